@@ -1,0 +1,55 @@
+//! The command line: one file per command.
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::transport::Fault;
+
+/// Does the model run? Where did it really run? Is its output right? How fast is it?
+#[derive(Parser)]
+#[command(name = "bench", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+/// The exit status. When several apply, the greatest wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    AllWell = 0,
+    Finding = 1,
+    BadInput = 2,
+    LabFault = 3,
+}
+
+/// Runs the command in this process's arguments.
+pub fn main() -> ExitCode {
+    let status = dispatch(Cli::parse().command).unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        status_of(&error)
+    });
+    ExitCode::from(status as u8)
+}
+
+fn dispatch(command: Command) -> anyhow::Result<Status> {
+    match command {}
+}
+
+fn status_of(error: &anyhow::Error) -> Status {
+    let is_lab_fault = error.chain().any(|cause| {
+        let io = cause
+            .downcast_ref::<std::io::Error>()
+            .map(std::io::Error::kind);
+        cause.is::<Fault>() || matches!(io, Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
+    });
+    if is_lab_fault {
+        Status::LabFault
+    } else {
+        Status::BadInput
+    }
+}

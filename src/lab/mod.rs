@@ -1,0 +1,1 @@
+//! Stages, cools, launches and retries. Emits events and never prints.

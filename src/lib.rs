@@ -1,0 +1,40 @@
+//! Benchmarks and audits LiteRT models. Data flows one way:
+//!
+//! ```text
+//! suite + devices + model → plan → lab → capture → parse → audit → record → store → compare, report, export
+//! ```
+//!
+//! The stable interfaces are the `bench` command and the stored types in [`record`].
+
+pub mod runner;
+
+#[cfg(feature = "host")]
+mod audit;
+#[cfg(feature = "host")]
+pub mod cli;
+#[cfg(feature = "host")]
+mod compare;
+#[cfg(feature = "host")]
+mod device;
+#[cfg(feature = "host")]
+mod engine;
+#[cfg(feature = "host")]
+mod export;
+#[cfg(feature = "host")]
+mod lab;
+#[cfg(feature = "host")]
+mod model;
+#[cfg(feature = "host")]
+mod parse;
+#[cfg(feature = "host")]
+mod plan;
+#[cfg(feature = "host")]
+pub mod record;
+#[cfg(feature = "host")]
+mod report;
+#[cfg(feature = "host")]
+mod runtime;
+#[cfg(feature = "host")]
+mod store;
+#[cfg(feature = "host")]
+mod transport;

@@ -1,0 +1,1 @@
+//! Model files as one graph type, read through a memory map.

@@ -1,0 +1,1 @@
+//! Bytes in, facts with line numbers out. Touches no device, clock or file.

@@ -1,0 +1,1 @@
+//! Turns the suite, the profiles and the flags into a list of cells.

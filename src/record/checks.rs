@@ -1,0 +1,50 @@
+//! Whether the output was right.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A `.tflite` model's outputs against the CPU's, on the same inputs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Parity {
+    pub output_match: bool,
+    /// `None` when a difference is not finite.
+    pub max_abs_diff: Option<f64>,
+    /// The greatest `|out - ref| / max(|ref|, 1e-9)`.
+    pub max_rel_diff: Option<f64>,
+    /// The rule that was applied, in words.
+    pub tolerance: String,
+    /// NaN, infinite and all-zero outputs, by name.
+    pub oddities: Vec<String>,
+    pub first_divergence: Option<Divergence>,
+    /// Whether the outputs match in fp32; tried only after a mismatch.
+    pub fp32_cures: Option<bool>,
+}
+
+/// The first node whose result differs from the CPU's.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Divergence {
+    pub node: u32,
+    pub op: String,
+    pub module: Option<String>,
+    pub detail: String,
+}
+
+/// A language model's greedy answers to real prompts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Generation {
+    pub answers: Vec<Answer>,
+    /// The first thing wrong with them.
+    pub problem: Option<String>,
+}
+
+/// One prompt, through the chat template.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Answer {
+    pub prompt: String,
+    pub reply: Option<String>,
+    pub expected: Option<String>,
+    pub cpu_reply: Option<String>,
+}

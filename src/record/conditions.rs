@@ -1,0 +1,119 @@
+//! Everything that must agree before two figures may be compared.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What was asked of the device. `None` is the runtime's default, or unknown in an imported log.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Conditions {
+    pub accelerator: Accelerator,
+    /// `None` for a model with one signature, and for language models.
+    pub signature: Option<String>,
+    pub prefill_tokens: Option<u32>,
+    pub decode_tokens: Option<u32>,
+    pub context_length: Option<u32>,
+    pub threads: Option<u32>,
+    /// A CPU mask in hexadecimal, as `taskset` takes it.
+    pub affinity: Option<String>,
+    pub precision: Option<Precision>,
+    pub cache: Option<CacheState>,
+}
+
+impl Conditions {
+    /// Conditions of which only the accelerator is known.
+    pub fn on(accelerator: Accelerator) -> Self {
+        Self {
+            accelerator,
+            signature: None,
+            prefill_tokens: None,
+            decode_tokens: None,
+            context_length: None,
+            threads: None,
+            affinity: None,
+            precision: None,
+            cache: None,
+        }
+    }
+}
+
+/// Where the model was asked to run.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    clap::ValueEnum,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Accelerator {
+    #[serde(alias = "CPU")]
+    Cpu,
+    #[serde(alias = "GPU")]
+    Gpu,
+    #[serde(alias = "NPU")]
+    Npu,
+    /// Imported logs only, like the two that follow.
+    Nnapi,
+    Hexagon,
+    External,
+}
+
+impl Accelerator {
+    /// The name used in records and on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cpu => "cpu",
+            Self::Gpu => "gpu",
+            Self::Npu => "npu",
+            Self::Nnapi => "nnapi",
+            Self::Hexagon => "hexagon",
+            Self::External => "external",
+        }
+    }
+}
+
+impl std::fmt::Display for Accelerator {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.pad(self.name())
+    }
+}
+
+/// The GPU's arithmetic.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    clap::ValueEnum,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Precision {
+    #[serde(alias = "FP16")]
+    Fp16,
+    #[serde(alias = "FP32")]
+    Fp32,
+}
+
+/// The state of the runtime's weight and program caches during the timed launches.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum CacheState {
+    Disabled,
+    Warm,
+}

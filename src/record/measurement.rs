@@ -1,0 +1,83 @@
+//! One measured cell: the source of truth from which everything published is derived.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Audit, Conditions, DeviceInfo, EngineInfo, Metric, ModelInfo, Sample, Sustained};
+
+/// The newest measurement format that this release reads, and the one it writes.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// A model on one device and accelerator under one set of conditions, with all its samples.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Measurement {
+    pub format_version: u32,
+    /// Unique across hosts; also the name of the measurement's folder.
+    pub id: String,
+    /// Shared by the cells of one `bench run`. Samples of one sitting were interleaved.
+    pub sitting: Option<String>,
+    /// `YYYY-MM-DD`, in UTC for a live run.
+    pub date: String,
+    /// RFC 3339 in UTC, to the millisecond. An imported log has a date only.
+    pub finished_at: Option<String>,
+    pub origin: Origin,
+    pub provenance: Provenance,
+    pub model: ModelInfo,
+    pub device: DeviceInfo,
+    pub engine: EngineInfo,
+    pub conditions: Conditions,
+    pub samples: Vec<Sample>,
+    pub sustained: Option<Sustained>,
+    pub audit: Audit,
+    /// The suite's reason, if it expects this cell to fail.
+    pub expected_failure: Option<String>,
+    /// One sentence for each of the suite's budgets that the cell broke.
+    #[serde(default)]
+    pub broken_budgets: Vec<String>,
+    /// The command that repeats the measurement.
+    pub command: Option<String>,
+}
+
+/// How a measurement came to be.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    Live,
+    ImportedLog,
+}
+
+/// Whether the figures are real.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Provenance {
+    Measured,
+    /// Invented data.
+    Example,
+}
+
+impl Measurement {
+    /// The values behind a published figure, in launch order. Empty when the cell may publish none.
+    pub fn values(&self, metric: Metric) -> Vec<f64> {
+        if !self.audit.runs {
+            return Vec::new();
+        }
+        let kept = self.samples.iter().filter(|sample| !sample.discarded);
+        kept.filter_map(|sample| sample.figures.get(&metric).copied())
+            .collect()
+    }
+
+    /// The median of [`Self::values`], with its interval.
+    pub fn estimate(&self, metric: Metric) -> Option<super::Estimate> {
+        super::Estimate::of(&self.values(metric))
+    }
+
+    /// True when the cell should make a command exit with status 1.
+    pub fn is_finding(&self) -> bool {
+        let failed_unexpectedly = self.audit.is_failure() && self.expected_failure.is_none();
+        failed_unexpectedly || !self.broken_budgets.is_empty()
+    }
+}

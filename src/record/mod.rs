@@ -1,0 +1,17 @@
+//! The stored types. Unknown is `None`, never zero.
+
+mod audit;
+mod checks;
+mod conditions;
+mod measurement;
+mod placement;
+mod sample;
+mod subject;
+
+pub use audit::*;
+pub use checks::*;
+pub use conditions::*;
+pub use measurement::*;
+pub use placement::*;
+pub use sample::*;
+pub use subject::*;

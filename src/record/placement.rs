@@ -1,0 +1,79 @@
+//! Where each node ran, and what it cost.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The log joined with the graph.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Placement {
+    pub graphs: Vec<GraphPlacement>,
+    /// Why some graph is absent: its reconstruction disagreed with the runtime's counts.
+    pub disagreements: Vec<String>,
+}
+
+/// The nodes of one subgraph, in the file's order.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct GraphPlacement {
+    pub name: String,
+    pub nodes: Vec<NodePlacement>,
+    pub delegated_partitions: u32,
+    pub cpu_stretches: u32,
+    /// Bytes that pass between the accelerator and the CPU in one inference.
+    pub crossing_bytes: Option<u64>,
+    pub share_by_count: f64,
+    pub share_by_arithmetic: Option<f64>,
+}
+
+/// One node.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct NodePlacement {
+    pub op: String,
+    pub module: Option<String>,
+    pub ran_on: RanOn,
+    /// Why the node is not on the requested accelerator.
+    pub left_off: Option<LeftOff>,
+}
+
+/// The kernel that ran a node.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum RanOn {
+    Gpu,
+    Npu,
+    Xnnpack,
+    PlainKernel,
+    /// XNNPACK or a plain kernel: the evidence does not say which.
+    Cpu,
+}
+
+/// Why a node stayed on the CPU.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum LeftOff {
+    Refused,
+    /// Supported, but cut off from the delegated stretch by a refused node.
+    Stranded,
+}
+
+/// Time per op, from a launch that was not timed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct OpProfile {
+    /// Slowest first.
+    pub by_op: Vec<ProfileRow>,
+    pub by_module: Vec<ProfileRow>,
+}
+
+/// The time of one kind of op, or one source module, in one inference.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ProfileRow {
+    pub name: String,
+    pub nodes: u32,
+    pub ms: f64,
+}

@@ -1,0 +1,176 @@
+//! One process launch, and the state of the device around it.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// One process launch.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Sample {
+    /// Launches of one sitting with the same round ran next to each other.
+    pub round: u32,
+    pub figures: BTreeMap<Metric, f64>,
+    /// Why the sample counts as throttled.
+    pub throttled: Option<String>,
+    /// True for a sample that was retaken; it is kept but counts for nothing.
+    pub discarded: bool,
+    /// Whether the latency stopped falling within the warm-up's budget.
+    pub settled: Option<bool>,
+    pub health_before: Option<Health>,
+    pub health_after: Option<Health>,
+    pub trace: Vec<TracePoint>,
+    /// The raw log's file name, in the measurement's folder.
+    pub log: Option<String>,
+    pub exit: Option<Exit>,
+}
+
+/// How a process ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    /// We ended it at its deadline.
+    TimedOut,
+}
+
+/// A figure that a launch can give. Memory is in MiB.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Metric {
+    LatencyP50Ms,
+    LatencyP90Ms,
+    LatencyP95Ms,
+    LatencyAvgMs,
+    LatencyMinMs,
+    LatencyMaxMs,
+    LatencyStdMs,
+    FirstInferenceMs,
+    WarmupAvgMs,
+    /// The number of timed inferences.
+    Inferences,
+    PrefillTokensPerS,
+    DecodeTokensPerS,
+    TtftMs,
+    PrefillTokens,
+    /// Tokens really produced.
+    DecodeTokens,
+    /// Start-up by our own clock, with empty caches.
+    InitColdMs,
+    /// Start-up by our own clock, with the caches of an earlier launch.
+    InitWarmMs,
+    /// Start-up as one of Google's programs states it.
+    InitReportedMs,
+    PeakMemMb,
+    /// Growth of memory since the program began; not a peak.
+    MemDeltaMb,
+}
+
+/// The device's sensors at one moment. A missing sensor is `None`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Health {
+    /// Android's scale: 0 is no throttling.
+    pub thermal_status: Option<u8>,
+    pub skin_c: Option<f64>,
+    /// The hottest CPU sensor.
+    pub cpu_c: Option<f64>,
+    pub battery_c: Option<f64>,
+    pub battery_percent: Option<u8>,
+    pub plugged: Option<bool>,
+    pub voltage_mv: Option<u32>,
+    pub charge_uah: Option<u64>,
+    /// Whether some core may not reach its full frequency.
+    pub cpu_capped: Option<bool>,
+}
+
+/// One reading taken while a launch ran.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct TracePoint {
+    pub seconds: f64,
+    pub rss_mb: Option<f64>,
+    pub health: Health,
+}
+
+/// Speed and heat over minutes of unbroken work.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Sustained {
+    /// Decoded tokens or inferences a second, as (seconds since the start, rate).
+    pub rates: Vec<(f64, f64)>,
+    pub trace: Vec<TracePoint>,
+    pub seconds_until_throttled: Option<f64>,
+    /// The final rate as a share of the first.
+    pub remaining_share: Option<f64>,
+    /// Millijoules for each decoded token or inference.
+    pub energy_mj: Option<f64>,
+    pub energy_unknown_because: Option<String>,
+}
+
+/// A median, and an interval for it that assumes no distribution.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Estimate {
+    pub median: f64,
+    pub low: f64,
+    pub high: f64,
+    pub samples: usize,
+    /// The chance that the interval covers the true median: at least 0.95 from six samples up.
+    pub coverage: f64,
+}
+
+impl Estimate {
+    /// The narrowest pair of order statistics that covers the median 95% of the time,
+    /// or the whole range where there are too few values for that.
+    pub fn of(values: &[f64]) -> Option<Self> {
+        let mut sorted = values.to_vec();
+        sorted.sort_by(f64::total_cmp);
+        let count = sorted.len();
+        let last = count.checked_sub(1)?;
+        // The count of values below the median is binomial; logarithms keep 2^-n from vanishing.
+        let mut ln_term = -(count as f64) * std::f64::consts::LN_2;
+        let mut tail = ln_term.exp();
+        let mut trimmed = 0;
+        loop {
+            ln_term += ((count - trimmed) as f64 / (trimmed + 1) as f64).ln();
+            if tail + ln_term.exp() > 0.025 {
+                break;
+            }
+            tail += ln_term.exp();
+            trimmed += 1;
+        }
+        Some(Self {
+            median: f64::midpoint(sorted[last / 2], sorted[count / 2]),
+            low: sorted[trimmed],
+            high: sorted[last - trimmed],
+            samples: count,
+            coverage: 1.0 - 2.0 * tail,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn intervals_agree_with_the_sign_test_tables() {
+        let ranks = |count: u32| Estimate::of(&(1..=count).map(f64::from).collect::<Vec<_>>());
+        assert_eq!(ranks(0), None);
+        for (count, low, high, coverage) in [
+            (1, 1.0, 1.0, 0.0),
+            (6, 1.0, 6.0, 0.96875),
+            (10, 2.0, 9.0, 0.97852),
+            (100, 40.0, 61.0, 0.9648),
+        ] {
+            let estimate = ranks(count).unwrap();
+            assert_eq!((estimate.low, estimate.high), (low, high));
+            assert_eq!(estimate.median, f64::from(count + 1) / 2.0);
+            assert!((estimate.coverage - coverage).abs() < 1e-4, "{estimate:?}");
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! What was measured, on what, and by which program.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The model file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ModelInfo {
+    /// Lower-case letters, digits, `.`, `_` and `-`.
+    pub id: String,
+    /// The file's name, without its folder.
+    pub artifact: String,
+    pub sha256: Option<String>,
+    pub size_bytes: Option<u64>,
+    #[serde(default)]
+    pub card: CardDetails,
+}
+
+/// What only the model's author knows; given in the suite.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct CardDetails {
+    pub family: Option<String>,
+    pub task: Option<String>,
+    pub license: Option<String>,
+    pub source_url: Option<String>,
+    pub quantization: Option<String>,
+    pub conversion_tool: Option<String>,
+    pub conversion_tool_version: Option<String>,
+    pub conversion_command: Option<String>,
+    pub pitfalls: Vec<String>,
+}
+
+/// The device, as it described itself. Holds no serial or host name.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct DeviceInfo {
+    /// The profile's name: lower-case letters, digits, `.` and `-`.
+    pub slug: String,
+    pub name: String,
+    pub soc: Option<String>,
+    pub os_build: Option<String>,
+    /// True for an emulator or a test rig that poses as the device.
+    pub stand_in: bool,
+}
+
+/// The program and runtime that really ran.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct EngineInfo {
+    /// `builtin`, or the name of one of Google's programs.
+    pub name: String,
+    pub sha256: Option<String>,
+    pub runtime: Runtime,
+    pub runtime_version: String,
+    /// Of the runtime's library, where it is a file of its own.
+    pub runtime_sha256: Option<String>,
+    pub vendor_sdk: Option<String>,
+}
+
+/// `litert` runs `.tflite` files and `litert-lm` runs `.litertlm` bundles.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Runtime {
+    Litert,
+    LitertLm,
+}

@@ -1,0 +1,1 @@
+//! The program that runs on the device. All runtime FFI is here.

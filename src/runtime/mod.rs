@@ -1,0 +1,3 @@
+//! Finds, verifies and caches Google's libraries and the files that users name.
+
+pub mod cache;

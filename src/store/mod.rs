@@ -1,0 +1,1 @@
+//! The records folder: atomic, append-only files.

@@ -1,0 +1,3 @@
+//! Drives the built `bench` as a user would. One binary, since linking dominates the build.
+
+mod support;
