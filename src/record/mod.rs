@@ -3,10 +3,12 @@
 mod audit;
 mod checks;
 mod conditions;
+pub mod display;
 mod measurement;
 mod placement;
 mod sample;
 mod subject;
+mod verdict;
 
 pub use audit::*;
 pub use checks::*;
@@ -15,3 +17,4 @@ pub use measurement::*;
 pub use placement::*;
 pub use sample::*;
 pub use subject::*;
+pub use verdict::*;

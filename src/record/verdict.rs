@@ -1,0 +1,146 @@
+//! One word for how a cell went, the same in the terminal, the site and every export.
+
+use serde::Serialize;
+
+use super::{Audit, Measurement, failure};
+
+/// How a cell went. Ordered from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// The requested delegate took every node.
+    Full,
+    /// It ran, and nothing says how much of it the delegate took.
+    Ran,
+    /// It ran, and the delegate left some nodes to the CPU's kernels.
+    Partial,
+    /// The record shows neither output nor a failure, as a log that was cut short does.
+    NoResult,
+    WrongOutput,
+    /// It was asked for on an accelerator and ran on the CPU.
+    FellBack,
+    Failed,
+}
+
+impl Verdict {
+    /// Every verdict, from best to worst.
+    pub const ALL: [Self; 7] = [
+        Self::Full,
+        Self::Ran,
+        Self::Partial,
+        Self::NoResult,
+        Self::WrongOutput,
+        Self::FellBack,
+        Self::Failed,
+    ];
+
+    /// The verdict that follows from the fields of a published run.
+    pub fn from_fields(
+        runs: bool,
+        failure_class: Option<&str>,
+        output_match: Option<bool>,
+        full_delegation: Option<bool>,
+    ) -> Self {
+        match (failure_class, output_match, full_delegation) {
+            (Some(failure::SILENT_CPU_FALLBACK), ..) => Self::FellBack,
+            (Some(failure::DEGENERATE_OUTPUT), ..) => Self::WrongOutput,
+            (_, Some(false), _) if runs || failure_class.is_none() => Self::WrongOutput,
+            (Some(_), ..) => Self::Failed,
+            _ if !runs => Self::NoResult,
+            (.., Some(true)) => Self::Full,
+            (.., Some(false)) => Self::Partial,
+            (.., None) => Self::Ran,
+        }
+    }
+
+    /// The verdict in words: `wrong output`.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Full => "full",
+            Self::Ran => "ran",
+            Self::Partial => "partial",
+            Self::NoResult => "no result",
+            Self::WrongOutput => "wrong output",
+            Self::FellBack => "fell back",
+            Self::Failed => "failed",
+        }
+    }
+
+    /// It failed, fell back or gave wrong output.
+    pub fn is_failure(self) -> bool {
+        self >= Self::WrongOutput
+    }
+
+    /// It ran where it was asked to, with nothing known against its output.
+    pub fn works(self) -> bool {
+        self <= Self::Partial
+    }
+}
+
+impl std::fmt::Display for Verdict {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.pad(self.label())
+    }
+}
+
+impl Audit {
+    /// The audit in one word.
+    pub fn verdict(&self) -> Verdict {
+        let parity_lost = self.parity.iter().any(|parity| !parity.output_match);
+        let answer_wrong = self.generation.iter().any(|check| check.problem.is_some());
+        Verdict::from_fields(
+            self.runs,
+            self.failure_class.as_deref(),
+            (parity_lost || answer_wrong).then_some(false),
+            self.full_delegation,
+        )
+    }
+}
+
+impl Measurement {
+    /// The measurement in one word.
+    pub fn verdict(&self) -> Verdict {
+        self.audit.verdict()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::Generation;
+
+    #[test]
+    fn the_gravest_fact_decides() {
+        use Verdict::*;
+        for (runs, class, matches, full, verdict) in [
+            (true, None, Some(true), Some(true), Full),
+            (true, None, None, Some(false), Partial),
+            (true, None, None, None, Ran),
+            (false, None, None, Some(true), NoResult),
+            (true, None, Some(false), Some(true), WrongOutput),
+            (true, Some("miscompute"), Some(false), None, WrongOutput),
+            (false, Some("degenerate_output"), None, None, WrongOutput),
+            (true, Some("silent_cpu_fallback"), None, None, FellBack),
+            (false, Some("run_error"), None, Some(true), Failed),
+            (false, Some("timeout"), Some(false), None, Failed),
+            (true, Some("a_later_class"), None, Some(true), Failed),
+        ] {
+            assert_eq!(Verdict::from_fields(runs, class, matches, full), verdict);
+        }
+    }
+
+    #[test]
+    fn a_bad_answer_is_wrong_output() {
+        let audit = Audit {
+            runs: true,
+            full_delegation: Some(true),
+            generation: Some(Generation {
+                problem: Some("the reply is empty".into()),
+                ..Generation::default()
+            }),
+            ..Audit::default()
+        };
+        assert_eq!(audit.verdict(), Verdict::WrongOutput);
+        assert!(audit.is_failure() && audit.verdict().is_failure());
+    }
+}
