@@ -1,1 +1,169 @@
 //! Model files as one graph type, read through a memory map.
+
+mod arithmetic;
+mod bundle;
+mod context;
+mod cut;
+mod error;
+mod file;
+mod flat;
+mod graph;
+mod module;
+mod tensor;
+#[cfg(test)]
+mod tests;
+mod tflite;
+
+use std::path::{Path, PathBuf};
+
+pub use context::Context;
+pub use cut::{CutError, cut_after};
+pub use error::{ModelError, Problem};
+pub use graph::{Family, Graph, Node, Port, Signature};
+pub use module::module_of;
+pub use tensor::{DataType, Dim, Quantization, Storage, Tensor, Weight};
+
+use file::Mapped;
+use flat::Source;
+
+/// The kind of file that a model came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Format {
+    Tflite,
+    Litertlm,
+}
+
+/// A model's structure. Its weights are never read.
+#[derive(Clone, Debug)]
+pub struct Model {
+    path: PathBuf,
+    format: Format,
+    size_bytes: u64,
+    contents: Contents,
+}
+
+/// What a reader finds in a file.
+#[derive(Clone, Debug, Default)]
+struct Contents {
+    graphs: Vec<Graph>,
+    signatures: Vec<Signature>,
+    sections: Vec<Section>,
+    metadata: Vec<(String, String)>,
+    declared_context: Option<u32>,
+    npu_target: Option<String>,
+}
+
+/// One part of a bundle: a model, its weights, a tokenizer, …
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Section {
+    pub kind: &'static str,
+    /// The model's job, such as `tf_lite_prefill_decode`.
+    pub model_type: Option<String>,
+    pub bytes: u64,
+}
+
+impl Model {
+    /// Opens a model that LiteRT can run: a `.tflite` file or a `.litertlm` bundle.
+    pub fn open(path: &Path) -> Result<Self, ModelError> {
+        let read = || {
+            let file = Mapped::open(path)?;
+            let (format, contents) = read_runnable(&Source::new(&file, &|| file.release()))?;
+            Ok(Self {
+                path: path.to_owned(),
+                format,
+                size_bytes: file.len() as u64,
+                contents,
+            })
+        };
+        read().map_err(|problem| ModelError::new(path, problem))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    pub fn size_bytes(&self) -> u64 {
+        self.size_bytes
+    }
+
+    /// Every subgraph of every model in the file.
+    pub fn graphs(&self) -> &[Graph] {
+        &self.contents.graphs
+    }
+
+    /// The entry points, in the runtime's order. Never empty: a model that names none has one.
+    pub fn signatures(&self) -> &[Signature] {
+        &self.contents.signatures
+    }
+
+    /// The signature with this name, or the first one.
+    pub fn signature(&self, name: Option<&str>) -> Option<&Signature> {
+        self.signatures()
+            .iter()
+            .find(|signature| name.is_none_or(|name| signature.name == name))
+    }
+
+    pub fn graph_of(&self, signature: &Signature) -> &Graph {
+        &self.contents.graphs[signature.graph]
+    }
+
+    pub fn sections(&self) -> &[Section] {
+        &self.contents.sections
+    }
+
+    pub fn metadata(&self) -> &[(String, String)] {
+        &self.contents.metadata
+    }
+
+    /// What the KV cache and the metadata each say about the context.
+    pub fn context(&self) -> Context {
+        Context::of(self)
+    }
+
+    /// The most tokens that a language model can hold, prompt and answer together.
+    pub fn context_length(&self) -> Option<u32> {
+        self.context().length()
+    }
+
+    /// Some of it was compiled ahead of time, and runs on one kind of NPU only.
+    pub fn is_precompiled(&self) -> bool {
+        let mut nodes = self.graphs().iter().flat_map(|graph| &graph.nodes);
+        nodes.any(Node::is_npu_blob)
+    }
+
+    /// The vendor and chip that a precompiled model names.
+    pub fn npu_target(&self) -> Option<&str> {
+        self.contents.npu_target.as_deref()
+    }
+
+    pub fn has_quantized_weights(&self) -> bool {
+        let mut tensors = self.graphs().iter().flat_map(|graph| &graph.tensors);
+        tensors.any(|tensor| tensor.is_constant() && tensor.quantization.is_some())
+    }
+}
+
+fn read_runnable(source: &Source) -> Result<(Format, Contents), Problem> {
+    let whole = source.whole();
+    let mut contents = Contents::default();
+    let format = if bundle::is_bundle(source.bytes()) {
+        bundle::read(whole, &mut contents)?;
+        Format::Litertlm
+    } else if tflite::is_tflite(source.bytes()) {
+        tflite::read(whole, None, &mut contents)?;
+        Format::Tflite
+    } else {
+        return Err(file::explain_unknown(source.bytes(), RUNNABLE));
+    };
+    if contents.signatures.is_empty() {
+        return Err(Problem::NoGraph);
+    }
+    arithmetic::add_called_graphs(&mut contents.graphs);
+    Ok((format, contents))
+}
+
+const RUNNABLE: &str = "a .tflite model or a .litertlm bundle";

@@ -1,0 +1,52 @@
+//! Estimates of the work that a node does, from its shapes.
+
+use super::{Family, Graph, Node, Tensor};
+
+/// The operations of one node. `depth` is how many inputs go into each result of a matrix
+/// product, a convolution or a pool, which only the format's reader can tell.
+pub fn of_node(node: &Node, tensors: &[Tensor], depth: Option<u64>) -> Option<u64> {
+    let elements = |indices: &[usize]| tensors[*indices.first()?].elements();
+    match node.family {
+        Family::MatMul | Family::Convolution => multiply_adds(elements(&node.outputs)?, depth?),
+        Family::Pooling => elements(&node.outputs)?.checked_mul(depth?),
+        Family::Reduction => elements(&node.inputs),
+        Family::Activation
+        | Family::Elementwise
+        | Family::Normalization
+        | Family::Softmax
+        | Family::Resize => elements(&node.outputs),
+        Family::Layout | Family::Lookup | Family::Conversion => Some(0),
+        Family::Attention | Family::Recurrent | Family::ControlFlow | Family::Other => None,
+    }
+}
+
+pub fn multiply_adds(count: u64, depth: u64) -> Option<u64> {
+    count.checked_mul(depth)?.checked_mul(2)
+}
+
+/// The work of some nodes; unknown if that of any is.
+pub fn total<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> Option<u64> {
+    nodes
+        .into_iter()
+        .try_fold(0_u64, |sum, node| sum.checked_add(node.arithmetic?))
+}
+
+/// Gives each composite the work of its body. One pass settles one level of nesting.
+pub fn add_called_graphs(graphs: &mut [Graph]) {
+    const DEEPEST_NESTING: usize = 4;
+    for _ in 0..DEEPEST_NESTING {
+        let totals: Vec<_> = graphs.iter().map(|graph| total(&graph.nodes)).collect();
+        let mut changed = false;
+        for node in graphs.iter_mut().flat_map(|graph| &mut graph.nodes) {
+            if let (None, &[body]) = (node.arithmetic, node.calls.as_slice())
+                && node.is_composite()
+            {
+                node.arithmetic = totals[body];
+                changed |= node.arithmetic.is_some();
+            }
+        }
+        if !changed {
+            break;
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! Why a model could not be read.
+
+use std::path::{Path, PathBuf};
+
+/// A problem, and the file that has it.
+#[derive(Debug, thiserror::Error)]
+#[error("{} {problem}", path.display())]
+pub struct ModelError {
+    pub path: PathBuf,
+    pub problem: Problem,
+}
+
+impl ModelError {
+    pub(super) fn new(path: &Path, problem: Problem) -> Self {
+        Self {
+            path: path.to_owned(),
+            problem,
+        }
+    }
+}
+
+/// Each message continues a sentence that starts with the file's name.
+#[derive(Debug, thiserror::Error)]
+pub enum Problem {
+    #[error("does not exist; check the path")]
+    Missing,
+    #[error("cannot be read: {0}")]
+    Unreadable(std::io::Error),
+    #[error("is not a regular file; give the path of the model file itself")]
+    NotAFile,
+    #[error("is empty; download or export the model again")]
+    Empty,
+    #[error("is a Git LFS pointer, not the model; fetch the real file with `git lfs pull`")]
+    LfsPointer,
+    #[error("is {found}; give {wanted}")]
+    WrongType {
+        found: &'static str,
+        wanted: &'static str,
+    },
+    #[error(
+        "is truncated or corrupt: the data at offset {offset} would end at byte {end}, \
+         but there are only {limit}; download or copy it again"
+    )]
+    Truncated { offset: u64, end: u64, limit: u64 },
+    #[error("is corrupt at offset {offset}: {what}; download or export it again")]
+    Corrupt { offset: u64, what: String },
+    #[error(
+        "has {what} version {version}, which this release of bench cannot read; \
+         update bench, or download the file again if it is corrupt"
+    )]
+    Version { what: &'static str, version: u32 },
+    #[error("holds no graph; export the model again")]
+    NoGraph,
+}

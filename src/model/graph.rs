@@ -1,0 +1,136 @@
+//! Graphs, their nodes and their entry points.
+
+use std::borrow::Cow;
+
+use super::{Tensor, module_of};
+
+/// A subgraph or function. Every index in it was checked when it was read.
+#[derive(Clone, Debug, Default)]
+pub struct Graph {
+    pub name: String,
+    /// The job of the model that it belongs to, in a bundle: `tf_lite_prefill_decode`, …
+    pub model_type: Option<String>,
+    /// Its place in its own model, as the runtime's log gives it.
+    pub index: usize,
+    pub tensors: Vec<Tensor>,
+    /// In the order of execution.
+    pub nodes: Vec<Node>,
+    pub inputs: Vec<usize>,
+    pub outputs: Vec<usize>,
+}
+
+impl Graph {
+    /// The source module that a node came from, going by the names of its results.
+    pub fn module_of(&self, node: &Node) -> Option<String> {
+        let mut results = node.outputs.iter().map(|output| &self.tensors[*output]);
+        results.find_map(|tensor| module_of(&tensor.name))
+    }
+
+    /// A node's inputs, then its outputs.
+    pub fn tensors_of<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = &'a Tensor> {
+        let indices = node.inputs.iter().chain(&node.outputs);
+        indices.map(|index| &self.tensors[*index])
+    }
+}
+
+/// One use of an op.
+#[derive(Clone, Debug)]
+pub struct Node {
+    /// As its format spells it: `FULLY_CONNECTED`, `CUSTOM`, `linear`, …
+    pub op: Cow<'static, str>,
+    /// The name of a custom op or of a composite.
+    pub detail: Option<String>,
+    pub family: Family,
+    /// Indices into the graph's tensors. Omitted optional inputs are left out.
+    pub inputs: Vec<usize>,
+    pub outputs: Vec<usize>,
+    /// Indices into the model's graphs: a composite's body, a loop's, a branch's.
+    pub calls: Vec<usize>,
+    /// Operations in one inference, a multiply-add being two.
+    pub arithmetic: Option<u64>,
+}
+
+impl Node {
+    /// The op's name; for a custom op, its own.
+    pub fn name(&self) -> &str {
+        match &self.detail {
+            Some(name) if self.is_custom() => name,
+            _ => &self.op,
+        }
+    }
+
+    pub fn is_custom(&self) -> bool {
+        self.op == "CUSTOM"
+    }
+
+    /// It stands for a small graph, which runs in its place unless a delegate knows it by name.
+    pub fn is_composite(&self) -> bool {
+        self.op == "STABLEHLO_COMPOSITE"
+    }
+
+    /// It stands for a partition that was compiled for an NPU.
+    pub fn is_npu_blob(&self) -> bool {
+        self.is_custom() && self.name() == "DISPATCH_OP"
+    }
+}
+
+/// What an op does, in words that hold across formats.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Family {
+    MatMul,
+    Convolution,
+    Attention,
+    Recurrent,
+    Normalization,
+    Softmax,
+    Activation,
+    Elementwise,
+    Reduction,
+    Pooling,
+    Resize,
+    /// Gathers rows, as an embedding does.
+    Lookup,
+    /// Moves or makes values without computing.
+    Layout,
+    /// Changes the element type.
+    Conversion,
+    ControlFlow,
+    Other,
+}
+
+/// A named way to call a model.
+#[derive(Clone, Debug)]
+pub struct Signature {
+    pub name: String,
+    /// An index into the model's graphs.
+    pub graph: usize,
+    pub inputs: Vec<Port>,
+    pub outputs: Vec<Port>,
+}
+
+impl Signature {
+    /// What LiteRT calls the one signature of a model that names none.
+    pub const UNNAMED: &str = "<placeholder signature>";
+
+    /// Calls `graph` with its own inputs and outputs, under their tensors' names.
+    pub(super) fn of_whole(name: &str, index: usize, graph: &Graph) -> Self {
+        let port = |&tensor: &usize| Port {
+            name: graph.tensors[tensor].name.clone(),
+            tensor,
+        };
+        Self {
+            name: name.to_owned(),
+            graph: index,
+            inputs: graph.inputs.iter().map(port).collect(),
+            outputs: graph.outputs.iter().map(port).collect(),
+        }
+    }
+}
+
+/// An input or output of a signature.
+#[derive(Clone, Debug)]
+pub struct Port {
+    pub name: String,
+    /// An index into the tensors of the signature's graph.
+    pub tensor: usize,
+}

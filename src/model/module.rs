@@ -1,0 +1,92 @@
+//! The source module that a tensor's name points to.
+
+/// The innermost module in a converter's tensor name, the same for every layer.
+///
+/// From PyTorch, `…/models.llama.LlamaDecoderLayer_3/models.llama.LlamaMLP_mlp;7` gives
+/// `LlamaMLP`. From TensorFlow, `net/block_3_expand/Conv2D` gives `block_N_expand`. A PyTorch
+/// path without its closing `;` was cut off, and gives nothing.
+pub fn module_of(tensor_name: &str) -> Option<String> {
+    // A fused op has the names of all its parts, each ended by a semicolon.
+    tensor_name.split_inclusive(';').find_map(|name| {
+        let path = name.trim_end_matches(';').trim();
+        if !path.split('/').any(is_python_path) {
+            scope_of(path)
+        } else if name.ends_with(';') {
+            class_of(path)
+        } else {
+            None
+        }
+    })
+}
+
+/// `package.Class_attribute`, as against TensorFlow's `tf.nn.relu_1` or MLIR's `tfl.pack`.
+fn is_python_path(step: &str) -> bool {
+    class_in(step).is_some() && !step.starts_with("tf.")
+}
+
+fn class_in(step: &str) -> Option<&str> {
+    let mut names = step.split('.').skip(1);
+    let class = names.find(|name| name.starts_with(|first: char| first.is_ascii_uppercase()))?;
+    class.split('_').next()
+}
+
+/// The innermost class that the model's author wrote: `Linear` alone would say little.
+fn class_of(path: &str) -> Option<String> {
+    let is_stock = |step: &&str| step.starts_with("torch.") || step.contains(".activations.");
+    let steps = || path.rsplit('/');
+    let class = steps()
+        .filter(|step| !is_stock(step))
+        .find_map(class_in)
+        .or_else(|| steps().find_map(class_in))?;
+    Some(class.to_owned())
+}
+
+/// The scope around the op, whose own name comes last.
+fn scope_of(path: &str) -> Option<String> {
+    let is_op = |step: &&str| step.starts_with(|first: char| first.is_ascii_uppercase());
+    let mut scopes = path.rsplit('/').skip(1).filter(|step| !step.is_empty());
+    let innermost = scopes.clone().next()?;
+    let scope = scopes.find(|step| !is_op(step) || step.contains('_'));
+    Some(fold_layer_numbers(scope.unwrap_or(innermost)))
+}
+
+fn fold_layer_numbers(scope: &str) -> String {
+    let is_number = |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_digit());
+    let words: Vec<_> = scope
+        .split('_')
+        .map(|word| if is_number(word) { "N" } else { word })
+        .collect();
+    words.join("_")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::module_of;
+
+    #[test]
+    fn names_the_innermost_module_whatever_the_layer() {
+        let cases = [
+            ("a.Net/a.b.Layer_3/a.b.LlamaMLP_mlp;7", Some("LlamaMLP")),
+            ("a.Net/a.Block_0;;a.Net/a.Other_1;2", Some("Block")),
+            (
+                "a.Net/a.Attention_self_attn/torch.nn.modules.linear.Linear_q_proj;",
+                Some("Attention"),
+            ),
+            ("torch.nn.modules.conv.Conv2d_conv1;1", Some("Conv2d")),
+            ("__main__.Net;", Some("Net")),
+            ("arith.constant;a.Net/a.Norm_norm;", Some("Norm")),
+            ("a.Net/a.Layer_3/a.b.Llam", None),
+            ("a.Net/transformers.models.gran", None),
+            ("net/block_13_expand/Conv2D", Some("block_N_expand")),
+            ("net/dense_1/MatMul;net/dense_1/BiasAdd", Some("dense_N")),
+            ("net/conv2d/Conv2D/ReadVariableOp", Some("conv2d")),
+            ("net/tf.nn.relu_2/Relu", Some("tf.nn.relu_N")),
+            ("tfl.pack", None),
+            ("t24", None),
+            ("", None),
+        ];
+        for (name, module) in cases {
+            assert_eq!(module_of(name).as_deref(), module, "{name}");
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Tensors: their types, shapes and storage.
+
+use std::fmt;
+
+/// A value in a graph.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tensor {
+    pub name: String,
+    pub data_type: DataType,
+    pub shape: Vec<Dim>,
+    pub quantization: Option<Quantization>,
+    pub storage: Storage,
+}
+
+impl Tensor {
+    pub fn rank(&self) -> usize {
+        self.shape.len()
+    }
+
+    pub fn is_constant(&self) -> bool {
+        matches!(self.storage, Storage::Constant(_))
+    }
+
+    /// The number of elements when nothing is resized.
+    pub fn elements(&self) -> Option<u64> {
+        Dim::product(&self.shape)
+    }
+
+    pub fn bytes(&self) -> Option<u64> {
+        let bits = self.elements()?.checked_mul(self.data_type.bits()?)?;
+        Some(bits.div_ceil(8))
+    }
+}
+
+/// An element type, shown in LiteRT's spelling whatever the format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum DataType {
+    Float(u8),
+    Int(u8),
+    UInt(u8),
+    Bool,
+    /// Its name, and its width in bits where it has one.
+    Other(&'static str, Option<u8>),
+}
+
+impl DataType {
+    pub const UNKNOWN: Self = Self::Other("UNKNOWN", None);
+
+    pub fn bits(self) -> Option<u64> {
+        match self {
+            Self::Float(bits) | Self::Int(bits) | Self::UInt(bits) => Some(bits.into()),
+            Self::Bool => Some(8),
+            Self::Other(_, bits) => bits.map(u64::from),
+        }
+    }
+}
+
+impl fmt::Display for DataType {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Float(bits) => write!(formatter, "FLOAT{bits}"),
+            Self::Int(bits) => write!(formatter, "INT{bits}"),
+            Self::UInt(bits) => write!(formatter, "UINT{bits}"),
+            Self::Bool => formatter.write_str("BOOL"),
+            Self::Other(name, _) => formatter.write_str(name),
+        }
+    }
+}
+
+/// One dimension of a shape.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Dim {
+    Fixed(u64),
+    /// It has this size until the caller resizes it.
+    Resizable(u64),
+    /// Its size is known only at run time.
+    Symbolic(Box<str>),
+}
+
+impl Dim {
+    pub fn size(&self) -> Option<u64> {
+        match self {
+            Self::Fixed(size) | Self::Resizable(size) => Some(*size),
+            Self::Symbolic(_) => None,
+        }
+    }
+
+    pub fn product(dims: &[Self]) -> Option<u64> {
+        dims.iter()
+            .try_fold(1_u64, |product, dim| product.checked_mul(dim.size()?))
+    }
+}
+
+/// How integers stand for real numbers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Quantization {
+    /// real = scale × (stored − zero point)
+    PerTensor {
+        scale: f32,
+        zero_point: i64,
+    },
+    PerChannel,
+    Blockwise,
+    Custom,
+}
+
+/// Where a tensor's value comes from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Storage {
+    /// Given by the caller or computed by a node.
+    Activation,
+    /// Kept from one inference to the next.
+    State,
+    Constant(Weight),
+}
+
+/// A constant's stored bytes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Weight {
+    /// Constants that share their bytes have the same place: a store, and an offset in it.
+    pub place: (u64, u64),
+    pub bytes: Option<u64>,
+}

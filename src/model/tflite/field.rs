@@ -1,0 +1,92 @@
+//! The numbers of the fields that we read, by table. A union takes two: its tag, then its value.
+
+pub mod model {
+    pub const VERSION: usize = 0;
+    pub const OP_CODES: usize = 1;
+    pub const SUBGRAPHS: usize = 2;
+    pub const DESCRIPTION: usize = 3;
+    pub const BUFFERS: usize = 4;
+    pub const METADATA: usize = 6;
+    pub const SIGNATURES: usize = 7;
+    pub const EXTERNAL_BUFFERS: usize = 9;
+}
+
+pub mod op_code {
+    pub const SMALL_CODE: usize = 0;
+    pub const CUSTOM_NAME: usize = 1;
+    pub const CODE: usize = 3;
+}
+
+pub mod subgraph {
+    pub const TENSORS: usize = 0;
+    pub const INPUTS: usize = 1;
+    pub const OUTPUTS: usize = 2;
+    pub const NODES: usize = 3;
+    pub const NAME: usize = 4;
+}
+
+pub mod tensor {
+    pub const SHAPE: usize = 0;
+    pub const TYPE: usize = 1;
+    pub const BUFFER: usize = 2;
+    pub const NAME: usize = 3;
+    pub const QUANTIZATION: usize = 4;
+    pub const IS_VARIABLE: usize = 5;
+    pub const SHAPE_SIGNATURE: usize = 7;
+    pub const EXTERNAL_BUFFER: usize = 10;
+}
+
+pub mod quantization {
+    pub const SCALES: usize = 2;
+    pub const ZERO_POINTS: usize = 3;
+    pub const DETAILS_TAG: usize = 4;
+}
+
+pub mod node {
+    pub const OP_CODE: usize = 0;
+    pub const INPUTS: usize = 1;
+    pub const OUTPUTS: usize = 2;
+    pub const OPTIONS: usize = 4;
+    pub const CUSTOM_OPTIONS: usize = 5;
+    pub const LARGE_OPTIONS_OFFSET: usize = 9;
+    pub const LARGE_OPTIONS_SIZE: usize = 10;
+    pub const MORE_OPTIONS: usize = 12;
+}
+
+pub mod options {
+    pub const COMPOSITE_NAME: usize = 0;
+    pub const COMPOSITE_BODY: usize = 1;
+    pub const MATMUL_TRANSPOSES_LEFT: usize = 0;
+    pub const POOL_WIDTH: usize = 3;
+    pub const POOL_HEIGHT: usize = 4;
+}
+
+pub mod buffer {
+    pub const DATA: usize = 0;
+    pub const OFFSET: usize = 1;
+    pub const SIZE: usize = 2;
+}
+
+pub mod external_buffer {
+    pub const ID: usize = 0;
+    pub const GROUP: usize = 1;
+    pub const OFFSET: usize = 2;
+    pub const LENGTH: usize = 3;
+}
+
+pub mod metadata {
+    pub const NAME: usize = 0;
+    pub const BUFFER: usize = 1;
+}
+
+pub mod signature {
+    pub const INPUTS: usize = 0;
+    pub const OUTPUTS: usize = 1;
+    pub const NAME: usize = 2;
+    pub const SUBGRAPH: usize = 4;
+}
+
+pub mod port {
+    pub const NAME: usize = 0;
+    pub const TENSOR: usize = 1;
+}

@@ -1,0 +1,121 @@
+//! `.tflite` models, alone or as a section of a bundle.
+
+pub mod field;
+mod nodes;
+mod ops;
+mod tensors;
+
+use super::flat::{Span, Table, corrupt};
+use super::{Contents, Graph, Port, Problem, Signature};
+use nodes::Ops;
+use tensors::Weights;
+
+const SCHEMA_VERSION: u32 = 3;
+
+pub fn is_tflite(bytes: &[u8]) -> bool {
+    bytes.get(4..8) == Some(b"TFL3")
+}
+
+/// Adds the model in `span` to `contents`.
+pub fn read(span: Span, model_type: Option<&str>, contents: &mut Contents) -> Result<(), Problem> {
+    if !is_tflite(span.bytes()) {
+        return Err(corrupt(span.start, "a model section holds no model"));
+    }
+    let root = span.root()?;
+    let version = root.number(field::model::VERSION)?;
+    if version != SCHEMA_VERSION {
+        return Err(Problem::Version {
+            what: "schema",
+            version,
+        });
+    }
+    let weights = Weights::read(span, root)?;
+    let first = contents.graphs.len();
+    let subgraphs = root.each(field::model::SUBGRAPHS, Ok)?;
+    let ops = Ops::read(span, root, first..first + subgraphs.len())?;
+    for (index, subgraph) in subgraphs.into_iter().enumerate() {
+        subgraph.spend(model_type.map_or(0, str::len))?;
+        let tensors = subgraph.each(field::subgraph::TENSORS, |tensor| weights.tensor(tensor))?;
+        contents.graphs.push(Graph {
+            name: subgraph.text(field::subgraph::NAME)?,
+            model_type: model_type.map(str::to_owned),
+            index,
+            nodes: subgraph.each(field::subgraph::NODES, |node| ops.node(node, &tensors))?,
+            inputs: tensor_indices(subgraph, field::subgraph::INPUTS, tensors.len())?,
+            outputs: tensor_indices(subgraph, field::subgraph::OUTPUTS, tensors.len())?,
+            tensors,
+        });
+    }
+    read_signatures(root, first, contents)?;
+    read_metadata(root, &weights, contents)
+}
+
+/// A list of tensors, less the optional ones that were omitted.
+fn tensor_indices(table: Table, field: usize, count: usize) -> Result<Vec<usize>, Problem> {
+    const OMITTED: i32 = -1;
+    table
+        .numbers::<i32>(field)?
+        .filter(|index| *index != OMITTED)
+        .map(|index| table.index(index, count, "tensor"))
+        .collect()
+}
+
+fn read_signatures(root: Table, first: usize, contents: &mut Contents) -> Result<(), Problem> {
+    let graphs = &contents.graphs[first..];
+    let mut signatures = root.each(field::model::SIGNATURES, |signature| {
+        let index: u32 = signature.number(field::signature::SUBGRAPH)?;
+        let index = signature.index(index, graphs.len(), "subgraph")?;
+        let port = |port: Table| {
+            let tensor: u32 = port.number(field::port::TENSOR)?;
+            Ok(Port {
+                name: port.text(field::port::NAME)?,
+                tensor: port.index(tensor, graphs[index].tensors.len(), "tensor")?,
+            })
+        };
+        Ok(Signature {
+            name: signature.text(field::signature::NAME)?,
+            graph: first + index,
+            inputs: signature.each(field::signature::INPUTS, port)?,
+            outputs: signature.each(field::signature::OUTPUTS, port)?,
+        })
+    })?;
+    if let (true, Some(main)) = (signatures.is_empty(), graphs.first()) {
+        // Each port takes a copy of its tensor's name.
+        let ports = main.inputs.iter().chain(&main.outputs);
+        root.spend(ports.map(|port| main.tensors[*port].name.len()).sum())?;
+        signatures.push(Signature::of_whole(Signature::UNNAMED, first, main));
+    }
+    contents.signatures.append(&mut signatures);
+    Ok(())
+}
+
+fn read_metadata(root: Table, weights: &Weights, contents: &mut Contents) -> Result<(), Problem> {
+    let description = root.text(field::model::DESCRIPTION)?;
+    if !description.is_empty() {
+        contents.metadata.push(("description".into(), description));
+    }
+    let entries = root.each(field::model::METADATA, |entry| {
+        let name = entry.text(field::metadata::NAME)?;
+        Ok((name, weights.buffer(entry, field::metadata::BUFFER)?))
+    })?;
+    for (name, value) in entries {
+        let value = value.map_or(Ok(String::new()), describe)?;
+        if name == "LiteRtStamp" {
+            contents.npu_target = Some(value.clone());
+        }
+        contents.metadata.push((name, value));
+    }
+    Ok(())
+}
+
+/// Short text, whose fields may be padded with zeros, as itself; anything else by its size.
+fn describe(value: Span) -> Result<String, Problem> {
+    const LONGEST_SHOWN: usize = 256;
+    let is_text = |byte: &u8| *byte == 0 || (b' '..=b'~').contains(byte);
+    if value.len() > LONGEST_SHOWN || !value.bytes().iter().all(is_text) {
+        return Ok(format!("({} bytes)", value.len()));
+    }
+    let text = value.text()?;
+    let fields: Vec<_> = text.split('\0').filter(|field| !field.is_empty()).collect();
+    Ok(fields.join(" "))
+}
