@@ -20,6 +20,8 @@ pub struct Measurement {
     pub date: String,
     /// RFC 3339 in UTC, to the millisecond. An imported log has a date only.
     pub finished_at: Option<String>,
+    /// When an imported log was first stored, which orders the logs of one date. The store sets it.
+    pub imported_at: Option<String>,
     pub origin: Origin,
     pub provenance: Provenance,
     pub model: ModelInfo,
@@ -60,6 +62,12 @@ pub enum Provenance {
 }
 
 impl Measurement {
+    /// Orders measurements from the earliest to the latest.
+    pub fn moment(&self) -> (&str, Option<&str>, &str) {
+        let time = self.finished_at.as_deref().or(self.imported_at.as_deref());
+        (&self.date, time, &self.id)
+    }
+
     /// The values behind a published figure, in launch order. Empty when the cell may publish none.
     pub fn values(&self, metric: Metric) -> Vec<f64> {
         if !self.audit.runs {

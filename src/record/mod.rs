@@ -6,6 +6,7 @@ mod conditions;
 pub mod display;
 mod measurement;
 mod placement;
+pub mod published;
 mod sample;
 mod subject;
 mod verdict;

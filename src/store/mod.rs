@@ -1,1 +1,118 @@
 //! The records folder: atomic, append-only files.
+//!
+//! `measurements/` and `imported/` are the sources. `device_runs/` and `cards/` follow from them.
+
+mod derive_card;
+mod derive_runs;
+mod document;
+mod layout;
+mod read;
+mod refresh;
+mod writer;
+
+use std::hash::{BuildHasher, RandomState};
+use std::path::{Path, PathBuf};
+
+pub use document::{CrossRuntimeRows, Problem, Unreadable};
+pub use read::Found;
+
+use crate::record::Measurement;
+use document::Record;
+use layout::{MEASUREMENT_FILE, measurement_folder};
+use writer::Writer;
+
+/// A records folder. Nothing is created until something is written.
+#[derive(Clone, Debug)]
+pub struct Store {
+    root: PathBuf,
+}
+
+/// Why something could not be stored.
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("cannot write {}", path.display())]
+    Write {
+        path: PathBuf,
+        source: std::io::Error,
+    },
+    #[error(transparent)]
+    Unreadable(#[from] Unreadable),
+}
+
+impl Store {
+    pub fn at(root: impl Into<PathBuf>) -> Self {
+        Self { root: root.into() }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Where a measurement keeps its logs.
+    pub fn folder(&self, id: &str) -> PathBuf {
+        self.root.join(measurement_folder(id))
+    }
+
+    /// Stores a measurement with copies of its logs, and updates its run file and card.
+    /// Returns false, and changes nothing, if the store already has that id.
+    pub fn add(
+        &self,
+        measurement: &Measurement,
+        attachments: &[(String, PathBuf)],
+    ) -> Result<bool, StoreError> {
+        let mut measurement = measurement.clone();
+        if measurement.finished_at.is_none() {
+            measurement
+                .imported_at
+                .get_or_insert_with(|| format!("{:.6}", jiff::Timestamp::now()));
+        }
+        let folder = measurement_folder(&measurement.id);
+        let json = measurement.checked_json(&folder)?;
+        self.write(|writer| {
+            if self.root.join(&folder).exists() {
+                return Ok(false);
+            }
+            writer.put_folder(&folder, attachments, (MEASUREMENT_FILE, &json))?;
+            refresh::after_adding(writer, &measurement)?;
+            Ok(true)
+        })
+    }
+
+    /// Rewrites stored measurements whose logs were read again, then every derived file.
+    pub fn replace(&self, measurements: &[Measurement]) -> Result<Vec<Unreadable>, StoreError> {
+        self.write(|writer| {
+            for measurement in measurements {
+                let path = measurement_folder(&measurement.id).join(MEASUREMENT_FILE);
+                writer.put(&path, &measurement.checked_json(&path)?)?;
+            }
+            refresh::everything(writer)
+        })
+    }
+
+    /// Does `work` alone in the store, after finishing what an interrupted writer left undone.
+    fn write<T>(
+        &self,
+        work: impl FnOnce(&Writer) -> Result<T, StoreError>,
+    ) -> Result<T, StoreError> {
+        let writer = Writer::lock(self)?;
+        let interrupted = writer.begin()?;
+        // The work comes first, so that on a nearly full disk the room goes to the measurement.
+        let result = work(&writer)?;
+        if interrupted {
+            refresh::everything(&writer)?;
+        }
+        writer.finish()?;
+        Ok(result)
+    }
+}
+
+/// A name for a sitting or a live measurement that no other host will choose.
+/// `label` only helps a person to find it.
+pub fn new_id(label: &str) -> String {
+    let now = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ");
+    let fit = |letter: &char| letter.is_ascii_alphanumeric() || "._-".contains(*letter);
+    let label: String = label.chars().filter(fit).take(80).collect();
+    let random = RandomState::new().hash_one(std::process::id()) >> 16;
+    let dash = if label.is_empty() { "" } else { "-" };
+    format!("{now}-{label}{dash}{random:012x}")
+}

@@ -1,0 +1,273 @@
+//! A card: all that is known of one model.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::field::{not_empty, not_negative, not_null, nullable, percentage, positive_count, size};
+use super::{Backend, Browser, Date, DeviceSlug, ModelId, Optional, Run, Sha256, Text};
+
+/// `cards/<model_id>/card.json`
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(extend("dependentSchemas" = {
+    "browser": {"properties": {"schema_version": {"not": {"const": "1.0"}}}},
+    "device": {"properties": {"schema_version": {"const": "1.2"}}}
+}))]
+pub struct Card {
+    pub schema_version: CardVersion,
+    pub model: CardModel,
+    pub conversion: Conversion,
+    #[schemars(length(min = 1))]
+    pub artifacts: Vec<Artifact>,
+    pub benchmarks: Vec<Benchmark>,
+    #[serde(deserialize_with = "nullable")]
+    pub delegation: Option<Delegation>,
+    /// Figures from other runtimes; each names its `runtime`.
+    #[schemars(transform = require_runtime)]
+    pub cross_runtime: Vec<Benchmark>,
+    pub pitfalls: Vec<Text>,
+    #[serde(
+        default,
+        deserialize_with = "not_null",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[schemars(with = "Browser")]
+    pub browser: Option<Browser>,
+    #[serde(
+        default,
+        deserialize_with = "not_null",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[schemars(with = "DeviceRuns")]
+    pub device: Option<DeviceRuns>,
+}
+
+/// The versions of a card that this release reads.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+pub enum CardVersion {
+    #[serde(rename = "1.0")]
+    V1_0,
+    #[serde(rename = "1.1")]
+    V1_1,
+    #[serde(rename = "1.2")]
+    V1_2,
+}
+
+/// What the model is, and whose.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CardModel {
+    pub id: ModelId,
+    pub family: Text,
+    pub task: Text,
+    pub source_url: Text,
+    pub license: Text,
+}
+
+/// How the model's files were made.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Conversion {
+    pub tool: Text,
+    pub tool_version: Text,
+    pub command: Text,
+    pub quantization: Text,
+}
+
+/// One of the model's files.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Artifact {
+    pub file: Text,
+    pub sha256: Sha256,
+    #[serde(deserialize_with = "size")]
+    #[schemars(range(min = 0))]
+    pub size_mb: f64,
+}
+
+/// Figures from another harness.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Benchmark {
+    pub device: Text,
+    #[serde(default, skip_serializing_if = "Optional::is_left_out")]
+    pub soc: Optional<String>,
+    pub backend: Backend,
+    #[serde(default, skip_serializing_if = "Optional::is_left_out")]
+    pub runtime: Optional<String>,
+    #[serde(default, skip_serializing_if = "Optional::is_left_out")]
+    pub precision: Optional<String>,
+    #[serde(
+        default,
+        deserialize_with = "not_negative",
+        skip_serializing_if = "Optional::is_left_out"
+    )]
+    #[schemars(range(min = 0))]
+    pub latency_p50_ms: Optional<f64>,
+    #[serde(
+        default,
+        deserialize_with = "not_negative",
+        skip_serializing_if = "Optional::is_left_out"
+    )]
+    #[schemars(range(min = 0))]
+    pub tokens_per_s: Optional<f64>,
+    #[serde(
+        default,
+        deserialize_with = "not_negative",
+        skip_serializing_if = "Optional::is_left_out"
+    )]
+    #[schemars(range(min = 0))]
+    pub peak_mem_mb: Optional<f64>,
+    /// Any further facts, by name; no lists or objects.
+    #[serde(
+        default,
+        deserialize_with = "not_null",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[schemars(
+        with = "BTreeMap<String, Value>",
+        extend("additionalProperties" = {"not": {"type": ["array", "object"]}})
+    )]
+    pub metrics: Option<BTreeMap<String, Value>>,
+    pub harness: Text,
+    #[serde(default, skip_serializing_if = "Optional::is_left_out")]
+    pub harness_version: Optional<String>,
+    #[serde(
+        default,
+        deserialize_with = "positive_count",
+        skip_serializing_if = "Optional::is_left_out"
+    )]
+    #[schemars(range(min = 1))]
+    pub runs: Optional<u64>,
+    #[serde(default, skip_serializing_if = "Optional::is_left_out")]
+    pub statistic: Optional<String>,
+    pub date: Date,
+    pub provenance: Basis,
+    #[serde(default, skip_serializing_if = "Optional::is_left_out")]
+    pub notes: Optional<String>,
+}
+
+/// What another harness's figures rest on.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
+)]
+#[serde(rename_all = "snake_case")]
+#[value(rename_all = "snake_case")]
+pub enum Basis {
+    Measured,
+    VendorDoc,
+    Inferred,
+    Example,
+}
+
+/// A linter's forecast of delegation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Delegation {
+    pub backend: Backend,
+    pub litert_version: Text,
+    #[serde(deserialize_with = "percentage")]
+    #[schemars(range(min = 0, max = 100))]
+    pub coverage_ops_pct: f64,
+    pub partitions: u64,
+    pub blocking_ops: Vec<String>,
+    pub matched_provenance_counts: BTreeMap<ForecastBasis, u64>,
+    pub lint_report_version: Text,
+}
+
+/// What a linter's forecast for one op rests on.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum ForecastBasis {
+    Measured,
+    VendorDoc,
+    Inferred,
+    Example,
+    Unmatched,
+}
+
+/// Each cell's newest run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DeviceRuns {
+    #[serde(deserialize_with = "not_empty")]
+    #[schemars(length(min = 1))]
+    pub records: Vec<DeviceRun>,
+}
+
+/// A run, and the run file that it came from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DeviceRun {
+    pub device: DeviceSlug,
+    pub source: Text,
+    pub run: Run,
+}
+
+fn require_runtime(list: &mut schemars::Schema) {
+    if let Some(item) = list.get_mut("items") {
+        item["required"] = json!(["runtime"]);
+        item["properties"] = json!({"runtime": {"type": "string", "minLength": 1}});
+    }
+}
+
+impl Card {
+    /// The card's runs on devices.
+    pub fn runs(&self) -> &[DeviceRun] {
+        self.device.as_ref().map_or(&[], |device| &device.records)
+    }
+
+    /// The least version that has all the blocks of this card.
+    pub fn version_needed(&self) -> CardVersion {
+        match (&self.device, &self.browser) {
+            (Some(_), _) => CardVersion::V1_2,
+            (None, Some(_)) => CardVersion::V1_1,
+            (None, None) => CardVersion::V1_0,
+        }
+    }
+
+    /// The first broken rule among those that reading does not enforce, as JSON path and cause.
+    pub fn flaw(&self) -> Option<(String, &'static str)> {
+        if self.artifacts.is_empty() {
+            return Some(("artifacts".into(), "the list must not be empty"));
+        }
+        if self.schema_version < self.version_needed() {
+            let cause = "a `browser` block needs version 1.1, and a `device` block 1.2";
+            return Some(("schema_version".into(), cause));
+        }
+        let lists = [
+            ("benchmarks", &self.benchmarks, false),
+            ("cross_runtime", &self.cross_runtime, true),
+        ];
+        lists
+            .into_iter()
+            .find_map(|(list, rows, of_other_runtime)| {
+                rows.iter().enumerate().find_map(|(index, row)| {
+                    let (at, cause) = row.flaw(of_other_runtime)?;
+                    Some((format!("{list}[{index}].{at}"), cause))
+                })
+            })
+    }
+}
+
+impl Benchmark {
+    /// As [`Card::flaw`].
+    pub fn flaw(&self, of_other_runtime: bool) -> Option<(String, &'static str)> {
+        if of_other_runtime && self.runtime.as_deref().is_none_or(str::is_empty) {
+            return Some(("runtime".into(), "the runtime must be named"));
+        }
+        let mut metrics = self.metrics.iter().flatten();
+        let (name, _) = metrics.find(|(_, value)| value.is_array() || value.is_object())?;
+        Some((
+            format!("metrics.{name}"),
+            "a metric cannot be a list or an object",
+        ))
+    }
+}

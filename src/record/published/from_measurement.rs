@@ -1,0 +1,259 @@
+//! What is published of a measurement.
+
+use std::collections::BTreeMap;
+
+use serde_json::Number;
+
+use super::run::MEASUREMENT_LINE;
+use super::{Backend, Date, Env, Run, Text};
+use crate::record::display::{SOFTWARE_GPU, STAND_IN_DEVICE};
+use crate::record::{Estimate, Measurement, Metric, Origin, Runtime};
+
+/// The figures that have a field of their own in a run.
+const HEADLINES: [Metric; 5] = [
+    Metric::LatencyP50Ms,
+    Metric::PrefillTokensPerS,
+    Metric::DecodeTokensPerS,
+    Metric::TtftMs,
+    Metric::PeakMemMb,
+];
+
+impl From<&Measurement> for Run {
+    fn from(measurement: &Measurement) -> Self {
+        let Measurement {
+            audit, conditions, ..
+        } = measurement;
+        let estimates = estimates(measurement);
+        let headline = |metric| {
+            let median = tidy(estimates.get(&metric)?.median);
+            (median > 0.0).then_some(median)
+        };
+        let parity = audit.parity.as_ref();
+        Self {
+            accelerator: Backend(conditions.accelerator.name().to_owned()),
+            loads: audit.loads,
+            runs: audit.runs,
+            failure_class: audit.failure_class.clone().into(),
+            error: audit.error.as_deref().map(without_home_folders).into(),
+            full_delegation: audit.full_delegation,
+            delegated_ops: audit.delegated_ops.map(u64::from).into(),
+            total_ops: audit.total_ops.map(u64::from).into(),
+            output_match: parity.map(|parity| parity.output_match),
+            max_abs_diff: parity.and_then(|parity| parity.max_abs_diff),
+            max_rel_diff: parity.and_then(|parity| parity.max_rel_diff),
+            latency_p50_ms: headline(Metric::LatencyP50Ms),
+            prefill_tokens_per_s: headline(Metric::PrefillTokensPerS),
+            decode_tokens_per_s: headline(Metric::DecodeTokensPerS),
+            ttft_ms: headline(Metric::TtftMs),
+            peak_mem_mb: headline(Metric::PeakMemMb),
+            context_length: conditions
+                .context_length
+                .filter(|&tokens| tokens > 0)
+                .map(u64::from),
+            signature: conditions.signature.clone().into(),
+            metrics: Some(metrics(measurement, &estimates)),
+            evidence: evidence(measurement, &estimates),
+            env: env(measurement),
+            date: Date(measurement.date.clone()),
+            provenance: measurement.provenance,
+        }
+    }
+}
+
+/// The device's name, which says so if the device is a stand-in or its GPU is software.
+pub fn device_label(measurement: &Measurement) -> String {
+    let device = &measurement.device;
+    let mut label = if device.name.is_empty() {
+        &device.slug
+    } else {
+        &device.name
+    }
+    .clone();
+    if device.stand_in {
+        label.push_str(&format!(" ({STAND_IN_DEVICE})"));
+    }
+    if let Some(adapter) = measurement
+        .audit
+        .gpu_adapter
+        .as_ref()
+        .filter(|adapter| adapter.software)
+    {
+        label.push_str(&format!(" ({SOFTWARE_GPU}: {})", adapter.name));
+    }
+    label
+}
+
+/// Every figure that the cell may publish.
+pub fn estimates(measurement: &Measurement) -> BTreeMap<Metric, Estimate> {
+    let mut estimates = BTreeMap::new();
+    for &metric in measurement
+        .samples
+        .iter()
+        .flat_map(|sample| sample.figures.keys())
+    {
+        estimates
+            .entry(metric)
+            .or_insert_with(|| measurement.estimate(metric));
+    }
+    let known = estimates
+        .into_iter()
+        .filter_map(|(metric, estimate)| Some((metric, estimate?)));
+    known
+        .filter(|(_, estimate)| estimate.median.is_finite())
+        .collect()
+}
+
+/// The name that a value of one of our plain enums has in JSON.
+pub fn json_name(value: impl serde::Serialize) -> String {
+    match serde_json::to_value(value) {
+        Ok(serde_json::Value::String(name)) => name,
+        _ => String::new(),
+    }
+}
+
+/// Drops the noise that binary arithmetic leaves in a median or a change of unit.
+fn tidy(value: f64) -> f64 {
+    format!("{value:.11e}").parse().unwrap_or(value)
+}
+
+fn metrics(
+    measurement: &Measurement,
+    estimates: &BTreeMap<Metric, Estimate>,
+) -> BTreeMap<String, Number> {
+    let mut metrics = BTreeMap::new();
+    let mut put = |name: &str, value: Option<f64>| {
+        if let Some(number) = value.map(tidy).and_then(Number::from_f64) {
+            metrics.insert(name.to_owned(), number);
+        }
+    };
+    // A failed run keeps its prompt length, since that is part of which run it is.
+    let conditions = &measurement.conditions;
+    put("prefill_tokens", conditions.prefill_tokens.map(f64::from));
+    put("threads", conditions.threads.map(f64::from));
+    for (metric, estimate) in estimates {
+        let name = json_name(metric);
+        if !HEADLINES.contains(metric) {
+            put(&name, Some(estimate.median));
+        } else if estimate.samples > 1 {
+            put(&format!("{name}_low"), Some(estimate.low));
+            put(&format!("{name}_high"), Some(estimate.high));
+        }
+    }
+    let reported = estimates.get(&Metric::InitReportedMs);
+    put("init_s", reported.map(|estimate| estimate.median / 1000.0));
+    let samples = estimates.values().map(|estimate| estimate.samples).max();
+    put("samples", samples.map(|samples| samples as f64));
+    if let Some(sustained) = measurement
+        .sustained
+        .as_ref()
+        .filter(|_| measurement.audit.runs)
+    {
+        put("seconds_until_throttled", sustained.seconds_until_throttled);
+        put("sustained_share", sustained.remaining_share);
+        put("energy_mj", sustained.energy_mj);
+    }
+    metrics
+}
+
+fn evidence(measurement: &Measurement, estimates: &BTreeMap<Metric, Estimate>) -> Vec<String> {
+    let audit = &measurement.audit;
+    let mut lines: Vec<String> = (audit.evidence.iter())
+        .map(|line| match line.count {
+            0 | 1 => line.text.clone(),
+            count => format!("{} [{count} such lines]", line.text),
+        })
+        .collect();
+    for (metric, estimate) in estimates
+        .iter()
+        .filter(|(metric, _)| HEADLINES.contains(metric))
+    {
+        let (name, median) = (json_name(metric), tidy(estimate.median));
+        if estimate.samples > 1 {
+            lines.push(format!(
+                "{name} {median}: the median of {} launches, with {:.1}% confidence from {} to {}",
+                estimate.samples,
+                estimate.coverage * 100.0,
+                tidy(estimate.low),
+                tidy(estimate.high),
+            ));
+        } else if measurement.origin == Origin::Live {
+            lines.push(format!("{name} {median}: from one launch"));
+        }
+    }
+    if let Some(parity) = &audit.parity {
+        let outcome = if parity.output_match {
+            "match"
+        } else {
+            "differ from"
+        };
+        lines.push(format!("outputs {outcome} the CPU's: {}", parity.tolerance));
+        lines.extend(parity.oddities.iter().cloned());
+    }
+    lines.extend(
+        audit
+            .generation
+            .as_ref()
+            .and_then(|check| check.problem.clone()),
+    );
+    lines.extend(
+        audit
+            .caveats
+            .iter()
+            .map(|caveat| format!("caveat: {caveat}")),
+    );
+    if !measurement.id.is_empty() {
+        let Measurement {
+            id, model, engine, ..
+        } = measurement;
+        let sha256 = model.sha256.as_deref().unwrap_or(Text::UNKNOWN);
+        lines.push(format!(
+            "{MEASUREMENT_LINE}{id} of {} (sha256 {sha256}) by engine {}",
+            Text::or_unknown(&model.artifact),
+            engine.name
+        ));
+    }
+    lines
+        .iter()
+        .map(|line| without_home_folders(line))
+        .collect()
+}
+
+fn env(measurement: &Measurement) -> Env {
+    let Measurement { device, engine, .. } = measurement;
+    // The version names a folder.
+    let version = engine.runtime_version.trim_start_matches('.');
+    let version = version.replace(
+        |letter: char| letter.is_control() || "/\\".contains(letter),
+        "-",
+    );
+    let mut env = Env {
+        device: Text::or_unknown(&device_label(measurement)),
+        soc: device.soc.clone(),
+        runtime: engine.runtime,
+        runtime_version: Text::or_unknown(&version),
+        vendor_sdk: engine.vendor_sdk.clone(),
+        os_build: device.os_build.clone(),
+        machine_label: None,
+    };
+    // LiteRT has no release 0.x: this is the copy of it inside that release of LiteRT-LM.
+    let inside_litert_lm = engine.runtime == Runtime::Litert && version.starts_with("0.");
+    if measurement.origin == Origin::Live && inside_litert_lm {
+        env.mark_runtime();
+    }
+    env
+}
+
+/// Replaces the user's name in every path that leads through a home folder.
+fn without_home_folders(text: &str) -> String {
+    let mut text = text.to_owned();
+    for home in ["/home/", "/Users/", "\\Users\\"] {
+        let mut pieces = text.split(home);
+        let mut scrubbed = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let in_name = |letter: char| letter.is_alphanumeric() || "._-@".contains(letter);
+            scrubbed.extend([home, "USER", piece.trim_start_matches(in_name)]);
+        }
+        text = scrubbed;
+    }
+    text
+}

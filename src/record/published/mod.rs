@@ -1,0 +1,17 @@
+//! The published format of the edge-compat catalogue: run files 1.0 and cards 1.0 to 1.2.
+//!
+//! Reading enforces every rule of the format, and writing gives back what was read.
+
+mod browser;
+mod card;
+mod cell;
+mod field;
+mod from_measurement;
+mod run;
+
+pub use browser::*;
+pub use card::*;
+pub use cell::*;
+pub use field::{Backend, Date, DeviceSlug, ModelId, Optional, Sha256, Text};
+pub use from_measurement::*;
+pub use run::*;

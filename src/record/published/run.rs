@@ -1,0 +1,208 @@
+//! A run file: one model on one device on one day.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::field::{count, not_empty, not_null, nullable, positive, positive_count};
+use super::{Backend, Date, DeviceSlug, ModelId, Optional, Sha256, Text};
+use crate::record::display::{EXAMPLE_DATA, SOFTWARE_GPU, STAND_IN_DEVICE};
+use crate::record::{Provenance, Runtime, Verdict};
+
+/// `device_runs/<runtime_version>/<date>/<model_id>__<device>.json`
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RunFile {
+    pub schema_version: RunFileVersion,
+    pub model_id: ModelId,
+    pub device: DeviceSlug,
+    /// The model file's name.
+    pub artifact: Text,
+    #[serde(default, skip_serializing_if = "Optional::is_left_out")]
+    pub artifact_sha256: Optional<Sha256>,
+    #[serde(deserialize_with = "nullable")]
+    pub quantization: Option<String>,
+    #[serde(
+        default,
+        deserialize_with = "not_null",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[schemars(with = "String")]
+    pub notes: Option<String>,
+    #[serde(deserialize_with = "not_empty")]
+    #[schemars(length(min = 1))]
+    pub results: Vec<Run>,
+}
+
+/// The versions of a run file that this release reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum RunFileVersion {
+    #[serde(rename = "1.0")]
+    V1_0,
+}
+
+/// What came of one accelerator, at one prompt length or on one signature.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Run {
+    pub accelerator: Backend,
+    pub loads: bool,
+    pub runs: bool,
+    #[serde(default, skip_serializing_if = "Optional::is_left_out")]
+    pub failure_class: Optional<String>,
+    #[serde(default, skip_serializing_if = "Optional::is_left_out")]
+    pub error: Optional<String>,
+    #[serde(deserialize_with = "nullable")]
+    pub full_delegation: Option<bool>,
+    #[serde(
+        default,
+        deserialize_with = "count",
+        skip_serializing_if = "Optional::is_left_out"
+    )]
+    pub delegated_ops: Optional<u64>,
+    #[serde(
+        default,
+        deserialize_with = "count",
+        skip_serializing_if = "Optional::is_left_out"
+    )]
+    pub total_ops: Optional<u64>,
+    #[serde(deserialize_with = "nullable")]
+    pub output_match: Option<bool>,
+    #[serde(deserialize_with = "nullable")]
+    pub max_abs_diff: Option<f64>,
+    #[serde(deserialize_with = "nullable")]
+    pub max_rel_diff: Option<f64>,
+    #[serde(deserialize_with = "nullable")]
+    pub latency_p50_ms: Option<f64>,
+    #[serde(deserialize_with = "positive")]
+    #[schemars(extend("exclusiveMinimum" = 0))]
+    pub prefill_tokens_per_s: Option<f64>,
+    #[serde(deserialize_with = "positive")]
+    #[schemars(extend("exclusiveMinimum" = 0))]
+    pub decode_tokens_per_s: Option<f64>,
+    #[serde(deserialize_with = "positive")]
+    #[schemars(extend("exclusiveMinimum" = 0))]
+    pub ttft_ms: Option<f64>,
+    #[serde(deserialize_with = "positive")]
+    #[schemars(extend("exclusiveMinimum" = 0))]
+    pub peak_mem_mb: Option<f64>,
+    #[serde(deserialize_with = "positive_count")]
+    #[schemars(range(min = 1))]
+    pub context_length: Option<u64>,
+    #[serde(default, skip_serializing_if = "Optional::is_left_out")]
+    pub signature: Optional<String>,
+    /// Any further figures, by name.
+    #[serde(
+        default,
+        deserialize_with = "not_null",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[schemars(with = "BTreeMap<String, f64>")]
+    pub metrics: Option<BTreeMap<String, serde_json::Number>>,
+    pub evidence: Vec<String>,
+    pub env: Env,
+    pub date: Date,
+    pub provenance: Provenance,
+}
+
+/// The device and runtime behind a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Env {
+    pub device: Text,
+    #[serde(deserialize_with = "nullable")]
+    pub soc: Option<String>,
+    pub runtime: Runtime,
+    pub runtime_version: Text,
+    #[serde(deserialize_with = "nullable")]
+    pub vendor_sdk: Option<String>,
+    #[serde(deserialize_with = "nullable")]
+    pub os_build: Option<String>,
+    #[serde(
+        default,
+        deserialize_with = "not_null",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[schemars(with = "Text")]
+    pub machine_label: Option<Text>,
+}
+
+/// Begins the evidence line by which a derived run names its measurement.
+pub(super) const MEASUREMENT_LINE: &str = "bench measurement ";
+
+impl RunFile {
+    /// The name that the format gives this file.
+    pub fn file_name(&self) -> String {
+        format!("{}__{}.json", self.model_id, self.device)
+    }
+}
+
+impl Run {
+    /// One of [`Self::metrics`].
+    pub fn metric(&self, name: &str) -> Option<f64> {
+        self.metrics.as_ref()?.get(name)?.as_f64()
+    }
+
+    /// What tells this run from the others of its file: `gpu`, `gpu@128tok` or `gpu@decode`.
+    pub fn label(&self) -> String {
+        match (self.metric("prefill_tokens"), self.signature.as_deref()) {
+            (Some(tokens), _) => format!("{}@{tokens}tok", self.accelerator),
+            (None, Some(signature)) => format!("{}@{signature}", self.accelerator),
+            (None, None) => self.accelerator.to_string(),
+        }
+    }
+
+    /// The order of the runs in a file or on a card.
+    pub fn order(&self) -> impl Ord + use<> {
+        let tokens = self.metric("prefill_tokens").map(|tokens| tokens as u64);
+        (self.accelerator.clone(), tokens, (*self.signature).clone())
+    }
+
+    /// The run in one word.
+    pub fn verdict(&self) -> Verdict {
+        Verdict::from_fields(
+            self.runs,
+            self.failure_class.as_deref(),
+            self.output_match,
+            self.full_delegation,
+        )
+    }
+
+    /// What must be said wherever its numbers appear.
+    pub fn disclaimers(&self) -> Vec<&'static str> {
+        let of_device = [SOFTWARE_GPU, STAND_IN_DEVICE]
+            .into_iter()
+            .filter(|words| self.env.device.contains(words));
+        of_device
+            .chain((self.provenance == Provenance::Example).then_some(EXAMPLE_DATA))
+            .collect()
+    }
+
+    /// The measurement from which `bench` derived this run, here or on another host.
+    pub fn measurement_id(&self) -> Option<&str> {
+        let line = self.evidence.last()?.strip_prefix(MEASUREMENT_LINE)?;
+        line.split(' ').next()
+    }
+}
+
+impl Env {
+    /// The runtime's version, without the mark that [`Self::mark_runtime`] adds.
+    pub fn plain_version(&self) -> &str {
+        let version = &*self.runtime_version;
+        version.strip_suffix(self.mark()).unwrap_or(version)
+    }
+
+    /// Turns `0.18.1` into `0.18.1+litert`. The format lets a version's folder hold one runtime.
+    pub fn mark_runtime(&mut self) {
+        let mark = self.mark();
+        self.runtime_version.0.push_str(mark);
+    }
+
+    fn mark(&self) -> &'static str {
+        match self.runtime {
+            Runtime::Litert => "+litert",
+            Runtime::LitertLm => "+litert-lm",
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Cards from their sources. Touches nothing.
+
+use super::layout::Place;
+use crate::record::ModelInfo;
+use crate::record::published::{
+    Artifact, Benchmark, Card, CardModel, CardVersion, Conversion, DeviceRun, ModelId, Run,
+    RunFile, Text,
+};
+
+/// A card that knows nothing yet.
+pub fn blank(id: &ModelId) -> Card {
+    let unknown = || Text::or_unknown("");
+    Card {
+        schema_version: CardVersion::V1_0,
+        model: CardModel {
+            id: id.clone(),
+            family: unknown(),
+            task: unknown(),
+            source_url: unknown(),
+            license: unknown(),
+        },
+        conversion: Conversion {
+            tool: unknown(),
+            tool_version: unknown(),
+            command: unknown(),
+            quantization: unknown(),
+        },
+        artifacts: Vec::new(),
+        benchmarks: Vec::new(),
+        delegation: None,
+        cross_runtime: Vec::new(),
+        pitfalls: Vec::new(),
+        browser: None,
+        device: None,
+    }
+}
+
+/// Lays an imported card over what earlier imports said.
+pub fn add_card(card: &mut Card, newer: Card) {
+    let older = std::mem::replace(card, newer);
+    for entry in older.runs() {
+        offer(card, entry.clone(), |held, offered| {
+            newness(offered) > newness(held)
+        });
+    }
+    for artifact in older.artifacts {
+        if !card.artifacts.iter().any(|held| held.file == artifact.file) {
+            card.artifacts.push(artifact);
+        }
+    }
+    add_missing(&mut card.benchmarks, older.benchmarks);
+    add_missing(&mut card.cross_runtime, older.cross_runtime);
+    card.delegation = card.delegation.take().or(older.delegation);
+    card.browser = card.browser.take().or(older.browser);
+    card.schema_version = card.schema_version.max(card.version_needed());
+}
+
+/// Takes from a run file each run that is the newest of its cell.
+pub fn add_runs(card: &mut Card, place: &Place, file: &RunFile) {
+    for run in &file.results {
+        let source = Text::or_unknown(&place.path().to_string_lossy());
+        let entry = DeviceRun {
+            device: file.device.clone(),
+            source,
+            run: run.clone(),
+        };
+        offer(card, entry, |held, offered| {
+            held != offered && newness(offered) >= newness(held)
+        });
+    }
+    card.schema_version = card.schema_version.max(card.version_needed());
+}
+
+/// Takes what a measurement knows of the model itself.
+pub fn add_model(card: &mut Card, model: &ModelInfo) {
+    let details = &model.card;
+    for (field, given) in [
+        (&mut card.model.family, &details.family),
+        (&mut card.model.task, &details.task),
+        (&mut card.model.source_url, &details.source_url),
+        (&mut card.model.license, &details.license),
+        (&mut card.conversion.tool, &details.conversion_tool),
+        (
+            &mut card.conversion.tool_version,
+            &details.conversion_tool_version,
+        ),
+        (&mut card.conversion.command, &details.conversion_command),
+        (&mut card.conversion.quantization, &details.quantization),
+    ] {
+        if let Some(Ok(text)) = given.as_deref().map(str::parse) {
+            *field = text;
+        }
+    }
+    add_missing(
+        &mut card.pitfalls,
+        details.pitfalls.iter().filter_map(|text| text.parse().ok()),
+    );
+
+    if let (Some(Ok(sha256)), Some(bytes)) =
+        (model.sha256.as_deref().map(str::parse), model.size_bytes)
+    {
+        let size_mb = (bytes as f64 / f64::from(1 << 20) * 1000.0).round() / 1000.0;
+        let artifact = Artifact {
+            file: Text::or_unknown(&model.artifact),
+            sha256,
+            size_mb,
+        };
+        match card
+            .artifacts
+            .iter_mut()
+            .find(|held| held.file == artifact.file)
+        {
+            Some(held) => *held = artifact,
+            None => card.artifacts.push(artifact),
+        }
+    }
+}
+
+/// Takes other runtimes' figures.
+pub fn add_rows(card: &mut Card, rows: Vec<Benchmark>) {
+    add_missing(&mut card.cross_runtime, rows);
+}
+
+fn add_missing<T: PartialEq>(list: &mut Vec<T>, more: impl IntoIterator<Item = T>) {
+    for item in more {
+        if !list.contains(&item) {
+            list.push(item);
+        }
+    }
+}
+
+fn offer(card: &mut Card, entry: DeviceRun, replaces: impl Fn(&Run, &Run) -> bool) {
+    let records = &mut card.device.get_or_insert_default().records;
+    let label = entry.run.label();
+    let same_cell =
+        |held: &&mut DeviceRun| held.device == entry.device && held.run.label() == label;
+    match records.iter_mut().find(same_cell) {
+        Some(held) if replaces(&held.run, &entry.run) => *held = entry,
+        Some(_) => {}
+        None => {
+            records.push(entry);
+            records.sort_by_cached_key(|entry| (entry.device.clone(), entry.run.order()));
+        }
+    }
+}
+
+/// The format's own order: by the numbers that begin the runtime's version, its text, then the date.
+fn newness(run: &Run) -> (Vec<u64>, &str, &str) {
+    let version = &*run.env.runtime_version;
+    let end = version.find(|letter: char| !letter.is_ascii_digit() && letter != '.');
+    let numbers = version[..end.unwrap_or(version.len())]
+        .split('.')
+        .map_while(|part| part.parse().ok());
+    (numbers.collect(), version, &run.date)
+}

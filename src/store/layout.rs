@@ -1,0 +1,142 @@
+//! Where each file lies, below the records folder.
+
+use std::path::{Path, PathBuf};
+
+use super::Problem;
+use crate::record::published::{Date, RunFile};
+
+pub const MEASUREMENTS: &str = "measurements";
+pub const MEASUREMENT_FILE: &str = "measurement.json";
+pub const DEVICE_RUNS: &str = "device_runs";
+pub const CARDS: &str = "cards";
+pub const CARD_FILE: &str = "card.json";
+pub const IMPORTED: &str = "imported";
+pub const CROSS_RUNTIME: &str = "cross_runtime";
+/// Derived files that were found damaged.
+pub const SET_ASIDE: &str = "set-aside";
+/// The lock, files on their way in, and drafts of cards. Nothing here needs keeping.
+pub const WORK: &str = ".work";
+
+/// File systems allow 255 bytes in a name, and we add a little to some.
+const LONGEST_NAME: usize = 200;
+
+pub fn measurement_folder(id: &str) -> PathBuf {
+    Path::new(MEASUREMENTS).join(id)
+}
+
+pub fn card(model_id: &str) -> PathBuf {
+    [CARDS, model_id, CARD_FILE].iter().collect()
+}
+
+/// A card waits here until the sha256 and size of one of its files, which it must state, are known.
+pub fn draft_card(model_id: &str) -> PathBuf {
+    [WORK, "drafts", &format!("{model_id}.json")]
+        .iter()
+        .collect()
+}
+
+/// The folder of a model's imported files of one kind: [`CARDS`] or [`CROSS_RUNTIME`].
+pub fn originals(kind: &str, model_id: &str) -> PathBuf {
+    [IMPORTED, kind, model_id].iter().collect()
+}
+
+/// Whether `name` can be the name of one visible file or folder.
+pub fn is_plain_name(name: &str) -> bool {
+    let odd = |letter: char| letter.is_control() || letter == '/' || letter == '\\';
+    (1..=LONGEST_NAME).contains(&name.len()) && !name.starts_with('.') && !name.contains(odd)
+}
+
+/// The place of a run file.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub version: String,
+    pub date: String,
+    pub file_name: String,
+}
+
+impl Place {
+    /// The place that a file's newest run gives it.
+    pub fn for_file(file: &RunFile) -> Self {
+        let newest = file.results.iter().max_by_key(|run| &run.date);
+        Self {
+            version: newest
+                .map(|run| run.env.runtime_version.to_string())
+                .unwrap_or_default(),
+            date: newest.map(|run| run.date.to_string()).unwrap_or_default(),
+            file_name: file.file_name(),
+        }
+    }
+
+    /// The place that a path ending in `<version>/<date>/<name>` states.
+    pub fn in_path(path: &Path) -> Option<Self> {
+        let mut names = path
+            .iter()
+            .rev()
+            .map(|name| name.to_str().map(str::to_owned));
+        let (file_name, date, version) = (names.next()??, names.next()??, names.next()??);
+        date.parse::<Date>().ok()?;
+        Some(Self {
+            version,
+            date,
+            file_name,
+        })
+    }
+
+    /// The place that `path` states, if the format allows `file` to lie there.
+    pub fn checked(path: &Path, file: &RunFile) -> Result<Self, Problem> {
+        let undated =
+            || Problem::Misplaced("its folder must be named for a date, YYYY-MM-DD".into());
+        let place = Self::in_path(path).ok_or_else(undated)?;
+        place.admits(file).map(|()| place)
+    }
+
+    /// Whether the format allows `file` to lie here.
+    pub fn admits(&self, file: &RunFile) -> Result<(), Problem> {
+        if self.file_name != file.file_name() {
+            return Err(Problem::Misplaced(format!(
+                "the file must be named {}",
+                file.file_name()
+            )));
+        }
+        for (index, run) in file.results.iter().enumerate() {
+            let version = &*run.env.runtime_version;
+            if version != self.version {
+                let cause = format!(
+                    "{version:?} in a file that is filed under {:?}",
+                    self.version
+                );
+                return Err(Problem::invalid(
+                    &format!("results[{index}].env.runtime_version"),
+                    cause,
+                ));
+            }
+            if run.env.runtime != file.results[0].env.runtime {
+                let at = format!("results[{index}].env.runtime");
+                return Err(Problem::invalid(
+                    &at,
+                    "one file cannot hold runs of both runtimes",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// The folder that holds one runtime version's files of one day.
+    pub fn snapshot(&self) -> PathBuf {
+        [DEVICE_RUNS, &self.version, &self.date].iter().collect()
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.snapshot().join(&self.file_name)
+    }
+
+    /// The folder of the files that were imported to this place.
+    pub fn originals(&self) -> PathBuf {
+        Path::new(IMPORTED).join(self.path()).with_extension("")
+    }
+
+    /// The inverse of [`Self::originals`], for a file in that folder.
+    pub fn of_original(path: &Path) -> Option<Self> {
+        Self::in_path(&path.parent()?.with_added_extension("json"))
+    }
+}

@@ -1,0 +1,146 @@
+//! Reading the store. A bad file is named, and hides no other.
+
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use super::document::Record;
+use super::layout::{CARD_FILE, CARDS, DEVICE_RUNS, MEASUREMENT_FILE, MEASUREMENTS};
+use super::{Problem, Store, Unreadable};
+use crate::record::Measurement;
+use crate::record::published::{Card, RunFile};
+
+/// What could be read, and what could not.
+#[derive(Debug)]
+pub struct Found<T> {
+    pub items: Vec<T>,
+    pub unreadable: Vec<Unreadable>,
+}
+
+impl<T> FromIterator<Result<T, Unreadable>> for Found<T> {
+    fn from_iter<I: IntoIterator<Item = Result<T, Unreadable>>>(results: I) -> Self {
+        let (mut items, mut unreadable) = (Vec::new(), Vec::new());
+        for result in results {
+            match result {
+                Ok(item) => items.push(item),
+                Err(error) => unreadable.push(error),
+            }
+        }
+        Self { items, unreadable }
+    }
+}
+
+impl<T> Found<T> {
+    /// The items; what was unreadable joins `problems`.
+    pub fn noting(self, problems: &mut Vec<Unreadable>) -> Vec<T> {
+        problems.extend(self.unreadable);
+        self.items
+    }
+}
+
+impl Store {
+    /// Every measurement, the earliest first.
+    pub fn measurements(&self) -> Found<Measurement> {
+        let mut found: Found<_> = self.each_measurement().collect();
+        found.items.sort_by(|a, b| a.moment().cmp(&b.moment()));
+        found
+    }
+
+    /// The measurements of one `bench run`, the earliest first.
+    pub fn sitting(&self, id: &str) -> Found<Measurement> {
+        let mut found = self.measurements();
+        found
+            .items
+            .retain(|measurement| measurement.sitting.as_deref() == Some(id));
+        found
+    }
+
+    /// Every run file with its path, derived or imported. A catalogue's checkout can be read too.
+    pub fn run_files(&self) -> Found<(PathBuf, RunFile)> {
+        let own = records_below(&self.root.join(DEVICE_RUNS), 3);
+        own.chain(records_below(&self.root.join("data").join(DEVICE_RUNS), 3))
+            .collect()
+    }
+
+    /// Every card, by model id.
+    pub fn cards(&self) -> Found<Card> {
+        let paths = below(&self.root.join(CARDS), 2);
+        let is_card = |path: &Result<PathBuf, _>| {
+            path.as_ref().map_or(true, |path| path.ends_with(CARD_FILE))
+        };
+        paths
+            .filter(is_card)
+            .map(|path| Card::read(&path?))
+            .collect()
+    }
+
+    /// In no useful order, and one in memory at a time.
+    pub(super) fn each_measurement(&self) -> impl Iterator<Item = Result<Measurement, Unreadable>> {
+        let folders = below(&self.root.join(MEASUREMENTS), 1);
+        let is_folder =
+            |path: &Result<PathBuf, _>| path.as_ref().map_or(true, |path| path.is_dir());
+        folders
+            .filter(is_folder)
+            .map(|folder| read_measurement(&folder?.join(MEASUREMENT_FILE)))
+    }
+
+    pub(super) fn measurement(&self, id: &str) -> Option<Measurement> {
+        read_measurement(&self.folder(id).join(MEASUREMENT_FILE)).ok()
+    }
+}
+
+fn read_measurement(path: &Path) -> Result<Measurement, Unreadable> {
+    let measurement = Measurement::read(path)?;
+    folder_is_named(path, &measurement.id).map(|()| measurement)
+}
+
+pub(super) fn folder_is_named(file: &Path, name: &str) -> Result<(), Unreadable> {
+    if file.parent().is_some_and(|folder| folder.ends_with(name)) {
+        return Ok(());
+    }
+    Err(Problem::Misplaced(format!("its folder must be named {name}")).at(file))
+}
+
+/// The records that lie exactly `depth` levels below a folder, in the order of their paths.
+pub(super) fn records_below<T: Record>(
+    folder: &Path,
+    depth: usize,
+) -> impl Iterator<Item = Result<(PathBuf, T), Unreadable>> + use<T> {
+    let paths =
+        below(folder, depth).filter(|path| path.as_ref().map_or(true, |path| is_json(path)));
+    paths.map(|path| path.and_then(|path| T::read(&path).map(|record| (path, record))))
+}
+
+pub(super) fn is_json(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| extension == "json")
+}
+
+/// Nothing, if the folder does not exist.
+pub(super) fn below(
+    folder: &Path,
+    depth: usize,
+) -> impl Iterator<Item = Result<PathBuf, Unreadable>> + use<> {
+    let walk = folder
+        .exists()
+        .then(|| walk(WalkDir::new(folder).min_depth(depth).max_depth(depth)));
+    walk.into_iter()
+        .flatten()
+        .map(|entry| entry.map(walkdir::DirEntry::into_path))
+}
+
+/// In the order of their names, passing over hidden files and folders.
+pub(super) fn walk(tree: WalkDir) -> impl Iterator<Item = Result<walkdir::DirEntry, Unreadable>> {
+    let visible = |entry: &walkdir::DirEntry| {
+        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+    };
+    let entries = tree
+        .sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str()))
+        .into_iter();
+    entries.filter_entry(visible).map(|entry| {
+        entry.map_err(|error| {
+            let path = error.path().map(Path::to_owned).unwrap_or_default();
+            Problem::Io(error.into()).at(&path)
+        })
+    })
+}

@@ -1,0 +1,174 @@
+//! Changes to the store. Each is prepared out of sight and appears by one rename.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use super::document::Record;
+use super::layout::{MEASUREMENT_FILE, SET_ASIDE, WORK, is_plain_name};
+use super::read::below;
+use super::{Store, StoreError};
+
+/// The only writer of a store, until it is dropped or its process dies.
+pub struct Writer<'a> {
+    pub store: &'a Store,
+    staging: PathBuf,
+    /// Exists while the derived files may lag behind their sources.
+    unfinished: PathBuf,
+    _lock: File,
+}
+
+fn failed(path: &Path) -> impl FnOnce(io::Error) -> StoreError {
+    move |source| StoreError::Write {
+        path: path.to_owned(),
+        source,
+    }
+}
+
+impl<'a> Writer<'a> {
+    pub fn lock(store: &'a Store) -> Result<Self, StoreError> {
+        let work = store.root.join(WORK);
+        let take = || {
+            fs::create_dir_all(&work)?;
+            let lock = File::create(work.join("lock"))?;
+            lock.lock()?;
+            let ignore = work.join(".gitignore");
+            if !ignore.metadata().is_ok_and(|file| file.len() > 0) {
+                fs::write(ignore, "*\n")?;
+            }
+            Ok(lock)
+        };
+        Ok(Self {
+            store,
+            staging: work.join("staging"),
+            unfinished: work.join("unfinished"),
+            _lock: take().map_err(failed(&store.root))?,
+        })
+    }
+
+    /// Returns whether the last writer stopped before its [`Self::finish`].
+    pub fn begin(&self) -> Result<bool, StoreError> {
+        let interrupted = self.unfinished.exists();
+        self.clear_staging();
+        File::create(&self.unfinished).map_err(failed(&self.store.root))?;
+        Ok(interrupted)
+    }
+
+    pub fn finish(self) -> Result<(), StoreError> {
+        fs::remove_file(&self.unfinished).map_err(failed(&self.unfinished))
+    }
+
+    /// Writes a file, unless it already holds these bytes.
+    pub fn put(&self, path: &Path, bytes: &[u8]) -> Result<(), StoreError> {
+        if fs::read(self.store.root.join(path)).is_ok_and(|old| old == bytes) {
+            return Ok(());
+        }
+        self.publish(path, |staged| fs::write(staged, bytes))
+    }
+
+    /// Makes a folder that holds copies of files, by name, and one new file.
+    pub fn put_folder(
+        &self,
+        folder: &Path,
+        copies: &[(String, PathBuf)],
+        (name, bytes): (&str, &[u8]),
+    ) -> Result<(), StoreError> {
+        self.publish(folder, |staged| {
+            fs::create_dir(staged)?;
+            for (name, from) in copies {
+                let named = |error: io::Error| {
+                    io::Error::new(error.kind(), format!("copying {name}: {error}"))
+                };
+                if !is_plain_name(name) || name == MEASUREMENT_FILE {
+                    return Err(named(io::ErrorKind::InvalidFilename.into()));
+                }
+                // Not `fs::copy`, which would keep the private mode of a temporary file.
+                io::copy(
+                    &mut File::open(from).map_err(named)?,
+                    &mut File::create(staged.join(name))?,
+                )?;
+            }
+            fs::write(staged.join(name), bytes)
+        })
+    }
+
+    /// Keeps an imported record in `folder`, unless an equal one is there. Returns whether it was new.
+    /// Names sort in the order of import.
+    pub fn keep(&self, folder: &Path, record: &impl Record) -> Result<bool, StoreError> {
+        let json = record.checked_json(folder)?;
+        let ending = format!("-{}.json", hex::encode(&Sha256::digest(&json)[..8]));
+        let mut kept = below(&self.store.root.join(folder), 1).flatten();
+        if kept.any(|path| path.to_string_lossy().ends_with(&ending)) {
+            return Ok(false);
+        }
+        self.put(&folder.join(format!("{}{ending}", now())), &json)?;
+        Ok(true)
+    }
+
+    /// Moves a damaged file to where nothing reads it.
+    pub fn set_aside(&self, path: &Path) -> Result<(), StoreError> {
+        let bytes = fs::read(self.store.root.join(path)).map_err(failed(path))?;
+        self.put(
+            &Path::new(SET_ASIDE)
+                .join(path)
+                .with_extension(format!("{}.txt", now())),
+            &bytes,
+        )?;
+        self.remove(path)
+    }
+
+    /// Removes a file together with the folders that it would leave empty.
+    pub fn remove(&self, path: &Path) -> Result<(), StoreError> {
+        let root = &self.store.root;
+        let holds_one = |folder: &&Path| {
+            !folder.as_os_str().is_empty()
+                && fs::read_dir(root.join(folder)).is_ok_and(|list| list.take(2).count() == 1)
+        };
+        let top = path
+            .ancestors()
+            .skip(1)
+            .take_while(holds_one)
+            .last()
+            .unwrap_or(path);
+        let removed = fs::rename(root.join(top), &self.staging);
+        self.clear_staging();
+        removed.map_err(failed(&root.join(path)))
+    }
+
+    /// Missing parent folders arrive in the same rename: an empty one would make the tree invalid.
+    fn publish(
+        &self,
+        path: &Path,
+        make: impl FnOnce(&Path) -> io::Result<()>,
+    ) -> Result<(), StoreError> {
+        let root = &self.store.root;
+        let missing = path
+            .ancestors()
+            .skip(1)
+            .take_while(|folder| !root.join(folder).exists());
+        let top = missing.last().unwrap_or(path);
+        let mut staged = self.staging.clone();
+        staged.extend(path.components().skip(top.components().count()));
+        let prepared = match staged.parent() {
+            Some(folder) if top != path => fs::create_dir_all(folder),
+            _ => Ok(()),
+        };
+        let done = (prepared.and_then(|()| make(&staged)))
+            .and_then(|()| fs::rename(&self.staging, root.join(top)));
+        done.inspect_err(|_| self.clear_staging())
+            .map_err(failed(&root.join(path)))
+    }
+
+    /// Whatever survives this makes the next write fail, with its own message.
+    fn clear_staging(&self) {
+        let _ = fs::remove_file(&self.staging).or_else(|_| fs::remove_dir_all(&self.staging));
+    }
+}
+
+fn now() -> String {
+    jiff::Timestamp::now()
+        .strftime("%Y%m%dT%H%M%S%6fZ")
+        .to_string()
+}
