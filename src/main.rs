@@ -1,3 +1,4 @@
 fn main() -> std::process::ExitCode {
+    bench::runner::serve_if_asked();
     bench::cli::main()
 }
