@@ -1,1 +1,15 @@
 //! Facts and a graph in; placement, causes, parity and the verdict out. Touches nothing.
+
+mod advice;
+mod causes;
+mod caveats;
+mod evidence;
+mod judge;
+mod outcome;
+mod remedies;
+mod scope;
+mod share;
+
+pub use advice::{advice, some_of, title};
+pub use judge::{figures, judge};
+pub use share::shown_accelerator;

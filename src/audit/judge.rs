@@ -1,0 +1,98 @@
+//! The verdict on one launch, from its log and its result together.
+
+use std::collections::BTreeMap;
+
+use super::scope::Scope;
+use super::{advice, causes, caveats, evidence, outcome, share};
+use crate::model::Model;
+use crate::parse::{Claim, Facts};
+use crate::record::{Accelerator, Audit, Conditions, Metric, Subgraph, failure};
+
+/// An excerpt that shows no outcome gets neither `runs` nor a `failure_class`.
+pub fn judge(facts: &Facts, conditions: &Conditions, model: Option<&Model>) -> Audit {
+    let scope = Scope::new(facts, conditions, model);
+    let failure = outcome::failure(&scope);
+    let class = failure.as_ref().map(|failure| failure.class);
+    let gave_output = outcome::gave_output(facts);
+    let stopped_early = failure
+        .as_ref()
+        .is_some_and(outcome::Failure::is_before_running);
+    let loads = !stopped_early && (gave_output || facts.loaded == Some(true));
+    let (mut delegated_ops, mut total_ops) = share::counts(&scope);
+    let mut full_delegation = share::is_full(&scope, loads || failure.is_none());
+    if class == Some(failure::SILENT_CPU_FALLBACK) {
+        full_delegation = Some(false);
+        // What the delegate claimed, it gave back or claimed of a helper.
+        if delegated_ops != Some(0) {
+            (delegated_ops, total_ops) = (None, None);
+        }
+    }
+    let on_gpu = conditions.accelerator == Accelerator::Gpu;
+    let mut audit = Audit {
+        loads,
+        runs: gave_output && failure.is_none(),
+        failure_class: class.map(String::from),
+        error: failure.as_ref().map(|failure| failure.error.clone()),
+        full_delegation,
+        delegated_ops,
+        total_ops,
+        subgraphs: subgraphs(&scope),
+        causes: causes::fold(scope.refusals().flat_map(|list| &list.lines)),
+        gpu_adapter: facts
+            .adapter
+            .as_ref()
+            .filter(|_| on_gpu)
+            .map(|(adapter, _)| adapter.clone()),
+        profile: facts.profile.clone(),
+        evidence: evidence::gather(&scope, failure.as_ref()),
+        ..Audit::default()
+    };
+    audit.caveats = caveats::gather(&scope, &audit, model);
+    audit.advice = advice(&audit, conditions);
+    audit
+}
+
+/// The launch's figures that may be kept: none after a failure, and none that mislead.
+pub fn figures(facts: &Facts, conditions: &Conditions, audit: &Audit) -> BTreeMap<Metric, f64> {
+    let submission_only = caveats::times_submission_only(facts, conditions.accelerator);
+    let is_sound = |metric: &Metric| !submission_only || *metric == Metric::InitReportedMs;
+    let kept = facts
+        .figures
+        .iter()
+        .filter(|(metric, value)| audit.runs && value.is_finite() && is_sound(metric));
+    kept.map(|(metric, value)| (*metric, *value)).collect()
+}
+
+fn subgraphs(scope: &Scope) -> Vec<Subgraph> {
+    let claimed = scope.all().map(|claim: &Claim| Subgraph {
+        index: claim.index,
+        name: claim.name.clone(),
+        delegate: claim.delegate.clone(),
+        delegated: claim.delegated,
+        total: claim.total,
+        partitions: claim.partitions,
+    });
+    let providers = &scope.facts.providers;
+    let total = share::counts(scope).1;
+    let placed = providers.iter().map(|provider| Subgraph {
+        delegate: provider.name.clone(),
+        delegated: provider.nodes - provider.transfers,
+        total,
+        ..Subgraph::default()
+    });
+    // Another thread's words after a line make it distinct without changing what it says.
+    let mut seen = std::collections::HashSet::new();
+    let key = |graph: &Subgraph| {
+        (
+            graph.index,
+            graph.name.clone(),
+            graph.delegate.clone(),
+            graph.delegated,
+            graph.total,
+        )
+    };
+    claimed
+        .chain(placed)
+        .filter(|graph| seen.insert(key(graph)))
+        .collect()
+}

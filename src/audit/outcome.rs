@@ -1,0 +1,161 @@
+//! Whether the launch failed, at which stage, and the line that says why.
+
+use super::scope::Scope;
+use super::share;
+use crate::parse::Facts;
+use crate::record::failure::{
+    COMPILE_FAILED, ENGINE_CREATE_FAILED, INVOKE_FAILED, LOAD_FAILED, OUT_OF_MEMORY,
+    PROCESS_CRASHED, RUN_ERROR, SILENT_CPU_FALLBACK, TIMEOUT, ZERO_THROUGHPUT,
+};
+use crate::record::{Accelerator, Evidence, Exit, Metric, Runtime};
+
+pub struct Failure {
+    pub class: &'static str,
+    pub error: String,
+    pub line: Option<Evidence>,
+}
+
+impl Failure {
+    fn told(class: &'static str, error: impl Into<String>) -> Self {
+        Self {
+            class,
+            error: error.into(),
+            line: None,
+        }
+    }
+
+    /// In the log's own words where it has any.
+    fn quoting(class: &'static str, line: Option<&Evidence>, otherwise: impl Into<String>) -> Self {
+        let error = line.map_or_else(|| otherwise.into(), |line| line.text.clone());
+        Self {
+            class,
+            error,
+            line: line.cloned(),
+        }
+    }
+
+    pub fn is_before_running(&self) -> bool {
+        [LOAD_FAILED, COMPILE_FAILED, ENGINE_CREATE_FAILED].contains(&self.class)
+    }
+}
+
+pub fn gave_output(facts: &Facts) -> bool {
+    facts.produced_output.unwrap_or_else(|| facts.has_timings())
+}
+
+/// `None` for a run that went well, and for an excerpt that shows no outcome.
+pub fn failure(scope: &Scope) -> Option<Failure> {
+    let facts = scope.facts;
+    if facts.exit == Some(Exit::TimedOut) {
+        return Some(Failure::told(
+            TIMEOUT,
+            "the process was still running at its deadline, and was ended",
+        ));
+    }
+    match (of_process(facts), &facts.trouble.out_of_memory) {
+        (Some(_), Some(line)) => Some(Failure::quoting(OUT_OF_MEMORY, Some(line), "")),
+        (Some(failure), None) => Some(failure),
+        (None, _) => of_placement(scope),
+    }
+}
+
+fn of_process(facts: &Facts) -> Option<Failure> {
+    let telling = facts.trouble.telling.as_ref();
+    if let Some((class, message)) = &facts.failed {
+        return Some(Failure::quoting(class, telling, message));
+    }
+    let stage = stage(facts);
+    let signal = match facts.exit {
+        Some(Exit::Signal(signal)) => Some(signal),
+        Some(Exit::Code(code @ 129..=159)) => Some(code - 128),
+        _ => None,
+    };
+    if let Some(signal) = signal {
+        // Google's programs abort on purpose, after saying what failed.
+        let on_purpose = signal == libc::SIGABRT && telling.is_some();
+        return Some(if on_purpose {
+            Failure::quoting(stage.unwrap_or(PROCESS_CRASHED), telling, "")
+        } else {
+            Failure::told(
+                PROCESS_CRASHED,
+                format!("the process was ended by {}", signal_name(signal)),
+            )
+        });
+    }
+    let rates = [Metric::PrefillTokensPerS, Metric::DecodeTokensPerS];
+    let is_no_rate = |rate: &f64| !rate.is_finite() || *rate <= 0.0;
+    if let Some(metric) = rates
+        .iter()
+        .find(|metric| facts.figures.get(metric).is_some_and(is_no_rate))
+    {
+        let otherwise = format!("the {} speed was zero", metric.label());
+        return Some(Failure::quoting(ZERO_THROUGHPUT, telling, otherwise));
+    }
+    let status = match facts.exit {
+        Some(Exit::Code(code)) if code != 0 => {
+            Some(format!("the process exited with status {code}"))
+        }
+        _ => None,
+    };
+    if gave_output(facts) && status.is_none() {
+        return None;
+    }
+    let was_due = facts.live || facts.exit.is_some() || facts.produced_output.is_some();
+    if stage.is_some() || was_due || facts.trouble.out_of_memory.is_some() {
+        let otherwise = status.unwrap_or("the process ended without a result".into());
+        return Some(Failure::quoting(
+            stage.unwrap_or(RUN_ERROR),
+            telling,
+            otherwise,
+        ));
+    }
+    let cut_short =
+        "the log ends in the middle of the run: the process was killed, or the log is cut short";
+    facts
+        .began_running
+        .then(|| Failure::told(PROCESS_CRASHED, cut_short))
+}
+
+/// The same words mean another stage once the model has loaded, or inside a language model's engine.
+fn stage(facts: &Facts) -> Option<&'static str> {
+    let loaded = facts.loaded == Some(true);
+    let is_bundle = facts.runtime == Some(Runtime::LitertLm);
+    Some(match facts.trouble.class? {
+        LOAD_FAILED | ENGINE_CREATE_FAILED | COMPILE_FAILED if loaded => INVOKE_FAILED,
+        COMPILE_FAILED if is_bundle => ENGINE_CREATE_FAILED,
+        class => class,
+    })
+}
+
+fn of_placement(scope: &Scope) -> Option<Failure> {
+    let accelerator = scope.accelerator;
+    if let Some(proof) = share::fallback_proof(scope) {
+        let name = super::advice::title(accelerator);
+        return Some(Failure {
+            class: SILENT_CPU_FALLBACK,
+            error: format!("asked for the {name}, ran on the CPU: {}", proof.text),
+            line: Some(proof),
+        });
+    }
+    // Every runtime carries on without a word when its NPU is missing.
+    let unproven =
+        scope.facts.live && accelerator == Accelerator::Npu && !share::is_shown_at_work(scope);
+    unproven.then(|| {
+        Failure::told(
+            RUN_ERROR,
+            "no DispatchDelegate line shows that the NPU ran the model",
+        )
+    })
+}
+
+fn signal_name(signal: i32) -> String {
+    let name = match signal {
+        libc::SIGILL => " (SIGILL)",
+        libc::SIGABRT => " (SIGABRT)",
+        libc::SIGKILL => " (SIGKILL)",
+        libc::SIGSEGV => " (SIGSEGV)",
+        libc::SIGTERM => " (SIGTERM)",
+        _ => "",
+    };
+    format!("signal {signal}{name}")
+}

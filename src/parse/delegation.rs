@@ -1,0 +1,181 @@
+//! The lines with which the runtime, in any program, says who took which nodes.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
+use super::message::{Message, clipped};
+use super::numbers::{count, count_after};
+use super::{Claim, Coverage, Extent, Facts};
+use crate::record::Accelerator;
+
+/// Remembers where in [`Facts::claims`] each distinct line went.
+#[derive(Default)]
+pub struct Claims(HashMap<String, usize>);
+
+impl Claims {
+    /// Adds the claim on this line, or counts it again; gives its position.
+    pub fn read(&mut self, message: &Message, facts: &mut Facts) -> Option<usize> {
+        let text = sentence(message.text)?;
+        if let Some(&position) = self.0.get(text) {
+            let line = &mut facts.claims[position].line;
+            line.count = line.count.saturating_add(1);
+            return Some(position);
+        }
+        let mut claim = replacing(text).or_else(|| nodes_delegated(text))?;
+        if claim.total.is_some_and(|total| total < claim.delegated) {
+            return None;
+        }
+        claim.line = Message { text, ..*message }.evidence();
+        self.0.insert(text.to_owned(), facts.claims.len());
+        facts.claims.push(claim);
+        Some(facts.claims.len() - 1)
+    }
+}
+
+/// The claim within a line, which unknown prefixes or another thread's words may surround.
+pub fn sentence(text: &str) -> Option<&str> {
+    static START: LazyLock<Finder> = LazyLock::new(|| Finder::new("Replacing "));
+    match START.find(text.as_bytes()) {
+        Some(start) => {
+            let text = &text[start..];
+            Some(&text[..text.floor_char_boundary(1024)])
+        }
+        None => (text.ends_with(" partitions.") && text.contains(" nodes delegated out of "))
+            .then_some(text),
+    }
+}
+
+/// `Replacing N [out of M] node(s) with delegate (D) node, yielding P partitions [for …].`
+fn replacing(text: &str) -> Option<Claim> {
+    let (delegated, rest) = count(text.strip_prefix("Replacing ")?)?;
+    let (total, rest) = match rest.strip_prefix(" out of ") {
+        Some(rest) => count(rest).map(|(total, rest)| (Some(total), rest))?,
+        None => (None, rest),
+    };
+    let rest = rest.strip_prefix(" node(s) with delegate (")?;
+    let (delegate, rest) = rest.split_once(") node").or(rest.split_once(')'))?;
+    let subgraph = rest
+        .split_once(" for subgraph ")
+        .and_then(|(_, rest)| count(rest));
+    let name = subgraph.and_then(|(_, rest)| {
+        let rest = rest.strip_prefix(" (")?;
+        Some(rest.split_once(").").or(rest.rsplit_once(')'))?.0)
+    });
+    Some(Claim {
+        index: subgraph.map(|(index, _)| index),
+        name: name.filter(|name| !name.is_empty()).map(clipped),
+        delegate: clipped(delegate),
+        delegated,
+        total,
+        partitions: count_after(rest, "yielding "),
+        ..Claim::default()
+    })
+}
+
+/// `Hexagon delegate: N nodes delegated out of M nodes with P partitions.`
+fn nodes_delegated(text: &str) -> Option<Claim> {
+    let (delegate, rest) = text.split_once(" delegate: ")?;
+    Some(Claim {
+        delegate: clipped(delegate),
+        delegated: count(rest)?.0,
+        total: count_after(rest, " out of "),
+        partitions: count_after(rest, " with "),
+        ..Claim::default()
+    })
+}
+
+/// The summaries of `benchmark_model` and of an NPU's compiler.
+pub fn read_summary(message: &Message, facts: &mut Facts) -> Option<()> {
+    let text = message.text;
+    if let Some(rest) = text.strip_prefix("Partitioned subgraph<") {
+        let claim = Claim {
+            index: count(rest).map(|(index, _)| index),
+            delegate: "NPU compiler".into(),
+            delegated: count_after(rest, "selected ")?,
+            total: Some(count_after(rest, "total of ")?),
+            partitions: count_after(rest, "resulted in "),
+            name: None,
+            line: message.evidence(),
+        };
+        facts.attempted = Some(Accelerator::Npu);
+        let same = |seen: &&mut Claim| seen.line.text == claim.line.text;
+        match facts.compiled.iter_mut().find(same) {
+            Some(seen) => seen.line.count = seen.line.count.saturating_add(1),
+            None => facts.compiled.push(claim),
+        }
+        return Some(());
+    }
+    let rest = (text.strip_prefix("Explicitly applied ")).or(text.strip_prefix("Though "))?;
+    let (delegate, rest) = rest.split_once(" delegate")?;
+    let extents = [
+        ("will be completely executed", Extent::Whole),
+        ("will be partially executed", Extent::Part),
+        ("will not be executed", Extent::Nothing),
+    ];
+    let (_, extent) = extents
+        .into_iter()
+        .find(|(words, _)| rest.contains(words))?;
+    let accelerator = accelerator_of(delegate)?;
+    facts
+        .coverage
+        .retain(|earlier| earlier.accelerator != accelerator);
+    facts.coverage.push(Coverage {
+        accelerator,
+        extent,
+        line: message.evidence(),
+    });
+    Some(())
+}
+
+/// Whose delegate this is. A name that we do not know is some vendor's external delegate.
+pub fn accelerator_of(delegate: &str) -> Option<Accelerator> {
+    const WORDS: [(&str, Option<Accelerator>); 11] = [
+        ("nnpack", Some(Accelerator::Cpu)),
+        ("cpu", Some(Accelerator::Cpu)),
+        ("flex", None),
+        ("dispatch", Some(Accelerator::Npu)),
+        ("qnn", Some(Accelerator::Npu)),
+        ("gpu", Some(Accelerator::Gpu)),
+        ("metal", Some(Accelerator::Gpu)),
+        ("drift", Some(Accelerator::Gpu)),
+        ("litert_", Some(Accelerator::Gpu)),
+        ("nnapi", Some(Accelerator::Nnapi)),
+        ("hexagon", Some(Accelerator::Hexagon)),
+    ];
+    let name = delegate.to_ascii_lowercase();
+    let known = WORDS.iter().find(|(word, _)| name.contains(word));
+    known.map_or(Some(Accelerator::External), |(_, accelerator)| *accelerator)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_ending_of_the_line() {
+        for (ending, index, name) in [
+            (
+                " for subgraph 2 (a (b)).Another thread).",
+                Some(2),
+                Some("a (b)"),
+            ),
+            (" for subgraph 2 ().", Some(2), None),
+            (" for subgraph 2.", Some(2), None),
+            (" for the whole graph.", None, None),
+            (".", None, None),
+        ] {
+            let text = format!(
+                "Replacing 3 out of 9 node(s) with delegate (V x) node, yielding 4 partitions{ending}"
+            );
+            let claim = replacing(&text).unwrap();
+            assert_eq!((claim.index, claim.name.as_deref()), (index, name));
+            assert_eq!(
+                (claim.delegated, claim.total, claim.partitions),
+                (3, Some(9), Some(4))
+            );
+            assert_eq!(claim.delegate, "V x");
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! What a log says about one process, before anything is concluded from it.
+
+use std::collections::BTreeMap;
+
+use crate::record::{
+    Accelerator, CacheState, Evidence, Exit, GpuAdapter, Metric, OpProfile, Runtime,
+};
+
+/// A log of many iterations needs no more lines than this to back its medians.
+const MAX_FIGURE_LINES: usize = 48;
+
+/// One process. A runner's own result file may be laid over any field.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Facts {
+    /// We launched the process, so the log is whole and a result was due.
+    pub live: bool,
+    pub program: Option<Program>,
+    pub runtime: Option<Runtime>,
+    pub stated: Stated,
+    /// The accelerator whose set-up the log shows, whatever came of it.
+    pub attempted: Option<Accelerator>,
+
+    pub figures: BTreeMap<Metric, f64>,
+    pub figure_lines: Vec<Evidence>,
+    pub profile: Option<OpProfile>,
+
+    pub loaded: Option<bool>,
+    /// The program announced its first inference.
+    pub began_running: bool,
+    pub produced_output: Option<bool>,
+    /// A class of [`crate::record::failure`] and a message, as the runner itself reports them.
+    pub failed: Option<(&'static str, String)>,
+    pub exit: Option<Exit>,
+    /// The line that tells how the process ended.
+    pub exit_line: Option<Evidence>,
+    pub trouble: Trouble,
+
+    pub signatures: Vec<String>,
+    /// Distinct lines, in order of first appearance.
+    pub claims: Vec<Claim>,
+    /// Distinct lists, in order of first appearance.
+    pub refusals: Vec<Refusals>,
+    /// What an NPU's compiler selected, in the model's own ops.
+    pub compiled: Vec<Claim>,
+    pub coverage: Vec<Coverage>,
+    pub providers: Vec<Provider>,
+    /// The runtime's `IsNonCpuFullyAccelerated`.
+    pub all_off_cpu: Option<bool>,
+    /// The runtime's `IsFullyAccelerated`, which counts XNNPACK.
+    pub all_delegated: Option<(bool, Evidence)>,
+    /// A delegate failed after claiming its nodes, and the CPU got them back.
+    pub plan_restored: Option<Evidence>,
+    /// Why an accelerator could not be used at all.
+    pub unavailable: BTreeMap<Accelerator, Evidence>,
+    /// A line from an accelerator's own driver or kernels.
+    pub active: BTreeMap<Accelerator, Evidence>,
+    pub adapter: Option<(GpuAdapter, Evidence)>,
+    /// Flags that the program said it did not know.
+    pub ignored_flags: Option<Evidence>,
+}
+
+impl Facts {
+    /// Sets a figure and keeps the line behind it.
+    pub fn set_figure(&mut self, metric: Metric, value: f64, line: Evidence) {
+        self.figures.insert(metric, value);
+        self.cite(line);
+    }
+
+    /// Keeps a line that backs a figure.
+    pub fn cite(&mut self, line: Evidence) {
+        if self.figure_lines.len() < MAX_FIGURE_LINES && !self.figure_lines.contains(&line) {
+            self.figure_lines.push(line);
+        }
+    }
+
+    /// Whether some inference or generation was timed, be it at zero.
+    pub fn has_timings(&self) -> bool {
+        let timings = [
+            Metric::LatencyP50Ms,
+            Metric::LatencyAvgMs,
+            Metric::PrefillTokensPerS,
+            Metric::DecodeTokensPerS,
+        ];
+        timings
+            .iter()
+            .any(|metric| self.figures.contains_key(metric))
+    }
+}
+
+/// The program that wrote a log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Program {
+    LitertLmMain,
+    LitertLmAdvancedMain,
+    /// The Python command `litert-lm`.
+    LitertLmCommand,
+    LitertBenchmarkModel,
+    /// The Python command `litert-benchmark`.
+    LitertBenchmarkCommand,
+    TfliteBenchmarkModel,
+    RunModel,
+    LabelImage,
+    OnnxRuntime,
+}
+
+impl Program {
+    /// The engine's name in a record.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::LitertLmMain => "litert_lm_main",
+            Self::LitertLmAdvancedMain => "litert_lm_advanced_main",
+            Self::LitertLmCommand => "litert-lm",
+            Self::LitertBenchmarkModel => "litert_benchmark_model",
+            Self::LitertBenchmarkCommand => "litert-benchmark",
+            Self::TfliteBenchmarkModel => "tflite_benchmark_model",
+            Self::RunModel => "run_model",
+            Self::LabelImage => "label_image",
+            Self::OnnxRuntime => "onnxruntime",
+        }
+    }
+
+    pub fn runtime(self) -> Option<Runtime> {
+        match self {
+            Self::LitertLmMain | Self::LitertLmAdvancedMain | Self::LitertLmCommand => {
+                Some(Runtime::LitertLm)
+            }
+            Self::OnnxRuntime => None,
+            _ => Some(Runtime::Litert),
+        }
+    }
+}
+
+/// The settings that the program printed.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Stated {
+    pub accelerator: Option<Accelerator>,
+    pub model_path: Option<String>,
+    pub runtime_version: Option<String>,
+    pub signature: Option<String>,
+    pub threads: Option<u32>,
+    pub prefill_tokens: Option<u32>,
+    pub decode_tokens: Option<u32>,
+    pub context_length: Option<u32>,
+    pub cache: Option<CacheState>,
+}
+
+/// The log's error lines, reduced as they pass.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Trouble {
+    /// The most basic stage that some line says has failed.
+    pub class: Option<&'static str>,
+    /// The line that says most about why.
+    pub telling: Option<Evidence>,
+    pub out_of_memory: Option<Evidence>,
+}
+
+/// A delegate took nodes of one subgraph. It proves no success: kernels are made afterwards.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Claim {
+    pub index: Option<u32>,
+    pub name: Option<String>,
+    pub delegate: String,
+    pub delegated: u32,
+    /// The size of the plan at that moment, which an earlier delegate has shrunk.
+    pub total: Option<u32>,
+    pub partitions: Option<u32>,
+    pub line: Evidence,
+}
+
+impl Claim {
+    /// `None` for the Flex delegate, which supplies missing ops and accelerates nothing.
+    pub fn accelerator(&self) -> Option<Accelerator> {
+        super::delegation::accelerator_of(&self.delegate)
+    }
+}
+
+/// The GPU delegate's list of what it would not take of one subgraph.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Refusals {
+    pub lines: Vec<Refusal>,
+    pub split: Option<Split>,
+    /// The position in [`Facts::claims`] of the line that followed, which names the subgraph.
+    pub claim: Option<usize>,
+}
+
+/// `<on_gpu> operations will run on the GPU, and the remaining <on_cpu> … on the CPU.`
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Split {
+    pub on_gpu: u32,
+    pub on_cpu: u32,
+    pub line: Evidence,
+}
+
+/// One refused line; `line.count` says how often its list holds it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Refusal {
+    pub op: String,
+    /// Without the tensor's name. Empty where the line was cut off before its reason.
+    pub reason: String,
+    /// Cut short where the line was; absent too once a huge log has used up its allowance.
+    pub tensor: Option<String>,
+    pub line: Evidence,
+}
+
+/// How much of the graph `benchmark_model` says that a delegate runs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Coverage {
+    pub accelerator: Accelerator,
+    pub extent: Extent,
+    pub line: Evidence,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    Whole,
+    Part,
+    Nothing,
+}
+
+/// The nodes that ONNX Runtime gave to one execution provider.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Provider {
+    pub name: String,
+    pub accelerator: Accelerator,
+    pub nodes: u32,
+    /// The provider compiles each partition into one node, so its nodes are not ops.
+    pub fuses: bool,
+    /// Listed nodes by op, without the transfers. Empty after `All nodes placed`.
+    pub ops: BTreeMap<String, u32>,
+    /// Inserted `Memcpy…Host` nodes among `nodes`.
+    pub transfers: u32,
+    pub line: Evidence,
+}

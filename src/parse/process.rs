@@ -1,0 +1,153 @@
+//! Feeds the lines of one process to every dialect.
+
+use super::message::Message;
+use super::{
+    Facts, LogError, Program, benchmark_model, delegation, ending, litert_benchmark, lm_command,
+    lm_report, lm_textproto, onnxruntime, op_profile, refusals, run_model, setup, trouble,
+};
+use crate::record::Accelerator;
+
+/// The largest real model has about a thousand distinct placement lines, and a dozen lists.
+pub const MAX_DISTINCT_LINES: usize = 20_000;
+pub const MAX_LISTS: usize = 2_000;
+
+#[derive(Default)]
+pub struct Process {
+    pub facts: Facts,
+    /// The number of the first line that some dialect knew.
+    pub first_known: Option<u64>,
+    /// The prompt or the model's reply is being printed, and may imitate any line.
+    in_reply: bool,
+    /// `litert_lm_main` printed its prompt: its own block is the last one, after the reply.
+    prompted: bool,
+    claims: delegation::Claims,
+    refusals: refusals::Reader,
+    lm_report: lm_report::Reader,
+    lm_textproto: lm_textproto::Reader,
+    benchmark_model: benchmark_model::Reader,
+    op_profile: op_profile::Reader,
+    onnxruntime: onnxruntime::Reader,
+    trouble: trouble::Reader,
+}
+
+impl Process {
+    pub fn read(&mut self, message: &Message) -> Result<(), LogError> {
+        if message.text.is_empty() || self.dispatch(message).is_none() {
+            return Ok(());
+        }
+        self.first_known.get_or_insert(message.number);
+        let facts = &self.facts;
+        let lists = facts.refusals.len() + facts.compiled.len() + facts.providers.len();
+        if facts.claims.len() + self.refusals.distinct() > MAX_DISTINCT_LINES || lists > MAX_LISTS {
+            return Err(LogError::TooManyDistinctLines(message.number));
+        }
+        Ok(())
+    }
+
+    /// A new dialect is one more line in this chain.
+    fn dispatch(&mut self, message: &Message) -> Option<()> {
+        setup::read_source(message, &mut self.facts);
+        if self.is_reply(message) {
+            return None;
+        }
+        let facts = &mut self.facts;
+        if let Some(claim) = self.claims.read(message, facts) {
+            self.refusals.close(Some(claim), facts);
+            return Some(());
+        }
+        (self.refusals.read(message, facts))
+            .or_else(|| delegation::read_summary(message, facts))
+            .or_else(|| setup::read(message, facts))
+            .or_else(|| lm_command::read(message, facts))
+            .or_else(|| self.lm_report.read(message, facts))
+            .or_else(|| self.lm_textproto.read(message, facts))
+            .or_else(|| litert_benchmark::read(message, facts))
+            .or_else(|| self.benchmark_model.read(message, facts))
+            .or_else(|| run_model::read(message, facts))
+            .or_else(|| self.op_profile.read(message, facts))
+            .or_else(|| self.onnxruntime.read(message, &mut self.refusals, facts))
+            .or_else(|| self.trouble.read(message, facts))
+            .or_else(|| ending::read(message, facts).and(None))
+    }
+
+    /// Within a reply only what the runtime may really print there is believed.
+    fn is_reply(&mut self, message: &Message) -> bool {
+        let text = message.text;
+        if text.starts_with("BenchmarkInfo:") || text.starts_with("Aggregated BenchmarkInfo") {
+            if self.prompted && message.source.is_none() {
+                self.lm_report = lm_report::Reader::default();
+                self.facts.figure_lines.clear();
+            }
+            self.in_reply = false;
+        } else if text.starts_with("input_prompt:") && !self.in_reply {
+            (self.in_reply, self.prompted) = (true, true);
+            return false;
+        } else if text.starts_with("Captured model output:")
+            || text == "Running single-turn conversation"
+        {
+            self.in_reply = true;
+            return true;
+        }
+        if !self.in_reply || message.source.is_some() || message.is_cause {
+            return false;
+        }
+        match delegation::sentence(text) {
+            // XNNPACK claims a signature again when it first runs.
+            Some(claim) => !self.facts.claims.is_empty() && !self.is_cpu_again(claim),
+            None => {
+                let is_last_word = ["Error: ", "libc++abi: ", "terminate called"];
+                ending::read(message, &mut self.facts);
+                message.level.is_none() && !is_last_word.iter().any(|start| text.starts_with(start))
+            }
+        }
+    }
+
+    fn is_cpu_again(&self, claim: &str) -> bool {
+        let on_cpu = |seen: &super::Claim| seen.accelerator() == Some(Accelerator::Cpu);
+        claim.contains("(TfLiteXNNPackDelegate)") && self.facts.claims.iter().any(on_cpu)
+    }
+
+    pub fn in_reply(&self) -> bool {
+        self.in_reply
+    }
+
+    pub fn has_result(&self) -> bool {
+        self.lm_report.has_figures() || self.facts.has_timings()
+    }
+
+    /// It printed its result, or said that it gave up.
+    pub fn is_over(&self) -> bool {
+        self.has_result() || self.trouble.gave_up || self.facts.exit.is_some()
+    }
+
+    /// The line cannot be this process's, given what it has printed so far.
+    pub fn disowns(&self, message: &Message) -> bool {
+        (!self.prompted && self.lm_report.is_other_init(message))
+            || onnxruntime::starts_session(message, &self.facts)
+    }
+
+    pub fn finish(self) -> Facts {
+        let Self {
+            mut facts,
+            mut refusals,
+            ..
+        } = self;
+        refusals.close(None, &mut facts);
+        self.lm_report.finish(&mut facts);
+        self.lm_textproto.finish(&mut facts);
+        self.benchmark_model.finish(&mut facts);
+        self.op_profile.finish(&mut facts);
+        facts.runtime = facts.program.and_then(Program::runtime).or(facts.runtime);
+        if facts.has_timings() || facts.profile.is_some() {
+            facts.produced_output.get_or_insert(true);
+        }
+        if facts.produced_output.is_some() {
+            facts.loaded = Some(true);
+            // `run_model` and `litert-lm` print their figures after a failure too.
+            facts.produced_output = facts
+                .produced_output
+                .map(|gave| gave && !self.trouble.run_failed);
+        }
+        facts
+    }
+}

@@ -1,0 +1,30 @@
+//! The two example programs that time a model: `run_model` and `label_image`.
+
+use super::message::Message;
+use super::numbers::milliseconds;
+use super::{Facts, Program};
+use crate::record::Metric;
+
+pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
+    const TIMES: [(&str, Metric, Program); 5] = [
+        (
+            "First run took ",
+            Metric::FirstInferenceMs,
+            Program::RunModel,
+        ),
+        ("Slowest run took ", Metric::LatencyMaxMs, Program::RunModel),
+        ("Fastest run took ", Metric::LatencyMinMs, Program::RunModel),
+        (
+            "All runs took average ",
+            Metric::LatencyAvgMs,
+            Program::RunModel,
+        ),
+        ("average time: ", Metric::LatencyAvgMs, Program::LabelImage),
+    ];
+    let (time, metric, program) = (TIMES.iter()).find_map(|(label, metric, program)| {
+        Some((message.text.strip_prefix(label)?, metric, program))
+    })?;
+    facts.set_figure(*metric, milliseconds(time)?, message.evidence());
+    facts.program = Some(*program);
+    Some(())
+}
