@@ -1,5 +1,7 @@
 //! The command line: one file per command.
 
+mod devices;
+
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
@@ -16,7 +18,10 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// List the device profiles and the attached phones, or add a profile
+    Devices(devices::Args),
+}
 
 /// The exit status. When several apply, the greatest wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,7 +42,9 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(command: Command) -> anyhow::Result<Status> {
-    match command {}
+    match command {
+        Command::Devices(args) => devices::run(args),
+    }
 }
 
 fn status_of(error: &anyhow::Error) -> Status {

@@ -23,3 +23,5 @@ mod trouble;
 
 pub use facts::*;
 pub use log::{LogError, read_launch, read_log, read_logcat};
+pub mod getprop;
+pub mod health;

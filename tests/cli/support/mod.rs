@@ -1,5 +1,7 @@
 //! What the tests share.
 
+pub mod rig;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -43,12 +45,12 @@ fn say(text: &str) {
     .unwrap();
 }
 
-/// An empty working folder.
-pub struct Folder(tempfile::TempDir);
+/// An empty working folder, and a TMPDIR, so that tests do not queue for the host's lock.
+pub struct Folder(tempfile::TempDir, tempfile::TempDir);
 
 impl Folder {
     pub fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        Self(tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap())
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -66,6 +68,7 @@ impl Folder {
     pub fn command(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_bench"));
         command.current_dir(self.0.path());
+        command.env("TMPDIR", self.1.path());
         command
     }
 

@@ -1,0 +1,118 @@
+//! The lock on a device, which is also its heartbeat.
+//!
+//! A shell on the device locks our folder there and echoes what we send it. So the lock holds
+//! against every computer that reaches the device, it goes when we do, and a frozen device is
+//! told from a long run at no cost to the run.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use super::Os;
+use crate::transport::{Cancel, Event, Fault, Session, TICK, Transport, quote};
+
+const PING_EVERY: Duration = Duration::from_secs(1);
+/// An answer this late may have held up the program that was running.
+const STALL: Duration = Duration::from_secs(2);
+const FROZEN: Duration = Duration::from_secs(20);
+const BUSY: i32 = 75;
+
+pub struct Lease {
+    pulse: Arc<Pulse>,
+    /// Dropping this ends the thread, and with it the lock.
+    _held: Sender<()>,
+}
+
+#[derive(Default)]
+struct Pulse {
+    lost: OnceLock<Fault>,
+    stalls: AtomicU32,
+}
+
+impl Lease {
+    /// `None` if another process holds the lock.
+    pub fn take(
+        transport: &dyn Transport,
+        root: &str,
+        os: Os,
+        cancel: &Cancel,
+    ) -> Result<Option<Self>, Fault> {
+        let lock = match os {
+            Os::Macos => "perl -e 'exit !flock STDIN, 6'",
+            Os::Android | Os::Linux => "flock -n 0",
+        };
+        // The lock is passed as standard input, since mksh hides other descriptors from programs.
+        let script = format!(
+            "mkdir -p {0} && exec 9<{0} || exit 1
+            {lock} <&9; case $? in 0) ;; 1) exit {BUSY} ;; *) exit 1 ;; esac
+            echo locked; while read -r ping; do echo; done",
+            quote(root)
+        );
+        let session = transport.start(&script)?;
+        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        while !stdout.ends_with(b"locked\n") {
+            match session.wait(FROZEN, &|| cancel.check())? {
+                Event::Stdout(bytes) => stdout.extend(bytes),
+                Event::Stderr(bytes) => stderr.extend(bytes),
+                Event::Exit(BUSY) => return Ok(None),
+                Event::Exit(_) => {
+                    let reason = String::from_utf8_lossy(&stderr);
+                    return Err(Fault::Unusable(format!(
+                        "cannot use {root}: {}; `work_dir` in the profile chooses another place",
+                        reason.trim()
+                    )));
+                }
+            }
+        }
+        let pulse = Arc::new(Pulse::default());
+        let (held, released) = channel();
+        let shared = Arc::clone(&pulse);
+        std::thread::spawn(move || {
+            let is_held =
+                |patience| released.recv_timeout(patience) == Err(RecvTimeoutError::Timeout);
+            if let Err(fault) = beat(session, &shared, is_held) {
+                let _ = shared.lost.set(fault);
+            }
+        });
+        Ok(Some(Self { pulse, _held: held }))
+    }
+
+    /// Fails from the moment that the device is known to be gone or frozen.
+    pub fn check(&self) -> Result<(), Fault> {
+        self.pulse.lost.get().cloned().map_or(Ok(()), Err)
+    }
+
+    /// Grows while the device is slow to answer.
+    pub fn stalls(&self) -> u32 {
+        self.pulse.stalls.load(Ordering::Relaxed)
+    }
+}
+
+fn beat(
+    mut session: Session,
+    pulse: &Pulse,
+    is_held: impl Fn(Duration) -> bool,
+) -> Result<(), Fault> {
+    while is_held(PING_EVERY) {
+        session.say("");
+        let asked = Instant::now();
+        while is_held(Duration::ZERO) {
+            match session.next(TICK)? {
+                Some(Event::Stdout(_)) => break,
+                Some(Event::Exit(_)) => {
+                    return Err(Fault::Lost("the shell that held its lock was ended".into()));
+                }
+                _ if asked.elapsed() > FROZEN => {
+                    return Err(Fault::Lost(format!(
+                        "frozen: no answer in {} s",
+                        FROZEN.as_secs()
+                    )));
+                }
+                _ if asked.elapsed() > STALL => drop(pulse.stalls.fetch_add(1, Ordering::Relaxed)),
+                _ => {}
+            }
+        }
+    }
+    Ok(())
+}

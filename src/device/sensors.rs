@@ -1,0 +1,79 @@
+//! Where a device's sensors are read, and the trace of them during a launch.
+
+use std::fmt::Write;
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::{Duration, Instant};
+
+use crate::parse::health;
+use crate::record::TracePoint;
+
+const CPU_LIMITS: &str = "/sys/devices/system/cpu/cpufreq/policy*/*_max_freq";
+/// On Android `dumpsys` says the same, and most of these are closed to the shell.
+const LINUX_ONLY: [&str; 6] = [
+    "/sys/class/thermal/thermal_zone*/type",
+    "/sys/class/thermal/thermal_zone*/temp",
+    "/sys/class/power_supply/*/type",
+    "/sys/class/power_supply/*/scope",
+    "/sys/class/power_supply/*/status",
+    "/sys/class/power_supply/*/capacity",
+];
+
+/// Prints what [`health::read`] reads.
+pub fn script() -> String {
+    format!(
+        "{{ grep -H . {CPU_LIMITS}
+        if command -v dumpsys >/dev/null; then dumpsys thermalservice; dumpsys battery
+        else grep -H . {}; vcgencmd get_throttled; fi; }} 2>/dev/null </dev/null; true",
+        LINUX_ONLY.join(" ")
+    )
+}
+
+/// The same for this computer, without the cost of starting a shell.
+pub fn read_here() -> String {
+    let mut text = String::new();
+    let patterns = LINUX_ONLY.into_iter().chain([CPU_LIMITS]);
+    for path in patterns.flat_map(glob::glob).flatten().flatten() {
+        if let Ok(value) = std::fs::read_to_string(&path) {
+            let _ = writeln!(text, "{}:{}", path.display(), value.trim());
+        }
+    }
+    if std::fs::exists("/dev/vcio").is_ok_and(|is_raspberry_pi| is_raspberry_pi)
+        && let Ok(output) = std::process::Command::new("vcgencmd")
+            .arg("get_throttled")
+            .output()
+    {
+        text.push_str(&String::from_utf8_lossy(&output.stdout));
+    }
+    text
+}
+
+/// Does `work`, and meanwhile calls `read` once every `period` for the sensors and the
+/// process's status. Work that is shorter than a period is never disturbed.
+pub fn traced<T>(
+    period: Option<Duration>,
+    read: impl Fn() -> Option<String> + Send,
+    work: impl FnOnce() -> T,
+) -> (T, Vec<TracePoint>) {
+    let Some(period) = period else {
+        return (work(), Vec::new());
+    };
+    let began = Instant::now();
+    let (working, finished) = channel::<()>();
+    std::thread::scope(|scope| {
+        let tracer = scope.spawn(move || {
+            let mut trace = Vec::new();
+            while finished.recv_timeout(period) == Err(RecvTimeoutError::Timeout) {
+                let seconds = began.elapsed().as_millis() as f64 / 1000.0;
+                trace.extend(read().map(|text| TracePoint {
+                    seconds,
+                    rss_mb: health::resident_mb(&text),
+                    health: health::read(&text),
+                }));
+            }
+            trace
+        });
+        let result = work();
+        drop(working);
+        (result, tracer.join().unwrap_or_default())
+    })
+}

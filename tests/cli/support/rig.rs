@@ -1,0 +1,131 @@
+//! Runs a test beside stand-in phones: a real adb server and real daemons, in namespaces of their own.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use super::{Ran, project, skip};
+
+const INSIDE: &str = "BENCH_TEST_INSIDE_RIG";
+
+/// The software GPU's folder, installed on first use.
+fn software_gpu_folder() -> Option<&'static str> {
+    static FOLDER: OnceLock<Ran> = OnceLock::new();
+    let ran = FOLDER.get_or_init(|| Ran::of(&mut Command::new(project("tests/rig/software-gpu"))));
+    if ran.status != Some(0) {
+        skip(&format!("no software GPU: {}", ran.stderr.trim()));
+    }
+    (ran.status == Some(0)).then(|| ran.stdout.trim())
+}
+
+/// The value of `VK_ICD_FILENAMES` that gives the host a software GPU. `None`: the test was skipped.
+pub fn software_gpu() -> Option<PathBuf> {
+    Some(Path::new(software_gpu_folder()?).join("share/vulkan/icd.d/lvp_icd.x86_64.json"))
+}
+
+/// The rig that a test asks for: `Rig::of(2).with_gpu().run(|phones| …)`.
+pub struct Rig {
+    phones: usize,
+    gpu: bool,
+}
+
+impl Rig {
+    pub fn of(phones: usize) -> Self {
+        Self { phones, gpu: false }
+    }
+
+    pub fn with_gpu(self) -> Self {
+        Self { gpu: true, ..self }
+    }
+
+    /// The rig has no network, so downloads go here. Called only outside it.
+    pub fn after(self, fetch: impl FnOnce()) -> Self {
+        if std::env::var_os(INSIDE).is_none() {
+            fetch();
+        }
+        self
+    }
+
+    /// Starts the calling test again inside the rig, and there runs `body`.
+    pub fn run(self, body: impl FnOnce(&[Phone])) {
+        if std::env::var_os(INSIDE).is_some() {
+            return body(&(1..=self.phones).map(Phone).collect::<Vec<_>>());
+        }
+        let mut rig = Command::new(project("tests/rig/phone-rig"));
+        rig.env(INSIDE, "1").env_remove("PHONE_RIG_GPU");
+        if self.gpu {
+            let Some(folder) = software_gpu_folder() else {
+                return;
+            };
+            rig.env("PHONE_RIG_GPU", folder);
+        }
+        let test = std::thread::current().name().unwrap().to_owned();
+        rig.args(["-n", &self.phones.to_string(), "--"])
+            .arg(std::env::current_exe().unwrap());
+        let ran = Ran::of(rig.args(["--exact", &test, "--nocapture"]));
+        if !ran.stdout.contains("running ") {
+            return skip(&format!("no phone rig: {}", ran.stderr.trim()));
+        }
+        ran.exits(0).says("1 passed");
+    }
+}
+
+/// One of the rig's phones, counted from 1.
+#[derive(Clone, Copy, Debug)]
+pub struct Phone(usize);
+
+impl Phone {
+    pub fn serial(self) -> String {
+        format!("127.0.0.1:{}", 6000 + self.0)
+    }
+
+    fn path(self, path: &str) -> PathBuf {
+        Path::new(&std::env::var_os("RIG").unwrap())
+            .join(self.0.to_string())
+            .join(path)
+    }
+
+    /// A path in its `/data/local/tmp`, as the test sees it.
+    pub fn data(self, path: &str) -> PathBuf {
+        self.path("data").join(path)
+    }
+
+    /// `props`, `thermal`, `battery`, `logcat` or a file under `cpufreq/`, to edit at will.
+    pub fn state(self, file: &str) -> PathBuf {
+        self.path("state").join(file)
+    }
+
+    pub fn set_prop(self, key: &str, value: &str) {
+        let old = std::fs::read_to_string(self.state("props")).unwrap();
+        let others = old
+            .split_inclusive('\n')
+            .filter(|line| !line.starts_with(&format!("{key}=")));
+        std::fs::write(
+            self.state("props"),
+            format!("{}{key}={value}\n", others.collect::<String>()),
+        )
+        .unwrap();
+    }
+
+    /// `freeze`, `thaw`, `kill` or `start` its daemon.
+    pub fn control(self, verb: &str) {
+        Ran::of(Command::new("phone-ctl").args([&self.0.to_string(), verb])).exits(0);
+    }
+
+    pub fn shell(self, script: &str) -> Ran {
+        Ran::of(Command::new("adb").args(["-s", &self.serial(), "shell", script]))
+    }
+}
+
+/// Waits for something that another process is about to do.
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    for _ in 0..6000 {
+        if holds() {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    panic!("waited in vain until {what}");
+}
