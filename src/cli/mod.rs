@@ -1,6 +1,7 @@
 //! The command line: one file per command.
 
 mod devices;
+mod report;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
@@ -21,6 +22,8 @@ struct Cli {
 enum Command {
     /// List the device profiles and the attached phones, or add a profile
     Devices(devices::Args),
+    /// Build a static site from the records
+    Report(report::Args),
 }
 
 /// The exit status. When several apply, the greatest wins.
@@ -44,6 +47,7 @@ pub fn main() -> ExitCode {
 fn dispatch(command: Command) -> anyhow::Result<Status> {
     match command {
         Command::Devices(args) => devices::run(args),
+        Command::Report(args) => report::run(args),
     }
 }
 

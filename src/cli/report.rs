@@ -1,0 +1,56 @@
+//! `bench report`
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::ensure;
+
+use super::Status;
+use crate::record::display::counted;
+use crate::report;
+use crate::store::Store;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  bench report
+  bench report --records ../lab/records --out public --title 'Gemma on phones'")]
+pub struct Args {
+    /// The records to show
+    #[arg(long, value_name = "DIR", default_value = "records")]
+    records: PathBuf,
+    /// Where to write the site; files that bench did not write are left alone
+    #[arg(long, value_name = "DIR", default_value = "reports")]
+    out: PathBuf,
+    /// The site's name, at the head of every page
+    #[arg(long, value_name = "TEXT", default_value = report::DEFAULT_TITLE)]
+    title: String,
+}
+
+pub fn run(args: Args) -> anyhow::Result<Status> {
+    let records = args.records.display();
+    ensure!(
+        !args.records.is_file(),
+        "{records} is a file; --records takes a folder of records"
+    );
+    let built = report::build(&Store::at(&args.records), &args.out, &args.title)?;
+    for file in &built.unreadable {
+        eprintln!("left out: {file}");
+    }
+    if built.models == 0 {
+        eprintln!(
+            "no records in {records}; `bench run MODEL` makes some, and --records names another folder"
+        );
+    } else {
+        eprintln!(
+            "{} of {}",
+            counted(built.results, "result"),
+            counted(built.models, "model")
+        );
+    }
+    writeln!(std::io::stdout(), "{}", built.overview.display())?;
+    Ok(if built.unreadable.is_empty() {
+        Status::AllWell
+    } else {
+        Status::Finding
+    })
+}

@@ -1,0 +1,74 @@
+//! Where each page lives, relative to the site's root. Every address is safe in a link as it stands.
+
+use sha2::{Digest, Sha256};
+
+pub const OVERVIEW: &str = "index.html";
+pub const INDEX: &str = "index.json";
+pub const COMPARISON: &str = "comparison.html";
+
+pub fn model(id: &str) -> String {
+    format!("models/{}.html", stem(id))
+}
+
+pub fn device(slug: &str) -> String {
+    format!("devices/{}.html", stem(slug))
+}
+
+pub fn measurement(id: &str) -> String {
+    format!("measurements/{}.html", stem(id))
+}
+
+pub fn log(measurement_id: &str) -> String {
+    format!("logs/{}.html", stem(measurement_id))
+}
+
+pub fn sitting(id: &str) -> String {
+    format!("runs/{}.html", stem(id))
+}
+
+pub fn card(model_id: &str) -> String {
+    format!("cards/{}/card.json", stem(model_id))
+}
+
+pub fn markdown_card(model_id: &str) -> String {
+    format!("cards/{}/CARD.md", stem(model_id))
+}
+
+/// Twelve hexadecimal digits that stand for `text`.
+pub fn fingerprint(text: &str) -> String {
+    hex::encode(&Sha256::digest(text)[..6])
+}
+
+/// A plain name as it is; any other made plain and kept distinct.
+fn stem(name: &str) -> String {
+    const LONGEST: usize = 160;
+    let plain = |letter: char| match letter {
+        'a'..='z' | 'A'..='Z' | '0'..='9' | '.' | '_' => letter,
+        _ => '-',
+    };
+    let made_plain: String = name.chars().take(LONGEST).map(plain).collect();
+    let made_plain = made_plain.trim_start_matches(['.', '-', '_']);
+    if made_plain == name && !name.is_empty() {
+        name.to_owned()
+    } else {
+        format!("{made_plain}~{}", fingerprint(name))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn odd_names_stay_distinct_and_inside_their_folder() {
+        assert_eq!(model("qwen3.5-0.8b"), "models/qwen3.5-0.8b.html");
+        let long = "x".repeat(999);
+        let names = [
+            "a/b", "a-b", "a b", "..", "", "../a", "a#?%\n\"", "模型", &long,
+        ];
+        let stems: std::collections::BTreeSet<_> = names.map(stem).into();
+        assert_eq!(stems.len(), names.len());
+        let safe = regex::Regex::new("^[a-z0-9~][a-z0-9._~-]{0,200}$").unwrap();
+        assert!(stems.iter().all(|stem| safe.is_match(stem)), "{stems:?}");
+    }
+}

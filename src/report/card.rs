@@ -1,0 +1,52 @@
+//! A model's card in Markdown, to paste into its page on Hugging Face.
+
+use askama::Template;
+
+use super::entry::Entry;
+use super::page::elsewhere::{self, Block};
+use super::page::table::{Subject, Table};
+use super::subjects::Model;
+use crate::record::Metric;
+use crate::record::display::bytes;
+
+#[derive(Template)]
+#[template(path = "card.md", escape = "none")]
+pub struct MarkdownCard<'a> {
+    model: &'a Model<'a>,
+    table: Table<'a>,
+    elsewhere: Vec<Block>,
+}
+
+impl<'a> MarkdownCard<'a> {
+    pub fn new(model: &'a Model<'a>) -> Self {
+        Self {
+            model,
+            table: Table::of(Subject::Device, model.current.clone()),
+            elsewhere: model.card.map(elsewhere::blocks).unwrap_or_default(),
+        }
+    }
+}
+
+fn cell(entry: &Entry, metric: &Metric) -> String {
+    entry
+        .column(*metric)
+        .map_or("–".into(), |estimate| estimate.show(*metric))
+}
+
+/// Text on one line, with nothing that Markdown, its tables or its mathematics would act on.
+fn plain(text: impl AsRef<str>) -> String {
+    let mut escaped = String::new();
+    for letter in text.as_ref().chars() {
+        match letter {
+            '<' => escaped.push_str("&lt;"),
+            '>' => escaped.push_str("&gt;"),
+            '&' => escaped.push_str("&amp;"),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '#' => {
+                escaped.extend(['\\', letter])
+            }
+            _ if letter.is_control() => escaped.push(' '),
+            _ => escaped.push(letter),
+        }
+    }
+    escaped
+}
