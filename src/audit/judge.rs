@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::scope::Scope;
-use super::{advice, causes, caveats, evidence, outcome, share};
+use super::{advice, causes, caveats, evidence, outcome, placement, share};
 use crate::model::Model;
 use crate::parse::{Claim, Facts};
 use crate::record::{Accelerator, Audit, Conditions, Metric, Subgraph, failure};
@@ -48,6 +48,9 @@ pub fn judge(facts: &Facts, conditions: &Conditions, model: Option<&Model>) -> A
         ..Audit::default()
     };
     audit.caveats = caveats::gather(&scope, &audit, model);
+    if let Some(model) = model {
+        placement::place(model, &scope, conditions.signature.as_deref(), &mut audit);
+    }
     audit.advice = advice(&audit, conditions);
     audit
 }

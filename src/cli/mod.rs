@@ -1,6 +1,7 @@
 //! The command line: one file per command.
 
 mod devices;
+mod inspect;
 mod report;
 
 use std::io::ErrorKind;
@@ -20,6 +21,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Show what is in a model, or how two differ, without running anything
+    Inspect(inspect::Args),
     /// List the device profiles and the attached phones, or add a profile
     Devices(devices::Args),
     /// Build a static site from the records
@@ -46,6 +49,7 @@ pub fn main() -> ExitCode {
 
 fn dispatch(command: Command) -> anyhow::Result<Status> {
     match command {
+        Command::Inspect(args) => inspect::run(args),
         Command::Devices(args) => devices::run(args),
         Command::Report(args) => report::run(args),
     }

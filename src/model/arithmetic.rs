@@ -26,9 +26,12 @@ pub fn multiply_adds(count: u64, depth: u64) -> Option<u64> {
 
 /// The work of some nodes; unknown if that of any is.
 pub fn total<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> Option<u64> {
-    nodes
-        .into_iter()
-        .try_fold(0_u64, |sum, node| sum.checked_add(node.arithmetic?))
+    sum(nodes.into_iter().map(|node| node.arithmetic))
+}
+
+/// A sum that is unknown if any term is, or if it overflows.
+pub fn sum(terms: impl IntoIterator<Item = Option<u64>>) -> Option<u64> {
+    (terms.into_iter()).try_fold(0_u64, |sum, term| sum.checked_add(term?))
 }
 
 /// Gives each composite the work of its body. One pass settles one level of nesting.

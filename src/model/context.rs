@@ -3,7 +3,7 @@
 use super::{Dim, Model, Signature};
 
 /// What a model says about its context. The graph binds; the metadata only advises.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 pub struct Context {
     /// The positions in the KV cache.
     pub cache: Option<u32>,
@@ -15,8 +15,10 @@ pub struct Context {
 
 impl Context {
     pub(super) fn of(model: &Model) -> Self {
-        let mut signatures = model.signatures().iter();
-        let width = signatures.find_map(|signature| cache_width(model, signature));
+        let signatures = model.signatures().iter();
+        let width = signatures
+            .filter(|_| model.format().is_litert())
+            .find_map(|signature| cache_width(model, signature));
         let (cache, resizable) = match width {
             Some(Dim::Fixed(width)) => match u32::try_from(*width) {
                 Ok(width) if is_placeholder(width) => (Some(usable_part(width)), true),

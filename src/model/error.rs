@@ -49,6 +49,17 @@ pub enum Problem {
          update bench, or download the file again if it is corrupt"
     )]
     Version { what: &'static str, version: u32 },
+    #[error("cannot be read at line {line}: {what}; save or export it again")]
+    Malformed { line: usize, what: String },
+    #[error("is over {0} MiB, far more than a graph in text takes; give the graph without weights")]
+    TooLong(usize),
     #[error("holds no graph; export the model again")]
     NoGraph,
+}
+
+impl Problem {
+    pub(super) fn in_text(text: &str, offset: usize, what: String) -> Self {
+        let line = 1 + memchr::memchr_iter(b'\n', &text.as_bytes()[..offset]).count();
+        Self::Malformed { line, what }
+    }
 }

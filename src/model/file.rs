@@ -1,4 +1,4 @@
-//! A model file's bytes, and what a file that is no model seems to be.
+//! A model file's bytes.
 
 use std::fs::File;
 use std::io::ErrorKind;
@@ -49,43 +49,4 @@ impl Deref for Mapped {
     fn deref(&self) -> &[u8] {
         &self.0
     }
-}
-
-/// Files that get mistaken for a model, by how they start.
-const LOOKALIKES: [(&[u8], &str); 7] = [
-    (b"PK\x03\x04", ZIP),
-    (b"\0\0\0\0PK\x03\x04", ZIP),
-    (b"GGUF", "a GGUF model, which must be converted first"),
-    (b"\x1f\x8b", "a gzip archive, which must be unpacked first"),
-    (b"<!doctype html", WEB_PAGE),
-    (b"<html", WEB_PAGE),
-    (b"program(", "a Core ML program, which LiteRT cannot run"),
-];
-const ZIP: &str = "a zip archive (such as a .task bundle), which must be unpacked first";
-const WEB_PAGE: &str = "a web page, probably saved in place of the download";
-
-/// The problem with a file that has none of the `wanted` formats.
-pub fn explain_unknown(bytes: &[u8], wanted: &'static str) -> Problem {
-    const MAGIC_LENGTH: u64 = 8;
-    let starts_with = |prefix: &[u8]| {
-        bytes
-            .get(..prefix.len())
-            .is_some_and(|start| start.eq_ignore_ascii_case(prefix))
-    };
-    if starts_with(b"version https://git-lfs") {
-        return Problem::LfsPointer;
-    }
-    let limit = bytes.len() as u64;
-    if limit < MAGIC_LENGTH && (bytes.contains(&0) || b"LITERTLM".starts_with(bytes)) {
-        return Problem::Truncated {
-            offset: 0,
-            end: MAGIC_LENGTH,
-            limit,
-        };
-    }
-    let found = LOOKALIKES
-        .iter()
-        .find(|(prefix, _)| starts_with(prefix))
-        .map_or("not a model that bench reads", |(_, name)| name);
-    Problem::WrongType { found, wanted }
 }

@@ -1,6 +1,7 @@
 //! Graphs, their nodes and their entry points.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use super::{Tensor, module_of};
 
@@ -15,6 +16,8 @@ pub struct Graph {
     pub tensors: Vec<Tensor>,
     /// In the order of execution.
     pub nodes: Vec<Node>,
+    /// How often each op that only defines a constant is used. Such ops are not nodes.
+    pub constant_ops: BTreeMap<String, usize>,
     pub inputs: Vec<usize>,
     pub outputs: Vec<usize>,
 }
@@ -96,6 +99,29 @@ pub enum Family {
     Conversion,
     ControlFlow,
     Other,
+}
+
+impl Family {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::MatMul => "matmul",
+            Self::Convolution => "convolution",
+            Self::Attention => "attention",
+            Self::Recurrent => "recurrent",
+            Self::Normalization => "normalization",
+            Self::Softmax => "softmax",
+            Self::Activation => "activation",
+            Self::Elementwise => "elementwise",
+            Self::Reduction => "reduction",
+            Self::Pooling => "pooling",
+            Self::Resize => "resize",
+            Self::Lookup => "lookup",
+            Self::Layout => "layout",
+            Self::Conversion => "conversion",
+            Self::ControlFlow => "control_flow",
+            Self::Other => "other",
+        }
+    }
 }
 
 /// A named way to call a model.

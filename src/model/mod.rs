@@ -1,14 +1,20 @@
 //! Model files as one graph type, read through a memory map.
 
-mod arithmetic;
+pub mod arithmetic;
 mod bundle;
 mod context;
+mod coreml;
 mod cut;
+mod difference;
 mod error;
 mod file;
 mod flat;
+mod gerbil;
 mod graph;
+mod inline;
 mod module;
+mod read;
+pub mod summary;
 mod tensor;
 #[cfg(test)]
 mod tests;
@@ -18,6 +24,7 @@ use std::path::{Path, PathBuf};
 
 pub use context::Context;
 pub use cut::{CutError, cut_after};
+pub use difference::{Difference, Topic, differences};
 pub use error::{ModelError, Problem};
 pub use graph::{Family, Graph, Node, Port, Signature};
 pub use module::module_of;
@@ -32,6 +39,24 @@ use flat::Source;
 pub enum Format {
     Tflite,
     Litertlm,
+    /// Only from [`Model::open_any`], like the next.
+    Coreml,
+    Gerbil,
+}
+
+impl Format {
+    pub fn is_litert(self) -> bool {
+        matches!(self, Self::Tflite | Self::Litertlm)
+    }
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Tflite => "LiteRT model",
+            Self::Litertlm => "LiteRT-LM bundle",
+            Self::Coreml => "Core ML program",
+            Self::Gerbil => "Gerbil graph",
+        }
+    }
 }
 
 /// A model's structure. Its weights are never read.
@@ -66,9 +91,25 @@ pub struct Section {
 impl Model {
     /// Opens a model that LiteRT can run: a `.tflite` file or a `.litertlm` bundle.
     pub fn open(path: &Path) -> Result<Self, ModelError> {
+        Self::open_with(path, read::runnable)
+    }
+
+    /// Opens those, or the graph of another runtime.
+    pub fn open_any(path: &Path) -> Result<Self, ModelError> {
+        if !path.is_dir() {
+            return Self::open_with(path, read::any);
+        }
+        let program = path.join(coreml::FILE_IN_FOLDER);
+        if !program.exists() {
+            return Err(ModelError::new(path, read::FOLDER_WITHOUT_PROGRAM));
+        }
+        Self::open_with(&program, read::any)
+    }
+
+    fn open_with(path: &Path, reader: read::Reader) -> Result<Self, ModelError> {
         let read = || {
             let file = Mapped::open(path)?;
-            let (format, contents) = read_runnable(&Source::new(&file, &|| file.release()))?;
+            let (format, contents) = reader(&Source::new(&file, &|| file.release()))?;
             Ok(Self {
                 path: path.to_owned(),
                 format,
@@ -146,24 +187,3 @@ impl Model {
         tensors.any(|tensor| tensor.is_constant() && tensor.quantization.is_some())
     }
 }
-
-fn read_runnable(source: &Source) -> Result<(Format, Contents), Problem> {
-    let whole = source.whole();
-    let mut contents = Contents::default();
-    let format = if bundle::is_bundle(source.bytes()) {
-        bundle::read(whole, &mut contents)?;
-        Format::Litertlm
-    } else if tflite::is_tflite(source.bytes()) {
-        tflite::read(whole, None, &mut contents)?;
-        Format::Tflite
-    } else {
-        return Err(file::explain_unknown(source.bytes(), RUNNABLE));
-    };
-    if contents.signatures.is_empty() {
-        return Err(Problem::NoGraph);
-    }
-    arithmetic::add_called_graphs(&mut contents.graphs);
-    Ok((format, contents))
-}
-
-const RUNNABLE: &str = "a .tflite model or a .litertlm bundle";

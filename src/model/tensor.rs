@@ -13,6 +13,9 @@ pub struct Tensor {
 }
 
 impl Tensor {
+    /// Anything above is taken for corruption.
+    pub const HIGHEST_RANK: usize = 64;
+
     pub fn rank(&self) -> usize {
         self.shape.len()
     }
@@ -44,7 +47,22 @@ pub enum DataType {
 }
 
 impl DataType {
+    pub const RESOURCE: Self = Self::Other("RESOURCE", None);
     pub const UNKNOWN: Self = Self::Other("UNKNOWN", None);
+
+    /// Reads the spellings of Core ML (`fp16`, `uint4`) and of WebGPU (`f16`, `u32`).
+    pub(super) fn from_short_name(name: &str) -> Self {
+        let (kind, bits) = name.split_at(name.trim_end_matches(char::is_numeric).len());
+        match (kind, bits.parse()) {
+            ("fp" | "f", Ok(bits)) => Self::Float(bits),
+            ("int" | "i", Ok(bits)) => Self::Int(bits),
+            ("uint" | "u", Ok(bits)) => Self::UInt(bits),
+            ("bf", Ok(16)) => Self::Other("BFLOAT16", Some(16)),
+            ("bool", _) => Self::Bool,
+            ("string", _) => Self::Other("STRING", None),
+            _ => Self::UNKNOWN,
+        }
+    }
 
     pub fn bits(self) -> Option<u64> {
         match self {
@@ -68,7 +86,7 @@ impl fmt::Display for DataType {
 }
 
 /// One dimension of a shape.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Dim {
     Fixed(u64),
     /// It has this size until the caller resizes it.
@@ -91,7 +109,7 @@ impl Dim {
     }
 }
 
-/// How integers stand for real numbers.
+/// How stored values stand for real numbers.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Quantization {
     /// real = scale × (stored − zero point)
@@ -101,7 +119,25 @@ pub enum Quantization {
     },
     PerChannel,
     Blockwise,
+    /// A scale and an offset, for a group of any size.
+    Affine,
+    LookupTable,
+    Sparse,
     Custom,
+}
+
+impl Quantization {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::PerTensor { .. } => "per_tensor",
+            Self::PerChannel => "per_channel",
+            Self::Blockwise => "blockwise",
+            Self::Affine => "affine",
+            Self::LookupTable => "lookup_table",
+            Self::Sparse => "sparse",
+            Self::Custom => "custom",
+        }
+    }
 }
 
 /// Where a tensor's value comes from.
@@ -111,6 +147,8 @@ pub enum Storage {
     Activation,
     /// Kept from one inference to the next.
     State,
+    /// State that its format declares to be attention keys and values.
+    KvCache,
     Constant(Weight),
 }
 

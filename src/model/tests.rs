@@ -11,7 +11,7 @@ fn open(name: &str) -> Model {
 }
 
 fn read(bytes: &[u8]) -> Result<Contents, Problem> {
-    read_runnable(&Source::new(bytes, &|| ())).map(|(_, contents)| contents)
+    read::any(&Source::new(bytes, &|| ())).map(|(_, contents)| contents)
 }
 
 #[test]

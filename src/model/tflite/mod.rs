@@ -44,6 +44,7 @@ pub fn read(span: Span, model_type: Option<&str>, contents: &mut Contents) -> Re
             inputs: tensor_indices(subgraph, field::subgraph::INPUTS, tensors.len())?,
             outputs: tensor_indices(subgraph, field::subgraph::OUTPUTS, tensors.len())?,
             tensors,
+            ..Graph::default()
         });
     }
     read_signatures(root, first, contents)?;

@@ -6,8 +6,6 @@ use super::field;
 use crate::model::flat::{Span, Table, corrupt};
 use crate::model::{DataType, Dim, Problem, Quantization, Storage, Tensor, Weight};
 
-const HIGHEST_RANK: usize = 64;
-
 /// By type code.
 const TYPES: [DataType; 23] = [
     DataType::Float(32),
@@ -23,7 +21,7 @@ const TYPES: [DataType; 23] = [
     DataType::Float(64),
     DataType::Other("COMPLEX128", Some(128)),
     DataType::UInt(64),
-    DataType::Other("RESOURCE", None),
+    DataType::RESOURCE,
     DataType::Other("VARIANT", None),
     DataType::UInt(32),
     DataType::UInt(16),
@@ -108,7 +106,7 @@ impl<'a> Weights<'a> {
 
 fn shape_of(tensor: Table) -> Result<Vec<Dim>, Problem> {
     let sizes = tensor.numbers::<i32>(field::tensor::SHAPE)?;
-    if sizes.len() > HIGHEST_RANK {
+    if sizes.len() > Tensor::HIGHEST_RANK {
         let rank = sizes.len();
         return Err(corrupt(tensor.offset, format!("a tensor has rank {rank}")));
     }

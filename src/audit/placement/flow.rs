@@ -1,0 +1,138 @@
+//! How the runtime cuts a graph into stretches that run on a delegate or off it.
+
+use crate::model::{DataType, Family, Graph};
+
+/// The steps of an execution plan, each with the earlier steps that it waits for.
+#[derive(Clone)]
+pub struct Flow(Vec<Vec<usize>>);
+
+/// Which stretch each step is in. Stretches are on and off the delegate in turn.
+pub struct Stretches {
+    of_step: Vec<usize>,
+    first_is_taken: bool,
+}
+
+impl Flow {
+    pub fn of(graph: &Graph) -> Self {
+        let mut producers = vec![None; graph.tensors.len()];
+        let mut last_with_effect = None;
+        let mut steps = Vec::with_capacity(graph.nodes.len());
+        for (step, node) in graph.nodes.iter().enumerate() {
+            let mut needs: Vec<_> = node.inputs.iter().filter_map(|&at| producers[at]).collect();
+            // Nodes with side effects keep their order.
+            let mut tensors = graph.tensors_of(node);
+            if node.family == Family::ControlFlow
+                || tensors.any(|tensor| tensor.data_type == DataType::RESOURCE)
+            {
+                needs.extend(last_with_effect.replace(step));
+            }
+            steps.push(needs);
+            for &output in &node.outputs {
+                producers[output] = Some(step);
+            }
+        }
+        Self(steps)
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The runtime fills one stretch with every step of its kind that is ready, then starts one
+    /// of the other kind. So a step joins the latest stretch that it waits for, or the next.
+    pub fn stretches(&self, taken: &[bool]) -> Stretches {
+        let mut stretches = Stretches {
+            of_step: Vec::with_capacity(self.len()),
+            first_is_taken: taken.first() == Some(&true),
+        };
+        for (needs, &is_taken) in self.0.iter().zip(taken) {
+            let latest = needs.iter().map(|&need| stretches.of_step[need]).max();
+            let latest = latest.unwrap_or(0);
+            let stretch = latest + usize::from(stretches.is_taken(latest) != is_taken);
+            stretches.of_step.push(stretch);
+        }
+        stretches
+    }
+
+    /// The same steps, less the waits for which `is_dropped(step, need)`.
+    pub fn without(&self, is_dropped: impl Fn(usize, usize) -> bool) -> Self {
+        let mut flow = self.clone();
+        for (step, needs) in flow.0.iter_mut().enumerate() {
+            needs.retain(|&need| !is_dropped(step, need));
+        }
+        flow
+    }
+
+    /// The plan that the next delegate sees, in which each taken stretch is one step, and where
+    /// each of our steps went in it.
+    pub fn collapsed(&self, taken: &[bool]) -> (Self, Vec<usize>) {
+        let stretches = self.stretches(taken);
+        let (mut steps, mut moved_to) = (Vec::<Vec<usize>>::new(), vec![0; self.len()]);
+        let mut open = None;
+        for step in stretches.order() {
+            let stretch = stretches.of_step[step];
+            if open.replace(stretch) != Some(stretch) || !taken[step] {
+                steps.push(Vec::new());
+            }
+            let here = steps.len() - 1;
+            moved_to[step] = here;
+            let needs = self.0[step].iter().map(|&need| moved_to[need]);
+            steps[here].extend(needs.filter(|&need| need != here));
+        }
+        (Self(steps), moved_to)
+    }
+}
+
+impl Stretches {
+    /// What the log calls partitions: those on the CPU count too.
+    pub fn count(&self) -> usize {
+        self.of_step.iter().max().map_or(0, |last| last + 1)
+    }
+
+    pub fn is_taken(&self, stretch: usize) -> bool {
+        stretch.is_multiple_of(2) == self.first_is_taken
+    }
+
+    /// Each taken stretch, with its number of steps.
+    pub fn taken_sizes(&self) -> Vec<(usize, usize)> {
+        let mut sizes = vec![0; self.count()];
+        self.of_step.iter().for_each(|&stretch| sizes[stretch] += 1);
+        let sizes = sizes.into_iter().enumerate();
+        sizes.filter(|(at, _)| self.is_taken(*at)).collect()
+    }
+
+    pub fn members(&self, stretch: usize) -> Vec<bool> {
+        self.of_step.iter().map(|&own| own == stretch).collect()
+    }
+
+    /// The steps in the order in which they run.
+    pub fn order(&self) -> Vec<usize> {
+        let mut order: Vec<_> = (0..self.of_step.len()).collect();
+        order.sort_by_key(|&step| self.of_step[step]);
+        order
+    }
+}
+
+pub fn count(flags: &[bool]) -> usize {
+    flags.iter().filter(|flag| **flag).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_side_branch_joins_the_earliest_stretch_that_can_hold_it() {
+        // 0 → 1 → 3, and 0 → 2 → 3, of which 1 is refused.
+        let flow = Flow(vec![vec![], vec![0], vec![0], vec![1, 2]]);
+        let taken = [true, false, true, true];
+        let stretches = flow.stretches(&taken);
+        assert_eq!(stretches.of_step, [0, 1, 0, 2]);
+        assert_eq!(stretches.taken_sizes(), [(0, 2), (2, 1)]);
+        assert_eq!(stretches.order(), [0, 2, 1, 3]);
+
+        let (next, moved_to) = flow.collapsed(&stretches.members(0));
+        assert_eq!(moved_to, [0, 1, 0, 2]);
+        assert_eq!(next.0, [vec![], vec![0], vec![1, 0]]);
+    }
+}

@@ -1,0 +1,49 @@
+//! What the GPU would gain if one cause were removed.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use super::flow::count;
+use super::gpu::Gpu;
+use super::nodes::share_of_arithmetic;
+use super::solve::Fit;
+use crate::model::Graph;
+use crate::record::Cause;
+
+/// Causes beyond these are rare ones, and are left unranked.
+const MOST_RANKED: usize = 32;
+
+/// Fills in each cause's gain, where all `fits` agree on it, and puts the greatest first.
+pub fn rank(graph: &Graph, gpu: &Gpu, fits: &[Fit], causes: &mut Vec<Cause>) {
+    let mut ranked = Vec::new();
+    for (at, mut cause) in std::mem::take(causes).into_iter().enumerate() {
+        let is_blocked = |node: &usize| fits.iter().all(|fit| fit.blockers[*node].contains(&at));
+        let blocked: Vec<_> = (0..graph.nodes.len()).filter(is_blocked).collect();
+        if cause.modules.is_empty() {
+            let modules = blocked.iter().map(|at| graph.module_of(&graph.nodes[*at]));
+            cause.modules = Vec::from_iter(modules.flatten().collect::<BTreeSet<_>>());
+        }
+        let mut gains = fits.iter().map(|fit| gain(graph, gpu, fit, at));
+        if let Some((nodes, share)) = gains.next().filter(|_| at < MOST_RANKED)
+            && gains.all(|other| other == (nodes, share))
+        {
+            (cause.nodes_won_back, cause.arithmetic_share_won_back) = (Some(nodes), share);
+        }
+        ranked.push((blocked.len(), cause));
+    }
+    ranked.sort_by_key(|(blocked, cause)| Reverse((cause.nodes_won_back.unwrap_or(0), *blocked)));
+    causes.extend(ranked.into_iter().map(|(_, cause)| cause));
+}
+
+fn gain(graph: &Graph, gpu: &Gpu, fit: &Fit, cause: usize) -> (u32, Option<f64>) {
+    let blockers = fit.blockers.iter();
+    let still_refused: Vec<_> = blockers
+        .map(|causes| causes.iter().any(|other| *other != cause))
+        .collect();
+    let taken = gpu.choice(&still_refused);
+    let nodes = count(&taken).saturating_sub(count(&fit.taken));
+    let shares = share_of_arithmetic(graph, &taken).zip(share_of_arithmetic(graph, &fit.taken));
+    // Of two stretches of one size, either may be the one taken.
+    let share = shares.map(|(after, before)| if nodes == 0 { 0.0 } else { after - before });
+    (nodes as u32, share)
+}

@@ -1,0 +1,175 @@
+//! The placement of one graph, from the log's lines about it.
+
+use std::borrow::Cow;
+
+use super::counts::Counts;
+use super::flow::Flow;
+use super::gpu::Gpu;
+use super::solve::{self, Fit};
+use super::{blame, identity, nodes, xnnpack};
+use crate::audit::scope::Scope;
+use crate::audit::share::DISPATCH;
+use crate::model::{Graph, Model, Node};
+use crate::parse::{Claim, Refusals};
+use crate::record::{Accelerator, Cause, GraphPlacement, LeftOff, RanOn};
+
+/// `None` where the log says nothing of a graph; an error where it cannot be borne out.
+type Outcome<T = GraphPlacement> = Option<Result<T, String>>;
+
+/// The log's lines about one graph.
+pub struct Lines<'a> {
+    model: &'a Model,
+    graph: &'a Graph,
+    claims: Vec<&'a Claim>,
+    list: Option<&'a Refusals>,
+}
+
+impl<'a> Lines<'a> {
+    /// Takes from `unclaimed` the first list that fits the graph, unless one names it.
+    pub fn about(
+        model: &'a Model,
+        graph: &'a Graph,
+        scope: &Scope<'a>,
+        unclaimed: &mut Vec<&'a Refusals>,
+    ) -> Self {
+        let is_ours = |claim: &Claim| identity::names(claim, graph);
+        let claim_of = |list: &Refusals| scope.facts.claims.get(list.claim?);
+        let mut lines = Self {
+            model,
+            graph,
+            claims: scope.all().filter(|claim| is_ours(claim)).collect(),
+            list: None,
+        };
+        lines.list = match lines.last_of(Accelerator::Gpu) {
+            Some(claim) => scope.refusals().find(|list| claim_of(list) == Some(claim)),
+            None => (unclaimed.iter())
+                .position(|list| identity::fits_list(graph, list))
+                .map(|at| unclaimed.remove(at)),
+        };
+        lines
+    }
+
+    /// A graph is delegated anew once its composites are inlined, so the last line holds.
+    fn last_of(&self, accelerator: Accelerator) -> Option<&'a Claim> {
+        let mut claims = self.claims.iter().rev().copied();
+        claims.find(|claim| claim.accelerator() == Some(accelerator))
+    }
+
+    /// The graph as it stood when a delegate saw `total` nodes in it.
+    fn graph_at(&self, total: Option<usize>) -> Cow<'a, Graph> {
+        let is_inlined = total != Some(self.graph.nodes.len())
+            && total == Some(self.model.inlined_size(self.graph));
+        match is_inlined {
+            true => Cow::Owned(self.model.inlined(self.graph)),
+            false => Cow::Borrowed(self.graph),
+        }
+    }
+
+    pub fn on_cpu(&self) -> Outcome {
+        let logged = Counts::logged(self.last_of(Accelerator::Cpu)?);
+        let graph = self.graph_at(logged.total);
+        let flow = Flow::of(&graph);
+        let taken = match xnnpack::nodes(&graph, &flow, &vec![false; flow.len()], logged) {
+            Ok(taken) => taken,
+            Err(ours) => return Some(Err(logged.against(ours))),
+        };
+        let place = |at: usize| match taken[at] {
+            true => (RanOn::Xnnpack, None),
+            false if graph.nodes[at].is_composite() => (RanOn::Cpu, Some(LeftOff::Refused)),
+            false => (RanOn::PlainKernel, Some(LeftOff::Refused)),
+        };
+        Some(Ok(GraphPlacement {
+            crossing_bytes: None,
+            ..nodes::describe(&graph, &flow, &taken, place)
+        }))
+    }
+
+    pub fn on_gpu(&self, causes: &[Cause]) -> Outcome<(GraphPlacement, Vec<Fit>)> {
+        let logged = self
+            .last_of(Accelerator::Gpu)
+            .map(Counts::logged)
+            .or_else(|| {
+                let split = self.list?.split.as_ref()?;
+                Some(Counts {
+                    delegated: split.on_gpu as usize,
+                    total: Some((split.on_gpu + split.on_cpu) as usize),
+                    partitions: None,
+                })
+            })?;
+        let graph = self.graph;
+        let gpu = Gpu::new(graph);
+        let blame = blame::blame(graph, self.list.unwrap_or(&Refusals::default()), causes);
+        let fits = solve::fits(graph, &gpu, &blame, logged);
+        let Some(Fit { taken, .. }) = fits.first() else {
+            let taken = gpu.choice(&solve::refused(&blame.certain));
+            return Some(Err(
+                logged.against(Counts::of(&gpu.flow_with(&taken), &taken))
+            ));
+        };
+        if fits.iter().any(|fit| fit.taken != *taken) {
+            let why = "some refused lines name no tensor, and several choices of nodes fit";
+            return Some(Err(format!("the runtime took {logged}; {why}")));
+        }
+        let flow = gpu.flow_with(taken);
+        let kernels = self.cpu_kernels(&flow, taken);
+        let place = |at: usize| {
+            let refusing = fits.iter().filter(|fit| !fit.blockers[at].is_empty());
+            match refusing.count() {
+                _ if taken[at] => (RanOn::Gpu, None),
+                0 => (kernels[at], Some(LeftOff::Stranded)),
+                all if all == fits.len() => (kernels[at], Some(LeftOff::Refused)),
+                _ => (kernels[at], None),
+            }
+        };
+        let placed = nodes::describe(graph, &flow, taken, place);
+        Some(Ok((placed, fits)))
+    }
+
+    /// A model compiled ahead of time shows its partitions; one compiled on the device does not.
+    pub fn on_npu(&self, compiled: &[Claim]) -> Outcome {
+        let graph = self.graph;
+        let dispatched = self
+            .claims
+            .iter()
+            .find(|claim| claim.delegate == DISPATCH)?;
+        let compiled = compiled.iter().find(|claim| identity::names(claim, graph));
+        let flow = Flow::of(graph);
+        let taken: Vec<_> = match compiled {
+            Some(claim) if claim.delegated as usize == flow.len() => vec![true; flow.len()],
+            Some(claim) => {
+                let took = Counts::logged(claim);
+                return Some(Err(format!(
+                    "the NPU's compiler took {took}, and does not say which"
+                )));
+            }
+            None if self.model.is_precompiled() => {
+                graph.nodes.iter().map(Node::is_npu_blob).collect()
+            }
+            None => return None,
+        };
+        // Each blob is a partition of its own, so only the numbers of nodes can be compared.
+        let logged = Counts {
+            partitions: None,
+            ..Counts::logged(dispatched)
+        };
+        let ours = Counts::of(&flow, &taken);
+        if compiled.is_none() && !logged.agrees_with(ours) {
+            return Some(Err(logged.against(ours)));
+        }
+        let place = |at: usize| (if taken[at] { RanOn::Npu } else { RanOn::Cpu }, None);
+        Some(Ok(nodes::describe(graph, &flow, &taken, place)))
+    }
+
+    /// The kernel of each node that the GPU left.
+    fn cpu_kernels(&self, flow: &Flow, taken: &[bool]) -> Vec<RanOn> {
+        let (graph, claim) = (self.graph, self.last_of(Accelerator::Cpu));
+        let chosen =
+            claim.and_then(|claim| xnnpack::nodes(graph, flow, taken, Counts::logged(claim)).ok());
+        let kernel = |(at, node): (usize, &Node)| match &chosen {
+            Some(chosen) if chosen[at] => RanOn::Xnnpack,
+            Some(_) if !node.is_composite() => RanOn::PlainKernel,
+            _ => RanOn::Cpu,
+        };
+        graph.nodes.iter().enumerate().map(kernel).collect()
+    }
+}

@@ -1,0 +1,92 @@
+//! Joins a log and a graph, to say where each node ran.
+//!
+//! The log gives counts and reasons but no nodes. We redo the runtime's partitioning, and keep
+//! the result only where it gives the counts that the runtime logged.
+
+mod blame;
+mod counts;
+pub(super) mod flow;
+mod gains;
+pub(super) mod gpu;
+mod identity;
+mod lines;
+mod nodes;
+mod solve;
+mod xnnpack;
+
+use std::collections::HashSet;
+
+pub use identity::belongs_to;
+
+use super::scope::Scope;
+use crate::model::{Graph, Model};
+use crate::record::{Accelerator, Audit, GraphPlacement, Placement};
+use flow::count;
+use gpu::Gpu;
+use lines::Lines;
+use solve::Fit;
+
+/// Fills in the audit's placement and ranks its causes, as far as the log allows.
+pub(super) fn place(model: &Model, scope: &Scope, signature: Option<&str>, audit: &mut Audit) {
+    let mut placement = Placement::default();
+    if let Err(why) = belongs_to(model, scope.facts) {
+        placement.disagreements.push(why);
+        audit.placement = Some(placement);
+        return;
+    }
+    if scope.facts.plan_restored.is_some() {
+        return;
+    }
+    let mut unclaimed: Vec<_> = scope
+        .refusals()
+        .filter(|list| list.claim.is_none())
+        .collect();
+    // The causes' gains are those of the graph whose counts are published: the largest.
+    let mut largest: Option<(&Graph, Vec<Fit>)> = None;
+    let mut seen = HashSet::new();
+    for entry in model.signatures() {
+        if signature.is_some_and(|name| name != entry.name) || !seen.insert(entry.graph) {
+            continue;
+        }
+        let graph = model.graph_of(entry);
+        let lines = Lines::about(model, graph, scope, &mut unclaimed);
+        let placed = match scope.accelerator {
+            Accelerator::Cpu => lines.on_cpu(),
+            Accelerator::Gpu => lines.on_gpu(&audit.causes).map(|found| {
+                let (placed, fits) = found?;
+                audit.caveats.extend(tie_caveat(&entry.name, &fits));
+                let size = |graph: &Graph| graph.nodes.len();
+                if count(&fits[0].taken) < size(graph)
+                    && largest
+                        .as_ref()
+                        .is_none_or(|(other, _)| size(other) < size(graph))
+                {
+                    largest = Some((graph, fits));
+                }
+                Ok(placed)
+            }),
+            Accelerator::Npu => lines.on_npu(&scope.facts.compiled),
+            _ => None,
+        };
+        let name = entry.name.clone();
+        match placed {
+            Some(Ok(placed)) => placement.graphs.push(GraphPlacement { name, ..placed }),
+            Some(Err(why)) => placement.disagreements.push(format!("{name}: {why}")),
+            None => {}
+        }
+    }
+    if let Some((graph, fits)) = largest {
+        gains::rank(graph, &Gpu::new(graph), &fits, &mut audit.causes);
+    }
+    audit.placement = (placement != Placement::default()).then_some(placement);
+}
+
+fn tie_caveat(name: &str, fits: &[Fit]) -> Option<String> {
+    let equals = fits
+        .first()
+        .map(|fit| fit.equals)
+        .filter(|equals| *equals > 1)?;
+    Some(format!(
+        "{equals} stretches of {name} are equally large and the log does not say which the GPU took; the first is shown"
+    ))
+}

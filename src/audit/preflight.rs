@@ -1,0 +1,113 @@
+//! What the GPU delegate is likely to refuse, from the graph alone.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::placement::flow::count;
+use super::placement::gpu::{Gpu, computes_int64, has_high_rank};
+use super::remedies::REFUSALS;
+use crate::model::{Graph, Model, Node};
+
+/// Ops that the delegate has refused outright in our runs.
+const REFUSED_OPS: [&str; 16] = [
+    "ARG_MIN",
+    "BATCH_TO_SPACE_ND",
+    "BROADCAST_TO",
+    "EXPAND_DIMS",
+    "FILL",
+    "GATHER_ND",
+    "L2_NORMALIZATION",
+    "LOCAL_RESPONSE_NORMALIZATION",
+    "LOG_SOFTMAX",
+    "MATRIX_SET_DIAG",
+    "RANGE",
+    "SCATTER_ND",
+    "SHAPE",
+    "SPACE_TO_BATCH_ND",
+    "SQUEEZE",
+    "ZEROS_LIKE",
+];
+/// The custom ops that it has, by how their names start.
+const KNOWN_CUSTOM_OPS: [&str; 6] = [
+    "Convolution2DTransposeBias",
+    "MaxPoolingWithArgmax2D",
+    "MaxUnpooling2D",
+    "Resampler",
+    "odml.",
+    "custom_call.",
+];
+
+type Rule = fn(&Graph, &Node) -> bool;
+
+/// Each with words of the line that it predicts.
+const RULES: [(&str, Rule); 3] = [
+    ("must be less than 5", has_high_rank),
+    ("INT64", computes_int64),
+    ("Operation is not supported", lacks_kernel),
+];
+
+/// A prediction, not a measurement.
+#[derive(Serialize)]
+pub struct Preflight {
+    pub predicted_refusals: Vec<PredictedRefusal>,
+    /// In the order of the model's signatures.
+    pub predicted_gpu_nodes: Vec<usize>,
+}
+
+#[derive(Serialize)]
+pub struct PredictedRefusal {
+    pub kind: &'static str,
+    pub reason: &'static str,
+    /// In all signatures together.
+    pub nodes: usize,
+    pub ops: Vec<String>,
+    pub modules: Vec<String>,
+    pub remedy: &'static str,
+}
+
+/// `None` for a model that is not meant for LiteRT's GPU delegate.
+pub fn preflight(model: &Model) -> Option<Preflight> {
+    if !model.format().is_litert() || model.is_precompiled() {
+        return None;
+    }
+    let entries: BTreeSet<_> = model.signatures().iter().map(|entry| entry.graph).collect();
+    let predict = |(words, rule): &(&str, Rule)| {
+        let known = REFUSALS.iter().find(|known| known.words.contains(words))?;
+        let (mut nodes, mut ops, mut modules) = (0, BTreeSet::new(), BTreeSet::new());
+        for graph in entries.iter().map(|at| &model.graphs()[*at]) {
+            for node in graph.nodes.iter().filter(|node| rule(graph, node)) {
+                nodes += 1;
+                ops.insert(node.name().to_owned());
+                modules.extend(graph.module_of(node));
+            }
+        }
+        (nodes > 0).then(|| PredictedRefusal {
+            kind: known.kind,
+            reason: known.reason,
+            nodes,
+            ops: Vec::from_iter(ops),
+            modules: Vec::from_iter(modules),
+            remedy: known.remedy,
+        })
+    };
+    let on_gpu: Vec<_> = model.graphs().iter().map(nodes_on_gpu).collect();
+    let signatures = model.signatures().iter();
+    Some(Preflight {
+        predicted_refusals: RULES.iter().filter_map(predict).collect(),
+        predicted_gpu_nodes: signatures.map(|entry| on_gpu[entry.graph]).collect(),
+    })
+}
+
+fn nodes_on_gpu(graph: &Graph) -> usize {
+    let is_refused = |node| RULES.iter().any(|(_, rule)| rule(graph, node));
+    let refused: Vec<_> = graph.nodes.iter().map(is_refused).collect();
+    count(&Gpu::new(graph).choice(&refused))
+}
+
+fn lacks_kernel(_: &Graph, node: &Node) -> bool {
+    match node.is_custom() {
+        true => !(KNOWN_CUSTOM_OPS.iter()).any(|known| node.name().starts_with(known)),
+        false => REFUSED_OPS.contains(&node.name()),
+    }
+}

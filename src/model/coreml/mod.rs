@@ -1,0 +1,253 @@
+//! Core ML text programs: the `model.mil` in a compiled `.mlmodelc` folder.
+
+mod ops;
+mod syntax;
+mod tokens;
+
+use std::collections::HashMap;
+
+use super::{
+    Contents, DataType, Dim, Graph, Node, Problem, Quantization, Signature, Storage, Tensor,
+    Weight, arithmetic,
+};
+use syntax::{Block, Function, Statement, Type, Value, Variable};
+
+pub const FILE_IN_FOLDER: &str = "model.mil";
+
+/// Shorter literals are settings (axes, strides, flags), as Core ML's own tools have it.
+const FEWEST_VALUES_IN_A_WEIGHT: u64 = 10;
+const NOT_STORED: Storage = Storage::Constant(Weight {
+    place: (0, 0),
+    bytes: Some(0),
+});
+
+pub fn is_program(text: &str) -> bool {
+    let mut tokens = tokens::Tokens::new(text);
+    tokens.keyword("program").is_ok() && tokens.take('(')
+}
+
+pub fn read(text: &str) -> Result<Contents, Problem> {
+    let program = syntax::parse(text)?;
+    let mut contents = Contents::default();
+    let mut note = |key: &str, value: &str| contents.metadata.push((key.into(), value.into()));
+    note("program_version", program.version);
+    if let Some(function) = program.functions.first() {
+        note("opset", function.opset);
+    }
+    for [tool, version] in program.build_info.as_chunks().0 {
+        note(tool, version);
+    }
+    let mut stores = Stores::default();
+    for (index, function) in program.functions.iter().enumerate() {
+        let builder = Builder {
+            text,
+            stores: &mut stores,
+            graph: Graph::default(),
+            scope: HashMap::new(),
+            settings: HashMap::new(),
+        };
+        let graph = builder.function(function, index)?;
+        let signature = Signature::of_whole(function.name, index, &graph);
+        contents.signatures.push(signature);
+        contents.graphs.push(graph);
+    }
+    Ok(contents)
+}
+
+/// Numbers the weights files, and the literals kept in the program itself.
+#[derive(Default)]
+struct Stores<'a> {
+    files: HashMap<&'a str, u64>,
+    literals: u64,
+}
+
+struct Builder<'a, 's> {
+    text: &'a str,
+    stores: &'s mut Stores<'a>,
+    graph: Graph,
+    scope: HashMap<&'a str, usize>,
+    /// The first word of each literal, by its tensor.
+    settings: HashMap<usize, &'a str>,
+}
+
+/// The tensors that an op was given, under the names of its parameters.
+type Operands<'a> = [(&'a str, usize)];
+
+impl<'a> Builder<'a, '_> {
+    fn function(mut self, function: &Function<'a>, index: usize) -> Result<Graph, Problem> {
+        self.graph.name = function.name.to_owned();
+        self.graph.index = index;
+        self.graph.inputs = self.declare(&function.parameters);
+        self.block(&function.body)?;
+        let end = function
+            .body
+            .statements
+            .last()
+            .map_or(0, |last| last.offset);
+        for result in &function.body.results {
+            let output = self.look_up(result, end)?;
+            self.graph.outputs.push(output);
+        }
+        Ok(self.graph)
+    }
+
+    /// The ops of a loop or branch are counted with those of their function.
+    fn block(&mut self, block: &Block<'a>) -> Result<(), Problem> {
+        for statement in &block.statements {
+            for (parameters, inner) in &statement.blocks {
+                self.declare(parameters);
+                self.block(inner)?;
+            }
+            self.statement(statement)?;
+        }
+        Ok(())
+    }
+
+    fn statement(&mut self, statement: &Statement<'a>) -> Result<(), Problem> {
+        let mut operands = Vec::new();
+        for (name, value) in &statement.arguments {
+            if *name != "name" {
+                operands.push((*name, self.operand(value, statement.offset)?));
+            }
+        }
+        let op = statement.op;
+        if op != "const" && !op.starts_with("constexpr_") {
+            let outputs = self.declare(&statement.results);
+            let node = self.node(op, &operands, outputs);
+            self.graph.nodes.push(node);
+            return Ok(());
+        }
+        *self.graph.constant_ops.entry(op.to_owned()).or_default() += 1;
+        match (statement.results.as_slice(), find(&operands, "val")) {
+            ([result], Some(value)) if op == "const" => {
+                self.graph.tensors[value].name = result.name.to_owned();
+                self.scope.insert(result.name, value);
+            }
+            (results, _) => {
+                for result in self.declare(results) {
+                    self.graph.tensors[result].storage = NOT_STORED;
+                    self.mark_compressed(op, &operands, result);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn node(&self, op: &str, operands: &Operands, outputs: Vec<usize>) -> Node {
+        let shape = |name| Some(self.graph.tensors[find(operands, name)?].shape.as_slice());
+        let is_set = |name| {
+            find(operands, name).is_some_and(|flag| self.settings.get(&flag) == Some(&"true"))
+        };
+        let mut inputs = operands.to_vec();
+        inputs.sort_by_key(|(name, _)| *name != "x");
+        let mut node = Node {
+            op: op.to_owned().into(),
+            detail: None,
+            family: ops::family_of(op),
+            inputs: inputs.into_iter().map(|(_, tensor)| tensor).collect(),
+            outputs,
+            calls: Vec::new(),
+            arithmetic: None,
+        };
+        let per_filter = || Dim::product(shape("weight")?.get(1..)?);
+        let count = |depth| arithmetic::of_node(&node, &self.graph.tensors, depth);
+        let work = || match op {
+            "linear" | "conv" => count(per_filter()),
+            "conv_transpose" => {
+                arithmetic::multiply_adds(Dim::product(shape("x")?)?, per_filter()?)
+            }
+            "matmul" => {
+                let from_end = usize::from(is_set("transpose_x"));
+                count(shape("x")?.iter().nth_back(from_end)?.size())
+            }
+            "scaled_dot_product_attention" => {
+                let keys = shape("key")?.iter().nth_back(1)?.size()?;
+                let results = self.graph.tensors[*node.outputs.first()?].elements()?;
+                let queries = Dim::product(shape("query")?)?;
+                arithmetic::multiply_adds(queries.checked_add(results)?, keys)
+            }
+            _ => count(None),
+        };
+        node.arithmetic = work();
+        node
+    }
+
+    /// Notes on the stored operand of a `constexpr_` op how it stands for `dense`.
+    fn mark_compressed(&mut self, op: &str, operands: &Operands, dense: usize) {
+        let Some((quantization, stored)) = ops::compression_of(op) else {
+            return;
+        };
+        let Some(stored) = find(operands, stored) else {
+            return;
+        };
+        let tensors = &mut self.graph.tensors;
+        tensors[stored].quantization = Some(quantization);
+        // Before iOS 18, a table's indices are packed into bytes and their shape is given apart.
+        let table = find(operands, "lut").and_then(|table| tensors[table].elements());
+        if let (Quantization::LookupTable, Some(entries @ 2..), Some(_)) =
+            (quantization, table, find(operands, "shape"))
+        {
+            tensors[stored].data_type = DataType::UInt(entries.ilog2() as u8);
+            tensors[stored].shape = tensors[dense].shape.clone();
+        }
+    }
+
+    fn operand(&mut self, value: &Value<'a>, offset: usize) -> Result<usize, Problem> {
+        let (kind, place) = match value {
+            Value::Name(name) => return self.look_up(name, offset),
+            Value::Blob(kind, path, offset) => {
+                let next = self.stores.files.len() as u64 + 1;
+                let file = *self.stores.files.entry(path).or_insert(next);
+                (kind, Some((file, *offset)))
+            }
+            Value::Inline(kind, first) => {
+                self.settings.insert(self.graph.tensors.len(), first);
+                self.stores.literals += 1;
+                let is_weight = Dim::product(&kind.shape) >= Some(FEWEST_VALUES_IN_A_WEIGHT)
+                    && kind.element != "string";
+                (kind, is_weight.then_some((0, self.stores.literals)))
+            }
+        };
+        let mut tensor = tensor("", kind);
+        let bytes = tensor.bytes();
+        tensor.storage = place.map_or(NOT_STORED, |place| {
+            Storage::Constant(Weight { place, bytes })
+        });
+        self.graph.tensors.push(tensor);
+        Ok(self.graph.tensors.len() - 1)
+    }
+
+    fn declare(&mut self, variables: &[Variable<'a>]) -> Vec<usize> {
+        let first = self.graph.tensors.len();
+        for variable in variables {
+            self.scope.insert(variable.name, self.graph.tensors.len());
+            self.graph
+                .tensors
+                .push(tensor(variable.name, &variable.kind));
+        }
+        (first..self.graph.tensors.len()).collect()
+    }
+
+    fn look_up(&self, name: &str, offset: usize) -> Result<usize, Problem> {
+        let undefined = || Problem::in_text(self.text, offset, format!("{name:?} is not defined"));
+        self.scope.get(name).copied().ok_or_else(undefined)
+    }
+}
+
+fn find(operands: &Operands, wanted: &str) -> Option<usize> {
+    let operand = operands.iter().find(|(name, _)| *name == wanted);
+    operand.map(|(_, tensor)| *tensor)
+}
+
+fn tensor(name: &str, kind: &Type) -> Tensor {
+    Tensor {
+        name: name.to_owned(),
+        data_type: DataType::from_short_name(kind.element),
+        shape: kind.shape.clone(),
+        quantization: None,
+        storage: match kind.is_state {
+            true => Storage::State,
+            false => Storage::Activation,
+        },
+    }
+}

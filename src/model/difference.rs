@@ -1,0 +1,95 @@
+//! What differs between two models' structures.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::summary::Summary;
+
+/// One figure that two models do not share. It is null for a model that lacks it.
+#[derive(Debug, Serialize)]
+pub struct Difference {
+    pub topic: Topic,
+    pub name: String,
+    pub first: Value,
+    pub this: Value,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Topic {
+    Model,
+    WeightBytes,
+    Precision,
+    Family,
+    Op,
+    Nodes,
+    Arithmetic,
+    Port,
+    Metadata,
+}
+
+/// Ops, signatures and metadata are compared only where the two formats name them alike.
+pub fn differences(first: &Summary, this: &Summary) -> Vec<Difference> {
+    let both_litert = first.format.is_litert() && this.format.is_litert();
+    let in_detail = both_litert || first.format == this.format;
+    let mut pairs: BTreeMap<_, (Value, Value)> = BTreeMap::new();
+    for (topic, name, value) in figures(first, in_detail) {
+        pairs.entry((topic, name)).or_default().0 = value;
+    }
+    for (topic, name, value) in figures(this, in_detail) {
+        pairs.entry((topic, name)).or_default().1 = value;
+    }
+    let differing = pairs.into_iter().filter(|(_, (first, this))| first != this);
+    differing
+        .map(|((topic, name), (first, this))| Difference {
+            topic,
+            name,
+            first,
+            this,
+        })
+        .collect()
+}
+
+fn figures(model: &Summary, in_detail: bool) -> Vec<(Topic, String, Value)> {
+    let mut figures = Vec::new();
+    let mut add = |topic, name: &str, value| figures.push((topic, name.to_owned(), value));
+    add(Topic::Model, "format", json!(model.format));
+    add(Topic::Model, "context length", json!(model.context_length));
+    add(Topic::Model, "signatures", json!(model.signatures.len()));
+    add(Topic::WeightBytes, "(all)", json!(model.weight_bytes));
+    for group in &model.weights {
+        add(Topic::WeightBytes, &group.describe(), json!(group.bytes));
+    }
+    for (data_type, tensors) in model.total(|graph| &graph.type_counts) {
+        add(Topic::Precision, &data_type, json!(tensors));
+    }
+    if !in_detail {
+        for (family, nodes) in model.total(|graph| &graph.family_counts) {
+            add(Topic::Family, family, json!(nodes));
+        }
+        return figures;
+    }
+    for (op, nodes) in model.total(|graph| &graph.op_counts) {
+        add(Topic::Op, op, json!(nodes));
+    }
+    for signature in &model.signatures {
+        let (name, graph) = (
+            model.name_of(signature),
+            &model.subgraphs[signature.subgraph],
+        );
+        add(Topic::Nodes, &name, json!(graph.node_count));
+        add(Topic::Arithmetic, &name, json!(graph.arithmetic));
+        for (side, ports) in [("in", &signature.inputs), ("out", &signature.outputs)] {
+            for port in ports {
+                let name = format!("{name} {side} {}", port.name);
+                add(Topic::Port, &name, json!(port.describe()));
+            }
+        }
+    }
+    for entry in &model.metadata {
+        add(Topic::Metadata, entry.key, json!(entry.value));
+    }
+    figures
+}
