@@ -1,8 +1,11 @@
 //! The command line: one file per command.
 
+mod compare;
 mod devices;
 mod inspect;
+mod import;
 mod report;
+mod validate;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
@@ -27,6 +30,12 @@ enum Command {
     Devices(devices::Args),
     /// Build a static site from the records
     Report(report::Args),
+    /// Judge new measurements against old ones; exits 1 on a regression
+    Compare(compare::Args),
+    /// Add records, logs or other runtimes' figures to the records
+    Import(import::Args),
+    /// Check run files, cards and measurements
+    Validate(validate::Args),
 }
 
 /// The exit status. When several apply, the greatest wins.
@@ -52,6 +61,9 @@ fn dispatch(command: Command) -> anyhow::Result<Status> {
         Command::Inspect(args) => inspect::run(args),
         Command::Devices(args) => devices::run(args),
         Command::Report(args) => report::run(args),
+        Command::Compare(args) => compare::run(args),
+        Command::Import(args) => import::run(args),
+        Command::Validate(args) => validate::run(args),
     }
 }
 

@@ -38,6 +38,8 @@ pub enum Problem {
         found: String,
         newest: String,
     },
+    #[error("JSON, but neither a run file, a card nor a measurement")]
+    NotARecord,
     #[error("{at}: {cause}")]
     Invalid { at: String, cause: String },
     #[error("{0}")]
@@ -45,7 +47,7 @@ pub enum Problem {
 }
 
 impl Problem {
-    pub(super) fn at(self, path: &Path) -> Unreadable {
+    pub fn at(self, path: &Path) -> Unreadable {
         Unreadable {
             path: path.to_owned(),
             problem: self,
@@ -115,9 +117,13 @@ pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>, Problem> {
     let file = std::fs::File::open(path).map_err(Problem::Io)?;
     let size = file.metadata().map_err(Problem::Io)?.len();
     within_limit(size)?;
-    let mut bytes = Vec::with_capacity(size as usize + 1);
-    // A pipe states no size.
-    file.take((LARGEST_MIB << 20) + 1)
+    read_stream(file, size as usize)
+}
+
+pub(super) fn read_stream(input: impl Read, expected: usize) -> Result<Vec<u8>, Problem> {
+    let mut bytes = Vec::with_capacity(expected + 1);
+    input
+        .take((LARGEST_MIB << 20) + 1)
         .read_to_end(&mut bytes)
         .map_err(Problem::Io)?;
     within_limit(bytes.len() as u64).map(|()| bytes)

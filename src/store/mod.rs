@@ -2,19 +2,27 @@
 //!
 //! `measurements/` and `imported/` are the sources. `device_runs/` and `cards/` follow from them.
 
+mod any;
 mod derive_card;
 mod derive_runs;
 mod document;
+mod import;
 mod layout;
 mod read;
 mod refresh;
+mod results;
+mod survey;
 mod writer;
 
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
+pub use any::Document;
 pub use document::{CrossRuntimeRows, Problem, Unreadable};
+pub use import::Incoming;
 pub use read::Found;
+pub use results::results;
+pub use survey::survey;
 
 use crate::record::Measurement;
 use document::Record;

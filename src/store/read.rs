@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::document::Record;
 use super::layout::{CARD_FILE, CARDS, DEVICE_RUNS, MEASUREMENT_FILE, MEASUREMENTS};
@@ -116,31 +116,33 @@ pub(super) fn is_json(path: &Path) -> bool {
         .is_some_and(|extension| extension == "json")
 }
 
-/// Nothing, if the folder does not exist.
+/// In the order of their paths, hidden files apart. Nothing, if the folder does not exist.
 pub(super) fn below(
     folder: &Path,
     depth: usize,
 ) -> impl Iterator<Item = Result<PathBuf, Unreadable>> + use<> {
-    let walk = folder
+    let tree = folder
         .exists()
-        .then(|| walk(WalkDir::new(folder).min_depth(depth).max_depth(depth)));
-    walk.into_iter()
-        .flatten()
-        .map(|entry| entry.map(walkdir::DirEntry::into_path))
+        .then(|| sorted_tree(folder).min_depth(depth).max_depth(depth));
+    let entries = tree
+        .into_iter()
+        .flat_map(|tree| tree.into_iter().filter_entry(|entry| !is_hidden(entry)));
+    entries.map(|entry| entry.map(DirEntry::into_path).map_err(Unreadable::from))
 }
 
-/// In the order of their names, passing over hidden files and folders.
-pub(super) fn walk(tree: WalkDir) -> impl Iterator<Item = Result<walkdir::DirEntry, Unreadable>> {
-    let visible = |entry: &walkdir::DirEntry| {
-        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
-    };
-    let entries = tree
+pub(super) fn sorted_tree(folder: &Path) -> WalkDir {
+    WalkDir::new(folder)
+        .follow_links(true)
         .sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str()))
-        .into_iter();
-    entries.filter_entry(visible).map(|entry| {
-        entry.map_err(|error| {
-            let path = error.path().map(Path::to_owned).unwrap_or_default();
-            Problem::Io(error.into()).at(&path)
-        })
-    })
+}
+
+pub(super) fn is_hidden(entry: &DirEntry) -> bool {
+    entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".")
+}
+
+impl From<walkdir::Error> for Unreadable {
+    fn from(error: walkdir::Error) -> Self {
+        let path = error.path().map(Path::to_owned).unwrap_or_default();
+        Problem::Io(error.into()).at(&path)
+    }
 }

@@ -65,7 +65,7 @@ fn update_cell(writer: &Writer, measurement: &Measurement) -> Result<(), StoreEr
     writer.put(&place.path(), &file.json())?;
 
     let mut card = match read_if_there::<Card>(&store.root.join(layout::card(&file.model_id)))? {
-        Some(card) => adopt_card(writer, &card).map(|_| card)?,
+        Some(card) => adopt_card(writer, &card).map(|()| card)?,
         None => {
             read_draft(store, &file.model_id).unwrap_or_else(|| derive_card::blank(&file.model_id))
         }
@@ -239,18 +239,24 @@ pub fn adopt_runs(
     writer.keep(&place.originals(), &file)
 }
 
-/// Keeps a card as an import, unless the store has sources from which it could have been derived.
-pub fn adopt_card(writer: &Writer, card: &Card) -> Result<bool, StoreError> {
-    let store = writer.store;
-    let originals = layout::originals(CARDS, &card.model.id);
+fn adopt_card(writer: &Writer, card: &Card) -> Result<(), StoreError> {
+    if !has_sources(writer.store, card) {
+        writer.keep(&layout::originals(CARDS, &card.model.id), card)?;
+    }
+    Ok(())
+}
+
+/// Whether the store holds anything from which it could have derived this card.
+pub fn has_sources(store: &Store, card: &Card) -> bool {
     let mut cited = card
         .runs()
         .iter()
         .filter_map(|entry| entry.run.measurement_id());
-    if cited.any(|id| store.folder(id).exists()) || store.root.join(&originals).exists() {
-        return Ok(false);
-    }
-    writer.keep(&originals, card)
+    cited.any(|id| store.folder(id).exists())
+        || store
+            .root
+            .join(layout::originals(CARDS, &card.model.id))
+            .exists()
 }
 
 fn put_card(writer: &Writer, card: &Card) -> Result<(), StoreError> {

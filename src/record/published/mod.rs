@@ -8,6 +8,7 @@ mod cell;
 mod field;
 mod from_measurement;
 mod run;
+mod to_measurement;
 
 pub use browser::*;
 pub use card::*;

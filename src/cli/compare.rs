@@ -1,0 +1,134 @@
+//! `bench compare`
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{bail, ensure};
+
+use super::Status;
+use crate::compare::{self, Cell, Comparison};
+use crate::record::Measurement;
+use crate::store;
+
+#[derive(clap::Args)]
+#[command(after_help = "Each side is a folder of records, a run file, a runtime version, or the id of a sitting or a
+measurement (its beginning is enough). Exits 1 on a regression, lost delegation, lost parity,
+a new failure or a vanished cell, and 2 if conditions differ.
+
+Examples:
+  bench compare main/records records
+  bench compare 0.16.0 0.18.1 --json")]
+pub struct Args {
+    /// The side to compare against
+    base: String,
+    /// The side to judge
+    new: String,
+    /// Where to look up versions and ids
+    #[arg(long, value_name = "DIR", default_value = "records")]
+    records: PathBuf,
+    /// Print the comparison as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> anyhow::Result<Status> {
+    let mut status = Status::AllWell;
+    let mut load = |path: &Path| {
+        let found = store::results(path);
+        for problem in &found.unreadable {
+            eprintln!("error: {problem}");
+            status = Status::BadInput;
+        }
+        found.items
+    };
+    let [base_files, new_files] = [&args.base, &args.new].map(|side| Path::new(side).exists().then(|| load(side.as_ref())));
+    let needs_store = (base_files.is_none() || new_files.is_none()) && args.records.exists();
+    let stored = if needs_store { load(&args.records) } else { Vec::new() };
+    let base = select(&args.base, base_files.as_deref(), &stored, &args.records)?;
+    let new = select(&args.new, new_files.as_deref(), &stored, &args.records)?;
+    let past: Vec<_> = base_files.as_ref().unwrap_or(&stored).iter().collect();
+
+    let comparison = compare::compare(&base, &new, &past);
+    let text = if args.json { serde_json::to_string_pretty(&comparison)? + "\n" } else { show(&comparison) };
+    std::io::stdout().write_all(text.as_bytes()).ok();
+    Ok(status.max(status_of(&comparison)))
+}
+
+fn select<'a>(
+    name: &str,
+    files: Option<&'a [Measurement]>,
+    stored: &'a [Measurement],
+    records: &Path,
+) -> anyhow::Result<Vec<&'a Measurement>> {
+    if let Some(files) = files {
+        ensure!(!files.is_empty(), "{name} holds no measurement or run that can be read");
+        return Ok(files.iter().collect());
+    }
+    let having = |fits: &dyn Fn(&Measurement) -> bool| Vec::from_iter(stored.iter().filter(|one| fits(one)));
+    let version = name.split_once("+litert").map_or(name, |(version, _)| version);
+    let of_version = having(&|one| one.engine.runtime_version == version);
+    if !of_version.is_empty() {
+        return Ok(of_version);
+    }
+    let sittings = stored.iter().filter_map(|one| one.sitting.as_deref());
+    for ids in [BTreeSet::from_iter(sittings), stored.iter().map(|one| &*one.id).collect()] {
+        let begun: Vec<&str> = ids.into_iter().filter(|id| !name.is_empty() && id.starts_with(name)).collect();
+        match begun[..] {
+            [] => {}
+            [id, ..] if begun.len() == 1 || id == name => return Ok(having(&|one| one.id == id || one.sitting.as_deref() == Some(id))),
+            [first, second, ..] => bail!("{name} begins {} ids, such as {first} and {second}; give more of it", begun.len()),
+            _ => {}
+        }
+    }
+    let versions = BTreeSet::from_iter(stored.iter().map(|one| &*one.engine.runtime_version));
+    let known = match Vec::from_iter(versions).join(", ") {
+        versions if versions.is_empty() => "which holds no records".to_owned(),
+        versions => format!("whose versions are {versions}"),
+    };
+    bail!("{name} is no file or folder, and no runtime version, sitting or measurement in {}, {known}", records.display())
+}
+
+/// The exit status that a comparison calls for.
+pub fn status_of(comparison: &Comparison) -> Status {
+    match (comparison.has_refusals(), comparison.has_findings()) {
+        (true, _) => Status::BadInput,
+        (false, true) => Status::Finding,
+        (false, false) => Status::AllWell,
+    }
+}
+
+/// A comparison for the terminal. A note that many cells share is printed once.
+pub fn show(comparison: &Comparison) -> String {
+    let mut notes = Vec::new();
+    let mut text = String::new();
+    for cell in &comparison.cells {
+        let mut marks = String::new();
+        for note in &cell.notes {
+            if !notes.contains(&note) {
+                notes.push(note);
+            }
+            marks += &format!(" [{}]", notes.iter().take_while(|known| **known != note).count() + 1);
+        }
+        text += &format!("{:<12}  {}{marks}\n", cell.verdict, heading(cell));
+        let figures = cell.figures.iter().map(|figure| {
+            let metric = figure.metric;
+            let p = figure.p_holm.map_or(String::new(), |p| format!(", p {}", crate::record::display::number(p)));
+            let (base, new) = (metric.show(figure.base.median), metric.show(figure.new.median));
+            format!("{} {base} → {new}: {}{p}", metric.label(), figure.show_change())
+        });
+        let differences = cell.differences.iter().map(ToString::to_string);
+        for line in figures.chain(differences).chain(cell.findings.iter().map(|finding| format!("! {finding}"))) {
+            text += &format!("{:12}    {line}\n", "");
+        }
+    }
+    for (index, note) in notes.iter().enumerate() {
+        text += &format!("[{}] {note}\n", index + 1);
+    }
+    text + &comparison.summary() + "\n"
+}
+
+fn heading(cell: &Cell) -> String {
+    let about: Vec<&str> = cell.conditions.iter().map(String::as_str).chain(cell.disclaimers.iter().copied()).collect();
+    if about.is_empty() { cell.title() } else { format!("{} ({})", cell.title(), about.join(", ")) }
+}

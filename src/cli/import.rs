@@ -1,0 +1,152 @@
+//! `bench import`
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+
+use super::{Status, validate};
+use crate::record::display::counted;
+use crate::store::{self, Document, Incoming, Store};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  bench import ../other-host/records
+  bench import catalogue/data/device_runs catalogue/cards
+  bench import run.log --model-id gemma3-1b --device pixel-8a --runtime-version 0.16.0 --date 2026-09-05
+  bench import onnxruntime.csv --model-id resnet18
+  bench import --refresh")]
+pub struct Args {
+    /// Run files, cards, logs, tables of other runtimes' figures, or folders of them
+    #[arg(value_name = "PATH", required_unless_present_any = ["refresh"])]
+    paths: Vec<PathBuf>,
+    /// The records to add to
+    #[arg(long, value_name = "DIR", default_value = "records")]
+    records: PathBuf,
+    /// Derive the run files and cards again, as after copying another host's records in
+    #[arg(long)]
+    refresh: bool,
+}
+
+struct Importer<'a> {
+    args: &'a Args,
+    store: Store,
+    records: Vec<Incoming>,
+    status: Status,
+}
+
+pub fn run(args: Args) -> anyhow::Result<Status> {
+    let records = args.records.display();
+    ensure!(
+        !args.records.is_file(),
+        "{records} is a file; --records takes a folder of records"
+    );
+    ensure!(
+        args.records.is_dir() || !args.paths.is_empty(),
+        "there are no records in {records}; --records names another folder"
+    );
+    let mut importer = Importer {
+        args: &args,
+        store: Store::at(&args.records),
+        records: Vec::new(),
+        status: Status::AllWell,
+    };
+    for path in &args.paths {
+        importer.path(path)?;
+    }
+    importer.finish()
+}
+
+impl Importer<'_> {
+    /// One bad input does not stop the others; a full disk does.
+    fn path(&mut self, path: &Path) -> anyhow::Result<()> {
+        let taken = if path.is_dir() {
+            self.folder(path)
+        } else {
+            self.file(path)
+        };
+        match taken {
+            Err(error) if super::status_of(&error) == Status::LabFault => return Err(error),
+            Err(error) => self.complain(format_args!("{error:#}"), Status::BadInput),
+            Ok(()) => {}
+        }
+        Ok(())
+    }
+
+    fn complain(&mut self, problem: impl std::fmt::Display, status: Status) {
+        eprintln!("error: {problem}");
+        self.status = self.status.max(status);
+    }
+
+    fn take(&mut self, document: Document, path: &Path, tree: &Path) {
+        self.records.push(Incoming {
+            document,
+            path: path.to_owned(),
+            tree: tree.to_owned(),
+        });
+    }
+
+    fn folder(&mut self, tree: &Path) -> anyhow::Result<()> {
+        let before = self.records.len();
+        let survey = store::survey(tree, |path, document| self.take(document, path, tree));
+        for problem in &survey.invalid {
+            self.complain(problem, Status::Finding);
+        }
+        if self.records.len() > before || !survey.invalid.is_empty() || survey.is_store {
+            return Ok(());
+        }
+        let files = walkdir::WalkDir::new(tree)
+            .sort_by_file_name()
+            .into_iter()
+            .flatten();
+        let files: Vec<_> = files
+            .filter(|file| has_extension(file.path(), &["log", "txt", "csv", "tsv"]))
+            .collect();
+        ensure!(
+            !files.is_empty(),
+            "{} holds no records, and no .log, .txt, .csv or .tsv file",
+            tree.display()
+        );
+        files.iter().try_for_each(|file| self.path(file.path()))
+    }
+
+    fn file(&mut self, path: &Path) -> anyhow::Result<()> {
+        let mut start = Vec::new();
+        let file = File::open(path).and_then(|file| file.take(256).read_to_end(&mut start));
+        file.with_context(|| format!("cannot read {}", path.display()))?;
+        if !has_extension(path, &["json"]) && !start.trim_ascii_start().starts_with(b"{") {
+            bail!("{} is not a JSON record", path.display());
+        }
+        match Document::read(path) {
+            Ok(document) => self.take(document, path, path),
+            Err(problem) => self.complain(&problem, validate::status_of(&problem, path)),
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> anyhow::Result<Status> {
+        if self.records.is_empty() && !self.args.refresh {
+            return Ok(self.status);
+        }
+        let imported = self.store.import(std::mem::take(&mut self.records))?;
+        for problem in imported.refused.iter().chain(&imported.passed_over) {
+            self.complain(problem, Status::Finding);
+        }
+        let (records, new) = (self.store.root().display(), counted(imported.new, "record"));
+        let summary = match (imported.new, imported.known) {
+            (0, 0) => format!("the run files and cards in {records} are up to date"),
+            (_, 0) => format!("imported {new} into {records}"),
+            (_, known) => format!("imported {new} into {records}; {known} already there"),
+        };
+        writeln!(std::io::stdout(), "{summary}").ok();
+        Ok(self.status)
+    }
+}
+
+fn has_extension(path: &Path, wanted: &[&str]) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    wanted
+        .iter()
+        .any(|wanted| extension.eq_ignore_ascii_case(wanted))
+}

@@ -1,0 +1,73 @@
+//! `bench validate`
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use super::Status;
+use crate::record::display::counted;
+use crate::store::{self, Document, Problem, Unreadable};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  bench validate records
+  bench validate card.json lab/device_runs")]
+pub struct Args {
+    /// Run files, cards, measurements, or folders that hold them
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<Status> {
+    let mut out = std::io::stdout().lock();
+    let mut status = Status::AllWell;
+    for path in &args.paths {
+        let mut counts = BTreeMap::new();
+        let survey = store::survey(path, |_, document| {
+            *counts.entry(kind(&document)).or_default() += 1
+        });
+        let problems: Vec<_> = survey.invalid.iter().chain(&survey.misplaced).collect();
+        for problem in &problems {
+            status = status.max(status_of(problem, path));
+            writeln!(out, "{problem}").ok();
+        }
+        let mut parts: Vec<_> = counts
+            .into_iter()
+            .map(|(kind, count)| counted(count, kind))
+            .collect();
+        if parts.is_empty() && problems.is_empty() && !survey.is_store {
+            eprintln!(
+                "error: {} holds no run file, card or measurement",
+                path.display()
+            );
+            status = status.max(Status::BadInput);
+        } else if problems.is_empty() || path.is_dir() {
+            parts.push(if problems.is_empty() {
+                "all valid".into()
+            } else {
+                counted(problems.len(), "problem")
+            });
+            writeln!(out, "{}: {}", path.display(), parts.join(", ")).ok();
+        }
+    }
+    Ok(status)
+}
+
+fn kind(document: &Document) -> &'static str {
+    match document {
+        Document::RunFile(_) => "run file",
+        Document::Card(_) => "card",
+        Document::Measurement(_) => "measurement",
+        Document::CrossRuntime(_) => "imported table",
+    }
+}
+
+/// A file that was named and is not even JSON is bad input. All else is an invalid record.
+pub fn status_of(file: &Unreadable, named: &Path) -> Status {
+    match file.problem {
+        Problem::Io(_) | Problem::TooLarge | Problem::NotJson(_) if file.path == named => {
+            Status::BadInput
+        }
+        _ => Status::Finding,
+    }
+}

@@ -1,0 +1,123 @@
+//! Exact permutation tests on ranks, and the estimate and interval that go with each.
+//!
+//! Both tests can be put in terms of *shifts*: every difference between a new and a base value
+//! (rank sum), or every mean of two paired differences (signed rank). The statistic is the number
+//! of shifts on one side of zero, and their median is Hodges and Lehmann's estimate.
+//! A shift of exactly zero counts against a change, so ties can only make `p` larger.
+
+use std::collections::BTreeMap;
+
+use super::{SIGNIFICANCE, Test};
+
+/// Longer series are cut into this many blocks or fewer, each standing in by its median.
+const MOST_VALUES: usize = 120;
+
+/// What a test says of two series.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Shift {
+    pub estimate: f64,
+    pub interval: Option<(f64, f64)>,
+    /// Two-sided.
+    pub p: f64,
+}
+
+/// Applies the tests, and remembers their distributions, which depend on the sizes alone.
+#[derive(Default)]
+pub struct Tester {
+    distributions: BTreeMap<(Test, usize, usize), Vec<f64>>,
+}
+
+impl Tester {
+    /// Neither series may be empty.
+    pub fn rank_sum(&mut self, base: &[f64], new: &[f64]) -> Shift {
+        let (base, new) = (in_blocks(base), in_blocks(new));
+        let shifts = base.iter().flat_map(|base| new.iter().map(move |new| new - base));
+        let key = (Test::RankSum, base.len(), new.len());
+        read_off(shifts.collect(), self.distributions.entry(key).or_insert_with(|| rank_sum_chances(key.1, key.2)))
+    }
+
+    /// There must be at least one difference.
+    pub fn signed_rank(&mut self, differences: &[f64]) -> Shift {
+        let values = in_blocks(differences);
+        let means = (0..values.len()).flat_map(|first| values[first..].iter().zip(std::iter::repeat(values[first])));
+        let shifts = means.map(|(second, first)| first.midpoint(*second));
+        let key = (Test::SignedRank, values.len(), 0);
+        read_off(shifts.collect(), self.distributions.entry(key).or_insert_with(|| signed_rank_chances(key.1)))
+    }
+}
+
+fn in_blocks(values: &[f64]) -> Vec<f64> {
+    let blocks = values.chunks(values.len().div_ceil(MOST_VALUES));
+    blocks.map(|block| median(&mut block.to_vec())).collect()
+}
+
+/// Sorts its argument.
+fn median(values: &mut [f64]) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
+}
+
+/// `chances[k]` is the chance, if nothing changed, that exactly `k` shifts lie above zero.
+fn read_off(mut shifts: Vec<f64>, chances: &[f64]) -> Shift {
+    let estimate = median(&mut shifts);
+    let not_above = shifts.iter().filter(|&&shift| shift <= 0.0).count();
+    let not_below = shifts.iter().filter(|&&shift| shift >= 0.0).count();
+    let tail: f64 = chances[..=not_above.min(not_below)].iter().sum();
+    let mut sum = 0.0;
+    let trimmed = chances.iter().take_while(|&chance| {
+        sum += chance;
+        2.0 * sum <= SIGNIFICANCE
+    });
+    let interval = trimmed.count().checked_sub(1).map(|index| (shifts[index], shifts[shifts.len() - 1 - index]));
+    Shift { estimate, interval, p: (2.0 * tail).min(1.0) }
+}
+
+/// Each rank takes either sign with the same chance.
+fn signed_rank_chances(count: usize) -> Vec<f64> {
+    (1..=count).fold(vec![1.0], |chances, rank| mixed(&chances, &chances, rank, 0.5))
+}
+
+/// The greatest value belongs to either side, with a chance in proportion to its size.
+fn rank_sum_chances(base: usize, new: usize) -> Vec<f64> {
+    let mut row = vec![vec![1.0]; new + 1];
+    for of_base in 1..=base {
+        for of_new in 1..=new {
+            let is_new = of_new as f64 / (of_base + of_new) as f64;
+            row[of_new] = mixed(&row[of_new], &row[of_new - 1], of_base, is_new);
+        }
+    }
+    row.swap_remove(new)
+}
+
+/// `raised`, moved up by `step`, with chance `weight`; otherwise `plain`.
+fn mixed(plain: &[f64], raised: &[f64], step: usize, weight: f64) -> Vec<f64> {
+    let mut chances: Vec<f64> = plain.iter().map(|chance| chance * (1.0 - weight)).collect();
+    chances.resize(raised.len() + step, 0.0);
+    for (sum, chance) in chances[step..].iter_mut().zip(raised) {
+        *sum += chance * weight;
+    }
+    chances
+}
+
+/// The `p` of a signed-rank test when every pair agrees.
+pub fn least_paired_p(pairs: usize) -> f64 {
+    2.0 * 0.5_f64.powi(pairs.min(MOST_VALUES) as i32)
+}
+
+/// The `p` of a rank-sum test when the sides do not overlap.
+pub fn least_unpaired_p(base: usize, new: usize) -> f64 {
+    (1..=new).fold(2.0, |p, count| p * count as f64 / (base + count) as f64)
+}
+
+/// Holm's correction: each result may be set against the level for the whole family.
+pub fn holm(p_values: &[f64]) -> Vec<f64> {
+    let mut order: Vec<usize> = (0..p_values.len()).collect();
+    order.sort_by(|&a, &b| p_values[a].total_cmp(&p_values[b]));
+    let mut corrected = vec![1.0; order.len()];
+    let mut floor = 0.0_f64;
+    for (rank, &index) in order.iter().enumerate() {
+        floor = floor.max(p_values[index] * (order.len() - rank) as f64);
+        corrected[index] = floor.min(1.0);
+    }
+    corrected
+}

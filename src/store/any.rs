@@ -1,0 +1,116 @@
+//! A JSON file whose kind is not known beforehand.
+
+use std::io::Read;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::document::{Record, not_json, read_bytes, read_stream};
+use super::layout::{CARD_FILE, MEASUREMENT_FILE};
+use super::{CrossRuntimeRows, Problem, Unreadable};
+use crate::record::Measurement;
+use crate::record::published::{Card, RunFile};
+
+/// A valid record of any kind.
+#[derive(Debug)]
+pub enum Document {
+    RunFile(RunFile),
+    Card(Box<Card>),
+    Measurement(Box<Measurement>),
+    CrossRuntime(CrossRuntimeRows),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    RunFile,
+    Card,
+    Measurement,
+    CrossRuntime,
+}
+
+/// The keys that tell the kinds apart. More than one tells each, since an invalid file may lack one.
+#[derive(Default, Deserialize)]
+struct Keys {
+    schema_version: Option<IgnoredAny>,
+    format_version: Option<IgnoredAny>,
+    model_id: Option<IgnoredAny>,
+    results: Option<IgnoredAny>,
+    artifact: Option<IgnoredAny>,
+    device: Option<IgnoredAny>,
+    model: Option<IgnoredAny>,
+    artifacts: Option<IgnoredAny>,
+    conversion: Option<IgnoredAny>,
+    rows: Option<IgnoredAny>,
+}
+
+impl Kind {
+    pub(super) fn by_name(path: &Path) -> Option<Self> {
+        match path.file_name()?.to_str()? {
+            CARD_FILE => Some(Self::Card),
+            MEASUREMENT_FILE => Some(Self::Measurement),
+            name => (name.contains("__") && name.ends_with(".json")).then_some(Self::RunFile),
+        }
+    }
+
+    fn by_keys(bytes: &[u8]) -> Result<Self, Problem> {
+        let Ok(keys) = serde_json::from_slice::<Keys>(bytes) else {
+            serde_json::from_slice::<IgnoredAny>(bytes).map_err(|error| not_json(bytes, &error))?;
+            return Err(Problem::NotARecord);
+        };
+        let count = |keys: &[Option<IgnoredAny>]| keys.iter().flatten().count();
+        if keys.format_version.is_some() {
+            Ok(if keys.rows.is_some() {
+                Self::CrossRuntime
+            } else {
+                Self::Measurement
+            })
+        } else if count(&[
+            keys.schema_version,
+            keys.model,
+            keys.artifacts,
+            keys.conversion,
+        ]) >= 3
+        {
+            Ok(Self::Card)
+        } else if count(&[
+            keys.schema_version,
+            keys.model_id,
+            keys.results,
+            keys.artifact,
+            keys.device,
+        ]) >= 4
+        {
+            Ok(Self::RunFile)
+        } else {
+            Err(Problem::NotARecord)
+        }
+    }
+
+    pub(super) fn parse(self, bytes: &[u8]) -> Result<Document, Problem> {
+        Ok(match self {
+            Self::RunFile => Document::RunFile(Record::parse(bytes)?),
+            Self::Card => Document::Card(Box::new(Record::parse(bytes)?)),
+            Self::Measurement => Document::Measurement(Box::new(Record::parse(bytes)?)),
+            Self::CrossRuntime => Document::CrossRuntime(Record::parse(bytes)?),
+        })
+    }
+}
+
+impl Document {
+    pub fn read(path: &Path) -> Result<Self, Unreadable> {
+        let parse = |bytes: Vec<u8>| match Kind::by_name(path).map(|kind| kind.parse(&bytes)) {
+            Some(Ok(document)) => Ok(document),
+            Some(Err(problem)) => Kind::by_keys(&bytes).map_err(|_| problem)?.parse(&bytes),
+            None => Kind::by_keys(&bytes)?.parse(&bytes),
+        };
+        read_bytes(path)
+            .and_then(parse)
+            .map_err(|problem| problem.at(path))
+    }
+
+    pub fn from_reader(input: impl Read) -> Result<Self, Problem> {
+        let bytes = read_stream(input, 0)?;
+        Kind::by_keys(&bytes)?.parse(&bytes)
+    }
+}

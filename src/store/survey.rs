@@ -1,0 +1,189 @@
+//! Every record in a tree of any shape, and every way in which the tree breaks the format's layout.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use walkdir::DirEntry;
+
+use super::any::Kind;
+use super::document::read_bytes;
+use super::layout::{
+    CARD_FILE, CARDS, DEVICE_RUNS, IMPORTED, MEASUREMENT_FILE, MEASUREMENTS, Place, WORK,
+};
+use super::read::{below, folder_is_named, is_hidden, is_json, sorted_tree};
+use super::{Document, Problem, Unreadable};
+use crate::record::Runtime;
+use crate::record::published::Date;
+
+/// What a survey found besides the valid records.
+#[derive(Debug, Default)]
+pub struct Survey {
+    pub invalid: Vec<Unreadable>,
+    /// Valid records, and folders, that lie where the format does not allow them.
+    pub misplaced: Vec<Unreadable>,
+    /// Whether the tree is a store, even one that is still empty.
+    pub is_store: bool,
+}
+
+/// Hands each valid record at or below `path` to `visit`, in the order of their paths.
+/// JSON files of other kinds are passed over, unless `path` itself is one.
+pub fn survey(path: &Path, mut visit: impl FnMut(&Path, Document)) -> Survey {
+    let mut survey = Survey {
+        is_store: path.join(WORK).is_dir(),
+        ..Survey::default()
+    };
+    if !path.is_dir() {
+        match Document::read(path) {
+            Ok(document) => visit(path, document),
+            Err(problem) => survey.invalid.push(problem),
+        }
+        return survey;
+    }
+    let mut entries = sorted_tree(path).into_iter();
+    while let Some(entry) = entries.next() {
+        let entry = match entry {
+            Ok(entry) => entry,
+            Err(error) => {
+                survey.invalid.push(error.into());
+                continue;
+            }
+        };
+        if !entry.file_type().is_dir() {
+            if is_json(entry.path()) && !is_hidden(&entry) {
+                survey.loose_file(entry.path(), &mut visit);
+            }
+            continue;
+        }
+        if is_hidden(&entry) {
+        } else if is_measurement(&entry) {
+            survey.loose_file(&entry.path().join(MEASUREMENT_FILE), &mut visit);
+        } else if holds_snapshots(&entry) {
+            survey.snapshots(entry.path(), &mut visit);
+        } else {
+            continue;
+        }
+        entries.skip_current_dir();
+    }
+    survey
+}
+
+fn parent_is(path: &Path, name: &str) -> bool {
+    path.parent().is_some_and(|parent| parent.ends_with(name))
+}
+
+/// The rest of such a folder is logs, whatever their names.
+fn is_measurement(folder: &DirEntry) -> bool {
+    let path = folder.path();
+    let in_store = parent_is(path, MEASUREMENTS)
+        && [WORK, DEVICE_RUNS]
+            .iter()
+            .any(|name| path.join("../..").join(name).is_dir());
+    in_store || path.join(MEASUREMENT_FILE).exists()
+}
+
+/// A folder named `device_runs`, or the top of the tree if it is laid out as one.
+fn holds_snapshots(folder: &DirEntry) -> bool {
+    let path = folder.path();
+    let is_run_file = |file: PathBuf| matches!(Kind::by_name(&file), Some(Kind::RunFile));
+    let is_date = |inner: PathBuf| {
+        inner
+            .file_name()
+            .is_some_and(|name| name.to_string_lossy().parse::<Date>().is_ok())
+    };
+    if path.ends_with(DEVICE_RUNS) {
+        return !parent_is(path, IMPORTED);
+    }
+    folder.depth() == 0
+        && ![WORK, MEASUREMENTS, CARDS, DEVICE_RUNS]
+            .iter()
+            .any(|name| path.join(name).exists())
+        && below(path, 2).flatten().any(is_date)
+        && below(path, 3).flatten().any(is_run_file)
+}
+
+impl Survey {
+    fn loose_file(&mut self, path: &Path, visit: &mut impl FnMut(&Path, Document)) {
+        let document = match Document::read(path) {
+            Ok(document) => document,
+            Err(Unreadable {
+                problem: Problem::NotARecord,
+                ..
+            }) => return,
+            Err(problem) => return self.invalid.push(problem),
+        };
+        let filed_under = |name| path.parent().is_some_and(|folder| parent_is(folder, name));
+        let folder_name = match &document {
+            Document::Measurement(measurement) if filed_under(MEASUREMENTS) => {
+                Some(&*measurement.id)
+            }
+            Document::Card(card) if filed_under(CARDS) && path.ends_with(CARD_FILE) => {
+                Some(&*card.model.id)
+            }
+            _ => None,
+        };
+        self.misplaced
+            .extend(folder_name.and_then(|name| folder_is_named(path, name).err()));
+        visit(path, document);
+    }
+
+    /// `<runtime_version>/<date>/<model_id>__<device>.json`, by the rules of the format's own validator.
+    fn snapshots(&mut self, root: &Path, visit: &mut impl FnMut(&Path, Document)) {
+        let mut runtimes: BTreeMap<PathBuf, Runtime> = BTreeMap::new();
+        for entry in sorted_tree(root).min_depth(1) {
+            let entry = match entry {
+                Ok(entry) => entry,
+                Err(error) => {
+                    self.invalid.push(error.into());
+                    continue;
+                }
+            };
+            let path = entry.path();
+            let mut misplaced = |cause: &str| {
+                self.misplaced
+                    .push(Problem::Misplaced(cause.to_owned()).at(path))
+            };
+            match (entry.depth(), entry.file_type().is_dir()) {
+                (1, true) if !below(path, 1).flatten().any(|inner| inner.is_dir()) => {
+                    misplaced("a runtime version's folder must hold a folder for a date");
+                }
+                (2, true) if entry.file_name().to_string_lossy().parse::<Date>().is_err() => {
+                    misplaced("the folder must be named for a date, YYYY-MM-DD");
+                }
+                (3, _) if is_json(path) => self.snapshot_file(path, &mut runtimes, visit),
+                (_, false) if is_json(path) && !is_hidden(&entry) => self.loose_file(path, visit),
+                _ => {}
+            }
+        }
+    }
+
+    fn snapshot_file(
+        &mut self,
+        path: &Path,
+        runtimes: &mut BTreeMap<PathBuf, Runtime>,
+        visit: &mut impl FnMut(&Path, Document),
+    ) {
+        let document = match read_bytes(path).and_then(|bytes| Kind::RunFile.parse(&bytes)) {
+            Ok(document) => document,
+            Err(problem) => return self.invalid.push(problem.at(path)),
+        };
+        if let (Document::RunFile(file), Some(place)) = (&document, Place::in_path(path)) {
+            let runtime = file.results[0].env.runtime;
+            let held = *runtimes.entry(place.snapshot()).or_insert(runtime);
+            let cause = format!(
+                "{} in a folder of {} runs; one folder holds one runtime",
+                runtime.label(),
+                held.label()
+            );
+            let mixed =
+                (held != runtime).then(|| Problem::invalid("results[0].env.runtime", cause));
+            self.misplaced.extend(
+                place
+                    .admits(file)
+                    .err()
+                    .or(mixed)
+                    .map(|problem| problem.at(path)),
+            );
+        }
+        visit(path, document);
+    }
+}
