@@ -12,13 +12,15 @@ use crate::record::Measurement;
 use crate::store;
 
 #[derive(clap::Args)]
-#[command(after_help = "Each side is a folder of records, a run file, a runtime version, or the id of a sitting or a
+#[command(
+    after_help = "Each side is a folder of records, a run file, a runtime version, or the id of a sitting or a
 measurement (its beginning is enough). Exits 1 on a regression, lost delegation, lost parity,
 a new failure or a vanished cell, and 2 if conditions differ.
 
 Examples:
   bench compare main/records records
-  bench compare 0.16.0 0.18.1 --json")]
+  bench compare 0.16.0 0.18.1 --json"
+)]
 pub struct Args {
     /// The side to compare against
     base: String,
@@ -42,15 +44,24 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         }
         found.items
     };
-    let [base_files, new_files] = [&args.base, &args.new].map(|side| Path::new(side).exists().then(|| load(side.as_ref())));
+    let [base_files, new_files] =
+        [&args.base, &args.new].map(|side| Path::new(side).exists().then(|| load(side.as_ref())));
     let needs_store = (base_files.is_none() || new_files.is_none()) && args.records.exists();
-    let stored = if needs_store { load(&args.records) } else { Vec::new() };
+    let stored = if needs_store {
+        load(&args.records)
+    } else {
+        Vec::new()
+    };
     let base = select(&args.base, base_files.as_deref(), &stored, &args.records)?;
     let new = select(&args.new, new_files.as_deref(), &stored, &args.records)?;
     let past: Vec<_> = base_files.as_ref().unwrap_or(&stored).iter().collect();
 
     let comparison = compare::compare(&base, &new, &past);
-    let text = if args.json { serde_json::to_string_pretty(&comparison)? + "\n" } else { show(&comparison) };
+    let text = if args.json {
+        serde_json::to_string_pretty(&comparison)? + "\n"
+    } else {
+        show(&comparison)
+    };
     std::io::stdout().write_all(text.as_bytes()).ok();
     Ok(status.max(status_of(&comparison)))
 }
@@ -62,22 +73,41 @@ fn select<'a>(
     records: &Path,
 ) -> anyhow::Result<Vec<&'a Measurement>> {
     if let Some(files) = files {
-        ensure!(!files.is_empty(), "{name} holds no measurement or run that can be read");
+        ensure!(
+            !files.is_empty(),
+            "{name} holds no measurement or run that can be read"
+        );
         return Ok(files.iter().collect());
     }
-    let having = |fits: &dyn Fn(&Measurement) -> bool| Vec::from_iter(stored.iter().filter(|one| fits(one)));
-    let version = name.split_once("+litert").map_or(name, |(version, _)| version);
+    let having =
+        |fits: &dyn Fn(&Measurement) -> bool| Vec::from_iter(stored.iter().filter(|one| fits(one)));
+    let version = name
+        .split_once("+litert")
+        .map_or(name, |(version, _)| version);
     let of_version = having(&|one| one.engine.runtime_version == version);
     if !of_version.is_empty() {
         return Ok(of_version);
     }
     let sittings = stored.iter().filter_map(|one| one.sitting.as_deref());
-    for ids in [BTreeSet::from_iter(sittings), stored.iter().map(|one| &*one.id).collect()] {
-        let begun: Vec<&str> = ids.into_iter().filter(|id| !name.is_empty() && id.starts_with(name)).collect();
+    for ids in [
+        BTreeSet::from_iter(sittings),
+        stored.iter().map(|one| &*one.id).collect(),
+    ] {
+        let begun: Vec<&str> = ids
+            .into_iter()
+            .filter(|id| !name.is_empty() && id.starts_with(name))
+            .collect();
         match begun[..] {
             [] => {}
-            [id, ..] if begun.len() == 1 || id == name => return Ok(having(&|one| one.id == id || one.sitting.as_deref() == Some(id))),
-            [first, second, ..] => bail!("{name} begins {} ids, such as {first} and {second}; give more of it", begun.len()),
+            [id, ..] if begun.len() == 1 || id == name => {
+                return Ok(having(&|one| {
+                    one.id == id || one.sitting.as_deref() == Some(id)
+                }));
+            }
+            [first, second, ..] => bail!(
+                "{name} begins {} ids, such as {first} and {second}; give more of it",
+                begun.len()
+            ),
             _ => {}
         }
     }
@@ -86,7 +116,10 @@ fn select<'a>(
         versions if versions.is_empty() => "which holds no records".to_owned(),
         versions => format!("whose versions are {versions}"),
     };
-    bail!("{name} is no file or folder, and no runtime version, sitting or measurement in {}, {known}", records.display())
+    bail!(
+        "{name} is no file or folder, and no runtime version, sitting or measurement in {}, {known}",
+        records.display()
+    )
 }
 
 /// The exit status that a comparison calls for.
@@ -108,17 +141,32 @@ pub fn show(comparison: &Comparison) -> String {
             if !notes.contains(&note) {
                 notes.push(note);
             }
-            marks += &format!(" [{}]", notes.iter().take_while(|known| **known != note).count() + 1);
+            marks += &format!(
+                " [{}]",
+                notes.iter().take_while(|known| **known != note).count() + 1
+            );
         }
         text += &format!("{:<12}  {}{marks}\n", cell.verdict, heading(cell));
         let figures = cell.figures.iter().map(|figure| {
             let metric = figure.metric;
-            let p = figure.p_holm.map_or(String::new(), |p| format!(", p {}", crate::record::display::number(p)));
-            let (base, new) = (metric.show(figure.base.median), metric.show(figure.new.median));
-            format!("{} {base} → {new}: {}{p}", metric.label(), figure.show_change())
+            let p = figure.p_holm.map_or(String::new(), |p| {
+                format!(", p {}", crate::record::display::number(p))
+            });
+            let (base, new) = (
+                metric.show(figure.base.median),
+                metric.show(figure.new.median),
+            );
+            format!(
+                "{} {base} → {new}: {}{p}",
+                metric.label(),
+                figure.show_change()
+            )
         });
         let differences = cell.differences.iter().map(ToString::to_string);
-        for line in figures.chain(differences).chain(cell.findings.iter().map(|finding| format!("! {finding}"))) {
+        for line in figures
+            .chain(differences)
+            .chain(cell.findings.iter().map(|finding| format!("! {finding}")))
+        {
             text += &format!("{:12}    {line}\n", "");
         }
     }
@@ -129,6 +177,15 @@ pub fn show(comparison: &Comparison) -> String {
 }
 
 fn heading(cell: &Cell) -> String {
-    let about: Vec<&str> = cell.conditions.iter().map(String::as_str).chain(cell.disclaimers.iter().copied()).collect();
-    if about.is_empty() { cell.title() } else { format!("{} ({})", cell.title(), about.join(", ")) }
+    let about: Vec<&str> = cell
+        .conditions
+        .iter()
+        .map(String::as_str)
+        .chain(cell.disclaimers.iter().copied())
+        .collect();
+    if about.is_empty() {
+        cell.title()
+    } else {
+        format!("{} ({})", cell.title(), about.join(", "))
+    }
 }

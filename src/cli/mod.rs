@@ -2,8 +2,8 @@
 
 mod compare;
 mod devices;
-mod inspect;
 mod import;
+mod inspect;
 mod report;
 mod validate;
 

@@ -31,18 +31,31 @@ impl Tester {
     /// Neither series may be empty.
     pub fn rank_sum(&mut self, base: &[f64], new: &[f64]) -> Shift {
         let (base, new) = (in_blocks(base), in_blocks(new));
-        let shifts = base.iter().flat_map(|base| new.iter().map(move |new| new - base));
+        let shifts = base
+            .iter()
+            .flat_map(|base| new.iter().map(move |new| new - base));
         let key = (Test::RankSum, base.len(), new.len());
-        read_off(shifts.collect(), self.distributions.entry(key).or_insert_with(|| rank_sum_chances(key.1, key.2)))
+        read_off(
+            shifts.collect(),
+            self.distributions
+                .entry(key)
+                .or_insert_with(|| rank_sum_chances(key.1, key.2)),
+        )
     }
 
     /// There must be at least one difference.
     pub fn signed_rank(&mut self, differences: &[f64]) -> Shift {
         let values = in_blocks(differences);
-        let means = (0..values.len()).flat_map(|first| values[first..].iter().zip(std::iter::repeat(values[first])));
+        let means = (0..values.len())
+            .flat_map(|first| values[first..].iter().zip(std::iter::repeat(values[first])));
         let shifts = means.map(|(second, first)| first.midpoint(*second));
         let key = (Test::SignedRank, values.len(), 0);
-        read_off(shifts.collect(), self.distributions.entry(key).or_insert_with(|| signed_rank_chances(key.1)))
+        read_off(
+            shifts.collect(),
+            self.distributions
+                .entry(key)
+                .or_insert_with(|| signed_rank_chances(key.1)),
+        )
     }
 }
 
@@ -68,13 +81,22 @@ fn read_off(mut shifts: Vec<f64>, chances: &[f64]) -> Shift {
         sum += chance;
         2.0 * sum <= SIGNIFICANCE
     });
-    let interval = trimmed.count().checked_sub(1).map(|index| (shifts[index], shifts[shifts.len() - 1 - index]));
-    Shift { estimate, interval, p: (2.0 * tail).min(1.0) }
+    let interval = trimmed
+        .count()
+        .checked_sub(1)
+        .map(|index| (shifts[index], shifts[shifts.len() - 1 - index]));
+    Shift {
+        estimate,
+        interval,
+        p: (2.0 * tail).min(1.0),
+    }
 }
 
 /// Each rank takes either sign with the same chance.
 fn signed_rank_chances(count: usize) -> Vec<f64> {
-    (1..=count).fold(vec![1.0], |chances, rank| mixed(&chances, &chances, rank, 0.5))
+    (1..=count).fold(vec![1.0], |chances, rank| {
+        mixed(&chances, &chances, rank, 0.5)
+    })
 }
 
 /// The greatest value belongs to either side, with a chance in proportion to its size.

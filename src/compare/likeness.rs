@@ -24,7 +24,13 @@ impl std::fmt::Display for Difference {
 pub type Key = [(&'static str, Option<String>); 14];
 
 pub fn key(measurement: &Measurement) -> Key {
-    let Measurement { conditions, device, audit, engine, .. } = measurement;
+    let Measurement {
+        conditions,
+        device,
+        audit,
+        engine,
+        ..
+    } = measurement;
     let count = |count: Option<u32>| count.map(|count| count.to_string());
     [
         ("device", Some(device.slug.clone())),
@@ -37,11 +43,26 @@ pub fn key(measurement: &Measurement) -> Key {
         ("affinity", conditions.affinity.clone()),
         ("precision", conditions.precision.map(json_name)),
         ("cache", conditions.cache.map(json_name)),
-        ("engine", Some(engine.name.clone()).filter(|name| !name.is_empty())),
+        (
+            "engine",
+            Some(engine.name.clone()).filter(|name| !name.is_empty()),
+        ),
         // Every host is `host`, and a rig answers to a phone's name.
-        ("soc", device.soc.clone().filter(|_| measurement.origin == Origin::Live)),
+        (
+            "soc",
+            device
+                .soc
+                .clone()
+                .filter(|_| measurement.origin == Origin::Live),
+        ),
         ("stand_in", Some(device.stand_in.to_string())),
-        ("software_gpu", audit.gpu_adapter.as_ref().map(|adapter| adapter.software.to_string())),
+        (
+            "software_gpu",
+            audit
+                .gpu_adapter
+                .as_ref()
+                .map(|adapter| adapter.software.to_string()),
+        ),
     ]
 }
 

@@ -8,7 +8,6 @@ mod outcome;
 mod speed;
 mod spread;
 
-
 pub use likeness::Difference;
 pub use outcome::*;
 
@@ -27,7 +26,10 @@ pub fn compare(base: &[&Measurement], new: &[&Measurement], past: &[&Measurement
 
 /// Compares measurements that are already paired, as (base, new).
 pub fn compare_pairs(pairs: &[(&Measurement, &Measurement)], past: &[&Measurement]) -> Comparison {
-    let pairs: Vec<_> = pairs.iter().map(|&(base, new)| Pair::Both(base, new)).collect();
+    let pairs: Vec<_> = pairs
+        .iter()
+        .map(|&(base, new)| Pair::Both(base, new))
+        .collect();
     judge(&pairs, past)
 }
 
@@ -41,10 +43,13 @@ enum Pair<'a> {
 
 fn judge(pairs: &[Pair], past: &[&Measurement]) -> Comparison {
     let mut cells: Vec<Cell> = pairs.iter().map(|&pair| gates::cell(pair)).collect();
-    let comparable = cells.iter_mut().zip(pairs).filter_map(|(cell, pair)| match *pair {
-        Pair::Both(base, new) if cell.differences.is_empty() => Some((cell, base, new)),
-        _ => None,
-    });
+    let comparable = cells
+        .iter_mut()
+        .zip(pairs)
+        .filter_map(|(cell, pair)| match *pair {
+            Pair::Both(base, new) if cell.differences.is_empty() => Some((cell, base, new)),
+            _ => None,
+        });
     speed::judge(comparable.collect(), past);
     Comparison { cells }
 }

@@ -109,7 +109,9 @@ impl Comparison {
     }
 
     pub fn has_refusals(&self) -> bool {
-        self.cells.iter().any(|cell| cell.verdict == Outcome::Refused)
+        self.cells
+            .iter()
+            .any(|cell| cell.verdict == Outcome::Refused)
     }
 
     /// `5 cells: 1 slower, 4 same; 1 finding`
@@ -117,18 +119,32 @@ impl Comparison {
         use crate::record::display::counted;
         let mut verdicts: Vec<_> = self.cells.iter().map(|cell| cell.verdict).collect();
         verdicts.sort_by(|a, b| b.cmp(a));
-        let counts: Vec<_> = verdicts.chunk_by(PartialEq::eq).map(|run| format!("{} {}", run.len(), run[0])).collect();
+        let counts: Vec<_> = verdicts
+            .chunk_by(PartialEq::eq)
+            .map(|run| format!("{} {}", run.len(), run[0]))
+            .collect();
         let findings = self.cells.iter().map(|cell| cell.findings.len()).sum();
-        format!("{}: {}; {}", counted(verdicts.len(), "cell"), counts.join(", "), counted(findings, "finding"))
+        format!(
+            "{}: {}; {}",
+            counted(verdicts.len(), "cell"),
+            counts.join(", "),
+            counted(findings, "finding")
+        )
     }
 }
 
 impl Cell {
     /// `gemma on pixel-8a, gpu`, naming both models if they differ.
     pub fn title(&self) -> String {
-        let base = self.base.as_ref().filter(|base| base.model_id != self.model_id);
+        let base = self
+            .base
+            .as_ref()
+            .filter(|base| base.model_id != self.model_id);
         let base = base.map_or(String::new(), |base| format!("{} → ", base.model_id));
-        format!("{base}{} on {}, {}", self.model_id, self.device, self.accelerator)
+        format!(
+            "{base}{} on {}, {}",
+            self.model_id, self.device, self.accelerator
+        )
     }
 }
 
@@ -149,7 +165,12 @@ impl Figure {
     pub fn show_change(&self) -> String {
         let signed = |share: f64| format!("{:+.1}%", share * 100.0);
         match self.interval {
-            Some((low, high)) => format!("{} ({} to {})", signed(self.change), signed(low), signed(high)),
+            Some((low, high)) => format!(
+                "{} ({} to {})",
+                signed(self.change),
+                signed(low),
+                signed(high)
+            ),
             None => signed(self.change),
         }
     }

@@ -34,19 +34,37 @@ pub fn judge(mut cells: Vec<(&mut Cell, &Measurement, &Measurement)>, past: &[&M
     let mut questions = Vec::new();
     for (index, &mut (ref mut cell, base, new)) in cells.iter_mut().enumerate() {
         let before = questions.len();
-        questions.extend(figures(base, new).map(|figure| {
-            Question { cell: index, base, new, footing: footing(base, new, figure.metric, past), figure }
+        questions.extend(figures(base, new).map(|figure| Question {
+            cell: index,
+            base,
+            new,
+            footing: footing(base, new, figure.metric, past),
+            figure,
         }));
         if questions.len() == before {
-            cell.notes.push(format!("no speed to compare: {} before, {} now", base.verdict(), new.verdict()));
+            cell.notes.push(format!(
+                "no speed to compare: {} before, {} now",
+                base.verdict(),
+                new.verdict()
+            ));
         }
     }
 
-    let family = questions.iter().filter(|question| question.is_tested()).count();
+    let family = questions
+        .iter()
+        .filter(|question| question.is_tested())
+        .count();
     let mut tester = Tester::default();
-    questions.iter_mut().for_each(|question| question.measure(&mut tester, family));
-    let p_values: Vec<f64> = questions.iter().filter_map(|question| question.figure.p).collect();
-    let tested = questions.iter_mut().filter(|question| question.figure.p.is_some());
+    questions
+        .iter_mut()
+        .for_each(|question| question.measure(&mut tester, family));
+    let p_values: Vec<f64> = questions
+        .iter()
+        .filter_map(|question| question.figure.p)
+        .collect();
+    let tested = questions
+        .iter_mut()
+        .filter(|question| question.figure.p.is_some());
     for (question, p_holm) in tested.zip(holm(&p_values)) {
         question.figure.p_holm = Some(p_holm);
         question.figure.verdict = verdict(&question.figure, p_holm);
@@ -62,9 +80,16 @@ pub fn judge(mut cells: Vec<(&mut Cell, &Measurement, &Measurement)>, past: &[&M
         let figure = question.figure;
         if figure.verdict == Outcome::Slower {
             let detail = format!("{} {}", figure.metric.label(), figure.show_change());
-            cell.findings.push(Finding { kind: FindingKind::Regression, detail });
+            cell.findings.push(Finding {
+                kind: FindingKind::Regression,
+                detail,
+            });
         }
-        cell.verdict = if cell.figures.is_empty() { figure.verdict } else { cell.verdict.max(figure.verdict) };
+        cell.verdict = if cell.figures.is_empty() {
+            figure.verdict
+        } else {
+            cell.verdict.max(figure.verdict)
+        };
         cell.figures.push(figure);
     }
 }
@@ -72,7 +97,10 @@ pub fn judge(mut cells: Vec<(&mut Cell, &Measurement, &Measurement)>, past: &[&M
 /// The speeds that both sides have, not yet judged. An average stands in only for a missing median.
 fn figures(base: &Measurement, new: &Measurement) -> impl Iterator<Item = Figure> {
     let figure = |metric| {
-        let known = |side: &Measurement| side.estimate(metric).filter(|estimate| estimate.median > 0.0);
+        let known = |side: &Measurement| {
+            side.estimate(metric)
+                .filter(|estimate| estimate.median > 0.0)
+        };
         let (base, new) = (known(base)?, known(new)?);
         Some(Figure {
             metric,
@@ -88,12 +116,25 @@ fn figures(base: &Measurement, new: &Measurement) -> impl Iterator<Item = Figure
         })
     };
     let latency = figure(Metric::LatencyP50Ms).or_else(|| figure(Metric::LatencyAvgMs));
-    [figure(Metric::DecodeTokensPerS), figure(Metric::PrefillTokensPerS), latency].into_iter().flatten()
+    [
+        figure(Metric::DecodeTokensPerS),
+        figure(Metric::PrefillTokensPerS),
+        latency,
+    ]
+    .into_iter()
+    .flatten()
 }
 
-fn footing(base: &Measurement, new: &Measurement, metric: Metric, past: &[&Measurement]) -> Footing {
+fn footing(
+    base: &Measurement,
+    new: &Measurement,
+    metric: Metric,
+    past: &[&Measurement],
+) -> Footing {
     let time = |side: &Measurement| side.finished_at.as_ref()?.parse::<jiff::Timestamp>().ok();
-    let is_close = time(base).zip(time(new)).is_some_and(|(base, new)| new.duration_since(base).abs() < ONE_DAY);
+    let is_close = time(base)
+        .zip(time(new))
+        .is_some_and(|(base, new)| new.duration_since(base).abs() < ONE_DAY);
     if base.origin != Origin::Live || new.origin != Origin::Live {
         Footing::Imported
     } else if base == new {
@@ -109,14 +150,21 @@ fn footing(base: &Measurement, new: &Measurement, metric: Metric, past: &[&Measu
 
 /// The logarithms of the samples that count, each with its round.
 fn logs(measurement: &Measurement, metric: Metric) -> impl Iterator<Item = (u32, f64)> {
-    let kept = measurement.samples.iter().filter(|sample| !sample.discarded);
-    let logs = kept.filter_map(move |sample| Some((sample.round, sample.figures.get(&metric)?.ln())));
+    let kept = measurement
+        .samples
+        .iter()
+        .filter(|sample| !sample.discarded);
+    let logs =
+        kept.filter_map(move |sample| Some((sample.round, sample.figures.get(&metric)?.ln())));
     logs.filter(|(_, log)| log.is_finite())
 }
 
 impl Question<'_> {
     fn is_tested(&self) -> bool {
-        let on_firm_ground = matches!(self.footing, Footing::Interleaved | Footing::SameDay | Footing::OtherDay(Some(_)));
+        let on_firm_ground = matches!(
+            self.footing,
+            Footing::Interleaved | Footing::SameDay | Footing::OtherDay(Some(_))
+        );
         on_firm_ground && self.figure.base.samples > 1 && self.figure.new.samples > 1
     }
 
@@ -132,15 +180,26 @@ impl Question<'_> {
             // The new day must stand out from the past ones too, and on the same side.
             let log = self.figure.new.median.ln();
             let agrees = (log > spread.mean) == (shift.estimate > 0.0);
-            shift.p = if agrees { shift.p.max(spread.p(log)) } else { 1.0 };
-            let (from, to) = (shift.estimate - spread.margin(), shift.estimate + spread.margin());
-            shift.interval = shift.interval.map(|(low, high)| (low.min(from), high.max(to)));
+            shift.p = if agrees {
+                shift.p.max(spread.p(log))
+            } else {
+                1.0
+            };
+            let (from, to) = (
+                shift.estimate - spread.margin(),
+                shift.estimate + spread.margin(),
+            );
+            shift.interval = shift
+                .interval
+                .map(|(low, high)| (low.min(from), high.max(to)));
             self.figure.past_spread = Some(spread.deviation.exp_m1());
         }
         self.figure.test = Some(test);
         self.figure.p = Some(shift.p);
         self.figure.change = shift.estimate.exp_m1();
-        self.figure.interval = shift.interval.map(|(low, high)| (low.exp_m1(), high.exp_m1()));
+        self.figure.interval = shift
+            .interval
+            .map(|(low, high)| (low.exp_m1(), high.exp_m1()));
     }
 
     /// Pairs cancel drift, but a few of them allow too few permutations to pass Holm's level.
@@ -149,12 +208,15 @@ impl Question<'_> {
         let series = |side| logs(side, self.figure.metric);
         if let Footing::Interleaved = self.footing {
             let mut base: BTreeMap<u32, f64> = series(self.base).collect();
-            let pairs: Vec<f64> = series(self.new).filter_map(|(round, new)| Some(new - base.remove(&round)?)).collect();
+            let pairs: Vec<f64> = series(self.new)
+                .filter_map(|(round, new)| Some(new - base.remove(&round)?))
+                .collect();
             if least_paired_p(pairs.len()) * family as f64 <= SIGNIFICANCE {
                 return (Test::SignedRank, tester.signed_rank(&pairs));
             }
         }
-        let [base, new] = [self.base, self.new].map(|side| Vec::from_iter(series(side).map(|(_, log)| log)));
+        let [base, new] =
+            [self.base, self.new].map(|side| Vec::from_iter(series(side).map(|(_, log)| log)));
         (Test::RankSum, tester.rank_sum(&base, &new))
     }
 
@@ -171,10 +233,16 @@ impl Question<'_> {
         });
         let family = family.max(1);
         let can_pass = |base, new| least_unpaired_p(base, new) * family as f64 <= SIGNIFICANCE;
-        if self.figure.verdict == Outcome::Inconclusive && !can_pass(self.figure.base.samples, self.figure.new.samples) {
-            let needed = (2..).find(|&count| can_pass(count, count)).unwrap_or_default();
+        if self.figure.verdict == Outcome::Inconclusive
+            && !can_pass(self.figure.base.samples, self.figure.new.samples)
+        {
+            let needed = (2..)
+                .find(|&count| can_pass(count, count))
+                .unwrap_or_default();
             let tested = counted(family, "figure");
-            notes.push(format!("too few samples to show a change among {tested}; use --repeats {needed} or more"));
+            notes.push(format!(
+                "too few samples to show a change among {tested}; use --repeats {needed} or more"
+            ));
         }
         notes
     }
@@ -184,7 +252,11 @@ fn verdict(figure: &Figure, p_holm: f64) -> Outcome {
     // Logarithms must not turn exactly 5% into a hair less.
     if p_holm <= SIGNIFICANCE && figure.change.abs() >= LEAST_CHANGE - 1e-12 {
         let is_better = (figure.change > 0.0) == (figure.metric.better() == Some(Better::Higher));
-        return if is_better { Outcome::Faster } else { Outcome::Slower };
+        return if is_better {
+            Outcome::Faster
+        } else {
+            Outcome::Slower
+        };
     }
     match figure.interval {
         Some((low, high)) if -LEAST_CHANGE < low && high < LEAST_CHANGE => Outcome::Same,

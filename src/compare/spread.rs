@@ -31,26 +31,46 @@ impl Spread {
         earlier.sort_by(|a, b| a.moment().cmp(&b.moment()));
         earlier.push(base);
         let same_build = |one: &&Measurement| {
-            one.model.sha256 == base.model.sha256 && one.engine.runtime_version == base.engine.runtime_version
+            one.model.sha256 == base.model.sha256
+                && one.engine.runtime_version == base.engine.runtime_version
         };
-        Self::over(earlier.iter().copied().filter(same_build), metric).or_else(|| Self::over(earlier.into_iter(), metric))
+        Self::over(earlier.iter().copied().filter(same_build), metric)
+            .or_else(|| Self::over(earlier.into_iter(), metric))
     }
 
-    fn over<'a>(measurements: impl Iterator<Item = &'a Measurement>, metric: Metric) -> Option<Self> {
-        let medians = measurements.filter_map(|one| Some((&one.date, one.estimate(metric)?.median)));
+    fn over<'a>(
+        measurements: impl Iterator<Item = &'a Measurement>,
+        metric: Metric,
+    ) -> Option<Self> {
+        let medians =
+            measurements.filter_map(|one| Some((&one.date, one.estimate(metric)?.median)));
         let days: BTreeMap<_, _> = medians.filter(|&(_, median)| median > 0.0).collect();
-        let logs: Vec<f64> = days.values().rev().take(MOST_DAYS).map(|median| median.ln()).collect();
+        let logs: Vec<f64> = days
+            .values()
+            .rev()
+            .take(MOST_DAYS)
+            .map(|median| median.ln())
+            .collect();
         let count = logs.len() as f64;
         let mean = logs.iter().sum::<f64>() / count;
         let squares: f64 = logs.iter().map(|log| (log - mean).powi(2)).sum();
-        (logs.len() >= LEAST_DAYS).then(|| Self { days: logs.len(), mean, deviation: (squares / (count - 1.0)).sqrt() })
+        (logs.len() >= LEAST_DAYS).then(|| Self {
+            days: logs.len(),
+            mean,
+            deviation: (squares / (count - 1.0)).sqrt(),
+        })
     }
 
     /// The two-sided chance that one more day lies as far from the mean as `log` does.
     pub fn p(&self, log: f64) -> f64 {
         let scale = self.deviation * (1.0 + 1.0 / self.days as f64).sqrt();
         let freedom = self.days - 1;
-        1.0 - student_within((log - self.mean).abs().atan2(scale * (freedom as f64).sqrt()), freedom)
+        1.0 - student_within(
+            (log - self.mean)
+                .abs()
+                .atan2(scale * (freedom as f64).sqrt()),
+            freedom,
+        )
     }
 
     /// 95% of the differences between two days are smaller than this.
@@ -59,7 +79,11 @@ impl Spread {
         let (mut low, mut high) = (0.0, FRAC_PI_2);
         for _ in 0..40 {
             let middle = f64::midpoint(low, high);
-            *if student_within(middle, freedom) < 1.0 - SIGNIFICANCE { &mut low } else { &mut high } = middle;
+            *if student_within(middle, freedom) < 1.0 - SIGNIFICANCE {
+                &mut low
+            } else {
+                &mut high
+            } = middle;
         }
         low.tan() * (2.0 * freedom as f64).sqrt() * self.deviation
     }
@@ -74,7 +98,11 @@ fn student_within(angle: f64, freedom: usize) -> f64 {
         sum += term;
         term *= cosine * cosine * (power + 1) as f64 / (power + 2) as f64;
     }
-    if odd == 1 { FRAC_2_PI * (angle + sine * sum) } else { sine * sum }
+    if odd == 1 {
+        FRAC_2_PI * (angle + sine * sum)
+    } else {
+        sine * sum
+    }
 }
 
 #[cfg(test)]
@@ -83,9 +111,22 @@ mod tests {
 
     #[test]
     fn margins_and_chances_agree_with_students_table() {
-        for (days, critical) in [(3, 4.3027), (4, 3.1824), (6, 2.5706), (11, 2.2281), (30, 2.0452)] {
-            let spread = Spread { days, mean: 0.0, deviation: 1.0 };
-            assert!((spread.margin() / 2_f64.sqrt() - critical).abs() < 1e-4, "{days}");
+        for (days, critical) in [
+            (3, 4.3027),
+            (4, 3.1824),
+            (6, 2.5706),
+            (11, 2.2281),
+            (30, 2.0452),
+        ] {
+            let spread = Spread {
+                days,
+                mean: 0.0,
+                deviation: 1.0,
+            };
+            assert!(
+                (spread.margin() / 2_f64.sqrt() - critical).abs() < 1e-4,
+                "{days}"
+            );
             let p = spread.p(critical * (1.0 + 1.0 / days as f64).sqrt());
             assert!((p - 0.05).abs() < 1e-5, "{days}: {p}");
         }

@@ -1,14 +1,12 @@
 //! Published runs as entries, for results whose measurements are not in the store.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::address;
 use super::entry::{Entry, Environment};
 use crate::record::published::{Card, Run, RunFile};
-use crate::record::{
-    Accelerator, Audit, Conditions, Estimate, Evidence, Measurement, Metric, Parity, Verdict,
-};
+use crate::record::{Estimate, Measurement, Verdict};
 
 /// Each run once: a card repeats its run files, and those repeat our measurements.
 pub fn entries<'a>(
@@ -57,10 +55,11 @@ fn page_of(model: &str, device: &str, run: &Run) -> String {
 }
 
 fn entry<'a>(page: String, model: &'a str, device: &'a str, run: &'a Run) -> Entry<'a> {
-    let audit = audit_of(run);
+    let audit = run.audit();
     let verdict = audit.verdict();
     let publishes_speed = run.runs && verdict != Verdict::FellBack;
     let further = run.metrics.iter().flatten().filter(|_| publishes_speed);
+    let figures = run.figures().into_iter();
     let env = &run.env;
     Entry {
         page,
@@ -71,7 +70,7 @@ fn entry<'a>(page: String, model: &'a str, device: &'a str, run: &'a Run) -> Ent
         device,
         backend: &run.accelerator,
         date: &run.date,
-        conditions: conditions_of(run),
+        conditions: run.conditions(),
         environment: Environment {
             device_name: &env.device,
             soc: env.soc.as_deref(),
@@ -86,91 +85,13 @@ fn entry<'a>(page: String, model: &'a str, device: &'a str, run: &'a Run) -> Ent
         },
         disclaimers: run.disclaimers(),
         verdict,
-        figures: if publishes_speed {
-            figures_of(run)
-        } else {
-            BTreeMap::new()
-        },
+        figures: figures
+            .filter_map(|(metric, value)| Some((metric, Estimate::of(&[value])?)))
+            .collect(),
         further_figures: further
             .filter_map(|(name, value)| Some((&**name, value.as_f64()?)))
             .collect(),
         audit: Cow::Owned(audit),
         measurement: None,
     }
-}
-
-fn conditions_of(run: &Run) -> Conditions {
-    let count = |name| {
-        run.metric(name)
-            .filter(|&count| count >= 1.0)
-            .map(|count| count as u32)
-    };
-    let kind = run.accelerator.split('_').next().unwrap_or_default();
-    let accelerator = clap::ValueEnum::from_str(kind, true).unwrap_or(Accelerator::External);
-    Conditions {
-        signature: (*run.signature).clone(),
-        prefill_tokens: count("prefill_tokens"),
-        decode_tokens: count("decode_tokens"),
-        context_length: run
-            .context_length
-            .map(|tokens| tokens as u32)
-            .or(count("max_num_tokens")),
-        threads: count("threads"),
-        ..Conditions::on(accelerator)
-    }
-}
-
-fn figures_of(run: &Run) -> BTreeMap<Metric, Estimate> {
-    let all = [
-        (Metric::LatencyP50Ms, run.latency_p50_ms),
-        (Metric::LatencyAvgMs, run.metric("latency_avg_ms")),
-        (Metric::PrefillTokensPerS, run.prefill_tokens_per_s),
-        (Metric::DecodeTokensPerS, run.decode_tokens_per_s),
-        (Metric::TtftMs, run.ttft_ms),
-        (Metric::PeakMemMb, run.peak_mem_mb),
-    ];
-    let single = |(metric, value): (_, Option<f64>)| {
-        Some((
-            metric,
-            Estimate::of(&[value.filter(|&value| value > 0.0)?])?,
-        ))
-    };
-    all.into_iter().filter_map(single).collect()
-}
-
-fn audit_of(run: &Run) -> Audit {
-    let nodes = |count: Option<u64>| u32::try_from(count?).ok();
-    Audit {
-        loads: run.loads,
-        runs: run.runs,
-        failure_class: (*run.failure_class).clone(),
-        error: (*run.error).clone(),
-        full_delegation: run.full_delegation,
-        delegated_ops: nodes(*run.delegated_ops),
-        total_ops: nodes(*run.total_ops),
-        parity: run.output_match.map(|output_match| Parity {
-            output_match,
-            max_abs_diff: run.max_abs_diff,
-            max_rel_diff: run.max_rel_diff,
-            ..Parity::default()
-        }),
-        evidence: folded(&run.evidence),
-        ..Audit::default()
-    }
-}
-
-fn folded(lines: &[String]) -> Vec<Evidence> {
-    let mut evidence = Vec::<Evidence>::new();
-    let mut places = BTreeMap::new();
-    for text in lines {
-        let place = *places.entry(text).or_insert_with(|| {
-            evidence.push(Evidence {
-                text: text.clone(),
-                ..Evidence::default()
-            });
-            evidence.len() - 1
-        });
-        evidence[place].count += 1;
-    }
-    evidence
 }

@@ -17,15 +17,30 @@ pub fn results(path: &Path) -> Found<Measurement> {
         Document::Card(card) if found == path => files.extend(card.run_files()),
         Document::Card(_) | Document::CrossRuntime(_) => {}
     });
-    let measured: BTreeSet<String> = items.iter().map(|measurement| measurement.id.clone()).collect();
+    let measured: BTreeSet<String> = items
+        .iter()
+        .map(|measurement| measurement.id.clone())
+        .collect();
     let mut seen = BTreeSet::new();
     for file in &files {
-        for run in file.results.iter().filter(|run| !run.measurement_id().is_some_and(|id| measured.contains(id))) {
-            if seen.insert((file.file_name(), run.label(), &run.date, &run.env.runtime_version)) {
+        for run in file
+            .results
+            .iter()
+            .filter(|run| !run.measurement_id().is_some_and(|id| measured.contains(id)))
+        {
+            if seen.insert((
+                file.file_name(),
+                run.label(),
+                &run.date,
+                &run.env.runtime_version,
+            )) {
                 items.push(file.as_measurement(run));
             }
         }
     }
     items.sort_by(|a, b| a.moment().cmp(&b.moment()));
-    Found { items, unreadable: survey.invalid }
+    Found {
+        items,
+        unreadable: survey.invalid,
+    }
 }

@@ -5,21 +5,28 @@ use std::collections::BTreeMap;
 use super::{Card, Optional, Run, RunFile, RunFileVersion, Text};
 use crate::record::display::{SOFTWARE_GPU, STAND_IN_DEVICE};
 use crate::record::{
-    Accelerator, Audit, CardDetails, Conditions, DeviceInfo, EngineInfo, Evidence, FORMAT_VERSION, GpuAdapter, Measurement,
-    Metric, ModelInfo, Origin, Parity, Sample, Verdict,
+    Accelerator, Audit, CardDetails, Conditions, DeviceInfo, EngineInfo, Evidence, FORMAT_VERSION,
+    GpuAdapter, Measurement, Metric, ModelInfo, Origin, Parity, Sample, Verdict,
 };
 
 impl Run {
     /// The conditions that the run states.
     pub fn conditions(&self) -> Conditions {
-        let count = |name| self.metric(name).filter(|&count| count >= 1.0).map(|count| count as u32);
+        let count = |name| {
+            self.metric(name)
+                .filter(|&count| count >= 1.0)
+                .map(|count| count as u32)
+        };
         let kind = self.accelerator.split('_').next().unwrap_or_default();
         let accelerator = clap::ValueEnum::from_str(kind, true).unwrap_or(Accelerator::External);
         Conditions {
             signature: (*self.signature).clone(),
             prefill_tokens: count("prefill_tokens"),
             decode_tokens: count("decode_tokens"),
-            context_length: self.context_length.map(|tokens| tokens as u32).or(count("max_num_tokens")),
+            context_length: self
+                .context_length
+                .map(|tokens| tokens as u32)
+                .or(count("max_num_tokens")),
             threads: count("threads"),
             ..Conditions::on(accelerator)
         }
@@ -36,7 +43,9 @@ impl Run {
             (Metric::PeakMemMb, self.peak_mem_mb),
         ];
         let stands = |value: &f64| *value > 0.0 && self.runs && self.verdict() != Verdict::FellBack;
-        all.into_iter().filter_map(|(metric, value)| Some((metric, value.filter(stands)?))).collect()
+        all.into_iter()
+            .filter_map(|(metric, value)| Some((metric, value.filter(stands)?)))
+            .collect()
     }
 
     /// What its fields say, with repeated evidence folded.
@@ -68,7 +77,10 @@ impl RunFile {
         let env = &run.env;
         let disclaimers = run.disclaimers();
         let software = disclaimers.contains(&SOFTWARE_GPU);
-        let gpu_adapter = software.then(|| GpuAdapter { name: SOFTWARE_GPU.into(), software });
+        let gpu_adapter = software.then(|| GpuAdapter {
+            name: SOFTWARE_GPU.into(),
+            software,
+        });
         Measurement {
             format_version: FORMAT_VERSION,
             id: String::new(),
@@ -101,9 +113,15 @@ impl RunFile {
                 vendor_sdk: env.vendor_sdk.clone(),
             },
             conditions: run.conditions(),
-            samples: vec![Sample { figures: run.figures(), ..Sample::default() }],
+            samples: vec![Sample {
+                figures: run.figures(),
+                ..Sample::default()
+            }],
             sustained: None,
-            audit: Audit { gpu_adapter, ..run.audit() },
+            audit: Audit {
+                gpu_adapter,
+                ..run.audit()
+            },
             expected_failure: None,
             broken_budgets: Vec::new(),
             command: None,
@@ -132,7 +150,10 @@ fn folded(lines: &[String]) -> Vec<Evidence> {
     let mut places = BTreeMap::new();
     for text in lines {
         let place = *places.entry(text).or_insert_with(|| {
-            evidence.push(Evidence { text: text.clone(), ..Evidence::default() });
+            evidence.push(Evidence {
+                text: text.clone(),
+                ..Evidence::default()
+            });
             evidence.len() - 1
         });
         evidence[place].count += 1;
