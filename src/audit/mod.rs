@@ -1,16 +1,20 @@
 //! Facts and a graph in; placement, causes, parity and the verdict out. Touches nothing.
 
 mod advice;
+pub mod budget;
 mod causes;
 mod caveats;
 mod evidence;
+pub mod generation;
 mod judge;
 mod outcome;
+pub mod parity;
 mod placement;
 mod preflight;
 mod remedies;
 mod scope;
 mod share;
+pub mod sustained;
 
 pub use advice::{advice, some_of, title};
 pub use judge::{figures, judge};

@@ -3,14 +3,18 @@
 mod compare;
 mod devices;
 mod import;
+mod init;
 mod inspect;
+mod plan;
 mod report;
+mod run;
+mod runtime;
 mod validate;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::transport::Fault;
 
@@ -24,6 +28,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Measure models on devices, and record the results
+    Run(Box<run::Args>),
     /// Show what is in a model, or how two differ, without running anything
     Inspect(inspect::Args),
     /// List the device profiles and the attached phones, or add a profile
@@ -36,6 +42,14 @@ enum Command {
     Import(import::Args),
     /// Check run files, cards and measurements
     Validate(validate::Args),
+    /// Show the cells that `run` would measure
+    Plan(Box<plan::Args>),
+    /// List, fetch or add Google's runtime, or build the runner for another platform
+    Runtime(runtime::Args),
+    /// Write a commented bench.toml
+    Init(init::Args),
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// The exit status. When several apply, the greatest wins.
@@ -58,6 +72,16 @@ pub fn main() -> ExitCode {
 
 fn dispatch(command: Command) -> anyhow::Result<Status> {
     match command {
+        Command::Run(args) => run::run(*args),
+        Command::Plan(args) => plan::run(*args),
+        Command::Runtime(args) => runtime::run(args),
+        Command::Init(args) => init::run(args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "bench", &mut script);
+            std::io::Write::write_all(&mut std::io::stdout(), &script)?;
+            Ok(Status::AllWell)
+        }
         Command::Inspect(args) => inspect::run(args),
         Command::Devices(args) => devices::run(args),
         Command::Report(args) => report::run(args),

@@ -36,6 +36,12 @@ pub struct Identity {
     pub private_words: Vec<String>,
 }
 
+impl std::fmt::Display for Platform {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.pad(&format!("{:?}-{:?}", self.os, self.arch).to_lowercase())
+    }
+}
+
 impl Identity {
     pub fn read(answers: &str, profile: &Profile, serial: Option<&str>) -> Result<Self, Fault> {
         let properties = Properties::parse(answers);

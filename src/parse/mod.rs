@@ -21,6 +21,9 @@ mod run_model;
 mod setup;
 mod trouble;
 
+pub mod builtin;
+
+pub use builtin::Reading;
 pub use facts::*;
 pub use log::{LogError, read_launch, read_log, read_logcat};
 pub mod getprop;

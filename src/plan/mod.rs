@@ -1,3 +1,12 @@
 //! Turns the suite, the profiles and the flags into a list of cells.
 
+mod cells;
+mod options;
 pub mod profile;
+mod subject;
+pub mod suite;
+mod workload;
+
+pub use cells::{Cell, DevicePlan, Plan};
+pub use options::Options;
+pub use subject::payload;

@@ -8,7 +8,7 @@ use super::library::Library;
 use super::litert::{Model, Signature};
 use super::timing::{self, Counts, Work, quantile};
 use super::wire::{Backend, Effort, GraphTask, Job, Output, Report, Stage};
-use super::{Journal, Outcome, inputs, process};
+use super::{Journal, Outcome, inputs};
 
 const COUNTS: Counts = Counts {
     window: 5,
@@ -52,9 +52,7 @@ pub fn run(library: &Library, job: &Job, task: &GraphTask, journal: &mut Journal
             (report.rates, report.sustained_units) = timing::sustain(seconds, pass)?;
         }
     }
-    if let Some(peak) = process::peak_memory_mb() {
-        report.note("peak_mem_mb", peak);
-    }
+    journal.conclude();
     Ok(())
 }
 

@@ -8,7 +8,7 @@ use super::library::Library;
 use super::litert_lm::{Engine, Mode, Turn};
 use super::timing::{self, Counts, Work, quantile};
 use super::wire::{CHECK_BEGINS, Effort, Job, LanguageTask, Report, Stage};
-use super::{Journal, Outcome, process};
+use super::{Journal, Outcome};
 
 /// A turn is itself hundreds of inferences, so one is enough.
 const COUNTS: Counts = Counts {
@@ -52,9 +52,7 @@ pub fn run(library: &Library, job: &Job, task: &LanguageTask, journal: &mut Jour
             })?;
         }
     }
-    if let Some(peak) = process::peak_memory_mb() {
-        report.note("peak_mem_mb", peak);
-    }
+    journal.conclude();
     if task.prompts.is_empty() {
         return Ok(());
     }

@@ -66,6 +66,24 @@ impl Journal {
         self.save()
     }
 
+    /// Ends the measured part of the job.
+    fn conclude(&mut self) {
+        if let Some(peak) = process::peak_memory_mb() {
+            self.report.note("peak_mem_mb", peak);
+        }
+        let init = self.report.init_ms.as_ref().map(|ms| ("init_ms", ms));
+        let figures = self
+            .report
+            .figures
+            .iter()
+            .map(|(name, value)| (name.as_str(), value));
+        let words: Vec<_> = figures
+            .chain(init)
+            .map(|(name, value)| format!("{name}={}", *value as f32))
+            .collect();
+        eprintln!("\n{} {}", wire::FIGURES_BEGIN, words.join(" "));
+    }
+
     fn save(&self) -> Outcome {
         let partial = self.path.with_extension("partial");
         std::fs::write(&partial, serde_json::to_vec_pretty(&self.report)?)?;

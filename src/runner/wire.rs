@@ -12,6 +12,9 @@ pub const START_WORD: &str = "__runner";
 /// Logged between the timed work and the generation check, whose errors are not the benchmark's.
 pub const CHECK_BEGINS: &str = "bench-runner: the generation check begins";
 
+/// Begins the line in which the figures are repeated for a reader of the log.
+pub const FIGURES_BEGIN: &str = "bench-runner: measured";
+
 /// One launch. Paths are the device's.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -1,0 +1,175 @@
+//! Whether a language model's answers are answers.
+
+use crate::plan::suite::Prompt;
+use crate::record::{Answer, Generation};
+
+const USUAL_PROMPT: &str = "What is the capital of France?";
+/// Not demanded, since not every model knows it; but one that says it on the CPU must say it anywhere.
+const USUAL_ANSWER: &str = "Paris";
+/// A reply loops when it ends in this many copies of one piece, over this many characters.
+const LOOP_COPIES: usize = 4;
+const LOOP_CHARACTERS: usize = 48;
+
+/// The suite's prompts, or else our own.
+pub fn prompts(given: &[Prompt]) -> Vec<Prompt> {
+    match given {
+        [] => vec![Prompt {
+            text: USUAL_PROMPT.to_owned(),
+            expect: None,
+        }],
+        given => given.to_vec(),
+    }
+}
+
+/// `failure` says why `replies` is short. A reply may differ from the CPU's and still be sound:
+/// one rounding changes every token after it.
+pub fn check(
+    prompts: &[Prompt],
+    replies: &[String],
+    cpu_replies: &[String],
+    failure: Option<&str>,
+) -> Generation {
+    let answer = |(position, prompt): (usize, &Prompt)| Answer {
+        prompt: prompt.text.clone(),
+        reply: replies.get(position).cloned(),
+        expected: prompt.expect.clone(),
+        cpu_reply: cpu_replies.get(position).cloned(),
+    };
+    let answers: Vec<_> = prompts.iter().enumerate().map(answer).collect();
+    let problem = answers.iter().find_map(|answer| problem(answer, failure));
+    Generation { answers, problem }
+}
+
+fn problem(answer: &Answer, failure: Option<&str>) -> Option<String> {
+    let prompt = &answer.prompt;
+    let Some(reply) = answer.reply.as_deref().map(str::trim) else {
+        return Some(format!(
+            "the prompt {prompt:?} got no reply: {}",
+            failure.unwrap_or("the runner gave no reason")
+        ));
+    };
+    let cpu_knows = prompt == USUAL_PROMPT
+        && answer
+            .cpu_reply
+            .as_deref()
+            .is_some_and(|cpu| holds(cpu, USUAL_ANSWER));
+    let piece = looping_piece(reply).unwrap_or_default();
+    let wrong = match &answer.expected {
+        _ if reply.is_empty() => "is empty".to_owned(),
+        _ if !piece.is_empty() => format!("repeats {piece:?} without end"),
+        Some(expected) if !holds(reply, expected) => format!("lacks the expected {expected:?}"),
+        None if cpu_knows && !holds(reply, USUAL_ANSWER) => {
+            format!("lacks {USUAL_ANSWER:?}, which the CPU's has")
+        }
+        _ => return None,
+    };
+    Some(format!("the reply to {prompt:?} {wrong}"))
+}
+
+fn looping_piece(reply: &str) -> Option<String> {
+    let letters: Vec<char> = reply.chars().collect();
+    let period = (1..=letters.len() / LOOP_COPIES).find(|&period| {
+        let pairs = letters.iter().rev().zip(letters.iter().rev().skip(period));
+        let span = period
+            + pairs
+                .take_while(|(later, earlier)| later == earlier)
+                .count();
+        span >= LOOP_CHARACTERS.max(period * LOOP_COPIES)
+    })?;
+    Some(letters[letters.len() - period..].iter().collect())
+}
+
+/// As whole words, in any case and spacing: neither 143 nor 43.5 holds 43.
+fn holds(reply: &str, expected: &str) -> bool {
+    let plain = |text: &str| {
+        text.split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
+            .to_lowercase()
+    };
+    let (reply, expected) = (plain(reply), plain(expected));
+    let runs_on = |edge: Option<char>, beyond: &mut dyn Iterator<Item = char>| match (
+        edge,
+        beyond.next(),
+        beyond.next(),
+    ) {
+        (Some(edge), Some('.' | ','), Some(after)) => {
+            edge.is_ascii_digit() && after.is_ascii_digit()
+        }
+        (Some(edge), Some(next), _) => edge.is_ascii_alphanumeric() && next.is_ascii_alphanumeric(),
+        _ => false,
+    };
+    reply.match_indices(&expected).any(|(start, found)| {
+        !runs_on(found.chars().next(), &mut reply[..start].chars().rev())
+            && !runs_on(
+                found.chars().next_back(),
+                &mut reply[start + found.len()..].chars(),
+            )
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sum_is_right(reply: &str) -> bool {
+        let prompt = Prompt {
+            text: "17 + 26?".into(),
+            expect: Some("43".into()),
+        };
+        check(&[prompt], &[reply.into()], &[], None)
+            .problem
+            .is_none()
+    }
+
+    fn usual(reply: &str, cpu_reply: &str) -> Option<String> {
+        check(&prompts(&[]), &[reply.into()], &[cpu_reply.into()], None).problem
+    }
+
+    #[test]
+    fn an_expected_answer_must_stand_as_a_whole_word() {
+        assert!(
+            ["43", "17 + 26 = 43.", "It is **43**, I think", "答案是43。"]
+                .into_iter()
+                .all(sum_is_right)
+        );
+        assert!(
+            !["17", "143", "43.5", "1,43", "430", ""]
+                .into_iter()
+                .any(sum_is_right)
+        );
+    }
+
+    #[test]
+    fn empty_looping_and_missing_replies_are_problems() {
+        assert!(usual(" \n", "").unwrap().ends_with("is empty"));
+        assert!(
+            usual(&"<pad>".repeat(40), "")
+                .unwrap()
+                .contains("repeats \"<pad>\"")
+        );
+        assert!(
+            usual(&format!("Well, {}the ca", "the capital of ".repeat(6)), "")
+                .unwrap()
+                .contains("repeats")
+        );
+        assert_eq!(usual("It is very, very, very, very old.", ""), None);
+        let failed = check(&prompts(&[]), &[], &[], Some("bad template"));
+        assert!(
+            failed
+                .problem
+                .unwrap()
+                .ends_with("got no reply: bad template")
+        );
+    }
+
+    #[test]
+    fn other_words_are_fine_but_a_lost_fact_is_not() {
+        assert_eq!(usual("That would be paris.", "The capital is Paris."), None);
+        assert!(
+            usual("qu;ed of", "The capital is Paris.")
+                .unwrap()
+                .contains("which the CPU's has")
+        );
+    }
+}

@@ -1,0 +1,141 @@
+//! What minutes of unbroken work show.
+
+use crate::record::{Estimate, Sustained, TracePoint};
+use crate::runner::wire::Report;
+
+/// The first and the last rate are each the median of this many stretches.
+const STRETCHES: usize = 5;
+/// Speed that stays under this share of the first counts as throttled, whatever the sensors say.
+const SLOWED: f64 = 0.9;
+/// One µAh at one mV.
+const MILLIJOULES_PER_UAH_MV: f64 = 3.6e-3;
+
+/// `is_throttled` reads the sensors. Times are seconds since the launch.
+pub fn summarise(
+    report: &Report,
+    trace: Vec<TracePoint>,
+    is_throttled: impl Fn(&TracePoint) -> bool,
+) -> Sustained {
+    let start = report.init_ms.unwrap_or_default() / 1e3;
+    let rates: Vec<_> = report
+        .rates
+        .iter()
+        .map(|&(seconds, rate)| (start + seconds, rate))
+        .collect();
+    let median = |stretches: &[(f64, f64)]| {
+        Estimate::of(
+            &stretches
+                .iter()
+                .map(|stretch| stretch.1)
+                .collect::<Vec<_>>(),
+        )
+        .map(|estimate| estimate.median)
+    };
+    let width = STRETCHES.min(rates.len() / 2);
+    let (first, last) = (
+        median(&rates[..width]),
+        median(&rates[rates.len() - width..]),
+    );
+    let slowed = first.and_then(|first| {
+        let slow = rates
+            .windows(width)
+            .find(|window| window.iter().all(|stretch| stretch.1 < first * SLOWED));
+        slow.map(|window| window[0].0)
+    });
+    let flagged = trace
+        .iter()
+        .find(|point| is_throttled(point))
+        .map(|point| point.seconds);
+    let working = report.rates.last().map_or(0.0, |stretch| stretch.0);
+    let energy = milliwatts(&trace, start).map(|power| power * working / report.sustained_units);
+    Sustained {
+        seconds_until_throttled: slowed.into_iter().chain(flagged).reduce(f64::min),
+        remaining_share: last.zip(first).map(|(last, first)| last / first),
+        energy_mj: energy.ok().filter(|energy| energy.is_finite()),
+        energy_unknown_because: energy.err().map(String::from),
+        rates,
+        trace,
+    }
+}
+
+/// The whole device's draw. A charge counter moves in coarse steps, so only whole steps are used.
+fn milliwatts(trace: &[TracePoint], start: f64) -> Result<f64, &'static str> {
+    if trace.iter().any(|point| point.health.plugged == Some(true)) {
+        return Err("the device was plugged in");
+    }
+    let reading = |point: &TracePoint| {
+        let health = &point.health;
+        let is_usable = point.seconds >= start && health.plugged == Some(false);
+        is_usable.then_some((
+            point.seconds,
+            health.charge_uah? as f64,
+            f64::from(health.voltage_mv?),
+        ))
+    };
+    let readings: Vec<_> = trace.iter().filter_map(reading).collect();
+    if readings.is_empty() {
+        return Err("the device has no charge counter");
+    }
+    let steps: Vec<_> = readings
+        .windows(2)
+        .filter(|pair| pair[1].1 < pair[0].1)
+        .map(|pair| pair[1])
+        .collect();
+    let [(began, full, _), _, .., (ended, drained, _)] = steps[..] else {
+        return Err("the charge counter moved too little; run for longer");
+    };
+    let millivolts = steps.iter().map(|step| step.2).sum::<f64>() / steps.len() as f64;
+    Ok((full - drained) * millivolts * MILLIJOULES_PER_UAH_MV / (ended - began))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::Health;
+
+    /// 100 seconds at 20 a second, then at 12 from the 61st; the battery gives 1 mAh every 4 s at 4 V.
+    fn run(plugged: bool) -> Sustained {
+        let rates = (1..=100)
+            .map(|second| (f64::from(second), if second > 60 { 12.0 } else { 20.0 }))
+            .collect();
+        let report = Report {
+            rates,
+            sustained_units: 1680.0,
+            ..Report::default()
+        };
+        let point = |second: u32| TracePoint {
+            seconds: second.into(),
+            health: Health {
+                plugged: Some(plugged),
+                voltage_mv: Some(4000),
+                charge_uah: Some(3_000_000 - u64::from(second / 4) * 1000),
+                ..Health::default()
+            },
+            rss_mb: None,
+        };
+        summarise(&report, (0..100).map(point).collect(), |_| false)
+    }
+
+    #[test]
+    fn throttling_and_energy_are_read_from_the_curves() {
+        let sustained = run(false);
+        assert_eq!(
+            (sustained.seconds_until_throttled, sustained.remaining_share),
+            (Some(61.0), Some(0.6))
+        );
+        // 0.9 A at 4 V is 3.6 W, so 360 J for 1,680 units.
+        assert!((sustained.energy_mj.unwrap() - 360_000.0 / 1680.0).abs() < 1e-6);
+    }
+
+    #[test]
+    fn a_plugged_device_gives_the_reason_and_no_energy() {
+        let sustained = run(true);
+        assert_eq!(
+            (
+                sustained.energy_mj,
+                sustained.energy_unknown_because.as_deref()
+            ),
+            (None, Some("the device was plugged in"))
+        );
+    }
+}

@@ -1,0 +1,220 @@
+//! `bench run`: measure, record and show.
+
+mod progress;
+mod signals;
+mod summary;
+
+use std::io::Write;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Context;
+
+use super::Status;
+use crate::lab::{Lab, Method, Outcome, Outcomes, Sitting};
+use crate::plan::{Options, Plan};
+use crate::record::{Measurement, published};
+use crate::report;
+use crate::store::Store;
+use crate::transport::Cancel;
+pub use progress::Progress;
+pub use signals::cancel_on_signals;
+
+/// From six samples, the least and the greatest cover the median 97% of the time.
+const REPEATS: u32 = 6;
+const TIMEOUT: Duration = Duration::from_secs(600);
+/// Matters only to a model that is through its 50 inferences sooner.
+const SAMPLE_TIME: Duration = Duration::from_millis(100);
+/// One sample is a quick look, and has no spread that longer timing could narrow.
+const ONLY_SAMPLE_TIME: Duration = Duration::ZERO;
+const LONGEST_TIME: Duration = Duration::from_secs(7 * 24 * 3600);
+
+const EXAMPLES: &str = "Examples:
+  bench run model.tflite
+  bench run --device galaxy-s26
+  bench run model.litertlm --accelerator gpu --prefill-tokens 128,512
+  bench run new.tflite --against old.tflite
+  bench run model.litertlm --against 0.16.0";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Where the records go
+    #[arg(long, value_name = "DIR", default_value = "records")]
+    records: PathBuf,
+    /// Where this run's pages go
+    #[arg(long, value_name = "DIR", default_value = "reports")]
+    out: PathBuf,
+    /// Print an array with one object for each cell
+    #[arg(long)]
+    json: bool,
+    /// Measure only the cells that the last such run did not finish
+    #[arg(long)]
+    resume: bool,
+    #[command(flatten)]
+    options: Options,
+
+    /// Timed launches of each cell [default: 6]
+    #[arg(long, value_name = "N", help_heading = "Method")]
+    repeats: Option<NonZeroU32>,
+    /// The least timed work in one launch [default: 100ms]
+    #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Method")]
+    sample_time: Option<Duration>,
+    /// The limit for one launch [default: 600]
+    #[arg(long, value_name = "SECONDS", value_parser = positive_duration, help_heading = "Method")]
+    timeout: Option<Duration>,
+    /// Afterwards work for this long without a break, such as 10m, and follow speed and heat
+    #[arg(long, value_name = "DURATION", value_parser = positive_duration, help_heading = "Method")]
+    sustained: Option<Duration>,
+    /// How long to wait for a hot or drained device; 0 measures it as it is
+    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "10m", help_heading = "Method")]
+    cool_limit: Duration,
+    /// How long to wait for a lost device to come back
+    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "2m", help_heading = "Method")]
+    return_limit: Duration,
+    /// Decides the order of the launches
+    #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Method")]
+    seed: u64,
+}
+
+/// Seconds, or a time with its unit: `90s`, `10m`, `1h 30min`.
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let parsed = match text.parse::<f64>() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => text
+            .to_lowercase()
+            .parse::<jiff::SignedDuration>()
+            .ok()
+            .and_then(|time| time.try_into().ok()),
+    };
+    parsed
+        .filter(|time| *time <= LONGEST_TIME)
+        .ok_or("write seconds, or a time of up to a week such as 90s or 10m")
+}
+
+fn positive_duration(text: &str) -> Result<Duration, &'static str> {
+    Some(duration(text)?)
+        .filter(|time| !time.is_zero())
+        .ok_or("it must be more than zero")
+}
+
+impl Args {
+    fn method(&self, plan: &Plan) -> Method {
+        let repeats = self
+            .repeats
+            .or(plan.suite.repeats)
+            .map_or(REPEATS, NonZeroU32::get);
+        let suite_timeout = plan
+            .suite
+            .timeout
+            .map(|seconds| Duration::from_secs(seconds.get().into()));
+        Method {
+            repeats,
+            sample_time: self.sample_time.unwrap_or(if repeats == 1 {
+                ONLY_SAMPLE_TIME
+            } else {
+                SAMPLE_TIME
+            }),
+            timeout: self.timeout.or(suite_timeout).unwrap_or(TIMEOUT),
+            cool_limit: self.cool_limit,
+            return_limit: self.return_limit,
+            sustained: self.sustained,
+            seed: self.seed,
+        }
+    }
+}
+
+/// Plans, with any download shown on `progress`.
+pub fn plan(options: &Options, cancel: &Cancel, progress: &Progress) -> anyhow::Result<Plan> {
+    let _ = (cancel, progress);
+    Plan::make(options, &mut |entry| {
+        anyhow::bail!("cannot download {}", entry.path)
+    })
+}
+
+pub fn run(args: Args) -> anyhow::Result<Status> {
+    let (cancel, progress) = (cancel_on_signals()?, Progress::new());
+    let plan = plan(&args.options, &cancel, &progress)?;
+    anyhow::ensure!(
+        !args.records.is_file(),
+        "--records takes a folder, but {} is a file",
+        args.records.display()
+    );
+    let (store, method) = (Store::at(&args.records), args.method(&plan));
+    let sitting = Sitting::begin(&plan, &method, &store, args.resume)
+        .context("cannot write to the cache folder; BENCH_CACHE chooses another")?;
+    if args.resume {
+        progress.say(&format!(
+            "resuming with {} finished",
+            crate::record::display::counted(sitting.finished.len(), "cell")
+        ));
+    }
+    let outcomes = Lab {
+        method,
+        sitting,
+        store: &store,
+        cancel,
+        listener: &progress,
+    }
+    .run(&plan);
+
+    let measurements = measured(&outcomes, |_| true);
+    let mut text = match args.json {
+        true => format!(
+            "{:#}\n",
+            measurements
+                .iter()
+                .map(published::cell_json)
+                .collect::<serde_json::Value>()
+        ),
+        false => summary::of(&measurements),
+    };
+    let status = status(&plan, &outcomes, &measurements);
+    if !measurements.is_empty() {
+        match report::build_sitting(&store, &measurements, &args.out) {
+            Ok(page) if args.json => eprintln!("Report: {}", page.display()),
+            Ok(page) => text += &format!("\nReport: {}\n", page.display()),
+            Err(error) => eprintln!(
+                "warning: the records are stored, but their pages are not: {:#}",
+                anyhow::Error::from(error)
+            ),
+        }
+    }
+    std::io::stdout().write_all(text.as_bytes())?;
+    Ok(status)
+}
+
+fn measured(
+    outcomes: &[Outcomes],
+    wanted: impl Fn(&crate::plan::Cell) -> bool,
+) -> Vec<Measurement> {
+    let cells = outcomes.iter().flatten().filter(|(cell, _)| wanted(cell));
+    cells
+        .filter_map(|(_, outcome)| match outcome {
+            Outcome::Measured(measurement) => Some(Measurement::clone(measurement)),
+            _ => None,
+        })
+        .collect()
+}
+
+/// Says what was not measured, and why.
+fn status(plan: &Plan, outcomes: &[Outcomes], measurements: &[Measurement]) -> Status {
+    for (device, outcomes) in plan.devices.iter().zip(outcomes) {
+        eprint!("{}", summary::unmeasured(&device.profile.name, outcomes));
+    }
+    let is_unfinished = |(_, outcome): &(_, Outcome)| matches!(outcome, Outcome::Unfinished(_));
+    if outcomes.iter().flatten().any(is_unfinished) {
+        if !measurements.is_empty() {
+            eprintln!("The finished cells are stored; add --resume to measure the rest.");
+        }
+        Status::LabFault
+    } else if measurements.is_empty() && !outcomes.is_empty() {
+        eprintln!("error: nothing was measured, since every accelerator was left out");
+        Status::LabFault
+    } else if measurements.iter().any(Measurement::is_finding) {
+        Status::Finding
+    } else {
+        Status::AllWell
+    }
+}

@@ -1,0 +1,154 @@
+//! Progress on standard error: a live line for each device on a terminal, plain lines elsewhere.
+
+use std::collections::HashMap;
+use std::io::{IsTerminal, Write};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+
+use crate::device::StageEvent;
+use crate::lab::{Event, Listener};
+use crate::record::display::bytes;
+
+const WORKING: &str = "{spinner} {prefix:.bold}  {wide_msg}";
+const MOVING: &str = "{spinner} {prefix:.bold}  {msg} {wide_bar} {bytes}/{total_bytes}";
+/// In a CI log, a wait says that it goes on this often.
+const REMINDER_SECONDS: u64 = 30;
+
+pub struct Progress {
+    terminal: Option<MultiProgress>,
+    lines: Mutex<HashMap<String, Line>>,
+}
+
+#[derive(Default)]
+struct Line {
+    bar: Option<ProgressBar>,
+    /// What was last said, without the parts that keep changing.
+    topic: String,
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        let is_live = std::io::stderr().is_terminal() && std::env::var_os("CI").is_none();
+        Self {
+            terminal: is_live
+                .then(MultiProgress::new)
+                .filter(|bars| !bars.is_hidden()),
+            lines: Mutex::default(),
+        }
+    }
+
+    /// A line that stays.
+    pub fn say(&self, text: &str) {
+        // Progress that nobody reads is no reason to stop measuring.
+        let _ = match &self.terminal {
+            Some(bars) => bars.println(text),
+            None => writeln!(std::io::stderr(), "{text}"),
+        };
+    }
+
+    /// The device's present state. Without a terminal, it is said once for each `topic`.
+    fn show(&self, device: &str, topic: &str, text: &str, moved: Option<(u64, u64)>) {
+        let mut lines = self.lines.lock().unwrap_or_else(PoisonError::into_inner);
+        let line = lines.entry(device.to_owned()).or_default();
+        let is_new = std::mem::replace(&mut line.topic, topic.to_owned()) != topic;
+        let Some(bars) = &self.terminal else {
+            if is_new {
+                self.say(&format!("{device}: {text}"));
+            }
+            return;
+        };
+        let bar = line.bar.get_or_insert_with(|| {
+            let bar = bars.add(ProgressBar::no_length().with_prefix(device.to_owned()));
+            bar.enable_steady_tick(Duration::from_millis(250));
+            bar
+        });
+        if let Ok(style) =
+            ProgressStyle::with_template(if moved.is_some() { MOVING } else { WORKING })
+        {
+            bar.set_style(style);
+        }
+        let (done, total) = moved.unwrap_or_default();
+        bar.update(|state| {
+            state.set_len(total);
+            state.set_pos(done);
+        });
+        bar.set_message(text.to_owned());
+    }
+}
+
+impl Listener for Progress {
+    fn hear(&self, device: &str, event: Event) {
+        let state = |text: String, moved| self.show(device, &text, &text, moved);
+        let note = |text: String| self.say(&format!("{device}: {text}"));
+        match event {
+            Event::Queued => state(
+                "waiting for another bench to release the device".to_owned(),
+                None,
+            ),
+            Event::Downloading {
+                what,
+                received,
+                expected,
+            } => state(format!("downloading {what}"), Some((received, expected))),
+            Event::Staging(StageEvent::Pushing { name, sent, total }) => {
+                state(format!("pushing {name}"), Some((sent, total)))
+            }
+            Event::Staging(StageEvent::Pushed { name, bytes: size }) => {
+                note(format!("pushed {name} ({})", bytes(size)))
+            }
+            Event::Staging(StageEvent::Damaged { name }) => {
+                note(format!("its copy of {name} has changed, and is replaced"))
+            }
+            Event::Cooling { reason, left } => {
+                let topic = format!("cooling {}", left.as_secs().div_ceil(REMINDER_SECONDS));
+                self.show(
+                    device,
+                    &topic,
+                    &format!(
+                        "waiting for the device to cool or charge: {reason}; {} s left",
+                        left.as_secs()
+                    ),
+                    None,
+                );
+            }
+            Event::Launching { cell, step } => state(format!("{}: {step}", cell.label()), None),
+            Event::Retaking { cell, reason } => note(format!(
+                "{}: throttled ({reason}), so the sample is retaken",
+                cell.label()
+            )),
+            Event::Lost { reason, limit } => self.say(&format!(
+                "{reason}; waiting up to {} s for it to come back",
+                limit.as_secs()
+            )),
+            Event::Measured { cell, measurement } => {
+                let speed = measurement
+                    .headline()
+                    .map(|(metric, estimate)| format!(", {}", estimate.show(metric)));
+                let disclaimers: String = measurement
+                    .disclaimers()
+                    .iter()
+                    .map(|words| format!(" [{words}]"))
+                    .collect();
+                if self.terminal.is_none() {
+                    note(format!(
+                        "{}: {}{}{disclaimers}",
+                        cell.label(),
+                        measurement.verdict(),
+                        speed.unwrap_or_default()
+                    ));
+                }
+            }
+            Event::Done => {
+                let line = self
+                    .lines
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .remove(device);
+                line.and_then(|line| line.bar)
+                    .inspect(|bar| bar.finish_and_clear());
+            }
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! The table that ends a run, and the words beneath it.
+
+use std::fmt::Write;
+
+use comfy_table::{Table, presets};
+
+use crate::lab::{Outcome, Outcomes};
+use crate::record::display::counted;
+use crate::record::{Measurement, Metric, Verdict};
+
+const HEADS: [&str; 9] = [
+    "Model",
+    "Device",
+    "On",
+    "Workload",
+    "Verdict",
+    "Placement",
+    "Speed (interval)",
+    "Prefill",
+    "Memory",
+];
+
+pub fn of(measurements: &[Measurement]) -> String {
+    let rows: Vec<_> = measurements
+        .iter()
+        .map(|measurement| row(measurement, measurements))
+        .collect();
+    let is_used = |column: &usize| rows.iter().any(|row| !row[*column].is_empty());
+    let columns: Vec<_> = (0..HEADS.len()).filter(is_used).collect();
+    let mut table = Table::new();
+    table
+        .load_style(presets::NOTHING)
+        .set_header(columns.iter().map(|&column| HEADS[column]));
+    table.add_rows(
+        rows.iter()
+            .map(|row| columns.iter().map(|&column| &row[column])),
+    );
+    table
+        .column_iter_mut()
+        .for_each(|column| _ = column.set_padding((0, 2)));
+
+    let mut text = if rows.is_empty() {
+        String::new()
+    } else {
+        table.trim_fmt() + "\n"
+    };
+    for measurement in measurements {
+        let notes = notes(measurement);
+        if !notes.is_empty() {
+            let Measurement {
+                model,
+                device,
+                conditions,
+                ..
+            } = measurement;
+            let workload = conditions
+                .workload()
+                .map(|workload| format!(", {workload}"))
+                .unwrap_or_default();
+            let _ = writeln!(
+                text,
+                "\n{} on {}'s {}{workload}:",
+                model.id, device.slug, conditions.accelerator
+            );
+            notes.iter().for_each(|note| _ = writeln!(text, "  {note}"));
+        }
+    }
+    text
+}
+
+fn row(measurement: &Measurement, all: &[Measurement]) -> [String; HEADS.len()] {
+    let Measurement {
+        model,
+        device,
+        conditions,
+        audit,
+        engine,
+        ..
+    } = measurement;
+    // A condition is worth its space only where it tells two rows apart.
+    let siblings = || {
+        all.iter().filter(|other| {
+            other.model.id == model.id
+                && other.device.slug == device.slug
+                && other.conditions.accelerator == conditions.accelerator
+        })
+    };
+    let workload = conditions.workload();
+    let telling = conditions.phrases().into_iter().filter(|phrase| {
+        Some(phrase) != workload.as_ref()
+            && siblings().any(|other| !other.conditions.phrases().contains(phrase))
+    });
+    let mut phrases: Vec<_> = workload.iter().cloned().chain(telling).collect();
+    if siblings().any(|other| other.engine.runtime_version != engine.runtime_version) {
+        phrases.push(format!("runtime {}", engine.runtime_version));
+    }
+    if let Some(sha256) = model
+        .sha256
+        .as_ref()
+        .filter(|_| siblings().any(|other| other.model.sha256 != model.sha256))
+    {
+        phrases.push(format!("file {sha256:.8}"));
+    }
+    let mut verdict = match (measurement.verdict(), &audit.failure_class) {
+        (Verdict::Failed, Some(class)) => class.clone(),
+        (verdict, _) => verdict.to_string(),
+    };
+    if measurement.expected_failure.is_some() {
+        verdict += " (expected)";
+    } else if !measurement.broken_budgets.is_empty() {
+        verdict += ", over budget";
+    }
+    let is_software = audit
+        .gpu_adapter
+        .as_ref()
+        .is_some_and(|adapter| adapter.software);
+    let median = |metric: Metric| {
+        measurement
+            .estimate(metric)
+            .map(|estimate| metric.show(estimate.median))
+            .unwrap_or_default()
+    };
+    [
+        model.id.clone(),
+        if device.stand_in {
+            format!("{} (stand-in)", device.slug)
+        } else {
+            device.slug.clone()
+        },
+        if is_software {
+            "software GPU".to_owned()
+        } else {
+            conditions.accelerator.name().to_uppercase()
+        },
+        phrases.join(", "),
+        verdict,
+        audit
+            .delegated_ops
+            .zip(audit.total_ops)
+            .map(|(taken, total)| format!("{taken} of {total}"))
+            .unwrap_or_default(),
+        measurement
+            .headline()
+            .map(|(metric, estimate)| estimate.show(metric))
+            .unwrap_or_default(),
+        median(Metric::PrefillTokensPerS),
+        median(Metric::PeakMemMb),
+    ]
+}
+
+fn notes(measurement: &Measurement) -> Vec<String> {
+    let audit = &measurement.audit;
+    if let Some(reason) = &measurement.expected_failure {
+        return vec![format!("expected: {reason}")];
+    }
+    let needs_advice = audit.is_failure() || !audit.causes.is_empty();
+    let mut notes: Vec<_> = audit
+        .advice
+        .iter()
+        .filter(|_| needs_advice)
+        .cloned()
+        .collect();
+    notes.extend(measurement.broken_budgets.iter().cloned());
+    notes.extend(audit.caveats.iter().cloned());
+    if let Some(sustained) = &measurement.sustained {
+        use crate::record::display::{number, percent};
+        let throttled = sustained
+            .seconds_until_throttled
+            .map_or("never throttled".to_owned(), |seconds| {
+                format!("throttled after {} s", number(seconds))
+            });
+        let remaining = sustained
+            .remaining_share
+            .map(|share| format!(", ending at {} of its first speed", percent(share)));
+        let energy = match sustained.energy_mj {
+            Some(energy) => format!("{} mJ for each token or inference", number(energy)),
+            None => format!(
+                "no energy figure, as {}",
+                sustained
+                    .energy_unknown_because
+                    .as_deref()
+                    .unwrap_or("no work was counted")
+            ),
+        };
+        notes.push(format!(
+            "sustained: {throttled}{}; {energy}",
+            remaining.unwrap_or_default()
+        ));
+    }
+    notes
+}
+
+/// A line for each reason why some of a device's cells have no measurement.
+pub fn unmeasured(device: &str, outcomes: &Outcomes) -> String {
+    let mut reasons: Vec<(String, Vec<String>)> = Vec::new();
+    for (cell, outcome) in outcomes {
+        let reason = match outcome {
+            Outcome::Measured(_) => continue,
+            Outcome::LeftOut(reason) => format!(
+                "{device}: {} left out: {reason}",
+                cell.conditions.accelerator.name().to_uppercase()
+            ),
+            Outcome::Unfinished(reason) => format!(
+                "error: {device}: {}",
+                reason
+                    .strip_prefix(&format!("{device}: "))
+                    .unwrap_or(reason)
+            ),
+        };
+        let label = matches!(outcome, Outcome::Unfinished(_)).then(|| cell.label());
+        match reasons.iter_mut().find(|(known, _)| *known == reason) {
+            Some((_, labels)) => labels.extend(label),
+            None => reasons.push((reason, label.into_iter().collect())),
+        }
+    }
+    let line = |(reason, labels): (String, Vec<String>)| match labels.len() {
+        0 => format!("{reason}\n"),
+        1..=3 => format!("{reason}\n  not measured: {}\n", labels.join("; ")),
+        count => format!(
+            "{reason}\n  not measured: {} and {}\n",
+            labels[0],
+            counted(count - 1, "other cell")
+        ),
+    };
+    reasons.into_iter().map(line).collect()
+}

@@ -1,0 +1,141 @@
+//! `bench runtime`: Google's libraries, and the built-in runner for other platforms.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Context;
+use clap::Subcommand;
+use serde_json::{Value, json};
+
+use super::Status;
+use super::run::{Progress, cancel_on_signals};
+use crate::lab::{Event, Listener};
+use crate::runtime::runner_build::{self, Target};
+use crate::runtime::{builds, library};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  bench runtime\n  bench runtime fetch --target android\n  bench runtime add litert_lm_api-0.18.1-py3-none-manylinux_2_27_x86_64.whl\n  bench runtime build --target android"
+)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// Print the list as an array
+    #[arg(long, global = true)]
+    json: bool,
+    /// The version to fetch [default: the newest]
+    #[arg(long, value_name = "VERSION", global = true)]
+    runtime_version: Option<String>,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// List the tested runtimes, and which are cached (the default)
+    List,
+    /// Download a runtime now, which `bench run` otherwise does at first use
+    Fetch {
+        /// [default: this computer]
+        #[arg(long)]
+        target: Option<Target>,
+    },
+    /// Put a litert-lm-api wheel or its library into the cache; with --target, a released bench-runner
+    Add {
+        file: PathBuf,
+        /// The platform that the bench-runner was built for
+        #[arg(long)]
+        target: Option<Target>,
+    },
+    /// Build the built-in runner for a platform with cargo, and fetch the runtime for it
+    Build {
+        #[arg(long)]
+        target: Target,
+        /// The Android NDK's folder
+        #[arg(long, value_name = "DIR", env = "ANDROID_NDK_HOME")]
+        ndk: Option<PathBuf>,
+    },
+}
+
+pub fn run(args: Args) -> anyhow::Result<Status> {
+    let version = args
+        .runtime_version
+        .as_deref()
+        .map_or(Ok(builds::versions()[0]), builds::version)?;
+    let text = match args.action.unwrap_or(Action::List) {
+        Action::List => list(args.json),
+        Action::Fetch { target } => fetch(version, target)?,
+        Action::Add { file, target: None } => library::add(&file)?.path().display().to_string(),
+        Action::Add {
+            file,
+            target: Some(target),
+        } => {
+            let kept = runner_build::add(target, &file)
+                .with_context(|| format!("cannot copy {} into the cache", file.display()))?;
+            kept.display().to_string()
+        }
+        Action::Build { target, ndk } => {
+            let runner = runner_build::build(target, ndk.as_deref())?;
+            format!("{}\n{}", runner.display(), fetch(version, Some(target))?)
+        }
+    };
+    writeln!(std::io::stdout(), "{text}")?;
+    Ok(Status::AllWell)
+}
+
+fn fetch(version: &str, target: Option<Target>) -> anyhow::Result<String> {
+    let platform = target.map_or_else(runner_build::own_platform, |target| {
+        target.names().0.to_owned()
+    });
+    let (progress, what) = (Progress::new(), format!("runtime {version}"));
+    let show = &mut |received, expected| {
+        progress.hear(
+            &platform,
+            Event::Downloading {
+                what: &what,
+                received,
+                expected,
+            },
+        )
+    };
+    let build = library::fetch(version, &platform, &cancel_on_signals()?, show);
+    progress.hear(&platform, Event::Done);
+    Ok(build?.path().display().to_string())
+}
+
+fn list(as_json: bool) -> String {
+    let has_runner = |build: &builds::Build| runner_build::find(&build.platform, false).is_some();
+    if as_json {
+        let object = |build: &builds::Build| {
+            let path = library::is_cached(build).then(|| build.path().display().to_string());
+            json!({"version": build.version, "platform": build.platform, "sha256": build.library_sha256, "path": path, "runner": has_runner(build)})
+        };
+        return format!("{:#}", builds::all().iter().map(object).collect::<Value>());
+    }
+    let row = |cells: [&str; 4]| {
+        format!(
+            "{:<9}{:<16}{:<13}{}",
+            cells[0], cells[1], cells[2], cells[3]
+        )
+    };
+    let rows = builds::all().iter().map(|build| {
+        let library = if library::is_cached(build) {
+            "cached"
+        } else {
+            "not fetched"
+        };
+        row([
+            &build.version,
+            &build.platform,
+            library,
+            if has_runner(build) {
+                "ready"
+            } else {
+                "not built"
+            },
+        ])
+    });
+    [row(["Version", "Platform", "Library", "Built-in runner"])]
+        .into_iter()
+        .chain(rows)
+        .collect::<Vec<_>>()
+        .join("\n")
+}

@@ -1,0 +1,150 @@
+//! Our own runner, around Google's library.
+
+use anyhow::Result;
+
+use super::{Capture, Engine, Invocation, Need, Request};
+use crate::device::Payload;
+use crate::parse::{self, Reading};
+use crate::record::{Accelerator, EngineInfo, Precision, Runtime};
+use crate::runner::wire::{Backend, GraphTask, Job, LanguageTask, START_WORD, Task};
+use crate::runtime::{digest, library, runner_build};
+use crate::transport::Fault;
+
+pub const NAME: &str = "builtin";
+const PROGRAM: &str = "bench-runner";
+
+pub struct Builtin {
+    info: EngineInfo,
+    files: Vec<Payload>,
+    library_name: &'static str,
+}
+
+impl Builtin {
+    pub fn prepare(need: &Need) -> Result<Self> {
+        let (platform, version) = (
+            need.device.platform().to_string(),
+            need.cell.runtime_version,
+        );
+        let program = runner_build::find(&platform, need.device.is_host()).ok_or_else(|| {
+            Fault::Unusable(format!(
+                "there is no built-in runner for {platform}: build one with `bench runtime build --target {platform}`, or give a released one to `bench runtime add --target {platform}`"
+            ))
+        })?;
+        let what = format!("runtime {version} for {platform}");
+        let build = library::fetch(
+            version,
+            &platform,
+            need.cancel,
+            &mut |received, expected| (need.progress)(&what, received, expected),
+        )?;
+        let sha256 = digest::sha256_of(&program)?;
+        let info = EngineInfo {
+            name: NAME.to_owned(),
+            sha256: Some(sha256.clone()),
+            runtime: if need.cell.subject.is_language_model() {
+                Runtime::LitertLm
+            } else {
+                Runtime::Litert
+            },
+            runtime_version: build.version.clone(),
+            runtime_sha256: Some(build.library_sha256.clone()),
+            vendor_sdk: None,
+        };
+        let library_name = build.library_name();
+        let files = vec![
+            Payload {
+                path: program,
+                sha256,
+                name: PROGRAM.to_owned(),
+                executable: true,
+            },
+            Payload {
+                path: build.path(),
+                sha256: build.library_sha256.clone(),
+                name: library_name.to_owned(),
+                executable: false,
+            },
+        ];
+        Ok(Self {
+            info,
+            files,
+            library_name,
+        })
+    }
+}
+
+impl Engine for Builtin {
+    fn info(&self) -> &EngineInfo {
+        &self.info
+    }
+
+    fn files(&self) -> &[Payload] {
+        &self.files
+    }
+
+    fn is_builtin(&self) -> bool {
+        true
+    }
+
+    fn invocation(&self, request: &Request) -> Result<Invocation> {
+        let Request {
+            conditions,
+            engine_dir,
+            scratch,
+            ..
+        } = request;
+        let job = Job {
+            library: format!("{engine_dir}/{}", self.library_name),
+            model: request.model.to_owned(),
+            report: format!("{scratch}/report.json"),
+            backend: match conditions.accelerator {
+                Accelerator::Cpu => Backend::Cpu,
+                Accelerator::Gpu => Backend::Gpu,
+                _ => Backend::Npu,
+            },
+            threads: conditions.threads,
+            fp32: conditions
+                .precision
+                .map(|precision| precision == Precision::Fp32),
+            cache_dir: request.cache_dir.map(String::from),
+            npu_library_dir: (conditions.accelerator == Accelerator::Npu)
+                .then(|| engine_dir.to_string()),
+            effort: request.effort,
+            task: task(request),
+        };
+        let job_file = format!("{scratch}/job.json");
+        Ok(Invocation {
+            program: format!("{engine_dir}/{PROGRAM}"),
+            args: vec![START_WORD.to_owned(), job_file.clone()],
+            writes: vec![(job_file, serde_json::to_vec(&job)?)],
+            result: Some(job.report),
+            ..Invocation::default()
+        })
+    }
+
+    fn read(&self, capture: &Capture) -> Result<Reading> {
+        let report = capture.result.map(std::fs::read).transpose()?;
+        let log = std::fs::read(capture.log)?;
+        let mut reading = parse::builtin::read(&log, report.as_deref(), capture.exit)
+            .map_err(|error| Fault::Unusable(error.to_string()))?;
+        reading.facts.runtime = Some(self.info.runtime);
+        Ok(reading)
+    }
+}
+
+fn task(request: &Request) -> Task {
+    let conditions = request.conditions;
+    match (conditions.prefill_tokens, conditions.decode_tokens) {
+        (Some(prefill_tokens), Some(decode_tokens)) => Task::Language(LanguageTask {
+            prefill_tokens,
+            decode_tokens,
+            context_length: conditions.context_length,
+            prompts: request.prompts.clone(),
+        }),
+        _ => Task::Graph(GraphTask {
+            signature: conditions.signature.clone(),
+            inputs: request.inputs.clone(),
+            outputs: request.outputs.clone(),
+        }),
+    }
+}

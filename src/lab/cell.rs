@@ -1,0 +1,372 @@
+//! A cell while it is measured: its launches so far, and the measurement that they make.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::checks::Checker;
+use super::launch::{Cache, Order, Trial};
+use super::station::Station;
+use super::{Event, cooling};
+use crate::audit;
+use crate::engine::Engine;
+use crate::plan::Cell;
+use crate::record::display::counted;
+use crate::record::{
+    Audit, CacheState, Conditions, Evidence, FORMAT_VERSION, Measurement, Metric, Origin,
+    Provenance, Sample, Sustained,
+};
+use crate::runner::wire::Effort;
+
+/// A device that throttles within every launch would otherwise never be done.
+const MOST_RETAKES: u32 = 2;
+/// The measurement keeps every sample; its evidence quotes only this many.
+const MOST_QUOTED_SAMPLES: usize = 12;
+
+pub struct CellRun<'a> {
+    pub cell: &'a Cell,
+    station: &'a Station<'a>,
+    engine: Box<dyn Engine>,
+    id: String,
+    conditions: Conditions,
+    audit: Audit,
+    samples: Vec<Sample>,
+    sustained: Option<Sustained>,
+    cache_dir: Option<String>,
+    files: Vec<(String, PathBuf)>,
+}
+
+impl<'a> CellRun<'a> {
+    pub fn new(station: &'a Station, cell: &'a Cell, engine: Box<dyn Engine>) -> Self {
+        let cache = if station.lab.method.repeats == 1 {
+            CacheState::Disabled
+        } else {
+            CacheState::Warm
+        };
+        Self {
+            id: station
+                .lab
+                .sitting
+                .measurement_id(&station.profile.name, cell),
+            conditions: Conditions {
+                cache: Some(cache),
+                ..cell.conditions.clone()
+            },
+            cell,
+            station,
+            engine,
+            audit: Audit::default(),
+            samples: Vec::new(),
+            sustained: None,
+            cache_dir: None,
+            files: Vec::new(),
+        }
+    }
+
+    pub fn has_failed(&self) -> bool {
+        !self.samples.is_empty() && !self.audit.runs
+    }
+
+    /// The first launch finds the verdict, checks the output, times a cold start and fills the caches.
+    /// When only one sample is wanted it is that sample too, without caches.
+    /// Gives the reason if the device turns out to lack the accelerator.
+    pub fn first_launch(&mut self) -> Result<Option<String>> {
+        let (station, cell) = (self.station, self.cell);
+        let is_only = station.lab.method.repeats == 1;
+        let is_checked = cell.subject.is_checked() && self.engine.is_builtin();
+        let order = Order {
+            wants_output: is_checked,
+            ..self.order("first launch")
+        };
+        let order = if is_only {
+            order
+        } else {
+            Order {
+                effort: Effort::Once,
+                cache: Cache::Empty(&self.id),
+                ..order
+            }
+        };
+        let (mut trial, discarded) = self.take(&order, is_only)?;
+        if !cell.is_insisted
+            && !trial.audit.runs
+            && let Some(line) = trial
+                .reading
+                .facts
+                .unavailable
+                .get(&cell.conditions.accelerator)
+        {
+            return Ok(Some(line.text.clone()));
+        }
+        if is_checked && trial.audit.runs {
+            Checker {
+                station,
+                cell,
+                engine: &*self.engine,
+            }
+            .check(&mut trial)?;
+        }
+        if !is_only {
+            // It did not warm up, and building the caches took memory.
+            trial.sample.figures.clear();
+        }
+        self.cache_dir = trial.cache_dir.take();
+        self.keep_discarded(discarded, 0);
+        self.audit = self.keep(trial, 0, Metric::InitColdMs).0;
+        Ok(None)
+    }
+
+    pub fn sample(&mut self, round: u32) -> Result<()> {
+        let step = format!("sample {round} of {}", self.station.lab.method.repeats);
+        let (trial, discarded) = self.take(&self.order(&step), true)?;
+        self.keep_discarded(discarded, round);
+        let (audit, figure_lines) = self.keep(trial, round, Metric::InitWarmMs);
+        if !audit.runs {
+            self.fail_late(audit);
+        } else if (audit.delegated_ops, audit.full_delegation)
+            != (self.audit.delegated_ops, self.audit.full_delegation)
+            && audit.delegated_ops.is_some()
+        {
+            self.warn(format!("the placement in sample {round} differs from that of the first launch, which is the one shown"));
+        }
+        if round as usize <= MOST_QUOTED_SAMPLES {
+            self.audit.evidence.extend(figure_lines);
+        }
+        Ok(())
+    }
+
+    pub fn sustain(&mut self, seconds: f64) -> Result<()> {
+        if !self.engine.is_builtin() {
+            self.warn("only the built-in runner can do a sustained run".to_owned());
+            return Ok(());
+        }
+        let order = Order {
+            effort: Effort::Sustained { seconds },
+            ..self.order("sustained run")
+        };
+        let mut trial = order.run(self.station)?;
+        let log = self.attach("sustained", &mut trial);
+        if trial.audit.runs {
+            let is_throttled = |point: &crate::record::TracePoint| {
+                cooling::throttling(&point.health, self.station.profile).is_some()
+            };
+            self.sustained = Some(audit::sustained::summarise(
+                &trial.reading.report,
+                trial.sample.trace,
+                is_throttled,
+            ));
+        } else {
+            cite(&mut trial.audit.evidence, &log);
+            self.fail_late(trial.audit);
+        }
+        Ok(())
+    }
+
+    /// Stores the measurement, and frees the cell's caches on the device.
+    pub fn finish(mut self) -> Result<Measurement> {
+        let station = self.station;
+        self.note_caveats();
+        self.audit.advice = audit::advice(&self.audit, &self.conditions);
+        let (info, now) = (station.device.info(), jiff::Timestamp::now());
+        let mut measurement = Measurement {
+            format_version: FORMAT_VERSION,
+            id: self.id,
+            sitting: Some(station.lab.sitting.id.clone()),
+            date: now.strftime("%F").to_string(),
+            finished_at: Some(format!("{now:.6}")),
+            imported_at: None,
+            origin: Origin::Live,
+            provenance: Provenance::Measured,
+            model: self.cell.subject.info.clone(),
+            device: info.clone(),
+            engine: self.engine.info().clone(),
+            conditions: self.conditions,
+            samples: self.samples,
+            sustained: self.sustained,
+            audit: self.audit,
+            expected_failure: None,
+            broken_budgets: Vec::new(),
+            command: Some(super::command::repeating(
+                self.cell,
+                &info.slug,
+                self.engine.info(),
+                &station.lab.method,
+            )),
+        };
+        audit::budget::hold_to(
+            &self.cell.subject.entry,
+            &station.profile.name,
+            &mut measurement,
+        );
+        station.lab.store.add(&measurement, &self.files)?;
+        for (_, file) in self.files {
+            std::fs::remove_file(file)?;
+        }
+        // The cell is safe; what stays on a lost device goes at the next connection.
+        let _ = self.cache_dir.map(|folder| station.device.remove(&folder));
+        station.tell(Event::Measured {
+            cell: self.cell,
+            measurement: &measurement,
+        });
+        Ok(measurement)
+    }
+
+    fn order<'b>(&'b self, step: &'b str) -> Order<'b> {
+        Order {
+            effort: Effort::Timed {
+                seconds: self.station.lab.method.sample_time.as_secs_f64(),
+            },
+            cache: self.cache_dir.as_deref().map_or(Cache::Off, Cache::Filled),
+            is_timed: true,
+            wants_output: false,
+            ..Order::check(self.cell, &*self.engine, step, &self.conditions)
+        }
+    }
+
+    /// The launch that counts, and the throttled ones before it.
+    fn take(&self, order: &Order, may_retake: bool) -> Result<(Trial, Vec<Trial>)> {
+        let may_retake = may_retake && !self.station.lab.method.cool_limit.is_zero();
+        let mut discarded = Vec::new();
+        loop {
+            let trial = order.run(self.station)?;
+            match &trial.sample.throttled {
+                Some(reason)
+                    if may_retake
+                        && trial.audit.runs
+                        && discarded.len() < MOST_RETAKES as usize =>
+                {
+                    self.station.tell(Event::Retaking {
+                        cell: self.cell,
+                        reason,
+                    });
+                    discarded.push(trial);
+                }
+                _ => return Ok((trial, discarded)),
+            }
+        }
+    }
+
+    fn keep_discarded(&mut self, trials: Vec<Trial>, round: u32) {
+        for mut trial in trials {
+            trial.sample.discarded = true;
+            self.keep(
+                trial,
+                round,
+                if round == 0 {
+                    Metric::InitColdMs
+                } else {
+                    Metric::InitWarmMs
+                },
+            );
+        }
+    }
+
+    /// Adds the launch as a sample. Gives its audit, and the lines behind its figures.
+    fn keep(&mut self, mut trial: Trial, round: u32, start_up: Metric) -> (Audit, Vec<Evidence>) {
+        let log = self.attach(&format!("launch-{}", self.samples.len() + 1), &mut trial);
+        let Trial {
+            reading,
+            mut audit,
+            mut sample,
+            ..
+        } = trial;
+        sample.figures.extend(
+            reading
+                .report
+                .init_ms
+                .filter(|_| audit.runs)
+                .map(|ms| (start_up, ms)),
+        );
+        let mut figure_lines = reading.facts.figure_lines;
+        cite(&mut audit.evidence, &log);
+        cite(&mut figure_lines, &log);
+        figure_lines.retain(|_| audit.runs);
+        self.samples.push(Sample {
+            round,
+            log: Some(log),
+            ..sample
+        });
+        (audit, figure_lines)
+    }
+
+    /// Names the launch's files, and gives the name of its log.
+    fn attach(&mut self, stem: &str, trial: &mut Trial) -> String {
+        self.files.extend(
+            trial
+                .files
+                .drain(..)
+                .map(|(ending, file)| (format!("{stem}.{ending}"), file)),
+        );
+        format!("{stem}.log")
+    }
+
+    /// A model that fails one launch in six has failed.
+    fn fail_late(&mut self, audit: Audit) {
+        let good = self
+            .samples
+            .iter()
+            .filter(|sample| !sample.figures.is_empty())
+            .count();
+        self.audit = audit;
+        self.warn(format!(
+            "the failure came after {} that ran",
+            counted(good, "sample")
+        ));
+    }
+
+    fn warn(&mut self, caveat: String) {
+        if !self.audit.caveats.contains(&caveat) {
+            self.audit.caveats.push(caveat);
+        }
+    }
+
+    fn note_caveats(&mut self) {
+        let kept: Vec<_> = self
+            .samples
+            .iter()
+            .filter(|sample| !sample.discarded && self.audit.runs)
+            .collect();
+        let mut caveats = Vec::new();
+        let throttled: Vec<_> = kept
+            .iter()
+            .filter_map(|sample| sample.throttled.as_ref())
+            .collect();
+        if let Some(reason) = throttled.first() {
+            caveats.push(format!(
+                "{} ran on a device that was held back: {reason}",
+                counted(throttled.len(), "sample")
+            ));
+        }
+        if kept.iter().any(|sample| sample.settled == Some(false)) {
+            caveats
+                .push("the latency was still falling when the warm-up's time ran out".to_owned());
+        }
+        let own = self.cell.subject.model.context();
+        if let (Some(cache), Some(asked), false) =
+            (own.cache, self.conditions.context_length, own.resizable)
+            && asked < cache
+            && self.cell.subject.model.context_length() != Some(asked)
+        {
+            caveats.push(format!("the model's cache is fixed at {cache} tokens, so a context of {asked} limits the tokens but saves no work"));
+        }
+        let produced = kept
+            .iter()
+            .filter_map(|sample| sample.figures.get(&Metric::DecodeTokens))
+            .copied()
+            .reduce(f64::min);
+        if let Some((produced, asked)) = produced.zip(self.conditions.decode_tokens)
+            && produced < f64::from(asked)
+        {
+            caveats.push(format!(
+                "{produced} of the {asked} tokens asked for were decoded; the rate is of those"
+            ));
+        }
+        caveats.into_iter().for_each(|caveat| self.warn(caveat));
+    }
+}
+
+fn cite(lines: &mut [Evidence], log: &str) {
+    for line in lines.iter_mut().filter(|line| line.line.is_some()) {
+        line.log.get_or_insert_with(|| log.to_owned());
+    }
+}

@@ -1,0 +1,45 @@
+//! What the lab tells whoever is watching.
+
+use std::time::Duration;
+
+use crate::device::StageEvent;
+use crate::plan::Cell;
+use crate::record::Measurement;
+
+pub trait Listener: Sync {
+    /// `device` is the name that the user gave it.
+    fn hear(&self, device: &str, event: Event);
+}
+
+pub enum Event<'a> {
+    /// Another process holds the device.
+    Queued,
+    Downloading {
+        what: &'a str,
+        received: u64,
+        expected: u64,
+    },
+    Staging(StageEvent),
+    Cooling {
+        reason: &'a str,
+        left: Duration,
+    },
+    /// `step` is `sample 2 of 6`, `reference on the CPU`, …
+    Launching {
+        cell: &'a Cell,
+        step: &'a str,
+    },
+    Retaking {
+        cell: &'a Cell,
+        reason: &'a str,
+    },
+    Lost {
+        reason: &'a str,
+        limit: Duration,
+    },
+    Measured {
+        cell: &'a Cell,
+        measurement: &'a Measurement,
+    },
+    Done,
+}

@@ -1,0 +1,100 @@
+//! A device while we hold it.
+
+use std::cell::Cell as Counter;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{Event, Lab, cooling};
+use crate::device::Device;
+use crate::plan::profile::Profile;
+use crate::record::Health;
+use crate::transport::Fault;
+
+/// A step that loses the device this often is given up: the model may be what brings it down.
+const MOST_TRIES: u32 = 4;
+
+pub struct Station<'a> {
+    pub lab: &'a Lab<'a>,
+    pub profile: &'a Profile,
+    pub device: Device,
+    /// On this computer: logs and outputs, until they are stored.
+    captures: tempfile::TempDir,
+    names_given: Counter<u32>,
+}
+
+/// The device did not come back, so none of its cells can go on.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Gone(Fault);
+
+impl<'a> Station<'a> {
+    pub fn open(lab: &'a Lab, profile: &'a Profile) -> Result<Self> {
+        let queued = &mut || lab.listener.hear(&profile.name, Event::Queued);
+        let mut tries = 1..MOST_TRIES;
+        let device = loop {
+            match Device::open(profile, &lab.cancel, queued) {
+                Err(Fault::Lost(_)) if tries.next().is_some() => {
+                    lab.cancel.sleep(lab.method.return_limit / 40)?
+                }
+                opened => break opened?,
+            }
+        };
+        let captures = tempfile::Builder::new().prefix("bench-").tempdir()?;
+        Ok(Self {
+            lab,
+            profile,
+            device,
+            captures,
+            names_given: Counter::new(0),
+        })
+    }
+
+    pub fn tell(&self, event: Event) {
+        self.lab.listener.hear(&self.profile.name, event);
+    }
+
+    /// A path on this computer that nothing uses yet.
+    pub fn new_file(&self, extension: &str) -> PathBuf {
+        let number = self.names_given.replace(self.names_given.get() + 1);
+        self.captures.path().join(format!("{number}.{extension}"))
+    }
+
+    /// Does `step` again from its start whenever the device is lost and comes back.
+    pub fn persist<T>(&self, mut step: impl FnMut() -> Result<T>) -> Result<T> {
+        let limit = self.lab.method.return_limit;
+        let mut tries = 1;
+        loop {
+            self.lab.cancel.check()?;
+            let error = match step() {
+                Ok(done) => return Ok(done),
+                Err(error) => error,
+            };
+            let Some(Fault::Lost(reason)) = error.downcast_ref() else {
+                return Err(error);
+            };
+            self.tell(Event::Lost { reason, limit });
+            self.device.wait_until_back(limit).map_err(Gone)?;
+            if tries == MOST_TRIES {
+                return Err(
+                    error.context(format!("the device was lost in each of {MOST_TRIES} tries"))
+                );
+            }
+            tries += 1;
+        }
+    }
+
+    /// Waits until a timed launch may begin. Gives the last reading, and what is wrong with it.
+    pub fn cool(&self) -> Result<(Health, Option<String>)> {
+        let pause = |reason: &str, left, nap| {
+            self.tell(Event::Cooling { reason, left });
+            self.lab.cancel.sleep(nap)
+        };
+        cooling::wait(
+            self.profile,
+            self.lab.method.cool_limit,
+            || self.device.health(),
+            pause,
+        )
+    }
+}

@@ -1,0 +1,132 @@
+//! The built-in runner: its report, laid over the runtime's log.
+
+use super::{Facts, LogError, read_launch};
+use crate::record::{Evidence, Exit, Metric, failure};
+use crate::runner::wire::{CHECK_BEGINS, Report, Stage};
+
+/// Everything that one live launch tells.
+#[derive(Debug, Default)]
+pub struct Reading {
+    pub facts: Facts,
+    /// Empty for Google's programs.
+    pub report: Report,
+    /// Why the prompts after the timed work were not all answered.
+    pub check_failure: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum RunnerError {
+    #[error("the runner could not start, so nothing is known of the model: {0}")]
+    NeverStarted(String),
+    #[error("the runner's report is damaged: {0}")]
+    Damaged(#[from] serde_json::Error),
+    #[error(transparent)]
+    Log(#[from] LogError),
+}
+
+pub fn read(log: &[u8], report: Option<&[u8]>, exit: Exit) -> Result<Reading, RunnerError> {
+    let report: Report = report
+        .map(serde_json::from_slice)
+        .transpose()?
+        .unwrap_or_default();
+    if let (Stage::Start, Exit::Code(code)) = (report.stage, exit) {
+        let log = String::from_utf8_lossy(log);
+        let said = log.lines().rfind(|line| !line.trim().is_empty());
+        return Err(RunnerError::NeverStarted(
+            said.map_or_else(|| format!("exit status {code}"), String::from),
+        ));
+    }
+    let check_begins = memchr::memmem::find(log, CHECK_BEGINS.as_bytes()).unwrap_or(log.len());
+    let (timed_part, checked_part) = log.split_at(check_begins);
+    let mut facts = read_launch(timed_part)?;
+    let is_measured = report.stage >= Stage::Check;
+    facts.exit = Some(if is_measured { Exit::Code(0) } else { exit });
+    facts.loaded = Some(report.stage >= Stage::Invoke);
+    facts.began_running = report.stage >= Stage::Invoke;
+    facts.produced_output = Some(is_measured);
+    facts.all_off_cpu = report.all_off_cpu;
+    facts.failed = failure_at(report.stage).zip(report.error.clone());
+    facts.figures = report
+        .figures
+        .iter()
+        .filter_map(|(name, &value)| Some((metric(name)?, value)))
+        .collect();
+    facts.figure_lines = figure_line(timed_part).into_iter().collect();
+
+    let check_failure = match (report.stage, exit) {
+        (Stage::Check, Exit::TimedOut) => Some("it was still running at the time limit".to_owned()),
+        (Stage::Check, Exit::Signal(signal)) => {
+            Some(format!("the process was ended by signal {signal}"))
+        }
+        (Stage::Check, Exit::Code(_)) => read_launch(checked_part)?
+            .trouble
+            .telling
+            .map(|line| line.text)
+            .or_else(|| report.error.clone())
+            .or_else(|| Some("the process ended early".to_owned())),
+        _ => None,
+    };
+    Ok(Reading {
+        facts,
+        report,
+        check_failure,
+    })
+}
+
+fn failure_at(stage: Stage) -> Option<&'static str> {
+    match stage {
+        Stage::Start | Stage::Load => Some(failure::LOAD_FAILED),
+        Stage::Compile => Some(failure::COMPILE_FAILED),
+        Stage::CreateEngine => Some(failure::ENGINE_CREATE_FAILED),
+        Stage::Invoke => Some(failure::INVOKE_FAILED),
+        Stage::Check | Stage::Done => None,
+    }
+}
+
+fn metric(name: &str) -> Option<Metric> {
+    serde_json::from_value(name.into()).ok()
+}
+
+/// The line in which the runner repeats its figures, for a reader of the log.
+fn figure_line(log: &[u8]) -> Option<Evidence> {
+    let mut lines = log.split(|&byte| byte == b'\n').zip(1..);
+    let (text, number) =
+        lines.find(|(line, _)| line.starts_with(crate::runner::wire::FIGURES_BEGIN.as_bytes()))?;
+    Some(Evidence {
+        text: String::from_utf8_lossy(text).into_owned(),
+        count: 1,
+        log: None,
+        line: Some(number),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_runner_that_cannot_start_is_not_the_models_failure() {
+        let error = read(b"sh: bench-runner: not executable\n", None, Exit::Code(126)).unwrap_err();
+        assert!(error.to_string().ends_with("not executable"), "{error}");
+    }
+
+    #[test]
+    fn a_failed_prompt_leaves_the_benchmark_standing() {
+        let log = format!(
+            "{CHECK_BEGINS}\nE0000 00:00:1.0 7 conversation.cc:5] Failed to send message: INTERNAL: Failed to apply template: bad\n"
+        );
+        let report = br#"{"stage": "check", "error": "send failed", "figures": {"decode_tokens_per_s": 9.5}}"#;
+        let reading = read(log.as_bytes(), Some(report), Exit::Code(1)).unwrap();
+        assert!(
+            reading
+                .check_failure
+                .unwrap()
+                .contains("Failed to apply template")
+        );
+        assert_eq!(
+            (reading.facts.failed, reading.facts.trouble.telling),
+            (None, None)
+        );
+        assert_eq!(reading.facts.figures[&Metric::DecodeTokensPerS], 9.5);
+    }
+}

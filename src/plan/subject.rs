@@ -1,0 +1,190 @@
+//! A model that is going to be measured: its file, checked, with what the suite says of it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::suite::Entry;
+use crate::device::Payload;
+use crate::model::{Format, Model};
+use crate::record::ModelInfo;
+use crate::record::published::ModelId;
+use crate::runtime::digest::sha256_of;
+
+#[derive(Debug)]
+pub struct Subject {
+    pub entry: Entry,
+    pub model: Model,
+    pub info: ModelInfo,
+    pub file: Payload,
+    /// The user's own inputs, by name.
+    pub inputs: BTreeMap<String, Payload>,
+}
+
+impl Subject {
+    /// `path` is the entry's file, or where it was downloaded to.
+    pub fn open(entry: Entry, path: &Path) -> Result<Self> {
+        let model = Model::open(path)?;
+        let file = payload(path)?;
+        if let Some(expected) = &entry.sha256 {
+            ensure!(
+                expected.trim().eq_ignore_ascii_case(&file.sha256),
+                "{} has sha256 {}, but the suite says {expected}: restore the file, or update the suite",
+                entry.path,
+                file.sha256
+            );
+        }
+        let id = match &entry.id {
+            Some(id) => id
+                .parse::<ModelId>()
+                .map_err(anyhow::Error::msg)?
+                .to_string(),
+            None => id_from(path, &file.sha256),
+        };
+        let info = ModelInfo {
+            id,
+            artifact: file.name.clone(),
+            sha256: Some(file.sha256.clone()),
+            size_bytes: Some(model.size_bytes()),
+            card: entry.card.clone(),
+        };
+        let mut subject = Self {
+            entry,
+            model,
+            info,
+            file,
+            inputs: BTreeMap::new(),
+        };
+        subject.check_signatures()?;
+        subject.inputs = subject.checked_inputs()?;
+        Ok(subject)
+    }
+
+    pub fn is_language_model(&self) -> bool {
+        self.model.format() == Format::Litertlm
+    }
+
+    pub fn is_checked(&self) -> bool {
+        self.entry.check != Some(false)
+    }
+
+    /// One for each cell; `None` where there is nothing to tell apart.
+    pub fn signatures(&self) -> Vec<Option<String>> {
+        let (all, chosen) = (self.model.signatures(), &self.entry.signatures);
+        if self.is_language_model() || all.len() == 1 {
+            return vec![None];
+        }
+        let names = all.iter().map(|signature| &signature.name);
+        names
+            .filter(|name| chosen.is_empty() || chosen.contains(name))
+            .cloned()
+            .map(Some)
+            .collect()
+    }
+
+    fn check_signatures(&self) -> Result<()> {
+        let known: Vec<_> = self
+            .model
+            .signatures()
+            .iter()
+            .map(|signature| signature.name.as_str())
+            .collect();
+        match self
+            .entry
+            .signatures
+            .iter()
+            .find(|name| !known.contains(&name.as_str()))
+        {
+            Some(name) => bail!(
+                "{} has no signature {name:?}; choose from {}",
+                self.entry.path,
+                known.join(", ")
+            ),
+            None => Ok(()),
+        }
+    }
+
+    fn checked_inputs(&self) -> Result<BTreeMap<String, Payload>> {
+        let model_path = &self.entry.path;
+        ensure!(
+            self.entry.inputs.is_empty() || !self.is_language_model(),
+            "{model_path} is a language model, which takes prompts and no input files"
+        );
+        let mut ports = Vec::new();
+        for name in self.signatures() {
+            let signature = self
+                .model
+                .signature(name.as_deref())
+                .context("the model has no signature")?;
+            let tensors = &self.model.graph_of(signature).tensors;
+            ports.extend(
+                signature
+                    .inputs
+                    .iter()
+                    .map(|port| (port.name.as_str(), tensors[port.tensor].bytes())),
+            );
+        }
+        let mut inputs = BTreeMap::new();
+        for (name, path) in &self.entry.inputs {
+            let sizes: Vec<_> = ports
+                .iter()
+                .filter(|(port, _)| port == name)
+                .map(|(_, bytes)| *bytes)
+                .collect();
+            let known = || {
+                ports
+                    .iter()
+                    .map(|(port, _)| *port)
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            };
+            ensure!(
+                !sizes.is_empty(),
+                "{model_path} has no input {name:?}; its inputs are {}",
+                known()
+            );
+            let input = payload(path)?;
+            let given = path.metadata()?.len();
+            if let Some(needed) = sizes.into_iter().flatten().find(|&needed| needed != given) {
+                bail!(
+                    "{} holds {given} bytes, but input {name:?} takes {needed}: save the bare values, as numpy's `tofile` does, and pick one --signature if their shapes differ",
+                    path.display()
+                );
+            }
+            inputs.insert(name.clone(), input);
+        }
+        Ok(inputs)
+    }
+}
+
+/// A file of this computer, ready to be staged under its own name.
+pub fn payload(path: &Path) -> Result<Payload> {
+    let sha256 = sha256_of(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let name = path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned();
+    let path: PathBuf = std::path::absolute(path)?;
+    Ok(Payload {
+        path,
+        sha256,
+        name,
+        executable: false,
+    })
+}
+
+fn id_from(path: &Path, sha256: &str) -> String {
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let is_foreign = |letter: char| !letter.is_ascii_alphanumeric() && !"._-".contains(letter);
+    let words: Vec<_> = stem
+        .split(is_foreign)
+        .filter(|word| !word.is_empty())
+        .collect();
+    let id = words.join("-").to_ascii_lowercase();
+    match id.trim_matches(['.', '_', '-']) {
+        "" => format!("model-{}", &sha256[..8]),
+        id => id.to_owned(),
+    }
+}
