@@ -1,6 +1,7 @@
 //! The finding and what to do about it, in a sentence.
 
-use super::remedies::{CUT_OFF, ERRORS};
+use super::causes::is_to_blame;
+use super::remedies::ERRORS;
 use crate::record::{Accelerator, Audit, Conditions, Parity, failure};
 
 /// `None` when all is well. May be asked again once parity or generation has been checked.
@@ -96,7 +97,7 @@ fn on_failure(audit: &Audit, class: &str, place: &str) -> String {
 
 /// Blames the first cause whose reason is known.
 fn on_causes(audit: &Audit, place: &str) -> Option<String> {
-    let known = audit.causes.iter().find(|cause| cause.kind != CUT_OFF.kind);
+    let known = audit.causes.iter().find(|cause| is_to_blame(cause));
     let cause = known.or(audit.causes.first())?;
     let mut what = match &cause.remedy {
         Some(_) if cause.kind == "unsupported_op" => {

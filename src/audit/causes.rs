@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::remedies::{CUT_OFF, Known, REFUSALS};
+use super::remedies::{CUT_OFF, HARMLESS, Known, REFUSALS};
 use crate::model::module_of;
 use crate::parse::Refusal;
 use crate::record::Cause;
@@ -51,8 +51,13 @@ pub fn fold<'a>(refusals: impl Iterator<Item = &'a Refusal>) -> Vec<Cause> {
         ..tally.cause
     };
     let mut causes: Vec<_> = tallies.into_values().map(finish).collect();
-    causes.sort_by_key(|cause| (cause.kind == CUT_OFF.kind, std::cmp::Reverse(cause.count)));
+    causes.sort_by_key(|cause| (!is_to_blame(cause), std::cmp::Reverse(cause.count)));
     causes
+}
+
+/// Neither unknown nor harmless.
+pub fn is_to_blame(cause: &Cause) -> bool {
+    ![CUT_OFF.reason, HARMLESS.reason].contains(&cause.reason.as_str())
 }
 
 /// The [`Cause::reason`] of the cause that this line is folded into.
@@ -73,6 +78,9 @@ pub fn reason_of(refusal: &Refusal) -> String {
 }
 
 fn known(refusal: &Refusal) -> Option<&'static Known> {
+    if refusal.reason.is_empty() && refusal.op == "DEQUANTIZE" && refusal.tensor.is_none() {
+        return Some(&HARMLESS);
+    }
     if refusal.reason.is_empty() {
         return Some(&CUT_OFF);
     }

@@ -7,10 +7,13 @@ mod caveats;
 mod evidence;
 pub mod generation;
 mod judge;
+pub mod kept;
 mod outcome;
 pub mod parity;
 mod placement;
 mod preflight;
+#[cfg(test)]
+mod properties;
 mod remedies;
 mod scope;
 mod share;
@@ -20,4 +23,3 @@ pub use advice::{advice, some_of, title};
 pub use judge::{figures, judge};
 pub use placement::belongs_to;
 pub use preflight::{Preflight, preflight};
-pub use share::shown_accelerator;

@@ -72,6 +72,14 @@ pub const CUT_OFF: Known = Known {
     remedy: "audit the whole log to learn why",
 };
 
+/// The delegate lists `DEQUANTIZE` with no reason whenever it takes a part of an fp16 model.
+pub const HARMLESS: Known = Known {
+    words: &[],
+    kind: "other",
+    reason: "fp16 weights that the CPU's part unpacks",
+    remedy: "nothing: this blocks no op, and goes with the other causes",
+};
+
 /// Words of an error line, and the advice that follows from them.
 #[rustfmt::skip]
 pub const ERRORS: &[(&str, &str)] = &[

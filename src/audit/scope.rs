@@ -134,7 +134,7 @@ pub fn is_composite_body(name: &str) -> bool {
 }
 
 /// `prefill_128`, `decode` or `verify`, but not a helper's `decode_embedder`.
-fn is_language_step(name: &str) -> bool {
+pub fn is_language_step(name: &str) -> bool {
     let step = name.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '_');
     matches!(step, "prefill" | "decode" | "verify")
 }

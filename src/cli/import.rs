@@ -4,8 +4,9 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 
+use super::import_log::{self, LogArgs};
 use super::{Status, validate};
 use crate::record::display::counted;
 use crate::store::{self, Document, Incoming, Store};
@@ -19,7 +20,7 @@ use crate::store::{self, Document, Incoming, Store};
   bench import --refresh")]
 pub struct Args {
     /// Run files, cards, logs, tables of other runtimes' figures, or folders of them
-    #[arg(value_name = "PATH", required_unless_present_any = ["refresh"])]
+    #[arg(value_name = "PATH", required_unless_present_any = ["refresh", "reparse"])]
     paths: Vec<PathBuf>,
     /// The records to add to
     #[arg(long, value_name = "DIR", default_value = "records")]
@@ -27,6 +28,11 @@ pub struct Args {
     /// Derive the run files and cards again, as after copying another host's records in
     #[arg(long)]
     refresh: bool,
+    /// Read the kept logs of earlier imports again, with this release's parser
+    #[arg(long)]
+    reparse: bool,
+    #[command(flatten)]
+    log: LogArgs,
 }
 
 struct Importer<'a> {
@@ -54,6 +60,9 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     };
     for path in &args.paths {
         importer.path(path)?;
+    }
+    if args.reparse {
+        importer.status = importer.status.max(import_log::reparse(&importer.store)?);
     }
     importer.finish()
 }
@@ -116,7 +125,7 @@ impl Importer<'_> {
         let file = File::open(path).and_then(|file| file.take(256).read_to_end(&mut start));
         file.with_context(|| format!("cannot read {}", path.display()))?;
         if !has_extension(path, &["json"]) && !start.trim_ascii_start().starts_with(b"{") {
-            bail!("{} is not a JSON record", path.display());
+            return import_log::import(&self.store, path, &self.args.log);
         }
         match Document::read(path) {
             Ok(document) => self.take(document, path, path),

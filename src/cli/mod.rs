@@ -1,14 +1,17 @@
 //! The command line: one file per command.
 
+mod audit;
 mod compare;
 mod devices;
 mod import;
+mod import_log;
 mod init;
 mod inspect;
 mod plan;
 mod report;
 mod run;
 mod runtime;
+mod tell;
 mod validate;
 
 use std::io::ErrorKind;
@@ -32,6 +35,8 @@ enum Command {
     Run(Box<run::Args>),
     /// Show what is in a model, or how two differ, without running anything
     Inspect(inspect::Args),
+    /// Tell where a run's ops ran, why, and what to do, from a log or a record
+    Audit(audit::Args),
     /// List the device profiles and the attached phones, or add a profile
     Devices(devices::Args),
     /// Build a static site from the records
@@ -83,6 +88,7 @@ fn dispatch(command: Command) -> anyhow::Result<Status> {
             Ok(Status::AllWell)
         }
         Command::Inspect(args) => inspect::run(args),
+        Command::Audit(args) => audit::run(args),
         Command::Devices(args) => devices::run(args),
         Command::Report(args) => report::run(args),
         Command::Compare(args) => compare::run(args),

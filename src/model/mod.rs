@@ -187,3 +187,8 @@ impl Model {
         tensors.any(|tensor| tensor.is_constant() && tensor.quantization.is_some())
     }
 }
+
+/// Whether a file that starts with these bytes is a model for LiteRT.
+pub fn is_runnable(head: &[u8]) -> bool {
+    bundle::is_bundle(head) || tflite::is_tflite(head)
+}

@@ -1,4 +1,7 @@
 //! Where one process ends and the next begins, in a file that holds several.
+//!
+//! Standard output and error may stand in either order, so a line after the result proves little
+//! unless its like came before the result too.
 
 use super::Program;
 use super::message::Message;
@@ -12,9 +15,12 @@ enum Role {
     Once,
     /// Printed on each load, and a process may load twice before its result.
     Loads,
+    /// May be all that a failed process printed.
+    Fails,
+    Unloads,
 }
 
-const LANDMARKS: [(&str, Role); 19] = [
+const LANDMARKS: [(&str, Role); 20] = [
     ("STARTING!", Role::Opens),
     ("Benchmarking model:", Role::Opens),
     ("Failed to inspect model metadata", Role::Opens),
@@ -32,8 +38,9 @@ const LANDMARKS: [(&str, Role); 19] = [
     ("average time:", Role::Once),
     ("Creating LiteRT environment", Role::Loads),
     ("Initialized TensorFlow Lite runtime", Role::Loads),
-    ("Running benchmark for at least", Role::Loads),
     ("Replacing ", Role::Loads),
+    ("An error occurred during benchmarking", Role::Fails),
+    ("DestroyAccelerator", Role::Unloads),
 ];
 
 /// The landmarks that a process has passed.
@@ -41,63 +48,64 @@ const LANDMARKS: [(&str, Role); 19] = [
 pub struct Passed {
     seen: [bool; LANDMARKS.len()],
     opened: bool,
+    loaded_before_the_end: bool,
+    unloaded_after_the_end: bool,
 }
 
 impl Passed {
     /// Whether the line belongs to the next process; if so, `self` starts again with it.
     pub fn crosses(&mut self, message: &Message, process: &Process) -> bool {
         let text = message.text;
-        let landmark = LANDMARKS
+        let landmark = (LANDMARKS
             .iter()
-            .position(|(start, _)| text.starts_with(start));
-        let landmark = landmark
-            .filter(|_| !text.starts_with("Could not find ") || text.contains(" locally in "));
+            .position(|(start, _)| text.starts_with(start)))
+        .filter(|_| !text.starts_with("Could not find ") || text.contains(" locally in "));
         let crosses = match landmark {
-            Some(index) => self.repeats(index, message, process),
-            None => {
-                process.disowns(message)
-                    || (text == "An error occurred during benchmarking" && process.has_result())
-            }
+            Some(index) => self.is_the_next(index, message, process),
+            None => process.disowns(message),
         };
         if crosses {
             *self = Self::default();
         }
         if let Some(index) = landmark {
+            let over = !crosses && process.is_over();
             self.seen[index] = true;
-            self.opened |= LANDMARKS[index].1 == Role::Opens;
+            match LANDMARKS[index].1 {
+                Role::Opens | Role::Fails => self.opened = true,
+                Role::Loads => self.loaded_before_the_end |= !over,
+                Role::Unloads => self.unloaded_after_the_end |= over,
+                Role::Once => {}
+            }
         }
         crosses
     }
 
-    /// Standard output and error may stand in either order, so a first sighting proves little.
-    fn repeats(&self, index: usize, message: &Message, process: &Process) -> bool {
+    fn is_the_next(&self, index: usize, message: &Message, process: &Process) -> bool {
         let seen = self.seen[index];
         let (start, role) = LANDMARKS[index];
-        let exited = process.facts.exit.is_some();
-        if process.in_reply()
-            && message.level.is_none()
-            && !exited
-            && start != "===ENGINE_OUTPUT==="
-        {
+        if process.facts.exit.is_some() {
+            return role != Role::Unloads;
+        }
+        if process.in_reply() && message.source.is_none() && start != "===ENGINE_OUTPUT===" {
             return false;
         }
         let program = process.facts.program;
-        exited
-            || match role {
-                Role::Opens
-                    if start == "STARTING!" && program == Some(Program::LitertBenchmarkModel) =>
-                {
-                    seen
-                }
-                Role::Opens => seen || process.has_result() || (self.opened && process.is_over()),
-                Role::Once => seen,
-                // Between iterations the advanced runner's engine lives on, and may claim again.
-                Role::Loads
-                    if start == "Replacing " && program == Some(Program::LitertLmAdvancedMain) =>
-                {
-                    false
-                }
-                Role::Loads => seen && process.is_over(),
+        match role {
+            // This program's result is on standard error, and its first line is not.
+            Role::Opens
+                if start == "STARTING!" && program == Some(Program::LitertBenchmarkModel) =>
+            {
+                seen
             }
+            Role::Opens => seen || process.has_result() || (self.opened && process.is_over()),
+            Role::Once => seen,
+            // Its engine lives on between iterations.
+            Role::Loads if program == Some(Program::LitertLmAdvancedMain) => {
+                self.unloaded_after_the_end
+            }
+            Role::Loads => self.loaded_before_the_end && process.is_over(),
+            Role::Fails => seen || process.has_result(),
+            Role::Unloads => false,
+        }
     }
 }

@@ -99,6 +99,10 @@ impl Death {
         self.name.is_some()
     }
 
+    pub fn line_number(&self) -> u64 {
+        self.line.line.unwrap_or_default()
+    }
+
     /// An app that is killed some time after its result did not fail.
     pub fn is_kill(&self) -> bool {
         self.signal == libc::SIGKILL

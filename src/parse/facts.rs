@@ -1,6 +1,7 @@
 //! What a log says about one process, before anything is concluded from it.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use crate::record::{
     Accelerator, CacheState, Evidence, Exit, GpuAdapter, Metric, OpProfile, Runtime,
@@ -14,6 +15,9 @@ const MAX_FIGURE_LINES: usize = 48;
 pub struct Facts {
     /// We launched the process, so the log is whole and a result was due.
     pub live: bool,
+    /// The lines of a kept log that the process spans, and its id where logcat gives one.
+    pub span: Option<RangeInclusive<u64>>,
+    pub pid: Option<u32>,
     pub program: Option<Program>,
     pub runtime: Option<Runtime>,
     pub stated: Stated,
@@ -136,12 +140,19 @@ pub struct Stated {
     pub accelerator: Option<Accelerator>,
     pub model_path: Option<String>,
     pub runtime_version: Option<String>,
+    /// From the first time stamp that has a year.
+    pub date: Option<jiff::civil::Date>,
     pub signature: Option<String>,
     pub threads: Option<u32>,
     pub prefill_tokens: Option<u32>,
     pub decode_tokens: Option<u32>,
     pub context_length: Option<u32>,
     pub cache: Option<CacheState>,
+}
+
+/// The last part of a path from any system.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
 /// The log's error lines, reduced as they pass.

@@ -58,12 +58,37 @@ pub fn read_launch(input: impl Read) -> Result<Facts, LogError> {
     })
 }
 
+/// The `evidence` of a published run, as the log of one process.
+pub fn read_evidence(lines: &[String]) -> Facts {
+    let mut process = Process::default();
+    for (number, line) in (1..).zip(lines.iter().flat_map(|entry| entry.lines())) {
+        let folded = line
+            .strip_suffix(" such lines]")
+            .and_then(|line| line.rsplit_once(" ["));
+        let folded = folded
+            .and_then(|(line, count)| Some((line, count.parse::<u32>().ok()?.checked_sub(1)?)));
+        let (line, repeats) = folded.unwrap_or((line, 0));
+        if process
+            .read(&Message {
+                repeats,
+                ..Message::of(number, line)
+            })
+            .is_err()
+        {
+            break;
+        }
+    }
+    process.finish()
+}
+
 /// Adds what logcat says about the death of process `pid`, and nothing else.
 pub fn read_logcat(logcat: &[u8], pid: u32, facts: &mut Facts) {
     let mut lines = Lines::new(logcat);
     while let Ok(Some((number, line))) = lines.next() {
         let message = Message::of(number, line);
-        if let Some(death) = Death::of(&message).filter(|death| death.pid == pid) {
+        // The process's own lines may quote a model's reply; only its C library tells of a crash.
+        let is_believed = message.pid != Some(pid) || message.tag == Some("libc");
+        if let Some(death) = Death::of(&message).filter(|death| is_believed && death.pid == pid) {
             death.befall(facts);
         }
     }
@@ -140,6 +165,7 @@ impl Log {
         let over = passed
             .crosses(message, process)
             .then(|| std::mem::take(process));
+        process.facts.pid = self.latest;
         process.read(message)?;
         if let Some(over) = over {
             self.close(over);
@@ -159,7 +185,8 @@ impl Log {
         {
             Some(open) if death.is_kill() && open.0.has_result() => {}
             Some(open) => {
-                open.0.first_known.get_or_insert(u64::MAX);
+                open.0.known = true;
+                open.0.reach(death.line_number());
                 death.befall(&mut open.0.facts);
             }
             None if death.is_news() && self.strangers.len() < MAX_STRANGERS => {
@@ -170,7 +197,10 @@ impl Log {
     }
 
     fn close_oldest(&mut self) {
-        let oldest = self.open.iter().min_by_key(|(_, open)| open.0.first_known);
+        let oldest = self
+            .open
+            .iter()
+            .min_by_key(|(_, open)| open.0.facts.span.as_ref().map(|span| *span.start()));
         if let Some(open) = oldest
             .map(|(pid, _)| *pid)
             .and_then(|pid| self.open.remove(&pid))
@@ -180,7 +210,7 @@ impl Log {
     }
 
     fn close(&mut self, process: Process) {
-        if process.first_known.is_some() {
+        if process.known {
             let facts = process.finish();
             if is_about_a_run(&facts) {
                 self.found_any = true;
@@ -196,7 +226,12 @@ impl Log {
         if !self.found_any {
             // With no run to match, the deaths themselves are what the user came about.
             self.done.extend(self.strangers.drain(..).map(|death| {
-                let mut facts = Facts::default();
+                let line = death.line_number();
+                let mut facts = Facts {
+                    span: Some(line..=line),
+                    pid: Some(death.pid),
+                    ..Facts::default()
+                };
                 death.befall(&mut facts);
                 facts
             }));

@@ -8,8 +8,7 @@ use regex::Regex;
 
 use crate::record::Evidence;
 
-/// Characters of a line that are kept as evidence.
-const MAX_EVIDENCE_CHARS: usize = 400;
+const MAX_EVIDENCE_BYTES: usize = 480;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
@@ -31,6 +30,10 @@ pub struct Message<'a> {
     pub tag: Option<&'a str>,
     /// It began with `└`: the cause of the error above it.
     pub is_cause: bool,
+    /// Text that starts with `YYYY-MM-DD`, or Abseil's `00:00:` and the seconds since 1970.
+    pub stamp: Option<&'a str>,
+    /// Lines that a record has folded into this one.
+    pub repeats: u32,
 }
 
 impl<'a> Message<'a> {
@@ -64,10 +67,24 @@ impl<'a> Message<'a> {
     pub fn evidence(&self) -> Evidence {
         Evidence {
             text: clipped(self.text),
-            count: 1,
+            count: self.repeats.saturating_add(1),
             log: None,
             line: Some(self.number),
         }
+    }
+
+    pub fn date(&self) -> Option<jiff::civil::Date> {
+        let stamp = self.stamp?;
+        match stamp.strip_prefix("00:00:") {
+            Some(seconds) => {
+                let seconds = super::numbers::count(seconds)?.0;
+                let moment = jiff::Timestamp::from_second(seconds.into()).ok()?;
+                Some(jiff::tz::Offset::UTC.to_datetime(moment).date())
+            }
+            None => stamp.get(..10)?.parse().ok(),
+        }
+        // A board without a clock starts in 1970.
+        .filter(|date: &jiff::civil::Date| date.year() > 2016)
     }
 
     /// What follows `label`, a colon and any padding around it.
@@ -110,6 +127,7 @@ impl<'a> Message<'a> {
         }
         let end = memchr::memchr(b']', text.as_bytes())?;
         self.level = level_of_letter(head[0]);
+        self.stamp = self.stamp.or(Some(&text[6..]));
         self.source = source_of(&text[..end]);
         Some(&text[end + 1..])
     }
@@ -144,6 +162,9 @@ impl<'a> Message<'a> {
         let (stamp, rest) = word(text);
         if !is_time(stamp) {
             return None;
+        }
+        if stamp.as_bytes()[4] == b'-' {
+            self.stamp = self.stamp.or(Some(stamp));
         }
         let headed = (self.peel_thread_ids(rest))
             .or_else(|| self.peel_studio(rest))
@@ -236,22 +257,27 @@ pub fn uncoloured(line: &str) -> Cow<'_, str> {
     }
 }
 
-/// The start of a text, fit to be stored and printed.
+/// A text fit to be stored and printed. A long one loses its middle: a refusal has its reason at
+/// one end or the other, and its module at the last.
 pub fn clipped(text: &str) -> String {
-    let end = text.floor_char_boundary(MAX_EVIDENCE_CHARS);
-    let kept = &text[..end];
-    let plain = kept
-        .bytes()
-        .fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte));
-    let mut kept = if plain {
-        kept.to_owned()
+    let kept = if text.len() <= MAX_EVIDENCE_BYTES {
+        text.to_owned()
     } else {
-        kept.replace(char::is_control, " ")
+        let half = MAX_EVIDENCE_BYTES / 2;
+        let head = &text[..text.floor_char_boundary(half)];
+        [
+            head,
+            "…",
+            &text[text.ceil_char_boundary(text.len() - half)..],
+        ]
+        .concat()
     };
-    if end < text.len() {
-        kept.push('…');
+    let suspect = |byte: u8| byte < b' ' || byte == 0x7f || byte == 0xc2;
+    if kept.bytes().fold(false, |any, byte| any | suspect(byte)) {
+        kept.replace(char::is_control, " ")
+    } else {
+        kept
     }
-    kept
 }
 
 /// The first word, and what follows the spaces after it.

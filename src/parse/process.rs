@@ -14,8 +14,8 @@ pub const MAX_LISTS: usize = 2_000;
 #[derive(Default)]
 pub struct Process {
     pub facts: Facts,
-    /// The number of the first line that some dialect knew.
-    pub first_known: Option<u64>,
+    /// Some dialect knew one of its lines.
+    pub known: bool,
     /// The prompt or the model's reply is being printed, and may imitate any line.
     in_reply: bool,
     /// `litert_lm_main` printed its prompt: its own block is the last one, after the reply.
@@ -32,10 +32,11 @@ pub struct Process {
 
 impl Process {
     pub fn read(&mut self, message: &Message) -> Result<(), LogError> {
+        self.reach(message.number);
         if message.text.is_empty() || self.dispatch(message).is_none() {
             return Ok(());
         }
-        self.first_known.get_or_insert(message.number);
+        self.known = true;
         let facts = &self.facts;
         let lists = facts.refusals.len() + facts.compiled.len() + facts.providers.len();
         if facts.claims.len() + self.refusals.distinct() > MAX_DISTINCT_LINES || lists > MAX_LISTS {
@@ -44,9 +45,17 @@ impl Process {
         Ok(())
     }
 
+    pub fn reach(&mut self, line: u64) {
+        let first = self.facts.span.as_ref().map_or(line, |span| *span.start());
+        self.facts.span = Some(first..=line);
+    }
+
     /// A new dialect is one more line in this chain.
     fn dispatch(&mut self, message: &Message) -> Option<()> {
         setup::read_source(message, &mut self.facts);
+        if self.facts.stated.date.is_none() {
+            self.facts.stated.date = message.date();
+        }
         if self.is_reply(message) {
             return None;
         }

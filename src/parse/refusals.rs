@@ -58,7 +58,10 @@ impl Reader {
             let key = (op.to_owned(), reason.clone());
             let position = *self.folded.entry(key).or_insert(lines.len());
             if let Some(same) = lines.get_mut(position) {
-                same.line.count = same.line.count.saturating_add(1);
+                same.line.count = same
+                    .line
+                    .count
+                    .saturating_add(message.repeats.saturating_add(1));
                 return;
             }
         }

@@ -205,6 +205,7 @@ impl Reader {
             "Check failed",
             "Benchmarking failed",
             "An error occurred",
+            "Traceback",
             " locally in ",
         ]) {
             self.gave_up = true;

@@ -3,7 +3,7 @@
 mod cells;
 mod options;
 pub mod profile;
-mod subject;
+pub mod subject;
 pub mod suite;
 mod workload;
 

@@ -175,7 +175,7 @@ pub fn payload(path: &Path) -> Result<Payload> {
     })
 }
 
-fn id_from(path: &Path, sha256: &str) -> String {
+pub fn id_from(path: &Path, sha256: &str) -> String {
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let is_foreign = |letter: char| !letter.is_ascii_alphanumeric() && !"._-".contains(letter);
     let words: Vec<_> = stem

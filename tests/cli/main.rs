@@ -1,3 +1,5 @@
 //! Drives the built `bench` as a user would. One binary, since linking dominates the build.
 
+mod audit;
+mod logs;
 mod support;

@@ -244,7 +244,7 @@ fn env(measurement: &Measurement) -> Env {
 }
 
 /// Replaces the user's name in every path that leads through a home folder.
-fn without_home_folders(text: &str) -> String {
+pub(crate) fn without_home_folders(text: &str) -> String {
     let mut text = text.to_owned();
     for home in ["/home/", "/Users/", "\\Users\\"] {
         let mut pieces = text.split(home);

@@ -1,0 +1,113 @@
+//! Audits of what others have kept: a log's processes, and published runs.
+
+use std::collections::BTreeMap;
+
+use super::scope::{accelerated, is_language_step, serves};
+use super::{advice, figures, judge, share, title};
+use crate::model::{Format, Model, Signature};
+use crate::parse::{self, Facts};
+use crate::record::published::Run;
+use crate::record::{Accelerator, Audit, Conditions, Metric, Runtime};
+
+/// One process of a log, judged.
+pub struct Reading {
+    pub conditions: Conditions,
+    /// False where neither the log nor the user says; it was then judged as a CPU run.
+    pub knows_accelerator: bool,
+    pub runtime: Option<Runtime>,
+    pub audit: Audit,
+    pub figures: BTreeMap<Metric, f64>,
+}
+
+/// Its figures would be published under the wrong accelerator.
+#[derive(Debug, thiserror::Error)]
+#[error("the log shows a run on the {}, but --accelerator says {given}; leave the option out", title(*shown))]
+pub struct WrongAccelerator {
+    pub shown: Accelerator,
+    pub given: Accelerator,
+}
+
+/// `given` says what was asked for, so a log that shows only the CPU is then a fall-back.
+pub fn of_process(
+    facts: &Facts,
+    given: Option<Accelerator>,
+    model: Option<&Model>,
+) -> Result<Reading, WrongAccelerator> {
+    let shown = share::shown_accelerator(facts);
+    if let Some((shown, given)) = shown.zip(given)
+        && accelerated(shown)
+        && !serves(shown, given)
+    {
+        return Err(WrongAccelerator { shown, given });
+    }
+    let accelerator = given.or(shown);
+    let stated = &facts.stated;
+    let counted = |metric| facts.figures.get(&metric).map(|count| *count as u32);
+    let is_choice =
+        |name: &String| !["serving_default", Signature::UNNAMED].contains(&name.as_str());
+    let conditions = Conditions {
+        signature: stated.signature.clone().filter(is_choice),
+        prefill_tokens: stated.prefill_tokens.or(counted(Metric::PrefillTokens)),
+        decode_tokens: stated.decode_tokens.or(counted(Metric::DecodeTokens)),
+        context_length: stated.context_length,
+        threads: stated.threads,
+        cache: stated.cache,
+        ..Conditions::on(accelerator.unwrap_or(Accelerator::Cpu))
+    };
+    let mut audit = judge(facts, &conditions, model);
+    if accelerator.is_none() {
+        audit.caveats.push(
+            "the log does not say which accelerator was asked for; give --accelerator".into(),
+        );
+    }
+    Ok(Reading {
+        figures: figures(facts, &conditions, &audit),
+        knows_accelerator: accelerator.is_some(),
+        runtime: runtime(facts, model),
+        conditions,
+        audit,
+    })
+}
+
+fn runtime(facts: &Facts, model: Option<&Model>) -> Option<Runtime> {
+    let mut names = facts
+        .claims
+        .iter()
+        .filter_map(|claim| claim.name.as_deref());
+    let of_model = model.map(|model| match model.format() {
+        Format::Litertlm => Runtime::LitertLm,
+        _ => Runtime::Litert,
+    });
+    (facts.runtime.or(of_model)).or(names.any(is_language_step).then_some(Runtime::LitertLm))
+}
+
+/// The run's own fields stand; its evidence adds the subgraphs and the causes.
+pub fn of_published(run: &Run, model: Option<&Model>) -> (Facts, Conditions, Audit) {
+    let facts = parse::read_evidence(&run.evidence);
+    let conditions = run.conditions();
+    let found = judge(&facts, &conditions, model);
+    let caveats = run
+        .evidence
+        .iter()
+        .filter_map(|line| line.strip_prefix("caveat: "));
+    let mut audit = Audit {
+        subgraphs: found.subgraphs,
+        causes: found.causes,
+        gpu_adapter: found.gpu_adapter,
+        placement: found.placement,
+        caveats: caveats.map(String::from).collect(),
+        ..run.audit()
+    };
+    let dispatched = facts
+        .claims
+        .iter()
+        .any(|claim| claim.delegate == share::DISPATCH);
+    if dispatched && facts.compiled.is_empty() && audit.delegated_ops.is_some() {
+        (audit.delegated_ops, audit.total_ops) = (None, None);
+        audit
+            .caveats
+            .push("the record's op counts are compiled partitions, not ops".into());
+    }
+    audit.advice = advice(&audit, &conditions);
+    (facts, conditions, audit)
+}

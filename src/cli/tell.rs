@@ -1,0 +1,276 @@
+//! An audit in words, within one screen.
+
+use crate::audit::{some_of, title};
+use crate::record::display::{SOFTWARE_GPU, bytes, counted, number, percent};
+use crate::record::{
+    Accelerator, Audit, Cause, Conditions, Generation, GraphPlacement, LeftOff, Metric, Parity,
+    ProfileRow,
+};
+
+const MAX_CAUSES: usize = 6;
+const MAX_GRAPHS: usize = 3;
+const MAX_PROFILE_ROWS: usize = 4;
+const MAX_QUOTED_CHARS: usize = 200;
+
+/// The figures worth a line, in the order in which they are told.
+pub const TOLD: [Metric; 10] = [
+    Metric::PrefillTokensPerS,
+    Metric::DecodeTokensPerS,
+    Metric::TtftMs,
+    Metric::LatencyP50Ms,
+    Metric::LatencyP90Ms,
+    Metric::LatencyAvgMs,
+    Metric::InitColdMs,
+    Metric::InitWarmMs,
+    Metric::InitReportedMs,
+    Metric::PeakMemMb,
+];
+
+/// Indented lines on everything but the verdict, ending in the advice. `figures` may be empty.
+pub fn audit(audit: &Audit, conditions: &Conditions, figures: &[String]) -> String {
+    let mut text = Text::default();
+    text.row("error", audit.error.as_deref().map(quoted));
+    text.row("speed", (!figures.is_empty()).then(|| figures.join(", ")));
+    let software = audit.gpu_adapter.iter().map(|gpu| match gpu.software {
+        true => format!("{} ({SOFTWARE_GPU})", gpu.name),
+        false => gpu.name.clone(),
+    });
+    text.row("adapter", software);
+    text.row("placement", placement(audit, conditions.accelerator));
+    text.row("causes", causes(&audit.causes));
+    text.row("output", audit.parity.iter().flat_map(parity));
+    text.row("answer", audit.generation.iter().flat_map(generation));
+    if let Some(profile) = &audit.profile {
+        text.row("by op", slowest(&profile.by_op));
+        text.row("by module", slowest(&profile.by_module));
+    }
+    text.row("note", audit.caveats.iter().cloned());
+    if let Some(advice) = &audit.advice {
+        text.0 += &format!("{}\n", printable(advice));
+    }
+    text.0
+}
+
+/// A record's or a log's text may hold a terminal's control codes.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+#[derive(Default)]
+struct Text(String);
+
+impl Text {
+    fn row(&mut self, mut label: &str, lines: impl IntoIterator<Item = String>) {
+        for line in lines {
+            self.0 += &format!("  {label:<10} {}\n", printable(&line));
+            label = "";
+        }
+    }
+}
+
+fn placement(audit: &Audit, accelerator: Accelerator) -> Vec<String> {
+    let place = match accelerator {
+        Accelerator::Cpu => "the CPU's delegate".to_owned(),
+        _ => format!("the {}", title(accelerator)),
+    };
+    let unindexed =
+        |graph: &&crate::record::Subgraph| graph.delegate.ends_with("ExecutionProvider");
+    let providers: Vec<_> = audit.subgraphs.iter().filter(unindexed).collect();
+    if !providers.is_empty() {
+        let told = providers.iter().map(|provider| match provider.total {
+            Some(total) => format!(
+                "{} of {total} ops on {}",
+                provider.delegated, provider.delegate
+            ),
+            None => format!(
+                "{} on {}",
+                counted(provider.delegated as usize, "node"),
+                provider.delegate
+            ),
+        });
+        return told.collect();
+    }
+    let counts = match (audit.delegated_ops, audit.total_ops, audit.full_delegation) {
+        (Some(delegated), Some(total), Some(false)) if delegated == total => Some(format!(
+            "{delegated} of {total} ops of the largest subgraph on {place}, but not the whole model"
+        )),
+        (Some(delegated), Some(total), _) => Some(format!("{delegated} of {total} ops on {place}")),
+        (Some(delegated), None, _) => {
+            Some(format!("{delegated} ops on {place}, of an unknown total"))
+        }
+        (None, _, Some(true)) => Some(format!("all of it on {place}")),
+        (None, _, Some(false)) if audit.runs => Some(format!("not all of it on {place}")),
+        (None, ..) => None,
+    };
+    let mut lines = Vec::from_iter(counts);
+    if let Some(placement) = &audit.placement {
+        let split = placement
+            .graphs
+            .iter()
+            .filter(|graph| graph.cpu_stretches > 0 && graph.delegated_partitions > 0);
+        lines.extend(split.clone().take(MAX_GRAPHS).flat_map(graph));
+        let untold = split.count().saturating_sub(MAX_GRAPHS);
+        lines.extend(
+            (untold > 0).then(|| format!("and {} in --json", counted(untold, "more subgraph"))),
+        );
+        lines.extend(placement.disagreements.iter().take(MAX_GRAPHS).cloned());
+    }
+    lines
+}
+
+fn graph(graph: &GraphPlacement) -> [String; 2] {
+    let left_off = |why| {
+        graph
+            .nodes
+            .iter()
+            .filter(|node| node.left_off == Some(why))
+            .count()
+    };
+    let arithmetic = graph
+        .share_by_arithmetic
+        .map(|share| format!(", {} of the arithmetic", percent(share)));
+    let crossing = graph
+        .crossing_bytes
+        .map(|count| format!("; {} cross between them", bytes(count)));
+    [
+        format!(
+            "{}: {} of the nodes{}; {} refused, {} stranded beside them",
+            graph.name,
+            percent(graph.share_by_count),
+            arithmetic.unwrap_or_default(),
+            left_off(LeftOff::Refused),
+            left_off(LeftOff::Stranded),
+        ),
+        format!(
+            "  {}, {} CPU stretch{}{}",
+            counted(graph.delegated_partitions as usize, "delegated partition"),
+            graph.cpu_stretches,
+            if graph.cpu_stretches == 1 { "" } else { "es" },
+            crossing.unwrap_or_default(),
+        ),
+    ]
+}
+
+/// At most six, the last of which takes in the rest, so that every line is counted.
+fn causes(causes: &[Cause]) -> Vec<String> {
+    if causes.is_empty() {
+        return Vec::new();
+    }
+    let lines_of = |causes: &[Cause]| {
+        causes
+            .iter()
+            .map(|cause| cause.count as usize)
+            .sum::<usize>()
+    };
+    let apart = if causes.len() > MAX_CAUSES {
+        MAX_CAUSES - 1
+    } else {
+        causes.len()
+    };
+    let (told, rest) = causes.split_at(apart);
+    let width = lines_of(causes).to_string().len();
+    let mut lines =
+        vec![counted(lines_of(causes), "refused line") + ", which is no count of nodes"];
+    for cause in told {
+        let mut line = format!(
+            "{:>width$}  {}: {}",
+            cause.count,
+            quoted(&cause.reason),
+            some_of(&cause.ops)
+        );
+        if !cause.modules.is_empty() {
+            line += &format!(" in {}", some_of(&cause.modules));
+        }
+        if let Some(nodes) = cause.nodes_won_back.filter(|nodes| *nodes > 0) {
+            line += &format!("; mending it wins back {}", counted(nodes as usize, "node"));
+            let share = cause.arithmetic_share_won_back.filter(|share| *share > 0.0);
+            line.extend(share.map(|share| format!(", {} of the arithmetic", percent(share))));
+        }
+        lines.push(line);
+        lines.extend(
+            cause
+                .remedy
+                .iter()
+                .map(|remedy| format!("{:width$}  → {remedy}", "")),
+        );
+    }
+    if !rest.is_empty() {
+        lines.push(format!(
+            "{:>width$}  for {}, in --json",
+            lines_of(rest),
+            counted(rest.len(), "other reason")
+        ));
+    }
+    lines
+}
+
+fn parity(parity: &Parity) -> Vec<String> {
+    let mut line = if parity.output_match {
+        "matches the CPU's"
+    } else {
+        "differs from the CPU's"
+    }
+    .to_owned();
+    line.extend(
+        parity
+            .max_abs_diff
+            .map(|most| format!("; greatest difference {}", number(most))),
+    );
+    if !parity.tolerance.is_empty() {
+        line += &format!("; tolerance: {}", parity.tolerance);
+    }
+    let first = parity.first_divergence.iter().map(|first| {
+        let module = first.module.as_ref().map(|module| format!(" in {module}"));
+        format!(
+            "first at node {} ({}{}): {}",
+            first.node,
+            first.op,
+            module.unwrap_or_default(),
+            first.detail
+        )
+    });
+    let oddities = parity.oddities.iter().take(MAX_GRAPHS).cloned();
+    [line].into_iter().chain(oddities).chain(first).collect()
+}
+
+fn generation(check: &Generation) -> Vec<String> {
+    let answers = check.answers.iter().take(MAX_GRAPHS).filter_map(|answer| {
+        let reply = answer.reply.as_ref()?;
+        let cpu = match &answer.cpu_reply {
+            Some(cpu) if cpu == reply => ", as on the CPU".into(),
+            Some(cpu) => format!("; the CPU said “{}”", quoted(cpu)),
+            None => String::new(),
+        };
+        Some(format!(
+            "“{}” → “{}”{cpu}",
+            quoted(&answer.prompt),
+            quoted(reply)
+        ))
+    });
+    answers
+        .chain(check.problem.as_deref().map(quoted))
+        .collect()
+}
+
+fn slowest(rows: &[ProfileRow]) -> Option<String> {
+    let total: f64 = rows.iter().map(|row| row.ms).sum();
+    let told = rows.iter().take(MAX_PROFILE_ROWS);
+    let told: Vec<_> = told
+        .map(|row| {
+            format!(
+                "{} {} ms ({})",
+                row.name,
+                number(row.ms),
+                percent(row.ms / total)
+            )
+        })
+        .collect();
+    (total > 0.0).then(|| told.join(", "))
+}
+
+fn quoted(text: &str) -> String {
+    match text.trim().char_indices().nth(MAX_QUOTED_CHARS) {
+        Some((end, _)) => format!("{}…", &text.trim()[..end]),
+        None => text.trim().to_owned(),
+    }
+}
