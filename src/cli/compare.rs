@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{bail, ensure};
+use anyhow::{Context, bail, ensure};
 
 use super::Status;
 use crate::compare::{self, Cell, Comparison};
 use crate::record::Measurement;
+use crate::report::{Compared, comparison_page};
 use crate::store;
 
 #[derive(clap::Args)]
@@ -32,9 +33,33 @@ pub struct Args {
     /// Print the comparison as JSON
     #[arg(long)]
     json: bool,
+    /// Also write the comparison as a page that needs no other file
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
+    let (base, new) = (&*args.base, &*args.new);
+    let (comparison, status) = between(base, new, &args.records)?;
+    let text = if args.json {
+        serde_json::to_string_pretty(&comparison)? + "\n"
+    } else {
+        show(&comparison)
+    };
+    std::io::stdout().write_all(text.as_bytes()).ok();
+    if let Some(path) = &args.html {
+        let page = comparison_page(&Compared {
+            base,
+            new,
+            comparison: &comparison,
+        })?;
+        std::fs::write(path, page).with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(status.max(status_of(&comparison)))
+}
+
+/// Compares the sides that the user named. The status tells whether all of them could be read.
+pub fn between(base: &str, new: &str, records: &Path) -> anyhow::Result<(Comparison, Status)> {
     let mut status = Status::AllWell;
     let mut load = |path: &Path| {
         let found = store::results(path);
@@ -45,25 +70,18 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         found.items
     };
     let [base_files, new_files] =
-        [&args.base, &args.new].map(|side| Path::new(side).exists().then(|| load(side.as_ref())));
-    let needs_store = (base_files.is_none() || new_files.is_none()) && args.records.exists();
+        [base, new].map(|side| Path::new(side).exists().then(|| load(side.as_ref())));
+    let needs_store = (base_files.is_none() || new_files.is_none()) && records.exists();
     let stored = if needs_store {
-        load(&args.records)
+        load(records)
     } else {
         Vec::new()
     };
-    let base = select(&args.base, base_files.as_deref(), &stored, &args.records)?;
-    let new = select(&args.new, new_files.as_deref(), &stored, &args.records)?;
+    let base = select(base, base_files.as_deref(), &stored, records)?;
+    let new = select(new, new_files.as_deref(), &stored, records)?;
     let past: Vec<_> = base_files.as_ref().unwrap_or(&stored).iter().collect();
 
-    let comparison = compare::compare(&base, &new, &past);
-    let text = if args.json {
-        serde_json::to_string_pretty(&comparison)? + "\n"
-    } else {
-        show(&comparison)
-    };
-    std::io::stdout().write_all(text.as_bytes()).ok();
-    Ok(status.max(status_of(&comparison)))
+    Ok((compare::compare(&base, &new, &past), status))
 }
 
 fn select<'a>(

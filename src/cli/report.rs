@@ -13,7 +13,8 @@ use crate::store::Store;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   bench report
-  bench report --records ../lab/records --out public --title 'Gemma on phones'")]
+  bench report --records ../lab/records --out public --title 'Gemma on phones'
+  bench report --compare 0.16.0 0.18.1")]
 pub struct Args {
     /// The records to show
     #[arg(long, value_name = "DIR", default_value = "records")]
@@ -24,6 +25,9 @@ pub struct Args {
     /// The site's name, at the head of every page
     #[arg(long, value_name = "TEXT", default_value = report::DEFAULT_TITLE)]
     title: String,
+    /// Add a page that compares two sides, named as for `bench compare`
+    #[arg(long, num_args = 2, value_names = ["BASE", "NEW"], action = clap::ArgAction::Set)]
+    compare: Vec<String>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
@@ -32,7 +36,22 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         !args.records.is_file(),
         "{records} is a file; --records takes a folder of records"
     );
-    let built = report::build(&Store::at(&args.records), &args.out, &args.title)?;
+    let comparison;
+    let mut compared = None;
+    if let [base, new] = &args.compare[..] {
+        (comparison, _) = super::compare::between(base, new, &args.records)?;
+        compared = Some(report::Compared {
+            base,
+            new,
+            comparison: &comparison,
+        });
+    }
+    let built = report::build(
+        &Store::at(&args.records),
+        &args.out,
+        &args.title,
+        compared.as_ref(),
+    )?;
     for file in &built.unreadable {
         eprintln!("left out: {file}");
     }
@@ -47,7 +66,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             counted(built.models, "model")
         );
     }
-    writeln!(std::io::stdout(), "{}", built.overview.display())?;
+    writeln!(std::io::stdout(), "{}", built.overview.display()).ok();
     Ok(if built.unreadable.is_empty() {
         Status::AllWell
     } else {

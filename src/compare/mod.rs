@@ -8,8 +8,9 @@ mod outcome;
 mod speed;
 mod spread;
 
-pub use likeness::Difference;
+pub use likeness::{Difference, differences};
 pub use outcome::*;
+pub use spread::MOST_DAYS;
 
 use crate::record::Measurement;
 

@@ -31,8 +31,18 @@ struct Question<'a> {
 
 /// Fills in the figures and verdicts of comparable cells, which form one family for Holm's correction.
 pub fn judge(mut cells: Vec<(&mut Cell, &Measurement, &Measurement)>, past: &[&Measurement]) {
+    let mut pasts = BTreeMap::<_, Vec<_>>::new();
+    for &one in past {
+        pasts
+            .entry((&one.model.id, &one.device.slug))
+            .or_default()
+            .push(one);
+    }
     let mut questions = Vec::new();
     for (index, &mut (ref mut cell, base, new)) in cells.iter_mut().enumerate() {
+        let past = pasts
+            .entry((&base.model.id, &base.device.slug))
+            .or_default();
         let before = questions.len();
         questions.extend(figures(base, new).map(|figure| Question {
             cell: index,

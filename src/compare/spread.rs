@@ -8,7 +8,7 @@ use super::likeness::differences;
 use crate::record::{Measurement, Metric, Origin};
 
 pub const LEAST_DAYS: usize = 3;
-const MOST_DAYS: usize = 30;
+pub const MOST_DAYS: usize = 30;
 
 /// The logarithms of a cell's daily medians.
 pub struct Spread {

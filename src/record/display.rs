@@ -206,6 +206,13 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// The words with a capital first letter, to begin a line.
+pub fn capitalized(words: &str) -> String {
+    let mut letters = words.chars();
+    let initial = letters.next().into_iter().flat_map(char::to_uppercase);
+    initial.chain(letters).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,7 +1,13 @@
 //! How a result differs from the one before it.
 
-use super::entry::Entry;
+use std::collections::{BTreeMap, VecDeque};
+
+use super::chart::shortened;
+use super::entry::{Entry, grouped};
 use super::history::{Series, Step};
+use crate::compare::{Cell, FindingKind, LEAST_CHANGE, MOST_DAYS, Outcome, compare_pairs};
+use crate::record::published::json_name;
+use crate::record::{Measurement, Verdict};
 
 /// A result, and what changed with it.
 pub struct Changed<'a> {
@@ -11,7 +17,7 @@ pub struct Changed<'a> {
     /// Whether the overview should mention it.
     pub is_news: bool,
     pub finding: String,
-    pub detail: String,
+    pub details: Vec<String>,
 }
 
 /// Whether a change is known to be for the worse or the better.
@@ -30,17 +36,142 @@ impl Tone {
             Self::Neutral => "neutral",
         }
     }
+
+    /// The tone of a compared cell, and its outcome in a word or two.
+    pub fn of(cell: &Cell) -> (Self, String) {
+        match (
+            cell.findings.first().map(|finding| finding.kind),
+            cell.verdict,
+        ) {
+            (Some(FindingKind::Regression), outcome) => (Self::Worse, outcome.to_string()),
+            (Some(kind), _) => (Self::Worse, json_name(kind).replace('_', " ")),
+            (None, outcome @ Outcome::Faster) => (Self::Better, outcome.to_string()),
+            (None, outcome) => (Self::Neutral, outcome.to_string()),
+        }
+    }
 }
 
-/// Each step of a series, judged against the steps before it.
-pub fn judged<'a>(series: &Series<'a>) -> Vec<Changed<'a>> {
-    let judge = |&Step { entry, previous }| Changed {
-        entry,
-        previous,
-        tone: Tone::Neutral,
-        is_news: previous.is_some_and(|previous: &Entry| previous.verdict != entry.verdict),
-        finding: entry.verdict.to_string(),
-        detail: String::new(),
+/// Each step of each series, judged against the steps before it.
+pub fn judged<'a>(all: &[Series<'a>]) -> Vec<Vec<Changed<'a>>> {
+    let mut cells = compared(all);
+    let mut judge = |&Step { entry, previous }: &Step<'a>| {
+        let mut changed = Changed {
+            entry,
+            previous,
+            tone: Tone::Neutral,
+            is_news: false,
+            finding: "no change".into(),
+            details: Vec::new(),
+        };
+        if let Some(previous) = previous {
+            match cells.remove(&*entry.page) {
+                Some(cell) => changed.note_comparison(&cell),
+                None => changed.note_single_figures(previous),
+            }
+            changed.note_verdicts(previous);
+        }
+        changed
     };
-    series.steps.iter().map(judge).collect()
+    all.iter()
+        .map(|series| series.steps.iter().map(&mut judge).collect())
+        .collect()
+}
+
+/// The steps between two measurements, by the later one's page. The steps of one `bench run`
+/// are judged together, so that a large suite raises no more false alarms than a small one.
+fn compared<'a>(all: &[Series<'a>]) -> BTreeMap<&'a str, Cell> {
+    let mut questions = Vec::new();
+    for series in all {
+        // The last measurement of each day is all that a spread needs.
+        let mut days = VecDeque::<&Measurement>::new();
+        for step in &series.steps {
+            let Some(new) = step.entry.measurement else {
+                continue;
+            };
+            if let Some(base) = step.previous.and_then(|previous| previous.measurement) {
+                questions.push((&*step.entry.page, (base, new), days.clone()));
+            }
+            days.pop_back_if(|last| last.date == new.date);
+            days.push_back(new);
+            days.drain(..days.len().saturating_sub(MOST_DAYS));
+        }
+    }
+    let by_sitting = grouped(questions, |&(_, (_, new), _)| {
+        new.sitting.as_ref().unwrap_or(&new.id)
+    });
+    let answers = by_sitting.into_values().flat_map(|family| {
+        let pairs: Vec<_> = family.iter().map(|&(_, pair, _)| pair).collect();
+        let past: Vec<_> = family.iter().flat_map(|(.., days)| days).copied().collect();
+        family
+            .into_iter()
+            .map(|(page, ..)| page)
+            .zip(compare_pairs(&pairs, &past).cells)
+    });
+    answers.collect()
+}
+
+impl Changed<'_> {
+    fn note_comparison(&mut self, cell: &Cell) {
+        if !cell.findings.is_empty() || !cell.figures.is_empty() {
+            (self.tone, self.finding) = Tone::of(cell);
+        }
+        let others = cell
+            .findings
+            .iter()
+            .filter(|finding| finding.kind != FindingKind::Regression);
+        self.details
+            .extend(others.map(|finding| shortened(&finding.detail, 200)));
+        let figures = cell.figures.iter();
+        self.details.extend(
+            figures.map(|figure| format!("{} {}", figure.metric.label(), figure.show_change())),
+        );
+        let moved = cell
+            .figures
+            .iter()
+            .any(|figure| figure.change.abs() >= LEAST_CHANGE);
+        self.is_news = self.tone != Tone::Neutral || moved;
+        if moved && self.tone != Tone::Better {
+            self.details
+                .extend(cell.notes.iter().map(|note| note.replace('`', "")));
+        }
+    }
+
+    fn note_single_figures(&mut self, previous: &Entry) {
+        let Some(now) = self.entry.headline() else {
+            return;
+        };
+        let Some(before) = previous.sound(now.metric) else {
+            return;
+        };
+        let change = now.estimate.median / before.median - 1.0;
+        self.finding = "not tested".into();
+        self.details.push(format!(
+            "{} {:+.1}%, between single figures",
+            now.metric.label(),
+            change * 100.0
+        ));
+        self.is_news = change.abs() >= LEAST_CHANGE;
+    }
+
+    /// A changed verdict needs no statistics, and says more than a speed that did not regress.
+    fn note_verdicts(&mut self, previous: &Entry) {
+        if previous
+            .sha256
+            .zip(self.entry.sha256)
+            .is_some_and(|(before, now)| before != now)
+        {
+            self.details.push("the model file changed".into());
+        }
+        let (before, now) = (previous.verdict, self.entry.verdict);
+        let (tone, finding) = match (before, now) {
+            _ if self.tone == Tone::Worse => return,
+            _ if now.is_failure() && !before.is_failure() => (Tone::Worse, "new failure".into()),
+            (Verdict::Full, Verdict::Partial) => (Tone::Worse, "lost delegation".into()),
+            _ if before.is_failure() && now.works() => (Tone::Better, "runs now".into()),
+            (Verdict::Partial, Verdict::Full) => (Tone::Better, "fully delegated now".into()),
+            _ if now.is_failure() && now != before => (Tone::Neutral, format!("{now} now")),
+            _ => return,
+        };
+        (self.tone, self.finding, self.is_news) = (tone, finding, true);
+    }
 }

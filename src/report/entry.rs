@@ -137,6 +137,11 @@ impl Entry<'_> {
         self.measurement?.sitting.as_deref().map(address::sitting)
     }
 
+    /// Tells apart machines that share a name, as every `host` does. Published runs spell chips too freely for that.
+    pub fn chip(&self) -> Option<&str> {
+        self.measurement.and(self.environment.soc)
+    }
+
     /// `GPU`.
     pub fn accelerator(&self) -> String {
         self.conditions.accelerator.name().to_uppercase()
@@ -220,16 +225,9 @@ impl Entry<'_> {
         if is_rate && self.conditions.prefill_tokens.is_none() {
             return None;
         }
-        // Between models a signature is part of the work being ranked, not a condition of it.
-        let conditions = Conditions {
-            signature: None,
-            ..self.conditions.clone()
-        };
-        Some(format!(
-            "{} · {}",
-            metric.label(),
-            self.fine_print(&conditions)
-        ))
+        let line = self.fine_print(&self.conditions);
+        let parts = [Some(metric.label()), Some(&line), self.chip()];
+        Some(Vec::from_iter(parts.into_iter().flatten()).join(" · "))
     }
 
     /// The headline figure, turned so that the better one is the smaller.

@@ -1,8 +1,7 @@
 //! Which results repeat an earlier one, and which are still current.
 
-use std::collections::BTreeMap;
-
 use super::entry::{Entry, grouped};
+use crate::compare::differences;
 
 /// The results of one model, device and accelerator under the same terms, oldest first.
 pub struct Series<'a> {
@@ -38,37 +37,41 @@ pub fn series_of<'a>(entries: &'a [Entry<'a>]) -> Vec<Series<'a>> {
     series
 }
 
-/// An entry's terms and its disclaimers.
-type Terms = (Vec<String>, Vec<&'static str>);
-
 fn split_by_terms<'a>(mut cell: Vec<&'a Entry<'a>>) -> Vec<Series<'a>> {
     cell.sort_by_cached_key(|&entry| entry.moment());
-    let mut by_terms = BTreeMap::<Terms, Vec<Step>>::new();
-    let mut vague_terms = None::<(Terms, &str)>;
+    // The series that was last added to comes last.
+    let mut all = Vec::<(_, Series)>::new();
     for entry in cell {
-        let terms = (entry.terms(), entry.disclaimers.clone());
-        // A published failure states no token counts, so any later result takes its place.
-        let replaced = vague_terms.take_if(|(vague, date)| {
-            *date < entry.date && vague.1 == terms.1 && !by_terms.contains_key(&terms)
+        let terms = (entry.terms(), entry.disclaimers.clone(), entry.chip());
+        let same = all.iter().rposition(|(theirs, _)| *theirs == terms);
+        let found = same.or_else(|| {
+            all.iter()
+                .rposition(|(_, series)| may_repeat(series.latest().entry, entry))
         });
-        if let Some(steps) = replaced.and_then(|(vague, _)| by_terms.remove(&vague)) {
-            by_terms.insert(terms.clone(), steps);
-        }
-        if is_vague(entry) {
-            vague_terms = Some((terms.clone(), entry.date));
-        }
-        let steps = by_terms.entry(terms).or_default();
+        let mut steps = found.map_or(Vec::new(), |index| all.remove(index).1.steps);
         let previous = steps.last().map(|step| step.entry);
         steps.push(Step { entry, previous });
+        all.push((terms, Series { steps }));
     }
-    by_terms
-        .into_values()
-        .map(|steps| Series { steps })
-        .collect()
+    all.into_iter().map(|(_, series)| series).collect()
 }
 
-fn is_vague(entry: &Entry) -> bool {
-    entry.measurement.is_none()
-        && entry.figures.is_empty()
-        && entry.conditions.prefill_tokens.is_none()
+/// A failure states fewer conditions than a success, and still follows or precedes it.
+fn may_repeat(earlier: &Entry, later: &Entry) -> bool {
+    if let Some((earlier, later)) = earlier.measurement.zip(later.measurement) {
+        let one_failed = !(earlier.audit.runs && later.audit.runs);
+        return one_failed
+            && earlier.provenance == later.provenance
+            && differences(earlier, later).is_empty();
+    }
+    let is_vague = |entry: &Entry| {
+        entry.measurement.is_none()
+            && entry.figures.is_empty()
+            && entry.conditions.prefill_tokens.is_none()
+    };
+    let fails_again =
+        later.verdict.is_failure() && earlier.environment.setup == later.environment.setup;
+    earlier.date < later.date
+        && earlier.disclaimers == later.disclaimers
+        && (is_vague(earlier) || (is_vague(later) && fails_again))
 }

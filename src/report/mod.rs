@@ -17,12 +17,14 @@ use std::path::{Path, PathBuf};
 use askama::Template;
 
 pub use folder::WriteError;
+pub use page::comparison::Compared;
 
 use crate::record::Measurement;
 use crate::store::{Store, Unreadable};
 use card::MarkdownCard;
 use entry::{Entry, grouped};
 use folder::Folder;
+use page::comparison::ComparisonPage;
 use page::device::DevicePage;
 use page::log::{LogPage, logs_of};
 use page::measurement::MeasurementPage;
@@ -44,7 +46,12 @@ pub struct Built {
 }
 
 /// Writes the whole site, and removes the pages of ours that it no longer has.
-pub fn build(store: &Store, out: &Path, title: &str) -> Result<Built, WriteError> {
+pub fn build(
+    store: &Store,
+    out: &Path,
+    title: &str,
+    compared: Option<&Compared>,
+) -> Result<Built, WriteError> {
     let mut folder = open(out)?;
     let mut unreadable = Vec::new();
     let measurements = store.measurements().noting(&mut unreadable);
@@ -58,10 +65,7 @@ pub fn build(store: &Store, out: &Path, title: &str) -> Result<Built, WriteError
 
     let mut entries: Vec<_> = measurements.iter().map(Entry::from).collect();
     entries.extend(published::entries(&files, &cards, &measurements));
-    let series: Vec<_> = history::series_of(&entries)
-        .iter()
-        .map(change::judged)
-        .collect();
+    let series = change::judged(&history::series_of(&entries));
     let models = subjects::models(&series, &cards);
     let devices = subjects::devices(&models);
 
@@ -70,7 +74,7 @@ pub fn build(store: &Store, out: &Path, title: &str) -> Result<Built, WriteError
         root: "",
         reach: Reach::WholeSite,
     };
-    let overview = Overview::new(frame, &models, &devices, &complaints, false);
+    let overview = Overview::new(frame, &models, &devices, &complaints, compared.is_some());
     folder.write(address::OVERVIEW, &overview.render()?)?;
     folder.write("site.js", page::SCRIPT)?;
     write_json(
@@ -84,6 +88,10 @@ pub fn build(store: &Store, out: &Path, title: &str) -> Result<Built, WriteError
     for device in &devices {
         let page = DevicePage::new(frame.in_folder(), device);
         folder.write(&address::device(device.slug), &page.render()?)?;
+    }
+    if let Some(compared) = compared {
+        let page = ComparisonPage::new(frame, compared, &measurements);
+        folder.write(address::COMPARISON, &page.render()?)?;
     }
     write_results(&mut folder, frame, store, &entries)?;
     folder.remove_stale()?;
@@ -122,6 +130,16 @@ pub fn build_sitting(
         .first()
         .map(|entry| entry.sitting_page().unwrap_or(entry.page.clone()));
     Ok(out.join(first.as_deref().unwrap_or(address::OVERVIEW)))
+}
+
+/// A comparison as one page that needs no other file.
+pub fn comparison_page(compared: &Compared) -> Result<String, WriteError> {
+    let frame = Frame {
+        title: DEFAULT_TITLE,
+        root: "",
+        reach: Reach::Alone,
+    };
+    Ok(ComparisonPage::new(frame, compared, &[]).render()?)
 }
 
 fn open(out: &Path) -> Result<Folder, WriteError> {

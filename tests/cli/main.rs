@@ -2,4 +2,5 @@
 
 mod audit;
 mod logs;
+mod report;
 mod support;

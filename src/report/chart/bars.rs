@@ -8,10 +8,11 @@ use super::{anchored, axis_end, is_drawable, lettering, shortened, svg, tick};
 use crate::record::Estimate;
 
 const HEADING_HEIGHT: i32 = 28;
-const BAR_HEIGHT: i32 = 52;
+const BAR_HEIGHT: i32 = 40;
+const NOTE_HEIGHT: i32 = 16;
 const AXIS_HEIGHT: i32 = 36;
 /// Characters in a line of the larger and of the smaller lettering.
-const ROOM: (usize, usize) = (54, 68);
+const ROOM: (usize, usize) = (52, 64);
 
 /// One row of a bar chart.
 pub struct Bar {
@@ -39,12 +40,12 @@ pub fn bars(title: &str, caption: &str, unit: &str, bars: &[Bar]) -> Option<Char
         let heads = bar.group != std::mem::replace(&mut group, &bar.group);
         height += if heads { HEADING_HEIGHT } else { 0 };
         tops.push((height, heads));
-        height += BAR_HEIGHT;
+        height += BAR_HEIGHT + if bar.note.is_empty() { 0 } else { NOTE_HEIGHT };
     }
     Some(Chart {
         title: title.to_owned(),
         caption: caption.to_owned(),
-        svg: svg((height + AXIS_HEIGHT) as u32, |area| {
+        svg: svg((WIDTH, (height + AXIS_HEIGHT) as u32), |area| {
             draw(area, unit, bars, &tops)
         })?,
         legend: Vec::new(),
@@ -86,14 +87,14 @@ fn draw(area: &Area, unit: &str, bars: &[Bar], tops: &[(i32, bool)]) -> Drawn {
         let style = anchored(12.5, colour, HPos::Right);
         area.draw_text(&bar.text, &style, (right, top + 7))?;
         let note = shortened(&bar.note, ROOM.1);
+        let drop = if drawable(bar).is_some() { 38 } else { 24 };
+        area.draw_text(&note, &anchored(11.0, MUTED, HPos::Left), (0, top + drop))?;
         let Some(length) = drawable(bar) else {
-            area.draw_text(&note, &anchored(10.5, MUTED, HPos::Left), (0, top + 22))?;
             continue;
         };
-        area.draw_text(&note, &anchored(10.5, MUTED, HPos::Left), (0, top + 36))?;
         let block = |end: i32| [(0, top + 18), (end.max(2), top + 28)];
         area.draw(&Rectangle::new(block(right), GRID.filled()))?;
-        let fill = HUES[bar.hue % HUES.len()].filled();
+        let fill = HUES[bar.hue].filled();
         area.draw(&Rectangle::new(block(x_of(length.median)), fill))?;
         if length.samples > 1 {
             let (low, high, y) = (x_of(length.low), x_of(length.high), top + 23);

@@ -1,18 +1,19 @@
 //! The charts of a measurement's page.
 
-use super::{Axis, Bar, Chart, Plot, Point, Series, bars};
-use crate::record::display::{counted, number};
+use super::{Axis, Bar, Chart, Plot, Point, Series, bars, hue_of};
+use crate::record::display::{capitalized, counted, number};
 use crate::record::{
     Estimate, Health, Measurement, Metric, ProfileRow, Sample, Sustained, TracePoint,
 };
 
 const MOST_PROFILE_ROWS: usize = 10;
 
-type Sensor = (&'static str, fn(&Health) -> Option<f64>);
+/// A name, a hue and a reading.
+type Sensor = (&'static str, usize, fn(&Health) -> Option<f64>);
 const SENSORS: [Sensor; 3] = [
-    ("skin", |health| health.skin_c),
-    ("CPU", |health| health.cpu_c),
-    ("battery", |health| health.battery_c),
+    ("skin", 3, |health| health.skin_c),
+    ("CPU", 0, |health| health.cpu_c),
+    ("battery", 2, |health| health.battery_c),
 ];
 
 /// Speed, heat and memory over the launches.
@@ -48,6 +49,7 @@ pub fn sustained(measurement: &Measurement, sustained: &Sustained) -> Vec<Chart>
         .into(),
         series: vec![Series {
             label: String::new(),
+            hue: hue_of(measurement.conditions.accelerator),
             points: points.collect(),
         }],
     };
@@ -99,12 +101,13 @@ fn speed_by_launch(measurement: &Measurement) -> Option<Chart> {
         "One process a launch."
     };
     let plot = Plot {
-        title: format!("{} by launch", metric.label()),
+        title: format!("{} by launch", capitalized(metric.label())),
         caption: caption.into(),
         x: launch_axis(&measurement.samples),
         y: metric.unit().into(),
         series: vec![Series {
             label: String::new(),
+            hue: hue_of(measurement.conditions.accelerator),
             points,
         }],
     };
@@ -112,7 +115,7 @@ fn speed_by_launch(measurement: &Measurement) -> Option<Chart> {
 }
 
 fn heat_by_launch(samples: &[Sample]) -> Option<Chart> {
-    let series = SENSORS.map(|(name, read)| {
+    let series = SENSORS.map(|(name, hue, read)| {
         let points = samples.iter().zip(0..).filter_map(|(sample, launch)| {
             Some(Point::at(
                 f64::from(launch),
@@ -121,6 +124,7 @@ fn heat_by_launch(samples: &[Sample]) -> Option<Chart> {
         });
         Series {
             label: name.into(),
+            hue,
             points: points.collect(),
         }
     });
@@ -135,8 +139,9 @@ fn heat_by_launch(samples: &[Sample]) -> Option<Chart> {
 }
 
 fn traces(trace: &[TracePoint], when: &str) -> [Option<Chart>; 2] {
-    let series = |label: &str, read: &dyn Fn(&TracePoint) -> Option<f64>| Series {
+    let series = |label: &str, hue, read: &dyn Fn(&TracePoint) -> Option<f64>| Series {
         label: label.into(),
+        hue,
         points: trace
             .iter()
             .filter_map(|at| Some(Point::at(at.seconds, read(at)?)))
@@ -152,9 +157,13 @@ fn traces(trace: &[TracePoint], when: &str) -> [Option<Chart>; 2] {
         }
         .chart()
     };
-    let heat = SENSORS.map(|(name, read)| series(name, &|at| read(&at.health)));
+    let heat = SENSORS.map(|(name, hue, read)| series(name, hue, &|at| read(&at.health)));
     [
         chart("Temperature", "°C", heat.into()),
-        chart("Memory", "resident, MiB", vec![series("", &|at| at.rss_mb)]),
+        chart(
+            "Memory",
+            "resident, MiB",
+            vec![series("", 4, &|at| at.rss_mb)],
+        ),
     ]
 }

@@ -1,6 +1,7 @@
 //! Charts as inline SVG. The style sheet swaps these colours for others in dark mode.
 
 mod bars;
+pub mod comparison;
 pub mod measurement;
 pub mod model;
 mod plot;
@@ -15,7 +16,7 @@ use plot::{Axis, Plot, Point, Series};
 use crate::record::Accelerator;
 
 /// Narrow enough that text stays readable when a phone scales the chart down.
-const WIDTH: u32 = 400;
+const WIDTH: u32 = 380;
 
 const INK: RGBColor = RGBColor(0x1B, 0x1F, 0x27);
 const MUTED: RGBColor = RGBColor(0x5C, 0x65, 0x75);
@@ -58,9 +59,9 @@ pub fn hue_of(accelerator: Accelerator) -> usize {
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
 
-fn svg(height: u32, draw: impl FnOnce(&Area) -> Drawn) -> Option<String> {
+fn svg(size: (u32, u32), draw: impl FnOnce(&Area) -> Drawn) -> Option<String> {
     let mut svg = String::new();
-    let area = SVGBackend::with_string(&mut svg, (WIDTH, height)).into_drawing_area();
+    let area = SVGBackend::with_string(&mut svg, size).into_drawing_area();
     let drawn = draw(&area);
     drop(area);
     drawn.ok().map(|()| svg)

@@ -1,7 +1,7 @@
 //! The charts of a model's page.
 
 use super::{Axis, Bar, Chart, Plot, Point, Series, bars};
-use crate::record::display::Better;
+use crate::record::display::{Better, capitalized};
 use crate::record::{Conditions, Metric};
 use crate::report::change::{Changed, Tone};
 use crate::report::entry::{Entry, grouped};
@@ -94,7 +94,7 @@ fn across_devices(current: &[&Entry], metric: Metric) -> Option<Chart> {
         ""
     };
     let caption = format!("{}{warning}", direction(metric));
-    (rows.len() > 1).then(|| bars(metric.label(), &caption, metric.unit(), &rows))?
+    (rows.len() > 1).then(|| bars(&capitalized(metric.label()), &caption, metric.unit(), &rows))?
 }
 
 fn prefill_against_decode(current: &[&Entry]) -> Option<Chart> {
@@ -103,6 +103,7 @@ fn prefill_against_decode(current: &[&Entry]) -> Option<Chart> {
         let decode = entry.sound(Metric::DecodeTokensPerS)?;
         Some(Series {
             label: format!("{}: {}", entry.place(), entry.fine_print(&entry.conditions)),
+            hue: entry.hue(),
             points: vec![Point::with(prefill.median, Some(decode))],
         })
     });
@@ -144,11 +145,12 @@ fn against_prompt_length(current: &[&Entry], metric: Metric) -> Option<Chart> {
                 });
                 Series {
                     label,
+                    hue: sweep[0].hue(),
                     points: points.collect(),
                 }
             });
     Plot {
-        title: format!("{} against prompt length", metric.label()),
+        title: format!("{} against prompt length", capitalized(metric.label())),
         caption: format!("{} A cross marks a failure.", direction(metric)),
         x: Axis::Scale("prompt, tokens".into()),
         y: axis_name(metric),
@@ -190,6 +192,7 @@ pub fn history(steps: &[Changed]) -> Option<Chart> {
         y: axis_name(metric),
         series: vec![Series {
             label: String::new(),
+            hue: latest.hue(),
             points: points.collect(),
         }],
     }

@@ -4,12 +4,12 @@ use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
-use super::{ALARM, Area, Chart, Drawn, GRID, HUES, INK, Key, MUTED};
+use super::{ALARM, Area, Chart, Drawn, GRID, HUES, INK, Key, MUTED, WIDTH};
 use super::{anchored, axis_end, is_drawable, lettering, shortened, svg, tick};
 use crate::record::Estimate;
 
 const HEIGHT: u32 = 240;
-const GLYPHS: [char; 4] = ['●', '■', '▲', '◆'];
+const GLYPHS: [char; 8] = ['●', '■', '▲', '◆', '○', '□', '△', '◇'];
 /// A longer series is a bare line.
 const MOST_MARKERS: usize = 60;
 const MOST_STEP_LABELS: usize = 4;
@@ -37,6 +37,7 @@ pub enum Axis {
 /// Points that belong together, joined by a line. The label is empty where there is no legend.
 pub struct Series {
     pub label: String,
+    pub hue: usize,
     pub points: Vec<Point>,
 }
 
@@ -80,13 +81,13 @@ impl Plot {
         }
         self.series.retain(|series| !series.points.is_empty());
         self.points().find_map(|point| point.y)?;
-        let svg = svg(HEIGHT, |area| self.draw(area))?;
+        let svg = svg((WIDTH, HEIGHT), |area| self.draw(area))?;
         let keys = self
             .series
             .into_iter()
             .enumerate()
             .map(|(index, series)| Key {
-                hue: index % HUES.len(),
+                hue: series.hue,
                 glyph: GLYPHS[index % GLYPHS.len()],
                 label: series.label,
             });
@@ -137,7 +138,7 @@ impl Plot {
             label_steps(area, &frame, steps)?;
         }
         for (index, series) in self.series.iter().enumerate() {
-            draw_series(area, &frame, index, &series.points)?;
+            draw_series(area, &frame, series, GLYPHS[index % GLYPHS.len()])?;
         }
         Ok(())
     }
@@ -152,15 +153,15 @@ fn label_steps(area: &Area, frame: &Frame, steps: &[[String; 2]]) -> Drawn {
         let (x, y) = frame.backend_coord(&(step as f64, 0.0));
         for (line, drop) in lines.iter().zip([14, 28]) {
             let line = shortened(line, 13);
-            let x = x.min(super::WIDTH as i32 - 3 * line.chars().count() as i32);
+            let x = x.min(WIDTH as i32 - 3 * line.chars().count() as i32);
             area.draw_text(&line, &anchored(10.5, MUTED, HPos::Center), (x, y + drop))?;
         }
     }
     Ok(())
 }
 
-fn draw_series(area: &Area, frame: &Frame, index: usize, points: &[Point]) -> Drawn {
-    let hue = HUES[index % HUES.len()];
+fn draw_series(area: &Area, frame: &Frame, series: &Series, glyph: char) -> Drawn {
+    let (points, hue) = (&series.points, HUES[series.hue]);
     let pixel = |x, y| frame.backend_coord(&(x, y));
     for stretch in points.split(|point| point.y.is_none()) {
         let line = stretch
@@ -181,7 +182,7 @@ fn draw_series(area: &Area, frame: &Frame, index: usize, points: &[Point]) -> Dr
         };
         let centre = pixel(point.x, value.median);
         if points.len() <= MOST_MARKERS {
-            draw_marker(area, centre, GLYPHS[index % GLYPHS.len()], hue.filled())?;
+            draw_marker(area, centre, glyph, hue)?;
         }
         if value.samples > 1 {
             let ((x, low), (_, high)) = (pixel(point.x, value.low), pixel(point.x, value.high));
@@ -202,15 +203,28 @@ fn draw_series(area: &Area, frame: &Frame, index: usize, points: &[Point]) -> Dr
     Ok(())
 }
 
-fn draw_marker(area: &Area, (x, y): (i32, i32), glyph: char, fill: ShapeStyle) -> Drawn {
-    match glyph {
-        '■' => area.draw(&Rectangle::new([(x - 4, y - 4), (x + 4, y + 4)], fill)),
-        '▲' => area.draw(&TriangleMarker::new((x, y), 6, fill)),
-        '◆' => area.draw(&Polygon::new(
-            [(x - 6, y), (x, y - 6), (x + 6, y), (x, y + 6)],
-            fill,
-        )),
-        _ => area.draw(&Circle::new((x, y), 4, fill)),
+fn draw_marker(area: &Area, (x, y): (i32, i32), glyph: char, hue: RGBColor) -> Drawn {
+    let is_solid = GLYPHS[..4].contains(&glyph);
+    let style = if is_solid {
+        hue.filled()
+    } else {
+        hue.stroke_width(2)
+    };
+    let corners: &[(i32, i32)] = match glyph {
+        '■' | '□' => &[(-4, -4), (4, -4), (4, 4), (-4, 4)],
+        '▲' | '△' => &[(0, -6), (5, 4), (-5, 4)],
+        '◆' | '◇' => &[(0, -6), (6, 0), (0, 6), (-6, 0)],
+        _ => return area.draw(&Circle::new((x, y), 4, style)),
+    };
+    let outline = corners
+        .iter()
+        .chain(&corners[..2])
+        .map(|(right, down)| (x + right, y + down));
+    let outline: Vec<_> = outline.collect();
+    if is_solid {
+        area.draw(&Polygon::new(outline, style))
+    } else {
+        area.draw(&PathElement::new(outline, style))
     }
 }
 
@@ -225,7 +239,11 @@ mod tests {
             caption: String::new(),
             x: Axis::Scale("s".into()),
             y: "ms".into(),
-            series: vec![Series { label, points }],
+            series: vec![Series {
+                label,
+                hue: 0,
+                points,
+            }],
         }
         .chart()
     }

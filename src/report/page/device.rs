@@ -7,14 +7,15 @@ use askama::Template;
 
 use super::table::{Subject, Table};
 use super::{Frame, Reach, abridged};
+use crate::record::display::capitalized;
 use crate::record::{Accelerator, Cause, Verdict};
 use crate::report::chart::{self, Bar, Chart};
 use crate::report::entry::{Entry, grouped, tally};
 use crate::report::subjects::{Device, commonest};
 
-const MOST_CHARTS: usize = 6;
+const MOST_CHARTS: usize = 3;
 const MOST_BARS: usize = 6;
-const MOST_OBSTACLES: usize = 12;
+const MOST_OBSTACLES: usize = 8;
 
 #[derive(Template)]
 #[template(path = "device.html", whitespace = "minimize")]
@@ -133,7 +134,7 @@ fn fastest(alike: &[&Entry]) -> Option<Chart> {
         Some(Bar {
             group: String::new(),
             label: entry.model.to_owned(),
-            note: entry.conditions.signature.clone().unwrap_or_default(),
+            note: String::new(),
             text: estimate.show(metric),
             length: Some(estimate),
             hue: entry.hue(),
@@ -155,21 +156,16 @@ fn refusals<'a>(current: &[&'a Entry<'a>]) -> Vec<Obstacle<'a>> {
     let met = current
         .iter()
         .flat_map(|&entry| entry.audit.causes.iter().map(move |cause| (entry, cause)));
-    let by_kind = grouped(met, |&(entry, cause): &(&Entry, &'a Cause)| {
-        let name = if cause.kind == "other" {
-            &cause.reason
-        } else {
-            &cause.kind
-        };
-        (entry.conditions.accelerator, name)
+    let by_reason = grouped(met, |&(entry, cause): &(&Entry, &'a Cause)| {
+        (entry.conditions.accelerator, &cause.reason)
     });
-    most_met(by_kind.into_iter().map(|((accelerator, name), met)| {
+    most_met(by_reason.into_iter().map(|((accelerator, name), met)| {
         let by_op = grouped(met.iter().flat_map(|(_, cause)| &cause.ops), |&op| op);
         let mut ops: Vec<_> = by_op.into_values().collect();
         ops.sort_by_key(|same| Reverse(same.len()));
         let remedy = commonest(met.iter().filter_map(|(_, cause)| cause.remedy.as_deref()));
         Obstacle {
-            name: format!("Refused: {}", name.replace('_', " ")),
+            name: format!("Refused: {name}"),
             accelerator,
             ops: abridged(&ops.iter().map(|same| same[0]).collect::<Vec<_>>(), 5),
             words: remedy.map(String::from),
@@ -197,7 +193,7 @@ fn failures<'a>(current: &[&'a Entry<'a>]) -> Vec<Obstacle<'a>> {
         );
         let words = error.map(|error| chart::shortened(error, 160));
         Obstacle {
-            name,
+            name: capitalized(&name),
             accelerator,
             ops: String::new(),
             words,

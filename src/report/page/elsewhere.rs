@@ -152,11 +152,15 @@ fn browser_run(run: &BrowserRun) -> Row {
             Some(env.machine_label.to_string()),
             Some(format!("{} {}", env.browser, env.browser_version)),
             env.headless.then(|| "headless".to_owned()),
-            Some(format!(
-                "{} {}",
-                env.os,
-                env.os_version.as_deref().unwrap_or_default()
-            )),
+            Some(
+                format!(
+                    "{} {}",
+                    env.os,
+                    env.os_version.as_deref().unwrap_or_default()
+                )
+                .trim()
+                .to_owned(),
+            ),
             Some(adapter),
         ]),
         date: run.date.to_string(),

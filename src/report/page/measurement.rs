@@ -6,7 +6,7 @@ use super::log::{self, Log};
 use super::samples::Samples;
 use super::strip::Strip;
 use super::{Fact, Facts, Frame, Look, Reach, findings, overview, titled};
-use crate::record::display::{bytes, counted};
+use crate::record::display::{bytes, capitalized, counted};
 use crate::record::{Audit, Evidence, Metric, Origin, Verdict};
 use crate::report::address;
 use crate::report::chart::{self, Chart};
@@ -88,8 +88,7 @@ impl<'a> MeasurementPage<'a> {
             }
             (verdict, ..) => overview::meaning(&verdict).to_owned(),
         };
-        let (initial, rest) = entry.verdict.label().split_at(1);
-        format!("{}{rest}: {detail}", initial.to_uppercase())
+        format!("{}: {detail}", capitalized(entry.verdict.label()))
     }
 
     fn notes(&self) -> Vec<String> {

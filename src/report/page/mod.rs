@@ -1,5 +1,6 @@
 //! One file for each kind of page, and the pieces that they share. The HTML is in `templates/`.
 
+pub mod comparison;
 pub mod device;
 pub mod elsewhere;
 mod findings;

@@ -186,20 +186,27 @@ impl<'a> Cell<'a> {
         Vec::from_iter(verdicts).join(" ")
     }
 
-    /// The entry's workload, and any other of its terms that a neighbour does not share.
+    /// The entry's workload, and whatever else tells it from a neighbour with the same.
     fn distinction(&self, entry: &Entry) -> Option<String> {
+        let traits = |entry: &Entry| {
+            [
+                entry.terms(),
+                Vec::from_iter(entry.chip().map(String::from)),
+            ]
+            .concat()
+        };
         let workload = entry.conditions.workload();
         let neighbours = self
             .shown()
             .iter()
             .filter(|other| other.conditions.workload() == workload);
-        let neighbours: Vec<_> = neighbours.map(|other| other.terms()).collect();
-        let mut terms = entry.terms();
-        terms.retain(|term| {
+        let neighbours: Vec<_> = neighbours.map(|other| traits(other)).collect();
+        let mut own = traits(entry);
+        own.retain(|term| {
             Some(term) == workload.as_ref()
                 || neighbours.iter().any(|theirs| !theirs.contains(term))
         });
-        (!terms.is_empty()).then(|| terms.join(", "))
+        (!own.is_empty()).then(|| own.join(", "))
     }
 }
 
