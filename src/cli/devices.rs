@@ -220,3 +220,21 @@ fn add(name: Option<String>, serial: Option<String>) -> anyhow::Result<Status> {
     )?;
     Ok(Status::AllWell)
 }
+
+/// The profiles that `names` name or, given none, this computer and every attached phone.
+/// Beside them, why no phones could be listed.
+pub(super) fn named_or_attached(names: &[String]) -> anyhow::Result<(Vec<Profile>, Option<Fault>)> {
+    if !names.is_empty() {
+        let profiles: Result<_, _> = names.iter().map(|name| Profile::find(name)).collect();
+        return Ok((profiles?, None));
+    }
+    let mut profiles = vec![Profile::find("host")?];
+    let phones = device::phones(&Profile::default(), &Cancel::default());
+    profiles.extend(
+        phones
+            .iter()
+            .flatten()
+            .map(|phone| Profile::of_serial(&phone.serial)),
+    );
+    Ok((profiles, phones.err()))
+}

@@ -1,8 +1,10 @@
 //! The command line: one file per command.
 
 mod audit;
+mod clean;
 mod compare;
 mod devices;
+mod doctor;
 mod import;
 mod import_log;
 mod init;
@@ -39,6 +41,10 @@ enum Command {
     Audit(audit::Args),
     /// List the device profiles and the attached phones, or add a profile
     Devices(devices::Args),
+    /// Remove what bench has put on devices
+    Clean(clean::Args),
+    /// Check that devices are fit to measure on, and say what to do if not
+    Doctor(doctor::Args),
     /// Build a static site from the records
     Report(report::Args),
     /// Judge new measurements against old ones; exits 1 on a regression
@@ -77,6 +83,8 @@ pub fn main() -> ExitCode {
 
 fn dispatch(command: Command) -> anyhow::Result<Status> {
     match command {
+        Command::Clean(args) => clean::run(args),
+        Command::Doctor(args) => doctor::run(args),
         Command::Run(args) => run::run(*args),
         Command::Plan(args) => plan::run(*args),
         Command::Runtime(args) => runtime::run(args),

@@ -12,7 +12,7 @@ use crate::transport::{Cancel, Fault, Transport, local};
 
 /// One frozen phone delays the search for another by this much.
 const ROLL_CALL_LIMIT: Duration = Duration::from_secs(8);
-const PROBE_LIMIT: Duration = Duration::from_secs(25);
+pub const PROBE_LIMIT: Duration = Duration::from_secs(25);
 
 /// A phone that an adb server lists.
 #[derive(Debug)]

@@ -28,8 +28,9 @@ pub fn work_root() -> PathBuf {
     crate::runtime::cache::root().join("work")
 }
 
-/// Removes the work folders of runs that crashed.
-pub fn sweep() {
+/// Removes the work folders of runs that crashed, and gives their size.
+pub fn sweep() -> u64 {
+    let mut freed = 0;
     for entry in fs::read_dir(work_root()).into_iter().flatten().flatten() {
         // A new folder is unlocked for a moment.
         let is_old = |folder: &File| {
@@ -40,9 +41,21 @@ pub fn sweep() {
         };
         if File::open(entry.path()).is_ok_and(|folder| is_old(&folder) && folder.try_lock().is_ok())
         {
-            let _ = fs::remove_dir_all(entry.path());
+            freed += remove_counting(&entry.path()).unwrap_or(0);
         }
     }
+    freed
+}
+
+/// Removes a folder, if it exists, and gives its size.
+pub fn remove_counting(folder: &Path) -> std::io::Result<u64> {
+    if !folder.exists() {
+        return Ok(0);
+    }
+    let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
+    let files = entries.filter_map(|entry| entry.metadata().ok().filter(|about| about.is_file()));
+    let size = files.map(|file| file.len()).sum();
+    fs::remove_dir_all(folder).map(|()| size)
 }
 
 /// Locks a folder: unlike a file in /tmp, every user can open it.

@@ -14,6 +14,8 @@ const LONGEST_COMMAND: usize = 16_000;
 /// How long a stopped program's remaining output is waited for.
 const LAST_WORDS: Duration = Duration::from_secs(5);
 const NO_PROGRAM: i32 = 69;
+/// The shell's own status for a program that it cannot start.
+const NOT_EXECUTABLE: i32 = 126;
 const BAD_AFFINITY: i32 = 70;
 
 /// The files for standard output and standard error.
@@ -56,13 +58,14 @@ pub fn launch(remote: &Remote, launch: &Launch) -> Result<Finished, Fault> {
         follow(remote, session, launch, outputs)
     });
     let shell_status = ended?;
+    let cannot_run = || {
+        Fault::Unusable(format!(
+            "cannot run {}: it is missing, built for another platform, or on a disk that forbids programs",
+            launch.program
+        ))
+    };
     match (shell_status, &launch.affinity) {
-        (Some(NO_PROGRAM), _) => {
-            return Err(Fault::Unusable(format!(
-                "cannot run {}: it is missing or not executable",
-                launch.program
-            )));
-        }
+        (Some(NO_PROGRAM), _) => return Err(cannot_run()),
         (Some(BAD_AFFINITY), Some(mask)) => return Err(bad_affinity(mask)),
         _ => {}
     }
@@ -100,6 +103,7 @@ pub fn launch(remote: &Remote, launch: &Launch) -> Result<Finished, Fault> {
             return Err(Fault::Lost("it froze during a launch".into()));
         }
         _ if shell_status.is_none() => Exit::TimedOut,
+        Some(NOT_EXECUTABLE) => return Err(cannot_run()),
         // All that a shell tells of a signal.
         Some(status @ 129..=192) => Exit::Signal(status - 128),
         Some(status) => Exit::Code(status),

@@ -16,6 +16,8 @@ const PING_EVERY: Duration = Duration::from_secs(1);
 /// An answer this late may have held up the program that was running.
 const STALL: Duration = Duration::from_secs(2);
 const FROZEN: Duration = Duration::from_secs(20);
+/// The device frees the lock after this silence: a network can fail without a word to either end.
+const EXPIRY_S: u32 = 45;
 const BUSY: i32 = 75;
 
 pub struct Lease {
@@ -43,10 +45,13 @@ impl Lease {
             Os::Android | Os::Linux => "flock -n 0",
         };
         // The lock is passed as standard input, since mksh hides other descriptors from programs.
+        // dash's `read` has no time limit, but where there is dash there is bash.
         let script = format!(
             "mkdir -p {0} && exec 9<{0} || exit 1
             {lock} <&9; case $? in 0) ;; 1) exit {BUSY} ;; *) exit 1 ;; esac
-            echo locked; while read -r ping; do echo; done",
+            hold='echo locked; while read -r -t {EXPIRY_S} ping; do echo; done'
+            [ -z \"$KSH_VERSION\" ] && command -v bash >/dev/null && exec bash --norc -c \"$hold\"
+            eval \"$hold\"",
             quote(root)
         );
         let session = transport.start(&script)?;

@@ -9,13 +9,16 @@ mod lease;
 mod logcat;
 mod remote;
 mod sensors;
+mod upkeep;
 mod upload;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use find::{Phone, is_attached, phones};
+pub use host::remove_counting;
 pub use identity::{Arch, Os, Platform};
+pub use upkeep::{Survey, clean, survey};
 
 use crate::plan::profile::{Profile, Route};
 use crate::record::{Accelerator, DeviceInfo, Exit, Health, TracePoint};

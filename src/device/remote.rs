@@ -169,7 +169,7 @@ impl Remote {
         let mark = quote(&format!("{MARK}={}", self.root));
         let marked = match self.os {
             Os::Macos => format!(
-                "ps -xEww -o pid= -o command= | MARK={mark} awk 'index($0 \" \", \" \" ENVIRON[\"MARK\"] \" \") && !/ MARK=|kill -s KILL/ {{ print $1 }}'"
+                "ps -xEww -o pid= -o command= | MARK={mark} awk 'index($0 \" \", \" \" ENVIRON[\"MARK\"] \" \") {{ print $1 }}'"
             ),
             Os::Android | Os::Linux => format!("grep -lzxF {mark} /proc/[0-9]*/environ"),
         };

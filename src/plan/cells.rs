@@ -169,9 +169,11 @@ fn sides(
     runtime_version: &'static str,
     download: Download,
 ) -> Result<Vec<Vec<Side>>> {
-    let mut open = |entry: Entry| -> Result<Arc<Subject>> {
+    let mut open = |mut entry: Entry| -> Result<Arc<Subject>> {
         let path = if entry.is_remote() {
-            download(&entry)?
+            let path = download(&entry)?;
+            entry.path = crate::runtime::remote::public(&entry.path);
+            path
         } else {
             PathBuf::from(&entry.path)
         };

@@ -4,4 +4,5 @@ pub mod builds;
 pub mod cache;
 pub mod digest;
 pub mod library;
+pub mod remote;
 pub mod runner_build;

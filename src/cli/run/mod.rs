@@ -12,10 +12,11 @@ use std::time::Duration;
 use anyhow::Context;
 
 use super::Status;
-use crate::lab::{Lab, Method, Outcome, Outcomes, Sitting};
+use crate::lab::{Event, Lab, Listener, Method, Outcome, Outcomes, Sitting};
 use crate::plan::{Options, Plan};
 use crate::record::{Measurement, published};
 use crate::report;
+use crate::runtime::remote;
 use crate::store::Store;
 use crate::transport::Cancel;
 pub use progress::Progress;
@@ -127,9 +128,26 @@ impl Args {
 
 /// Plans, with any download shown on `progress`.
 pub fn plan(options: &Options, cancel: &Cancel, progress: &Progress) -> anyhow::Result<Plan> {
-    let _ = (cancel, progress);
     Plan::make(options, &mut |entry| {
-        anyhow::bail!("cannot download {}", entry.path)
+        let what = &remote::public(&entry.path);
+        let show = &mut |received, expected| {
+            progress.hear(
+                "model",
+                Event::Downloading {
+                    what,
+                    received,
+                    expected,
+                },
+            )
+        };
+        let fetched = remote::fetch(
+            &entry.path,
+            entry.sha256.as_deref().map(str::trim),
+            cancel,
+            show,
+        );
+        progress.hear("model", Event::Done);
+        Ok(fetched?)
     })
 }
 

@@ -1,6 +1,7 @@
 //! What the tests share.
 
 pub mod rig;
+pub mod running;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use super::{Ran, project, skip};
+use super::{Folder, Ran, project, skip};
 
 const INSIDE: &str = "BENCH_TEST_INSIDE_RIG";
 
@@ -28,15 +28,30 @@ pub fn software_gpu() -> Option<PathBuf> {
 pub struct Rig {
     phones: usize,
     gpu: bool,
+    small_disk: &'static str,
 }
 
 impl Rig {
     pub fn of(phones: usize) -> Self {
-        Self { phones, gpu: false }
+        Self {
+            phones,
+            gpu: false,
+            small_disk: "4m",
+        }
     }
 
     pub fn with_gpu(self) -> Self {
         Self { gpu: true, ..self }
+    }
+
+    /// The size of each phone's `/data/local/small`.
+    pub fn with_small_disk(self, small_disk: &'static str) -> Self {
+        Self { small_disk, ..self }
+    }
+
+    /// With the default runtime in the cache.
+    pub fn with_runtime(self) -> Self {
+        self.after(|| drop(Folder::new().bench(&["runtime", "fetch"]).exits(0)))
     }
 
     /// The rig has no network, so downloads go here. Called only outside it.
@@ -54,6 +69,7 @@ impl Rig {
         }
         let mut rig = Command::new(project("tests/rig/phone-rig"));
         rig.env(INSIDE, "1").env_remove("PHONE_RIG_GPU");
+        rig.env("PHONE_RIG_SMALL_DISK", self.small_disk);
         if self.gpu {
             let Some(folder) = software_gpu_folder() else {
                 return;

@@ -1,0 +1,171 @@
+//! From what the user wrote to an address, and who may see the token.
+
+use std::path::PathBuf;
+
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+use ureq::http::Uri;
+
+const NEVER_IN_A_URL: &AsciiSet = &CONTROLS
+    .add(b' ')
+    .add(b'"')
+    .add(b'<')
+    .add(b'>')
+    .add(b'`')
+    .add(b'\\');
+const NOT_IN_A_PATH: &AsciiSet = &NEVER_IN_A_URL.add(b'%').add(b'?').add(b'#');
+
+/// Where Hugging Face is, and our token for it.
+pub struct Hub {
+    pub endpoint: String,
+    pub token: Option<String>,
+}
+
+impl Hub {
+    /// As Hugging Face's own tools find them.
+    pub fn from_environment() -> Self {
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let stored = || {
+            let cache = || {
+                variable("XDG_CACHE_HOME")
+                    .map(PathBuf::from)
+                    .or_else(|| Some(dirs::home_dir()?.join(".cache")))
+            };
+            let home = || {
+                variable("HF_HOME")
+                    .map(PathBuf::from)
+                    .or_else(|| Some(cache()?.join("huggingface")))
+            };
+            std::fs::read_to_string(
+                variable("HF_TOKEN_PATH")
+                    .map(PathBuf::from)
+                    .or_else(|| Some(home()?.join("token")))?,
+            )
+            .ok()
+        };
+        Self {
+            endpoint: variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into()),
+            token: variable("HF_TOKEN")
+                .or_else(stored)
+                .map(|token| token.trim().to_owned())
+                .filter(|token| !token.is_empty()),
+        }
+    }
+
+    /// The token, if `uri` has the hub's own scheme, host and port.
+    pub fn token_for(&self, uri: &Uri) -> Option<&str> {
+        let hub: Uri = self.endpoint.parse().ok()?;
+        self.token
+            .as_deref()
+            .filter(|_| (hub.scheme(), hub.authority()) == (uri.scheme(), uri.authority()))
+    }
+
+    pub fn address_of(&self, reference: &str) -> Option<Uri> {
+        let Some(rest) = reference.strip_prefix("hf://") else {
+            return parse(reference);
+        };
+        let [owner, repository, file] = rest.splitn(3, '/').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        // The hub's own tools put the revision after the repository.
+        let (repository, revision, file) = match (repository.split_once('@'), file.rsplit_once('@'))
+        {
+            (Some((repository, revision)), _) => (repository, revision, file),
+            (None, Some((file, revision))) => (repository, revision, file),
+            (None, None) => (repository, "main", file),
+        };
+        let parts = [owner, repository, revision, file];
+        if parts.contains(&"") {
+            return None;
+        }
+        let [owner, repository, revision, file] =
+            parts.map(|part| utf8_percent_encode(part, NOT_IN_A_PATH).to_string());
+        parse(&format!(
+            "{}/{owner}/{repository}/resolve/{}/{file}",
+            self.endpoint.trim_end_matches('/'),
+            revision.replace('/', "%2F")
+        ))
+    }
+}
+
+fn parse(url: &str) -> Option<Uri> {
+    let uri: Uri = utf8_percent_encode(url, NEVER_IN_A_URL)
+        .to_string()
+        .parse()
+        .ok()?;
+    matches!(uri.scheme_str(), Some("http" | "https")).then_some(uri)
+}
+
+/// Where a `Location` header leads from `uri`.
+pub fn follow(uri: &Uri, location: &str) -> Option<Uri> {
+    let (scheme, authority) = (uri.scheme()?, uri.authority()?);
+    let (folder, _) = uri.path().rsplit_once('/')?;
+    parse(location).or_else(|| match location.as_bytes() {
+        [b'/', b'/', ..] => parse(&format!("{scheme}:{location}")),
+        [b'/', ..] => parse(&format!("{scheme}://{authority}{location}")),
+        _ => parse(&format!("{scheme}://{authority}{folder}/{location}")),
+    })
+}
+
+pub fn file_name(uri: &Uri) -> String {
+    let path = percent_decode_str(uri.path()).decode_utf8_lossy();
+    match path.rsplit('/').next() {
+        None | Some("" | "." | "..") => "download".to_owned(),
+        Some(name) => name.replace('\0', "_"),
+    }
+}
+
+/// The reference without a password or a signed query, fit for messages and records.
+pub fn public(reference: &str) -> String {
+    match reference.split_once("://") {
+        Some((scheme, rest)) if scheme != "hf" => {
+            let rest = rest.split(['?', '#']).next().unwrap_or_default();
+            let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+            format!(
+                "{scheme}://{}{path}",
+                authority.rsplit('@').next().unwrap_or_default()
+            )
+        }
+        _ => reference.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn references_become_addresses() {
+        let hub = Hub {
+            endpoint: "https://hub.example/".into(),
+            token: None,
+        };
+        for (reference, expected) in [
+            ("hf://a/b/m.tflite", Some("/a/b/resolve/main/m.tflite")),
+            (
+                "hf://a/b/d/m 1#.tflite@refs/pr/2",
+                Some("/a/b/resolve/refs%2Fpr%2F2/d/m%201%23.tflite"),
+            ),
+            (
+                "hf://a/b@v1/m@2x.tflite",
+                Some("/a/b/resolve/v1/m@2x.tflite"),
+            ),
+            ("hf://a/m.tflite", None),
+            ("hf://a/b/m.tflite@", None),
+            ("ftp://hub.example/m.tflite", None),
+        ] {
+            assert_eq!(
+                hub.address_of(reference).as_ref().map(Uri::path),
+                expected,
+                "{reference}"
+            );
+        }
+        assert_eq!(
+            file_name(&parse("https://x.example/a/..%2F..%2Fm%201.tflite?x=1").unwrap()),
+            "m 1.tflite"
+        );
+        assert_eq!(
+            public("https://me:secret@x.example/m@1.tflite?key=secret"),
+            "https://x.example/m@1.tflite"
+        );
+    }
+}

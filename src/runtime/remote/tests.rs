@@ -1,0 +1,140 @@
+//! Downloads from scripted servers on loopback.
+
+use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
+use std::thread::JoinHandle;
+
+use sha2::{Digest, Sha256};
+
+use super::*;
+
+/// Gives each connection the next answer, and in the end returns the requests.
+fn serve(answers: Vec<String>) -> (String, JoinHandle<Vec<String>>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("http://{}", listener.local_addr().unwrap());
+    let answer = move |answer: String| {
+        let (mut stream, _) = listener.accept().unwrap();
+        let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+        let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+        stream.write_all(answer.as_bytes()).unwrap();
+        request.join("\n")
+    };
+    (
+        address,
+        std::thread::spawn(move || answers.into_iter().map(answer).collect()),
+    )
+}
+
+fn answer(status: u16, headers: &str, length: usize, body: &str) -> String {
+    format!(
+        "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {length}\r\n{headers}\r\n{body}"
+    )
+}
+
+fn sha256(text: &str) -> String {
+    hex::encode(Sha256::digest(text))
+}
+
+fn get(hub: &str, root: &Path, pinned: Option<&str>) -> Result<String, DownloadError> {
+    let hub = Hub {
+        endpoint: hub.into(),
+        token: Some("hf_secret".into()),
+    };
+    let path = Download::new("hf://a/b/m.tflite@v1", hub, root, &Cancel::default())?
+        .complete(pinned, &mut |_, _| ())?;
+    assert!(path.ends_with("m.tflite"));
+    Ok(fs::read_to_string(path)?)
+}
+
+#[test]
+fn a_cut_download_goes_on_and_only_the_hub_sees_the_token() {
+    let (storage, storage_requests) = serve(vec![
+        answer(200, "etag: \"1\"\r\n", 10, "0123"),
+        answer(
+            206,
+            "etag: \"1\"\r\ncontent-range: bytes 4-9/10\r\n",
+            6,
+            "456789",
+        ),
+    ]);
+    let redirect = answer(
+        302,
+        &format!(
+            "location: {storage}/blob\r\nx-linked-etag: \"{}\"\r\n",
+            sha256("0123456789")
+        ),
+        0,
+        "",
+    );
+    let (hub, hub_requests) = serve(vec![
+        answer(307, "location: /renamed\r\n", 0, ""),
+        redirect.clone(),
+        redirect,
+    ]);
+    let root = tempfile::tempdir().unwrap();
+    assert_eq!(get(&hub, root.path(), None).unwrap(), "0123456789");
+
+    let (hub_requests, storage_requests) = (
+        hub_requests.join().unwrap(),
+        storage_requests.join().unwrap(),
+    );
+    assert!(hub_requests[0].starts_with("GET /a/b/resolve/v1/m.tflite "));
+    assert!(
+        hub_requests
+            .iter()
+            .all(|request| request.contains("Bearer hf_secret"))
+    );
+    assert!(
+        storage_requests
+            .iter()
+            .all(|request| !request.contains("hf_secret"))
+    );
+    assert!(storage_requests[1].contains("range: bytes=4-"));
+    // Both servers have gone.
+    assert_eq!(
+        get(
+            &hub,
+            root.path(),
+            Some(&sha256("0123456789").to_uppercase())
+        )
+        .unwrap(),
+        "0123456789"
+    );
+}
+
+#[test]
+fn parts_of_two_versions_are_never_joined() {
+    let (hub, _) = serve(vec![
+        answer(200, "etag: \"1\"\r\n", 6, "old"),
+        answer(
+            206,
+            "etag: \"2\"\r\ncontent-range: bytes 3-5/6\r\n",
+            3,
+            "NEW",
+        ),
+        answer(200, "etag: \"2\"\r\n", 6, "newNEW"),
+    ]);
+    assert_eq!(
+        get(&hub, tempfile::tempdir().unwrap().path(), None).unwrap(),
+        "newNEW"
+    );
+}
+
+#[test]
+fn wrong_content_is_refused_and_not_kept() {
+    let announced = format!("x-linked-etag: \"{}\"\r\n", sha256("right"));
+    let (hub, _) = serve(vec![
+        answer(200, "", 5, "wrong"),
+        answer(200, &announced, 5, "wrong"),
+        answer(401, "", 0, ""),
+    ]);
+    let root = tempfile::tempdir().unwrap();
+    for pinned in [Some(sha256("right")), None] {
+        let error = get(&hub, root.path(), pinned.as_deref()).unwrap_err();
+        assert!(
+            matches!(error, DownloadError::WrongHash { found, .. } if found == sha256("wrong"))
+        );
+    }
+    let refusal = get(&hub, root.path(), None).unwrap_err().to_string();
+    assert!(refusal.contains("HF_TOKEN") && !refusal.contains("hf_secret"));
+}

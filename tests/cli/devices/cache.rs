@@ -1,0 +1,97 @@
+//! The files that stay on a phone.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+
+use super::{pushed, quick};
+use crate::support::rig::{Phone, Rig};
+use crate::support::{Folder, Ran, model};
+
+fn kept(phone: Phone) -> Vec<(u64, PathBuf)> {
+    let files = std::fs::read_dir(phone.data("bench-lab/files"))
+        .unwrap()
+        .map(|file| file.unwrap().path());
+    files
+        .map(|path| (path.metadata().unwrap().len(), path))
+        .collect()
+}
+
+fn size(name: &str) -> u64 {
+    std::fs::metadata(model(name)).unwrap().len()
+}
+
+#[test]
+fn a_changed_file_is_pushed_again_and_a_merely_touched_one_is_not() {
+    Rig::of(1).with_runtime().run(|phones| {
+        let folder = Folder::new();
+        let run = || {
+            Ran::of(&mut quick(
+                &folder,
+                &phones[0].serial(),
+                &["conv_f32.tflite"],
+            ))
+            .exits(0)
+        };
+        run();
+        let (_, path) = kept(phones[0]).into_iter().min().unwrap();
+        let open = || File::options().write(true).open(&path).unwrap();
+        open().set_modified(std::time::UNIX_EPOCH).unwrap();
+        assert_eq!(pushed(&run()), [""; 0]);
+
+        // The same size and the same modification time.
+        open().write_all_at(b"damage", 1000).unwrap();
+        open().set_modified(std::time::UNIX_EPOCH).unwrap();
+        assert_eq!(pushed(&run().says("has changed")), ["conv_f32.tflite"]);
+        assert_eq!(
+            std::fs::read(&path).unwrap(),
+            std::fs::read(model("conv_f32.tflite")).unwrap()
+        );
+        std::fs::remove_file(&path).unwrap();
+        assert_eq!(pushed(&run()), ["conv_f32.tflite"]);
+    });
+}
+
+#[test]
+fn the_least_recently_used_file_goes_and_clean_removes_only_ours() {
+    Rig::of(1).with_runtime().run(|phones| {
+        let folder = Folder::new();
+        let [first, second, third] = ["conv_f32.tflite", "conv_int8.tflite", "gpu_partial.tflite"];
+        let run = |name| pushed(&Ran::of(&mut quick(&folder, "p", &[name])).exits(0)).join(" ");
+        folder.write("devices/p.toml", "model = 'Rig*'");
+        for name in [first, second, first] {
+            run(name);
+        }
+        let held: u64 = kept(phones[0]).iter().map(|(size, _)| size).sum();
+        let limit = held - size(second) + size(third).max(size(second)) + 100;
+        folder.write(
+            "devices/p.toml",
+            format!("model = 'Rig*'\ncache_limit_gb = {}", limit as f64 / 1e9),
+        );
+        assert_eq!([run(third), run(first), run(second)], [third, "", second]);
+
+        std::fs::write(phones[0].data("bench-notes.txt"), "theirs").unwrap();
+        folder.bench(&["clean"]).exits(0).says(&phones[0].serial());
+        let left: Vec<_> = std::fs::read_dir(phones[0].data(""))
+            .unwrap()
+            .map(|file| file.unwrap().file_name())
+            .collect();
+        assert_eq!(left, ["bench-notes.txt"]);
+        assert!(folder.path("records/measurements").exists());
+    });
+}
+
+#[test]
+fn space_is_checked_before_anything_is_pushed() {
+    Rig::of(1).with_runtime().run(|_| {
+        let folder = Folder::new();
+        folder.write(
+            "devices/p.toml",
+            "model = 'Rig*'\nwork_dir = '/data/local/small'",
+        );
+        let ran = Ran::of(&mut quick(&folder, "p", &["conv_f32.tflite"]))
+            .exits(3)
+            .says("not enough space");
+        assert!(!ran.stderr.contains("pushing") && !folder.path("records").exists());
+    });
+}
