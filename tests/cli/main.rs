@@ -4,4 +4,7 @@ mod audit;
 mod devices;
 mod logs;
 mod report;
+mod run;
+mod runtime;
+mod suite;
 mod support;

@@ -1,5 +1,6 @@
 //! `bench run`: measure, record and show.
 
+mod against;
 mod progress;
 mod signals;
 mod summary;
@@ -13,7 +14,7 @@ use anyhow::Context;
 
 use super::Status;
 use crate::lab::{Event, Lab, Listener, Method, Outcome, Outcomes, Sitting};
-use crate::plan::{Options, Plan};
+use crate::plan::{Cell, Options, Plan};
 use crate::record::{Measurement, published};
 use crate::report;
 use crate::runtime::remote;
@@ -177,18 +178,32 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     }
     .run(&plan);
 
-    let measurements = measured(&outcomes, |_| true);
+    let measurements: Vec<_> = measured(&outcomes)
+        .map(|(_, measurement)| measurement.clone())
+        .collect();
+    let comparison = args
+        .options
+        .against
+        .is_some()
+        .then(|| against::compare(&outcomes));
+    let mut status = status(&plan, &outcomes);
     let mut text = match args.json {
-        true => format!(
-            "{:#}\n",
-            measurements
-                .iter()
-                .map(published::cell_json)
-                .collect::<serde_json::Value>()
-        ),
+        true => {
+            let cells = measured(&outcomes).map(|(cell, measurement)| {
+                let object = published::cell_json(measurement);
+                against::annotated(object, cell, measurement, comparison.as_ref())
+            });
+            format!("{:#}\n", cells.collect::<serde_json::Value>())
+        }
         false => summary::of(&measurements),
     };
-    let status = status(&plan, &outcomes, &measurements);
+    if let Some(comparison) = comparison.filter(|_| !measurements.is_empty()) {
+        status = status.max(super::compare::status_of(&comparison));
+        match super::compare::show(&comparison) {
+            shown if args.json => eprint!("{shown}"),
+            shown => text += &format!("\n{shown}"),
+        }
+    }
     if !measurements.is_empty() {
         match report::build_sitting(&store, &measurements, &args.out) {
             Ok(page) if args.json => eprintln!("Report: {}", page.display()),
@@ -203,34 +218,34 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     Ok(status)
 }
 
-fn measured(
-    outcomes: &[Outcomes],
-    wanted: impl Fn(&crate::plan::Cell) -> bool,
-) -> Vec<Measurement> {
-    let cells = outcomes.iter().flatten().filter(|(cell, _)| wanted(cell));
-    cells
-        .filter_map(|(_, outcome)| match outcome {
-            Outcome::Measured(measurement) => Some(Measurement::clone(measurement)),
+fn measured<'a>(outcomes: &'a [Outcomes]) -> impl Iterator<Item = (&'a Cell, &'a Measurement)> {
+    outcomes
+        .iter()
+        .flatten()
+        .filter_map(|(cell, outcome)| match outcome {
+            Outcome::Measured(measurement) => Some((*cell, &**measurement)),
             _ => None,
         })
-        .collect()
 }
 
 /// Says what was not measured, and why.
-fn status(plan: &Plan, outcomes: &[Outcomes], measurements: &[Measurement]) -> Status {
+fn status(plan: &Plan, outcomes: &[Outcomes]) -> Status {
+    let is_empty = measured(outcomes).next().is_none();
     for (device, outcomes) in plan.devices.iter().zip(outcomes) {
         eprint!("{}", summary::unmeasured(&device.profile.name, outcomes));
     }
     let is_unfinished = |(_, outcome): &(_, Outcome)| matches!(outcome, Outcome::Unfinished(_));
     if outcomes.iter().flatten().any(is_unfinished) {
-        if !measurements.is_empty() {
+        if !is_empty {
             eprintln!("The finished cells are stored; add --resume to measure the rest.");
         }
         Status::LabFault
-    } else if measurements.is_empty() && !outcomes.is_empty() {
+    } else if is_empty && !outcomes.is_empty() {
         eprintln!("error: nothing was measured, since every accelerator was left out");
         Status::LabFault
-    } else if measurements.iter().any(Measurement::is_finding) {
+    } else if measured(outcomes)
+        .any(|(cell, measurement)| !cell.is_base && measurement.is_finding())
+    {
         Status::Finding
     } else {
         Status::AllWell

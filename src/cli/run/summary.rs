@@ -5,7 +5,7 @@ use std::fmt::Write;
 use comfy_table::{Table, presets};
 
 use crate::lab::{Outcome, Outcomes};
-use crate::record::display::counted;
+use crate::record::display::{number, percent};
 use crate::record::{Measurement, Metric, Verdict};
 
 const HEADS: [&str; 9] = [
@@ -44,26 +44,24 @@ pub fn of(measurements: &[Measurement]) -> String {
     } else {
         table.trim_fmt() + "\n"
     };
+    let mut remarks = Vec::new();
     for measurement in measurements {
-        let notes = notes(measurement);
-        if !notes.is_empty() {
-            let Measurement {
-                model,
-                device,
-                conditions,
-                ..
-            } = measurement;
-            let workload = conditions
-                .workload()
-                .map(|workload| format!(", {workload}"))
-                .unwrap_or_default();
-            let _ = writeln!(
-                text,
-                "\n{} on {}'s {}{workload}:",
-                model.id, device.slug, conditions.accelerator
-            );
-            notes.iter().for_each(|note| _ = writeln!(text, "  {note}"));
-        }
+        let Measurement {
+            model,
+            device,
+            conditions,
+            ..
+        } = measurement;
+        let label = format!(
+            "{} on {} {}",
+            model.id,
+            device.slug,
+            conditions.accelerator.name().to_uppercase()
+        );
+        gather(&mut remarks, notes(measurement).join("\n  "), Some(label));
+    }
+    for (notes, labels) in remarks.iter().filter(|(notes, _)| !notes.is_empty()) {
+        let _ = writeln!(text, "\n{}:\n  {notes}", some_of(labels));
     }
     text
 }
@@ -163,7 +161,6 @@ fn notes(measurement: &Measurement) -> Vec<String> {
     notes.extend(measurement.broken_budgets.iter().cloned());
     notes.extend(audit.caveats.iter().cloned());
     if let Some(sustained) = &measurement.sustained {
-        use crate::record::display::{number, percent};
         let throttled = sustained
             .seconds_until_throttled
             .map_or("never throttled".to_owned(), |seconds| {
@@ -208,19 +205,28 @@ pub fn unmeasured(device: &str, outcomes: &Outcomes) -> String {
             ),
         };
         let label = matches!(outcome, Outcome::Unfinished(_)).then(|| cell.label());
-        match reasons.iter_mut().find(|(known, _)| *known == reason) {
-            Some((_, labels)) => labels.extend(label),
-            None => reasons.push((reason, label.into_iter().collect())),
-        }
+        gather(&mut reasons, reason, label);
     }
-    let line = |(reason, labels): (String, Vec<String>)| match labels.len() {
-        0 => format!("{reason}\n"),
-        1..=3 => format!("{reason}\n  not measured: {}\n", labels.join("; ")),
-        count => format!(
-            "{reason}\n  not measured: {} and {}\n",
-            labels[0],
-            counted(count - 1, "other cell")
-        ),
+    let line = |(reason, labels): (String, Vec<String>)| match labels.is_empty() {
+        true => format!("{reason}\n"),
+        false => format!("{reason}\n  not measured: {}\n", some_of(&labels)),
     };
     reasons.into_iter().map(line).collect()
+}
+
+/// What holds for several cells is said once.
+fn gather(said: &mut Vec<(String, Vec<String>)>, words: String, label: Option<String>) {
+    match said.iter_mut().find(|(known, _)| *known == words) {
+        Some((_, labels)) => labels.extend(label.filter(|label| !labels.contains(label))),
+        None => said.push((words, label.into_iter().collect())),
+    }
+}
+
+fn some_of(labels: &[String]) -> String {
+    match labels {
+        [first, second, rest @ ..] if rest.len() > 1 => {
+            format!("{first}; {second}; and {} more", rest.len())
+        }
+        few => few.join("; "),
+    }
 }

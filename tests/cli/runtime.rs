@@ -1,0 +1,135 @@
+//! Getting Google's runtime, and building the runner.
+
+use std::os::unix::fs::PermissionsExt;
+
+use crate::support::{Folder, Ran, model};
+
+/// `bench` with a cache of its own, and `python3` standing for pip.
+fn offline(folder: &Folder, pip: &str, args: &[&str]) -> Ran {
+    executable(folder, "bin/python3", pip);
+    let path = format!(
+        "{}:{}",
+        folder.path("bin").display(),
+        std::env::var("PATH").unwrap()
+    );
+    Ran::of(
+        folder
+            .command()
+            .env("BENCH_CACHE", folder.path("cache"))
+            .env("PATH", path)
+            .env_remove("ANDROID_NDK_HOME")
+            .args(args),
+    )
+}
+
+fn executable(folder: &Folder, name: &str, script: &str) {
+    let path = folder.write(name, format!("#!/bin/sh\n{script}\n"));
+    std::fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
+}
+
+const NO_NETWORK: &str = "echo 'ERROR: no route' >&2; exit 1";
+
+#[test]
+fn a_local_library_serves_offline_and_says_its_own_version() {
+    let library = Folder::new()
+        .bench(&["runtime", "fetch", "--runtime-version", "0.16.0"])
+        .exits(0)
+        .stdout;
+    let folder = Folder::new();
+    let model = model("conv_f32.tflite");
+    let run = |flags: &[&str]| {
+        offline(
+            &folder,
+            NO_NETWORK,
+            &[
+                &[
+                    "run",
+                    &model,
+                    "--accelerator",
+                    "cpu",
+                    "--repeats",
+                    "1",
+                    "--json",
+                ],
+                flags,
+            ]
+            .concat(),
+        )
+    };
+    run(&[]).exits(3).says("no route").says("bench runtime add");
+    assert!(!folder.path("records").exists());
+
+    let cells = run(&["--runtime", library.trim()]).exits(0).json();
+    assert!(
+        cells[0]["env"]["runtime_version"]
+            .as_str()
+            .unwrap()
+            .starts_with("0.16.0")
+    );
+    run(&["--runtime", library.trim(), "--runtime-version", "0.18.1"])
+        .exits(2)
+        .says("is runtime 0.16.0");
+
+    folder.write(
+        "cache/runtimes/0.16.0/linux-x86_64/liblitert-lm.so",
+        "damaged",
+    );
+    run(&["--runtime-version", "0.16.0"])
+        .exits(3)
+        .says("cannot fetch");
+}
+
+#[test]
+fn a_wheel_with_another_sha256_is_refused() {
+    let pip = r#"for last; do :; done; echo forged > "$last/litert_lm_api.whl""#;
+    offline(&Folder::new(), pip, &["runtime", "fetch"])
+        .exits(3)
+        .says("pinned sha256");
+}
+
+#[test]
+fn an_android_build_needs_an_ndk_and_is_paired_with_the_android_wheel() {
+    let folder = Folder::new();
+    let build = |flags: &[&str]| {
+        offline(
+            &folder,
+            r#"echo "$@" >&2; exit 1"#,
+            &[&["runtime", "build", "--target", "android"], flags].concat(),
+        )
+    };
+    build(&[]).exits(2).says("ANDROID_NDK_HOME");
+    build(&["--ndk", "."])
+        .exits(2)
+        .says("aarch64-linux-android23-clang");
+
+    // No NDK can be had in a test, so this cargo only notes the linker that it was given.
+    folder.write(
+        "ndk/toolchains/llvm/prebuilt/linux-x86_64/bin/aarch64-linux-android23-clang",
+        "",
+    );
+    let cargo = r#"out=target/$4/release; mkdir -p $out; echo "$CARGO_TARGET_AARCH64_LINUX_ANDROID_LINKER" >$out/bench-runner"#;
+    executable(&folder, "bin/cargo", cargo);
+    build(&["--ndk", "ndk"])
+        .exits(3)
+        .says("--platform=android_23_arm64_v8a");
+    let mut files = walkdir::WalkDir::new(folder.path("cache/runners"))
+        .into_iter()
+        .flatten();
+    let kept = files
+        .find(|entry| entry.path().ends_with("android-arm64/bench-runner"))
+        .unwrap();
+    assert!(
+        std::fs::read_to_string(kept.path())
+            .unwrap()
+            .trim()
+            .ends_with("bin/aarch64-linux-android23-clang")
+    );
+}
+
+#[test]
+fn completions_know_the_flags() {
+    Folder::new()
+        .bench(&["completions", "bash"])
+        .exits(0)
+        .says("--prefill-tokens");
+}
