@@ -34,6 +34,8 @@ pub mod record;
 mod report;
 #[cfg(feature = "host")]
 mod runtime;
+#[cfg(all(test, feature = "host"))]
+mod schemas;
 #[cfg(feature = "host")]
 mod store;
 #[cfg(feature = "host")]

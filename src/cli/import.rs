@@ -7,9 +7,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 
 use super::import_log::{self, LogArgs};
+use super::import_table::{self, TableArgs};
 use super::{Status, validate};
+use crate::parse::table::TableError;
 use crate::record::display::counted;
-use crate::store::{self, Document, Incoming, Store};
+use crate::record::published::ModelId;
+use crate::store::{self, Document, Incoming, Problem, Store};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -33,12 +36,16 @@ pub struct Args {
     reparse: bool,
     #[command(flatten)]
     log: LogArgs,
+    #[command(flatten)]
+    table: TableArgs,
 }
 
 struct Importer<'a> {
     args: &'a Args,
     store: Store,
     records: Vec<Incoming>,
+    /// How many rows of other runtimes came for each model.
+    tables: Vec<(ModelId, usize)>,
     status: Status,
 }
 
@@ -56,6 +63,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         args: &args,
         store: Store::at(&args.records),
         records: Vec::new(),
+        tables: Vec::new(),
         status: Status::AllWell,
     };
     for path in &args.paths {
@@ -124,12 +132,36 @@ impl Importer<'_> {
         let mut start = Vec::new();
         let file = File::open(path).and_then(|file| file.take(256).read_to_end(&mut start));
         file.with_context(|| format!("cannot read {}", path.display()))?;
+        if has_extension(path, &["csv", "tsv", "jsonl"]) {
+            return self.table(path);
+        }
         if !has_extension(path, &["json"]) && !start.trim_ascii_start().starts_with(b"{") {
             return import_log::import(&self.store, path, &self.args.log);
         }
         match Document::read(path) {
             Ok(document) => self.take(document, path, path),
-            Err(problem) => self.complain(&problem, validate::status_of(&problem, path)),
+            Err(file) if matches!(file.problem, Problem::NotARecord) => return self.table(path),
+            // A table, unlike a record, may begin with a byte-order mark or hold an object a line.
+            Err(file) if matches!(file.problem, Problem::NotJson(_)) => {
+                return self
+                    .table(path)
+                    .map_err(|error| match error.downcast_ref() {
+                        Some(TableError::NoHeader | TableError::NoRows | TableError::TooLarge) => {
+                            file.into()
+                        }
+                        _ => error,
+                    });
+            }
+            Err(file) => self.complain(&file, validate::status_of(&file, path)),
+        }
+        Ok(())
+    }
+
+    fn table(&mut self, path: &Path) -> anyhow::Result<()> {
+        let tables = import_table::read(path, &self.args.log, &self.args.table);
+        for table in tables.with_context(|| path.display().to_string())? {
+            self.tables.push((table.model_id.clone(), table.rows.len()));
+            self.take(Document::CrossRuntime(table), path, path);
         }
         Ok(())
     }
@@ -148,7 +180,22 @@ impl Importer<'_> {
             (_, 0) => format!("imported {new} into {records}"),
             (_, known) => format!("imported {new} into {records}; {known} already there"),
         };
-        writeln!(std::io::stdout(), "{summary}").ok();
+        let mut out = std::io::stdout().lock();
+        for (model, rows) in &self.tables {
+            let fate = match self.store.has_card(model) {
+                true => "on its card",
+                false => {
+                    "kept for its card, which appears once `bench run` has measured the model or a card is imported"
+                }
+            };
+            writeln!(
+                out,
+                "{model}: {} of other runtimes {fate}",
+                counted(*rows, "row")
+            )
+            .ok();
+        }
+        writeln!(out, "{summary}").ok();
         Ok(self.status)
     }
 }

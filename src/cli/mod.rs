@@ -5,8 +5,10 @@ mod clean;
 mod compare;
 mod devices;
 mod doctor;
+mod export;
 mod import;
 mod import_log;
+mod import_table;
 mod init;
 mod inspect;
 mod plan;
@@ -53,6 +55,8 @@ enum Command {
     Import(import::Args),
     /// Check run files, cards and measurements
     Validate(validate::Args),
+    /// Write the results in another tool's format
+    Export(export::Args),
     /// Show the cells that `run` would measure
     Plan(Box<plan::Args>),
     /// List, fetch or add Google's runtime, or build the runner for another platform
@@ -102,6 +106,7 @@ fn dispatch(command: Command) -> anyhow::Result<Status> {
         Command::Compare(args) => compare::run(args),
         Command::Import(args) => import::run(args),
         Command::Validate(args) => validate::run(args),
+        Command::Export(args) => export::run(args),
     }
 }
 

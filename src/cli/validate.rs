@@ -23,8 +23,8 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let mut status = Status::AllWell;
     for path in &args.paths {
         let mut counts = BTreeMap::new();
-        let survey = store::survey(path, |_, document| {
-            *counts.entry(kind(&document)).or_default() += 1
+        let survey = store::survey(path, |found, document| {
+            *counts.entry(kind(found, &document)).or_default() += 1
         });
         let problems: Vec<_> = survey.invalid.iter().chain(&survey.misplaced).collect();
         for problem in &problems {
@@ -53,12 +53,13 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     Ok(status)
 }
 
-fn kind(document: &Document) -> &'static str {
+fn kind(path: &Path, document: &Document) -> &'static str {
     match document {
+        _ if store::is_original(path) => "kept import",
         Document::RunFile(_) => "run file",
         Document::Card(_) => "card",
         Document::Measurement(_) => "measurement",
-        Document::CrossRuntime(_) => "imported table",
+        Document::CrossRuntime(_) => "table",
     }
 }
 

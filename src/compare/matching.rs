@@ -68,7 +68,7 @@ pub fn pairs<'a>(base: &[&'a Measurement], new: &[&'a Measurement]) -> Vec<Pair<
 }
 
 /// The latest measurement of each cell, the most recent first.
-fn latest<'a>(side: &[&'a Measurement]) -> Vec<&'a Measurement> {
+pub fn latest<'a>(side: &[&'a Measurement]) -> Vec<&'a Measurement> {
     let mut recent = side.to_vec();
     recent.sort_by(|a, b| b.moment().cmp(&a.moment()));
     let mut cells: BTreeMap<_, Vec<&Measurement>> = BTreeMap::new();

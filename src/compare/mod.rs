@@ -8,7 +8,13 @@ mod outcome;
 mod speed;
 mod spread;
 
+#[cfg(test)]
+mod simulation;
+#[cfg(test)]
+mod tests;
+
 pub use likeness::{Difference, differences};
+pub use matching::latest;
 pub use outcome::*;
 pub use spread::MOST_DAYS;
 

@@ -32,3 +32,4 @@ pub use log::{LogError, read_evidence, read_launch, read_log, read_logcat};
 pub use result_file::read_result_file;
 pub mod getprop;
 pub mod health;
+pub mod table;

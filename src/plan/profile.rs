@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::record::Accelerator;
@@ -28,7 +29,7 @@ const BUILT_IN: [(&str, &str); 5] = [
 pub const COOL_SKIN_C: f64 = 37.0;
 
 /// How a device is reached.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Route {
     #[default]
@@ -40,7 +41,7 @@ pub enum Route {
 }
 
 /// A file in `devices/`.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Profile {
     /// The file's stem, or the serial that was given in place of a name.

@@ -177,14 +177,5 @@ pub fn payload(path: &Path) -> Result<Payload> {
 
 pub fn id_from(path: &Path, sha256: &str) -> String {
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-    let is_foreign = |letter: char| !letter.is_ascii_alphanumeric() && !"._-".contains(letter);
-    let words: Vec<_> = stem
-        .split(is_foreign)
-        .filter(|word| !word.is_empty())
-        .collect();
-    let id = words.join("-").to_ascii_lowercase();
-    match id.trim_matches(['.', '_', '-']) {
-        "" => format!("model-{}", &sha256[..8]),
-        id => id.to_owned(),
-    }
+    ModelId::from_name(&stem).map_or_else(|| format!("model-{}", &sha256[..8]), |id| id.to_string())
 }

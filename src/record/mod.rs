@@ -4,6 +4,8 @@ mod audit;
 mod checks;
 mod conditions;
 pub mod display;
+#[cfg(test)]
+pub(crate) mod invented;
 mod measurement;
 mod placement;
 pub mod published;

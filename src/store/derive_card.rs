@@ -1,5 +1,9 @@
 //! Cards from their sources. Touches nothing.
 
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
 use super::layout::Place;
 use crate::record::ModelInfo;
 use crate::record::published::{
@@ -116,9 +120,36 @@ pub fn add_model(card: &mut Card, model: &ModelInfo) {
     }
 }
 
-/// Takes other runtimes' figures.
+/// Takes other runtimes' figures. They replace earlier ones of the same set-up and day, so that
+/// a table can be corrected.
 pub fn add_rows(card: &mut Card, rows: Vec<Benchmark>) {
-    add_missing(&mut card.cross_runtime, rows);
+    let corrected: BTreeSet<String> = rows.iter().map(set_up).collect();
+    card.cross_runtime
+        .retain(|row| !corrected.contains(&set_up(row)));
+    card.cross_runtime.extend(rows);
+}
+
+/// All that a row says, but for its figures and remarks.
+fn set_up(row: &Benchmark) -> String {
+    let is_figure = |name: &str| ["_ms", "_s", "_mb"].iter().any(|unit| name.ends_with(unit));
+    let settings = Vec::from_iter(
+        row.metrics
+            .iter()
+            .flatten()
+            .filter(|(name, _)| !is_figure(name)),
+    );
+    json!([
+        row.runtime,
+        row.device,
+        row.soc,
+        row.backend,
+        row.precision,
+        row.harness,
+        row.harness_version,
+        row.date,
+        settings
+    ])
+    .to_string()
 }
 
 fn add_missing<T: PartialEq>(list: &mut Vec<T>, more: impl IntoIterator<Item = T>) {

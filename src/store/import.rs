@@ -36,7 +36,7 @@ impl Store {
         // Sources go first, so that another store's derived files are recognised as such.
         records.sort_by_key(|record| match record.document {
             Document::Measurement(_) => 0,
-            _ if Place::of_original(&record.path).is_some() => 1,
+            _ if layout::is_original(&record.path) => 1,
             _ => 2,
         });
         self.write(|writer| {

@@ -40,6 +40,16 @@ pub fn originals(kind: &str, model_id: &str) -> PathBuf {
     [IMPORTED, kind, model_id].iter().collect()
 }
 
+/// Whether a file is one that a store has kept from an import.
+pub fn is_original(path: &Path) -> bool {
+    let lies_in = |depth, kind| {
+        path.ancestors()
+            .nth(depth)
+            .is_some_and(|folder| folder.ends_with(Path::new(IMPORTED).join(kind)))
+    };
+    lies_in(4, DEVICE_RUNS) || lies_in(2, CARDS) || lies_in(2, CROSS_RUNTIME)
+}
+
 /// Whether `name` can be the name of one visible file or folder.
 pub fn is_plain_name(name: &str) -> bool {
     let odd = |letter: char| letter.is_control() || letter == '/' || letter == '\\';

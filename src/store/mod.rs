@@ -14,12 +14,16 @@ mod results;
 mod survey;
 mod writer;
 
+#[cfg(test)]
+mod tests;
+
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
 pub use any::Document;
 pub use document::{CrossRuntimeRows, Problem, Unreadable};
 pub use import::Incoming;
+pub use layout::is_original;
 pub use read::Found;
 pub use results::results;
 pub use survey::survey;

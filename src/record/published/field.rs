@@ -109,6 +109,23 @@ fn is_name(text: &[u8], punctuation: &[u8]) -> bool {
             .all(|byte| plain(byte) || punctuation.contains(byte))
 }
 
+impl ModelId {
+    /// The id for a model called `name`: `Gemma 3 (1B)` gives `gemma-3-1b`.
+    pub fn from_name(name: &str) -> Option<Self> {
+        let is_foreign = |letter: char| !letter.is_ascii_alphanumeric() && !"._-".contains(letter);
+        let words: Vec<_> = name
+            .split(is_foreign)
+            .filter(|word| !word.is_empty())
+            .collect();
+        words
+            .join("-")
+            .to_ascii_lowercase()
+            .trim_matches(['.', '_', '-'])
+            .parse()
+            .ok()
+    }
+}
+
 impl Text {
     /// What stands in a field that the format does not allow to be null.
     pub const UNKNOWN: &str = "unknown";

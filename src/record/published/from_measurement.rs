@@ -104,7 +104,7 @@ pub fn estimates(measurement: &Measurement) -> BTreeMap<Metric, Estimate> {
 }
 
 /// The name that a value of one of our plain enums has in JSON.
-pub fn json_name(value: impl serde::Serialize) -> String {
+pub(crate) fn json_name(value: impl serde::Serialize) -> String {
     match serde_json::to_value(value) {
         Ok(serde_json::Value::String(name)) => name,
         _ => String::new(),
@@ -112,7 +112,7 @@ pub fn json_name(value: impl serde::Serialize) -> String {
 }
 
 /// Drops the noise that binary arithmetic leaves in a median or a change of unit.
-fn tidy(value: f64) -> f64 {
+pub(crate) fn tidy(value: f64) -> f64 {
     format!("{value:.11e}").parse().unwrap_or(value)
 }
 

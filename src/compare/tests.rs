@@ -1,0 +1,337 @@
+use super::exact::{Tester, holm};
+use super::*;
+use crate::record::invented::measurement;
+use crate::record::{Accelerator, Metric, Origin, Parity, failure};
+
+const STEADY: [f64; 6] = [10.0, 10.1, 9.9, 10.05, 9.95, 10.02];
+
+fn scaled(model: &str, day: u32, factor: f64) -> Measurement {
+    measurement(model, day, &STEADY.map(|latency| latency * factor))
+}
+
+fn only_cell(base: &Measurement, new: &Measurement, past: &[Measurement]) -> Cell {
+    let mut cells = compare(&[base], &[new], &Vec::from_iter(past)).cells;
+    assert_eq!(cells.len(), 1, "{cells:?}");
+    cells.remove(0)
+}
+
+fn kinds(cell: &Cell) -> Vec<FindingKind> {
+    cell.findings.iter().map(|finding| finding.kind).collect()
+}
+
+#[track_caller]
+fn assert_close(actual: f64, expected: f64) {
+    assert!(
+        (actual / expected - 1.0).abs() < 1e-9,
+        "{actual} is not {expected}"
+    );
+}
+
+fn rank(value: f64, all: &[f64]) -> usize {
+    all.iter().filter(|&&other| other <= value).count()
+}
+
+/// The two-sided share of `all` that lie as far out as `seen`.
+fn share_as_extreme(all: &[usize], seen: usize) -> f64 {
+    let tails = [
+        all.iter().filter(|&&sum| sum <= seen).count(),
+        all.iter().filter(|&&sum| sum >= seen).count(),
+    ];
+    (2.0 * tails[0].min(tails[1]) as f64 / all.len() as f64).min(1.0)
+}
+
+#[test]
+fn both_tests_agree_with_trying_every_permutation() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut tester = Tester::default();
+    for _ in 0..60 {
+        let (count, shift) = (random.usize(2..=11), random.f64());
+        let split = random.usize(1..count);
+        let values: Vec<f64> = (0..count)
+            .map(|at| random.f64() - if at < split { shift } else { 0.0 })
+            .collect();
+        let sum_of = |mask: u32, of: &[f64]| {
+            (0..count)
+                .filter(|at| mask >> at & 1 == 1)
+                .map(|at| rank(of[at], of))
+                .sum()
+        };
+
+        let labelings = (0..1_u32 << count).filter(|mask| mask.count_ones() as usize == split);
+        let sums: Vec<usize> = labelings.map(|mask| sum_of(mask, &values)).collect();
+        let expected = share_as_extreme(&sums, sum_of((1 << split) - 1, &values));
+        assert_close(
+            tester.rank_sum(&values[..split], &values[split..]).p,
+            expected,
+        );
+
+        let sizes: Vec<f64> = values.iter().map(|value| value.abs()).collect();
+        let sums: Vec<usize> = (0..1 << count).map(|mask| sum_of(mask, &sizes)).collect();
+        let positive = (0..count)
+            .filter(|&at| values[at] > 0.0)
+            .map(|at| 1 << at)
+            .sum();
+        assert_close(
+            tester.signed_rank(&values).p,
+            share_as_extreme(&sums, sum_of(positive, &sizes)),
+        );
+    }
+}
+
+/// The values of `p` are SciPy's, from `mannwhitneyu` and `wilcoxon` with `method="exact"`.
+#[test]
+fn long_series_agree_with_scipy() {
+    let base: Vec<f64> = (0..60).map(f64::from).collect();
+    let new: Vec<f64> = (0..60).map(|count| f64::from(count) + 10.5).collect();
+    assert_close(
+        Tester::default().rank_sum(&base, &new).p,
+        2.370278092538e-03,
+    );
+    let differences: Vec<f64> = (0..60).map(|count| f64::from(count) - 20.25).collect();
+    assert_close(
+        Tester::default().signed_rank(&differences).p,
+        3.496941725420e-04,
+    );
+}
+
+#[test]
+fn intervals_end_where_the_tables_of_critical_values_say() {
+    // At 5%, two-sided: U is at most 5 for six and six, and W at most 8 for ten pairs.
+    let base = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0];
+    let shift = Tester::default().rank_sum(&base, &base.map(|step| 6.0 + 6.0 * step));
+    assert_eq!((shift.estimate, shift.interval), (18.5, Some((6.0, 31.0))));
+    let doubling: Vec<f64> = (1..=10).map(|power| f64::from(1 << power)).collect();
+    assert_eq!(
+        Tester::default().signed_rank(&doubling).interval,
+        Some((12.0, 514.0))
+    );
+    assert_eq!(Tester::default().signed_rank(&doubling[..5]).interval, None);
+}
+
+#[test]
+fn ties_never_count_as_evidence() {
+    assert_eq!(Tester::default().rank_sum(&[1.0; 9], &[1.0; 9]).p, 1.0);
+    assert_eq!(Tester::default().signed_rank(&[0.0; 5000]).p, 1.0);
+}
+
+#[test]
+fn holm_steps_down_and_never_reorders() {
+    for (actual, expected) in holm(&[0.01, 0.04, 0.03, 0.005])
+        .into_iter()
+        .zip([0.03, 0.06, 0.06, 0.02])
+    {
+        assert_close(actual, expected);
+    }
+}
+
+#[test]
+fn a_regression_needs_significance_and_five_per_cent() {
+    use Outcome::*;
+    for (factor, verdict) in [
+        (1.001, Same),
+        (1.03, Same),
+        (1.045, Inconclusive),
+        (1.05, Slower),
+        (0.8, Faster),
+    ] {
+        let cell = only_cell(&scaled("net", 1, 1.0), &scaled("net", 1, factor), &[]);
+        assert_eq!(cell.verdict, verdict, "{factor}");
+        assert_eq!(kinds(&cell) == [FindingKind::Regression], verdict == Slower);
+        assert_close(cell.figures[0].change, factor - 1.0);
+    }
+}
+
+#[test]
+fn a_lower_rate_is_slower() {
+    let [base, new] = [1.0, 0.8].map(|factor| {
+        let mut side = scaled("net", 1, factor);
+        for sample in &mut side.samples {
+            sample.figures = [(
+                Metric::DecodeTokensPerS,
+                sample.figures[&Metric::LatencyP50Ms],
+            )]
+            .into();
+        }
+        side
+    });
+    assert_eq!(only_cell(&base, &new, &[]).verdict, Outcome::Slower);
+}
+
+#[test]
+fn six_pairs_show_a_slowdown_that_drift_hides_from_unpaired_samples() {
+    let warming = [10.0, 12.0, 14.0, 16.0, 18.0, 20.0];
+    let [mut base, mut new] =
+        [1.0, 1.1].map(|factor| measurement("net", 1, &warming.map(|latency| latency * factor)));
+    assert_eq!(only_cell(&base, &new, &[]).verdict, Outcome::Inconclusive);
+    (base.sitting, new.sitting) = (Some("one".into()), Some("one".into()));
+    new.samples.reverse();
+    let cell = only_cell(&base, &new, &[]);
+    assert_eq!(
+        (cell.verdict, cell.figures[0].p),
+        (Outcome::Slower, Some(2.0 / 64.0))
+    );
+}
+
+#[test]
+fn too_few_samples_say_how_many_are_needed() {
+    let few = only_cell(
+        &measurement("net", 1, &STEADY[..3]),
+        &measurement("net", 1, &[20.0, 21.0, 22.0]),
+        &[],
+    );
+    assert_eq!(few.verdict, Outcome::Inconclusive);
+    assert!(few.notes.concat().contains("--repeats 4 "), "{few:?}");
+
+    // 2/924 for each of 23 cells is within 5%, and for 24 it is not.
+    for (count, verdict) in [(23, Outcome::Slower), (24, Outcome::Inconclusive)] {
+        let [base, new] = [1.0, 2.0].map(|factor| {
+            Vec::from_iter((0..count).map(|at| scaled(&format!("net{at}"), 1, factor)))
+        });
+        let cell = compare(&Vec::from_iter(&base), &Vec::from_iter(&new), &[])
+            .cells
+            .remove(0);
+        assert_eq!(cell.verdict, verdict);
+        assert_eq!(cell.notes.concat().contains("--repeats 7 "), count == 24);
+    }
+}
+
+#[test]
+fn another_day_is_judged_by_the_cells_own_past() {
+    let (base, new) = (scaled("net", 9, 1.0), scaled("net", 10, 1.2));
+    let alone = only_cell(&base, &new, &[]);
+    assert_eq!(alone.verdict, Outcome::Inconclusive);
+    assert!(alone.notes[0].contains("no past spread"));
+
+    let past = |factors: [f64; 4]| {
+        Vec::from_iter(
+            (1..)
+                .zip(factors)
+                .map(|(day, factor)| scaled("net", day, factor)),
+        )
+    };
+    assert_eq!(
+        only_cell(&base, &new, &past([1.0, 1.01, 0.99, 1.02])).verdict,
+        Outcome::Slower
+    );
+    let drifting = only_cell(&base, &new, &past([0.9, 1.15, 0.85, 1.1]));
+    assert_eq!(drifting.verdict, Outcome::Inconclusive);
+    assert!(drifting.figures[0].interval.unwrap().0 < 0.0);
+}
+
+#[test]
+fn imported_figures_are_never_significant() {
+    let mut imported = scaled("net", 1, 3.0);
+    imported.origin = Origin::ImportedLog;
+    imported.conditions.threads = None;
+    let cell = only_cell(&scaled("net", 1, 1.0), &imported, &[]);
+    assert_eq!(
+        (cell.verdict, cell.figures[0].p),
+        (Outcome::Inconclusive, None)
+    );
+    assert_close(cell.figures[0].change, 2.0);
+}
+
+type Change = fn(&mut Measurement);
+
+#[test]
+fn unlike_conditions_are_refused_by_field() {
+    let changes: [(&str, Change); 7] = [
+        ("threads", |side| side.conditions.threads = Some(2)),
+        ("threads", |side| side.conditions.threads = None),
+        ("prefill_tokens", |side| {
+            side.conditions.prefill_tokens = Some(8)
+        }),
+        ("accelerator", |side| {
+            side.conditions.accelerator = Accelerator::Cpu
+        }),
+        ("device", |side| side.device.slug = "other".into()),
+        ("engine", |side| side.engine.name = "benchmark_model".into()),
+        ("stand_in", |side| side.device.stand_in = true),
+    ];
+    for (field, change) in changes {
+        let mut new = scaled("net", 1, 2.0);
+        change(&mut new);
+        let cell = only_cell(&scaled("net", 1, 1.0), &new, &[]);
+        assert_eq!(
+            (cell.verdict, cell.differences[0].field),
+            (Outcome::Refused, field)
+        );
+        assert!(cell.figures.is_empty() && cell.findings.is_empty());
+    }
+}
+
+#[test]
+fn some_findings_need_no_statistics() {
+    fn fail(side: &mut Measurement, class: &str) {
+        (
+            side.audit.runs,
+            side.audit.failure_class,
+            side.conditions.threads,
+        ) = (false, Some(class.into()), None);
+    }
+    let changes: [(FindingKind, Change); 4] = [
+        (FindingKind::LostDelegation, |side| {
+            side.audit.full_delegation = Some(false)
+        }),
+        (FindingKind::LostDelegation, |side| {
+            fail(side, failure::SILENT_CPU_FALLBACK)
+        }),
+        (FindingKind::LostParity, |side| {
+            side.audit.parity = Some(Parity::default())
+        }),
+        (FindingKind::NewFailure, |side| fail(side, failure::TIMEOUT)),
+    ];
+    let mut good = measurement("net", 1, &[10.0]);
+    good.audit.parity = Some(Parity {
+        output_match: true,
+        ..Parity::default()
+    });
+    for (kind, change) in changes {
+        let mut bad = good.clone();
+        change(&mut bad);
+        assert_eq!(kinds(&only_cell(&good, &bad, &[])), [kind]);
+        assert_eq!(kinds(&only_cell(&bad, &good, &[])), []);
+        assert_eq!(kinds(&only_cell(&bad, &bad, &[])), []);
+    }
+}
+
+#[test]
+fn partial_delegation_is_lost_only_when_more_is_left_to_the_cpu() {
+    let partial = |taken, total| {
+        let mut side = scaled("net", 1, 1.0);
+        (
+            side.audit.full_delegation,
+            side.audit.delegated_ops,
+            side.audit.total_ops,
+        ) = (Some(false), Some(taken), Some(total));
+        side
+    };
+    for (taken, total, is_lost) in [(7, 10, true), (16, 20, false), (4, 6, false)] {
+        assert_eq!(
+            only_cell(&partial(8, 10), &partial(taken, total), &[])
+                .findings
+                .len(),
+            usize::from(is_lost)
+        );
+    }
+}
+
+#[test]
+fn each_side_shows_its_latest_and_a_missing_cell_is_a_finding() {
+    let [stale, kept, gone, added] = [
+        ("kept", 1, 9.0),
+        ("kept", 2, 1.0),
+        ("gone", 2, 1.0),
+        ("added", 2, 1.0),
+    ]
+    .map(|(model, day, factor)| scaled(model, day, factor));
+    let comparison = compare(
+        &[&kept, &stale, &gone],
+        &[&scaled("kept", 2, 1.0), &added],
+        &[],
+    );
+    assert_eq!(
+        comparison.summary(),
+        "3 cells: 1 vanished, 1 added, 1 same; 1 finding"
+    );
+}

@@ -1,0 +1,212 @@
+//! Finds the header and the rows of data among whatever else the file holds.
+
+use serde_json::{Map, Value};
+
+use super::columns::{Role, Unit};
+use super::{LARGEST_BYTES, MOST_COLUMNS, MOST_ROWS, TableError};
+
+pub struct Grid {
+    pub header: Vec<String>,
+    pub rows: Vec<Row>,
+    /// Spreadsheets separate with semicolons where the comma is the decimal mark.
+    pub has_semicolons: bool,
+}
+
+/// As many cells as the header has. Those of a CSV file are all strings.
+pub struct Row {
+    /// `line 3`, or `row 3` in JSON.
+    pub name: String,
+    pub cells: Vec<Value>,
+}
+
+pub fn read(bytes: &[u8]) -> Result<Grid, TableError> {
+    if bytes.len() > LARGEST_BYTES {
+        return Err(TableError::TooLarge);
+    }
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if is_malformed {
+        return Err(TableError::Encoding);
+    }
+    let grid = if text.trim_start().starts_with(['[', '{']) {
+        json(&text)?
+    } else {
+        let mut readings = b",;\t|"
+            .iter()
+            .filter_map(|&separator| csv(&text, separator).transpose());
+        readings.next().ok_or(TableError::NoHeader)??
+    };
+    if grid.rows.is_empty() {
+        Err(TableError::NoRows)
+    } else {
+        Ok(grid)
+    }
+}
+
+fn within_limits(rows: usize, columns: usize) -> Result<(), TableError> {
+    if rows > MOST_ROWS || columns > MOST_COLUMNS {
+        Err(TableError::TooLarge)
+    } else {
+        Ok(())
+    }
+}
+
+/// A title may mention one of our names; a header has a figure and something else.
+fn is_header(cells: &[String]) -> bool {
+    let roles: Vec<Role> = cells.iter().map(|cell| Role::of(cell).0).collect();
+    roles.iter().any(Role::is_figure)
+        && roles
+            .iter()
+            .filter(|role| !matches!(role, Role::Other(_)))
+            .count()
+            > 1
+}
+
+/// `None` if no header shows with this separator.
+fn csv(text: &str, separator: u8) -> Result<Option<Grid>, TableError> {
+    let mut reader = csv::ReaderBuilder::new();
+    reader
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true);
+    let mut records = reader
+        .from_reader(text.as_bytes())
+        .into_records()
+        .flatten()
+        .map(|record| {
+            let start = record
+                .position()
+                .map_or(0, |position| position.byte() as usize);
+            (
+                start,
+                Vec::from_iter(record.iter().map(|cell| cell.trim().to_owned())),
+            )
+        });
+    let Some((_, mut header)) = records
+        .by_ref()
+        .take(MOST_ROWS)
+        .find(|(_, cells)| is_header(cells))
+    else {
+        return Ok(None);
+    };
+    // Spreadsheets pad every row to the widest one that was ever used.
+    header.truncate(
+        header
+            .iter()
+            .rposition(|name| !name.is_empty())
+            .map_or(0, |last| last + 1),
+    );
+    let (repeated, mut rows) = (header.clone(), Vec::new());
+    let (mut line, mut counted) = (1, 0);
+    for (start, mut cells) in
+        records.filter(|(_, cells)| is_data(cells) && !cells.starts_with(&repeated))
+    {
+        // A record starts at the empty lines before it.
+        let start = text.len() - text[start..].trim_start_matches(['\r', '\n']).len();
+        line += text[counted..start].matches('\n').count();
+        counted = start;
+        let name = format!("line {line}");
+        if cells.iter().skip(header.len()).any(|cell| !cell.is_empty()) {
+            return Err(TableError::Ragged { row: name });
+        }
+        cells.resize(header.len(), String::new());
+        if rows.is_empty()
+            && cells
+                .iter()
+                .all(|cell| cell.is_empty() || Unit::is_heading(cell))
+        {
+            header
+                .iter_mut()
+                .zip(&cells)
+                .for_each(|(name, unit)| *name = format!("{name} {unit}").trim().to_owned());
+            continue;
+        }
+        rows.push(Row {
+            name,
+            cells: cells.into_iter().map(Value::String).collect(),
+        });
+        within_limits(rows.len(), header.len())?;
+    }
+    Ok(Some(Grid {
+        header,
+        rows,
+        has_semicolons: separator == b';',
+    }))
+}
+
+/// Not an empty row, a rule, a comment or a total.
+fn is_data(cells: &[String]) -> bool {
+    let is_filled = |cell: &&String| cell.contains(|letter| !"-=_:+* ".contains(letter));
+    let first = cells
+        .iter()
+        .find(is_filled)
+        .map(|first| first.trim_end_matches(':').to_lowercase());
+    let is_comment = cells
+        .first()
+        .is_some_and(|cell| cell.starts_with("# ") || cell == "#");
+    first.is_some_and(|first| {
+        !is_comment && !["total", "totals", "grand total", "sum", "average"].contains(&&*first)
+    })
+}
+
+/// A list of objects, one object a line, or an object that holds the list and what its rows share.
+fn json(text: &str) -> Result<Grid, TableError> {
+    let mut objects = Vec::new();
+    for value in serde_json::Deserializer::from_str(text).into_iter() {
+        let (shared, list) = match value.map_err(TableError::Json)? {
+            Value::Array(list) => (Map::new(), list),
+            Value::Object(mut outer) => {
+                let mut lists = ["cross_runtime", "results", "rows", "data"].into_iter();
+                match lists.find_map(|key| outer.remove(key)) {
+                    Some(Value::Array(list)) => (outer, list),
+                    _ => (Map::new(), vec![Value::Object(outer)]),
+                }
+            }
+            _ => return Err(TableError::NoHeader),
+        };
+        let shared = Map::from_iter(
+            shared
+                .into_iter()
+                .filter(|(key, _)| matches!(Role::of(key).0, Role::Field(_))),
+        );
+        for item in list {
+            let Value::Object(own) = item else {
+                return Err(TableError::NoHeader);
+            };
+            let mut object = shared.clone();
+            for (key, value) in own {
+                match value {
+                    Value::Object(inner) => object.extend(
+                        inner
+                            .into_iter()
+                            .map(|(name, value)| (format!("{key}.{name}"), value)),
+                    ),
+                    value => drop(object.insert(key, value)),
+                }
+            }
+            objects.push(object);
+            within_limits(objects.len(), 0)?;
+        }
+    }
+    let header = std::collections::BTreeSet::from_iter(objects.iter().flat_map(Map::keys).cloned());
+    let header = Vec::from_iter(header);
+    if !is_header(&header) {
+        return Err(TableError::NoHeader);
+    }
+    within_limits(0, header.len())?;
+    let rows = objects
+        .into_iter()
+        .enumerate()
+        .filter(|(_, object)| !object.is_empty())
+        .map(|(index, mut object)| Row {
+            name: format!("row {}", index + 1),
+            cells: header
+                .iter()
+                .map(|key| object.remove(key).unwrap_or_default())
+                .collect(),
+        });
+    Ok(Grid {
+        rows: rows.collect(),
+        header,
+        has_semicolons: false,
+    })
+}

@@ -1,0 +1,75 @@
+//! Other runtimes' figures, from a CSV or JSON table as a person or a spreadsheet saves it.
+
+mod columns;
+mod dates;
+mod grid;
+mod numbers;
+mod row;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::record::published::{Benchmark, ModelId};
+pub use columns::Field;
+
+/// A card that held more would no longer be read by anyone.
+pub const LARGEST_BYTES: usize = 4 << 20;
+const MOST_ROWS: usize = 2000;
+const MOST_COLUMNS: usize = 200;
+
+/// Why a table was not read. Nothing is guessed.
+#[derive(Debug, thiserror::Error)]
+pub enum TableError {
+    #[error("a table may have up to {} MiB, {MOST_ROWS} rows and {MOST_COLUMNS} columns; split it", LARGEST_BYTES >> 20)]
+    TooLarge,
+    #[error("not UTF-8 text; save it as \"CSV UTF-8\"")]
+    Encoding,
+    #[error("not valid JSON: {0}")]
+    Json(serde_json::Error),
+    #[error(
+        "no table of figures: looked for a header with `runtime`, `device`, `backend`, `date`, and one of \
+         `latency_p50_ms`, `latency_avg_ms`, `tokens_per_s` or `peak_mem_mb`. Run files, cards and runtime logs can be imported too"
+    )]
+    NoHeader,
+    #[error("the table has a header and no rows")]
+    NoRows,
+    #[error("columns {0:?} and {1:?} mean the same; remove or rename one")]
+    Twice(String, String),
+    #[error("{row} has more cells than the header; quote the cells that hold a separator")]
+    Ragged { row: String },
+    #[error("{row}, column {column:?}: {cause}")]
+    Cell {
+        row: String,
+        column: String,
+        cause: String,
+    },
+    #[error("{row} has no {0}; fill a column named `{0}`, or give {1}", field.name(), field.flag())]
+    Missing { row: String, field: Field },
+    #[error("the table holds several models ({0}); leave --model-id out")]
+    SeveralModels(String),
+}
+
+/// Reads each model's rows. `given` fills what a row leaves empty; its model id renames the table's one model.
+pub fn read(
+    bytes: &[u8],
+    given: &BTreeMap<Field, String>,
+) -> Result<BTreeMap<ModelId, Vec<Benchmark>>, TableError> {
+    let grid = grid::read(bytes)?;
+    let reader = row::Reader::new(&grid, given)?;
+    let names: BTreeSet<String> = grid
+        .rows
+        .iter()
+        .filter_map(|row| reader.stated(row, Field::Model))
+        .collect();
+    if given.contains_key(&Field::Model) && names.len() > 1 {
+        return Err(TableError::SeveralModels(Vec::from_iter(names).join(", ")));
+    }
+    let mut models: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for row in &grid.rows {
+        let (model, figures) = reader.read(row)?;
+        models.entry(model).or_default().push(figures);
+    }
+    Ok(models)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,262 @@
+use std::collections::BTreeMap;
+use std::fs;
+
+use super::*;
+use crate::record::invented::measurement;
+use crate::record::published::{Run, RunFile};
+use crate::record::{Accelerator, Evidence, GpuAdapter, Origin, Runtime, failure};
+
+fn empty() -> (tempfile::TempDir, Store) {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::at(folder.path().join("records"));
+    (folder, store)
+}
+
+fn published(store: &Store) -> BTreeMap<PathBuf, String> {
+    let files = read::below(&store.root.join(layout::DEVICE_RUNS), 3)
+        .chain(read::below(&store.root.join(layout::CARDS), 2));
+    let named = |path: PathBuf| {
+        (
+            path.strip_prefix(&store.root).unwrap().to_owned(),
+            fs::read_to_string(&path).unwrap(),
+        )
+    };
+    files.map(|path| named(path.unwrap())).collect()
+}
+
+fn only_file(store: &Store) -> (PathBuf, RunFile) {
+    let mut files = store.run_files().items;
+    assert_eq!(files.len(), 1);
+    files.remove(0)
+}
+
+fn latencies(file: &RunFile) -> Vec<Option<f64>> {
+    file.results.iter().map(|run| run.latency_p50_ms).collect()
+}
+
+fn at(minute: u32, accelerator: Accelerator, latency: f64) -> Measurement {
+    let mut cell = measurement("net", 1, &[latency]);
+    cell.finished_at = Some(format!("2026-03-01T10:{minute:02}:00.000Z"));
+    cell.conditions.accelerator = accelerator;
+    cell
+}
+
+fn add_all(store: &Store, measurements: &[Measurement]) {
+    for measurement in measurements {
+        assert!(store.add(measurement, &[]).unwrap());
+    }
+}
+
+#[test]
+fn a_file_holds_the_days_latest_run_of_each_accelerator_whatever_the_order_of_arrival() {
+    let (_folder, store) = empty();
+    add_all(
+        &store,
+        &[
+            at(1, Accelerator::Gpu, 1.0),
+            at(3, Accelerator::Gpu, 3.0),
+            at(2, Accelerator::Gpu, 2.0),
+            at(0, Accelerator::Cpu, 9.0),
+        ],
+    );
+    let (path, file) = only_file(&store);
+    assert!(path.ends_with("device_runs/0.18.1+litert/2026-03-01/net__phone.json"));
+    assert_eq!(latencies(&file), [Some(9.0), Some(3.0)]);
+    let card = store.cards().items.remove(0);
+    assert_eq!(
+        Vec::from_iter(card.runs().iter().map(|entry| entry.run.clone())),
+        file.results
+    );
+    assert_eq!(
+        (card.artifacts[0].size_mb, &*card.model.license),
+        (1.5, "unknown")
+    );
+    assert_eq!(store.measurements().items.len(), 4);
+}
+
+#[test]
+fn adding_one_by_one_gives_what_deriving_afresh_does() {
+    let mut random = fastrand::Rng::with_seed(2);
+    let (_folder, store) = empty();
+    for minute in 0..60 {
+        let mut cell = measurement(
+            ["a", "b"][random.usize(..2)],
+            1 + minute / 30,
+            &[1.0 + random.f64()],
+        );
+        cell.finished_at = Some(format!("{}T10:{minute:02}:00.000Z", cell.date));
+        cell.conditions.accelerator = [Accelerator::Cpu, Accelerator::Gpu][random.usize(..2)];
+        cell.conditions.prefill_tokens = [None, Some(8), Some(128)][random.usize(..3)];
+        cell.engine.runtime = [Runtime::Litert, Runtime::LitertLm][random.usize(..2)];
+        cell.engine.runtime_version = ["0.18.1", "2.2.0", "../odd"][random.usize(..3)].into();
+        cell.origin = [Origin::Live, Origin::ImportedLog][random.usize(..2)];
+        cell.model.sha256 =
+            (cell.origin == Origin::Live).then(|| ["a", "b"][random.usize(..2)].repeat(64));
+        add_all(&store, &[cell]);
+    }
+    let survey = survey(&store.root, |_, _| {});
+    assert!(
+        survey.invalid.is_empty() && survey.misplaced.is_empty(),
+        "{survey:?}"
+    );
+    let stepwise = published(&store);
+    fs::remove_dir_all(store.root.join(layout::DEVICE_RUNS)).unwrap();
+    fs::remove_dir_all(store.root.join(layout::CARDS)).unwrap();
+    store.import(Vec::new()).unwrap();
+    assert_eq!(published(&store), stepwise);
+    assert!(!store.root.join(layout::IMPORTED).exists());
+}
+
+#[test]
+fn runs_of_different_bytes_share_no_sha256() {
+    let (_folder, store) = empty();
+    let rebuilt = |minute, accelerator| {
+        let mut cell = at(minute, accelerator, 2.0);
+        cell.model.sha256 = Some("b".repeat(64));
+        cell
+    };
+    add_all(
+        &store,
+        &[at(0, Accelerator::Cpu, 1.0), rebuilt(1, Accelerator::Gpu)],
+    );
+    let (_, mixed) = only_file(&store);
+    assert!(mixed.artifact_sha256.is_none() && mixed.notes.is_some());
+    add_all(&store, &[rebuilt(2, Accelerator::Cpu)]);
+    let (_, file) = only_file(&store);
+    assert_eq!(
+        (file.artifact_sha256.as_deref(), file.notes.as_deref()),
+        (Some(&*"b".repeat(64)), None)
+    );
+}
+
+#[test]
+fn a_failed_run_has_no_speed_and_a_stand_in_is_named() {
+    let mut cell = measurement("net", 1, &[1.0, 2.0, 4.0]);
+    cell.device.stand_in = true;
+    cell.audit.gpu_adapter = Some(GpuAdapter {
+        name: "llvmpipe".into(),
+        software: true,
+    });
+    cell.audit.evidence = vec![Evidence {
+        text: "loaded /home/ann.lee/net.tflite".into(),
+        count: 3,
+        ..Evidence::default()
+    }];
+    let run = Run::from(&cell);
+    assert_eq!(
+        &*run.env.device,
+        "Invented Phone (stand-in device) (software GPU: llvmpipe)"
+    );
+    assert_eq!(
+        (run.latency_p50_ms, run.metric("latency_p50_ms_high")),
+        (Some(2.0), Some(4.0))
+    );
+    assert_eq!(
+        run.evidence[0],
+        "loaded /home/USER/net.tflite [3 such lines]"
+    );
+    assert_eq!(run.measurement_id(), Some(&*cell.id));
+
+    (cell.audit.runs, cell.audit.failure_class) =
+        (false, Some(failure::SILENT_CPU_FALLBACK.into()));
+    let failed = serde_json::to_string(&Run::from(&cell)).unwrap();
+    assert!(
+        failed.contains(r#""latency_p50_ms":null"#) && failed.matches("latency").count() == 1,
+        "{failed}"
+    );
+}
+
+#[test]
+fn adding_reads_no_other_cells_files() {
+    let (_folder, store) = empty();
+    add_all(&store, &[measurement("old", 1, &[1.0])]);
+    // A pass over the whole store would have mended this.
+    let (path, _) = only_file(&store);
+    fs::write(&path, "damaged").unwrap();
+    add_all(
+        &store,
+        &[measurement("old", 2, &[1.0]), measurement("new", 2, &[1.0])],
+    );
+    assert_eq!(fs::read_to_string(path).unwrap(), "damaged");
+}
+
+#[test]
+fn a_damaged_run_file_is_set_aside_and_a_newer_one_left_alone() {
+    let (_folder, store) = empty();
+    add_all(&store, &[at(0, Accelerator::Cpu, 1.0)]);
+    let (path, _) = only_file(&store);
+    fs::write(&path, "<<<<<<< ours").unwrap();
+    add_all(&store, &[at(1, Accelerator::Gpu, 2.0)]);
+    assert_eq!(latencies(&only_file(&store).1), [Some(1.0), Some(2.0)]);
+    assert_eq!(
+        read::below(&store.root.join(layout::SET_ASIDE), 4).count(),
+        1
+    );
+
+    let newer = r#"{"schema_version": "1.1"}"#;
+    fs::write(&path, newer).unwrap();
+    let error = store
+        .add(&at(2, Accelerator::Gpu, 3.0), &[])
+        .unwrap_err()
+        .to_string();
+    assert!(
+        error.contains("net__phone.json: a run file of version 1.1"),
+        "{error}"
+    );
+    assert_eq!(store.import(Vec::new()).unwrap().passed_over.len(), 1);
+    assert_eq!(
+        (
+            &*fs::read_to_string(path).unwrap(),
+            store.measurements().items.len()
+        ),
+        (newer, 3)
+    );
+}
+
+#[test]
+fn published_files_outlive_their_measurements() {
+    let (_folder, store) = empty();
+    let mut first = at(0, Accelerator::Cpu, 1.0);
+    first.model.card.license = Some("mit".into());
+    add_all(&store, &[first]);
+    fs::remove_dir_all(store.root.join(layout::MEASUREMENTS)).unwrap();
+    add_all(&store, &[at(1, Accelerator::Gpu, 2.0)]);
+    store.import(Vec::new()).unwrap();
+    assert_eq!(latencies(&only_file(&store).1), [Some(1.0), Some(2.0)]);
+    assert_eq!(&*store.cards().items[0].model.license, "mit");
+}
+
+#[test]
+fn the_next_writer_finishes_what_a_killed_one_began() {
+    let (_folder, store) = empty();
+    let cell = measurement("first", 1, &[1.0]);
+    let killed = Writer::lock(&store).unwrap();
+    killed.begin().unwrap();
+    killed
+        .put_folder(
+            &measurement_folder(&cell.id),
+            &[],
+            (MEASUREMENT_FILE, &cell.json()),
+        )
+        .unwrap();
+    drop(killed);
+    add_all(&store, &[measurement("second", 1, &[1.0])]);
+    assert_eq!(store.cards().items.len(), 2);
+}
+
+#[test]
+fn a_name_that_would_leave_the_store_is_refused_before_anything_is_written() {
+    let (_folder, store) = empty();
+    let changes: [fn(&mut Measurement); 4] = [
+        |cell| cell.id = "../out".into(),
+        |cell| cell.model.id = "a/b".into(),
+        |cell| cell.date = "..".into(),
+        |cell| cell.samples[0].log = Some("../../secret".into()),
+    ];
+    for change in changes {
+        let mut cell = measurement("net", 1, &[1.0]);
+        change(&mut cell);
+        assert!(store.add(&cell, &[]).is_err());
+    }
+    assert!(!store.root.exists());
+}
