@@ -12,6 +12,7 @@ mod outcome;
 pub mod parity;
 mod placement;
 mod preflight;
+pub mod profile;
 #[cfg(test)]
 mod properties;
 mod remedies;

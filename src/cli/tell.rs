@@ -252,7 +252,7 @@ fn generation(check: &Generation) -> Vec<String> {
         .collect()
 }
 
-fn slowest(rows: &[ProfileRow]) -> Option<String> {
+pub fn slowest(rows: &[ProfileRow]) -> Option<String> {
     let total: f64 = rows.iter().map(|row| row.ms).sum();
     let told = rows.iter().take(MAX_PROFILE_ROWS);
     let told: Vec<_> = told

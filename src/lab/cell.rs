@@ -135,6 +135,34 @@ impl<'a> CellRun<'a> {
         Ok(())
     }
 
+    /// The profiler slows a run and can break it, so this launch bears on no figure or verdict.
+    pub fn profile(&mut self) -> Result<()> {
+        let (subject, conditions) = (&self.cell.subject, &self.cell.conditions);
+        let signature = subject.model.signature(conditions.signature.as_deref());
+        let is_offered = self.engine.is_builtin() && !subject.is_language_model();
+        let Some(signature) = signature.filter(|_| is_offered) else {
+            self.warn("only a .tflite model on the built-in runner can be profiled".to_owned());
+            return Ok(());
+        };
+        let order = Order {
+            effort: Effort::Profiled,
+            is_timed: false,
+            ..self.order("profile")
+        };
+        let mut trial = order.run(self.station)?;
+        self.attach("profile", &mut trial);
+        let kernels = &trial.reading.report.kernels;
+        if kernels.is_empty() {
+            let why = trial.audit.error.as_deref().unwrap_or("it listed no ops");
+            self.warn(format!("the runtime gave no profile here: {why}"));
+        } else {
+            let (model, on) = (&subject.model, conditions.accelerator);
+            let graph = model.graph_of(signature);
+            self.audit.profile = Some(audit::profile::summarise(model, graph, on, kernels));
+        }
+        Ok(())
+    }
+
     pub fn sustain(&mut self, seconds: f64) -> Result<()> {
         if !self.engine.is_builtin() {
             self.warn("only the built-in runner can do a sustained run".to_owned());

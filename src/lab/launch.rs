@@ -176,7 +176,7 @@ impl<'a> Order<'a> {
     fn launch(&self, station: &Station, invocation: &Invocation, scratch: &str) -> Launch {
         let log = station.new_file("log");
         let working = match self.effort {
-            Effort::Once => 0.0,
+            Effort::Once | Effort::Profiled => 0.0,
             Effort::Timed { seconds } | Effort::Sustained { seconds } => seconds,
         };
         Launch {

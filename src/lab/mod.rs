@@ -36,6 +36,8 @@ pub struct Method {
     /// How long to wait for a lost device.
     pub return_limit: Duration,
     pub sustained: Option<Duration>,
+    /// Time each op, in a launch of its own.
+    pub profile: bool,
     /// Decides the order of the launches.
     pub seed: u64,
 }

@@ -137,7 +137,8 @@ impl<'a> Batch<'a, '_> {
                 })?;
                 // The two sides of a comparison are stored in the plan's order, the new one last.
                 let is_done = |run: &CellRun| {
-                    run.has_failed() || (round == last_round && lab.method.sustained.is_none())
+                    let has_more = lab.method.profile || lab.method.sustained.is_some();
+                    run.has_failed() || (round == last_round && !has_more)
                 };
                 let group = self.runs[index]
                     .1
@@ -150,6 +151,9 @@ impl<'a> Batch<'a, '_> {
             }
         }
         for index in 0..self.runs.len() {
+            if lab.method.profile {
+                self.advance(index, |run| run.profile().map(|()| None))?;
+            }
             if let Some(time) = lab.method.sustained {
                 self.advance(index, |run| run.sustain(time.as_secs_f64()).map(|()| None))?;
             }

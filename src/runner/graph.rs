@@ -8,7 +8,7 @@ use super::library::Library;
 use super::litert::{Model, Signature};
 use super::timing::{self, Counts, Work, quantile};
 use super::wire::{Backend, Effort, GraphTask, Job, Output, Report, Stage};
-use super::{Journal, Outcome, inputs};
+use super::{Journal, Outcome, inputs, profiler};
 
 const COUNTS: Counts = Counts {
     window: 5,
@@ -40,6 +40,7 @@ pub fn run(library: &Library, job: &Job, task: &GraphTask, journal: &mut Journal
     report.note("first_inference_ms", first_seconds * 1e3);
     match job.effort {
         Effort::Once => {}
+        Effort::Profiled => report.kernels = profiler::kernels(&compiled, || infer(&signature))?,
         Effort::Timed { seconds } => time(&signature, seconds, report)?,
         Effort::Sustained { seconds } => {
             let pass = || {
@@ -75,6 +76,9 @@ fn settings(job: &Job) -> Vec<(&'static str, String)> {
     let mut settings = vec![("xnnpack", cpu)];
     if job.backend == Backend::Gpu {
         settings.push(("gpu_options", gpu));
+    }
+    if job.effort == Effort::Profiled {
+        settings.push((profiler::OPTIONS, "enable_profiling = true\n".to_owned()));
     }
     settings.retain(|(_, toml)| !toml.is_empty());
     settings

@@ -28,7 +28,7 @@ pub fn run(library: &Library, job: &Job, task: &LanguageTask, journal: &mut Jour
     journal.enter(Stage::Invoke)?;
     let report = &mut journal.report;
     match job.effort {
-        Effort::Once => summarise(&[engine.turn()?], report),
+        Effort::Once | Effort::Profiled => summarise(&[engine.turn()?], report),
         Effort::Timed { seconds } => {
             report.settled = timing::warm_up(&COUNTS, || Ok(timed_turn(&engine)?.0))?;
             let mut turns = Vec::new();

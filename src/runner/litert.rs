@@ -14,8 +14,9 @@ macro_rules! checked {
         check($library, stringify!($name), call!($library, $name($($arguments)*) -> c_int))?
     };
 }
+pub(super) use checked;
 
-fn check(library: &Library, function: &str, status: c_int) -> Outcome {
+pub fn check(library: &Library, function: &str, status: c_int) -> Outcome {
     if status == 0 {
         return Ok(());
     }
@@ -180,6 +181,10 @@ impl<'a> Model<'a> {
 }
 
 impl Compiled<'_> {
+    pub fn parts(&self) -> (&Library, Handle) {
+        (self.source.library, self.compiled)
+    }
+
     /// Fails on runtimes older than this question.
     pub fn all_off_cpu(&self) -> Outcome<bool> {
         let mut answer = false;

@@ -9,6 +9,7 @@ mod library;
 mod litert;
 mod litert_lm;
 mod process;
+mod profiler;
 mod timing;
 #[doc(hidden)]
 pub mod wire;

@@ -48,6 +48,8 @@ pub enum Backend {
 pub enum Effort {
     /// One untimed pass.
     Once,
+    /// Untimed passes under the runtime's profiler, for a graph.
+    Profiled,
     /// Warm up, then time passes for at least this long.
     Timed { seconds: f64 },
     /// Work without a break, noting the rate as it changes.
@@ -103,6 +105,8 @@ pub struct Report {
     pub outputs: Vec<Output>,
     /// One for each prompt that was answered.
     pub replies: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub kernels: Vec<Kernel>,
 }
 
 impl Report {
@@ -125,6 +129,15 @@ pub enum Stage {
     Invoke,
     Check,
     Done,
+}
+
+/// One step of a profiled inference.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Kernel {
+    pub name: String,
+    /// (subgraph, node), unless it is a delegate's own kernel.
+    pub node: Option<(usize, usize)>,
+    pub ms: f64,
 }
 
 /// One tensor in the outputs' file.

@@ -69,6 +69,9 @@ pub struct Args {
     /// Afterwards work for this long without a break, such as 10m, and follow speed and heat
     #[arg(long, value_name = "DURATION", value_parser = positive_duration, help_heading = "Method")]
     sustained: Option<Duration>,
+    /// Afterwards time each op and source module of a .tflite model, in a launch of its own
+    #[arg(long, help_heading = "Method")]
+    profile: bool,
     /// How long to wait for a hot or drained device; 0 measures it as it is
     #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "10m", help_heading = "Method")]
     cool_limit: Duration,
@@ -122,6 +125,7 @@ impl Args {
             cool_limit: self.cool_limit,
             return_limit: self.return_limit,
             sustained: self.sustained,
+            profile: self.profile,
             seed: self.seed,
         }
     }

@@ -160,6 +160,11 @@ fn notes(measurement: &Measurement) -> Vec<String> {
         .collect();
     notes.extend(measurement.broken_budgets.iter().cloned());
     notes.extend(audit.caveats.iter().cloned());
+    if let Some(profile) = &audit.profile {
+        for (kind, rows) in [("op", &profile.by_op), ("module", &profile.by_module)] {
+            notes.extend(crate::cli::tell::slowest(rows).map(|rows| format!("by {kind}: {rows}")));
+        }
+    }
     if let Some(sustained) = &measurement.sustained {
         let throttled = sustained
             .seconds_until_throttled
