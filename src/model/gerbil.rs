@@ -139,6 +139,7 @@ fn graph_of(saved: &Saved, text: &str) -> Result<Graph, Problem> {
         let mut node = Node {
             op: saved.op.clone().into(),
             detail: None,
+            version: 1,
             family: family.map_or(Family::Other, |(family, _)| *family),
             inputs: look_up(&saved.inputs)?,
             outputs: look_up(&saved.outputs)?,

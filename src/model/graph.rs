@@ -43,6 +43,8 @@ pub struct Node {
     pub op: Cow<'static, str>,
     /// The name of a custom op or of a composite.
     pub detail: Option<String>,
+    /// The version of the op that the node needs; 1 where a format has none.
+    pub version: i32,
     pub family: Family,
     /// Indices into the graph's tensors. Omitted optional inputs are left out.
     pub inputs: Vec<usize>,

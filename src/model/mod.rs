@@ -106,18 +106,25 @@ impl Model {
         Self::open_with(&program, read::any)
     }
 
+    #[cfg(any(test, fuzzing))]
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Problem> {
+        Self::read(Path::new(""), &Source::new(bytes, &|| ()), read::any)
+    }
+
     fn open_with(path: &Path, reader: read::Reader) -> Result<Self, ModelError> {
-        let read = || {
-            let file = Mapped::open(path)?;
-            let (format, contents) = reader(&Source::new(&file, &|| file.release()))?;
-            Ok(Self {
-                path: path.to_owned(),
-                format,
-                size_bytes: file.len() as u64,
-                contents,
-            })
-        };
-        read().map_err(|problem| ModelError::new(path, problem))
+        Mapped::open(path)
+            .and_then(|file| Self::read(path, &Source::new(&file, &|| file.release()), reader))
+            .map_err(|problem| ModelError::new(path, problem))
+    }
+
+    fn read(path: &Path, source: &Source, reader: read::Reader) -> Result<Self, Problem> {
+        let (format, contents) = reader(source)?;
+        Ok(Self {
+            path: path.to_owned(),
+            format,
+            size_bytes: source.bytes().len() as u64,
+            contents,
+        })
     }
 
     pub fn path(&self) -> &Path {

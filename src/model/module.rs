@@ -6,6 +6,8 @@
 /// `LlamaMLP`. From TensorFlow, `net/block_3_expand/Conv2D` gives `block_N_expand`. A PyTorch
 /// path without its closing `;` was cut off, and gives nothing.
 pub fn module_of(tensor_name: &str) -> Option<String> {
+    const LONGEST_READ: usize = 4096;
+    let tensor_name = &tensor_name[..tensor_name.floor_char_boundary(LONGEST_READ)];
     // A fused op has the names of all its parts, each ended by a semicolon.
     tensor_name.split_inclusive(';').find_map(|name| {
         let path = name.trim_end_matches(';').trim();

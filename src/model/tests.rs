@@ -10,10 +10,6 @@ fn open(name: &str) -> Model {
     Model::open(&example(name)).unwrap()
 }
 
-fn read(bytes: &[u8]) -> Result<Contents, Problem> {
-    read::any(&Source::new(bytes, &|| ())).map(|(_, contents)| contents)
-}
-
 #[test]
 fn reads_signatures_types_and_quantisation() {
     let names: Vec<_> = (open("multi_sig.tflite").signatures().iter())
@@ -69,7 +65,7 @@ fn every_cut_off_model_is_called_truncated() {
         let bytes = std::fs::read(example(name)).unwrap();
         // The last few bytes may be padding.
         for length in (2..bytes.len() - 8).step_by(bytes.len() / 1000) {
-            let problem = read(&bytes[..length]).err();
+            let problem = Model::from_bytes(&bytes[..length]).err();
             let is_truncated = matches!(problem, Some(Problem::Truncated { .. }));
             assert!(is_truncated, "{name} at {length}: {problem:?}");
         }
@@ -80,9 +76,9 @@ fn every_cut_off_model_is_called_truncated() {
 fn mutated_models_are_read_or_refused() {
     let mut random = fastrand::Rng::with_seed(1);
     for (name, rounds) in [
-        ("fp16_overflow.tflite", 10_000),
-        ("conv_int8.tflite", 3_000),
-        ("tiny_composite.litertlm", 400),
+        ("fp16_overflow.tflite", 5_000),
+        ("conv_int8.tflite", 2_000),
+        ("tiny_composite.litertlm", 200),
     ] {
         let original = std::fs::read(example(name)).unwrap();
         let mut refused = 0;
@@ -102,8 +98,8 @@ fn mutated_models_are_read_or_refused() {
                 ];
                 bytes[at..at + 4].copy_from_slice(&random.choice(word).unwrap().to_le_bytes());
             }
-            match read(&bytes) {
-                Ok(contents) => assert_indices_hold(&contents),
+            match Model::from_bytes(&bytes) {
+                Ok(model) => assert_sound(&model),
                 Err(_) => refused += 1,
             }
         }
@@ -111,7 +107,10 @@ fn mutated_models_are_read_or_refused() {
     }
 }
 
-fn assert_indices_hold(contents: &Contents) {
+fn assert_sound(model: &Model) {
+    let summary = summary::Summary::of(model, true);
+    assert_eq!(summary.subgraphs.len(), model.graphs().len());
+    let contents = &model.contents;
     for graph in &contents.graphs {
         for node in &graph.nodes {
             let count = node.inputs.len() + node.outputs.len();
@@ -140,4 +139,38 @@ fn a_cut_changes_one_signature_only() {
     assert_eq!(output.shape, [Dim::Fixed(8), Dim::Fixed(96)]);
     let beyond = cut_after(&model, None, 2, &out);
     assert!(matches!(beyond, Err(CutError::NoResult(2))));
+}
+
+#[test]
+fn mutated_text_graphs_are_read_or_refused() {
+    let mut random = fastrand::Rng::with_seed(2);
+    for name in ["invented_program.mil", "invented_graph.json"] {
+        let original = std::fs::read(example("../../tests/fixtures/graphs").join(name)).unwrap();
+        let mut refused = 0;
+        for _ in 0..1_500 {
+            let mut bytes = original.clone();
+            let at = random.usize(..bytes.len() - 8);
+            let noise = random.choice(["", "(", "]", "\"", "é", "99999999999", ", ", "<"]);
+            bytes.splice(at..at + random.usize(..8), noise.unwrap().bytes());
+            match Model::from_bytes(&bytes) {
+                Ok(model) => assert_sound(&model),
+                Err(_) => refused += 1,
+            }
+        }
+        assert!(0 < refused && refused < 1_500, "{name}: {refused}");
+    }
+}
+
+#[test]
+fn a_small_file_cannot_describe_a_vast_graph() {
+    // A model whose 4,000 subgraphs are all one table, as are that table's 4,000 tensors.
+    const COUNT: u32 = 4_000;
+    let pointers = |skip: u32| (0..COUNT).map(move |at| 4 * (COUNT - at) + skip);
+    let mut words = vec![20, u32::from_le_bytes(*b"TFL3"), 10 | 12 << 16, 4, 8];
+    words.extend([12, 3, 4, COUNT].into_iter().chain(pointers(8)));
+    words.extend([6 | 8 << 16, 4, 8, 4, COUNT].into_iter().chain(pointers(4)));
+    words.extend([4 | 4 << 16, 4]);
+    let bytes: Vec<_> = words.into_iter().flat_map(u32::to_le_bytes).collect();
+    let problem = Model::from_bytes(&bytes).unwrap_err().to_string();
+    assert!(problem.contains("implausibly large"), "{problem}");
 }

@@ -2,7 +2,10 @@
 
 mod audit;
 mod devices;
+mod inspect;
 mod logs;
+mod placement;
+mod profile;
 mod report;
 mod run;
 mod runtime;

@@ -16,6 +16,10 @@ pub type Blockers = Vec<BTreeSet<usize>>;
 pub struct Blame {
     pub certain: Blockers,
     pub doubts: Vec<Doubt>,
+    /// The causes that have lines in this list.
+    pub listed: BTreeSet<usize>,
+    /// Causes whose nodes have the flaw of another cause, and that other.
+    pub symptoms: HashMap<usize, usize>,
 }
 
 /// Lines that name an op but no tensor, and the op's nodes that nothing else accounts for.
@@ -40,11 +44,12 @@ pub fn blame(graph: &Graph, list: &Refusals, causes: &[Cause]) -> Blame {
     let mut certain = vec![BTreeSet::new(); graph.nodes.len()];
     let mut vague: BTreeMap<&str, BTreeSet<usize>> = BTreeMap::new();
     let (mut rank_cause, mut int64_cause) = (None, None);
-    let mut seen = HashSet::new();
+    let (mut seen, mut listed) = (HashSet::new(), BTreeSet::new());
     for line in &list.lines {
         let Some(&cause) = positions.get(&reason_of(line)) else {
             continue;
         };
+        listed.insert(cause);
         let kind = causes[cause].kind.as_str();
         if kind == "tensor_rank" {
             rank_cause = Some(cause);
@@ -70,7 +75,7 @@ pub fn blame(graph: &Graph, list: &Refusals, causes: &[Cause]) -> Blame {
         let int64 = int64_cause.filter(|_| computes_int64(graph, node));
         rank.into_iter().chain(int64)
     };
-    let mut doubts = Vec::new();
+    let (mut doubts, mut symptoms) = (Vec::new(), HashMap::new());
     for (op, causes) in vague {
         let mut nodes = index.by_op.get(op).cloned().unwrap_or_default();
         let mut is_explained = false;
@@ -81,8 +86,9 @@ pub fn blame(graph: &Graph, list: &Refusals, causes: &[Cause]) -> Blame {
             }
             if looks_flawed(graph, node) {
                 certain[at].extend(flaws(node));
-                if certain[at].is_empty() {
-                    certain[at].clone_from(&causes);
+                match certain[at].first() {
+                    Some(&flaw) => symptoms.extend(causes.iter().map(|cause| (*cause, flaw))),
+                    None => certain[at].clone_from(&causes),
                 }
             } else if !widens_weights(graph, node) {
                 return true;
@@ -103,7 +109,16 @@ pub fn blame(graph: &Graph, list: &Refusals, causes: &[Cause]) -> Blame {
             blockers.extend(flaws(node));
         }
     }
-    Blame { certain, doubts }
+    Blame {
+        certain,
+        doubts,
+        listed,
+        symptoms,
+    }
+}
+
+fn repeats_input(node: &Node) -> bool {
+    node.inputs.windows(2).any(|pair| pair[0] == pair[1])
 }
 
 fn looks_flawed(graph: &Graph, node: &Node) -> bool {
@@ -151,7 +166,11 @@ impl<'a> Index<'a> {
             ("tensor_rank", _) => has_high_rank(self.graph, node),
             _ if refused_type.is_some() => self.graph.tensors_of(node).any(has_refused_type),
             (_, Some(name)) if node.is_composite() => line.reason.contains(name.as_str()),
-            _ => kind == "unsupported_op" && !line.reason.contains("version"),
+            _ if line.reason.contains("version") => line
+                .reason
+                .contains(&format!("Requested version {}.", node.version)),
+            _ if line.reason.contains("identical inputs") => repeats_input(node),
+            _ => kind == "unsupported_op",
         };
         let candidates = match tensor {
             Some(name) => self.by_tensor.get(name),

@@ -6,33 +6,40 @@ use std::collections::BTreeSet;
 use super::flow::count;
 use super::gpu::Gpu;
 use super::nodes::share_of_arithmetic;
-use super::solve::Fit;
+use super::solve::{Fit, Solution};
 use crate::model::Graph;
 use crate::record::Cause;
 
 /// Causes beyond these are rare ones, and are left unranked.
 const MOST_RANKED: usize = 32;
 
-/// Fills in each cause's gain, where all `fits` agree on it, and puts the greatest first.
-pub fn rank(graph: &Graph, gpu: &Gpu, fits: &[Fit], causes: &mut Vec<Cause>) {
-    let mut ranked = Vec::new();
-    for (at, mut cause) in std::mem::take(causes).into_iter().enumerate() {
+/// Fills in each cause's gain, where all fits agree on it, and puts the greatest first.
+pub fn rank(graph: &Graph, solution: &Solution, causes: &mut Vec<Cause>) {
+    let (gpu, Solution { blame, fits }) = (Gpu::new(graph), solution);
+    let mut reach = vec![0; causes.len()];
+    for &at in blame.listed.iter().take(MOST_RANKED) {
         let is_blocked = |node: &usize| fits.iter().all(|fit| fit.blockers[*node].contains(&at));
         let blocked: Vec<_> = (0..graph.nodes.len()).filter(is_blocked).collect();
+        reach[at] = blocked.len();
+        if let Some(&flaw) = blame.symptoms.get(&at).filter(|_| blocked.is_empty()) {
+            let flaw = &causes[flaw].reason;
+            causes[at].remedy = Some(format!("these nodes have {flaw}; mend that first"));
+        }
+        let cause = &mut causes[at];
         if cause.modules.is_empty() {
             let modules = blocked.iter().map(|at| graph.module_of(&graph.nodes[*at]));
             cause.modules = Vec::from_iter(modules.flatten().collect::<BTreeSet<_>>());
         }
-        let mut gains = fits.iter().map(|fit| gain(graph, gpu, fit, at));
-        if let Some((nodes, share)) = gains.next().filter(|_| at < MOST_RANKED)
+        let mut gains = fits.iter().map(|fit| gain(graph, &gpu, fit, at));
+        if let Some((nodes, share)) = gains.next()
             && gains.all(|other| other == (nodes, share))
         {
             (cause.nodes_won_back, cause.arithmetic_share_won_back) = (Some(nodes), share);
         }
-        ranked.push((blocked.len(), cause));
     }
-    ranked.sort_by_key(|(blocked, cause)| Reverse((cause.nodes_won_back.unwrap_or(0), *blocked)));
-    causes.extend(ranked.into_iter().map(|(_, cause)| cause));
+    let mut ranked: Vec<_> = causes.drain(..).zip(reach).collect();
+    ranked.sort_by_key(|(cause, reach)| Reverse((cause.nodes_won_back.unwrap_or(0), *reach)));
+    causes.extend(ranked.into_iter().map(|(cause, _)| cause));
 }
 
 fn gain(graph: &Graph, gpu: &Gpu, fit: &Fit, cause: usize) -> (u32, Option<f64>) {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::counts::Counts;
 use super::flow::Flow;
 use super::gpu::Gpu;
-use super::solve::{self, Fit};
+use super::solve::{self, Fit, Solution};
 use super::{blame, identity, nodes, xnnpack};
 use crate::audit::scope::Scope;
 use crate::audit::share::DISPATCH;
@@ -84,7 +84,7 @@ impl<'a> Lines<'a> {
         }))
     }
 
-    pub fn on_gpu(&self, causes: &[Cause]) -> Outcome<(GraphPlacement, Vec<Fit>)> {
+    pub fn on_gpu(&self, causes: &[Cause]) -> Outcome<(GraphPlacement, Solution)> {
         let logged = self
             .last_of(Accelerator::Gpu)
             .map(Counts::logged)
@@ -122,7 +122,7 @@ impl<'a> Lines<'a> {
             }
         };
         let placed = nodes::describe(graph, &flow, taken, place);
-        Some(Ok((placed, fits)))
+        Some(Ok((placed, Solution { blame, fits })))
     }
 
     /// A model compiled ahead of time shows its partitions; one compiled on the device does not.

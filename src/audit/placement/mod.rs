@@ -22,9 +22,8 @@ use super::scope::Scope;
 use crate::model::{Graph, Model};
 use crate::record::{Accelerator, Audit, GraphPlacement, Placement};
 use flow::count;
-use gpu::Gpu;
 use lines::Lines;
-use solve::Fit;
+use solve::Solution;
 
 /// Fills in the audit's placement and ranks its causes, as far as the log allows.
 pub(super) fn place(model: &Model, scope: &Scope, signature: Option<&str>, audit: &mut Audit) {
@@ -42,7 +41,7 @@ pub(super) fn place(model: &Model, scope: &Scope, signature: Option<&str>, audit
         .filter(|list| list.claim.is_none())
         .collect();
     // The causes' gains are those of the graph whose counts are published: the largest.
-    let mut largest: Option<(&Graph, Vec<Fit>)> = None;
+    let mut largest: Option<(&Graph, Solution)> = None;
     let mut seen = HashSet::new();
     for entry in model.signatures() {
         if signature.is_some_and(|name| name != entry.name) || !seen.insert(entry.graph) {
@@ -53,15 +52,16 @@ pub(super) fn place(model: &Model, scope: &Scope, signature: Option<&str>, audit
         let placed = match scope.accelerator {
             Accelerator::Cpu => lines.on_cpu(),
             Accelerator::Gpu => lines.on_gpu(&audit.causes).map(|found| {
-                let (placed, fits) = found?;
-                audit.caveats.extend(tie_caveat(&entry.name, &fits));
+                let (placed, solution) = found?;
+                let fit = &solution.fits[0];
+                audit.caveats.extend(tie_caveat(&entry.name, fit.equals));
                 let size = |graph: &Graph| graph.nodes.len();
-                if count(&fits[0].taken) < size(graph)
+                if count(&fit.taken) < size(graph)
                     && largest
                         .as_ref()
                         .is_none_or(|(other, _)| size(other) < size(graph))
                 {
-                    largest = Some((graph, fits));
+                    largest = Some((graph, solution));
                 }
                 Ok(placed)
             }),
@@ -75,18 +75,17 @@ pub(super) fn place(model: &Model, scope: &Scope, signature: Option<&str>, audit
             None => {}
         }
     }
-    if let Some((graph, fits)) = largest {
-        gains::rank(graph, &Gpu::new(graph), &fits, &mut audit.causes);
+    if let Some((graph, solution)) = largest {
+        gains::rank(graph, &solution, &mut audit.causes);
     }
     audit.placement = (placement != Placement::default()).then_some(placement);
 }
 
-fn tie_caveat(name: &str, fits: &[Fit]) -> Option<String> {
-    let equals = fits
-        .first()
-        .map(|fit| fit.equals)
-        .filter(|equals| *equals > 1)?;
-    Some(format!(
-        "{equals} stretches of {name} are equally large and the log does not say which the GPU took; the first is shown"
-    ))
+fn tie_caveat(name: &str, equals: usize) -> Option<String> {
+    (equals > 1).then(|| {
+        format!(
+            "{equals} stretches of {name} are equally large and the log does not say which the \
+             GPU took; the first is shown"
+        )
+    })
 }

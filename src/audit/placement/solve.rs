@@ -21,6 +21,12 @@ pub struct Fit {
     pub equals: usize,
 }
 
+/// One graph's refused lines, and every fit to them. There is at least one.
+pub struct Solution {
+    pub blame: Blame,
+    pub fits: Vec<Fit>,
+}
+
 pub fn refused(blockers: &Blockers) -> Vec<bool> {
     blockers.iter().map(|causes| !causes.is_empty()).collect()
 }
@@ -104,8 +110,7 @@ fn lookalikes(graph: &Graph, nodes: &[usize]) -> Vec<Vec<usize>> {
         let look: Vec<_> = tensors
             .map(|tensor| (tensor.data_type, &tensor.shape, tensor.is_constant()))
             .collect();
-        let repeats_input = node.inputs.windows(2).any(|pair| pair[0] == pair[1]);
-        groups.entry((look, repeats_input)).or_default().push(at);
+        groups.entry(look).or_default().push(at);
     }
     let mut groups: Vec<_> = groups.into_values().collect();
     groups.sort();

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::Inspection;
 use crate::audit::{Preflight, some_of};
+use crate::cli::tell::printable;
 use crate::model::arithmetic::sum;
 use crate::model::summary::{Counts, Summary, TensorSummary};
 use crate::model::{Difference, Topic};
@@ -272,11 +273,6 @@ fn table<const N: usize>(head: [&str; N], rows: impl Iterator<Item = [String; N]
         true => String::new(),
         false => table.trim_fmt(),
     }
-}
-
-/// Names come from the file, and must not steer the terminal.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }
 
 fn list(counts: Counts<impl Display>) -> String {

@@ -143,6 +143,7 @@ impl<'a> Builder<'a, '_> {
         let mut node = Node {
             op: op.to_owned().into(),
             detail: None,
+            version: 1,
             family: ops::family_of(op),
             inputs: inputs.into_iter().map(|(_, tensor)| tensor).collect(),
             outputs,

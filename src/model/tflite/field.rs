@@ -14,6 +14,7 @@ pub mod model {
 pub mod op_code {
     pub const SMALL_CODE: usize = 0;
     pub const CUSTOM_NAME: usize = 1;
+    pub const VERSION: usize = 2;
     pub const CODE: usize = 3;
 }
 

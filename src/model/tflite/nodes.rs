@@ -30,6 +30,7 @@ impl<'a> Ops<'a> {
         let mut node = Node {
             op,
             detail: None,
+            version: code.number::<i32>(field::op_code::VERSION)?.max(1),
             family,
             inputs: tensor_indices(table, field::node::INPUTS, tensors.len())?,
             outputs: tensor_indices(table, field::node::OUTPUTS, tensors.len())?,

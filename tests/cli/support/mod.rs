@@ -1,5 +1,6 @@
 //! What the tests share.
 
+pub mod python;
 pub mod rig;
 pub mod running;
 

@@ -1,0 +1,34 @@
+//! Python packages for the tests, each in an environment of its own that is made once.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::skip;
+
+/// The `bin` folder of an environment that has `requirement`. `None`: the test was skipped.
+pub fn with(requirement: &str) -> Option<PathBuf> {
+    let scratch = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    let name = requirement.replace("==", "-");
+    let (folder, lock) = (scratch.join(&name), scratch.join(name + ".lock"));
+    let (bin, done) = (folder.join("bin"), folder.join("installed"));
+    let lock = File::create(lock).unwrap();
+    lock.lock().unwrap();
+    if done.exists() {
+        return Some(bin);
+    }
+    let (mut create, mut install) = (Command::new("python3"), Command::new(bin.join("pip")));
+    create.args(["-m", "venv", "--clear"]).arg(&folder);
+    install.args(["install", "--quiet", "--no-compile", requirement]);
+    for mut step in [create, install] {
+        let why = match step.output() {
+            Ok(output) if output.status.success() => continue,
+            Ok(output) => String::from_utf8_lossy(&output.stderr).into_owned(),
+            Err(error) => error.to_string(),
+        };
+        skip(&format!("cannot install {requirement}: {}", why.trim()));
+        return None;
+    }
+    File::create(done).unwrap();
+    Some(bin)
+}
