@@ -20,6 +20,8 @@ mod device;
 mod engine;
 #[cfg(feature = "host")]
 mod export;
+#[cfg(all(feature = "host", fuzzing))]
+pub mod fuzzing;
 #[cfg(feature = "host")]
 mod lab;
 #[cfg(feature = "host")]

@@ -1,0 +1,66 @@
+//! What the targets in `fuzz/` call. Built only under `--cfg fuzzing`.
+
+use std::hint::black_box;
+use std::sync::LazyLock;
+
+use crate::model::summary::Summary;
+use crate::model::{Model, differences};
+use crate::parse::{self, Facts};
+use crate::record::published::{cell_json, run_json};
+use crate::record::{Accelerator, Conditions, Exit};
+use crate::store::Document;
+use crate::{audit, parse::health};
+
+const PARTIAL_MODEL: &[u8] = include_bytes!("../examples/models/gpu_partial.tflite");
+const PARTIAL_LOG: &[u8] = include_bytes!("../tests/fixtures/logs/host/tfl_gpu_partial_gpu.log");
+
+/// Any model format, then everything that is derived from a graph.
+pub fn model(bytes: &[u8]) {
+    static FACTS: LazyLock<Facts> = LazyLock::new(|| parse::read_launch(PARTIAL_LOG).unwrap());
+    let Ok(model) = Model::from_bytes(bytes) else {
+        return;
+    };
+    let summary = Summary::of(&model, true);
+    assert!(differences(&summary, &summary).is_empty());
+    black_box(audit::preflight(&model));
+    judge(&FACTS, Some(&model));
+}
+
+/// A log of any dialect, judged alone and against a model.
+pub fn log(bytes: &[u8]) {
+    static MODEL: LazyLock<Model> = LazyLock::new(|| Model::from_bytes(PARTIAL_MODEL).unwrap());
+    for facts in parse::read_log(bytes).map_while(Result::ok) {
+        judge(&facts, None);
+        judge(&facts, Some(&MODEL));
+    }
+}
+
+/// What else comes back from a device: result files, logcat and sensor readings.
+pub fn device_output(bytes: &[u8]) {
+    let mut facts = parse::read_result_file(bytes).unwrap_or_default();
+    parse::read_logcat(bytes, 1, &mut facts);
+    judge(&facts, None);
+    let _ = black_box(parse::builtin::read(b"", Some(bytes), Exit::Code(0)));
+    let text = String::from_utf8_lossy(bytes);
+    black_box((health::read(&text), health::resident_mb(&text)));
+}
+
+/// A measurement, a run file or a card.
+pub fn record(bytes: &[u8]) {
+    match Document::from_reader(bytes) {
+        Ok(Document::Measurement(measurement)) => drop(black_box(cell_json(&measurement))),
+        Ok(Document::RunFile(file)) => {
+            for run in &file.runs {
+                black_box((run_json(run, &run.audit()), file.as_measurement(run)));
+            }
+        }
+        Ok(Document::Card(card)) => drop(black_box(card.run_files().count())),
+        _ => {}
+    }
+}
+
+fn judge(facts: &Facts, model: Option<&Model>) {
+    for accelerator in [Accelerator::Cpu, Accelerator::Gpu, Accelerator::Npu] {
+        black_box(audit::judge(facts, &Conditions::on(accelerator), model));
+    }
+}
