@@ -5,6 +5,7 @@ mod faults;
 mod phones;
 mod profiles;
 mod ssh;
+mod workflow;
 
 use std::collections::BTreeSet;
 use std::path::Path;

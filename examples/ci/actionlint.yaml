@@ -1,0 +1,3 @@
+# Tells actionlint about the lab's own runner label; it goes in .github/.
+self-hosted-runner:
+  labels: [bench]
