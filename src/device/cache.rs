@@ -97,7 +97,7 @@ pub fn stage(
     let needed = missing.iter().map(|(_, size)| size).sum();
     let victims = inventory.victims(needed, remote.cache_limit, &remote.in_use()).map_err(|room| {
         let (needed, room) = (DecimalBytes(needed + SMALL_FILES), DecimalBytes(room));
-        Fault::Unusable(format!("not enough space in {}: {needed} are needed and {room} can be had; make room, or set `work_dir` in the profile", remote.root))
+        Fault::Full(format!("not enough space in {}: {needed} are needed and {room} can be had; make room, or set `work_dir` in the profile", remote.root))
     })?;
     inventory.evict(remote, &prelude, &victims)?;
 

@@ -135,7 +135,7 @@ impl Host {
                 free_bytes(&String::from_utf8_lossy(&df.stdout))
                     .is_some_and(|free| free < NEARLY_FULL)
             }) {
-                return Err(Fault::Unusable(format!(
+                return Err(Fault::Full(format!(
                     "the disk that holds {} is full; make room on it",
                     place.display()
                 )));
@@ -205,6 +205,10 @@ impl Place for Host {
             })?;
         }
         Ok(folder)
+    }
+
+    fn release(&self) {
+        let _ = fs::remove_dir_all(self.work.path().join("out"));
     }
 
     fn scratch(&self, name: &str) -> Result<String, Fault> {

@@ -92,7 +92,7 @@ trait Place: Send + Sync {
         payloads: &[Payload],
         report: &mut dyn FnMut(StageEvent),
     ) -> Result<String, Fault>;
-    fn release(&self) {}
+    fn release(&self);
     fn scratch(&self, name: &str) -> Result<String, Fault>;
     fn write(&self, remote: &str, contents: &[u8]) -> Result<(), Fault>;
     fn fetch(&self, remote: &str, local: &Path) -> Result<bool, Fault>;
@@ -183,12 +183,12 @@ impl Device {
         self.own(self.place.stage_folder(payloads, report))
     }
 
-    /// Lets later staging evict what has been staged so far.
+    /// Removes the scratch folders, and lets later staging evict what has been staged so far.
     pub fn release(&self) {
         self.place.release();
     }
 
-    /// An empty folder, which goes when the device is dropped.
+    /// An empty folder, which lasts until [`Self::release`].
     pub fn scratch(&self, name: &str) -> Result<String, Fault> {
         self.own(self.place.scratch(&file_name(name)))
     }
@@ -230,6 +230,7 @@ fn named(name: &str, fault: Fault) -> Fault {
     match fault {
         Fault::Lost(reason) => Fault::Lost(format!("{name}: {reason}")),
         Fault::Unusable(reason) => Fault::Unusable(format!("{name}: {reason}")),
+        Fault::Full(reason) => Fault::Full(format!("{name}: {reason}")),
         Fault::Interrupted => Fault::Interrupted,
     }
 }

@@ -156,11 +156,13 @@ impl Remote {
     }
 
     pub fn cannot(&self, doing: &str, reason: &str) -> Fault {
-        let remedy = match reason.contains("No space") {
-            true => "; make room on it (`bench clean` removes what is ours)",
-            false => "",
-        };
-        Fault::Unusable(format!("cannot {doing}: {reason}{remedy}"))
+        let message = format!("cannot {doing}: {reason}");
+        if reason.contains("No space") {
+            return Fault::Full(format!(
+                "{message}; make room on it (`bench clean` removes what is ours)"
+            ));
+        }
+        Fault::Unusable(message)
     }
 
     /// Kills whatever we launched, in this run or an earlier one, and waits until it has gone.
@@ -246,6 +248,8 @@ impl Place for Remote {
 
     fn release(&self) {
         self.in_use().clear();
+        // A lost device says so again at its next use.
+        let _ = self.remove(&format!("{}/out", self.work));
     }
 
     fn scratch(&self, name: &str) -> Result<String, Fault> {

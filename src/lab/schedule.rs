@@ -56,14 +56,25 @@ fn measure(lab: &Lab, plan: &DevicePlan, outcomes: &mut [Option<Outcome>]) -> Re
         }
     }
     let mut random = fastrand::Rng::with_seed(lab.method.seed);
-    for cells in batches(&pending) {
+    let mut measure = |cells: &[(usize, &Cell)]| -> Result<Vec<usize>> {
         let mut batch = Batch {
             runs: Vec::new(),
+            crowded_out: Vec::new(),
             outcomes: &mut *outcomes,
         };
         batch.prepare(&station, plan, cells)?;
         batch.measure(lab, &mut random)?;
         station.device.release();
+        Ok(batch.crowded_out)
+    };
+    for cells in batches(&pending) {
+        let crowded_out = measure(cells)?;
+        // What did not fit beside the rest may fit alone. A comparison's sides must run together.
+        if cells.len() > 1 && !cells.iter().any(|(_, cell)| cell.is_base) {
+            for position in crowded_out {
+                measure(&[(position, &plan.cells[position])])?;
+            }
+        }
     }
     Ok(())
 }
@@ -87,6 +98,8 @@ fn batches<'a, 'b>(pending: &'a [(usize, &'b Cell)]) -> Vec<&'a [(usize, &'b Cel
 struct Batch<'a, 'b> {
     /// Each with its position in the plan; gone once it has an outcome.
     runs: Vec<(usize, Option<CellRun<'a>>)>,
+    /// The positions of the cells that were given up for lack of room.
+    crowded_out: Vec<usize>,
     outcomes: &'b mut [Option<Outcome>],
 }
 
@@ -223,6 +236,9 @@ impl<'a> Batch<'a, '_> {
         let is_interrupt = matches!(error.downcast_ref(), Some(Fault::Interrupted));
         if is_interrupt || error.is::<Gone>() || error.is::<StaysHot>() {
             return Err(error);
+        }
+        if matches!(error.downcast_ref(), Some(Fault::Full(_))) {
+            self.crowded_out.push(position);
         }
         self.outcomes[position] = Some(Outcome::Unfinished(format!("{error:#}")));
         Ok(())

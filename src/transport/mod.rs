@@ -17,9 +17,12 @@ pub enum Fault {
     /// The device went away or froze; it may come back.
     #[error("{0}")]
     Lost(String),
-    /// Waiting will not help: no such device, no space, no permission.
+    /// Waiting will not help: no such device, no permission.
     #[error("{0}")]
     Unusable(String),
+    /// The device's disk has no room; less at a time may fit.
+    #[error("{0}")]
+    Full(String),
     #[error("interrupted")]
     Interrupted,
 }

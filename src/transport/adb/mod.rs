@@ -46,7 +46,7 @@ impl Transport for Adb {
             {
                 Fault::Unusable(reason)
             }
-            other => Fault::Lost(other.to_string()),
+            other => Fault::Lost(format!("a push was cut off: {other}")),
         })
     }
 

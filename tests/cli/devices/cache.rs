@@ -95,3 +95,34 @@ fn space_is_checked_before_anything_is_pushed() {
         assert!(!ran.stderr.contains("pushing") && !folder.path("records").exists());
     });
 }
+
+#[test]
+fn models_that_do_not_fit_together_run_one_by_one() {
+    Rig::of(1)
+        .with_small_disk("400m")
+        .with_runtime()
+        .run(|phones| {
+            let folder = Folder::new();
+            folder.write(
+                "devices/p.toml",
+                "model = 'Rig*'\nwork_dir = '/data/local/small'",
+            );
+            Ran::of(&mut quick(&folder, "p", &["conv_f32.tflite"])).exits(0);
+            phones[0]
+                .shell("cd /data/local/small; cat /dev/zero >filler; truncate -s -8m filler")
+                .exits(0);
+            let mut run = quick(&folder, "p", &[]);
+            for padding in [5_000_000, 5_000_001] {
+                let bytes = [
+                    std::fs::read(model("conv_f32.tflite")).unwrap(),
+                    vec![0; padding],
+                ]
+                .concat();
+                run.arg(folder.write(&format!("{padding}.tflite"), bytes));
+            }
+            assert_eq!(
+                Ran::of(&mut run).exits(0).json().as_array().unwrap().len(),
+                2
+            );
+        });
+}

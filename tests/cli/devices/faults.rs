@@ -149,7 +149,7 @@ fn a_shelf_of_faulty_phones_finishes_all_that_it_can_and_blames_no_model() {
                 phones[3].shell("rm /data/local/small/filler").status == Some(0)
             });
             let resumed = Ran::of(run().arg("--resume")).exits(0);
-            assert!(!resumed.stderr.contains("p0: "));
+            assert!(!resumed.stderr.contains("p0: conv_f32"));
             let stored = measurements(&records);
             assert_eq!(stored.len(), 8);
             for cell in stored {
