@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::{complaints, name, runtime, tracked};
-use crate::record::published::json_name;
+use crate::record::published::{json_name, tidy};
 use crate::record::{Measurement, Verdict};
 
 pub fn write(cells: &[&Measurement]) -> std::io::Result<String> {
@@ -29,7 +29,7 @@ fn case(cell: &Measurement) -> TestCase {
     case.add_property(("runtime", &*runtime(cell)));
     let mut lines = vec![format!("{} on {}", cell.verdict(), cell.date)];
     for (metric, estimate) in tracked(cell) {
-        case.add_property((json_name(metric), estimate.median.to_string()));
+        case.add_property((json_name(metric), tidy(estimate.median).to_string()));
         lines.push(format!("{} {}", metric.label(), estimate.show(metric)));
     }
     case.set_system_out(lines.join("\n"));
@@ -60,6 +60,9 @@ fn status(cell: &Measurement) -> TestCaseStatus {
     } else {
         return TestCaseStatus::success();
     };
-    status.set_message(message).set_type(cell.verdict().label());
+    status.set_message(message.replace('\n', " "));
+    if cell.is_finding() {
+        status.set_type(cell.verdict().label());
+    }
     status
 }

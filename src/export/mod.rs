@@ -31,6 +31,8 @@ pub fn export(format: Format, results: &[Measurement]) -> std::io::Result<String
     let cells = || {
         let mut latest = crate::compare::latest(&all);
         latest.sort_by_cached_key(|cell| name(cell));
+        // Two machines may both be `host`. As in a run file, the later one stands.
+        latest.dedup_by_key(|cell| name(cell));
         latest
     };
     match format {

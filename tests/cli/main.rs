@@ -6,6 +6,7 @@ mod inspect;
 mod logs;
 mod placement;
 mod profile;
+mod records;
 mod report;
 mod run;
 mod runtime;

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::columns::{Role, Unit};
-use super::{LARGEST_BYTES, MOST_COLUMNS, MOST_ROWS, TableError};
+use super::{LARGEST_BYTES, LONGEST_HEADING, MOST_COLUMNS, MOST_ROWS, TableError};
 
 pub struct Grid {
     pub header: Vec<String>,
@@ -35,10 +35,20 @@ pub fn read(bytes: &[u8]) -> Result<Grid, TableError> {
             .filter_map(|&separator| csv(&text, separator).transpose());
         readings.next().ok_or(TableError::NoHeader)??
     };
+    short_enough(&grid.header)?;
     if grid.rows.is_empty() {
         Err(TableError::NoRows)
     } else {
         Ok(grid)
+    }
+}
+
+/// Headings and shared values are copied into every row.
+fn short_enough<'a>(texts: impl IntoIterator<Item = &'a String>) -> Result<(), TableError> {
+    if texts.into_iter().any(|text| text.len() > LONGEST_HEADING) {
+        Err(TableError::TooLarge)
+    } else {
+        Ok(())
     }
 }
 
@@ -135,7 +145,7 @@ fn csv(text: &str, separator: u8) -> Result<Option<Grid>, TableError> {
 
 /// Not an empty row, a rule, a comment or a total.
 fn is_data(cells: &[String]) -> bool {
-    let is_filled = |cell: &&String| cell.contains(|letter| !"-=_:+* ".contains(letter));
+    let is_filled = |cell: &&String| cell.contains(|letter| !"-=_:+*` ".contains(letter));
     let first = cells
         .iter()
         .find(is_filled)
@@ -168,10 +178,12 @@ fn json(text: &str) -> Result<Grid, TableError> {
                 .into_iter()
                 .filter(|(key, _)| matches!(Role::of(key).0, Role::Field(_))),
         );
+        short_enough(&[Value::Object(shared.clone()).to_string()])?;
         for item in list {
             let Value::Object(own) = item else {
                 return Err(TableError::NoHeader);
             };
+            short_enough(own.keys())?;
             let mut object = shared.clone();
             for (key, value) in own {
                 match value {

@@ -15,11 +15,12 @@ pub use columns::Field;
 pub const LARGEST_BYTES: usize = 4 << 20;
 const MOST_ROWS: usize = 2000;
 const MOST_COLUMNS: usize = 200;
+const LONGEST_HEADING: usize = 1000;
 
 /// Why a table was not read. Nothing is guessed.
 #[derive(Debug, thiserror::Error)]
 pub enum TableError {
-    #[error("a table may have up to {} MiB, {MOST_ROWS} rows and {MOST_COLUMNS} columns; split it", LARGEST_BYTES >> 20)]
+    #[error("a table may have up to {} MiB, {MOST_ROWS} rows, {MOST_COLUMNS} columns and {LONGEST_HEADING} bytes in a heading; split or shorten it", LARGEST_BYTES >> 20)]
     TooLarge,
     #[error("not UTF-8 text; save it as \"CSV UTF-8\"")]
     Encoding,

@@ -207,9 +207,12 @@ impl<'a> Reader<'a> {
             let value = match cell {
                 _ if name.is_empty() => continue,
                 Value::Number(_) | Value::Bool(_) => cell.clone(),
-                _ if is_number => numbers::read(&number, self.decimal_mark)
-                    .map_err(|cause| self.bad_cell(row, at, cause))?
-                    .into(),
+                _ if is_number => match number.parse::<i64>() {
+                    Ok(whole) => whole.into(),
+                    Err(_) => numbers::read(&number, self.decimal_mark)
+                        .map_err(|cause| self.bad_cell(row, at, cause))?
+                        .into(),
+                },
                 _ => written.into(),
             };
             metrics.insert(name.clone(), value);

@@ -106,7 +106,7 @@ fn an_average_never_becomes_the_median() {
     assert_eq!(row["latency_p50_ms"], Value::Null);
     assert_eq!(
         row["metrics"],
-        json!({"latency_avg_ms": 3.0, "threads": 4.0, "os_version": "17.10"})
+        json!({"latency_avg_ms": 3.0, "threads": 4, "os_version": "17.10"})
     );
     assert_eq!(
         rows(text.replace("mean", "Median")).unwrap()["net"][0]["latency_p50_ms"],

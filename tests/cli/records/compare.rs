@@ -1,0 +1,111 @@
+use super::*;
+
+fn named(model: &'static str) -> impl FnOnce(&mut Value) {
+    move |it| it["model"]["id"] = json!(model)
+}
+
+#[test]
+fn two_folders_are_compared_cell_by_cell() {
+    let folder = Folder::new();
+    for (model, before, after) in [
+        ("kept", 10.0, 10.0),
+        ("slowed", 10.0, 12.0),
+        ("sped", 10.0, 8.0),
+    ] {
+        measure(&folder, "base", &format!("{model}-1"), before, named(model));
+        measure(&folder, "new", &format!("{model}-2"), after, named(model));
+    }
+    measure(&folder, "base", "gone-1", 10.0, named("gone"));
+    measure(&folder, "base", "split-1", 10.0, named("split"));
+    measure(&folder, "new", "split-2", 10.0, |it| {
+        named("split")(it);
+        (it["audit"]["full_delegation"], it["audit"]["delegated_ops"]) = (json!(false), json!(3));
+    });
+    insta::assert_snapshot!(folder.bench(&["compare", "base", "new"]).exits(1).stdout);
+
+    let cell = folder
+        .bench(&["compare", "base", "new", "--json"])
+        .exits(1)
+        .json()["cells"][2]
+        .clone();
+    assert_eq!(
+        (&cell["verdict"], &cell["findings"][0]["kind"]),
+        (&json!("slower"), &json!("regression"))
+    );
+    let figure = &cell["figures"][0];
+    assert!((figure["change"].as_f64().unwrap() - 0.2).abs() < 1e-9);
+    assert!((figure["p_holm"].as_f64().unwrap() - 4.0 * 2.0 / 924.0).abs() < 1e-12);
+    folder
+        .bench(&["compare", "base", "base"])
+        .exits(0)
+        .says("5 same");
+}
+
+#[test]
+fn a_side_can_be_a_version_a_sitting_or_a_measurement() {
+    let folder = Folder::new();
+    for (id, sitting, version, latency) in [
+        ("m-old", "s-early", "0.16.0", 10.0),
+        ("m-new", "s-late", "0.18.1", 20.0),
+    ] {
+        measure(&folder, "records", id, latency, |it| {
+            (it["sitting"], it["engine"]["runtime_version"]) = (json!(sitting), json!(version));
+        });
+    }
+    for (base, new) in [
+        ("0.16.0", "0.18.1+litert"),
+        ("s-e", "s-late"),
+        ("m-old", "records/measurements/m-new"),
+    ] {
+        folder
+            .bench(&["compare", base, new])
+            .exits(1)
+            .says("+100.0%");
+        folder
+            .bench(&["compare", new, base])
+            .exits(0)
+            .says("1 faster");
+    }
+    folder
+        .bench(&["compare", "0.17.0", "0.18.1"])
+        .exits(2)
+        .says("whose versions are 0.16.0, 0.18.1");
+    folder
+        .bench(&["compare", "s-", "0.18.1"])
+        .exits(2)
+        .says("begins 2 ids");
+}
+
+#[test]
+fn unlike_conditions_and_unreadable_records_never_pass_the_gate() {
+    let folder = Folder::new();
+    measure(&folder, "base", "one", 10.0, |_| {});
+    measure(&folder, "new", "two", 10.0, |it| {
+        it["conditions"]["threads"] = json!(2)
+    });
+    folder
+        .bench(&["compare", "base", "new"])
+        .exits(2)
+        .says("threads differs: 4 against 2");
+    measure(&folder, "new", "two", 10.0, |_| {});
+    folder.bench(&["compare", "base", "new"]).exits(0);
+    folder.write("new/measurements/three/measurement.json", "{");
+    folder
+        .bench(&["compare", "base", "new"])
+        .exits(2)
+        .says("three/measurement.json");
+}
+
+#[test]
+fn published_figures_stand_side_by_side() {
+    let folder = Folder::new();
+    let mut file = invented("run_file");
+    folder.write("base.json", file.to_string());
+    file["results"][0]["decode_tokens_per_s"] = json!(2.025);
+    folder.write("new.json", file.to_string());
+    folder
+        .bench(&["compare", "base.json", "new.json"])
+        .exits(0)
+        .says("-90.0%")
+        .says("never called significant");
+}

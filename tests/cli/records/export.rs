@@ -1,0 +1,104 @@
+use super::*;
+
+/// A cell measured twice, a language model on a software GPU, a failure with a hostile message, and an expected one.
+fn exported(format: &str) -> String {
+    let folder = Folder::new();
+    measure(&folder, "records", "earlier", 99.0, |it| {
+        it["date"] = json!("2026-02-01")
+    });
+    measure(&folder, "records", "latest", 10.0, |_| {});
+    measure(&folder, "records", "language", 1.0, |it| {
+        it["model"]["id"] = json!("chat");
+        it["samples"] = [20.0, 25.0, 50.0]
+            .iter()
+            .map(|rate| json!({"figures": {"decode_tokens_per_s": rate}}))
+            .collect();
+        it["audit"]["gpu_adapter"] = json!({"name": "llvmpipe", "software": true});
+    });
+    for (id, expected) in [("broken", None), ("known", Some("needs rank 5"))] {
+        measure(&folder, "records", id, 1.0, |it| {
+            let error = "=SUM(1) | <b>&\"x\"</b>\n@all `y`\u{1} in /home/ann/z";
+            it["audit"] = json!({"failure_class": "load_failed", "error": error});
+            (it["model"]["id"], it["expected_failure"]) = (json!(id), json!(expected));
+        });
+    }
+    folder
+        .bench(&["export", "--format", format])
+        .exits(0)
+        .stdout
+}
+
+#[test]
+fn junit() {
+    insta::assert_snapshot!(exported("junit"));
+}
+
+#[test]
+fn markdown() {
+    insta::assert_snapshot!(exported("markdown"));
+}
+
+#[test]
+fn csv_has_every_result_and_its_text_stays_text() {
+    let text = exported("csv");
+    let rows: Vec<BTreeMap<String, String>> = csv::Reader::from_reader(text.as_bytes())
+        .deserialize()
+        .map(Result::unwrap)
+        .collect();
+    let column = |name: &str| Vec::from_iter(rows.iter().map(|row| &*row[name]));
+    assert_eq!(
+        column("measurement"),
+        ["earlier", "broken", "known", "language", "latest"]
+    );
+    assert_eq!(column("latency_p50_ms"), ["99.2475", "", "", "", "10.025"]);
+    assert_eq!(column("disclaimers")[3], "software GPU, example data");
+    assert_eq!(
+        column("error")[1],
+        "'=SUM(1) | <b>&\"x\"</b>\n@all `y`\u{1} in /home/USER/z"
+    );
+}
+
+#[test]
+fn bencher_has_latency_in_nanoseconds_and_no_failed_cell() {
+    let expected = json!({
+        "chat/phone/gpu (4 threads, software GPU, example data)": {
+            "decode-tokens-per-s": {"value": 25.0, "lower_value": 20.0, "upper_value": 50.0},
+        },
+        "net/phone/gpu (4 threads, example data)": {
+            "latency": {"value": 10_025_000.0, "lower_value": 10_000_000.0, "upper_value": 10_050_000.0},
+        },
+    });
+    assert_eq!(
+        serde_json::from_str::<Value>(&exported("bencher")).unwrap(),
+        expected
+    );
+}
+
+#[test]
+fn for_github_action_benchmark_smaller_is_always_better() {
+    let entries: Vec<Value> = serde_json::from_str(&exported("github-action-benchmark")).unwrap();
+    let told = Value::from_iter(
+        entries
+            .iter()
+            .map(|entry| json!([entry["value"], entry["unit"], entry["range"]])),
+    );
+    assert_eq!(
+        told,
+        json!([
+            [40.0, "ms/token", "20.0 to 50.0"],
+            [10.025, "ms", "10.0 to 10.0"]
+        ])
+    );
+    assert_eq!(
+        entries[0]["name"],
+        "chat/phone/gpu (4 threads, software GPU, example data): decode"
+    );
+}
+
+#[test]
+fn no_records_is_an_error() {
+    Folder::new()
+        .bench(&["export", "--format", "csv"])
+        .exits(2)
+        .says("no records in records");
+}

@@ -1,0 +1,226 @@
+use super::*;
+
+const TABLE: &str =
+    "Runtime;Device;Backend;Median latency (ms);Date\nORT;Invented Phone;CPU;12,5;25.03.2026\n";
+
+/// JSON has one kind of number, but `serde_json` tells `5` from `5.0`.
+fn by_value(value: Value) -> Value {
+    match value {
+        Value::Number(number) => json!(number.as_f64()),
+        Value::Array(items) => items.into_iter().map(by_value).collect(),
+        Value::Object(fields) => fields
+            .into_iter()
+            .map(|(key, value)| (key, by_value(value)))
+            .collect(),
+        other => other,
+    }
+}
+
+#[test]
+fn the_catalogue_comes_out_as_it_went_in() {
+    let Some(catalogue) = catalogue() else { return };
+    let folder = Folder::new();
+    let import = || {
+        folder
+            .bench(&["import", catalogue.to_str().unwrap()])
+            .exits(0)
+    };
+    import().says("imported 954 records");
+    let (stored, mut compared) = (files(&folder.path("records")), 0);
+    for (path, bytes) in files(&catalogue) {
+        if path
+            .extension()
+            .is_some_and(|extension| extension == "json")
+            && !path.ends_with("index.json")
+        {
+            let ours = &stored[path.strip_prefix("data").unwrap_or(&path)];
+            let [ours, theirs] =
+                [ours, &bytes].map(|bytes| by_value(serde_json::from_slice(bytes).unwrap()));
+            assert!(ours == theirs, "{}", path.display());
+            compared += 1;
+        }
+    }
+    assert_eq!(compared, 954);
+    import().says("954 already there");
+    assert!(files(&folder.path("records")) == stored);
+}
+
+#[test]
+fn a_file_keeps_its_fields_and_its_place_and_importing_twice_changes_nothing() {
+    let folder = Folder::new();
+    let misdated = "device_runs/0.9.0/2026-03-05/net__phone.json";
+    folder.write(&format!("old/{misdated}"), invented("run_file").to_string());
+    folder.write("download.json", invented("run_file").to_string());
+    folder.write("net.card.json", invented("card").to_string());
+    let import = || {
+        folder
+            .bench(&[
+                "import",
+                &format!("old/{misdated}"),
+                "download.json",
+                "net.card.json",
+            ])
+            .exits(0)
+    };
+    import().says("imported 3 records");
+    for (path, kind) in [
+        (misdated, "run_file"),
+        (RUN_FILE, "run_file"),
+        ("cards/net/card.json", "card"),
+    ] {
+        assert_eq!(read(folder.path("records").join(path)), invented(kind));
+    }
+    let before = files(&folder.path("records"));
+    import().says("imported 0 records");
+    assert!(files(&folder.path("records")) == before);
+}
+
+#[test]
+fn imported_and_measured_runs_share_a_file_and_a_card() {
+    let folder = Folder::new();
+    folder.write("theirs/run.json", invented("run_file").to_string());
+    folder.write("theirs/card.json", invented("card").to_string());
+    for (id, runtime) in [("alike", "litert-lm"), ("other", "litert")] {
+        measure(&folder, "records", id, 5.0, |it| {
+            it["engine"] =
+                json!({"name": "builtin", "runtime": runtime, "runtime_version": "0.9.0"});
+            it["conditions"] = json!({"accelerator": "cpu", "signature": id});
+            it["origin"] = json!("imported_log");
+        });
+    }
+    folder.bench(&["import", "--refresh"]).exits(0);
+    folder.bench(&["import", "theirs"]).exits(0);
+    folder.bench(&["validate", "records"]).exits(0);
+
+    let file = read(folder.path("records").join(RUN_FILE));
+    assert_eq!(file["results"][0]["signature"], "alike");
+    assert_eq!(
+        file["results"].as_array().unwrap()[1..],
+        invented("run_file")["results"].as_array().unwrap()[..]
+    );
+    assert_eq!(file["artifact"], "net.litertlm, net.tflite");
+    let aside = read(
+        folder
+            .path("records")
+            .join(RUN_FILE.replace("0.9.0", "0.9.0+litert")),
+    );
+    assert_eq!(aside["results"][0]["signature"], "other");
+    let card = read(folder.path("records/cards/net/card.json"));
+    assert_eq!(card["device"]["records"].as_array().unwrap().len(), 4);
+    for block in [
+        "model",
+        "browser",
+        "delegation",
+        "benchmarks",
+        "cross_runtime",
+        "pitfalls",
+    ] {
+        assert_eq!(card[block], invented("card")[block]);
+    }
+}
+
+#[test]
+fn stores_merge_by_copying_or_by_importing_with_the_same_result() {
+    let folder = Folder::new();
+    folder.write("table.csv", TABLE);
+    measure(&folder, "a", "on-gpu", 1.0, |_| {});
+    measure(&folder, "b", "on-cpu", 2.0, |it| {
+        it["conditions"]["accelerator"] = json!("cpu")
+    });
+    folder.write("b/measurements/on-cpu/launch-1.log", "a log");
+    folder
+        .bench(&["import", "table.csv", "--model-id", "net", "--records", "a"])
+        .exits(0);
+    folder
+        .bench(&["import", "--refresh", "--records", "b"])
+        .exits(0);
+
+    folder
+        .bench(&["import", "a", "b", "--records", "imported"])
+        .exits(0)
+        .says("imported 3 records");
+    for (path, bytes) in files(&folder.path("a"))
+        .into_iter()
+        .chain(files(&folder.path("b")))
+    {
+        folder.write(&format!("copied/{}", path.display()), bytes);
+    }
+    folder
+        .bench(&["import", "--refresh", "--records", "copied"])
+        .exits(0);
+    for part in ["measurements", "device_runs", "cards"] {
+        assert!(
+            files(&folder.path("imported").join(part)) == files(&folder.path("copied").join(part)),
+            "{part}"
+        );
+    }
+    let card = read(folder.path("copied/cards/net/card.json"));
+    assert_eq!(card["device"]["records"].as_array().unwrap().len(), 2);
+    assert_eq!(card["cross_runtime"][0]["latency_p50_ms"], 12.5);
+    assert_whole(&folder, "copied");
+}
+
+#[test]
+fn a_table_waits_for_its_card_outlives_it_and_can_be_corrected() {
+    let folder = Folder::new();
+    folder.write("table.csv", TABLE);
+    folder
+        .bench(&["import", "table.csv"])
+        .exits(2)
+        .says("line 2 has no model_id")
+        .says("--model-id");
+    assert!(!folder.path("records").exists());
+    let import = || {
+        folder
+            .bench(&[
+                "import",
+                "table.csv",
+                "--model-id",
+                "conv_f32",
+                "--provenance",
+                "example",
+            ])
+            .exits(0)
+    };
+    import().says("kept for its card");
+    let model = crate::support::model("conv_f32.tflite");
+    folder
+        .bench(&["run", &model, "--accelerator", "cpu", "--repeats", "1"])
+        .exits(0);
+    let rows = || read(folder.path("records/cards/conv_f32/card.json"))["cross_runtime"].clone();
+    let mut expected = json!([{
+        "runtime": "ORT", "device": "Invented Phone", "backend": "cpu", "latency_p50_ms": 12.5,
+        "date": "2026-03-25", "harness": "unknown", "provenance": "example",
+    }]);
+    assert_eq!(rows(), expected);
+
+    std::fs::remove_dir_all(folder.path("records/cards")).unwrap();
+    folder.bench(&["import", "--refresh"]).exits(0);
+    assert_eq!(rows(), expected);
+    folder.write("table.csv", TABLE.replace("12,5", "1,25"));
+    import().says("1 row of other runtimes on its card");
+    expected[0]["latency_p50_ms"] = json!(1.25);
+    assert_eq!(rows(), expected);
+    assert_whole(&folder, "records");
+}
+
+#[test]
+fn a_bad_record_costs_only_itself() {
+    let folder = Folder::new();
+    let mut escaping = invented("run_file");
+    for run in escaping["results"].as_array_mut().unwrap() {
+        run["env"]["runtime_version"] = json!("../../outside");
+    }
+    folder.write("tree/escaping.json", escaping.to_string());
+    folder.write("tree/cut__phone.json", "{");
+    folder.write("tree/sound.json", invented("run_file").to_string());
+    (folder.bench(&["import", "tree"]).exits(1))
+        .says("escaping.json: \"../../outside\" cannot name")
+        .says("cut__phone.json: not valid JSON")
+        .says("imported 1 record ");
+    folder.write("map.json", r#"{"version": 3, "mappings": "AAAA"}"#);
+    folder
+        .bench(&["import", "map.json"])
+        .exits(2)
+        .says("no table of figures");
+}
