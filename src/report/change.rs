@@ -130,9 +130,12 @@ impl Changed<'_> {
             .iter()
             .any(|figure| figure.change.abs() >= LEAST_CHANGE);
         self.is_news = self.tone != Tone::Neutral || moved;
-        if moved && self.tone != Tone::Better {
-            self.details
-                .extend(cell.notes.iter().map(|note| note.replace('`', "")));
+        if cell.verdict == Outcome::Slower {
+            self.details.extend(
+                cell.notes
+                    .iter()
+                    .map(|note| note.split(';').take(1).collect()),
+            );
         }
     }
 

@@ -142,6 +142,13 @@ impl Entry<'_> {
         self.measurement.and(self.environment.soc)
     }
 
+    /// The chip, unless it is all that the device's name says.
+    pub fn soc(&self) -> Option<&str> {
+        self.environment
+            .soc
+            .filter(|&soc| soc != self.environment.device_name)
+    }
+
     /// `GPU`.
     pub fn accelerator(&self) -> String {
         self.conditions.accelerator.name().to_uppercase()

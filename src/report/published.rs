@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 
 use super::address;
 use super::entry::{Entry, Environment};
+use crate::audit::kept;
+use crate::record::display::SOFTWARE_GPU;
 use crate::record::published::{Card, Run, RunFile};
 use crate::record::{Estimate, Measurement, Verdict};
 
@@ -55,11 +57,15 @@ fn page_of(model: &str, device: &str, run: &Run) -> String {
 }
 
 fn entry<'a>(page: String, model: &'a str, device: &'a str, run: &'a Run) -> Entry<'a> {
-    let audit = run.audit();
+    let (_, conditions, audit) = kept::of_published(run, None);
     let verdict = audit.verdict();
     let publishes_speed = run.runs && verdict != Verdict::FellBack;
     let further = run.metrics.iter().flatten().filter(|_| publishes_speed);
     let figures = run.figures().into_iter();
+    let mut disclaimers = run.disclaimers();
+    if audit.gpu_adapter.iter().any(|gpu| gpu.software) && !disclaimers.contains(&SOFTWARE_GPU) {
+        disclaimers.insert(0, SOFTWARE_GPU);
+    }
     let env = &run.env;
     Entry {
         page,
@@ -70,7 +76,7 @@ fn entry<'a>(page: String, model: &'a str, device: &'a str, run: &'a Run) -> Ent
         device,
         backend: &run.accelerator,
         date: &run.date,
-        conditions: run.conditions(),
+        conditions,
         environment: Environment {
             device_name: &env.device,
             soc: env.soc.as_deref(),
@@ -83,7 +89,7 @@ fn entry<'a>(page: String, model: &'a str, device: &'a str, run: &'a Run) -> Ent
                 .as_deref()
                 .filter(|&label| label != device),
         },
-        disclaimers: run.disclaimers(),
+        disclaimers,
         verdict,
         figures: figures
             .filter_map(|(metric, value)| Some((metric, Estimate::of(&[value])?)))

@@ -122,9 +122,10 @@ pub fn devices<'a>(models: &[Model<'a>]) -> Vec<Device<'a>> {
             .map(|entry| entry.conditions.accelerator)
             .collect();
         let names = current.iter().map(|entry| entry.environment.device_name);
+        let name = commonest(names).unwrap_or(slug);
         Device {
             slug,
-            name: commonest(names).unwrap_or(slug).to_owned(),
+            name: name.to_owned(),
             soc: commonest(current.iter().filter_map(|entry| entry.environment.soc)),
             accelerators: accelerators.into_iter().collect(),
             current,

@@ -96,7 +96,7 @@ fn axis_end(values: impl Iterator<Item = f64>, headroom: f64) -> f64 {
 fn tick(value: &f64) -> String {
     match *value {
         value if value >= 1e6 => format!("{}M", value / 1e6),
-        value if value >= 1e4 => format!("{}k", value / 1e3),
+        value if value >= 1e5 => format!("{}k", value / 1e3),
         value => ((value * 1e7).round() / 1e7).to_string(),
     }
 }

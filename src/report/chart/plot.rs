@@ -11,7 +11,7 @@ use crate::record::Estimate;
 const HEIGHT: u32 = 240;
 const GLYPHS: [char; 8] = ['●', '■', '▲', '◆', '○', '□', '△', '◇'];
 /// A longer series is a bare line.
-const MOST_MARKERS: usize = 60;
+const MOST_MARKERS: usize = 40;
 const MOST_STEP_LABELS: usize = 4;
 
 type Frame<'a, 'b> = ChartContext<'a, SVGBackend<'b>, Cartesian2d<RangedCoordf64, RangedCoordf64>>;
@@ -181,9 +181,6 @@ fn draw_series(area: &Area, frame: &Frame, series: &Series, glyph: char) -> Draw
             continue;
         };
         let centre = pixel(point.x, value.median);
-        if points.len() <= MOST_MARKERS {
-            draw_marker(area, centre, glyph, hue)?;
-        }
         if value.samples > 1 {
             let ((x, low), (_, high)) = (pixel(point.x, value.low), pixel(point.x, value.high));
             let whisker = [
@@ -195,6 +192,9 @@ fn draw_series(area: &Area, frame: &Frame, series: &Series, glyph: char) -> Draw
                 (x + 3, high),
             ];
             area.draw(&PathElement::new(whisker, INK))?;
+        }
+        if points.len() <= MOST_MARKERS {
+            draw_marker(area, centre, glyph, hue)?;
         }
         if point.flagged {
             area.draw(&Circle::new(centre, 9, ALARM.stroke_width(2)))?;

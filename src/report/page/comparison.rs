@@ -36,7 +36,7 @@ impl<'a> ComparisonPage<'a> {
     pub fn new(frame: Frame<'a>, compared: &'a Compared<'a>, on_site: &'a [Measurement]) -> Self {
         let all = &compared.comparison.cells;
         let mut cells: Vec<_> = all.iter().map(|cell| (Tone::of(cell), cell)).collect();
-        cells.sort_by_key(|((tone, _), _)| *tone);
+        cells.sort_by_key(|((tone, _), cell)| (*tone, cell.base.is_none()));
         let notes: BTreeSet<_> = all
             .iter()
             .flat_map(|cell| &cell.notes)
@@ -70,7 +70,10 @@ impl<'a> ComparisonPage<'a> {
                 (Tone::Better, "Faster, and no regression was found".into())
             }
             (0, false) => (Tone::Neutral, "No regression was found".into()),
-            (worse, _) => (Tone::Worse, format!("{} got worse", counted(worse, "cell"))),
+            (worse, _) => (
+                Tone::Worse,
+                format!("The gate fails on {}", counted(worse, "cell")),
+            ),
         }
     }
 

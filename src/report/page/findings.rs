@@ -5,12 +5,18 @@ use crate::record::display::{counted, number, percent};
 use crate::record::{Answer, Cause, Parity, Sustained};
 
 pub(super) fn cause_facts(cause: &Cause) -> Vec<Fact> {
-    let arithmetic = cause
-        .arithmetic_share_won_back
-        .map(|share| format!(", {} of the arithmetic", percent(share)));
-    let gain = cause
-        .nodes_won_back
-        .map(|nodes| counted(nodes as usize, "node") + &arithmetic.unwrap_or_default());
+    let gain = cause.nodes_won_back.map(|nodes| {
+        let won = counted(nodes as usize, "node");
+        match cause.arithmetic_share_won_back {
+            _ if nodes == 0 => "nothing, until another cause is fixed too".to_owned(),
+            // The delegate may then prefer a longer stretch that computes less.
+            Some(share) if share < 0.0 => {
+                format!("{won}, but loses {} of the arithmetic", percent(-share))
+            }
+            Some(share) => format!("{won} and {} of the arithmetic", percent(share)),
+            None => won,
+        }
+    });
     let facts = Facts::default()
         .code("Ops", Some(cause.ops.join(", ")))
         .code("Modules", Some(abridged(&cause.modules, 12)))

@@ -6,7 +6,7 @@ use super::log::{self, Log};
 use super::samples::Samples;
 use super::strip::Strip;
 use super::{Fact, Facts, Frame, Look, Reach, findings, overview, titled};
-use crate::record::display::{bytes, capitalized, counted};
+use crate::record::display::{bytes, capitalized};
 use crate::record::{Audit, Evidence, Metric, Origin, Verdict};
 use crate::report::address;
 use crate::report::chart::{self, Chart};

@@ -102,7 +102,8 @@ impl<'a> Overview<'a> {
         }
         let count = |tone| self.changes.iter().filter(|step| step.tone == tone).count();
         format!(
-            "Of {} measured again under the same conditions, {} got worse and {} better.",
+            "Of {} measured again under the same conditions, {} got worse and {} better. \
+             A change in speed counts only where the samples show it.",
             counted(self.repeated, "result"),
             count(Tone::Worse),
             count(Tone::Better),

@@ -23,8 +23,7 @@ impl<'a> SittingPage<'a> {
         entries.sort_by_cached_key(|&entry| entry.row_order());
         let by_device = grouped(entries.iter().copied(), |entry| entry.device);
         let tables = by_device.into_values().map(|entries| {
-            let environment = &entries[0].environment;
-            let heading = [Some(environment.device_name), environment.soc];
+            let heading = [Some(entries[0].environment.device_name), entries[0].soc()];
             let heading: Vec<_> = heading.into_iter().flatten().collect();
             (heading.join(" · "), Table::of(Subject::Model, entries))
         });

@@ -9,10 +9,13 @@ use crate::report::entry::grouped;
 
 /// In a larger graph, neighbours that ran in the same place are drawn as one.
 const MOST_SINGLE_NODES: usize = 64;
+const MOST_LABELS: usize = 20;
 
 pub struct Strip {
     pub title: String,
     pub summary: String,
+    /// Whether there is room to name each node's op.
+    pub is_labelled: bool,
     pub stretches: Vec<Stretch>,
     /// Each place's class and name, and its number of nodes.
     pub legend: Vec<(String, String, usize)>,
@@ -62,6 +65,7 @@ impl From<&GraphPlacement> for Strip {
         Self {
             title: format!("{}: {}", graph.name, counted(graph.nodes.len(), "node")),
             summary: summary(graph),
+            is_labelled: graph.nodes.len() <= MOST_LABELS,
             stretches: stretches.collect(),
             legend: legend.collect(),
         }

@@ -44,10 +44,10 @@ impl<'a> Table<'a> {
         }
     }
 
-    pub fn detail_of(&self, entry: &Entry<'a>) -> Option<&'a str> {
+    pub fn detail_of(&self, entry: &'a Entry<'a>) -> Option<&'a str> {
         match self.subject {
             Subject::Model => entry.quantization,
-            Subject::Device => entry.environment.soc,
+            Subject::Device => entry.soc(),
         }
     }
 

@@ -171,7 +171,8 @@ fn a_comparison_is_a_page_of_the_site_or_a_file_alone() {
     site.assert_whole();
     let phrases = [
         "day-1 → day-2",
-        "lost delegation: 3 of 3 nodes before, 1 of 3 nodes now",
+        "lost delegation",
+        "3 of 3 nodes before, 1 of 3 nodes now",
         "+140.0%",
         "example data",
     ];
