@@ -8,6 +8,16 @@ use crate::record::display::{counted, number};
 use crate::record::published::estimates;
 use crate::record::{Audit, Conditions, Estimate, Measurement, Metric, Runtime, Verdict};
 
+/// The figures by which results are set side by side.
+pub const COLUMNS: [Metric; 6] = [
+    Metric::LatencyP50Ms,
+    Metric::LatencyAvgMs,
+    Metric::DecodeTokensPerS,
+    Metric::PrefillTokensPerS,
+    Metric::TtftMs,
+    Metric::PeakMemMb,
+];
+
 /// A model on one device and accelerator at one time.
 pub struct Entry<'a> {
     pub page: String,

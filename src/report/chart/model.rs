@@ -4,29 +4,21 @@ use super::{Axis, Bar, Chart, Plot, Point, Series, bars};
 use crate::record::display::{Better, capitalized};
 use crate::record::{Conditions, Metric};
 use crate::report::change::{Changed, Tone};
-use crate::report::entry::{Entry, grouped};
+use crate::report::entry::{COLUMNS, Entry, grouped};
 
 /// A longer history is cut to its end; the table under it is whole.
 const MOST_STEPS: usize = 40;
 
-const COMPARED: [Metric; 8] = [
-    Metric::LatencyP50Ms,
-    Metric::LatencyAvgMs,
-    Metric::DecodeTokensPerS,
-    Metric::PrefillTokensPerS,
-    Metric::TtftMs,
-    Metric::PeakMemMb,
-    Metric::InitColdMs,
-    Metric::InitWarmMs,
-];
-
 /// The current results of one model, side by side.
 pub fn side_by_side(current: &[&Entry]) -> Vec<Chart> {
     let rates = [Metric::PrefillTokensPerS, Metric::DecodeTokensPerS];
-    let compared = COMPARED.map(|metric| across_devices(current, metric));
+    let starts = [Metric::InitColdMs, Metric::InitWarmMs];
+    let compared = COLUMNS
+        .into_iter()
+        .chain(starts)
+        .map(|metric| across_devices(current, metric));
     let swept = rates.map(|metric| against_prompt_length(current, metric));
     let all = compared
-        .into_iter()
         .chain([prefill_against_decode(current)])
         .chain(swept);
     all.flatten().collect()

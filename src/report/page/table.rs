@@ -1,16 +1,7 @@
 //! A table of results, with a column for each figure that some row has.
 
 use crate::record::Metric;
-use crate::report::entry::{Entry, Figure};
-
-const COLUMNS: [Metric; 6] = [
-    Metric::LatencyP50Ms,
-    Metric::LatencyAvgMs,
-    Metric::DecodeTokensPerS,
-    Metric::PrefillTokensPerS,
-    Metric::TtftMs,
-    Metric::PeakMemMb,
-];
+use crate::report::entry::{COLUMNS, Entry, Figure};
 
 /// What tells the rows apart.
 #[derive(Clone, Copy, Debug)]
