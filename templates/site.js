@@ -76,6 +76,7 @@ function bySpeed(kept, column) {
 
 function arrange(kept, sort) {
   const column = columns.findIndex(({ dataset }) => sort === `${dataset.device}/${dataset.accelerator}`);
+  columns.forEach((head, index) => head.classList.toggle("sorted", index === column));
   if (column >= 0) return bySpeed(kept, column);
   if (sort === "newest") kept.sort((a, b) => order(b.date, a.date));
   if (sort === "failures") kept.sort((a, b) => b.failures - a.failures);

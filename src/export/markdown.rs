@@ -81,7 +81,12 @@ fn row(cell: &Measurement) -> String {
 
 /// Text from a log must not become markup, end the row, or mention somebody.
 fn escaped(text: &str) -> String {
-    let letters: Vec<char> = text.chars().take(400).collect();
+    markdown_text(&text.chars().take(400).collect::<String>())
+}
+
+/// Text on one line, with nothing that Markdown, its tables or its mathematics would act on.
+pub fn markdown_text(text: &str) -> String {
+    let letters: Vec<char> = text.chars().collect();
     let in_word = |at: Option<usize>| {
         at.and_then(|at| letters.get(at))
             .is_some_and(|letter| letter.is_alphanumeric())
@@ -92,6 +97,7 @@ fn escaped(text: &str) -> String {
         .map(|(at, &letter)| match letter {
             '_' if in_word(at.checked_sub(1)) && in_word(Some(at + 1)) => letter.to_string(),
             '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' => format!("\\{letter}"),
+            '>' if at == 0 => "&gt;".to_owned(),
             '<' => "&lt;".to_owned(),
             '&' => "&amp;".to_owned(),
             '@' | '#' => format!("{letter}&#8203;"),

@@ -6,6 +6,8 @@ mod github_action;
 mod junit;
 mod markdown;
 
+pub use markdown::markdown_text;
+
 use crate::record::published::{json_name, without_home_folders};
 use crate::record::{Estimate, Measurement, Metric};
 

@@ -6,6 +6,7 @@ use super::entry::Entry;
 use super::page::elsewhere::{self, Block};
 use super::page::table::{Subject, Table};
 use super::subjects::Model;
+use crate::export::markdown_text;
 use crate::record::Metric;
 use crate::record::display::bytes;
 
@@ -33,20 +34,6 @@ fn cell(entry: &Entry, metric: &Metric) -> String {
         .map_or("–".into(), |estimate| estimate.show(*metric))
 }
 
-/// Text on one line, with nothing that Markdown, its tables or its mathematics would act on.
 fn plain(text: impl AsRef<str>) -> String {
-    let mut escaped = String::new();
-    for letter in text.as_ref().chars() {
-        match letter {
-            '<' => escaped.push_str("&lt;"),
-            '>' => escaped.push_str("&gt;"),
-            '&' => escaped.push_str("&amp;"),
-            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '#' => {
-                escaped.extend(['\\', letter])
-            }
-            _ if letter.is_control() => escaped.push(' '),
-            _ => escaped.push(letter),
-        }
-    }
-    escaped
+    markdown_text(text.as_ref())
 }

@@ -86,7 +86,9 @@ fn draw(area: &Area, unit: &str, bars: &[Bar], tops: &[(i32, bool)]) -> Drawn {
         let colour = if bar.length.is_some() { INK } else { ALARM };
         let style = anchored(12.5, colour, HPos::Right);
         area.draw_text(&bar.text, &style, (right, top + 7))?;
-        let note = shortened(&bar.note, ROOM.1);
+        // Cut at its end, since it begins with the disclaimers.
+        let cut = bar.note.chars().nth(ROOM.1).map(|_| '…');
+        let note: String = bar.note.chars().take(ROOM.1).chain(cut).collect();
         let drop = if drawable(bar).is_some() { 38 } else { 24 };
         area.draw_text(&note, &anchored(11.0, MUTED, HPos::Left), (0, top + drop))?;
         let Some(length) = drawable(bar) else {

@@ -69,7 +69,8 @@ impl<'a> DevicePage<'a> {
             .current
             .iter()
             .filter_map(|entry| entry.environment.os);
-        [Some(self.device.slug), self.device.soc, commonest(systems)]
+        let soc = self.device.soc.filter(|&soc| soc != self.device.name);
+        [Some(self.device.slug), soc, commonest(systems)]
             .into_iter()
             .flatten()
             .collect()

@@ -8,7 +8,7 @@ use super::elsewhere::{self, Block};
 use super::table::{Subject, Table};
 use super::{Fact, Facts, Frame, Look, Reach, titled};
 use crate::record::display::{bytes, counted};
-use crate::report::change::Changed;
+use crate::report::change::{Changed, Tone};
 use crate::report::chart::{self, Chart};
 use crate::report::subjects::Model;
 
@@ -20,7 +20,7 @@ pub struct ModelPage<'a> {
     results: Table<'a>,
     charts: Vec<Chart>,
     histories: Vec<Chart>,
-    /// The newest first.
+    /// What got worse or better, then the rest; the newest first.
     changes: Vec<&'a Changed<'a>>,
     elsewhere: Vec<Block>,
 }
@@ -29,7 +29,8 @@ impl<'a> ModelPage<'a> {
     pub fn new(frame: Frame<'a>, model: &'a Model<'a>) -> Self {
         let steps = model.series.iter().copied().flatten();
         let mut changes: Vec<_> = steps.filter(|step| step.previous.is_some()).collect();
-        changes.sort_by_cached_key(|&step| Reverse(step.entry.moment()));
+        changes
+            .sort_by_cached_key(|&step| (step.tone == Tone::Neutral, Reverse(step.entry.moment())));
         Self {
             frame,
             model,

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use askama::Template;
 
 use super::{Frame, Reach};
-use crate::record::display::counted;
+use crate::record::display::{counted, percent};
 use crate::record::{Accelerator, Metric, Verdict};
 use crate::report::change::{Changed, Tone};
 use crate::report::entry::{Entry, Figure, class_of, grouped, tally};
@@ -208,6 +208,17 @@ impl<'a> Cell<'a> {
                 || neighbours.iter().any(|theirs| !theirs.contains(term))
         });
         (!own.is_empty()).then(|| own.join(", "))
+    }
+}
+
+/// Large counts would not fit a cell.
+fn share_of_nodes(entry: &Entry) -> Option<String> {
+    match entry.audit.delegated_ops.zip(entry.audit.total_ops)? {
+        (taken, all @ 1000..) => Some(format!(
+            "{} of nodes",
+            percent(f64::from(taken) / f64::from(all))
+        )),
+        _ => entry.delegation(),
     }
 }
 

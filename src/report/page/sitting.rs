@@ -13,7 +13,7 @@ pub struct SittingPage<'a> {
     frame: Frame<'a>,
     date: &'a str,
     entries: Vec<&'a Entry<'a>>,
-    /// One for each device.
+    /// One for each device and runtime, since the runtimes give different figures.
     tables: Vec<(String, Table<'a>)>,
     advice: Vec<(&'a Entry<'a>, &'a str)>,
 }
@@ -21,9 +21,15 @@ pub struct SittingPage<'a> {
 impl<'a> SittingPage<'a> {
     pub fn new(frame: Frame<'a>, mut entries: Vec<&'a Entry<'a>>) -> Self {
         entries.sort_by_cached_key(|&entry| entry.row_order());
-        let by_device = grouped(entries.iter().copied(), |entry| entry.device);
+        let by_device = grouped(entries.iter().copied(), |entry| {
+            (entry.device, entry.environment.runtime)
+        });
         let tables = by_device.into_values().map(|entries| {
-            let heading = [Some(entries[0].environment.device_name), entries[0].soc()];
+            let heading = [
+                Some(entries[0].environment.device_name),
+                entries[0].soc(),
+                Some(entries[0].environment.runtime.label()),
+            ];
             let heading: Vec<_> = heading.into_iter().flatten().collect();
             (heading.join(" · "), Table::of(Subject::Model, entries))
         });

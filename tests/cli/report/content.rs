@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::Site;
 use super::invented::{self, failed, measurement, store};
-use crate::support::Folder;
+use crate::support::{self, Folder, Ran};
 
 fn built(folder: &Folder) -> Site {
     folder.bench(&["report"]).exits(0);
@@ -203,4 +203,57 @@ fn the_index() {
         index["models"][3]
     ]);
     insta::assert_snapshot!(serde_json::to_string_pretty(&excerpt).unwrap());
+}
+
+#[test]
+fn a_published_run_is_shown_once_and_its_change_is_never_called_a_regression() {
+    let folder = Folder::new();
+    for (day, latency) in [(1, 10.0), (2, 30.0)] {
+        let source = Folder::new();
+        store(&source, &measurement("alpha", "phone", "gpu", day, latency));
+        folder
+            .bench(&["import", source.path("records").to_str().unwrap()])
+            .exits(0);
+    }
+    folder
+        .bench(&["report"])
+        .exits(0)
+        .says("2 results of 1 model");
+    std::fs::remove_dir_all(folder.path("records/measurements")).unwrap();
+    folder
+        .bench(&["report"])
+        .exits(0)
+        .says("2 results of 1 model");
+    let phrases = [
+        "0 got worse",
+        "not tested latency p50 +200.0%, between single figures",
+    ];
+    assert_says(&Site::in_(&folder), "index.html", &phrases);
+}
+
+#[test]
+fn the_catalogue_makes_a_whole_site() {
+    let Some(script) = support::shared("samples/get-catalogue") else {
+        return;
+    };
+    let catalogue = Ran::of(&mut std::process::Command::new(script))
+        .exits(0)
+        .stdout;
+    let folder = Folder::new();
+    folder
+        .bench(&["report", "--records", catalogue.trim()])
+        .exits(0)
+        .says("1087 results of 475 models");
+    let site = Site::in_(&folder);
+    site.assert_whole();
+    assert_says(
+        &site,
+        "devices/galaxy-s26.html",
+        &["Refused: INT64 tensors", "Compile failed GPU 85"],
+    );
+    assert_says(
+        &site,
+        "models/basic-pitch.html",
+        &["248 ms", "In a browser", "6.15 ms"],
+    );
 }

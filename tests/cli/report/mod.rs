@@ -157,7 +157,7 @@ fn text_from_records_stays_text() {
     }
     let card = &site.0["cards/alpha/CARD.md"];
     assert!(
-        card.contains(r"&gt;\|\[a\](b)\`&amp;amp;") && !card.contains('<'),
+        card.contains(r">\|\[a\](b)\`&amp;amp;") && !card.contains('<'),
         "{card}"
     );
 }
