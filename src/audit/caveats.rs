@@ -47,6 +47,9 @@ pub fn gather(scope: &Scope, audit: &Audit, model: Option<&Model>) -> Vec<String
     }
     if audit.runs {
         caveats.extend(of_program(scope, model));
+        if facts.live && facts.program.is_some() {
+            caveats.push("the output was not checked: only the built-in runner can do that".into());
+        }
     }
     caveats
 }

@@ -100,7 +100,7 @@ fn of_process(facts: &Facts) -> Option<Failure> {
     if gave_output(facts) && status.is_none() {
         return None;
     }
-    let was_due = facts.live || facts.exit.is_some() || facts.produced_output.is_some();
+    let was_due = facts.live || status.is_some() || facts.produced_output.is_some();
     if stage.is_some() || was_due || facts.trouble.out_of_memory.is_some() {
         let otherwise = status.unwrap_or("the process ended without a result".into());
         return Some(Failure::quoting(

@@ -313,7 +313,7 @@ impl<W: Write> Auditor<'_, W> {
                 .as_ref()
                 .map(|class| format!(" ({class})"));
             let verdict = match told.audit.verdict() {
-                Verdict::NoResult => "no result in this text".into(),
+                Verdict::NoResult => "neither a result nor a failure is shown".into(),
                 verdict => format!("{verdict}{}", class.unwrap_or_default()),
             };
             let heading = tell::printable(&format!("{}: {verdict}", told.heading.join(", ")));

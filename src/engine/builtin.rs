@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::npu::Npu;
 use super::{Capture, Engine, Invocation, Need, Request};
 use crate::device::Payload;
 use crate::parse::{self, Reading};
@@ -17,10 +18,11 @@ pub struct Builtin {
     info: EngineInfo,
     files: Vec<Payload>,
     library_name: &'static str,
+    npu: Option<Npu>,
 }
 
 impl Builtin {
-    pub fn prepare(need: &Need) -> Result<Self> {
+    pub fn prepare(need: &Need, npu: Option<Npu>) -> Result<Self> {
         let (platform, version) = (
             need.device.platform().to_string(),
             need.cell.runtime_version,
@@ -48,10 +50,10 @@ impl Builtin {
             },
             runtime_version: build.version.clone(),
             runtime_sha256: Some(build.library_sha256.clone()),
-            vendor_sdk: None,
+            vendor_sdk: npu.as_ref().map(|npu| npu.vendor_sdk.clone()),
         };
         let library_name = build.library_name();
-        let files = vec![
+        let mut files = vec![
             Payload {
                 path: program,
                 sha256,
@@ -65,7 +67,9 @@ impl Builtin {
                 executable: false,
             },
         ];
+        files.extend(npu.iter().flat_map(|npu| npu.files.clone()));
         Ok(Self {
+            npu,
             info,
             files,
             library_name,
@@ -113,13 +117,17 @@ impl Engine for Builtin {
             task: task(request),
         };
         let job_file = format!("{scratch}/job.json");
-        Ok(Invocation {
+        let mut invocation = Invocation {
             program: format!("{engine_dir}/{PROGRAM}"),
             args: vec![START_WORD.to_owned(), job_file.clone()],
             writes: vec![(job_file, serde_json::to_vec(&job)?)],
             result: Some(job.report),
             ..Invocation::default()
-        })
+        };
+        if let Some(npu) = &self.npu {
+            npu.set_environment(&mut invocation, engine_dir);
+        }
+        Ok(invocation)
     }
 
     fn read(&self, capture: &Capture) -> Result<Reading> {

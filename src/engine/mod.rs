@@ -1,6 +1,15 @@
 //! One file per runner program: the files it needs, its command line, and how to read what it left.
 
 mod builtin;
+mod flags;
+mod google;
+mod litert_benchmark;
+mod lm_advanced;
+mod lm_command;
+mod lm_main;
+mod npu;
+mod obtain;
+mod tflite_benchmark;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -13,9 +22,20 @@ use crate::plan::Cell;
 use crate::plan::profile::Profile;
 use crate::record::{Conditions, EngineInfo, Exit};
 use crate::runner::wire::Effort;
+use crate::runtime::runner_build;
 use crate::transport::Cancel;
+use google::{Google, Spec};
+use npu::Npu;
 
-const NAMES: [&str; 1] = [builtin::NAME];
+/// Stands for Google's usual program for each format.
+const GOOGLE: &str = "google";
+const PROGRAMS: [&Spec; 5] = [
+    &lm_advanced::SPEC,
+    &lm_main::SPEC,
+    &lm_command::SPEC,
+    &litert_benchmark::SPEC,
+    &tflite_benchmark::SPEC,
+];
 
 /// A program that can run one cell on one device.
 pub trait Engine {
@@ -29,6 +49,16 @@ pub trait Engine {
         false
     }
 
+    /// The conditions under which it really runs, if it cannot keep all of the cell's.
+    fn conditions(&self) -> Option<&Conditions> {
+        None
+    }
+
+    /// The command that lists its flags, for [`Request::help`].
+    fn help(&self, _engine_dir: &str) -> Option<Invocation> {
+        None
+    }
+
     fn invocation(&self, request: &Request) -> Result<Invocation>;
 
     /// An error is the lab's: the program itself could not start.
@@ -37,13 +67,14 @@ pub trait Engine {
 
 /// One launch. Paths are the device's.
 pub struct Request<'a> {
-    pub cell: &'a Cell,
     /// The cell's, unless a check needs others.
     pub conditions: &'a Conditions,
     pub effort: Effort,
     pub model: &'a str,
     /// Holds [`Engine::files`].
     pub engine_dir: &'a str,
+    /// What [`Engine::help`] printed.
+    pub help: &'a str,
     /// Empty, and the launch's own.
     pub scratch: &'a str,
     /// Kept between a cell's launches. `None` turns the runtime's caches off.
@@ -87,17 +118,50 @@ pub struct Need<'a> {
     pub progress: &'a dyn Fn(&str, u64, u64),
 }
 
-pub fn check_name(name: Option<&str>) -> Result<()> {
-    match name {
-        Some(name) if !NAMES.contains(&name) => bail!(
-            "there is no engine {name:?}; choose from {}",
-            NAMES.join(", ")
-        ),
-        _ => Ok(()),
+/// Finds, before any device is touched, a name that is no engine's and a cell that it cannot run.
+pub fn check(name: Option<&str>, profile: &Profile, cells: &[Cell]) -> Result<()> {
+    let programs = PROGRAMS.map(|spec| spec.program.name());
+    let is_unknown = |name: &&str| !programs.contains(name);
+    let named = name.filter(|name| ![builtin::NAME, GOOGLE].contains(name));
+    if let Some(name) = named
+        .into_iter()
+        .chain(profile.programs.keys().map(String::as_str))
+        .find(is_unknown)
+    {
+        bail!(
+            "there is no engine {name:?}; choose from {}, {GOOGLE}, {}",
+            builtin::NAME,
+            programs.join(", ")
+        );
     }
+    for cell in cells {
+        if let Some(spec) = name.and_then(|name| program(name, cell)) {
+            spec.conditions_for(cell)?;
+        }
+    }
+    Ok(())
 }
 
 /// The engine for a cell, with its files on this computer. Nothing is pushed yet.
 pub fn choose(need: &Need) -> Result<Box<dyn Engine>> {
-    Ok(Box::new(builtin::Builtin::prepare(need)?))
+    let npu = Npu::prepare(need)?;
+    let has_runner =
+        || runner_build::find(&need.device.platform().to_string(), need.device.is_host()).is_some();
+    let name = need
+        .name
+        .unwrap_or_else(|| if has_runner() { builtin::NAME } else { GOOGLE });
+    Ok(match program(name, need.cell) {
+        Some(spec) => Box::new(Google::prepare(spec, need, npu)?),
+        None => Box::new(builtin::Builtin::prepare(need, npu)?),
+    })
+}
+
+fn program(name: &str, cell: &Cell) -> Option<&'static Spec> {
+    match name {
+        GOOGLE if cell.subject.is_language_model() => Some(&lm_advanced::SPEC),
+        GOOGLE => Some(&litert_benchmark::SPEC),
+        _ => PROGRAMS
+            .into_iter()
+            .find(|spec| spec.program.name() == name),
+    }
 }

@@ -50,7 +50,7 @@ impl<'a> CellRun<'a> {
                 .measurement_id(&station.profile.name, cell),
             conditions: Conditions {
                 cache: Some(cache),
-                ..cell.conditions.clone()
+                ..engine.conditions().unwrap_or(&cell.conditions).clone()
             },
             cell,
             station,

@@ -86,6 +86,11 @@ impl<'a> Order<'a> {
         // Staged for every launch: what is there already costs little, and damage is noticed.
         let staging = &mut |event| station.tell(Event::Staging(event));
         let engine_dir = device.stage_folder(self.engine.files(), staging)?;
+        let help = self
+            .engine
+            .help(&engine_dir)
+            .map(|command| station.help(&command))
+            .transpose()?;
         let payloads: Vec<_> = [self.model]
             .into_iter()
             .chain(subject.inputs.values())
@@ -100,8 +105,8 @@ impl<'a> Order<'a> {
         };
         let prompts = audit::generation::prompts(&subject.entry.prompts).into_iter();
         let request = Request {
-            cell: self.cell,
             conditions: self.conditions,
+            help: help.as_deref().unwrap_or_default(),
             effort: self.effort,
             model: &staged[0],
             engine_dir: &engine_dir,

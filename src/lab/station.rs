@@ -1,18 +1,22 @@
 //! A device while we hold it.
 
-use std::cell::Cell as Counter;
+use std::cell::{Cell as Counter, RefCell};
+use std::collections::HashMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 
 use super::{Event, Lab, cooling};
-use crate::device::Device;
+use crate::device::{Device, Launch};
+use crate::engine::Invocation;
 use crate::plan::profile::Profile;
 use crate::record::Health;
 use crate::transport::Fault;
 
 /// A step that loses the device this often is given up: the model may be what brings it down.
 const MOST_TRIES: u32 = 4;
+const HELP_LIMIT: Duration = Duration::from_secs(60);
 
 pub struct Station<'a> {
     pub lab: &'a Lab<'a>,
@@ -21,6 +25,8 @@ pub struct Station<'a> {
     /// On this computer: logs and outputs, until they are stored.
     captures: tempfile::TempDir,
     names_given: Counter<u32>,
+    /// What each program said of its flags.
+    helps: RefCell<HashMap<String, String>>,
 }
 
 /// The device did not come back, so none of its cells can go on.
@@ -47,6 +53,7 @@ impl<'a> Station<'a> {
             device,
             captures,
             names_given: Counter::new(0),
+            helps: RefCell::default(),
         })
     }
 
@@ -58,6 +65,30 @@ impl<'a> Station<'a> {
     pub fn new_file(&self, extension: &str) -> PathBuf {
         let number = self.names_given.replace(self.names_given.get() + 1);
         self.captures.path().join(format!("{number}.{extension}"))
+    }
+
+    /// What a program prints when asked for its flags. Each is asked once.
+    pub fn help(&self, command: &Invocation) -> Result<String> {
+        if let Some(help) = self.helps.borrow().get(&command.program) {
+            return Ok(help.clone());
+        }
+        let log = self.new_file("help");
+        self.device.launch(&Launch {
+            program: command.program.clone(),
+            args: command.args.clone(),
+            env: command.env.clone(),
+            cwd: self.device.scratch("help")?,
+            affinity: None,
+            timeout: HELP_LIMIT,
+            trace_every: None,
+            stdout: log.clone(),
+            log: log.clone(),
+        })?;
+        let help = String::from_utf8_lossy(&std::fs::read(log)?).into_owned();
+        self.helps
+            .borrow_mut()
+            .insert(command.program.clone(), help.clone());
+        Ok(help)
     }
 
     /// Does `step` again from its start whenever the device is lost and comes back.

@@ -110,12 +110,13 @@ impl Reader {
         let Some(average) = ms(" avg=").filter(|_| line.text.contains(" std=")).or(only) else {
             return;
         };
-        let is_timed = match facts.figures.get(&Metric::LatencyAvgMs) {
-            Some(summary) => (summary - average).abs() <= 0.0051 + average * 1e-4,
-            None => self.statistics_seen == 2,
-        };
-        if !is_timed {
-            return;
+        let summary = facts.figures.get(&Metric::LatencyAvgMs);
+        if !summary.is_some_and(|summary| (summary - average).abs() <= 0.0051 + average * 1e-4) {
+            if self.statistics_seen != 2 {
+                return;
+            }
+            // The summary is missing, or was cut off within its last number.
+            facts.figures.remove(&Metric::LatencyAvgMs);
         }
         for (metric, value) in [
             (Metric::Inferences, number_after(&line.text, "count=")),

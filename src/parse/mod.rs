@@ -8,6 +8,7 @@ mod excerpt;
 mod facts;
 mod lines;
 mod litert_benchmark;
+pub mod live_reply;
 mod lm_command;
 mod lm_report;
 mod lm_textproto;

@@ -58,6 +58,8 @@ impl Reader {
             self.unlisted = if listed { nodes } else { 0 };
         } else if let Some(op) = without_kernel(message) {
             refusals.add(op, "Operation is not supported.", message);
+        } else if message.text == "Session successfully initialized." {
+            facts.loaded = Some(true);
         } else if self.unlisted > 0 {
             let (op, _) = message.text.strip_suffix(')')?.split_once(" (")?;
             let provider = facts.providers.last_mut().filter(|_| !op.contains(' '))?;

@@ -87,7 +87,10 @@ impl Process {
                 self.lm_report = lm_report::Reader::default();
                 self.facts.figure_lines.clear();
             }
-            self.in_reply = false;
+            if std::mem::take(&mut self.in_reply) && message.source.is_none() {
+                // A shell's `Killed` cannot precede the block, so the reply said it.
+                (self.facts.exit, self.facts.exit_line) = (None, None);
+            }
         } else if text.starts_with("input_prompt:") && !self.in_reply {
             (self.in_reply, self.prompted) = (true, true);
             return false;
@@ -95,6 +98,9 @@ impl Process {
             || text == "Running single-turn conversation"
         {
             self.in_reply = true;
+            if text.starts_with("Captured") {
+                self.facts.produced_output = Some(true);
+            }
             return true;
         }
         if !self.in_reply || message.source.is_some() || message.is_cause {

@@ -80,7 +80,7 @@ impl Plan {
             let engine = [&options.engine, &profile.engine, &suite.engine]
                 .into_iter()
                 .find_map(Option::clone);
-            crate::engine::check_name(engine.as_deref())?;
+            crate::engine::check(engine.as_deref(), &profile, &cells)?;
             devices.push(DevicePlan {
                 profile,
                 engine,

@@ -3,6 +3,7 @@
 mod cells;
 mod options;
 pub mod profile;
+pub mod programs;
 pub mod subject;
 pub mod suite;
 mod workload;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::programs::{NpuSource, ProgramSource};
 use crate::record::Accelerator;
 
 /// Where a project keeps its own profiles. One of these replaces a built-in of the same name.
@@ -65,6 +66,9 @@ pub struct Profile {
     pub cool_skin_c: Option<f64>,
     pub cool_cpu_c: Option<f64>,
     pub engine: Option<String>,
+    /// By the engine's name.
+    pub programs: BTreeMap<String, ProgramSource>,
+    pub npu: NpuSource,
     /// The folder on the device in which we make our own.
     pub work_dir: Option<String>,
     pub cache_limit_gb: f64,
@@ -86,6 +90,8 @@ impl Default for Profile {
             cool_skin_c: None,
             cool_cpu_c: None,
             engine: None,
+            programs: BTreeMap::new(),
+            npu: NpuSource::default(),
             work_dir: None,
             cache_limit_gb: 16.0,
         }

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::support::{Folder, Ran, project, shared};
+use crate::support::rig::software_gpu;
+use crate::support::{Folder, Ran, project, python, shared};
 
 pub fn fixture(name: &str) -> String {
     project("tests/fixtures/logs")
@@ -299,4 +300,49 @@ fn standard_output_before_standard_error_is_one_process() {
         &json!([{"delegated_ops": 40, "latency_p50_ms": 1210}]),
         "sorted",
     );
+}
+
+#[test]
+fn the_real_onnx_runtime_on_one_provider_and_split_across_two() {
+    let Some((bin, driver)) = python::with("onnxruntime-webgpu==1.27.0").zip(software_gpu()) else {
+        return;
+    };
+    let folder = Folder::new();
+    let placed = |providers: &[&str]| {
+        let mut session = std::process::Command::new(bin.join("python"));
+        session
+            .arg(fixture("onnx_session.py"))
+            .args(providers)
+            .env("VK_ICD_FILENAMES", &driver);
+        audit(folder.write("session.log", Ran::of(&mut session).exits(0).stderr))
+            .exits(0)
+            .json()
+    };
+    let expected = json!([{"accelerator": "cpu", "loads": true, "delegated_ops": 4, "total_ops": 4, "full_delegation": true}]);
+    holds(&placed(&["CPUExecutionProvider"]), &expected, "alone");
+    let expected = json!([{"accelerator": "gpu", "delegated_ops": 3, "total_ops": 4, "full_delegation": false,
+        "causes": [{"kind": "unsupported_op", "ops": ["Hardmax"]}], "~caveats": "2 inserted Memcpy"}]);
+    holds(
+        &placed(&["WebGpuExecutionProvider", "CPUExecutionProvider"]),
+        &expected,
+        "split",
+    );
+}
+
+#[test]
+fn a_log_cut_off_gives_neither_the_warm_up_nor_half_a_number() {
+    let log = std::fs::read_to_string(fixture("invented/classic_gpu_partial.log")).unwrap();
+    for (last_words, average) in [
+        ("p95=3000000", None),
+        ("avg=1.25", None),
+        ("Inference (avg): 1.2", Some(1250)),
+    ] {
+        let end = log.find(last_words).unwrap() + last_words.len();
+        let runs = audit(Folder::new().write("cut.log", &log[..end])).json();
+        holds(
+            &runs,
+            &json!([{"metrics": {"latency_avg_ms": average}}]),
+            last_words,
+        );
+    }
 }

@@ -2,6 +2,7 @@
 
 mod audit;
 mod devices;
+mod engines;
 mod inspect;
 mod logs;
 mod placement;

@@ -1,0 +1,192 @@
+//! Brings one of Google's programs to this computer: from the profile's path, or from Google.
+
+use std::fs::Permissions;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use super::Need;
+use super::google::Spec;
+use crate::device::Payload;
+use crate::parse::Program;
+use crate::plan::programs::ProgramSource;
+use crate::plan::subject::payload;
+use crate::record::Accelerator;
+use crate::runtime::remote::{self, DownloadError};
+use crate::transport::Fault;
+
+const GOOGLE: &str = "https://storage.googleapis.com";
+/// Stands in for [`GOOGLE`] where a lab keeps a copy.
+const MIRROR: &str = "BENCH_PROGRAMS_MIRROR";
+
+/// The accelerators that a build may load, in the order in which it tries them, and the sampler.
+pub const GPU_LIBRARIES: [&str; 5] = [
+    "libLiteRtGpuAccelerator.so",
+    "libLiteRtClGlAccelerator.so",
+    "libLiteRtOpenClAccelerator.so",
+    "libLiteRtWebGpuAccelerator.so",
+    "libLiteRtTopKOpenClSampler.so",
+];
+
+/// A build in Google's buckets.
+pub struct Published {
+    pub folder: String,
+    pub file: &'static str,
+    pub version: Option<String>,
+    /// Taken if they are there: which libraries a build links in varies.
+    pub libraries: &'static [&'static str],
+    pub gpu_libraries: &'static [&'static str],
+}
+
+pub struct Obtained {
+    pub installed: Option<String>,
+    pub files: Vec<Payload>,
+    pub sha256: String,
+    pub version: Option<String>,
+}
+
+pub fn obtain(spec: &Spec, need: &Need) -> Result<Obtained> {
+    let name = spec.program.name();
+    let source = need.profile.programs.get(name).cloned().unwrap_or_default();
+    let ways = format!(
+        "{}; then set `path` under [programs.{name}] in devices/{}.toml. Or use the built-in runner, which `bench runtime build` makes for a device",
+        spec.otherwise,
+        need.device.info().slug
+    );
+    if spec.program == Program::LitertLmCommand {
+        return installed(&source, need, &ways);
+    }
+    let mut files = Vec::new();
+    let mut version = source.version.clone();
+    let program = if let Some(path) = &source.path {
+        bring(path, source.sha256.as_deref(), need)?
+    } else {
+        let platform = need.device.platform();
+        let published = (spec.published)(platform, version.as_deref()).ok_or_else(|| {
+            Fault::Unusable(format!("Google publishes no {name} for {platform}: {ways}"))
+        })?;
+        let base = std::env::var(MIRROR).unwrap_or_else(|_| GOOGLE.into());
+        let url =
+            |file: &str| format!("{}/{}/{file}", base.trim_end_matches('/'), published.folder);
+        let program = bring(&url(published.file), source.sha256.as_deref(), need)
+            .with_context(|| format!("cannot download {name}. Try again, or {ways}"))?;
+        let on_gpu = need.cell.conditions.accelerator == Accelerator::Gpu;
+        let libraries = published
+            .libraries
+            .iter()
+            .chain(published.gpu_libraries.iter().filter(|_| on_gpu));
+        files = those_there(libraries.map(|library| url(library)), need)?;
+        version = published.version.or(version);
+        program
+    };
+    for library in &source.libraries {
+        for file in libraries_in(library, need)? {
+            files.retain(|published: &Payload| published.name != file.name);
+            files.push(file);
+        }
+    }
+    // On this computer a program is started where it lies, and a download is not executable.
+    if program
+        .path
+        .starts_with(std::path::absolute(remote::folder())?)
+        && program.path.metadata()?.mode() & 0o100 == 0
+    {
+        std::fs::set_permissions(&program.path, Permissions::from_mode(0o755))?;
+    }
+    let sha256 = program.sha256.clone();
+    files.push(Payload {
+        name: name.to_owned(),
+        executable: true,
+        ..program
+    });
+    Ok(Obtained {
+        installed: None,
+        files,
+        sha256,
+        version,
+    })
+}
+
+/// A download is pinned by `sha256`, or else by what it first was.
+fn bring(reference: &str, sha256: Option<&str>, need: &Need) -> Result<Payload> {
+    let path = if reference.contains("://") {
+        let what = remote::public(reference);
+        remote::fetch(reference, sha256, need.cancel, &mut |received, expected| {
+            (need.progress)(&what, received, expected)
+        })?
+    } else {
+        PathBuf::from(reference)
+    };
+    let file = payload(&path)?;
+    let as_pinned = sha256.is_none_or(|pinned| pinned.eq_ignore_ascii_case(&file.sha256));
+    ensure!(
+        as_pinned,
+        "{} has the sha256 {}, not the one in the profile",
+        path.display(),
+        file.sha256
+    );
+    Ok(file)
+}
+
+/// Offline, what an earlier run fetched must do; with nothing fetched, the fault stands.
+fn those_there(urls: impl Iterator<Item = String>, need: &Need) -> Result<Vec<Payload>> {
+    let (mut files, mut fault) = (Vec::new(), None);
+    for url in urls {
+        match bring(&url, None, need) {
+            Ok(file) => files.push(file),
+            Err(error) if matches!(error.downcast_ref(), Some(DownloadError::Refused { .. })) => {}
+            Err(error) => fault = Some(error),
+        }
+        need.cancel.check()?;
+    }
+    fault.filter(|_| files.is_empty()).map_or(Ok(files), Err)
+}
+
+fn libraries_in(reference: &str, need: &Need) -> Result<Vec<Payload>> {
+    if !Path::new(reference).is_dir() {
+        return Ok(vec![bring(reference, None, need)?]);
+    }
+    let entries = walkdir::WalkDir::new(reference)
+        .max_depth(1)
+        .sort_by_file_name()
+        .into_iter()
+        .flatten();
+    let is_library = |path: &Path| {
+        path.extension()
+            .is_some_and(|ending| ending == "so" || ending == "dylib")
+    };
+    entries
+        .filter(|entry| is_library(entry.path()))
+        .map(|entry| payload(entry.path()))
+        .collect()
+}
+
+/// The Python command lives in its own environment, and knows its version.
+fn installed(source: &ProgramSource, need: &Need, ways: &str) -> Result<Obtained> {
+    ensure!(
+        need.device.is_host(),
+        "litert-lm runs only on this computer; for a device, choose another --engine"
+    );
+    let search_path = std::env::var_os("PATH").unwrap_or_default();
+    let mut on_path = std::env::split_paths(&search_path).map(|folder| folder.join("litert-lm"));
+    let path = (source.path.as_ref().map(PathBuf::from))
+        .or_else(|| on_path.find(|path| path.is_file()))
+        .ok_or_else(|| Fault::Unusable(format!("litert-lm is not on the PATH: {ways}")))?;
+    let script = bring(&path.to_string_lossy(), source.sha256.as_deref(), need)?;
+    let output = Command::new(&script.path).arg("--version").output();
+    let said = output
+        .with_context(|| format!("cannot start {}", path.display()))?
+        .stdout;
+    let said = String::from_utf8_lossy(&said);
+    Ok(Obtained {
+        installed: Some(script.path.to_string_lossy().into_owned()),
+        files: Vec::new(),
+        sha256: script.sha256,
+        version: said
+            .trim()
+            .split_once(", version ")
+            .map(|(_, version)| version.to_owned()),
+    })
+}

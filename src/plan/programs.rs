@@ -1,0 +1,30 @@
+//! The tables of a profile that point at Google's programs and at an NPU's libraries.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// `[programs.<engine>]`. Relative paths start in the working folder.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProgramSource {
+    /// A file or a URL. Without it, Google's published build is downloaded.
+    pub path: Option<String>,
+    pub sha256: Option<String>,
+    /// Files, URLs, or folders of `.so` files, to put beside the program.
+    pub libraries: Vec<String>,
+    /// The runtime's version in the program, which none of them states.
+    pub version: Option<String>,
+}
+
+/// `[npu]`
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct NpuSource {
+    /// Searched for the vendor's libraries and LiteRT's dispatch library.
+    pub folders: Vec<PathBuf>,
+    pub sdk_version: Option<String>,
+    /// In place of what the device says.
+    pub soc: Option<String>,
+}
