@@ -34,11 +34,18 @@ pub const COOL_SKIN_C: f64 = 37.0;
 #[serde(rename_all = "lowercase")]
 pub enum Route {
     #[default]
-    #[serde(alias = "ADB")]
     Adb,
-    #[serde(alias = "SSH")]
     Ssh,
     Local,
+}
+
+fn in_any_case<'de, D: serde::Deserializer<'de>>(text: D) -> Result<Route, D::Error> {
+    use serde::de::IntoDeserializer;
+    Route::deserialize(
+        String::deserialize(text)?
+            .to_lowercase()
+            .into_deserializer(),
+    )
 }
 
 /// A file in `devices/`.
@@ -51,6 +58,7 @@ pub struct Profile {
     /// True when `name` is a serial, which must not be published.
     #[serde(skip)]
     pub is_bare_serial: bool,
+    #[serde(deserialize_with = "in_any_case")]
     pub transport: Route,
     /// The product model; `*` stands for any text.
     pub model: Option<String>,
@@ -362,7 +370,7 @@ mod tests {
             ("modle = 'x'", "did you mean `model`?"),
             ("model = 'x'\naffinity = '4-7'", "hexadecimal"),
             ("model = 'x'\ncache_limit_gb = nan", "cache_limit_gb"),
-            ("transport = 'ssh'", "user@host"),
+            ("transport = 'SSH'", "user@host"),
             ("ssh = 'pi'", "set `transport`"),
         ] {
             let flaw = Profile::parse("phone", text).unwrap_err();

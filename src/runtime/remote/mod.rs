@@ -69,6 +69,7 @@ struct Download<'a> {
     hub: Hub,
     folder: PathBuf,
     cancel: &'a Cancel,
+    pinned: Option<String>,
     /// The sha256 that the hub states for a large file.
     announced: Option<String>,
 }
@@ -90,6 +91,7 @@ impl<'a> Download<'a> {
             hub,
             folder,
             cancel,
+            pinned: None,
             announced: None,
         })
     }
@@ -99,7 +101,7 @@ impl<'a> Download<'a> {
         pinned: Option<&str>,
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<PathBuf, DownloadError> {
-        let pinned = pinned.map(str::to_lowercase);
+        self.pinned = pinned.map(str::to_lowercase);
         let path = self.folder.join("file").join(address::file_name(&self.uri));
         fs::create_dir_all(self.folder.join("file"))?;
         let lock = File::open(&self.folder)?;
@@ -111,7 +113,9 @@ impl<'a> Download<'a> {
         let (part, sum) = (self.folder.join("part"), self.folder.join("sha256"));
         if let (Ok(found), Some(expected)) = (
             sha256_of(&path),
-            pinned.clone().or_else(|| fs::read_to_string(&sum).ok()),
+            self.pinned
+                .clone()
+                .or_else(|| fs::read_to_string(&sum).ok()),
         ) && found == expected
         {
             return Ok(path);
@@ -120,7 +124,8 @@ impl<'a> Download<'a> {
             let was_resumed = part.exists();
             self.transfer_patiently(&part, progress)?;
             let found = sha256_of(&part)?;
-            let Some(expected) = pinned
+            let Some(expected) = self
+                .pinned
                 .clone()
                 .or(self.announced.take())
                 .filter(|expected| *expected != found)
@@ -176,9 +181,11 @@ impl<'a> Download<'a> {
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<(), DownloadError> {
         let version_file = self.folder.join("version");
+        // Without a version to ask for, only a sha256 would show that the parts do not belong together.
+        let is_checked = self.pinned.is_some() || self.announced.is_some();
         let version = fs::read_to_string(&version_file)
             .ok()
-            .filter(|version| have > 0 && !version.is_empty());
+            .filter(|version| have > 0 && (is_checked || !version.is_empty()));
         let response = self.request(version.as_deref().map(|version| (have, version)))?;
         let header = |name| {
             response
@@ -260,9 +267,10 @@ impl<'a> Download<'a> {
                 request = request.header("authorization", format!("Bearer {token}"));
             }
             if let Some((have, version)) = resume {
-                request = request
-                    .header("range", format!("bytes={have}-"))
-                    .header("if-range", version);
+                request = request.header("range", format!("bytes={have}-"));
+                if !version.is_empty() {
+                    request = request.header("if-range", version);
+                }
             }
             let response = request.call().map_err(|error| self.lost(error))?;
             let header = |name| {

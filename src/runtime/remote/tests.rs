@@ -121,6 +121,25 @@ fn parts_of_two_versions_are_never_joined() {
 }
 
 #[test]
+fn a_server_that_names_no_version_is_resumed_only_under_a_pin() {
+    for (pinned, rest) in [
+        (
+            Some(sha256("abcd")),
+            answer(206, "content-range: bytes 2-3/4\r\n", 2, "cd"),
+        ),
+        (None, answer(200, "", 4, "abcd")),
+    ] {
+        let (hub, requests) = serve(vec![answer(200, "", 4, "ab"), rest]);
+        let root = tempfile::tempdir().unwrap();
+        assert_eq!(get(&hub, root.path(), pinned.as_deref()).unwrap(), "abcd");
+        assert_eq!(
+            requests.join().unwrap()[1].contains("range:"),
+            pinned.is_some()
+        );
+    }
+}
+
+#[test]
 fn wrong_content_is_refused_and_not_kept() {
     let announced = format!("x-linked-etag: \"{}\"\r\n", sha256("right"));
     let (hub, _) = serve(vec![

@@ -1,6 +1,5 @@
 //! Phones that freeze, vanish and fill up; runners that hang; a `bench` that is stopped.
 
-use std::path::Path;
 use std::process::Command;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
@@ -283,21 +282,14 @@ exit 1
 fn a_dying_runner_costs_its_own_cell_and_a_full_disk_is_not_its_fault() {
     Rig::of(1).with_small_disk("150m").with_runtime().run(|_| {
         let folder = Folder::new();
-        let library = folder.bench(&["runtime", "fetch"]).exits(0).stdout;
         let bench = |args: &[&str]| {
             Ran::of(
                 folder
                     .command()
-                    .env("BENCH_CACHE", folder.path("cache"))
+                    .env("BENCH_CACHE", super::own_cache(&folder))
                     .args(args),
             )
         };
-        std::fs::create_dir(folder.path("cache")).unwrap();
-        std::os::unix::fs::symlink(
-            Path::new(&library).ancestors().nth(3).unwrap(),
-            folder.path("cache/runtimes"),
-        )
-        .unwrap();
         folder.write("runner", DYING_RUNNER);
         bench(&["runtime", "add", "runner", "--target", "linux-x86_64"]).exits(0);
         folder.write(

@@ -1,6 +1,7 @@
 //! Phones, boards and the lab around them.
 
 mod cache;
+mod download;
 mod faults;
 mod phones;
 mod profiles;
@@ -8,7 +9,7 @@ mod ssh;
 mod workflow;
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::Value;
@@ -76,4 +77,15 @@ fn assert_nothing_is_left_running() {
     eventually("our processes have gone from the phones", || {
         processes("bench-lab").is_empty()
     });
+}
+
+/// A `BENCH_CACHE` in `folder` that shares only the runtimes with the usual one.
+fn own_cache(folder: &Folder) -> PathBuf {
+    let cache = folder.path("cache");
+    if std::fs::create_dir(&cache).is_ok() {
+        let library = folder.bench(&["runtime", "fetch"]).exits(0).stdout;
+        let runtimes = Path::new(&library).ancestors().nth(3).unwrap();
+        std::os::unix::fs::symlink(runtimes, cache.join("runtimes")).unwrap();
+    }
+    cache
 }
