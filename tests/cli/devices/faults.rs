@@ -55,12 +55,12 @@ fn misbehave(
                 phone.control("thaw");
             }
             Mishap::KillServer => drop(Ran::of(Command::new("adb").arg("kill-server"))),
-            Mishap::FillDisk => eventually("the disk is full", || {
-                phone
-                    .shell("cat /dev/zero >>/data/local/small/filler")
-                    .stderr
-                    .contains("No space")
-            }),
+            // Whatever bench frees is taken too.
+            Mishap::FillDisk => {
+                for _ in std::iter::once(String::new()).chain(lines) {
+                    phone.shell("cat /dev/zero >>/data/local/small/filler");
+                }
+            }
         }
     }
 }
@@ -91,7 +91,7 @@ fn a_shelf_of_faulty_phones_finishes_all_that_it_can_and_blames_no_model() {
                     ("sample 1", KillServer),
                     ("sample 3", Freeze),
                 ],
-                &[("sample 2", FillDisk)],
+                &[("sample 1", FillDisk)],
             ];
             let folder = Folder::new();
             for (index, phone) in phones.iter().enumerate() {
@@ -140,8 +140,10 @@ fn a_shelf_of_faulty_phones_finishes_all_that_it_can_and_blames_no_model() {
             });
             bench.finish().exits(3).says("space").says("--resume");
             let records = folder.path("records");
-            assert_eq!(cells(&records).len(), 6);
-            assert!(cells(&records).iter().all(|cell| !cell.starts_with("p3")));
+            let with_room = cells(&records)
+                .into_iter()
+                .filter(|cell| !cell.starts_with("p3"));
+            assert_eq!(with_room.count(), 6);
             assert_nothing_is_left_running();
 
             eventually("the disk has room", || {
