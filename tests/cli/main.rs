@@ -3,6 +3,7 @@
 mod audit;
 mod devices;
 mod engines;
+mod heat;
 mod inspect;
 mod logs;
 mod placement;
