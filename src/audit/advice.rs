@@ -126,7 +126,7 @@ fn on_causes(audit: &Audit, place: &str) -> Option<String> {
             let off = format!("{} of {total} ops stay off the {place}", total - delegated);
             match won.filter(|won| *won > 0) {
                 Some(won) if audit.causes.len() > 1 => {
-                    format!("{off}, {won} of them for {what} alone")
+                    format!("{off}, chiefly for {what} (mending that alone wins back {won})")
                 }
                 _ if audit.causes.len() > 1 => format!(
                     "{off}; {} of the {lines} refused lines are for {what}",

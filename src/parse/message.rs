@@ -247,12 +247,12 @@ impl<'a> Message<'a> {
     }
 }
 
-/// The line without terminal escape codes.
-pub fn uncoloured(line: &str) -> Cow<'_, str> {
+/// The line without a terminal's escape codes, or the fixed spaces of a copy from a web page.
+pub fn plain(line: &str) -> Cow<'_, str> {
     static ESCAPE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").expect("a valid pattern"));
-    match memchr::memchr(0x1b, line.as_bytes()) {
-        Some(_) => ESCAPE.replace_all(line, ""),
+    match memchr::memchr2(0x1b, 0xc2, line.as_bytes()) {
+        Some(_) => ESCAPE.replace_all(line, "").replace('\u{a0}', " ").into(),
         None => Cow::Borrowed(line),
     }
 }

@@ -62,6 +62,7 @@ const SIGNS: &[(&str, Option<&str>, Says)] = &[
     ("Hint fully delegated to single delegate", Some(ENGINE_CREATE_FAILED), TheCause),
     ("NPU is supported only",                   Some(ENGINE_CREATE_FAILED), TheCause),
     ("Failed to create engine",                 Some(ENGINE_CREATE_FAILED), ThatItFailed),
+    ("_model_executor_factory.cc",              Some(ENGINE_CREATE_FAILED), ThatItFailed),
     ("No adapters found",                       Some(COMPILE_FAILED),       TheCause),
     ("unresolved custom op",                    Some(COMPILE_FAILED),       TheCause),
     ("Select TensorFlow op(s)",                 Some(COMPILE_FAILED),       TheCause),

@@ -69,6 +69,10 @@ fn standard_input_in_any_saved_form() {
             .stdout
     };
     assert_eq!(audit(windows.as_bytes()), audit(log.as_bytes()));
+    assert_eq!(
+        audit(log.replace(' ', "\u{a0}").as_bytes()),
+        audit(log.as_bytes())
+    );
     assert_eq!(audit(&utf16), audit(log.as_bytes()));
 }
 

@@ -151,6 +151,7 @@ fn invented_logs_of_every_other_dialect() {
             "profile": {"by_op": [{"name": "TfLiteHexagonDelegate", "ms": 3}, {"name": "Softmax (NC, F32)", "ms": 1}]}}],
         "litert_npu_compiled.log": [{"runner": "litert_benchmark_model", "accelerator": "npu", "delegated_ops": 58,
             "total_ops": 60, "full_delegation": false, "latency_p50_ms": 2.01, "peak_mem_mb": null}],
+        "lm_main_abort.log": [{"failure_class": "engine_create_failed", "loads": false, "~error": "odd shape"}],
         "run_model_failed.log": [{"failure_class": "invoke_failed", "loads": true, "~error": "GATHER"}],
         "app_npu_old_sdk.log": [{"accelerator": "npu", "failure_class": "compile_failed", "~error": "mismatched"}],
         "onnxruntime_browser.log": [
