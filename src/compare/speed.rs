@@ -77,7 +77,7 @@ pub fn judge(mut cells: Vec<(&mut Cell, &Measurement, &Measurement)>, past: &[&M
         .filter(|question| question.figure.p.is_some());
     for (question, p_holm) in tested.zip(holm(&p_values)) {
         question.figure.p_holm = Some(p_holm);
-        question.figure.verdict = verdict(&question.figure, p_holm);
+        question.figure.verdict = verdict(&question.figure, &question.footing, p_holm);
     }
 
     for question in questions {
@@ -258,9 +258,14 @@ impl Question<'_> {
     }
 }
 
-fn verdict(figure: &Figure, p_holm: f64) -> Outcome {
+fn verdict(figure: &Figure, footing: &Footing, p_holm: f64) -> Outcome {
+    // Two sittings differ by a few per cent for no reason, so there the whole interval must clear the bar.
+    let size = match (footing, figure.interval) {
+        (Footing::SameDay, Some((low, high))) => low.max(-high),
+        _ => figure.change.abs(),
+    };
     // Logarithms must not turn exactly 5% into a hair less.
-    if p_holm <= SIGNIFICANCE && figure.change.abs() >= LEAST_CHANGE - 1e-12 {
+    if p_holm <= SIGNIFICANCE && size >= LEAST_CHANGE - 1e-12 {
         let is_better = (figure.change > 0.0) == (figure.metric.better() == Some(Better::Higher));
         return if is_better {
             Outcome::Faster

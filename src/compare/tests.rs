@@ -130,14 +130,32 @@ fn a_regression_needs_significance_and_five_per_cent() {
     for (factor, verdict) in [
         (1.001, Same),
         (1.03, Same),
-        (1.045, Inconclusive),
+        (1.049, Same),
         (1.05, Slower),
         (0.8, Faster),
     ] {
-        let cell = only_cell(&scaled("net", 1, 1.0), &scaled("net", 1, factor), &[]);
+        let [base, new] = [1.0, factor].map(|factor| Measurement {
+            sitting: Some("one".into()),
+            ..scaled("net", 1, factor)
+        });
+        let cell = only_cell(&base, &new, &[]);
         assert_eq!(cell.verdict, verdict, "{factor}");
         assert_eq!(kinds(&cell) == [FindingKind::Regression], verdict == Slower);
         assert_close(cell.figures[0].change, factor - 1.0);
+    }
+}
+
+#[test]
+fn between_two_sittings_the_whole_interval_must_clear_five_per_cent() {
+    for (factor, verdict) in [
+        (1.055, Outcome::Inconclusive),
+        (1.07, Outcome::Slower),
+        (0.945, Outcome::Inconclusive),
+    ] {
+        assert_eq!(
+            only_cell(&scaled("net", 1, 1.0), &scaled("net", 1, factor), &[]).verdict,
+            verdict
+        );
     }
 }
 

@@ -18,6 +18,16 @@ use crate::record::{Measurement, Runtime};
 
 /// Updates one run file and one card, reading only what they are made of.
 pub fn after_adding(writer: &Writer, measurement: &Measurement) -> Result<(), StoreError> {
+    let there = |path: &Path| writer.store.root.join(path).exists();
+    let model = &measurement.model.id;
+    let has_imports = [CARDS, CROSS_RUNTIME]
+        .iter()
+        .any(|kind| there(&layout::originals(kind, model)));
+    let lacks_card = measurement.model.sha256.is_some() && !there(&layout::card(model));
+    // What is missing may have been deleted, and then it cannot be built upon.
+    if !there(DEVICE_RUNS.as_ref()) || (has_imports && lacks_card) {
+        return everything(writer).map(drop);
+    }
     match update_cell(writer, measurement) {
         Err(StoreError::Unreadable(Unreadable { problem, .. }))
             if !matches!(problem, Problem::Newer { .. }) =>

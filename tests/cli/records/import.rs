@@ -184,9 +184,12 @@ fn a_table_waits_for_its_card_outlives_it_and_can_be_corrected() {
     };
     import().says("kept for its card");
     let model = crate::support::model("conv_f32.tflite");
-    folder
-        .bench(&["run", &model, "--accelerator", "cpu", "--repeats", "1"])
-        .exits(0);
+    let run = || {
+        folder
+            .bench(&["run", &model, "--accelerator", "cpu", "--repeats", "1"])
+            .exits(0)
+    };
+    run();
     let rows = || read(folder.path("records/cards/conv_f32/card.json"))["cross_runtime"].clone();
     let mut expected = json!([{
         "runtime": "ORT", "device": "Invented Phone", "backend": "cpu", "latency_p50_ms": 12.5,
@@ -195,7 +198,7 @@ fn a_table_waits_for_its_card_outlives_it_and_can_be_corrected() {
     assert_eq!(rows(), expected);
 
     std::fs::remove_dir_all(folder.path("records/cards")).unwrap();
-    folder.bench(&["import", "--refresh"]).exits(0);
+    run();
     assert_eq!(rows(), expected);
     folder.write("table.csv", TABLE.replace("12,5", "1,25"));
     import().says("1 row of other runtimes on its card");
