@@ -36,6 +36,16 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         !args.records.is_file(),
         "{records} is a file; --records takes a folder of records"
     );
+    let is_store = |out: PathBuf| {
+        args.records
+            .canonicalize()
+            .is_ok_and(|records| records == out)
+    };
+    ensure!(
+        !args.out.is_file() && !args.out.canonicalize().is_ok_and(is_store),
+        "the site needs a folder of its own, which {} is not; give another --out",
+        args.out.display()
+    );
     let comparison;
     let mut compared = None;
     if let [base, new] = &args.compare[..] {

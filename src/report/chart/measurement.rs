@@ -67,7 +67,11 @@ pub fn profile(title: &str, rows: &[ProfileRow]) -> Option<Chart> {
         group: String::new(),
         label: row.name.clone(),
         note: counted(row.nodes as usize, "node"),
-        text: format!("{} ms", number(row.ms)),
+        text: if row.ms > 0.0 {
+            format!("{} ms", number(row.ms))
+        } else {
+            "too short to time".into()
+        },
         length: Estimate::of(&[row.ms]),
         hue: 4,
     });

@@ -60,7 +60,7 @@ fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 }
 
 /// The published catalogue, unpacked on first use.
-fn catalogue() -> Option<PathBuf> {
+pub fn catalogue() -> Option<PathBuf> {
     let unpacked = Ran::of(&mut Command::new(shared("samples/get-catalogue")?)).exits(0);
     Some(unpacked.stdout.trim().into())
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::Site;
 use super::invented::{self, failed, measurement, store};
-use crate::support::{self, Folder, Ran};
+use crate::support::Folder;
 
 fn built(folder: &Folder) -> Site {
     folder.bench(&["report"]).exits(0);
@@ -233,15 +233,12 @@ fn a_published_run_is_shown_once_and_its_change_is_never_called_a_regression() {
 
 #[test]
 fn the_catalogue_makes_a_whole_site() {
-    let Some(script) = support::shared("samples/get-catalogue") else {
+    let Some(catalogue) = crate::records::catalogue() else {
         return;
     };
-    let catalogue = Ran::of(&mut std::process::Command::new(script))
-        .exits(0)
-        .stdout;
     let folder = Folder::new();
     folder
-        .bench(&["report", "--records", catalogue.trim()])
+        .bench(&["report", "--records", catalogue.to_str().unwrap()])
         .exits(0)
         .says("1087 results of 475 models");
     let site = Site::in_(&folder);

@@ -216,6 +216,12 @@ fn a_file_of_the_users_is_never_overwritten() {
         .exits(2)
         .says("index.html is in the way");
     assert_eq!(fs::read_to_string(theirs).unwrap(), "my own page");
+    for out in ["./records/", "reports/index.html"] {
+        folder
+            .bench(&["report", "--out", out])
+            .exits(2)
+            .says("a folder of its own");
+    }
 }
 
 #[test]
