@@ -71,7 +71,9 @@ class Lab:
         return Run(time.perf_counter() - began, lines, peak_mb)
 
     def shell(self, script: str) -> None:
-        subprocess.run(["adb", "-s", self.serials[0], "shell", script], check=True)
+        subprocess.run(
+            ["adb", "-s", self.serials[0], "shell", script], check=True, capture_output=True
+        )
 
     def push(self, model: Path, *flags: str) -> float:
         command = ["adb", "-s", self.serials[0], "push", *flags, str(model), "/data/local/tmp/bare"]

@@ -27,9 +27,9 @@ else
 fi
 
 any npu /vendor/lib64/libcdsprpc.so /vendor/lib64/libedgetpu_litert.so /vendor/lib64/libneuron* \
-  /system_ext/lib64/libneuron* /system/lib64/libneuron* /usr/lib/libcdsprpc.so* /usr/lib/*/libcdsprpc.so* /dev/accel/accel*
+  /system_ext/lib64/libneuron* /system/lib64/libneuron* /usr/lib/libcdsprpc.so /usr/lib/aarch64-linux-gnu/libcdsprpc.so /dev/accel/accel*
 any gpu_node /dev/dri/renderD* /dev/nvidiactl /dev/dxg /dev/mali* /dev/kgsl*
-any vulkan_loader /usr/lib*/libvulkan.so.1 /usr/lib/*/libvulkan.so.1 /usr/local/lib*/libvulkan.so.1
+any vulkan_loader /usr/lib*/libvulkan.so.1 /usr/lib/*-linux-gnu/libvulkan.so.1 /usr/local/lib*/libvulkan.so.1
 any vulkan_driver /etc/vulkan/icd.d/*.json /usr/share/vulkan/icd.d/*.json /usr/local/share/vulkan/icd.d/*.json \
   "$HOME"/.local/share/vulkan/icd.d/*.json
 chosen=${VK_DRIVER_FILES:-$VK_ICD_FILENAMES}
