@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::Status;
 use super::devices::named_or_attached;
 use crate::device::{self, Os, Survey};
+use crate::engine::Npu;
 use crate::plan::profile::{Profile, Route};
 use crate::record::Accelerator;
 use crate::runtime::{builds, library, runner_build};
@@ -124,8 +125,8 @@ fn examine(profile: &Profile) -> Vec<(&'static str, Finding)> {
         ("space", space(&survey)),
         ("runtime", runtime(&platform)),
         ("runner", runner(profile, &survey)),
-        ("gpu", accelerator(&survey, Accelerator::Gpu)),
-        ("npu", accelerator(&survey, Accelerator::Npu)),
+        ("gpu", gpu(&survey)),
+        ("npu", npu(profile, &survey)),
         ("health", health(profile, &survey)),
     ]
 }
@@ -213,11 +214,36 @@ fn runner(profile: &Profile, survey: &Survey) -> Finding {
     }
 }
 
-fn accelerator(survey: &Survey, accelerator: Accelerator) -> Finding {
-    match (survey.identity.lacks(accelerator), accelerator) {
-        (Some(reason), _) => (Level::Note, reason),
-        (None, Accelerator::Npu) => (Level::Note, "its driver is there; a run also needs the vendor's libraries, which `bench run --accelerator npu` names".into()),
-        (None, _) => (Level::Ok, "its driver is there".into()),
+fn gpu(survey: &Survey) -> Finding {
+    match survey.identity.lacks(Accelerator::Gpu) {
+        Some(reason) => (Level::Note, reason),
+        None => (Level::Ok, "it has one".into()),
+    }
+}
+
+fn npu(profile: &Profile, Survey { identity, .. }: &Survey) -> Finding {
+    let is_expected = profile.accelerators.contains(&Accelerator::Npu);
+    match Npu::find(&profile.npu, identity, None) {
+        Ok(Some(npu)) => (
+            Level::Ok,
+            format!("{} has what a precompiled model needs", npu.vendor_sdk),
+        ),
+        Ok(None) => {
+            let unknown =
+                || "no set-up is known for its SoC; set `soc` under [npu] in the profile".into();
+            (
+                Level::Note,
+                identity.lacks(Accelerator::Npu).unwrap_or_else(unknown),
+            )
+        }
+        Err(error) => (
+            if is_expected {
+                Level::Fail
+            } else {
+                Level::Note
+            },
+            format!("{error:#}"),
+        ),
     }
 }
 

@@ -17,13 +17,12 @@ use std::time::Duration;
 
 pub use find::{Phone, is_attached, phones};
 pub use host::remove_counting;
-pub use identity::{Arch, Os, Platform};
+pub use identity::{Arch, Identity, Os, Platform};
 pub use upkeep::{Survey, clean, survey};
 
 use crate::plan::profile::{Profile, Route};
 use crate::record::{Accelerator, DeviceInfo, Exit, Health, TracePoint};
 use crate::transport::{Cancel, Fault};
-use identity::Identity;
 
 /// A file that a launch needs on the device.
 #[derive(Clone, Debug)]
@@ -150,9 +149,8 @@ impl Device {
         self.is_host
     }
 
-    /// `ro.soc.model`, or where that is missing `ro.board.platform`.
-    pub fn soc_id(&self) -> Option<&str> {
-        self.identity.properties.soc_id()
+    pub fn identity(&self) -> &Identity {
+        &self.identity
     }
 
     /// Why nothing can run on `accelerator` here.

@@ -25,7 +25,7 @@ use crate::runner::wire::Effort;
 use crate::runtime::runner_build;
 use crate::transport::Cancel;
 use google::{Google, Spec};
-use npu::Npu;
+pub use npu::Npu;
 
 /// Stands for Google's usual program for each format.
 const GOOGLE: &str = "google";

@@ -8,7 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 use super::{Invocation, Need};
-use crate::device::{Arch, Os, Payload, Platform};
+use crate::device::{Arch, Identity, Os, Payload, Platform};
+use crate::plan::programs::NpuSource;
 use crate::plan::subject::payload;
 use crate::record::Accelerator;
 use crate::runtime::digest::fingerprint;
@@ -59,18 +60,30 @@ pub struct Npu {
 impl Npu {
     /// `None` where there is nothing to set up; the launch then shows what the runtime does alone.
     pub fn prepare(need: &Need) -> Result<Option<Self>> {
-        let (source, device) = (&need.profile.npu, need.device);
-        let is_configured = !source.folders.is_empty() || source.soc.is_some();
-        if need.cell.conditions.accelerator != Accelerator::Npu
-            || (!is_configured && device.lacks(Accelerator::Npu).is_some())
-        {
+        if need.cell.conditions.accelerator != Accelerator::Npu {
             return Ok(None);
         }
-        let profile = format!("[npu] in devices/{}.toml", device.info().slug);
+        let subject = &need.cell.subject;
+        let to_compile =
+            (!subject.model.is_precompiled()).then_some(subject.info.artifact.as_str());
+        Self::find(&need.profile.npu, need.device.identity(), to_compile)
+    }
+
+    /// `to_compile` names the model, if the device has to compile it.
+    pub fn find(
+        source: &NpuSource,
+        device: &Identity,
+        to_compile: Option<&str>,
+    ) -> Result<Option<Self>> {
+        let is_configured = !source.folders.is_empty() || source.soc.is_some();
+        if !is_configured && device.lacks(Accelerator::Npu).is_some() {
+            return Ok(None);
+        }
+        let profile = format!("[npu] in devices/{}.toml", device.info.slug);
         let soc = source
             .soc
             .as_deref()
-            .or(device.soc_id())
+            .or(device.properties.soc_id())
             .unwrap_or_default();
         let (vendor, chip) = match chips_named(soc)[..] {
             [found] => found,
@@ -86,15 +99,12 @@ impl Npu {
             ),
         };
 
-        let subject = &need.cell.subject;
-        let compiles_on_device = !subject.model.is_precompiled();
-        let compiler = match &vendor.compiler {
-            _ if !compiles_on_device => &[][..],
-            Some(compiler) => compiler,
-            None => bail!(
-                "the {} NPU runs only models compiled for it ahead of time, and {} is not",
-                vendor.name,
-                subject.info.artifact
+        let compiler = match (to_compile, &vendor.compiler) {
+            (None, _) => &[][..],
+            (Some(_), Some(compiler)) => compiler,
+            (Some(artifact), None) => bail!(
+                "the {} NPU runs only models compiled for it ahead of time, and {artifact} is not",
+                vendor.name
             ),
         };
         let names = vendor
@@ -106,7 +116,7 @@ impl Npu {
             .map(|name| name.replace("{n}", &chip.generation.to_string()))
             .collect();
         let found =
-            search(&source.folders, &names, device.platform()).with_context(|| profile.clone())?;
+            search(&source.folders, &names, device.platform).with_context(|| profile.clone())?;
         let missing: Vec<_> = names
             .iter()
             .filter(|name| !found.contains_key(*name))
@@ -129,7 +139,7 @@ impl Npu {
             generation: chip.generation,
             files,
             vendor_sdk,
-            compiles_on_device,
+            compiles_on_device: to_compile.is_some(),
         }))
     }
 

@@ -115,6 +115,14 @@ fn the_doctor_gives_each_trouble_its_remedy() {
         assert!(check("/system/new", 3, "space").contains("cannot be written"));
         assert!(check("/data/local/tmp", 0, "gpu").contains("no GPU"));
         assert!(check("/data/local/tmp", 0, "health").contains("above 30"));
+        folder.write(
+            "devices/p.toml",
+            "model = 'Rig*'\naccelerators = ['npu']\n[npu]\nsoc = 'SM8850'",
+        );
+        folder
+            .bench(&["doctor", "--device", "p"])
+            .exits(3)
+            .says("libQnnHtpV81Skel.so");
         assert_eq!(std::fs::read_dir(phones[0].data("")).unwrap().count(), 0);
     });
 }

@@ -53,8 +53,8 @@ impl Board {
         // exist in a rig that a user started, so there sshd runs as that user again.
         let script = format!(
             "read -r _ user _ </proc/self/uid_map
-            [ \"$user\" = 0 ] || exec unshare --map-user=\"$user\" {SSHD} -D -f \"$0\"
-            mount -t tmpfs -o mode=755 run /run && mkdir /run/sshd && exec {SSHD} -D -f \"$0\""
+            [ \"$user\" = 0 ] || exec unshare --map-user=\"$user\" {SSHD} -D -f \"$0\" -E \"$0.log\"
+            mount -t tmpfs -o mode=755 run /run && mkdir /run/sshd && exec {SSHD} -D -f \"$0\" -E \"$0.log\""
         );
         let sshd = Command::new("sh")
             .args(["-c", &script])
@@ -113,6 +113,8 @@ fn a_board_runs_both_formats() {
         let cells = run(BOARD).exits(0).json();
         assert!(cells[0]["latency_p50_ms"].as_f64() > Some(0.0));
         assert!(cells[1]["decode_tokens_per_s"].as_f64() > Some(0.0));
+        let log = std::fs::read_to_string(folder.path("sshd_config.log")).unwrap();
+        assert_eq!(log.matches("Accepted publickey").count(), 2);
         assert!(folder.path("home/.cache/bench-lab/files").is_dir());
         assert_eq!(pushed(&run(BOARD).exits(0)), [""; 0]);
         assert!(
@@ -129,7 +131,7 @@ fn a_board_runs_both_formats() {
 }
 
 #[test]
-fn a_dropped_connection_is_made_again() {
+fn a_dropped_connection_is_made_again_and_a_hang_is_a_timeout() {
     if !has_sshd() {
         return;
     }
@@ -150,6 +152,22 @@ fn a_dropped_connection_is_made_again() {
         }
         bench.until("to come back");
         assert_eq!(bench.finish().exits(0).json()[0]["runs"], true);
+
+        let mut run = board.run(&folder, BOARD, &["conv_f32.tflite"]);
+        let bench =
+            Running::start(run.args(["--sample-time", "3", "--timeout", "1", "--threads", "1"]));
+        let report = format!(
+            "{}/.cache/bench-lab/work/*/out/launch/report.json",
+            folder.path("home").display()
+        );
+        eventually("the runner is at work", || {
+            glob::glob(&report).unwrap().next().is_some()
+        });
+        signal(processes("bench-runner __runner")[0].0, "STOP");
+        assert_eq!(
+            bench.finish().exits(1).json()[0]["failure_class"],
+            "timeout"
+        );
         assert_nothing_is_left_running();
     });
 }
