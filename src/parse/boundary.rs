@@ -58,7 +58,7 @@ impl Passed {
         let text = message.text;
         let landmark = (LANDMARKS
             .iter()
-            .position(|(start, _)| text.starts_with(start)))
+            .position(|(start, _)| message.after(start).is_some()))
         .filter(|_| !text.starts_with("Could not find ") || text.contains(" locally in "));
         let crosses = match landmark {
             Some(index) => self.is_the_next(index, message, process),

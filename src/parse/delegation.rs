@@ -144,6 +144,10 @@ pub fn accelerator_of(delegate: &str) -> Option<Accelerator> {
         ("nnapi", Some(Accelerator::Nnapi)),
         ("hexagon", Some(Accelerator::Hexagon)),
     ];
+    // Nearly every line of a large model's log is XNNPACK's.
+    if delegate == "TfLiteXNNPackDelegate" {
+        return Some(Accelerator::Cpu);
+    }
     let name = delegate.to_ascii_lowercase();
     let known = WORDS.iter().find(|(word, _)| name.contains(word));
     known.map_or(Some(Accelerator::External), |(_, accelerator)| *accelerator)

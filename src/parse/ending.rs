@@ -1,5 +1,9 @@
 //! How a process ended, as a shell, a capturing script or Android tells it.
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
 use super::Facts;
 use super::message::Message;
 use super::numbers::{count, count_after};
@@ -17,12 +21,16 @@ pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
     ];
     let text = message.text;
     // A script's shell says `run.sh: line 3: 123 Killed  command`.
-    let job = (message.level.is_none() && text.as_bytes().first()?.is_ascii_lowercase()
-        || text.starts_with(['.', '/']))
-    .then(|| text.split_once(": line "))
-    .flatten()
-    .map(|(_, rest)| rest.trim_start_matches(|letter: char| !letter.is_alphabetic()));
-    let exit = if let Some(code) = STATUS.iter().find_map(|label| text.strip_prefix(label)) {
+    static LINE: LazyLock<Finder> = LazyLock::new(|| Finder::new(": line "));
+    let place = message
+        .level
+        .is_none()
+        .then(|| LINE.find(text.as_bytes()))
+        .flatten();
+    let job = place.map(|at| {
+        text[at + LINE.needle().len()..].trim_start_matches(|letter: char| !letter.is_alphabetic())
+    });
+    let exit = if let Some(code) = STATUS.iter().find_map(|label| message.after(label)) {
         match code.parse().ok()? {
             124 => Exit::TimedOut,
             code => Exit::Code(code),
@@ -31,7 +39,7 @@ pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
         let (_, signal) = SIGNALS.iter().find(|(name, _)| match job {
             Some(job) => job.starts_with(name),
             None => matches!(
-                text.strip_prefix(name),
+                message.after(name),
                 Some("" | " (core dumped)" | ": 6" | ": 9" | ": 11")
             ),
         })?;

@@ -6,7 +6,7 @@ use std::io::Read;
 use super::boundary::Passed;
 use super::ending::Death;
 use super::lines::{Lines, MAX_LINE_BYTES};
-use super::message::{Message, plain};
+use super::message::Message;
 use super::process::{MAX_DISTINCT_LINES, MAX_LISTS, Process};
 use super::{Facts, delegation};
 use crate::record::Exit;
@@ -122,8 +122,7 @@ fn for_messages(
     line: &str,
     mut read: impl FnMut(&Message) -> Result<(), LogError>,
 ) -> Result<(), LogError> {
-    let line = plain(line);
-    let mut message = Message::of(number, &line);
+    let mut message = Message::of(number, line);
     loop {
         let glued = message.split_glued();
         read(&message)?;

@@ -1,10 +1,8 @@
 //! Peels off the prefixes that loggers, logcat and CI systems stack in front of a message.
 
-use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
-use regex::Regex;
 
 use crate::record::Evidence;
 
@@ -87,9 +85,19 @@ impl<'a> Message<'a> {
         .filter(|date: &jiff::civil::Date| date.year() > 2016)
     }
 
+    /// What follows `start`. Nearly every line fails on its first letter, which spares a call.
+    #[inline]
+    pub fn after(&self, start: &str) -> Option<&'a str> {
+        if self.text.as_bytes().first() != start.as_bytes().first() {
+            return None;
+        }
+        self.text.strip_prefix(start)
+    }
+
     /// What follows `label`, a colon and any padding around it.
+    #[inline]
     pub fn field(&self, label: &str) -> Option<&'a str> {
-        let rest = self.text.strip_prefix(label)?.trim_ascii_start();
+        let rest = self.after(label)?.trim_ascii_start();
         Some(rest.strip_prefix(':')?.trim_ascii_start())
     }
 
@@ -112,7 +120,11 @@ impl<'a> Message<'a> {
     }
 
     fn peel_level_word(&mut self, text: &'a str) -> Option<&'a str> {
-        let length = text.bytes().take_while(u8::is_ascii_uppercase).count();
+        let length = text
+            .bytes()
+            .take(8)
+            .take_while(u8::is_ascii_uppercase)
+            .count();
         let level = level_of_word(&text[..length])?;
         let rest = text[length..].strip_prefix(':')?;
         self.level = Some(level);
@@ -247,16 +259,6 @@ impl<'a> Message<'a> {
     }
 }
 
-/// The line without a terminal's escape codes, or the fixed spaces of a copy from a web page.
-pub fn plain(line: &str) -> Cow<'_, str> {
-    static ESCAPE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").expect("a valid pattern"));
-    match memchr::memchr2(0x1b, 0xc2, line.as_bytes()) {
-        Some(_) => ESCAPE.replace_all(line, "").replace('\u{a0}', " ").into(),
-        None => Cow::Borrowed(line),
-    }
-}
-
 /// A text fit to be stored and printed. A long one loses its middle: a refusal has its reason at
 /// one end or the other, and its module at the last.
 pub fn clipped(text: &str) -> String {
@@ -282,10 +284,7 @@ pub fn clipped(text: &str) -> String {
 
 /// The first word, and what follows the spaces after it.
 fn word(text: &str) -> (&str, &str) {
-    let length = text
-        .bytes()
-        .take_while(|byte| !byte.is_ascii_whitespace())
-        .count();
+    let length = memchr::memchr2(b' ', b'\t', text.as_bytes()).unwrap_or(text.len());
     (&text[..length], text[length..].trim_ascii_start())
 }
 
@@ -302,7 +301,8 @@ fn source_of(place: &str) -> Option<&str> {
         .strip_suffix(':')
         .filter(|_| digits > 0)?;
     let start = memchr::memrchr2(b' ', b'/', path.as_bytes()).map_or(0, |at| at + 1);
-    path[start..].contains('.').then_some(&path[start..])
+    let has_extension = path[start..].bytes().rev().any(|byte| byte == b'.');
+    has_extension.then_some(&path[start..])
 }
 
 fn level_of_letter(letter: u8) -> Option<Level> {

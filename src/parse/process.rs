@@ -64,6 +64,9 @@ impl Process {
             self.refusals.close(Some(claim), facts);
             return Some(());
         }
+        if setup::is_bookkeeping(message) {
+            return None;
+        }
         (self.refusals.read(message, facts))
             .or_else(|| delegation::read_summary(message, facts))
             .or_else(|| setup::read(message, facts))

@@ -21,9 +21,8 @@ pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
         ),
         ("average time: ", Metric::LatencyAvgMs, Program::LabelImage),
     ];
-    let (time, metric, program) = (TIMES.iter()).find_map(|(label, metric, program)| {
-        Some((message.text.strip_prefix(label)?, metric, program))
-    })?;
+    let (time, metric, program) = (TIMES.iter())
+        .find_map(|(label, metric, program)| Some((message.after(label)?, metric, program)))?;
     facts.set_figure(*metric, milliseconds(time)?, message.evidence());
     facts.program = Some(*program);
     Some(())

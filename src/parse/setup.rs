@@ -1,6 +1,6 @@
 //! What the runtime's library says, in any program, while it sets a model and its accelerators up.
 
-use super::message::{Message, clipped};
+use super::message::{Level, Message, clipped};
 use super::numbers::count_after;
 use super::{Facts, Program};
 use crate::record::{Accelerator, GpuAdapter, Runtime};
@@ -59,13 +59,29 @@ pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
         at_work(Accelerator::Cpu, message, facts);
     } else if text.starts_with("Unconsumed cmdline flags") {
         facts.ignored_flags = Some(message.evidence());
-    } else if let Some((_, accelerator)) = AT_WORK.iter().find(|(start, _)| text.starts_with(start))
+    } else if let Some((_, accelerator)) = AT_WORK
+        .iter()
+        .find(|(start, _)| message.after(start).is_some())
     {
         at_work(*accelerator, message, facts);
     } else {
         return None;
     }
     Some(())
+}
+
+/// Most of a verbose log comes from a few files that only list what they hold.
+pub fn is_bookkeeping(message: &Message) -> bool {
+    let keeps_books = matches!(
+        message.source,
+        Some(
+            "accelerator_registry.cc"
+                | "tensor_buffer_registry.cc"
+                | "litert_lm_loader.cc"
+                | "litert_lm_loader.h"
+        )
+    );
+    keeps_books && message.level != Some(Level::Error)
 }
 
 /// What the name of the logging file gives away.
