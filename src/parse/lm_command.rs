@@ -34,13 +34,13 @@ pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
     } else if let Some(rate) = message.field("Prefill speed") {
         facts.set_figure(
             Metric::PrefillTokensPerS,
-            quantity(rate, "tok")?,
+            quantity(rate, "tokens/s")?,
             message.evidence(),
         );
     } else if let Some(rate) = message.field("Decode speed") {
         facts.set_figure(
             Metric::DecodeTokensPerS,
-            quantity(rate, "tok")?,
+            quantity(rate, "tokens/s")?,
             message.evidence(),
         );
     } else if let Some(time) = message.field("Init time") {

@@ -246,7 +246,7 @@ impl Log {
 /// Keeps the rest of a phone's chatter from opening processes.
 fn is_runtimes(message: &Message) -> bool {
     let tag = message.tag.unwrap_or_default();
-    let ours = ["tflite", "litert", "native", "onnxruntime"];
+    let ours = ["tflite", "litert", "native", "benchmark", "onnxruntime"];
     ours.iter().any(|name| {
         tag.get(..name.len())
             .is_some_and(|start| start.eq_ignore_ascii_case(name))

@@ -41,7 +41,7 @@ impl<'a> Message<'a> {
             ..Self::default()
         };
         let mut rest = line.trim_ascii();
-        while let Some(shorter) = message.peel(rest) {
+        while let Some(shorter) = message.peel(rest).or_else(|| message.peel_console(rest)) {
             rest = shorter.trim_ascii_start();
         }
         message.text = rest;
@@ -245,17 +245,24 @@ impl<'a> Message<'a> {
         Some(&text[end + 1..])
     }
 
-    /// `file.cc:12] `, or the `script.js:12 ` of a browser's console.
+    /// Whatever a browser or its driver puts before one of ONNX Runtime's lines.
+    fn peel_console(&mut self, text: &'a str) -> Option<&'a str> {
+        static NAME: LazyLock<Finder> = LazyLock::new(|| Finder::new(":onnxruntime:"));
+        let name = self
+            .source
+            .is_none()
+            .then(|| NAME.find(text.as_bytes()))??;
+        self.peel_brackets(
+            text.get(name.checked_sub(2)?..)
+                .filter(|rest| rest.starts_with('['))?,
+        )
+    }
+
+    /// `file.cc:12] `
     fn peel_place(&mut self, text: &'a str) -> Option<&'a str> {
         let (place, rest) = word(text);
-        let (place, closed) = place
-            .strip_suffix(']')
-            .map_or((place, false), |place| (place, true));
-        let source = source_of(place)?;
-        if closed {
-            self.source = Some(source);
-        }
-        (closed || source.contains(".js") || source.contains(".mjs")).then_some(rest)
+        self.source = Some(source_of(place.strip_suffix(']')?)?);
+        Some(rest)
     }
 }
 

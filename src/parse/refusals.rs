@@ -23,11 +23,13 @@ pub struct Reader {
 impl Reader {
     pub fn read(&mut self, message: &Message, facts: &mut Facts) -> Option<()> {
         let text = message.text;
-        if text.starts_with("Following operations are not supported by GPU")
-            || text.starts_with("Next operations are not supported by GPU")
-        {
+        if let Some(before) = text.strip_suffix(" operations are not supported by GPU delegate:") {
             self.close(None, facts);
             self.open.get_or_insert_default();
+            // In an app the heading ends an exception's message, which is an error line too.
+            if !matches!(before, "Following" | "Next") {
+                return None;
+            }
         } else if let Some((on_gpu, on_cpu)) = split(text) {
             self.close_if_ended(facts);
             let line = message.evidence();

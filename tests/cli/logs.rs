@@ -152,6 +152,8 @@ fn invented_logs_of_every_other_dialect() {
         "litert_npu_compiled.log": [{"runner": "litert_benchmark_model", "accelerator": "npu", "delegated_ops": 58,
             "total_ops": 60, "full_delegation": false, "latency_p50_ms": 2.01, "peak_mem_mb": null}],
         "lm_main_abort.log": [{"failure_class": "engine_create_failed", "loads": false, "~error": "odd shape"}],
+        "app_gpu_exception.log": [{"failure_class": "invoke_failed", "delegated_ops": 4, "total_ops": 20,
+            "~error": "same thread", "causes": [{"kind": "other", "ops": ["DIV"]}]}],
         "run_model_failed.log": [{"failure_class": "invoke_failed", "loads": true, "~error": "GATHER"}],
         "app_npu_old_sdk.log": [{"accelerator": "npu", "failure_class": "compile_failed", "~error": "mismatched"}],
         "onnxruntime_browser.log": [
