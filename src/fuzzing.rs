@@ -45,12 +45,13 @@ pub fn device_output(bytes: &[u8]) {
     black_box((health::read(&text), health::resident_mb(&text)));
 }
 
-/// A measurement, a run file or a card.
+/// A measurement, a run file, a card or a table of other runtimes' figures.
 pub fn record(bytes: &[u8]) {
+    let _ = black_box(parse::table::read(bytes, &Default::default()));
     match Document::from_reader(bytes) {
         Ok(Document::Measurement(measurement)) => drop(black_box(cell_json(&measurement))),
         Ok(Document::RunFile(file)) => {
-            for run in &file.runs {
+            for run in &file.results {
                 black_box((run_json(run, &run.audit()), file.as_measurement(run)));
             }
         }

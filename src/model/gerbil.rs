@@ -58,7 +58,7 @@ struct SavedTensor {
 }
 
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "a size or a symbol")]
+#[serde(untagged, expecting = "a dimension must be a whole number or a symbol")]
 enum SavedDim {
     Size(u64),
     Symbol(String),

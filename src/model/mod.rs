@@ -23,7 +23,7 @@ mod tflite;
 use std::path::{Path, PathBuf};
 
 pub use context::Context;
-pub use cut::{CutError, cut_after};
+pub use cut::cut_after;
 pub use difference::{Difference, Topic, differences};
 pub use error::{ModelError, Problem};
 pub use graph::{Family, Graph, Node, Port, Signature};

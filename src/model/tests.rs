@@ -138,7 +138,7 @@ fn a_cut_changes_one_signature_only() {
     let output = &cut.graph_of(signature).tensors[signature.outputs[0].tensor];
     assert_eq!(output.shape, [Dim::Fixed(8), Dim::Fixed(96)]);
     let beyond = cut_after(&model, None, 2, &out);
-    assert!(matches!(beyond, Err(CutError::NoResult(2))));
+    assert!(matches!(beyond, Err(cut::CutError::NoResult(2))));
 }
 
 #[test]

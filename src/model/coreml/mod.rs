@@ -134,10 +134,6 @@ impl<'a> Builder<'a, '_> {
     }
 
     fn node(&self, op: &str, operands: &Operands, outputs: Vec<usize>) -> Node {
-        let shape = |name| Some(self.graph.tensors[find(operands, name)?].shape.as_slice());
-        let is_set = |name| {
-            find(operands, name).is_some_and(|flag| self.settings.get(&flag) == Some(&"true"))
-        };
         let mut inputs = operands.to_vec();
         inputs.sort_by_key(|(name, _)| *name != "x");
         let mut node = Node {
@@ -150,9 +146,18 @@ impl<'a> Builder<'a, '_> {
             calls: Vec::new(),
             arithmetic: None,
         };
+        node.arithmetic = self.arithmetic_of(&node, operands);
+        node
+    }
+
+    fn arithmetic_of(&self, node: &Node, operands: &Operands) -> Option<u64> {
+        let shape = |name| Some(self.graph.tensors[find(operands, name)?].shape.as_slice());
+        let is_set = |name| {
+            find(operands, name).is_some_and(|flag| self.settings.get(&flag) == Some(&"true"))
+        };
         let per_filter = || Dim::product(shape("weight")?.get(1..)?);
-        let count = |depth| arithmetic::of_node(&node, &self.graph.tensors, depth);
-        let work = || match op {
+        let count = |depth| arithmetic::of_node(node, &self.graph.tensors, depth);
+        match node.name() {
             "linear" | "conv" => count(per_filter()),
             "conv_transpose" => {
                 arithmetic::multiply_adds(Dim::product(shape("x")?)?, per_filter()?)
@@ -168,9 +173,7 @@ impl<'a> Builder<'a, '_> {
                 arithmetic::multiply_adds(queries.checked_add(results)?, keys)
             }
             _ => count(None),
-        };
-        node.arithmetic = work();
-        node
+        }
     }
 
     /// Notes on the stored operand of a `constexpr_` op how it stands for `dense`.

@@ -60,7 +60,7 @@ impl<'a> Tokens<'a> {
     pub fn next(&mut self) -> Token<'a> {
         let mut rest = self.text[self.ahead_end..].trim_ascii_start();
         while rest.starts_with("//") {
-            let after = rest.split_once('\n').map_or("", |(_, after)| after);
+            let after = rest.split_once(['\n', '\r']).map_or("", |(_, after)| after);
             rest = after.trim_ascii_start();
         }
         let (token, length) = first_token(rest);
