@@ -3,6 +3,8 @@
 //! Standard output and error may stand in either order, so a line after the result proves little
 //! unless its like came before the result too.
 
+use std::sync::LazyLock;
+
 use super::Program;
 use super::message::Message;
 use super::process::Process;
@@ -43,6 +45,23 @@ const LANDMARKS: [(&str, Role); 20] = [
     ("DestroyAccelerator", Role::Unloads),
 ];
 
+/// Every line is looked up, so only the landmarks with its first letter are tried.
+fn landmark_of(text: &str) -> Option<usize> {
+    static BY_LETTER: LazyLock<[Vec<usize>; 256]> = LazyLock::new(|| {
+        let starts_with =
+            |letter, index: &usize| usize::from(LANDMARKS[*index].0.as_bytes()[0]) == letter;
+        std::array::from_fn(|letter| {
+            (0..LANDMARKS.len())
+                .filter(|index| starts_with(letter, index))
+                .collect()
+        })
+    });
+    let mut candidates = BY_LETTER[usize::from(*text.as_bytes().first()?)]
+        .iter()
+        .copied();
+    candidates.find(|&index| text.starts_with(LANDMARKS[index].0))
+}
+
 /// The landmarks that a process has passed.
 #[derive(Default)]
 pub struct Passed {
@@ -56,10 +75,8 @@ impl Passed {
     /// Whether the line belongs to the next process; if so, `self` starts again with it.
     pub fn crosses(&mut self, message: &Message, process: &Process) -> bool {
         let text = message.text;
-        let landmark = (LANDMARKS
-            .iter()
-            .position(|(start, _)| message.after(start).is_some()))
-        .filter(|_| !text.starts_with("Could not find ") || text.contains(" locally in "));
+        let landmark = landmark_of(text)
+            .filter(|_| !text.starts_with("Could not find ") || text.contains(" locally in "));
         let crosses = match landmark {
             Some(index) => self.is_the_next(index, message, process),
             None => process.disowns(message),

@@ -151,6 +151,12 @@ impl Reader {
             self.after_error = false;
             return None;
         }
+        // A trace's heading and the bare places under it follow harmless statuses too.
+        let is_place = text.ends_with(|last: char| last.is_ascii_digit())
+            && memchr::memchr(b' ', text.as_bytes()).is_none();
+        if is_place || text.starts_with("=== Source Location Trace") {
+            return None;
+        }
         let mut says = None;
         for found in SEARCH.find_iter(text) {
             let (_, class, weight) = SIGNS[found.pattern()];
