@@ -29,7 +29,7 @@ def main(folder: Path) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--unchanged", type=int, default=100, help="comparisons at the default")
     parser.add_argument("--planted", type=int, default=20, help="comparisons for other figures")
-    parser.add_argument("settings", nargs="*", default=["", "--repeats 6", "--repeats 40"])
+    parser.add_argument("settings", nargs="*", default=["", "--repeats 12", "--repeats 120"])
     arguments = parser.parse_args()
     models = [folder / f"chain-{extra}.tflite" for extra in (0, 5, 10, 20)]
     for model in models:

@@ -1,8 +1,8 @@
 //! Exact permutation tests on ranks, and the estimate and interval that go with each.
 //!
 //! Both tests can be put in terms of *shifts*: every difference between a new and a base value
-//! (rank sum), or every mean of two paired differences (signed rank). The statistic is the number
-//! of shifts on one side of zero, and their median is Hodges and Lehmann's estimate.
+//! (rank sum), or the difference within each pair (sign). The statistic is the number of shifts
+//! on one side of zero, and their median is the estimate.
 //! A shift of exactly zero counts against a change, so ties can only make `p` larger.
 
 use std::collections::BTreeMap;
@@ -43,19 +43,13 @@ impl Tester {
         )
     }
 
-    /// There must be at least one difference.
-    pub fn signed_rank(&mut self, differences: &[f64]) -> Shift {
-        let values = in_blocks(differences);
-        let means = (0..values.len())
-            .flat_map(|first| values[first..].iter().zip(std::iter::repeat(values[first])));
-        let shifts = means.map(|(second, first)| first.midpoint(*second));
-        let key = (Test::SignedRank, values.len(), 0);
-        read_off(
-            shifts.collect(),
-            self.distributions
-                .entry(key)
-                .or_insert_with(|| signed_rank_chances(key.1)),
-        )
+    /// There must be at least one difference. Sizes are ignored, since a launch that was disturbed
+    /// or landed on another core is off by far more than the change that is sought.
+    pub fn sign(&mut self, differences: &[f64]) -> Shift {
+        let shifts = in_blocks(differences);
+        let key = (Test::Sign, shifts.len(), 0);
+        let chances = self.distributions.entry(key);
+        read_off(shifts, chances.or_insert_with(|| sign_chances(key.1)))
     }
 }
 
@@ -92,11 +86,9 @@ fn read_off(mut shifts: Vec<f64>, chances: &[f64]) -> Shift {
     }
 }
 
-/// Each rank takes either sign with the same chance.
-fn signed_rank_chances(count: usize) -> Vec<f64> {
-    (1..=count).fold(vec![1.0], |chances, rank| {
-        mixed(&chances, &chances, rank, 0.5)
-    })
+/// Each pair takes either sign with the same chance.
+fn sign_chances(count: usize) -> Vec<f64> {
+    (0..count).fold(vec![1.0], |chances, _| mixed(&chances, &chances, 1, 0.5))
 }
 
 /// The greatest value belongs to either side, with a chance in proportion to its size.
@@ -121,7 +113,7 @@ fn mixed(plain: &[f64], raised: &[f64], step: usize, weight: f64) -> Vec<f64> {
     chances
 }
 
-/// The `p` of a signed-rank test when every pair agrees.
+/// The `p` of a sign test when every pair agrees.
 pub fn least_paired_p(pairs: usize) -> f64 {
     2.0 * 0.5_f64.powi(pairs.min(MOST_VALUES) as i32)
 }

@@ -66,8 +66,8 @@ pub struct Figure {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Test {
-    /// Wilcoxon's signed ranks, on launches that ran next to each other.
-    SignedRank,
+    /// The signs of the differences between launches that ran next to each other.
+    Sign,
     /// Mann and Whitney's rank sum.
     RankSum,
 }

@@ -222,7 +222,7 @@ impl Question<'_> {
                 .filter_map(|(round, new)| Some(new - base.remove(&round)?))
                 .collect();
             if least_paired_p(pairs.len()) * family as f64 <= SIGNIFICANCE {
-                return (Test::SignedRank, tester.signed_rank(&pairs));
+                return (Test::Sign, tester.sign(&pairs));
             }
         }
         let [base, new] =

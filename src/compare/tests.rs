@@ -65,20 +65,16 @@ fn both_tests_agree_with_trying_every_permutation() {
             expected,
         );
 
-        let sizes: Vec<f64> = values.iter().map(|value| value.abs()).collect();
-        let sums: Vec<usize> = (0..1 << count).map(|mask| sum_of(mask, &sizes)).collect();
-        let positive = (0..count)
-            .filter(|&at| values[at] > 0.0)
-            .map(|at| 1 << at)
-            .sum();
+        let flips = (0..1_u32 << count).map(|mask| mask.count_ones() as usize);
+        let positive = values.iter().filter(|&&value| value > 0.0).count();
         assert_close(
-            tester.signed_rank(&values).p,
-            share_as_extreme(&sums, sum_of(positive, &sizes)),
+            tester.sign(&values).p,
+            share_as_extreme(&Vec::from_iter(flips), positive),
         );
     }
 }
 
-/// The values of `p` are SciPy's, from `mannwhitneyu` and `wilcoxon` with `method="exact"`.
+/// The values of `p` are SciPy's, from `mannwhitneyu` with `method="exact"` and `binomtest`.
 #[test]
 fn long_series_agree_with_scipy() {
     let base: Vec<f64> = (0..60).map(f64::from).collect();
@@ -88,30 +84,27 @@ fn long_series_agree_with_scipy() {
         2.370278092538e-03,
     );
     let differences: Vec<f64> = (0..60).map(|count| f64::from(count) - 20.25).collect();
-    assert_close(
-        Tester::default().signed_rank(&differences).p,
-        3.496941725420e-04,
-    );
+    assert_close(Tester::default().sign(&differences).p, 2.734013386808e-02);
 }
 
 #[test]
 fn intervals_end_where_the_tables_of_critical_values_say() {
-    // At 5%, two-sided: U is at most 5 for six and six, and W at most 8 for ten pairs.
+    // At 5%, two-sided: U is at most 5 for six and six, and at most 1 of ten pairs disagrees.
     let base = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0];
     let shift = Tester::default().rank_sum(&base, &base.map(|step| 6.0 + 6.0 * step));
     assert_eq!((shift.estimate, shift.interval), (18.5, Some((6.0, 31.0))));
     let doubling: Vec<f64> = (1..=10).map(|power| f64::from(1 << power)).collect();
     assert_eq!(
-        Tester::default().signed_rank(&doubling).interval,
-        Some((12.0, 514.0))
+        Tester::default().sign(&doubling).interval,
+        Some((4.0, 512.0))
     );
-    assert_eq!(Tester::default().signed_rank(&doubling[..5]).interval, None);
+    assert_eq!(Tester::default().sign(&doubling[..5]).interval, None);
 }
 
 #[test]
 fn ties_never_count_as_evidence() {
     assert_eq!(Tester::default().rank_sum(&[1.0; 9], &[1.0; 9]).p, 1.0);
-    assert_eq!(Tester::default().signed_rank(&[0.0; 5000]).p, 1.0);
+    assert_eq!(Tester::default().sign(&[0.0; 5000]).p, 1.0);
 }
 
 #[test]

@@ -27,6 +27,8 @@ use crate::transport::Cancel;
 #[derive(Clone, Debug)]
 pub struct Method {
     pub repeats: u32,
+    /// Once a batch has taken this long, this many rounds are enough.
+    pub patience: Option<(Duration, u32)>,
     /// The least time that one launch spends on timed work.
     pub sample_time: Duration,
     /// Allowed for one launch.

@@ -139,7 +139,13 @@ impl<'a> Batch<'a, '_> {
     fn measure(&mut self, lab: &Lab, random: &mut fastrand::Rng) -> Result<()> {
         let repeats = lab.method.repeats;
         let last_round = if repeats == 1 { 0 } else { repeats };
+        let began = std::time::Instant::now();
         for round in 0..=last_round {
+            // By the clock and never by the figures, which would spoil the test's exactness.
+            let is_enough = |(time, rounds)| round > rounds && began.elapsed() > time;
+            if lab.method.patience.is_some_and(is_enough) {
+                break;
+            }
             for index in self.shuffled(random) {
                 self.advance(index, |run| {
                     if round == 0 {

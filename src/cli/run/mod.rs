@@ -30,6 +30,10 @@ const TIMEOUT: Duration = Duration::from_secs(600);
 const SAMPLE_TIME: Duration = Duration::from_millis(100);
 /// One sample is a quick look, and has no spread that longer timing could narrow.
 const ONLY_SAMPLE_TIME: Duration = Duration::ZERO;
+/// Many short pairs catch more than a few long ones, since launches differ more than inferences.
+const PAIRS: u32 = 60;
+const PAIRS_PATIENCE: (Duration, u32) = (Duration::from_secs(120), 12);
+const PAIR_SAMPLE_TIME: Duration = Duration::from_millis(10);
 const LONGEST_TIME: Duration = Duration::from_secs(7 * 24 * 3600);
 
 const EXAMPLES: &str = "Examples:
@@ -57,10 +61,10 @@ pub struct Args {
     #[command(flatten)]
     options: Options,
 
-    /// Timed launches of each cell [default: 6]
+    /// Timed launches of each cell [default: 6; with --against 60, or from 12 up in two minutes]
     #[arg(long, value_name = "N", help_heading = "Method")]
     repeats: Option<NonZeroU32>,
-    /// The least timed work in one launch [default: 100ms]
+    /// The least timed work in one launch [default: 100ms; with --against 10ms]
     #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Method")]
     sample_time: Option<Duration>,
     /// The limit for one launch [default: 600]
@@ -106,21 +110,21 @@ fn positive_duration(text: &str) -> Result<Duration, &'static str> {
 
 impl Args {
     fn method(&self, plan: &Plan) -> Method {
-        let repeats = self
-            .repeats
-            .or(plan.suite.repeats)
-            .map_or(REPEATS, NonZeroU32::get);
+        let asked = self.repeats.or(plan.suite.repeats).map(NonZeroU32::get);
+        let (repeats, patience, sample_time) = match (asked, &self.options.against) {
+            (Some(1), _) => (1, None, ONLY_SAMPLE_TIME),
+            (Some(repeats), Some(_)) => (repeats, None, PAIR_SAMPLE_TIME),
+            (None, Some(_)) => (PAIRS, Some(PAIRS_PATIENCE), PAIR_SAMPLE_TIME),
+            (_, None) => (asked.unwrap_or(REPEATS), None, SAMPLE_TIME),
+        };
         let suite_timeout = plan
             .suite
             .timeout
             .map(|seconds| Duration::from_secs(seconds.get().into()));
         Method {
             repeats,
-            sample_time: self.sample_time.unwrap_or(if repeats == 1 {
-                ONLY_SAMPLE_TIME
-            } else {
-                SAMPLE_TIME
-            }),
+            patience,
+            sample_time: self.sample_time.unwrap_or(sample_time),
             timeout: self.timeout.or(suite_timeout).unwrap_or(TIMEOUT),
             cool_limit: self.cool_limit,
             return_limit: self.return_limit,

@@ -39,12 +39,8 @@ pub fn skip(reason: &str) {
 fn say(text: &str) {
     use std::io::Write;
     let test = std::thread::current();
-    writeln!(
-        std::io::stderr(),
-        "{}: {text}",
-        test.name().unwrap_or("test")
-    )
-    .unwrap();
+    let line = format!("{}: {text}\n", test.name().unwrap_or("test"));
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
 
 /// An empty working folder, and a TMPDIR, so that tests do not queue for the host's lock.
