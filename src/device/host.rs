@@ -177,14 +177,17 @@ impl Place for Host {
     ) -> Result<Vec<String>, Fault> {
         let mut paths = Vec::new();
         for payload in payloads {
-            paths.push(match absolute(payload)?.to_str() {
-                Some(path) => path.to_owned(),
-                None => format!(
-                    "{}/{}",
-                    self.stage_folder(std::slice::from_ref(payload), report)?,
-                    file_name(&payload.name)
-                ),
-            });
+            let path = absolute(payload)?;
+            paths.push(
+                match path.to_str().filter(|_| path.ends_with(&payload.name)) {
+                    Some(path) => path.to_owned(),
+                    None => format!(
+                        "{}/{}",
+                        self.stage_folder(std::slice::from_ref(payload), report)?,
+                        file_name(&payload.name)
+                    ),
+                },
+            );
         }
         Ok(paths)
     }

@@ -26,7 +26,7 @@ impl Subject {
     /// `path` is the entry's file, or where it was downloaded to.
     pub fn open(entry: Entry, path: &Path) -> Result<Self> {
         let model = Model::open(path)?;
-        let file = payload(path)?;
+        let mut file = payload(path)?;
         if let Some(expected) = &entry.sha256 {
             ensure!(
                 expected.trim().eq_ignore_ascii_case(&file.sha256),
@@ -36,10 +36,11 @@ impl Subject {
             );
         }
         let id = match &entry.id {
-            Some(id) => id
-                .parse::<ModelId>()
-                .map_err(anyhow::Error::msg)?
-                .to_string(),
+            Some(id) => match (id.parse::<ModelId>(), ModelId::from_name(id)) {
+                (Ok(id), _) => id.to_string(),
+                (Err(flaw), Some(near)) => bail!("{flaw}; {near} would do"),
+                (Err(flaw), None) => bail!(flaw),
+            },
             None => id_from(path, &file.sha256),
         };
         let info = ModelInfo {
@@ -49,6 +50,10 @@ impl Subject {
             size_bytes: Some(model.size_bytes()),
             card: entry.card.clone(),
         };
+        // The runtime knows a bundle by this ending alone.
+        if model.format() == Format::Litertlm && !file.name.ends_with(".litertlm") {
+            file.name = "model.litertlm".to_owned();
+        }
         let mut subject = Self {
             entry,
             model,
