@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow, bail};
 use serde_json::{Value, json};
 
+use super::output::Stdout;
 use super::{Status, tell};
 use crate::audit::{self, kept};
 use crate::model::Model;
@@ -51,7 +52,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let mut auditor = Auditor {
         args: &args,
         model: model.as_ref(),
-        out: BufWriter::new(std::io::stdout().lock()),
+        out: BufWriter::new(Stdout),
         told: 0,
         status: Status::AllWell,
     };
@@ -65,10 +66,8 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         auditor.write("\n]\n");
     }
     read.context(name)?;
-    match auditor.out.flush() {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(auditor.status),
-    }
+    auditor.out.flush()?;
+    Ok(auditor.status)
 }
 
 fn open(path: &Path) -> anyhow::Result<Box<dyn Read>> {
@@ -81,7 +80,7 @@ fn open(path: &Path) -> anyhow::Result<Box<dyn Read>> {
         Box::new(
             inside
                 .find_map(Result::ok)
-                .ok_or_else(|| anyhow!("a folder with no measurement or card in it; {READS}"))?,
+                .ok_or_else(|| anyhow!("this folder is not one measurement or card; name one of those, or a log or a run file. `bench report` shows a whole store"))?,
         )
     } else {
         Box::new(File::open(path)?)
@@ -327,7 +326,7 @@ impl<W: Write> Auditor<'_, W> {
         self.write(&text);
     }
 
-    /// A reader that has left does not change the verdict; any other fault shows at the flush.
+    /// A fault shows at the flush.
     fn write(&mut self, text: &str) {
         self.out.write_all(text.as_bytes()).ok();
     }

@@ -7,6 +7,7 @@ use indicatif::DecimalBytes;
 
 use super::Status;
 use super::devices::named_or_attached;
+use super::output::{Stdout, say};
 use crate::device;
 use crate::runtime::remote;
 use crate::transport::Cancel;
@@ -28,16 +29,11 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let mut status = Status::AllWell;
     let (profiles, _) = named_or_attached(&args.device)?;
     for profile in profiles {
-        let mut waiting = || eprintln!("{}: in use by another bench; waiting for it", profile.name);
+        let mut waiting = || say!("{}: in use by another bench; waiting for it", profile.name);
         match device::clean(&profile, &Cancel::default(), &mut waiting) {
-            Ok(freed) => writeln!(
-                std::io::stdout(),
-                "{}: freed {}",
-                profile.name,
-                DecimalBytes(freed)
-            )?,
+            Ok(freed) => writeln!(Stdout, "{}: freed {}", profile.name, DecimalBytes(freed))?,
             Err(fault) => {
-                eprintln!("error: {fault}");
+                say!("error: {fault}");
                 status = Status::LabFault;
             }
         }
@@ -46,11 +42,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         let folder = remote::folder();
         let freed = device::remove_counting(&folder)
             .with_context(|| format!("cannot remove {}", folder.display()))?;
-        writeln!(
-            std::io::stdout(),
-            "downloads: freed {}",
-            DecimalBytes(freed)
-        )?;
+        writeln!(Stdout, "downloads: freed {}", DecimalBytes(freed))?;
     }
     Ok(status)
 }

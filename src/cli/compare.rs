@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 
 use super::Status;
+use super::output::{Stdout, say};
 use crate::compare::{self, Cell, Comparison};
 use crate::record::Measurement;
 use crate::report::{Compared, comparison_page};
@@ -46,7 +47,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     } else {
         show(&comparison)
     };
-    std::io::stdout().write_all(text.as_bytes()).ok();
+    Stdout.write_all(text.as_bytes())?;
     if let Some(path) = &args.html {
         let page = comparison_page(&Compared {
             base,
@@ -64,7 +65,7 @@ pub fn between(base: &str, new: &str, records: &Path) -> anyhow::Result<(Compari
     let mut load = |path: &Path| {
         let found = store::results(path);
         for problem in &found.unreadable {
-            eprintln!("error: {problem}");
+            say!("error: {problem}");
             status = Status::BadInput;
         }
         found.items

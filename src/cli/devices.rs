@@ -8,6 +8,7 @@ use clap::Subcommand;
 use serde::Serialize;
 
 use super::Status;
+use super::output::{Stdout, say};
 use crate::device::{self, Phone};
 use crate::plan::profile::{self, COOL_SKIN_C, Profile, Route};
 use crate::transport::{Cancel, Fault};
@@ -63,13 +64,13 @@ fn list(json: bool) -> anyhow::Result<Status> {
         match found {
             Ok(profile) => profiles.push(profile),
             Err(error) => {
-                eprintln!("error: {:#}", anyhow::Error::from(error));
+                say!("error: {:#}", anyhow::Error::from(error));
                 status = Status::BadInput;
             }
         }
     }
     let phones = device::phones(&Profile::default(), &Cancel::default()).unwrap_or_else(|fault| {
-        eprintln!("no phones: {fault}");
+        say!("no phones: {fault}");
         Vec::new()
     });
     let is_here = |profile: &&Profile| profile.ssh.is_none() && profile.adb_server.is_none();
@@ -113,7 +114,7 @@ fn list(json: bool) -> anyhow::Result<Status> {
         }));
         table.trim_fmt()
     };
-    writeln!(std::io::stdout(), "{text}")?;
+    writeln!(Stdout, "{text}")?;
     Ok(status)
 }
 
@@ -214,7 +215,7 @@ fn add(name: Option<String>, serial: Option<String>) -> anyhow::Result<Status> {
         std::fs::create_dir_all(profile::FOLDER).and_then(|()| std::fs::write(&path, text));
     written.with_context(|| format!("cannot write {}", path.display()))?;
     writeln!(
-        std::io::stdout(),
+        Stdout,
         "wrote {}; next: bench run MODEL --device {name}",
         path.display()
     )?;

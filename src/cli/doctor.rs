@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::Status;
 use super::devices::named_or_attached;
+use super::output::Stdout;
 use crate::device::{self, Os, Survey};
 use crate::engine::Npu;
 use crate::plan::profile::{Profile, Route};
@@ -72,12 +73,11 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         }));
     }
 
-    let mut out = std::io::stdout();
     if args.json {
-        writeln!(out, "{}", serde_json::to_string_pretty(&checks)?)?;
+        writeln!(Stdout, "{}", serde_json::to_string_pretty(&checks)?)?;
     } else {
         for of_one in checks.chunk_by(|left, right| left.device == right.device) {
-            writeln!(out, "{}", of_one[0].device)?;
+            writeln!(Stdout, "{}", of_one[0].device)?;
             for Check {
                 check,
                 status,
@@ -86,7 +86,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             } in of_one
             {
                 writeln!(
-                    out,
+                    Stdout,
                     "  {:<5} {check:<8} {detail}",
                     ["ok", "note", "FAIL"][*status as usize]
                 )?;

@@ -1,11 +1,12 @@
 //! `bench export`
 
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 
 use super::Status;
+use super::output::{Stdout, say};
 use crate::export::{Format, export};
 use crate::store;
 
@@ -25,22 +26,16 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let found = store::results(&args.records);
     for file in found.unreadable.iter().filter(|_| args.records.exists()) {
-        eprintln!("left out: {file}");
+        say!("left out: {file}");
     }
     let records = args.records.display();
     ensure!(
         !found.items.is_empty(),
         "no records in {records}; `bench run MODEL` makes some, and --records names another folder"
     );
-    let mut out = std::io::stdout().lock();
-    match out
-        .write_all(export(args.format, &found.items)?.as_bytes())
-        .and_then(|()| out.flush())
-    {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(error).context("cannot write the export")
-        }
-        _ if found.unreadable.is_empty() => Ok(Status::AllWell),
-        _ => Ok(Status::Finding),
-    }
+    Stdout.write_all(export(args.format, &found.items)?.as_bytes())?;
+    Ok(match found.unreadable.is_empty() {
+        true => Status::AllWell,
+        false => Status::Finding,
+    })
 }

@@ -8,6 +8,7 @@ use anyhow::{Context, ensure};
 
 use super::import_log::{self, LogArgs};
 use super::import_table::{self, TableArgs};
+use super::output::{Stdout, say};
 use super::{Status, validate};
 use crate::parse::table::TableError;
 use crate::record::display::counted;
@@ -92,7 +93,7 @@ impl Importer<'_> {
     }
 
     fn complain(&mut self, problem: impl std::fmt::Display, status: Status) {
-        eprintln!("error: {problem}");
+        say!("error: {problem}");
         self.status = self.status.max(status);
     }
 
@@ -180,7 +181,6 @@ impl Importer<'_> {
             (_, 0) => format!("imported {new} into {records}"),
             (_, known) => format!("imported {new} into {records}; {known} already there"),
         };
-        let mut out = std::io::stdout().lock();
         for (model, rows) in &self.tables {
             let fate = match self.store.has_card(model) {
                 true => "on its card",
@@ -189,13 +189,12 @@ impl Importer<'_> {
                 }
             };
             writeln!(
-                out,
+                Stdout,
                 "{model}: {} of other runtimes {fate}",
                 counted(*rows, "row")
-            )
-            .ok();
+            )?;
         }
-        writeln!(out, "{summary}").ok();
+        writeln!(Stdout, "{summary}")?;
         Ok(self.status)
     }
 }

@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::Status;
 use super::audit::processes;
+use super::output::{Stdout, say};
 use crate::audit::kept::{self, Reading, WrongAccelerator};
 use crate::parse::{self, Facts, Program};
 use crate::plan::profile::slug;
@@ -48,7 +49,6 @@ pub struct LogArgs {
 pub fn import(store: &Store, path: &Path, args: &LogArgs) -> anyhow::Result<()> {
     let scratch = tempfile::tempdir()?;
     let runs = prepare(path, args, scratch.path()).with_context(|| path.display().to_string())?;
-    let mut out = std::io::stdout().lock();
     for (measurement, log) in &runs {
         let name = measurement.samples[0].log.clone().unwrap_or_default();
         let new = store.add(measurement, &[(name, log.clone())])?;
@@ -61,11 +61,10 @@ pub fn import(store: &Store, path: &Path, args: &LogArgs) -> anyhow::Result<()> 
         let done = if new { "imported" } else { "already there" };
         let verdict = measurement.verdict();
         writeln!(
-            out,
+            Stdout,
             "{done}: {} on {}, {}: {verdict}",
             model.id, device.slug, conditions.accelerator
-        )
-        .ok();
+        )?;
     }
     Ok(())
 }
@@ -97,8 +96,8 @@ pub fn reparse(store: &Store) -> anyhow::Result<Status> {
         counted(imported.len(), "kept log"),
         counted(changed.len(), "measurement"),
     );
-    writeln!(std::io::stdout(), "read {logs} again; {changed} changed").ok();
-    problems.iter().for_each(|problem| eprintln!("{problem}"));
+    writeln!(Stdout, "read {logs} again; {changed} changed").ok();
+    problems.iter().for_each(|problem| say!("{problem}"));
     Ok(if problems.is_empty() {
         Status::AllWell
     } else {
@@ -159,7 +158,7 @@ fn prepare(
         let facts = kept_process(&log, name)?;
         match measurement(&facts, args, &log, name, number).with_context(which)? {
             Some(measurement) => runs.push((measurement, log)),
-            None if names.len() > 1 => eprintln!(
+            None if names.len() > 1 => say!(
                 "{}: {} shows no outcome, and is left out",
                 path.display(),
                 which()

@@ -6,6 +6,7 @@ use std::io::{ErrorKind, Write};
 use anyhow::{Context, bail};
 
 use super::Status;
+use super::output::Stdout;
 use crate::plan::suite;
 
 const TEMPLATE: &str = include_str!("init.toml");
@@ -48,7 +49,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             .as_bytes(),
     )?;
     writeln!(
-        std::io::stdout(),
+        Stdout,
         "Wrote {}. Edit it, check it with `bench plan`, then `bench run`.",
         suite::FILE
     )?;

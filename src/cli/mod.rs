@@ -11,6 +11,7 @@ mod import_log;
 mod import_table;
 mod init;
 mod inspect;
+mod output;
 mod plan;
 mod report;
 mod run;
@@ -18,12 +19,13 @@ mod runtime;
 mod tell;
 mod validate;
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::transport::Fault;
+use output::{Stdout, say};
 
 /// Does the model run? Where did it really run? Is its output right? How fast is it?
 #[derive(Parser)]
@@ -79,7 +81,7 @@ enum Status {
 /// Runs the command in this process's arguments.
 pub fn main() -> ExitCode {
     let status = dispatch(Cli::parse().command).unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        say!("error: {error:#}");
         status_of(&error)
     });
     ExitCode::from(status as u8)
@@ -96,7 +98,7 @@ fn dispatch(command: Command) -> anyhow::Result<Status> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "bench", &mut script);
-            std::io::Write::write_all(&mut std::io::stdout(), &script)?;
+            Stdout.write_all(&script)?;
             Ok(Status::AllWell)
         }
         Command::Inspect(args) => inspect::run(args),

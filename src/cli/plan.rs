@@ -5,6 +5,7 @@ use std::io::Write;
 use serde_json::{Value, json};
 
 use super::Status;
+use super::output::Stdout;
 use super::run::{self, Progress};
 use crate::plan::{Cell, Options};
 use crate::record::display::counted;
@@ -68,7 +69,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
                 .to_string()
         }
     };
-    writeln!(std::io::stdout(), "{text}")?;
+    writeln!(Stdout, "{text}")?;
     Ok(Status::AllWell)
 }
 

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::ensure;
 
 use super::Status;
+use super::output::{Stdout, say};
 use crate::record::display::counted;
 use crate::report;
 use crate::store::Store;
@@ -63,20 +64,20 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         compared.as_ref(),
     )?;
     for file in &built.unreadable {
-        eprintln!("left out: {file}");
+        say!("left out: {file}");
     }
     if built.models == 0 {
-        eprintln!(
+        say!(
             "no records in {records}; `bench run MODEL` makes some, and --records names another folder"
         );
     } else {
-        eprintln!(
+        say!(
             "{} of {}",
             counted(built.results, "result"),
             counted(built.models, "model")
         );
     }
-    writeln!(std::io::stdout(), "{}", built.overview.display()).ok();
+    writeln!(Stdout, "{}", built.overview.display())?;
     Ok(if built.unreadable.is_empty() {
         Status::AllWell
     } else {

@@ -8,6 +8,7 @@ use clap::Subcommand;
 use serde_json::{Value, json};
 
 use super::Status;
+use super::output::Stdout;
 use super::run::{Progress, cancel_on_signals};
 use crate::lab::{Event, Listener};
 use crate::runtime::runner_build::{self, Target};
@@ -77,7 +78,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             format!("{}\n{}", runner.display(), fetch(version, Some(target))?)
         }
     };
-    writeln!(std::io::stdout(), "{text}")?;
+    writeln!(Stdout, "{text}")?;
     Ok(Status::AllWell)
 }
 

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::Status;
+use super::output::{Stdout, say};
 use crate::record::display::counted;
 use crate::store::{self, Document, Problem, Unreadable};
 
@@ -19,7 +20,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
-    let mut out = std::io::stdout().lock();
     let mut status = Status::AllWell;
     for path in &args.paths {
         let mut counts = BTreeMap::new();
@@ -29,14 +29,14 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         let problems: Vec<_> = survey.invalid.iter().chain(&survey.misplaced).collect();
         for problem in &problems {
             status = status.max(status_of(problem, path));
-            writeln!(out, "{problem}").ok();
+            writeln!(Stdout, "{problem}")?;
         }
         let mut parts: Vec<_> = counts
             .into_iter()
             .map(|(kind, count)| counted(count, kind))
             .collect();
         if parts.is_empty() && problems.is_empty() && !survey.is_store {
-            eprintln!(
+            say!(
                 "error: {} holds no run file, card or measurement",
                 path.display()
             );
@@ -47,7 +47,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             } else {
                 counted(problems.len(), "problem")
             });
-            writeln!(out, "{}: {}", path.display(), parts.join(", ")).ok();
+            writeln!(Stdout, "{}: {}", path.display(), parts.join(", "))?;
         }
     }
     Ok(status)

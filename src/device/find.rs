@@ -48,7 +48,6 @@ pub fn is_attached(serial: &str, may_start_server: bool) -> bool {
         if may_start_server {
             server.revive(&Cancel::default())?;
         }
-        server.attach_wireless(serial)?;
         server.attached()
     };
     listed().is_ok_and(|phones| phones.iter().any(|phone| phone.serial == serial))

@@ -133,7 +133,8 @@ fn probe(checker: &Checker, node: usize) -> Result<Probe> {
     {
         return Ok(Probe::Untestable);
     }
-    let (piece, step) = (plan::payload(&path)?, format!("looking at node {node}"));
+    let (mut piece, step) = (plan::payload(&path)?, format!("looking at node {node}"));
+    piece.name = format!("cut-after-node-{node}.tflite");
     let run = |conditions| {
         Order {
             model: &piece,

@@ -22,7 +22,10 @@ pub fn scrub(file: &Path, folders: &[(&str, &str)], words: &[String]) -> anyhow:
             let pattern = match secret.contains('/')
                 || secret.contains(|letter: char| letter.is_ascii_digit())
             {
-                true => format!(r"(?-u:\b{{start-half}}){}(?-u:\b{{end-half}})", regex::escape(secret)),
+                true => format!(
+                    r"(?-u:\b{{start-half}}){}(?-u:\b{{end-half}})",
+                    regex::escape(secret)
+                ),
                 false => format!(r"(?-u:\b){}@", regex::escape(secret)),
             };
             text = Regex::new(&pattern)?

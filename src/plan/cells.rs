@@ -57,6 +57,7 @@ impl Plan {
         let mut suite = suite_for(options)?;
         let version = runtime_version(options, &suite)?;
         let entries = std::mem::take(&mut suite.models);
+        entries.iter().try_for_each(check_budgets)?;
         ensure!(
             options.model_id.is_none() || entries.len() == 1,
             "--model-id names one model, but there are {}",
@@ -137,6 +138,26 @@ fn suite_for(options: &Options) -> Result<Suite> {
         options.models.is_empty() || options.models.iter().any(|name| is_named(entry, name))
     });
     Ok(suite)
+}
+
+/// A budget that can never bind would pass for one that is kept.
+fn check_budgets(entry: &Entry) -> Result<()> {
+    for budget in &entry.budgets {
+        ensure!(
+            budget.sets_a_limit(),
+            "a budget of {} sets no limit: give it one, such as `max_peak_mem_mb`, or remove it",
+            entry.path
+        );
+        if let Some((device, near)) = (budget.device.as_deref())
+            .and_then(|device| Some((device, Profile::misspelt_as(device)?)))
+        {
+            bail!(
+                "a budget of {} is for the device {device:?}, which has no profile; did you mean {near}?",
+                entry.path
+            );
+        }
+    }
+    Ok(())
 }
 
 fn runtime_version(options: &Options, suite: &Suite) -> Result<&'static str> {

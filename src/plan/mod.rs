@@ -9,5 +9,5 @@ pub mod suite;
 mod workload;
 
 pub use cells::{Cell, DevicePlan, Plan};
-pub use options::Options;
+pub use options::{Options, count};
 pub use subject::payload;

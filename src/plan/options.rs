@@ -3,6 +3,9 @@
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
+use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
 use crate::record::{Accelerator, Precision};
 
 /// What to measure. A list of values is a sweep: every combination is a cell.
@@ -25,7 +28,9 @@ pub struct Options {
         value_name = "A",
         value_delimiter = ',',
         ignore_case = true,
-        hide_possible_values = true
+        hide_possible_values = true,
+        value_parser = PossibleValuesParser::new(["cpu", "gpu", "npu"])
+            .try_map(|name| Accelerator::from_str(&name, true))
     )]
     pub accelerator: Vec<Accelerator>,
     /// The suite [default: bench.toml]. With it, MODEL picks entries by id or path
@@ -45,6 +50,7 @@ pub struct Options {
     #[arg(
         long,
         value_name = "N",
+        value_parser = count,
         value_delimiter = ',',
         help_heading = "Workload"
     )]
@@ -53,6 +59,7 @@ pub struct Options {
     #[arg(
         long,
         value_name = "N",
+        value_parser = count,
         value_delimiter = ',',
         help_heading = "Workload"
     )]
@@ -61,6 +68,7 @@ pub struct Options {
     #[arg(
         long,
         value_name = "N",
+        value_parser = count,
         value_delimiter = ',',
         help_heading = "Workload"
     )]
@@ -69,6 +77,7 @@ pub struct Options {
     #[arg(
         long,
         value_name = "N",
+        value_parser = count,
         value_delimiter = ',',
         help_heading = "Workload"
     )]
@@ -111,6 +120,12 @@ pub struct Options {
         help_heading = "Runtime"
     )]
     pub runtime: Option<PathBuf>,
+}
+
+pub fn count(text: &str) -> Result<NonZeroU32, &'static str> {
+    text.trim()
+        .parse()
+        .or(Err("write a whole number from 1 up"))
 }
 
 fn named_file(text: &str) -> Result<(String, PathBuf), &'static str> {

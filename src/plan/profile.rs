@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::programs::{NpuSource, ProgramSource};
 use crate::record::Accelerator;
+use crate::transport::adb::is_wireless;
 
 /// Where a project keeps its own profiles. One of these replaces a built-in of the same name.
 pub const FOLDER: &str = "devices";
@@ -141,8 +142,9 @@ impl Profile {
             return source.load(&name);
         }
         let near = nearest(name, sources.keys().map(String::as_str)).map(str::to_owned);
+        // An address can mean nothing else: a phone that is not there is the lab's fault.
         // A slip of the finger is no reason to start an adb server.
-        if crate::device::is_attached(name, near.is_none()) {
+        if is_wireless(name) || crate::device::is_attached(name, near.is_none()) {
             return Ok(Self::of_serial(name));
         }
         Err(ProfileError::Unknown {
@@ -150,6 +152,14 @@ impl Profile {
             near,
             known: sources.into_keys().collect::<Vec<_>>().join(", "),
         })
+    }
+
+    /// The profile whose name `name` narrowly misses, if it is none's.
+    pub fn misspelt_as(name: &str) -> Option<String> {
+        let (name, sources) = (name.to_lowercase(), sources(Path::new(FOLDER)));
+        nearest(&name, sources.keys().map(String::as_str))
+            .filter(|_| !sources.contains_key(&name))
+            .map(str::to_owned)
     }
 
     /// Every profile, by name.

@@ -157,6 +157,16 @@ impl Suite {
     }
 }
 
+impl Budget {
+    pub fn sets_a_limit(&self) -> bool {
+        let limit = (self.min_decode_tokens_per_s)
+            .or(self.min_prefill_tokens_per_s)
+            .or(self.max_latency_p50_ms)
+            .or(self.max_peak_mem_mb);
+        limit.is_some() || self.full_delegation
+    }
+}
+
 impl Entry {
     pub fn of(path: &str) -> Self {
         Self {

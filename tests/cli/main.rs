@@ -12,5 +12,6 @@ mod records;
 mod report;
 mod run;
 mod runtime;
+mod streams;
 mod suite;
 mod support;

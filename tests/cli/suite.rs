@@ -73,6 +73,13 @@ fn bad_flags_are_named_with_their_remedy() {
             "at most 1024",
         ),
         (&["conv.tflite", "--device", "galaxy-s62"], "galaxy-s26"),
+        (&["conv.tflite", "--repeats", "0"], "a whole number from 1"),
+        (&["conv.tflite", "--accelerator", "tpu"], "cpu, gpu, npu]"),
+        (&["conv.tflite", "--model-id", "My Net"], "my-net would do"),
+        (
+            &["conv.tflite", "--out", "short.raw"],
+            "--out takes a folder",
+        ),
         (
             &["conv.tflite", "--runtime-version", "0.1.0"],
             "0.18.1, 0.16.0",
@@ -87,13 +94,11 @@ fn bad_flags_are_named_with_their_remedy() {
             &["conv.tflite", "--input", "image=short.raw"],
             "its inputs are x",
         ),
-        (&["conv.tflite", "--model-id", "My Model"], "lower-case"),
         (&["conv.tflite", "./conv.tflite"], "both be recorded"),
         (
             &["conv.tflite", "--against", "fox.litertlm"],
             "different formats",
         ),
-        (&["conv.tflite", "--repeats", "0"], "zero"),
         (&["conv.tflite", "--shard", "3/2"], "1 to N"),
     ] {
         refused(&folder, args, words);
@@ -249,4 +254,34 @@ fn every_line_of_the_suite_that_init_writes_is_valid() {
         .exits(0)
         .says("my-model on cpu, 128 + 32 tokens")
         .says("4 threads");
+}
+
+#[test]
+fn a_budget_that_could_never_bind_is_refused() {
+    for (budget, words) in [
+        ("accelerator = 'cpu'", "sets no limit"),
+        (
+            "device = 'hots', full_delegation = true",
+            "did you mean host?",
+        ),
+    ] {
+        let suite = format!("[[models]]\npath = 'conv.tflite'\nbudgets = [{{ {budget} }}]");
+        refused(&with_suite(&suite), &[], words);
+    }
+}
+
+#[test]
+fn a_bundle_runs_whatever_its_name_ends_in() {
+    let folder = Folder::new();
+    let names = ["blob", "LOUD.LITERTLM", "wrong.tflite"];
+    for name in names {
+        folder.write(name, std::fs::read(model("tiny_trained.litertlm")).unwrap());
+    }
+    let flags = ["--accelerator", "cpu", "--repeats", "1", "--json"];
+    let ran = folder.bench(&[&["run"], &names[..], &flags].concat());
+    let cells = ran.exits(0).json();
+    for (number, name) in names.into_iter().enumerate() {
+        assert_eq!(cells[number]["artifact"], name);
+        assert!(cells[number]["decode_tokens_per_s"].as_f64().unwrap() > 0.0);
+    }
 }

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::Status;
+use super::output::Stdout;
 use crate::audit::{Preflight, preflight};
 use crate::model::summary::Summary;
 use crate::model::{Difference, Model, differences};
@@ -60,7 +61,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         let pages = (inspections.iter()).map(|inspection| page::of(inspection, &summaries[0]));
         pages.collect::<Vec<_>>().join("\n\n")
     };
-    writeln!(std::io::stdout(), "{text}")?;
+    writeln!(Stdout, "{text}")?;
     Ok(Status::AllWell)
 }
 

@@ -13,8 +13,9 @@ use std::time::Duration;
 use anyhow::Context;
 
 use super::Status;
+use super::output::{Stdout, say};
 use crate::lab::{Event, Lab, Listener, Method, Outcome, Outcomes, Sitting};
-use crate::plan::{Cell, Options, Plan};
+use crate::plan::{Cell, Options, Plan, count};
 use crate::record::{Measurement, published};
 use crate::report;
 use crate::runtime::remote;
@@ -62,7 +63,7 @@ pub struct Args {
     options: Options,
 
     /// Timed launches of each cell [default: 6; with --against 60, or from 12 up in two minutes]
-    #[arg(long, value_name = "N", help_heading = "Method")]
+    #[arg(long, value_name = "N", value_parser = count, help_heading = "Method")]
     repeats: Option<NonZeroU32>,
     /// The least timed work in one launch [default: 100ms; with --against 10ms]
     #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Method")]
@@ -163,11 +164,16 @@ pub fn plan(options: &Options, cancel: &Cancel, progress: &Progress) -> anyhow::
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let (cancel, progress) = (cancel_on_signals()?, Progress::new());
     let plan = plan(&args.options, &cancel, &progress)?;
-    anyhow::ensure!(
-        !args.records.is_file(),
-        "--records takes a folder, but {} is a file",
-        args.records.display()
-    );
+    for (flag, folder) in [("--records", &args.records), ("--out", &args.out)] {
+        anyhow::ensure!(
+            !folder.is_file(),
+            "{flag} takes a folder, but {} is a file",
+            folder.display()
+        );
+    }
+    if plan.devices.is_empty() {
+        progress.say("this shard has no cells: there are more shards than models");
+    }
     let (store, method) = (Store::at(&args.records), args.method(&plan));
     let sitting = Sitting::begin(&plan, &method, &store, args.resume)
         .context("cannot write to the cache folder; BENCH_CACHE chooses another")?;
@@ -208,21 +214,21 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     if let Some(comparison) = comparison.filter(|_| !measurements.is_empty()) {
         status = status.max(super::compare::status_of(&comparison));
         match super::compare::show(&comparison) {
-            shown if args.json => eprint!("{shown}"),
+            shown if args.json => say!("{}", shown.trim_end()),
             shown => text += &format!("\n{shown}"),
         }
     }
     if !measurements.is_empty() {
         match report::build_sitting(&store, &measurements, &args.out) {
-            Ok(page) if args.json => eprintln!("Report: {}", page.display()),
+            Ok(page) if args.json => say!("Report: {}", page.display()),
             Ok(page) => text += &format!("\nReport: {}\n", page.display()),
-            Err(error) => eprintln!(
+            Err(error) => say!(
                 "warning: the records are stored, but their pages are not: {:#}",
                 anyhow::Error::from(error)
             ),
         }
     }
-    std::io::stdout().write_all(text.as_bytes())?;
+    Stdout.write_all(text.as_bytes())?;
     Ok(status)
 }
 
@@ -240,16 +246,18 @@ fn measured<'a>(outcomes: &'a [Outcomes]) -> impl Iterator<Item = (&'a Cell, &'a
 fn status(plan: &Plan, outcomes: &[Outcomes]) -> Status {
     let is_empty = measured(outcomes).next().is_none();
     for (device, outcomes) in plan.devices.iter().zip(outcomes) {
-        eprint!("{}", summary::unmeasured(&device.profile.name, outcomes));
+        for line in summary::unmeasured(&device.profile.name, outcomes) {
+            say!("{line}");
+        }
     }
     let is_unfinished = |(_, outcome): &(_, Outcome)| matches!(outcome, Outcome::Unfinished(_));
     if outcomes.iter().flatten().any(is_unfinished) {
         if !is_empty {
-            eprintln!("The finished cells are stored; add --resume to measure the rest.");
+            say!("The finished cells are stored; add --resume to measure the rest.");
         }
         Status::LabFault
     } else if is_empty && !outcomes.is_empty() {
-        eprintln!("error: nothing was measured, since every accelerator was left out");
+        say!("error: nothing was measured, since every accelerator was left out");
         Status::LabFault
     } else if measured(outcomes)
         .any(|(cell, measurement)| !cell.is_base && measurement.is_finding())

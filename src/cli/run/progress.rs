@@ -118,10 +118,15 @@ impl Listener for Progress {
                 "{}: throttled ({reason}), so the sample is retaken",
                 cell.label()
             )),
-            Event::Lost { reason, limit } => self.say(&format!(
-                "{reason}; waiting up to {} s for it to come back",
-                limit.as_secs()
-            )),
+            Event::Lost { reason, limit } => {
+                self.say(&format!(
+                    "{reason}; waiting up to {} s for it to come back",
+                    limit.as_secs()
+                ));
+                if self.terminal.is_some() {
+                    state("waiting for it to come back".to_owned(), None);
+                }
+            }
             Event::Measured { cell, measurement } => {
                 let speed = measurement
                     .headline()

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use comfy_table::{Table, presets};
+use comfy_table::{ContentArrangement, Table, presets};
 
 use crate::lab::{Outcome, Outcomes};
 use crate::record::display::{number, percent};
@@ -30,6 +30,8 @@ pub fn of(measurements: &[Measurement]) -> String {
     let mut table = Table::new();
     table
         .load_style(presets::NOTHING)
+        // On a narrow terminal the cells wrap, and not the rows.
+        .set_content_arrangement(ContentArrangement::Dynamic)
         .set_header(columns.iter().map(|&column| HEADS[column]));
     table.add_rows(
         rows.iter()
@@ -193,7 +195,7 @@ fn notes(measurement: &Measurement) -> Vec<String> {
 }
 
 /// A line for each reason why some of a device's cells have no measurement.
-pub fn unmeasured(device: &str, outcomes: &Outcomes) -> String {
+pub fn unmeasured(device: &str, outcomes: &Outcomes) -> Vec<String> {
     let mut reasons: Vec<(String, Vec<String>)> = Vec::new();
     for (cell, outcome) in outcomes {
         let reason = match outcome {
@@ -213,8 +215,8 @@ pub fn unmeasured(device: &str, outcomes: &Outcomes) -> String {
         gather(&mut reasons, reason, label);
     }
     let line = |(reason, labels): (String, Vec<String>)| match labels.is_empty() {
-        true => format!("{reason}\n"),
-        false => format!("{reason}\n  not measured: {}\n", some_of(&labels)),
+        true => reason,
+        false => format!("{reason}\n  not measured: {}", some_of(&labels)),
     };
     reasons.into_iter().map(line).collect()
 }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use adb_client::RustADBError;
 use adb_client::server_device::ADBServerDevice;
 
-pub use server::{Attached, Server};
+pub use server::{Attached, Server, is_wireless};
 
 use super::{Cancel, Fault, Session, Transport};
 

@@ -172,7 +172,7 @@ impl Server {
 }
 
 /// Whether a serial is an address, as in `192.168.1.20:5555`.
-fn is_wireless(serial: &str) -> bool {
+pub fn is_wireless(serial: &str) -> bool {
     serial
         .rsplit_once(':')
         .is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok())

@@ -21,6 +21,9 @@ fn a_wrong_name_is_bad_input_and_an_absent_phone_a_lab_fault() {
         let run = |device| Ran::of(&mut quick(&folder, device, &["conv_f32.tflite"]));
         run("galaxy-s62").exits(2).says("did you mean galaxy-s26?");
         run("R5CX00AB").exits(2).says("no attached adb serial");
+        Ran::of(quick(&folder, "127.0.0.1:6002", &["conv_f32.tflite"]).arg("--return-limit=0"))
+            .exits(3)
+            .says("wireless debugging");
         run("galaxy-s26")
             .exits(3)
             .says("no phone of the model SM-S942*")
