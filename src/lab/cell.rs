@@ -365,7 +365,9 @@ impl<'a> CellRun<'a> {
                 counted(throttled.len(), "sample")
             ));
         }
-        if kept.iter().any(|sample| sample.settled == Some(false)) {
+        // In one launch, noise alone can look like a fall.
+        let falling = kept.iter().filter(|sample| sample.settled == Some(false));
+        if falling.count() * 2 > kept.len() {
             caveats
                 .push("the latency was still falling when the warm-up's time ran out".to_owned());
         }
