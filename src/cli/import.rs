@@ -179,7 +179,9 @@ impl Importer<'_> {
         let summary = match (imported.new, imported.known) {
             (0, 0) => format!("the run files and cards in {records} are up to date"),
             (_, 0) => format!("imported {new} into {records}"),
-            (_, known) => format!("imported {new} into {records}; {known} already there"),
+            (_, known) => format!(
+                "imported {new} into {records}; {known} already there, or derived from those"
+            ),
         };
         for (model, rows) in &self.tables {
             let fate = match self.store.has_card(model) {

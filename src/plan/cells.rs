@@ -11,6 +11,7 @@ use super::profile::Profile;
 use super::subject::Subject;
 use super::suite::{self, Entry, Suite};
 use super::workload;
+use crate::model::ModelError;
 use crate::record::{Accelerator, Conditions};
 use crate::runtime::{builds, library};
 
@@ -191,14 +192,21 @@ fn sides(
     download: Download,
 ) -> Result<Vec<Vec<Side>>> {
     let mut open = |mut entry: Entry| -> Result<Arc<Subject>> {
-        let path = if entry.is_remote() {
-            let path = download(&entry)?;
-            entry.path = crate::runtime::remote::public(&entry.path);
-            path
-        } else {
-            PathBuf::from(&entry.path)
-        };
-        Ok(Arc::new(Subject::open(entry, &path)?))
+        if !entry.is_remote() {
+            let path = PathBuf::from(&entry.path);
+            return Subject::open(entry, &path).map(Arc::new);
+        }
+        let path = download(&entry)?;
+        let address = crate::runtime::remote::public(&entry.path);
+        entry.path = address.clone();
+        Subject::open(entry, &path).map(Arc::new).map_err(|error| {
+            if !error.is::<ModelError>() {
+                return error;
+            }
+            // Kept, a sign-in page would stand for the model in every later run.
+            let _ = std::fs::remove_file(&path);
+            error.context(format!("{address} gave no model"))
+        })
     };
     let count = entries.len();
     let (mut groups, mut paths_by_id) = (Vec::new(), HashMap::new());

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use comfy_table::{ContentArrangement, Table, presets};
+use comfy_table::{ColumnConstraint, ContentArrangement, Table, Width, presets};
 
 use crate::lab::{Outcome, Outcomes};
 use crate::record::display::{number, percent};
@@ -30,16 +30,24 @@ pub fn of(measurements: &[Measurement]) -> String {
     let mut table = Table::new();
     table
         .load_style(presets::NOTHING)
-        // On a narrow terminal the cells wrap, and not the rows.
+        // On a narrow terminal the cells wrap, between their words.
         .set_content_arrangement(ContentArrangement::Dynamic)
         .set_header(columns.iter().map(|&column| HEADS[column]));
     table.add_rows(
         rows.iter()
             .map(|row| columns.iter().map(|&column| &row[column])),
     );
-    table
-        .column_iter_mut()
-        .for_each(|column| _ = column.set_padding((0, 2)));
+    for (shown, &column) in table.column_iter_mut().zip(&columns) {
+        let texts = rows.iter().map(|row| row[column].as_str());
+        let words = texts
+            .chain([HEADS[column]])
+            .flat_map(|text| text.split(' '));
+        let longest = words.map(|word| word.chars().count()).max().unwrap_or(0);
+        let least = Width::Fixed(u16::try_from(longest + 2).unwrap_or(u16::MAX));
+        shown
+            .set_padding((0, 2))
+            .set_constraint(ColumnConstraint::LowerBoundary(least));
+    }
 
     let mut text = if rows.is_empty() {
         String::new()

@@ -50,3 +50,28 @@ fn a_model_from_the_hub_runs_and_the_token_is_kept_nowhere() {
     )
     .exits(1);
 }
+
+#[test]
+fn a_page_served_in_place_of_the_model_is_not_kept() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("http://{}/net.tflite", listener.local_addr().unwrap());
+    let net = std::fs::read(model("conv_f32.tflite")).unwrap();
+    std::thread::spawn(move || {
+        for body in [b"<html>Sign in</html>".to_vec(), net] {
+            let (mut stream, _) = listener.accept().unwrap();
+            let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+            lines.take_while(|line| !line.is_empty()).for_each(drop);
+            let head = format!("HTTP/1.1 200 OK\r\ncontent-length: {}", body.len());
+            write!(stream, "{head}\r\n\r\n").unwrap();
+            stream.write_all(&body).unwrap();
+        }
+    });
+    let folder = Folder::new();
+    let plan = || {
+        let mut plan = folder.command();
+        plan.env("BENCH_CACHE", folder.path("cache"));
+        Ran::of(plan.args(["plan", &address]))
+    };
+    plan().exits(2).says(&format!("{address} gave no model"));
+    plan().exits(0).says("net on cpu");
+}
