@@ -1,9 +1,9 @@
 //! Cuts a stream into numbered lines, whatever ends them.
 
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::sync::LazyLock;
 
-use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
+use encoding_rs::Decoder;
 use regex::Regex;
 
 use super::LogError;
@@ -13,12 +13,15 @@ pub const MAX_LINE_BYTES: usize = 4 << 20;
 const BUFFER_BYTES: usize = 64 << 10;
 
 pub struct Lines<R> {
-    input: DecodeReaderBytes<R, Vec<u8>>,
+    input: R,
+    bytes: Vec<u8>,
+    /// Gone once the stream has ended.
+    decoder: Option<Decoder>,
     /// Whole lines, of which those from `position` on are still to come.
     block: String,
     position: usize,
     /// The start of the line after the block.
-    unfinished: Vec<u8>,
+    unfinished: String,
     newlines: u64,
     /// Carriage returns since the last text. They end lines of their own unless a newline follows.
     returns: u64,
@@ -27,10 +30,12 @@ pub struct Lines<R> {
 impl<R: Read> Lines<R> {
     pub fn new(input: R) -> Self {
         Self {
-            input: decoded(input),
+            input,
+            bytes: vec![0; BUFFER_BYTES],
+            decoder: Some(encoding_rs::UTF_8.new_decoder()),
             block: String::new(),
             position: 0,
-            unfinished: Vec::new(),
+            unfinished: String::new(),
             newlines: 0,
             returns: 0,
         }
@@ -57,47 +62,45 @@ impl<R: Read> Lines<R> {
     }
 
     /// False at the end of the stream.
+    #[cold]
     fn refill(&mut self) -> Result<bool, LogError> {
-        let end = loop {
-            let old = self.unfinished.len();
-            self.unfinished.reserve(BUFFER_BYTES);
-            let mut input = self.input.by_ref().take(BUFFER_BYTES as u64);
-            if input.read_to_end(&mut self.unfinished)? == 0 {
-                break old;
-            }
-            if let Some(last) = memchr::memrchr2(b'\n', b'\r', &self.unfinished[old..]) {
-                break old + last + 1;
-            }
-            if self.unfinished.len() > MAX_LINE_BYTES {
-                self.unfinished.clear();
+        std::mem::swap(&mut self.block, &mut self.unfinished);
+        self.unfinished.clear();
+        self.position = 0;
+        while let Some(decoder) = &mut self.decoder {
+            let length = match self.input.read(&mut self.bytes) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+                length => length?,
+            };
+            let old = self.block.len();
+            // The room reserved holds all of it, so the decoder's report says nothing.
+            self.block
+                .reserve(decoder.max_utf8_buffer_length(length).unwrap_or_default());
+            let _ = decoder.decode_to_string(&self.bytes[..length], &mut self.block, length == 0);
+            if length == 0 {
+                self.decoder = None;
+            } else if let Some(last) = memchr::memrchr2(b'\n', b'\r', &self.block.as_bytes()[old..])
+            {
+                self.unfinished.push_str(&self.block[old + last + 1..]);
+                self.block.truncate(old + last + 1);
+                break;
+            } else if self.block.len() > MAX_LINE_BYTES {
+                self.block.clear();
                 return Err(LogError::LineTooLong(self.newlines + self.returns + 1));
             }
-        };
-        let rest = self.unfinished.split_off(end);
-        let block = std::mem::replace(&mut self.unfinished, rest);
-        (self.block, self.position) = (plain(String::from_utf8(block).unwrap_or_default()), 0);
-        Ok(end > 0)
+        }
+        make_plain(&mut self.block);
+        Ok(!self.block.is_empty() || self.decoder.is_some())
     }
 }
 
-/// Without a terminal's escape codes, or the fixed spaces of a copy from a web page.
-fn plain(text: String) -> String {
+/// Removes a terminal's escape codes, and the fixed spaces of a copy from a web page.
+fn make_plain(text: &mut String) {
     static ESCAPE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").expect("a valid pattern"));
-    match memchr::memchr2(0x1b, 0xc2, text.as_bytes()) {
-        Some(_) => ESCAPE.replace_all(&text, "").replace('\u{a0}', " "),
-        None => text,
+    if memchr::memchr2(0x1b, 0xc2, text.as_bytes()).is_some() {
+        *text = ESCAPE.replace_all(text, "").replace('\u{a0}', " ");
     }
-}
-
-/// The stream as valid UTF-8.
-pub fn decoded<R: Read>(input: R) -> DecodeReaderBytes<R, Vec<u8>> {
-    DecodeReaderBytesBuilder::new()
-        .encoding(Some(encoding_rs::UTF_8))
-        .bom_override(true)
-        .strip_bom(true)
-        .build_with_buffer(input, vec![0; BUFFER_BYTES])
-        .expect("the buffer holds more than one character")
 }
 
 #[cfg(test)]
