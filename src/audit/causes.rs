@@ -84,12 +84,12 @@ fn known(refusal: &Refusal) -> Option<&'static Known> {
     if refusal.reason.is_empty() {
         return Some(&CUT_OFF);
     }
-    let says = |known: &&Known| {
-        known
-            .words
-            .iter()
-            .any(|words| refusal.reason.contains(words))
+    // Of a custom op that it lacks, the classic delegate gives only the name again.
+    let reason = match refusal.op.strip_prefix("CUSTOM ") {
+        Some(name) if name == refusal.reason => "Not supported custom op",
+        _ => &refusal.reason,
     };
+    let says = |known: &&Known| known.words.iter().any(|words| reason.contains(words));
     REFUSALS.iter().find(says)
 }
 

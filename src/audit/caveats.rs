@@ -35,7 +35,7 @@ pub fn gather(scope: &Scope, audit: &Audit, model: Option<&Model>) -> Vec<String
         if provider.transfers > 0 {
             let nodes = counted(provider.transfers as usize, "inserted Memcpy node");
             caveats.push(format!(
-                "{nodes} on {name} only move data, and are not counted as ops"
+                "not counted as ops, since they only move data: {nodes} on {name}"
             ));
         }
     }

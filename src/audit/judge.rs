@@ -17,7 +17,8 @@ pub fn judge(facts: &Facts, conditions: &Conditions, model: Option<&Model>) -> A
     let stopped_early = failure
         .as_ref()
         .is_some_and(outcome::Failure::is_before_running);
-    let loads = !stopped_early && (gave_output || facts.loaded == Some(true));
+    let loads = !stopped_early
+        && (gave_output || facts.loaded == Some(true) || class == Some(failure::INVOKE_FAILED));
     let (mut delegated_ops, mut total_ops) = share::counts(&scope);
     let mut full_delegation = share::is_full(&scope, loads || failure.is_none());
     if class == Some(failure::SILENT_CPU_FALLBACK) {

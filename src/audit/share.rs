@@ -68,9 +68,13 @@ pub fn is_full(scope: &Scope, got_through: bool) -> Option<bool> {
         .collect();
     let coverage = coverage(scope).map(|coverage| coverage.extent);
     let refused = scope.accelerator == Accelerator::Gpu
-        && scope
-            .refusals()
-            .any(|list| list.claim.is_none() && own.is_empty());
+        && scope.refusals().any(|list| match list.claim {
+            None => own.is_empty(),
+            // An old `Replacing` line has no total, so only the list tells of the rest.
+            Some(position) => own
+                .iter()
+                .any(|claim| claim.total.is_none() && facts.claims.get(position) == Some(**claim)),
+        });
     if own.iter().any(|claim| is_part(claim))
         || (accelerated(scope.accelerator) && own.len() < signatures.len())
         || refused

@@ -72,7 +72,7 @@ impl Reader {
     fn parameter(&mut self, text: &str, facts: &mut Facts) -> Option<()> {
         let (label, value) = text.strip_suffix(']')?.split_once(": [")?;
         let stated = &mut facts.stated;
-        let asked = match label {
+        let asked = match label.trim_ascii_end() {
             "Graph" => {
                 stated.model_path = Some(clipped(value));
                 self.listed_parameters = true;

@@ -22,12 +22,12 @@ enum Role {
     Unloads,
 }
 
-const LANDMARKS: [(&str, Role); 20] = [
+const LANDMARKS: [(&str, Role); 21] = [
     ("STARTING!", Role::Opens),
     ("Benchmarking model:", Role::Opens),
     ("Failed to inspect model metadata", Role::Opens),
     ("Could not find ", Role::Opens),
-    ("Model:  ", Role::Opens),
+    ("Model: ", Role::Opens),
     ("===ENGINE_OUTPUT===", Role::Opens),
     ("Choose backend:", Role::Opens),
     ("input_prompt:", Role::Once),
@@ -36,6 +36,7 @@ const LANDMARKS: [(&str, Role); 20] = [
     ("Average inference timings", Role::Once),
     ("Model initialization:", Role::Once),
     ("Prefill speed:", Role::Once),
+    ("Run model for ", Role::Once),
     ("First run took", Role::Once),
     ("average time:", Role::Once),
     ("Creating LiteRT environment", Role::Loads),
@@ -46,7 +47,7 @@ const LANDMARKS: [(&str, Role); 20] = [
 ];
 
 /// Every line is looked up, so only the landmarks with its first letter are tried.
-fn landmark_of(text: &str) -> Option<usize> {
+fn landmark_of(message: &Message) -> Option<usize> {
     static BY_LETTER: LazyLock<[Vec<usize>; 256]> = LazyLock::new(|| {
         let starts_with =
             |letter, index: &usize| usize::from(LANDMARKS[*index].0.as_bytes()[0]) == letter;
@@ -56,10 +57,10 @@ fn landmark_of(text: &str) -> Option<usize> {
                 .collect()
         })
     });
-    let mut candidates = BY_LETTER[usize::from(*text.as_bytes().first()?)]
+    let mut candidates = BY_LETTER[usize::from(*message.text.as_bytes().first()?)]
         .iter()
         .copied();
-    candidates.find(|&index| text.starts_with(LANDMARKS[index].0))
+    candidates.find(|&index| message.after(LANDMARKS[index].0).is_some())
 }
 
 /// The landmarks that a process has passed.
@@ -74,9 +75,13 @@ pub struct Passed {
 impl Passed {
     /// Whether the line belongs to the next process; if so, `self` starts again with it.
     pub fn crosses(&mut self, message: &Message, process: &Process) -> bool {
-        let text = message.text;
-        let landmark = landmark_of(text)
-            .filter(|_| !text.starts_with("Could not find ") || text.contains(" locally in "));
+        let landmark = landmark_of(message).filter(|&index| match LANDMARKS[index].0 {
+            "Could not find " => message.text.contains(" locally in "),
+            "Model: " => {
+                message.text.starts_with("Model:  ") || message.source == Some("run_model.cc")
+            }
+            _ => true,
+        });
         let crosses = match landmark {
             Some(index) => self.is_the_next(index, message, process),
             None => process.disowns(message),

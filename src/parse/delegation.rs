@@ -107,16 +107,7 @@ pub fn read_summary(message: &Message, facts: &mut Facts) -> Option<()> {
         }
         return Some(());
     }
-    let rest = (text.strip_prefix("Explicitly applied ")).or(text.strip_prefix("Though "))?;
-    let (delegate, rest) = rest.split_once(" delegate")?;
-    let extents = [
-        ("will be completely executed", Extent::Whole),
-        ("will be partially executed", Extent::Part),
-        ("will not be executed", Extent::Nothing),
-    ];
-    let (_, extent) = extents
-        .into_iter()
-        .find(|(words, _)| rest.contains(words))?;
+    let (delegate, extent) = extent_of(text)?;
     let accelerator = accelerator_of(delegate)?;
     facts
         .coverage
@@ -127,6 +118,30 @@ pub fn read_summary(message: &Message, facts: &mut Facts) -> Option<()> {
         line: message.evidence(),
     });
     Some(())
+}
+
+/// The delegate that `benchmark_model` names, and how much it says that the delegate runs.
+fn extent_of(text: &str) -> Option<(&str, Extent)> {
+    // The program carries on without a delegate that it cannot make.
+    let absent = (text.strip_suffix(" acceleration is unsupported on this platform.")).or(text
+        .starts_with("Could not create Hexagon delegate")
+        .then_some("Hexagon"));
+    if let Some(delegate) = absent {
+        return Some((delegate, Extent::Nothing));
+    }
+    let rest = (text.strip_prefix("Explicitly applied "))
+        .or(text.strip_prefix("Applied "))
+        .or(text.strip_prefix("Though "))?;
+    let (delegate, rest) = rest.split_once(" delegate")?;
+    let extents = [
+        ("will be completely executed", Extent::Whole),
+        ("will be partially executed", Extent::Part),
+        ("will not be executed", Extent::Nothing),
+    ];
+    let (_, extent) = extents
+        .into_iter()
+        .find(|(words, _)| rest.contains(words))?;
+    Some((delegate, extent))
 }
 
 /// Whose delegate this is. A name that we do not know is some vendor's external delegate.

@@ -63,6 +63,7 @@ pub struct Death {
 }
 
 impl Death {
+    #[inline]
     pub fn of(message: &Message) -> Option<Self> {
         let text = message.text;
         if !matches!(text.as_bytes().first()?, b'K' | b'l' | b'O' | b'F' | b'P') {
@@ -127,6 +128,32 @@ impl Death {
             facts.exit = Some(Exit::Signal(self.signal));
         }
         facts.exit_line.get_or_insert(self.line);
+    }
+}
+
+/// The crash report that Android's `crash_dump` logs under its own pid, over several lines.
+#[derive(Default)]
+pub struct Tombstone(Option<(u32, String)>);
+
+impl Tombstone {
+    /// `pid: 12, tid: 13, name: t  >>> program <<<`, and later `signal 11 (SIGSEGV), …`.
+    pub fn read(&mut self, message: &Message) -> Option<Death> {
+        if message.tag != Some("DEBUG") {
+            return None;
+        }
+        if let Some((pid, rest)) = message.after("pid: ").and_then(count) {
+            let name = rest.split_once(">>> ")?.1.trim_end_matches(['<', ' ']);
+            self.0 = Some((pid, name.to_owned()));
+        }
+        let signal = count(message.after("signal ")?)?.0.try_into().ok()?;
+        let (pid, name) = self.0.take()?;
+        Some(Death {
+            pid,
+            name: Some(name),
+            signal,
+            for_memory: false,
+            line: message.evidence(),
+        })
     }
 }
 

@@ -63,7 +63,9 @@ impl Reader {
             );
         } else if let Some(backend) = message.field("Choose backend") {
             facts.stated.accelerator = accelerator_named(backend);
-        } else if let Some(path) = message.field("Model path") {
+        } else if let Some(path) =
+            (message.field("Model path")).or(message.field("model_assets: model_path"))
+        {
             facts.stated.model_path = Some(clipped(path));
         } else if text == "Creating conversation" || text.starts_with("input_prompt:") {
             facts.loaded = Some(true);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::io::Read;
 
 use super::boundary::Passed;
-use super::ending::Death;
+use super::ending::{Death, Tombstone};
 use super::lines::{Lines, MAX_LINE_BYTES};
 use super::message::Message;
 use super::process::{MAX_DISTINCT_LINES, MAX_LISTS, Process};
@@ -143,11 +143,12 @@ struct Log {
     found_any: bool,
     /// Deaths of processes that logged no run.
     strangers: Vec<Death>,
+    tombstone: Tombstone,
 }
 
 impl Log {
     fn read(&mut self, message: &Message) -> Result<(), LogError> {
-        if let Some(death) = Death::of(message) {
+        if let Some(death) = Death::of(message).or_else(|| self.tombstone.read(message)) {
             self.bury(death);
             return Ok(());
         }
@@ -188,6 +189,11 @@ impl Log {
                 open.0.reach(death.line_number());
                 death.befall(&mut open.0.facts);
             }
+            // A crash is told twice: by the victim, then by its tombstone.
+            None if self
+                .strangers
+                .last()
+                .is_some_and(|last| last.pid == death.pid) => {}
             None if death.is_news() && self.strangers.len() < MAX_STRANGERS => {
                 self.strangers.push(death)
             }

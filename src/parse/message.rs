@@ -85,10 +85,12 @@ impl<'a> Message<'a> {
         .filter(|date: &jiff::civil::Date| date.year() > 2016)
     }
 
-    /// What follows `start`. Nearly every line fails on its first letter, which spares a call.
+    /// What follows `start`. Nearly every line differs in its first or last letter, which spares
+    /// a call.
     #[inline]
     pub fn after(&self, start: &str) -> Option<&'a str> {
-        if self.text.as_bytes().first() != start.as_bytes().first() {
+        let (head, wanted) = (self.text.as_bytes().get(..start.len())?, start.as_bytes());
+        if head.first() != wanted.first() || head.last() != wanted.last() {
             return None;
         }
         self.text.strip_prefix(start)
@@ -180,7 +182,8 @@ impl<'a> Message<'a> {
         }
         let headed = (self.peel_thread_ids(rest))
             .or_else(|| self.peel_studio(rest))
-            .or_else(|| self.peel_logger(rest));
+            .or_else(|| self.peel_logger(rest))
+            .or_else(|| peel_program(rest));
         Some(headed.unwrap_or(rest))
     }
 
@@ -266,6 +269,17 @@ impl<'a> Message<'a> {
     }
 }
 
+/// Apple's `App[12:345] ` or a system journal's `app[12]: `.
+fn peel_program(text: &str) -> Option<&str> {
+    let (program, rest) = word(text);
+    let (name, ids) = program
+        .trim_end_matches(':')
+        .strip_suffix(']')?
+        .split_once('[')?;
+    let are_ids = ids.split(':').all(|id| id.parse::<u64>().is_ok());
+    (are_ids && !name.is_empty()).then_some(rest)
+}
+
 /// A text fit to be stored and printed. A long one loses its middle: a refusal has its reason at
 /// one end or the other, and its module at the last.
 pub fn clipped(text: &str) -> String {
@@ -307,7 +321,8 @@ fn source_of(place: &str) -> Option<&str> {
     let path = place[..place.len() - digits]
         .strip_suffix(':')
         .filter(|_| digits > 0)?;
-    let start = memchr::memrchr2(b' ', b'/', path.as_bytes()).map_or(0, |at| at + 1);
+    let start =
+        (path.bytes().rposition(|byte| byte == b' ' || byte == b'/')).map_or(0, |at| at + 1);
     let has_extension = path[start..].bytes().rev().any(|byte| byte == b'.');
     has_extension.then_some(&path[start..])
 }
@@ -362,6 +377,19 @@ mod tests {
                     Some("b.cc")
                 ),
                 "{prefix}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_programs_name_after_the_time_is_a_prefix() {
+        for prefix in [
+            "2026-01-02 10:11:12.5+0900 Runner[12:345]",
+            "10:11:12 app[12]:",
+        ] {
+            assert_eq!(
+                Message::of(1, &format!("{prefix} STARTING!")).text,
+                "STARTING!"
             );
         }
     }

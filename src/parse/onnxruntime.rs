@@ -58,6 +58,15 @@ impl Reader {
             self.unlisted = if listed { nodes } else { 0 };
         } else if let Some(op) = without_kernel(message) {
             refusals.add(op, "Operation is not supported.", message);
+            // The line opens with the provider that looked, which may end up with no node.
+            let looked = message.text.to_ascii_lowercase();
+            let provider = PROVIDERS
+                .iter()
+                .find(|(start, ..)| looked.starts_with(&start.to_ascii_lowercase()));
+            let accelerator = provider.map(|(_, accelerator, _)| *accelerator);
+            facts.attempted = accelerator
+                .filter(|accelerator| *accelerator != Accelerator::Cpu)
+                .or(facts.attempted);
         } else if message.text == "Session successfully initialized." {
             facts.loaded = Some(true);
         } else if self.unlisted > 0 {

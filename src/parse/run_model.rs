@@ -1,7 +1,7 @@
 //! The two example programs that time a model: `run_model` and `label_image`.
 
-use super::message::Message;
-use super::numbers::milliseconds;
+use super::message::{Message, clipped};
+use super::numbers::{count, milliseconds};
 use super::{Facts, Program};
 use crate::record::Metric;
 
@@ -21,6 +21,17 @@ pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
         ),
         ("average time: ", Metric::LatencyAvgMs, Program::LabelImage),
     ];
+    if message.source == Some("run_model.cc") {
+        if let Some(path) = message.field("Model") {
+            facts.stated.model_path = Some(clipped(path));
+            return Some(());
+        }
+        if let Some(runs) = message.after("Run model for ").and_then(count) {
+            facts.set_figure(Metric::Inferences, runs.0.into(), message.evidence());
+            (facts.loaded, facts.began_running) = (Some(true), true);
+            return Some(());
+        }
+    }
     let (time, metric, program) = (TIMES.iter())
         .find_map(|(label, metric, program)| Some((message.after(label)?, metric, program)))?;
     facts.set_figure(*metric, milliseconds(time)?, message.evidence());

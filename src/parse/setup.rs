@@ -76,6 +76,8 @@ pub fn is_bookkeeping(message: &Message) -> bool {
         message.source,
         Some(
             "accelerator_registry.cc"
+                | "cpu_registry.cc"
+                | "npu_registry.cc"
                 | "tensor_buffer_registry.cc"
                 | "litert_lm_loader.cc"
                 | "litert_lm_loader.h"

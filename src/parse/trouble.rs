@@ -71,6 +71,7 @@ const SIGNS: &[(&str, Option<&str>, Says)] = &[
     ("TfLiteMetalDelegate Prepare:",            Some(COMPILE_FAILED),       TheCause),
     ("Some ops are not accelerated",            Some(COMPILE_FAILED),       TheCause),
     ("Disallowed CPU fallback",                 Some(COMPILE_FAILED),       TheCause),
+    ("Unsupported dispatch runtime version",    Some(COMPILE_FAILED),       TheCause),
     ("No usable Dispatch runtime",              Some(COMPILE_FAILED),       WhichStep),
     ("Failed to initialize Dispatch API",       Some(COMPILE_FAILED),       WhichStep),
     ("Failed to modify graph with delegate",    Some(COMPILE_FAILED),       WhichStep),
@@ -171,6 +172,19 @@ impl Reader {
             says = says.max(Some(ThatItFailed));
             self.note_class(Some(RUN_ERROR), message, facts);
         }
+        // This program's one error line is the status with which it exits, in any words.
+        let is_last_word =
+            message.source == Some("run_model.cc") && message.level == Some(Level::Error);
+        if is_last_word {
+            says = says.max(Some(Says::Something));
+            let class = if facts.has_timings() {
+                INVOKE_FAILED
+            } else {
+                RUN_ERROR
+            };
+            self.note_class(Some(class), message, facts);
+            self.gave_up = true;
+        }
         let known = says.filter(|says| *says != Nothing).map(|_| ());
         let gives_cause = message.is_cause && self.after_error;
         let is_error = message.level == Some(Level::Error) || gives_cause || known.is_some();
@@ -236,7 +250,7 @@ impl Reader {
         if says(&["TfLiteGpuDelegate", "ml_drift::", "No adapters found"]) {
             facts.attempted = Some(Accelerator::Gpu);
         }
-        if says(&["Dispatch", "NPU is supported only"]) {
+        if says(&["Dispatch", "dispatch runtime", "NPU is supported only"]) {
             facts.attempted = Some(Accelerator::Npu);
         }
         if says(&["No adapters found"]) {
