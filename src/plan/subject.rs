@@ -12,6 +12,9 @@ use crate::record::ModelInfo;
 use crate::record::published::ModelId;
 use crate::runtime::digest::sha256_of;
 
+/// With the device's name, an id must fit in the name of a run file.
+const LONGEST_ID: usize = 128;
+
 #[derive(Debug)]
 pub struct Subject {
     pub entry: Entry,
@@ -43,6 +46,11 @@ impl Subject {
             },
             None => id_from(path, &file.sha256),
         };
+        ensure!(
+            id.len() <= LONGEST_ID,
+            "the id of {} has more than {LONGEST_ID} characters; give a shorter one with --model-id, or `id` in the suite",
+            entry.path
+        );
         let info = ModelInfo {
             id,
             artifact: file.name.clone(),

@@ -94,6 +94,10 @@ fn bad_flags_are_named_with_their_remedy() {
             &["conv.tflite", "--input", "image=short.raw"],
             "its inputs are x",
         ),
+        (
+            &["conv.tflite", "--model-id", &"m".repeat(129)],
+            "shorter one",
+        ),
         (&["conv.tflite", "./conv.tflite"], "both be recorded"),
         (
             &["conv.tflite", "--against", "fox.litertlm"],

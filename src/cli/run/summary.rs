@@ -178,8 +178,8 @@ fn notes(measurement: &Measurement) -> Vec<String> {
     if let Some(sustained) = &measurement.sustained {
         let throttled = sustained
             .seconds_until_throttled
-            .map_or("never throttled".to_owned(), |seconds| {
-                format!("throttled after {} s", number(seconds))
+            .map_or("never slowed".to_owned(), |seconds| {
+                format!("slowed or throttled after {} s", number(seconds))
             });
         let remaining = sustained
             .remaining_share
