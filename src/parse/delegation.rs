@@ -1,11 +1,8 @@
 //! The lines with which the runtime, in any program, says who took which nodes.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
 
-use memchr::memmem::Finder;
-
-use super::message::{Message, clipped};
+use super::message::{Message, clipped, find_rare};
 use super::numbers::{count, count_after};
 use super::{Claim, Coverage, Extent, Facts};
 use crate::record::Accelerator;
@@ -36,8 +33,8 @@ impl Claims {
 
 /// The claim within a line, which unknown prefixes or another thread's words may surround.
 pub fn sentence(text: &str) -> Option<&str> {
-    static START: LazyLock<Finder> = LazyLock::new(|| Finder::new("Replacing "));
-    match START.find(text.as_bytes()) {
+    const START: &str = "Replacing ";
+    match (text.starts_with(START).then_some(0)).or_else(|| find_rare(text, START)) {
         Some(start) => {
             let text = &text[start..];
             Some(&text[..text.floor_char_boundary(1024)])

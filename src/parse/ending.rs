@@ -1,11 +1,7 @@
 //! How a process ended, as a shell, a capturing script or Android tells it.
 
-use std::sync::LazyLock;
-
-use memchr::memmem::Finder;
-
 use super::Facts;
-use super::message::Message;
+use super::message::{Message, find_rare};
 use super::numbers::{count, count_after};
 use crate::record::{Evidence, Exit};
 
@@ -21,14 +17,14 @@ pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
     ];
     let text = message.text;
     // A script's shell says `run.sh: line 3: 123 Killed  command`.
-    static LINE: LazyLock<Finder> = LazyLock::new(|| Finder::new(": line "));
+    const LINE: &str = ": line ";
     let place = message
         .level
         .is_none()
-        .then(|| LINE.find(text.as_bytes()))
+        .then(|| find_rare(text, LINE))
         .flatten();
     let job = place.map(|at| {
-        text[at + LINE.needle().len()..].trim_start_matches(|letter: char| !letter.is_alphabetic())
+        text[at + LINE.len()..].trim_start_matches(|letter: char| !letter.is_alphabetic())
     });
     let exit = if let Some(code) = STATUS.iter().find_map(|label| message.after(label)) {
         match code.parse().ok()? {
@@ -63,7 +59,6 @@ pub struct Death {
 }
 
 impl Death {
-    #[inline]
     pub fn of(message: &Message) -> Option<Self> {
         let text = message.text;
         if !matches!(text.as_bytes().first()?, b'K' | b'l' | b'O' | b'F' | b'P') {
@@ -137,6 +132,7 @@ pub struct Tombstone(Option<(u32, String)>);
 
 impl Tombstone {
     /// `pid: 12, tid: 13, name: t  >>> program <<<`, and later `signal 11 (SIGSEGV), …`.
+    #[inline]
     pub fn read(&mut self, message: &Message) -> Option<Death> {
         if message.tag != Some("DEBUG") {
             return None;

@@ -1,9 +1,5 @@
 //! Peels off the prefixes that loggers, logcat and CI systems stack in front of a message.
 
-use std::sync::LazyLock;
-
-use memchr::memmem::Finder;
-
 use crate::record::Evidence;
 
 const MAX_EVIDENCE_BYTES: usize = 480;
@@ -49,9 +45,9 @@ impl<'a> Message<'a> {
     }
 
     /// Threads interleave: a record of Abseil's may start in the middle of another's line.
+    #[inline]
     pub fn split_glued(&mut self) -> Option<Self> {
-        static CLOCK: LazyLock<Finder> = LazyLock::new(|| Finder::new("0000 00:00:"));
-        let start = CLOCK.find(self.text.as_bytes())?.checked_sub(1)?;
+        let start = find_rare(self.text, "0000 00:00:")?.checked_sub(1)?;
         level_of_letter(self.text.as_bytes()[start]).filter(|_| start > 0)?;
         let (own, glued) = self.text.split_at(start);
         self.text = own.trim_ascii_end();
@@ -114,7 +110,7 @@ impl<'a> Message<'a> {
                 .or_else(|| self.peel_tag(text)),
             b'a'..=b'z' => self.peel_place(text),
             _ => {
-                let rest = text.strip_prefix('└')?;
+                let rest = text.strip_prefix("└")?;
                 self.is_cause = true;
                 Some(rest)
             }
@@ -250,11 +246,10 @@ impl<'a> Message<'a> {
 
     /// Whatever a browser or its driver puts before one of ONNX Runtime's lines.
     fn peel_console(&mut self, text: &'a str) -> Option<&'a str> {
-        static NAME: LazyLock<Finder> = LazyLock::new(|| Finder::new(":onnxruntime:"));
         let name = self
             .source
             .is_none()
-            .then(|| NAME.find(text.as_bytes()))??;
+            .then(|| find_rare(text, ":onnxruntime:"))??;
         self.peel_brackets(
             text.get(name.checked_sub(2)?..)
                 .filter(|rest| rest.starts_with('['))?,
@@ -303,6 +298,12 @@ pub fn clipped(text: &str) -> String {
     }
 }
 
+/// Where `words` are in a line that seldom has them. Unlike `find`, `contains` needs no set-up.
+#[inline]
+pub fn find_rare(text: &str, words: &str) -> Option<usize> {
+    text.contains(words).then(|| text.find(words))?
+}
+
 /// The first word, and what follows the spaces after it.
 fn word(text: &str) -> (&str, &str) {
     let length = memchr::memchr2(b' ', b'\t', text.as_bytes()).unwrap_or(text.len());
@@ -321,8 +322,7 @@ fn source_of(place: &str) -> Option<&str> {
     let path = place[..place.len() - digits]
         .strip_suffix(':')
         .filter(|_| digits > 0)?;
-    let start =
-        (path.bytes().rposition(|byte| byte == b' ' || byte == b'/')).map_or(0, |at| at + 1);
+    let start = memchr::memrchr2(b' ', b'/', path.as_bytes()).map_or(0, |at| at + 1);
     let has_extension = path[start..].bytes().rev().any(|byte| byte == b'.');
     has_extension.then_some(&path[start..])
 }
