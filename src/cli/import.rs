@@ -9,11 +9,11 @@ use anyhow::{Context, ensure};
 use super::import_log::{self, LogArgs};
 use super::import_table::{self, TableArgs};
 use super::output::{Stdout, say};
-use super::{Status, validate};
+use super::{Status, import_placement, validate};
 use crate::parse::table::TableError;
 use crate::record::display::counted;
 use crate::record::published::ModelId;
-use crate::store::{self, Document, Incoming, Problem, Store};
+use crate::store::{self, CrossRuntimeRows, Document, Incoming, Problem, Store};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -137,7 +137,7 @@ impl Importer<'_> {
             return self.table(path);
         }
         if !has_extension(path, &["json"]) && !start.trim_ascii_start().starts_with(b"{") {
-            return import_log::import(&self.store, path, &self.args.log);
+            return self.log(path);
         }
         match Document::read(path) {
             Ok(document) => self.take(document, path, path),
@@ -161,10 +161,23 @@ impl Importer<'_> {
     fn table(&mut self, path: &Path) -> anyhow::Result<()> {
         let tables = import_table::read(path, &self.args.log, &self.args.table);
         for table in tables.with_context(|| path.display().to_string())? {
-            self.tables.push((table.model_id.clone(), table.rows.len()));
-            self.take(Document::CrossRuntime(table), path, path);
+            self.take_rows(table, path);
         }
         Ok(())
+    }
+
+    fn log(&mut self, path: &Path) -> anyhow::Result<()> {
+        let placed = import_placement::read(path, &self.args.log, self.args.table.provenance);
+        match placed.with_context(|| path.display().to_string())? {
+            Some(rows) => self.take_rows(rows, path),
+            None => import_log::import(&self.store, path, &self.args.log)?,
+        }
+        Ok(())
+    }
+
+    fn take_rows(&mut self, table: CrossRuntimeRows, path: &Path) {
+        self.tables.push((table.model_id.clone(), table.rows.len()));
+        self.take(Document::CrossRuntime(table), path, path);
     }
 
     fn finish(mut self) -> anyhow::Result<Status> {

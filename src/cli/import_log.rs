@@ -238,7 +238,7 @@ fn measurement(
 ) -> anyhow::Result<Option<Measurement>> {
     if facts.program == Some(Program::OnnxRuntime) {
         bail!(
-            "ONNX Runtime's placement log holds no figures; read it with `bench audit`, and import the figures as a table"
+            "it mixes ONNX Runtime's log with another program's; import each from a file of its own"
         );
     }
     if let Some((shown, given)) = facts

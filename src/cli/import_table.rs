@@ -19,7 +19,7 @@ pub struct TableArgs {
     runtime: Option<String>,
     /// What the figures rest on
     #[arg(long, ignore_case = true, default_value = "measured")]
-    provenance: Basis,
+    pub provenance: Basis,
 }
 
 /// The rows of each model in the table.

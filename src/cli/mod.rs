@@ -8,6 +8,7 @@ mod doctor;
 mod export;
 mod import;
 mod import_log;
+mod import_placement;
 mod import_table;
 mod init;
 mod inspect;

@@ -229,10 +229,39 @@ fn import_asks_for_what_the_log_does_not_say() {
     import(&folder, &dated, &["--accelerator", "gpu"])
         .exits(2)
         .says("shows a run on the CPU");
-    import(&folder, &fixture("invented/onnxruntime_browser.log"), &[])
-        .exits(2)
-        .says("holds no figures");
     assert!(!folder.path("records").exists());
+}
+
+#[test]
+fn an_onnx_runtime_log_goes_onto_the_card_with_its_placement_and_no_speed() {
+    let (folder, log) = (Folder::new(), fixture("invented/onnxruntime_browser.log"));
+    let model = crate::support::model("conv_f32.tflite");
+    folder
+        .bench(&["run", &model, "--accelerator", "cpu", "--repeats", "1"])
+        .exits(0);
+    let import = [
+        "import",
+        &log,
+        "--model-id",
+        "conv_f32",
+        "--date",
+        "2026-03-04",
+        "--device",
+        "A laptop",
+    ];
+    folder.bench(&import[..6]).exits(2).says("give --device");
+    folder.bench(&import).exits(0).says("2 rows");
+    let card = std::fs::read(folder.path("records/cards/conv_f32/card.json")).unwrap();
+    let card: serde_json::Value = serde_json::from_slice(&card).unwrap();
+    let rows = card["cross_runtime"].as_array().unwrap();
+    let on_gpu = rows.iter().find(|row| row["backend"] == "gpu").unwrap();
+    assert_eq!(on_gpu["metrics"]["nodes_on_JsExecutionProvider"], 3);
+    assert_eq!(on_gpu["provenance"], "measured");
+    assert!(on_gpu["latency_p50_ms"].is_null());
+    folder.bench(&["validate", "records"]).exits(0);
+    folder.bench(&["report"]).exits(0);
+    let page = std::fs::read_to_string(folder.path("reports/models/conv_f32.html")).unwrap();
+    assert!(page.contains("3 nodes on JsExecutionProvider"));
 }
 
 #[test]
