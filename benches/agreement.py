@@ -1,6 +1,7 @@
 """Do we read the same speed as Google's own tools? Launched in turn, at equal threads."""
 
 import json
+import os
 import re
 import shutil
 import statistics
@@ -9,25 +10,40 @@ from pathlib import Path
 
 from workbench import MODELS, PEERS, head, output, row, run_on_cpu, scratch
 
-ROUNDS = 15
+ROUNDS = 10
 THREADS = 1
 
 
-def compare(name: str, ours: Callable[[], float], peer: Callable[[], float]) -> None:
-    pairs = [(ours(), peer()) for _ in range(ROUNDS)]
-    medians = [f"{statistics.median(side):.4g}" for side in zip(*pairs, strict=True)]
-    ratios = [own / theirs - 1 for own, theirs in pairs]
-    low, middle, high = statistics.quantiles(ratios, n=4)
-    row(name, *medians, f"{middle:+.1%}", f"{low:+.1%} to {high:+.1%}")
+def compare(
+    name: str,
+    ours: Callable[[], list[float]],
+    peer: Callable[[], float],
+    best: Callable[[list[float]], float],
+) -> None:
+    """Neighbours on a shared machine only ever slow a launch, so each side's best is given too."""
+    own_launches, peer_launches = [], []
+    for _ in range(ROUNDS):
+        own_launches += ours()
+        peer_launches += [peer(), peer()]
+    summaries: dict[str, Callable[[list[float]], float]] = {
+        "best": best,
+        "median": statistics.median,
+    }
+    for label, summary in summaries.items():
+        own, theirs = summary(own_launches), summary(peer_launches)
+        row(name, label, f"{own:.4g}", f"{theirs:.4g}", f"{own / theirs - 1:+.1%}")
 
 
-def own(field: str, *arguments: str | Path | int) -> float:
-    """Two samples, so that the caches are in use, as they are by default."""
-    return float(run_on_cpu([*arguments, "--threads", THREADS, "--repeats", 2])[0][field])
+def two_launches(field: str, model: Path) -> list[float]:
+    """Of two samples, the interval's ends are the samples."""
+    metrics = run_on_cpu([model, "--threads", THREADS, "--repeats", 2])[0]["metrics"]
+    return [metrics[f"{field}_low"], metrics[f"{field}_high"]]
 
 
 def main(folder: Path) -> None:
-    head("Figure", "bench", "Peer", "Median difference", "Its quartiles")
+    # Cores differ in speed from moment to moment, so both sides get the same one.
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    head("Figure", f"Of {2 * ROUNDS} launches", "bench", "Peer", "Difference")
     graph = MODELS / "resnet18.tflite"
 
     def peer_latency() -> float:
@@ -37,7 +53,9 @@ def main(folder: Path) -> None:
         )
         return float(json.loads((folder / "r.json").read_bytes())["latency"]["median_ms"])
 
-    compare("ResNet-18, p50 in ms", lambda: own("latency_p50_ms", graph), peer_latency)
+    compare(
+        "ResNet-18, p50 in ms", lambda: two_launches("latency_p50_ms", graph), peer_latency, min
+    )
 
     # The peer writes its cache beside the model.
     bundle = Path(shutil.copy(MODELS / "smollm2-135m.litertlm", folder))
@@ -47,7 +65,12 @@ def main(folder: Path) -> None:
         printed = output([PEERS / "litert-lm", "benchmark", bundle, *flags], folder)
         return float(re.findall(r"Decode speed: +([\d.]+)", printed)[0])
 
-    compare("SmolLM2-135M, decoded tokens/s", lambda: own("decode_tokens_per_s", bundle), peer_rate)
+    compare(
+        "SmolLM2-135M, decoded tokens/s",
+        lambda: two_launches("decode_tokens_per_s", bundle),
+        peer_rate,
+        max,
+    )
 
 
 if __name__ == "__main__":

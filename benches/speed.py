@@ -1,5 +1,6 @@
 """Whole-process time and memory beside the peers, at real size and at ten times that."""
 
+import itertools
 import json
 import shutil
 import sys
@@ -133,12 +134,20 @@ def save(path: Path, document: object) -> None:
 
 
 def records(folder: Path) -> None:
-    for name, copies, rounds in [("the catalogue", 1, 5), ("ten catalogues", 10, 3)]:
+    sites = (folder / f"site-{number}" for number in itertools.count())
+
+    def build_anew(root: Path) -> Cost:
+        return cost([BENCH, "report", "--records", root, "--out", next(sites)], folder)
+
+    for name, copies, rounds in [("the catalogue", 1, 5), ("ten catalogues", 10, 2)]:
         root = catalogue(folder, copies)
-        peer: Command = [PEERS / "edge-compat", "device-run", "validate", root / "device_runs"]
-        beside(f"Validate {name}", ["validate", root / "device_runs"], peer, folder, rounds)
-        report: Command = ["report", "--records", root, "--out", folder / f"site-{copies}"]
-        beside(f"Build the site of {name} (the peer only validates)", report, peer, folder, rounds)
+        tools: list[Command] = [[BENCH], [PEERS / "edge-compat", "device-run"]]
+        checks = [
+            partial(cost, [*tool, "validate", root / "device_runs"], folder) for tool in tools
+        ]
+        check, peer, site = in_turn([*checks, partial(build_anew, root)], rounds)
+        for work, own in [(f"Validate {name}", check), (f"Build the site of {name}", site)]:
+            row(work, own, f"`edge-compat` validating, {peer}", f"{peer.seconds / own.seconds:.1f}")
 
 
 def large_store(folder: Path) -> None:

@@ -60,8 +60,8 @@ def cost(command: Command, folder: Path) -> Cost:
 
 
 def in_turn(sides: Sequence[Callable[[], Cost]], rounds: int) -> list[Cost]:
-    """Each side's median time and greatest memory, after one round that warms the disk cache."""
-    table = [[side() for side in sides] for _ in range(rounds + 1)][1:]
+    """Each side's median time and greatest memory, over rounds in which each runs once."""
+    table = [[side() for side in sides] for _ in range(rounds)]
     return [
         Cost(statistics.median(one.seconds for one in side), max(one.peak_mb for one in side))
         for side in zip(*table, strict=True)
