@@ -159,9 +159,13 @@ impl Entry<'_> {
             .filter(|&soc| soc != self.environment.device_name)
     }
 
-    /// `GPU`.
+    /// `GPU`, or `GPU (NVIDIA H200)`, since a computer's name says nothing of its GPU.
     pub fn accelerator(&self) -> String {
-        self.conditions.accelerator.name().to_uppercase()
+        let kind = self.conditions.accelerator.name().to_uppercase();
+        match self.audit.gpu_adapter.as_ref().filter(|gpu| !gpu.software) {
+            Some(gpu) => format!("{kind} ({})", gpu.name),
+            None => kind,
+        }
     }
 
     pub fn hue(&self) -> usize {
