@@ -3,12 +3,12 @@
 use std::io::Write;
 
 use anyhow::Context;
-use indicatif::DecimalBytes;
 
 use super::Status;
 use super::devices::named_or_attached;
 use super::output::{Stdout, say};
 use crate::device;
+use crate::record::display::bytes;
 use crate::runtime::remote;
 use crate::transport::Cancel;
 
@@ -31,7 +31,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     for profile in profiles {
         let mut waiting = || say!("{}: in use by another bench; waiting for it", profile.name);
         match device::clean(&profile, &Cancel::default(), &mut waiting) {
-            Ok(freed) => writeln!(Stdout, "{}: freed {}", profile.name, DecimalBytes(freed))?,
+            Ok(freed) => writeln!(Stdout, "{}: freed {}", profile.name, bytes(freed))?,
             Err(fault) => {
                 say!("error: {fault}");
                 status = Status::LabFault;
@@ -42,7 +42,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         let folder = remote::folder();
         let freed = device::remove_counting(&folder)
             .with_context(|| format!("cannot remove {}", folder.display()))?;
-        writeln!(Stdout, "downloads: freed {}", DecimalBytes(freed))?;
+        writeln!(Stdout, "downloads: freed {}", bytes(freed))?;
     }
     Ok(status)
 }

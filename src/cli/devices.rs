@@ -138,7 +138,7 @@ impl Row {
     fn of_profile(profile: &Profile) -> Self {
         let (ready, note) = match profile.ssh.as_ref().or(profile.adb_server.as_ref()) {
             Some(machine) => (None, format!("at {machine}, not tried")),
-            None if profile.transport == Route::Local => (Some(true), "ready".to_owned()),
+            None if profile.is_host() => (Some(true), "ready".to_owned()),
             None => (Some(false), "not attached".to_owned()),
         };
         Self {
@@ -222,12 +222,27 @@ fn add(name: Option<String>, serial: Option<String>) -> anyhow::Result<Status> {
     Ok(Status::AllWell)
 }
 
+/// The profiles that `--device` names, each once.
+pub(super) fn named(names: &[String]) -> anyhow::Result<Vec<Profile>> {
+    let mut profiles: Vec<Profile> = Vec::new();
+    for name in names.iter().filter(|name| !name.trim().is_empty()) {
+        let profile = device::profile_named(name)?;
+        if profiles.iter().all(|known| known.name != profile.name) {
+            profiles.push(profile);
+        }
+    }
+    ensure!(
+        !profiles.is_empty(),
+        "--device names no device; `bench devices` lists them"
+    );
+    Ok(profiles)
+}
+
 /// The profiles that `names` name or, given none, this computer and every attached phone.
 /// Beside them, why no phones could be listed.
 pub(super) fn named_or_attached(names: &[String]) -> anyhow::Result<(Vec<Profile>, Option<Fault>)> {
     if !names.is_empty() {
-        let profiles: Result<_, _> = names.iter().map(|name| Profile::find(name)).collect();
-        return Ok((profiles?, None));
+        return Ok((named(names)?, None));
     }
     let mut profiles = vec![Profile::find("host")?];
     let phones = device::phones(&Profile::default(), &Cancel::default());

@@ -3,7 +3,6 @@
 use std::io::Write;
 use std::process::Command;
 
-use indicatif::DecimalBytes;
 use serde::Serialize;
 
 use super::Status;
@@ -11,8 +10,9 @@ use super::devices::named_or_attached;
 use super::output::Stdout;
 use crate::device::{self, Os, Survey};
 use crate::engine::Npu;
-use crate::plan::profile::{Profile, Route};
+use crate::plan::profile::Profile;
 use crate::record::Accelerator;
+use crate::record::display::bytes;
 use crate::runtime::{builds, library, runner_build};
 use crate::transport::Cancel;
 
@@ -58,7 +58,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let mut checks = Vec::new();
     for profile in &profiles {
         let mut findings = examine(profile);
-        if args.device.is_empty() && profile.transport == Route::Local {
+        if args.device.is_empty() && profile.is_host() {
             findings.push(("adb", match (&no_adb, profiles.len() - 1) {
                 (Some(fault), _) => (Level::Note, fault.to_string()),
                 (None, 0) => (Level::Note, "no phone is attached; use a data cable, and turn on USB debugging in the developer options".into()),
@@ -153,7 +153,7 @@ fn space(
             format!("`df` does not say how much is free in {folder}"),
         );
     };
-    let found = format!("{} free in {folder}", DecimalBytes(free));
+    let found = format!("{} free in {folder}", bytes(free));
     match free {
         ..LEAST_SPACE => (
             Level::Fail,
@@ -204,7 +204,7 @@ fn runtime(platform: &str) -> Finding {
 fn runner(profile: &Profile, survey: &Survey) -> Finding {
     let platform = survey.identity.platform;
     let remedy = format!("`bench runtime build --target {platform}` makes one");
-    match runner_build::find(&platform.to_string(), profile.transport == Route::Local) {
+    match runner_build::find(&platform.to_string(), profile.is_host()) {
         Some(_) => (Level::Ok, "built in".into()),
         None if platform.os == Os::Android => (
             Level::Note,

@@ -14,9 +14,11 @@ mod init;
 mod inspect;
 mod output;
 mod plan;
+mod progress;
 mod report;
 mod run;
 mod runtime;
+mod signals;
 mod tell;
 mod validate;
 

@@ -4,11 +4,13 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
-use super::Status;
 use super::output::Stdout;
-use super::run::{self, Progress};
-use crate::plan::{Cell, Options};
+use super::progress::{Meter, Progress};
+use super::{Status, devices};
+use crate::engine;
+use crate::plan::{Cell, Options, Plan};
 use crate::record::display::counted;
+use crate::runtime::remote;
 use crate::transport::Cancel;
 
 #[derive(clap::Args)]
@@ -34,8 +36,20 @@ enum Format {
     GithubMatrix,
 }
 
+/// Plans, with any download shown on `progress`.
+pub fn make(options: &Options, cancel: &Cancel, progress: &Progress) -> anyhow::Result<Plan> {
+    let mut plan = Plan::make(options, devices::named(&options.device)?, &mut |entry| {
+        let sha256 = entry.sha256.as_deref().map(str::trim);
+        let fetch = |show: Meter| remote::fetch(&entry.path, sha256, cancel, show);
+        Ok(progress.download("model", &remote::public(&entry.path), fetch)?)
+    })?;
+    plan.devices.iter().try_for_each(engine::check)?;
+    plan.devices.retain(|device| !device.cells.is_empty());
+    Ok(plan)
+}
+
 pub fn run(args: Args) -> anyhow::Result<Status> {
-    let plan = run::plan(&args.options, &Cancel::default(), &Progress::new())?;
+    let plan = make(&args.options, &Cancel::default(), &Progress::new())?;
     let names = || {
         plan.devices
             .iter()

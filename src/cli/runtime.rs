@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::Status;
 use super::output::Stdout;
-use super::run::{Progress, cancel_on_signals};
-use crate::lab::{Event, Listener};
+use super::progress::Progress;
+use super::signals::cancel_on_signals;
 use crate::runtime::runner_build::{self, Target};
 use crate::runtime::{builds, library};
 
@@ -86,19 +86,10 @@ fn fetch(version: &str, target: Option<Target>) -> anyhow::Result<String> {
     let platform = target.map_or_else(runner_build::own_platform, |target| {
         target.names().0.to_owned()
     });
-    let (progress, what) = (Progress::new(), format!("runtime {version}"));
-    let show = &mut |received, expected| {
-        progress.hear(
-            &platform,
-            Event::Downloading {
-                what: &what,
-                received,
-                expected,
-            },
-        )
-    };
-    let build = library::fetch(version, &platform, &cancel_on_signals()?, show);
-    progress.hear(&platform, Event::Done);
+    let cancel = cancel_on_signals()?;
+    let build = Progress::new().download(&platform, &format!("runtime {version}"), |show| {
+        library::fetch(version, &platform, &cancel, show)
+    });
     Ok(build?.path().display().to_string())
 }
 

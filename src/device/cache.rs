@@ -4,89 +4,47 @@
 //! when it was verified, and its stamp: size, inode, both times and the boot. Nothing can write to
 //! a file without moving its change time, so while the stamp holds the file need not be read.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::time::Duration;
 
-use indicatif::DecimalBytes;
-
+use super::inventory::{Entry, Inventory, SMALL_FILES};
 use super::remote::{COMMAND_LIMIT, Remote};
-use super::{Os, Payload, StageEvent, free_bytes, upload};
+use super::{Os, Payload, StageEvent, upload};
+use crate::record::display::bytes;
 use crate::transport::{Fault, quote};
 
-/// For seals, links, job files and results.
-const SMALL_FILES: u64 = 512 << 10;
 /// Bytes a second that even a slow device reads back.
 const SLOWEST_READ: u64 = 10_000_000;
+const UNLINKED: &str = "a link is missing";
 
-#[derive(Debug, Default)]
-struct Inventory {
-    free: u64,
-    files: BTreeMap<String, Entry>,
-}
-
-#[derive(Debug, Default)]
-struct Entry {
-    size: u64,
-    stamp: String,
-    seal: Option<Seal>,
-}
-
-#[derive(Debug)]
-struct Seal {
-    /// A count, not a time: a phone's clock may be anything.
-    last_used: u64,
-    cksum: String,
-    stamp: String,
-}
-
-/// Makes each payload appear at its path in `paths`, pushing only what the device lacks.
+/// Makes each payload appear at its path, pushing only what the device lacks.
+/// This comes before every launch, so where nothing has changed it takes one command.
 pub fn stage(
     remote: &Remote,
-    payloads: &[Payload],
-    paths: &[String],
+    links: &[(&Payload, String)],
     report: &mut dyn FnMut(StageEvent),
 ) -> Result<(), Fault> {
-    let prelude = prelude(remote);
-    // A push that was cut off left its part in `partial`.
-    let listing = format!(
-        "{prelude}\nrm -rf {0}/partial; mkdir -p {0}/partial; df -Pk .; stamps * 2>/dev/null; grep -H . ../seals/* 2>/dev/null; true",
-        quote(&remote.work)
-    );
-    let mut inventory = Inventory::parse(&remote.run("list its files", &listing)?)
-        .ok_or_else(|| Fault::Unusable("its `df -Pk` does not say how much room is left".into()))?;
-    let now = inventory
-        .files
-        .values()
-        .filter_map(|entry| entry.seal.as_ref())
-        .map(|seal| seal.last_used.saturating_add(1))
-        .max()
-        .unwrap_or(0);
-
-    let wanted: BTreeMap<&str, &Payload> = payloads
+    let (mut cache, is_linked) = Cache::list(remote, links)?;
+    let now = cache.inventory.next_use();
+    let wanted: BTreeMap<&str, &Payload> = links
         .iter()
-        .map(|payload| (payload.sha256.as_str(), payload))
+        .map(|&(payload, _)| (payload.sha256.as_str(), payload))
         .collect();
-    remote
-        .in_use()
-        .extend(wanted.keys().map(|&sha256| sha256.to_owned()));
-    let mut commit = prelude.clone();
-    let mut missing = Vec::new();
-    for (&sha256, &payload) in &wanted {
-        if let Some(entry) = inventory.files.get(sha256) {
-            if let Some(cksum) = intact(remote, &prelude, sha256, entry)? {
-                let _ = write!(
-                    commit,
-                    "\nseal {} {now} {} || exit",
-                    quote(sha256),
-                    quote(cksum)
-                );
+    let (mut commit, mut missing) = (String::new(), Vec::new());
+    for (sha256, payload) in wanted {
+        let is_first_use = remote.in_use().insert(sha256.to_owned());
+        if let Some(entry) = cache.inventory.files.get(sha256) {
+            if let Some((cksum, was_read)) = cache.intact(sha256, entry)? {
+                if is_first_use || was_read {
+                    let seal = quote(&format!("{now}|{cksum}|{}", entry.stamp));
+                    let _ = writeln!(commit, "echo {seal} >../seals/{sha256} || exit");
+                }
                 continue;
             }
-            report(StageEvent::Damaged {
-                name: payload.name.clone(),
-            });
-            inventory.evict(remote, &prelude, &[sha256.to_owned()])?;
+            let name = payload.name.clone();
+            report(StageEvent::Damaged { name });
+            cache.evict(&[sha256.to_owned()])?;
         }
         let about = payload.path.metadata().map_err(|error| {
             Fault::on_host(format_args!("read {}", payload.path.display()), error)
@@ -94,37 +52,127 @@ pub fn stage(
         missing.push((payload, about.len()));
     }
 
-    let needed = missing.iter().map(|(_, size)| size).sum();
-    let victims = inventory.victims(needed, remote.cache_limit, &remote.in_use()).map_err(|room| {
-        let (needed, room) = (DecimalBytes(needed + SMALL_FILES), DecimalBytes(room));
-        Fault::Full(format!("not enough space in {}: {needed} are needed and {room} can be had; make room, or set `work_dir` in the profile", remote.root))
-    })?;
-    inventory.evict(remote, &prelude, &victims)?;
-
+    cache.make_room(missing.iter().map(|(_, size)| size).sum())?;
     for (payload, size) in missing {
-        let partial = format!("{}/partial/{:08x}", remote.work, fastrand::u32(..));
-        let cksum = upload::send_verified(remote, payload, size, &partial, report)?;
+        cache.push(payload, size, now, report)?;
+    }
+    if is_linked && commit.is_empty() {
+        return Ok(());
+    }
+    for (payload, path) in links {
+        let file = quote(&format!("{}/files/{}", remote.root, payload.sha256));
+        if payload.executable {
+            let _ = writeln!(commit, "[ -x {file} ] || chmod 755 {file}");
+        }
+        let _ = writeln!(commit, "link {file} {} || exit", quote(path));
+    }
+    cache.run("link its files", &commit).map(drop)
+}
+
+struct Cache<'a> {
+    remote: &'a Remote,
+    inventory: Inventory,
+}
+
+impl<'a> Cache<'a> {
+    /// Also tells whether every link is in place.
+    fn list(remote: &'a Remote, links: &[(&Payload, String)]) -> Result<(Self, bool), Fault> {
+        let mut script = in_files(remote, "");
+        for (payload, path) in links {
+            let test = if payload.executable { "-x" } else { "-h" };
+            let _ = writeln!(script, "[ {test} {} ] || echo {UNLINKED}", quote(path));
+        }
+        // A push that was cut off left its part behind.
+        let _ = write!(
+            script,
+            "for part in {}/partial-*; do [ ! -e \"$part\" ] || rm -f \"$part\"; done
+            df -Pk .; stamps * 2>/dev/null; grep -H . ../seals/* 2>/dev/null; true",
+            quote(&remote.work)
+        );
+        let listing = remote.run("list its files", &script)?;
+        let inventory = Inventory::parse(&listing).ok_or_else(|| {
+            Fault::Unusable("its `df -Pk` does not say how much room is left".into())
+        })?;
+        Ok((Self { remote, inventory }, !listing.contains(UNLINKED)))
+    }
+
+    fn run(&self, doing: &str, script: &str) -> Result<String, Fault> {
+        self.remote.run(doing, &in_files(self.remote, script))
+    }
+
+    /// If the file is still what was verified: its `cksum`, and whether it had to be read. After a
+    /// reboot it is read once more, since a power cut can lose what was written and keep the stamp.
+    fn intact<'b>(&self, sha256: &str, entry: &'b Entry) -> Result<Option<(&'b str, bool)>, Fault> {
+        let Some(seal) = &entry.seal else {
+            return Ok(None);
+        };
+        if seal.stamp == entry.stamp {
+            return Ok(Some((&seal.cksum, false)));
+        }
+        let remote = self.remote;
+        let limit = COMMAND_LIMIT + Duration::from_secs(entry.size / SLOWEST_READ);
+        let read = remote
+            .start(&in_files(remote, &format!("cksum <{sha256}")))?
+            .finish(limit, &|| remote.carry_on())?;
+        let is_same = read.stdout.split_whitespace().eq(seal.cksum.split(' '));
+        Ok(is_same.then_some((&seal.cksum, true)))
+    }
+
+    fn make_room(&mut self, needed: u64) -> Result<(), Fault> {
+        let remote = self.remote;
+        let victims = (self.inventory).victims(needed, remote.cache_limit, &remote.in_use());
+        self.evict(&victims.map_err(|room| {
+            Fault::Full(format!(
+                "not enough space in {}: {} are needed and {} can be had; make room, or set `work_dir` in the profile",
+                remote.root,
+                bytes(needed + SMALL_FILES),
+                bytes(room)
+            ))
+        })?)
+    }
+
+    fn evict(&mut self, names: &[String]) -> Result<(), Fault> {
+        // A command may have about 60 kB.
+        for names in names.chunks(200) {
+            let words: Vec<_> = names.iter().map(|name| quote(name)).collect();
+            let script = format!(
+                "for name in {}; do rm -rf \"../seals/$name\" \"./$name\" || exit; done",
+                words.join(" ")
+            );
+            self.run("evict files", &script)?;
+            let Inventory { free, files } = &mut self.inventory;
+            let gone = names.iter().filter_map(|name| files.remove(name));
+            *free += gone.map(|entry| entry.size).sum::<u64>();
+        }
+        Ok(())
+    }
+
+    fn push(
+        &self,
+        payload: &Payload,
+        size: u64,
+        now: u64,
+        report: &mut dyn FnMut(StageEvent),
+    ) -> Result<(), Fault> {
+        let partial = format!("{}/partial-{:08x}", self.remote.work, fastrand::u32(..));
+        let cksum = upload::send_verified(self.remote, payload, size, &partial, report)?;
         let mode = if payload.executable { 755 } else { 644 };
-        let (partial, sha256, cksum) = (quote(&partial), quote(&payload.sha256), quote(&cksum));
-        remote.run("keep a file", &format!("{prelude}\nchmod {mode} {partial} && mv -f {partial} {sha256} && seal {sha256} {now} {cksum}"))?;
+        let (partial, sha256) = (quote(&partial), &payload.sha256);
+        let script = format!(
+            "chmod {mode} {partial} && mv -f {partial} {sha256} &&
+            echo \"{now}|{cksum}|$(stamps {sha256})\" >../seals/{sha256}"
+        );
+        self.run("keep a file", &script)?;
         report(StageEvent::Pushed {
             name: payload.name.clone(),
             bytes: size,
         });
+        Ok(())
     }
-
-    for (payload, path) in payloads.iter().zip(paths) {
-        let file = quote(&format!("{}/files/{}", remote.root, payload.sha256));
-        if payload.executable {
-            let _ = write!(commit, "\n[ -x {file} ] || chmod 755 {file}");
-        }
-        let _ = write!(commit, "\nlink {file} {} || exit", quote(path));
-    }
-    remote.run("link its files", &commit).map(drop)
 }
 
-/// Enters `files` and defines `stamps FILE…`, `seal FILE LAST_USED CKSUM` and `link FILE PATH`.
-fn prelude(remote: &Remote) -> String {
+/// `script`, run in `files` with `stamps FILE…` and `link FILE PATH` defined.
+fn in_files(remote: &Remote, script: &str) -> String {
     let (boot, stat) = match remote.os {
         Os::Macos => (
             "boot=$(/usr/sbin/sysctl -n kern.bootsessionuuid)",
@@ -138,156 +186,8 @@ fn prelude(remote: &Remote) -> String {
     format!(
         "cd {}/files || exit; {boot}
         stamps() {{ {stat} \"$@\"; }}
-        seal() {{ echo \"$2|$3|$(stamps \"$1\")\" >\"../seals/$1\"; }}
-        link() {{ mkdir -p \"${{2%/*}}\" && ln -sf \"$1\" \"$2\"; }}",
+        link() {{ [ -h \"$2\" ] || {{ mkdir -p \"${{2%/*}}\" && ln -s \"$1\" \"$2\"; }}; }}
+        {script}",
         quote(&remote.root)
     )
-}
-
-/// The entry's `cksum`, if the file is still what was verified. After a reboot it is read once
-/// more, since a power cut can lose what was written and keep the stamp.
-fn intact<'a>(
-    remote: &Remote,
-    prelude: &str,
-    sha256: &str,
-    entry: &'a Entry,
-) -> Result<Option<&'a str>, Fault> {
-    let Some(seal) = &entry.seal else {
-        return Ok(None);
-    };
-    if seal.stamp == entry.stamp {
-        return Ok(Some(&seal.cksum));
-    }
-    let limit = COMMAND_LIMIT + Duration::from_secs(entry.size / SLOWEST_READ);
-    let read = remote
-        .start(&format!("{prelude}\ncksum <{}", quote(sha256)))?
-        .finish(limit, &|| remote.carry_on())?;
-    Ok(read
-        .stdout
-        .split_whitespace()
-        .eq(seal.cksum.split(' '))
-        .then_some(&seal.cksum))
-}
-
-impl Inventory {
-    fn parse(listing: &str) -> Option<Self> {
-        let mut inventory = Self {
-            free: free_bytes(listing)?,
-            files: BTreeMap::new(),
-        };
-        for line in listing.lines() {
-            let line = line
-                .strip_prefix("../seals/")
-                .and_then(|line| line.split_once(':'))
-                .map_or(line, |(_, seal)| seal);
-            match line.split('|').collect::<Vec<_>>()[..] {
-                [name, size, stamp] => {
-                    let entry = Entry {
-                        size: size.parse().unwrap_or(0),
-                        stamp: format!("{size} {stamp}"),
-                        seal: None,
-                    };
-                    inventory.files.insert(name.to_owned(), entry);
-                }
-                [last_used, cksum, name, size, stamp] => {
-                    if let (Some(entry), Ok(last_used)) =
-                        (inventory.files.get_mut(name), last_used.parse())
-                    {
-                        entry.seal = Some(Seal {
-                            last_used,
-                            cksum: cksum.to_owned(),
-                            stamp: format!("{size} {stamp}"),
-                        });
-                    }
-                }
-                _ => {}
-            }
-        }
-        Some(inventory)
-    }
-
-    /// What to evict, least recently used first, so that `needed` more bytes fit. If they cannot,
-    /// nothing is evicted and the error is the room that there could be.
-    fn victims(
-        &self,
-        needed: u64,
-        limit: u64,
-        in_use: &BTreeSet<String>,
-    ) -> Result<Vec<String>, u64> {
-        let mut spare: Vec<_> = self
-            .files
-            .iter()
-            .filter(|(name, _)| !in_use.contains(*name))
-            .collect();
-        spare.sort_by_key(|(_, entry)| entry.seal.as_ref().map(|seal| seal.last_used));
-        let room = self.free + spare.iter().map(|(_, entry)| entry.size).sum::<u64>();
-        if room < needed + SMALL_FILES {
-            return Err(room);
-        }
-        let held: u64 = self.files.values().map(|entry| entry.size).sum();
-        // The runtime's own cache can be as large as a model, so that much is kept free if it can be.
-        let largest = in_use
-            .iter()
-            .filter_map(|name| self.files.get(name))
-            .map(|entry| entry.size)
-            .fold(needed, u64::max);
-        let mut excess = (held + needed)
-            .saturating_sub(limit)
-            .max((needed + largest + SMALL_FILES).saturating_sub(self.free));
-        let mut victims = Vec::new();
-        for (name, entry) in spare {
-            if excess == 0 {
-                break;
-            }
-            excess = excess.saturating_sub(entry.size);
-            victims.push(name.clone());
-        }
-        Ok(victims)
-    }
-
-    fn evict(&mut self, remote: &Remote, prelude: &str, names: &[String]) -> Result<(), Fault> {
-        // A command may have about 60 kB.
-        for names in names.chunks(200) {
-            let words: Vec<_> = names.iter().map(|name| quote(name)).collect();
-            remote.run("evict files", &format!("{prelude}\nfor name in {}; do rm -rf \"../seals/$name\" \"./$name\" || exit; done", words.join(" ")))?;
-            self.free += names
-                .iter()
-                .filter_map(|name| self.files.remove(name))
-                .map(|entry| entry.size)
-                .sum::<u64>();
-        }
-        Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const MB: u64 = 1_000_000;
-
-    /// Four files of 10 MB: `new`, `old`, `busy` (older still) and one whose seal is torn.
-    fn inventory(free_kib: u64) -> Inventory {
-        let listing = format!(
-            "Filesystem 1024-blocks Used Available Capacity Mounted on\nmap auto 99 1 {free_kib} 1% /data\n\
-             busy|10000000|1 t\nnew|10000000|2 t\nold|10000000|3 t\ntorn|10000000|4 t\n\
-             ../seals/busy:0|7 10000000|busy|10000000|1 t\n../seals/new:9|7 10000000|new|10000000|2 t\n\
-             ../seals/old:3|7 10000000|old|10000000|3 t\n../seals/torn:12|7 100\n"
-        );
-        Inventory::parse(&listing).unwrap()
-    }
-
-    #[test]
-    fn the_least_recently_used_go_first_and_never_what_is_in_use() {
-        let in_use = BTreeSet::from(["busy".to_owned()]);
-        let victims = |free_kib, needed, limit| inventory(free_kib).victims(needed, limit, &in_use);
-        assert_eq!(victims(1 << 20, 10 * MB, 50 * MB).unwrap(), [""; 0]);
-        assert_eq!(victims(1 << 20, 10 * MB, 35 * MB).unwrap(), ["torn", "old"]);
-        assert_eq!(
-            victims(1 << 20, 10 * MB, 0).unwrap(),
-            ["torn", "old", "new"]
-        );
-        assert_eq!(victims(12_000, 10 * MB, u64::MAX).unwrap(), ["torn"]);
-        assert_eq!(victims(0, 30 * MB, u64::MAX), Err(30 * MB));
-    }
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::identity::{Identity, PROBE};
 use crate::parse::getprop::Properties;
-use crate::plan::profile::{Profile, Route};
-use crate::transport::adb::{Adb, Attached, Server};
+use crate::plan::profile::{Profile, ProfileError, Route};
+use crate::transport::adb::{Adb, Attached, Server, is_wireless};
 use crate::transport::ssh::Ssh;
 use crate::transport::{Cancel, Fault, Transport, local};
 
@@ -41,8 +41,23 @@ impl Phone {
     }
 }
 
+/// The profile called `name`, or else one for the attached phone with that serial.
+pub fn profile_named(name: &str) -> Result<Profile, ProfileError> {
+    let name = name.trim();
+    match Profile::find(name) {
+        // An address can mean nothing else: a phone that is not there is the lab's fault.
+        // A slip of the finger is no reason to start an adb server.
+        Err(ProfileError::Unknown { near, .. })
+            if is_wireless(name) || is_attached(name, near.is_none()) =>
+        {
+            Ok(Profile::of_serial(name))
+        }
+        found => found,
+    }
+}
+
 /// Whether the default adb server has a phone with this serial, in whatever state.
-pub fn is_attached(serial: &str, may_start_server: bool) -> bool {
+fn is_attached(serial: &str, may_start_server: bool) -> bool {
     let listed = || {
         let server = Server::locate(None, None)?;
         if may_start_server {

@@ -9,8 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::launch::create_outputs;
 use super::{
-    Finished, Launch, NEARLY_FULL, Payload, Place, StageEvent, file_name, folder_name, free_bytes,
-    sensors,
+    Finished, Launch, NEARLY_FULL, Payload, Place, StageEvent, folder_name, free_bytes, sensors,
 };
 use crate::record::Exit;
 use crate::transport::local::Tethered;
@@ -24,7 +23,7 @@ pub struct Host {
 }
 
 /// Where runs on this computer keep their passing files: not in /tmp, which may be memory.
-pub fn work_root() -> PathBuf {
+fn work_root() -> PathBuf {
     crate::runtime::cache::root().join("work")
 }
 
@@ -111,6 +110,16 @@ impl Host {
         Ok(folder)
     }
 
+    fn folder_of(&self, payloads: &[Payload]) -> Result<String, Fault> {
+        let folder = self.empty_folder(&format!("in/{}", folder_name(payloads)))?;
+        for Payload { path, name, .. } in payloads {
+            std::os::unix::fs::symlink(path, Path::new(&folder).join(name)).map_err(|error| {
+                Fault::on_host(format_args!("link {name} into {folder}"), error)
+            })?;
+        }
+        Ok(folder)
+    }
+
     fn supervise(&self, child: &Tethered, timeout: Duration) -> Result<Exit, Fault> {
         let began = Instant::now();
         loop {
@@ -164,50 +173,13 @@ fn command(launch: &Launch) -> Result<Command, Fault> {
     Ok(pinned(&launch.program))
 }
 
-fn absolute(payload: &Payload) -> Result<PathBuf, Fault> {
-    std::path::absolute(&payload.path)
-        .map_err(|error| Fault::on_host(format_args!("find {}", payload.path.display()), error))
-}
-
 impl Place for Host {
     fn stage(
         &self,
-        payloads: &[Payload],
-        report: &mut dyn FnMut(StageEvent),
-    ) -> Result<Vec<String>, Fault> {
-        let mut paths = Vec::new();
-        for payload in payloads {
-            let path = absolute(payload)?;
-            paths.push(
-                match path.to_str().filter(|_| path.ends_with(&payload.name)) {
-                    Some(path) => path.to_owned(),
-                    None => format!(
-                        "{}/{}",
-                        self.stage_folder(std::slice::from_ref(payload), report)?,
-                        file_name(&payload.name)
-                    ),
-                },
-            );
-        }
-        Ok(paths)
-    }
-
-    fn stage_folder(
-        &self,
-        payloads: &[Payload],
+        groups: &[&[Payload]],
         _: &mut dyn FnMut(StageEvent),
-    ) -> Result<String, Fault> {
-        let folder = self.empty_folder(&format!("in/{}", folder_name(payloads)))?;
-        for payload in payloads {
-            std::os::unix::fs::symlink(
-                absolute(payload)?,
-                Path::new(&folder).join(file_name(&payload.name)),
-            )
-            .map_err(|error| {
-                Fault::on_host(format_args!("link {} into {folder}", payload.name), error)
-            })?;
-        }
-        Ok(folder)
+    ) -> Result<Vec<String>, Fault> {
+        groups.iter().map(|group| self.folder_of(group)).collect()
     }
 
     fn release(&self) {

@@ -33,6 +33,7 @@ pub struct Identity {
     pub platform: Platform,
     pub info: DeviceInfo,
     pub properties: Properties,
+    /// Serials, user and host names and home folders, which must not be published.
     pub private_words: Vec<String>,
 }
 

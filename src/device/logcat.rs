@@ -1,32 +1,33 @@
 //! The lines of Android's log that concern one process.
 
+use std::sync::LazyLock;
+
 use regex::bytes::Regex;
 
 /// Prints the log from `$since`, in seconds since 1970 by the phone's own clock.
 pub const SCRIPT: &str =
     "logcat -d -v threadtime -b main,system,crash -T \"$since.000\" 2>/dev/null";
 
+static HEADER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?-u)^\S+ \S+ +(?:(?<pid>\d+) +\d+ )?[VDIWEFA][ /](?<tag>[^:(]*?) *(?:\( *(?<brief_pid>\d+)\))?:")
+        .expect("a test uses it")
+});
+static MENTION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?-u)\((\d+)\)|\bpid:? ?(\d+)\b").expect("a test uses it"));
+
 /// The process's own lines, the report of its crash, and the note that it was killed for memory.
 pub fn about(pid: u32, logcat: &[u8]) -> Vec<u8> {
-    let pattern = |text: &str| Regex::new(text).ok();
-    let (Some(header), Some(mention)) = (
-        pattern(
-            r"^\S+ \S+ +(?:(?<pid>\d+) +\d+ )?[VDIWEFA][ /](?<tag>[^:(]*?) *(?:\( *(?<brief_pid>\d+)\))?:",
-        ),
-        pattern(&format!(r"\({pid}\)|\bpid:? ?{pid}\b")),
-    ) else {
-        return Vec::new();
-    };
     let ours = pid.to_string();
     let lines: Vec<_> = logcat
         .split_inclusive(|byte| *byte == b'\n')
         .filter_map(|line| {
-            let parts = header.captures(line)?;
+            let parts = HEADER.captures(line)?;
             let writer = parts
                 .name("pid")
                 .or(parts.name("brief_pid"))
                 .map(|writer| writer.as_bytes());
-            let names_us = mention.is_match(&line[parts.get(0)?.end()..]);
+            let mut mentions = MENTION.captures_iter(&line[parts.get(0)?.end()..]);
+            let names_us = mentions.any(|mention| mention.extract::<1>().1 == [ours.as_bytes()]);
             Some((line, writer, parts.name("tag")?.as_bytes(), names_us))
         })
         .collect();

@@ -4,6 +4,7 @@ mod cache;
 mod find;
 mod host;
 mod identity;
+mod inventory;
 mod launch;
 mod lease;
 mod logcat;
@@ -15,24 +16,15 @@ mod upload;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use find::{Phone, is_attached, phones};
+pub use find::{Phone, phones, profile_named};
 pub use host::remove_counting;
 pub use identity::{Arch, Identity, Os, Platform};
 pub use upkeep::{Survey, clean, survey};
 
-use crate::plan::profile::{Profile, Route};
-use crate::record::{Accelerator, DeviceInfo, Exit, Health, TracePoint};
+use crate::plan::Payload;
+use crate::plan::profile::Profile;
+use crate::record::{Exit, Health, TracePoint};
 use crate::transport::{Cancel, Fault};
-
-/// A file that a launch needs on the device.
-#[derive(Clone, Debug)]
-pub struct Payload {
-    pub path: PathBuf,
-    pub sha256: String,
-    /// Its file name on the device.
-    pub name: String,
-    pub executable: bool,
-}
 
 /// What staging is doing. A file that is on the device already gives no event.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,14 +75,9 @@ pub struct Finished {
 trait Place: Send + Sync {
     fn stage(
         &self,
-        payloads: &[Payload],
+        groups: &[&[Payload]],
         report: &mut dyn FnMut(StageEvent),
     ) -> Result<Vec<String>, Fault>;
-    fn stage_folder(
-        &self,
-        payloads: &[Payload],
-        report: &mut dyn FnMut(StageEvent),
-    ) -> Result<String, Fault>;
     fn release(&self);
     fn scratch(&self, name: &str) -> Result<String, Fault>;
     fn write(&self, remote: &str, contents: &[u8]) -> Result<(), Fault>;
@@ -107,7 +94,6 @@ trait Place: Send + Sync {
 pub struct Device {
     name: String,
     identity: Identity,
-    is_host: bool,
     place: Box<dyn Place>,
 }
 
@@ -130,55 +116,24 @@ impl Device {
             Ok(Self {
                 name: profile.name.clone(),
                 identity,
-                is_host: profile.transport == Route::Local,
                 place,
             })
         };
         open().map_err(|fault| named(&profile.name, fault))
     }
 
-    pub fn info(&self) -> &DeviceInfo {
-        &self.identity.info
-    }
-
-    pub fn platform(&self) -> Platform {
-        self.identity.platform
-    }
-
-    pub fn is_host(&self) -> bool {
-        self.is_host
-    }
-
     pub fn identity(&self) -> &Identity {
         &self.identity
     }
 
-    /// Why nothing can run on `accelerator` here.
-    pub fn lacks(&self, accelerator: Accelerator) -> Option<String> {
-        self.identity.lacks(accelerator)
-    }
-
-    /// Serials, user and host names and home folders, which must not be published.
-    pub fn private_words(&self) -> &[String] {
-        &self.identity.private_words
-    }
-
-    /// The files' paths on the device. They stay there at least until [`Self::release`].
+    /// For each group, a folder on the device that holds its files under their names. They stay
+    /// there at least until [`Self::release`].
     pub fn stage(
         &self,
-        payloads: &[Payload],
+        groups: &[&[Payload]],
         report: &mut dyn FnMut(StageEvent),
     ) -> Result<Vec<String>, Fault> {
-        self.own(self.place.stage(payloads, report))
-    }
-
-    /// A folder on the device that holds the files under their names.
-    pub fn stage_folder(
-        &self,
-        payloads: &[Payload],
-        report: &mut dyn FnMut(StageEvent),
-    ) -> Result<String, Fault> {
-        self.own(self.place.stage_folder(payloads, report))
+        self.own(self.place.stage(groups, report))
     }
 
     /// Removes the scratch folders, and lets later staging evict what has been staged so far.
@@ -186,9 +141,9 @@ impl Device {
         self.place.release();
     }
 
-    /// An empty folder, which lasts until [`Self::release`].
+    /// An empty folder of this plain name, which lasts until [`Self::release`].
     pub fn scratch(&self, name: &str) -> Result<String, Fault> {
-        self.own(self.place.scratch(&file_name(name)))
+        self.own(self.place.scratch(name))
     }
 
     pub fn write(&self, remote: &str, contents: &[u8]) -> Result<(), Fault> {
@@ -230,14 +185,6 @@ fn named(name: &str, fault: Fault) -> Fault {
         Fault::Unusable(reason) => Fault::Unusable(format!("{name}: {reason}")),
         Fault::Full(reason) => Fault::Full(format!("{name}: {reason}")),
         Fault::Interrupted => Fault::Interrupted,
-    }
-}
-
-/// `name`, made safe as the last part of a path.
-fn file_name(name: &str) -> String {
-    match name {
-        "" | "." | ".." => "_".to_owned(),
-        name => name.replace(['/', '\0'], "_"),
     }
 }
 

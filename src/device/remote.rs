@@ -10,8 +10,7 @@ use std::time::{Duration, Instant};
 use super::identity::Identity;
 use super::lease::Lease;
 use super::{
-    Finished, Launch, Os, Payload, Place, StageEvent, cache, file_name, folder_name, launch,
-    sensors, upload,
+    Finished, Launch, Os, Payload, Place, StageEvent, cache, folder_name, launch, sensors, upload,
 };
 use crate::plan::profile::Profile;
 use crate::transport::{Cancel, Event, Fault, Output, Session, Transport, quote};
@@ -208,42 +207,22 @@ impl Remote {
         }
         Ok(true)
     }
-
-    fn folder_for(&self, payloads: &[Payload]) -> String {
-        format!("{}/in/{}", self.work, folder_name(payloads))
-    }
 }
 
 impl Place for Remote {
     fn stage(
         &self,
-        payloads: &[Payload],
+        groups: &[&[Payload]],
         report: &mut dyn FnMut(StageEvent),
     ) -> Result<Vec<String>, Fault> {
-        let path = |payload: &Payload| {
-            format!(
-                "{}/{}",
-                self.folder_for(std::slice::from_ref(payload)),
-                file_name(&payload.name)
-            )
-        };
-        let paths: Vec<_> = payloads.iter().map(path).collect();
-        cache::stage(self, payloads, &paths, report)?;
-        Ok(paths)
-    }
-
-    fn stage_folder(
-        &self,
-        payloads: &[Payload],
-        report: &mut dyn FnMut(StageEvent),
-    ) -> Result<String, Fault> {
-        let folder = self.folder_for(payloads);
-        let paths: Vec<_> = payloads
-            .iter()
-            .map(|payload| format!("{folder}/{}", file_name(&payload.name)))
-            .collect();
-        cache::stage(self, payloads, &paths, report)?;
-        Ok(folder)
+        let folder_of = |group: &&[Payload]| format!("{}/in/{}", self.work, folder_name(group));
+        let folders: Vec<_> = groups.iter().map(folder_of).collect();
+        let mut links = Vec::new();
+        for (&group, folder) in groups.iter().zip(&folders) {
+            links.extend((group.iter()).map(|file| (file, format!("{folder}/{}", file.name))));
+        }
+        cache::stage(self, &links, report)?;
+        Ok(folders)
     }
 
     fn release(&self) {

@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::npu::Npu;
 use super::{Capture, Engine, Invocation, Need, Request};
-use crate::device::Payload;
 use crate::parse::{self, Reading};
+use crate::plan::Payload;
 use crate::record::{Accelerator, EngineInfo, Precision, Runtime};
 use crate::runner::wire::{Backend, GraphTask, Job, LanguageTask, START_WORD, Task};
 use crate::runtime::{digest, library, runner_build};
@@ -23,11 +23,8 @@ pub struct Builtin {
 
 impl Builtin {
     pub fn prepare(need: &Need, npu: Option<Npu>) -> Result<Self> {
-        let (platform, version) = (
-            need.device.platform().to_string(),
-            need.cell.runtime_version,
-        );
-        let program = runner_build::find(&platform, need.device.is_host()).ok_or_else(|| {
+        let (platform, version) = (need.device.platform.to_string(), need.cell.runtime_version);
+        let program = runner_build::find(&platform, need.profile.is_host()).ok_or_else(|| {
             Fault::Unusable(format!(
                 "there is no built-in runner for {platform}: build one with `bench runtime build --target {platform}`, or give a released one to `bench runtime add --target {platform}`"
             ))

@@ -16,10 +16,10 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use crate::device::{Device, Payload};
+use crate::device::Identity;
 use crate::parse::Reading;
-use crate::plan::Cell;
 use crate::plan::profile::Profile;
+use crate::plan::{Cell, DevicePlan, Payload};
 use crate::record::{Conditions, EngineInfo, Exit};
 use crate::runner::wire::Effort;
 use crate::runtime::runner_build;
@@ -111,7 +111,7 @@ pub struct Capture<'a> {
 pub struct Need<'a> {
     pub name: Option<&'a str>,
     pub cell: &'a Cell,
-    pub device: &'a Device,
+    pub device: &'a Identity,
     pub profile: &'a Profile,
     pub cancel: &'a Cancel,
     /// Told what is being downloaded, the bytes received and the bytes expected.
@@ -119,13 +119,14 @@ pub struct Need<'a> {
 }
 
 /// Finds, before any device is touched, a name that is no engine's and a cell that it cannot run.
-pub fn check(name: Option<&str>, profile: &Profile, cells: &[Cell]) -> Result<()> {
+pub fn check(plan: &DevicePlan) -> Result<()> {
+    let name = plan.engine.as_deref();
     let programs = PROGRAMS.map(|spec| spec.program.name());
     let is_unknown = |name: &&str| !programs.contains(name);
     let named = name.filter(|name| ![builtin::NAME, GOOGLE].contains(name));
     if let Some(name) = named
         .into_iter()
-        .chain(profile.programs.keys().map(String::as_str))
+        .chain(plan.profile.programs.keys().map(String::as_str))
         .find(is_unknown)
     {
         bail!(
@@ -134,7 +135,7 @@ pub fn check(name: Option<&str>, profile: &Profile, cells: &[Cell]) -> Result<()
             programs.join(", ")
         );
     }
-    for cell in cells {
+    for cell in &plan.cells {
         if let Some(spec) = name.and_then(|name| program(name, cell)) {
             spec.conditions_for(cell)?;
         }
@@ -146,7 +147,7 @@ pub fn check(name: Option<&str>, profile: &Profile, cells: &[Cell]) -> Result<()
 pub fn choose(need: &Need) -> Result<Box<dyn Engine>> {
     let npu = Npu::prepare(need)?;
     let has_runner =
-        || runner_build::find(&need.device.platform().to_string(), need.device.is_host()).is_some();
+        || runner_build::find(&need.device.platform.to_string(), need.profile.is_host()).is_some();
     let name = need
         .name
         .unwrap_or_else(|| if has_runner() { builtin::NAME } else { GOOGLE });

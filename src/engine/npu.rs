@@ -8,9 +8,9 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 use super::{Invocation, Need};
-use crate::device::{Arch, Identity, Os, Payload, Platform};
+use crate::device::{Arch, Identity, Os, Platform};
+use crate::plan::Payload;
 use crate::plan::programs::NpuSource;
-use crate::plan::subject::payload;
 use crate::record::Accelerator;
 use crate::runtime::digest::fingerprint;
 
@@ -66,7 +66,7 @@ impl Npu {
         let subject = &need.cell.subject;
         let to_compile =
             (!subject.model.is_precompiled()).then_some(subject.info.artifact.as_str());
-        Self::find(&need.profile.npu, need.device.identity(), to_compile)
+        Self::find(&need.profile.npu, need.device, to_compile)
     }
 
     /// `to_compile` names the model, if the device has to compile it.
@@ -216,7 +216,7 @@ fn search(
             .filter(|fit| *fit >= 0);
         let fitting = paths.iter().filter(|(_, fit)| Some(*fit) == best);
         let files = fitting
-            .map(|(path, _)| payload(path))
+            .map(|(path, _)| Payload::of(path))
             .collect::<Result<Vec<_>>>()?;
         if files
             .iter()

@@ -9,10 +9,9 @@ use anyhow::{Context, Result, ensure};
 
 use super::Need;
 use super::google::Spec;
-use crate::device::Payload;
 use crate::parse::Program;
+use crate::plan::Payload;
 use crate::plan::programs::ProgramSource;
-use crate::plan::subject::payload;
 use crate::record::Accelerator;
 use crate::runtime::remote::{self, DownloadError};
 use crate::transport::Fault;
@@ -52,8 +51,7 @@ pub fn obtain(spec: &Spec, need: &Need) -> Result<Obtained> {
     let source = need.profile.programs.get(name).cloned().unwrap_or_default();
     let ways = format!(
         "{}; then set `path` under [programs.{name}] in devices/{}.toml. Or use the built-in runner, which `bench runtime build` makes for a device",
-        spec.otherwise,
-        need.device.info().slug
+        spec.otherwise, need.device.info.slug
     );
     if spec.program == Program::LitertLmCommand {
         return installed(&source, need, &ways);
@@ -63,7 +61,7 @@ pub fn obtain(spec: &Spec, need: &Need) -> Result<Obtained> {
     let program = if let Some(path) = &source.path {
         bring(path, source.sha256.as_deref(), need)?
     } else {
-        let platform = need.device.platform();
+        let platform = need.device.platform;
         let published = (spec.published)(platform, version.as_deref()).ok_or_else(|| {
             Fault::Unusable(format!("Google publishes no {name} for {platform}: {ways}"))
         })?;
@@ -119,7 +117,7 @@ fn bring(reference: &str, sha256: Option<&str>, need: &Need) -> Result<Payload> 
     } else {
         PathBuf::from(reference)
     };
-    let file = payload(&path)?;
+    let file = Payload::of(&path)?;
     let as_pinned = sha256.is_none_or(|pinned| pinned.eq_ignore_ascii_case(&file.sha256));
     ensure!(
         as_pinned,
@@ -159,14 +157,14 @@ fn libraries_in(reference: &str, need: &Need) -> Result<Vec<Payload>> {
     };
     entries
         .filter(|entry| is_library(entry.path()))
-        .map(|entry| payload(entry.path()))
+        .map(|entry| Payload::of(entry.path()))
         .collect()
 }
 
 /// The Python command lives in its own environment, and knows its version.
 fn installed(source: &ProgramSource, need: &Need, ways: &str) -> Result<Obtained> {
     ensure!(
-        need.device.is_host(),
+        need.profile.is_host(),
         "litert-lm runs only on this computer; for a device, choose another --engine"
     );
     let search_path = std::env::var_os("PATH").unwrap_or_default();

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::checks::Checker;
 use super::launch::{Cache, Order, Trial};
 use super::station::Station;
-use super::{Event, cooling};
+use super::{Event, Method, caveats, cooling};
 use crate::audit;
 use crate::engine::Engine;
 use crate::plan::Cell;
@@ -193,9 +193,19 @@ impl<'a> CellRun<'a> {
     /// Stores the measurement, and frees the cell's caches on the device.
     pub fn finish(mut self) -> Result<Measurement> {
         let station = self.station;
-        self.note_caveats();
+        if self.audit.runs {
+            let model = &self.cell.subject.model;
+            (self.audit.caveats).extend(caveats::of(&self.samples, &self.conditions, model));
+        }
+        let rounds = self.samples.last().map(|sample| sample.round);
+        let method = Method {
+            // A comparison may have stopped early, by the clock.
+            repeats: (rounds.filter(|&rounds| rounds > 1 && self.audit.runs))
+                .unwrap_or(station.lab.method.repeats),
+            ..station.lab.method.clone()
+        };
         self.audit.advice = audit::advice(&self.audit, &self.conditions);
-        let (info, now) = (station.device.info(), jiff::Timestamp::now());
+        let (info, now) = (&station.device.identity().info, jiff::Timestamp::now());
         let mut measurement = Measurement {
             format_version: FORMAT_VERSION,
             id: self.id,
@@ -217,8 +227,8 @@ impl<'a> CellRun<'a> {
             command: Some(super::command::repeating(
                 self.cell,
                 &info.slug,
-                self.engine.info(),
-                &station.lab.method,
+                &*self.engine,
+                &method,
             )),
         };
         audit::budget::hold_to(
@@ -346,52 +356,6 @@ impl<'a> CellRun<'a> {
         if !self.audit.caveats.contains(&caveat) {
             self.audit.caveats.push(caveat);
         }
-    }
-
-    fn note_caveats(&mut self) {
-        let kept: Vec<_> = self
-            .samples
-            .iter()
-            .filter(|sample| !sample.discarded && self.audit.runs)
-            .collect();
-        let mut caveats = Vec::new();
-        let throttled: Vec<_> = kept
-            .iter()
-            .filter_map(|sample| sample.throttled.as_ref())
-            .collect();
-        if let Some(reason) = throttled.first() {
-            caveats.push(format!(
-                "{} ran on a device that was held back: {reason}",
-                counted(throttled.len(), "sample")
-            ));
-        }
-        // In one launch, noise alone can look like a fall.
-        let falling = kept.iter().filter(|sample| sample.settled == Some(false));
-        if falling.count() * 2 > kept.len() {
-            caveats
-                .push("the latency was still falling when the warm-up's time ran out".to_owned());
-        }
-        let own = self.cell.subject.model.context();
-        if let (Some(cache), Some(asked), false) =
-            (own.cache, self.conditions.context_length, own.resizable)
-            && asked < cache
-            && self.cell.subject.model.context_length() != Some(asked)
-        {
-            caveats.push(format!("the model's cache is fixed at {cache} tokens, so a context of {asked} limits the tokens but saves no work"));
-        }
-        let produced = kept
-            .iter()
-            .filter_map(|sample| sample.figures.get(&Metric::DecodeTokens))
-            .copied()
-            .reduce(f64::min);
-        if let Some((produced, asked)) = produced.zip(self.conditions.decode_tokens)
-            && produced < f64::from(asked)
-        {
-            caveats.push(format!(
-                "{produced} of the {asked} tokens asked for were decoded; the rate is of those"
-            ));
-        }
-        caveats.into_iter().for_each(|caveat| self.warn(caveat));
     }
 }
 

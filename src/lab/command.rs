@@ -1,19 +1,19 @@
 //! The command that repeats a measurement, without the folders of the computer that made it.
 
 use super::Method;
+use crate::engine::Engine;
 use crate::plan::Cell;
-use crate::record::EngineInfo;
 use crate::record::published::json_name;
 use crate::transport::quote;
 
-pub fn repeating(cell: &Cell, device: &str, engine: &EngineInfo, method: &Method) -> String {
+pub fn repeating(cell: &Cell, device: &str, engine: &dyn Engine, method: &Method) -> String {
     let Cell {
         subject,
         conditions,
         ..
     } = cell;
     let count = |count: Option<u32>| count.map(|count| count.to_string());
-    let is_builtin = engine.name == "builtin";
+    let (is_builtin, engine) = (engine.is_builtin(), engine.info());
     let flags = [
         ("device", Some(device.to_owned())),
         ("accelerator", Some(conditions.accelerator.to_string())),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::plan::profile::{Profile, Route};
+use crate::plan::profile::Profile;
 use crate::record::Health;
 use crate::transport::Fault;
 
@@ -15,9 +15,7 @@ pub fn throttling(health: &Health, profile: &Profile) -> Option<String> {
     match (health.thermal_status, health.cpu_capped) {
         (Some(status @ 1..), _) => Some(format!("thermal status {status}")),
         // A desktop's cap is its owner's setting, such as turbo turned off, and never lifts.
-        (_, Some(true)) if profile.transport != Route::Local => {
-            Some("the CPU's frequency is capped".to_owned())
-        }
+        (_, Some(true)) if !profile.is_host() => Some("the CPU's frequency is capped".to_owned()),
         _ => None,
     }
 }
@@ -32,7 +30,7 @@ pub fn unfitness(health: &Health, profile: &Profile) -> Option<String> {
     };
     let drained = health
         .battery_percent
-        .filter(|&level| level < LEAST_BATTERY_PERCENT && profile.transport != Route::Local);
+        .filter(|&level| level < LEAST_BATTERY_PERCENT && !profile.is_host());
     throttling(health, profile)
         .or_else(|| too_warm("skin", health.skin_c, profile.cool_skin_c))
         .or_else(|| too_warm("CPU", health.cpu_c, profile.cool_cpu_c))

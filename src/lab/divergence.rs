@@ -8,7 +8,7 @@ use super::checks::Checker;
 use super::launch::Order;
 use crate::audit::parity;
 use crate::model::{self, Graph};
-use crate::plan;
+use crate::plan::Payload;
 use crate::record::Divergence;
 use crate::record::display::number;
 
@@ -133,7 +133,7 @@ fn probe(checker: &Checker, node: usize) -> Result<Probe> {
     {
         return Ok(Probe::Untestable);
     }
-    let (mut piece, step) = (plan::payload(&path)?, format!("looking at node {node}"));
+    let (mut piece, step) = (Payload::of(&path)?, format!("looking at node {node}"));
     piece.name = format!("cut-after-node-{node}.tflite");
     let run = |conditions| {
         Order {

@@ -9,10 +9,10 @@ use super::station::Station;
 use super::{Event, cooling, scrub};
 use crate::audit;
 use crate::audit::parity::Outputs;
-use crate::device::{Finished, Launch, Payload};
+use crate::device::{Finished, Launch};
 use crate::engine::{Capture, Engine, Invocation, Request};
 use crate::parse::{self, Reading};
-use crate::plan::Cell;
+use crate::plan::{Cell, Payload};
 use crate::record::{Audit, Conditions, Sample};
 use crate::runner::wire::Effort;
 
@@ -85,18 +85,19 @@ impl<'a> Order<'a> {
         let (device, subject) = (&station.device, &self.cell.subject);
         // Staged for every launch: what is there already costs little, and damage is noticed.
         let staging = &mut |event| station.tell(Event::Staging(event));
-        let engine_dir = device.stage_folder(self.engine.files(), staging)?;
+        let data = || [self.model].into_iter().chain(subject.inputs.values());
+        let mut groups = vec![self.engine.files()];
+        groups.extend(data().map(std::slice::from_ref));
+        let folders = device.stage(&groups, staging)?;
+        let engine_dir = &folders[0];
+        let staged: Vec<_> = (folders[1..].iter().zip(data()))
+            .map(|(folder, file)| format!("{folder}/{}", file.name))
+            .collect();
         let help = self
             .engine
-            .help(&engine_dir)
+            .help(engine_dir)
             .map(|command| station.help(&command))
             .transpose()?;
-        let payloads: Vec<_> = [self.model]
-            .into_iter()
-            .chain(subject.inputs.values())
-            .cloned()
-            .collect();
-        let staged = device.stage(&payloads, staging)?;
         let scratch = device.scratch("launch")?;
         let cache_dir = match self.cache {
             Cache::Off => None,
@@ -109,7 +110,7 @@ impl<'a> Order<'a> {
             help: help.as_deref().unwrap_or_default(),
             effort: self.effort,
             model: &staged[0],
-            engine_dir: &engine_dir,
+            engine_dir,
             scratch: &scratch,
             cache_dir: cache_dir.as_deref(),
             inputs: subject
@@ -139,11 +140,11 @@ impl<'a> Order<'a> {
             step: self.step,
         });
         let launch = self.launch(station, &invocation, &scratch);
-        let mut finished = device.launch(&launch)?;
+        let mut finished = station.launch(&launch)?;
         sample.exit = Some(finished.exit);
         sample.trace = std::mem::take(&mut finished.trace);
         if self.is_timed {
-            let after = device.health()?;
+            let after = station.health_after_launch()?;
             let mut readings = sample
                 .trace
                 .iter()
@@ -225,7 +226,7 @@ impl<'a> Order<'a> {
             (request.engine_dir, "<engine>"),
         ];
         for (_, file) in &files {
-            scrub::scrub(file, &folders, station.device.private_words())?;
+            scrub::scrub(file, &folders, &station.device.identity().private_words)?;
         }
 
         let mut result = None;

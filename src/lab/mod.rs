@@ -1,5 +1,6 @@
 //! Stages, cools, launches and retries. Emits events and never prints.
 
+mod caveats;
 mod cell;
 mod checks;
 mod command;

@@ -47,6 +47,7 @@ fn measure(lab: &Lab, plan: &DevicePlan, outcomes: &mut [Option<Outcome>]) -> Re
     for (position, cell) in plan.cells.iter().enumerate() {
         match station
             .device
+            .identity()
             .lacks(cell.conditions.accelerator)
             .filter(|_| !cell.is_insisted)
         {
@@ -121,7 +122,7 @@ impl<'a> Batch<'a, '_> {
             let need = Need {
                 name: plan.engine.as_deref(),
                 cell,
-                device: &station.device,
+                device: station.device.identity(),
                 profile: &plan.profile,
                 cancel: &station.lab.cancel,
                 progress: &progress,

@@ -1,14 +1,14 @@
 //! A device while we hold it.
 
-use std::cell::{Cell as Counter, RefCell};
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
 use super::{Event, Lab, cooling};
-use crate::device::{Device, Launch};
+use crate::device::{Device, Finished, Launch};
 use crate::engine::Invocation;
 use crate::plan::profile::Profile;
 use crate::record::Health;
@@ -17,6 +17,8 @@ use crate::transport::Fault;
 /// A step that loses the device this often is given up: the model may be what brings it down.
 const MOST_TRIES: u32 = 4;
 const HELP_LIMIT: Duration = Duration::from_secs(60);
+/// The reading after one launch also serves before the next, if that follows within this time.
+const READING_LASTS: Duration = Duration::from_millis(500);
 
 pub struct Station<'a> {
     pub lab: &'a Lab<'a>,
@@ -24,9 +26,10 @@ pub struct Station<'a> {
     pub device: Device,
     /// On this computer: logs and outputs, until they are stored.
     captures: tempfile::TempDir,
-    names_given: Counter<u32>,
+    names_given: Cell<u32>,
     /// What each program said of its flags.
     helps: RefCell<HashMap<String, String>>,
+    last_reading: Cell<Option<(Instant, Health)>>,
 }
 
 /// The device did not come back, so none of its cells can go on.
@@ -52,8 +55,9 @@ impl<'a> Station<'a> {
             profile,
             device,
             captures,
-            names_given: Counter::new(0),
+            names_given: Cell::new(0),
             helps: RefCell::default(),
+            last_reading: Cell::default(),
         })
     }
 
@@ -73,7 +77,7 @@ impl<'a> Station<'a> {
             return Ok(help.clone());
         }
         let log = self.new_file("help");
-        self.device.launch(&Launch {
+        self.launch(&Launch {
             program: command.program.clone(),
             args: command.args.clone(),
             env: command.env.clone(),
@@ -115,17 +119,28 @@ impl<'a> Station<'a> {
         }
     }
 
+    pub fn launch(&self, launch: &Launch) -> Result<Finished, Fault> {
+        self.last_reading.set(None);
+        self.device.launch(launch)
+    }
+
+    pub fn health_after_launch(&self) -> Result<Health, Fault> {
+        let health = self.device.health()?;
+        self.last_reading
+            .set(Some((Instant::now(), health.clone())));
+        Ok(health)
+    }
+
     /// Waits until a timed launch may begin. Gives the last reading, and what is wrong with it.
     pub fn cool(&self) -> Result<(Health, Option<String>)> {
         let pause = |reason: &str, left, nap| {
             self.tell(Event::Cooling { reason, left });
             self.lab.cancel.sleep(nap)
         };
-        cooling::wait(
-            self.profile,
-            self.lab.method.cool_limit,
-            || self.device.health(),
-            pause,
-        )
+        let read = || match self.last_reading.take() {
+            Some((time, health)) if time.elapsed() < READING_LASTS => Ok(health),
+            _ => self.device.health(),
+        };
+        cooling::wait(self.profile, self.lab.method.cool_limit, read, pause)
     }
 }

@@ -1,17 +1,16 @@
 //! The plan itself. Every mistake in the input is found here, before a device is touched.
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 
 use super::options::Options;
 use super::profile::Profile;
+use super::sides::{self, Download, Side};
 use super::subject::Subject;
 use super::suite::{self, Entry, Suite};
 use super::workload;
-use crate::model::ModelError;
 use crate::record::{Accelerator, Conditions};
 use crate::runtime::{builds, library};
 
@@ -42,19 +41,8 @@ pub struct Cell {
     pub group: usize,
 }
 
-/// Brings a remote model to this computer.
-pub type Download<'a> = &'a mut dyn FnMut(&Entry) -> Result<PathBuf>;
-
-/// What is measured on one side of a comparison, or without one.
-struct Side {
-    subject: Arc<Subject>,
-    runtime_version: &'static str,
-    is_base: bool,
-}
-
 impl Plan {
-    pub fn make(options: &Options, download: Download) -> Result<Self> {
-        let profiles = profiles(&options.device)?;
+    pub fn make(options: &Options, profiles: Vec<Profile>, download: Download) -> Result<Self> {
         let mut suite = suite_for(options)?;
         let version = runtime_version(options, &suite)?;
         let entries = std::mem::take(&mut suite.models);
@@ -64,7 +52,7 @@ impl Plan {
             "--model-id names one model, but there are {}",
             entries.len()
         );
-        let groups = sides(entries, options, version, download)?;
+        let groups = sides::of(entries, options, version, download)?;
 
         let mut devices = Vec::new();
         for (number, profile) in profiles.into_iter().enumerate() {
@@ -82,31 +70,14 @@ impl Plan {
             let engine = [&options.engine, &profile.engine, &suite.engine]
                 .into_iter()
                 .find_map(Option::clone);
-            crate::engine::check(engine.as_deref(), &profile, &cells)?;
             devices.push(DevicePlan {
                 profile,
                 engine,
                 cells,
             });
         }
-        devices.retain(|device| !device.cells.is_empty());
         Ok(Self { devices, suite })
     }
-}
-
-fn profiles(names: &[String]) -> Result<Vec<Profile>> {
-    let mut profiles: Vec<Profile> = Vec::new();
-    for name in names.iter().filter(|name| !name.trim().is_empty()) {
-        let profile = Profile::find(name)?;
-        if profiles.iter().all(|known| known.name != profile.name) {
-            profiles.push(profile);
-        }
-    }
-    ensure!(
-        !profiles.is_empty(),
-        "--device names no device; `bench devices` lists them"
-    );
-    Ok(profiles)
 }
 
 fn suite_for(options: &Options) -> Result<Suite> {
@@ -182,113 +153,6 @@ fn runtime_version(options: &Options, suite: &Suite) -> Result<&'static str> {
         .map(builds::version)
         .transpose()?;
     Ok(asked.or(of_suite).unwrap_or(builds::versions()[0]))
-}
-
-/// For each model, the sides to measure: the base first.
-fn sides(
-    entries: Vec<Entry>,
-    options: &Options,
-    runtime_version: &'static str,
-    download: Download,
-) -> Result<Vec<Vec<Side>>> {
-    let mut open = |mut entry: Entry| -> Result<Arc<Subject>> {
-        if !entry.is_remote() {
-            let path = PathBuf::from(&entry.path);
-            return Subject::open(entry, &path).map(Arc::new);
-        }
-        let path = download(&entry)?;
-        let address = crate::runtime::remote::public(&entry.path);
-        entry.path = address.clone();
-        Subject::open(entry, &path).map(Arc::new).map_err(|error| {
-            if !error.is::<ModelError>() {
-                return error;
-            }
-            // Kept, a sign-in page would stand for the model in every later run.
-            let _ = std::fs::remove_file(&path);
-            error.context(format!("{address} gave no model"))
-        })
-    };
-    let count = entries.len();
-    let (mut groups, mut paths_by_id) = (Vec::new(), HashMap::new());
-    for entry in entries {
-        let subject = open(with_flags(entry, options))?;
-        if let Some(other) = paths_by_id.insert(subject.info.id.clone(), subject.entry.path.clone())
-        {
-            bail!(
-                "{other} and {} would both be recorded as {:?}: give each its own `id` in a suite, or run them apart with --model-id",
-                subject.entry.path,
-                subject.info.id
-            );
-        }
-        let mut sides = Vec::new();
-        match options.against.as_deref() {
-            None => {}
-            Some(old) if looks_like_version(old) => {
-                sides.push(Side {
-                    subject: subject.clone(),
-                    runtime_version: builds::version(old)?,
-                    is_base: true,
-                });
-            }
-            Some(old) => {
-                ensure!(
-                    count == 1,
-                    "--against a model takes one new model, but there are {count}"
-                );
-                let Entry {
-                    inputs,
-                    check,
-                    prompts,
-                    signatures,
-                    ..
-                } = subject.entry.clone();
-                let base = open(Entry {
-                    inputs,
-                    check,
-                    prompts,
-                    signatures,
-                    ..Entry::of(old)
-                })?;
-                ensure!(
-                    base.model.format() == subject.model.format(),
-                    "{old} and {} are of different formats, whose figures cannot be compared",
-                    subject.entry.path
-                );
-                sides.push(Side {
-                    subject: base,
-                    runtime_version,
-                    is_base: true,
-                });
-            }
-        }
-        sides.push(Side {
-            subject,
-            runtime_version,
-            is_base: false,
-        });
-        groups.push(sides);
-    }
-    Ok(groups)
-}
-
-fn looks_like_version(text: &str) -> bool {
-    let digits = text
-        .trim_start_matches('v')
-        .split('.')
-        .all(|part| part.parse::<u32>().is_ok());
-    digits && !Path::new(text).exists()
-}
-
-fn with_flags(mut entry: Entry, options: &Options) -> Entry {
-    entry.id = options.model_id.clone().or(entry.id);
-    entry.inputs.extend(options.input.iter().cloned());
-    if !options.signature.is_empty() {
-        entry.signatures = options.signature.clone();
-    }
-    if options.no_check {
-        entry.check = Some(false);
-    }
-    entry
 }
 
 fn cells_of(

@@ -2,12 +2,15 @@
 
 mod cells;
 mod options;
+mod payload;
 pub mod profile;
 pub mod programs;
+mod sides;
+mod spelling;
 pub mod subject;
 pub mod suite;
 mod workload;
 
 pub use cells::{Cell, DevicePlan, Plan};
 pub use options::{Options, count};
-pub use subject::payload;
+pub use payload::Payload;

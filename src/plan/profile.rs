@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::programs::{NpuSource, ProgramSource};
+use super::spelling::{explain, nearest};
 use crate::record::Accelerator;
-use crate::transport::adb::is_wireless;
 
 /// Where a project keeps its own profiles. One of these replaces a built-in of the same name.
 pub const FOLDER: &str = "devices";
@@ -134,32 +134,25 @@ fn suggest(near: &Option<String>) -> String {
 }
 
 impl Profile {
-    /// The profile called `name`, in any letter case, or else the attached phone with that serial.
+    /// The profile called `name`, in any letter case.
     pub fn find(name: &str) -> Result<Self, ProfileError> {
-        let name = name.trim();
         let mut sources = sources(Path::new(FOLDER));
         if let Some((name, source)) = sources.remove_entry(&name.to_lowercase()) {
             return source.load(&name);
         }
-        let near = nearest(name, sources.keys().map(String::as_str)).map(str::to_owned);
-        // An address can mean nothing else: a phone that is not there is the lab's fault.
-        // A slip of the finger is no reason to start an adb server.
-        if is_wireless(name) || crate::device::is_attached(name, near.is_none()) {
-            return Ok(Self::of_serial(name));
-        }
         Err(ProfileError::Unknown {
             name: name.to_owned(),
-            near,
+            near: nearest(name, sources.keys().map(String::as_str)).map(str::to_owned),
             known: sources.into_keys().collect::<Vec<_>>().join(", "),
         })
     }
 
     /// The profile whose name `name` narrowly misses, if it is none's.
     pub fn misspelt_as(name: &str) -> Option<String> {
-        let (name, sources) = (name.to_lowercase(), sources(Path::new(FOLDER)));
-        nearest(&name, sources.keys().map(String::as_str))
-            .filter(|_| !sources.contains_key(&name))
-            .map(str::to_owned)
+        match Self::find(name) {
+            Err(ProfileError::Unknown { near, .. }) => near,
+            _ => None,
+        }
     }
 
     /// Every profile, by name.
@@ -181,26 +174,15 @@ impl Profile {
         }
     }
 
+    pub fn is_host(&self) -> bool {
+        self.transport == Route::Local
+    }
+
     /// Whether a device of this product model is the kind that the profile describes.
     pub fn describes(&self, model: &str) -> bool {
         self.model.as_ref().is_none_or(|pattern| {
-            let pieces: Vec<_> = pattern
-                .to_lowercase()
-                .split('*')
-                .filter(|piece| !piece.is_empty())
-                .map(glob::Pattern::escape)
-                .collect();
-            let ends = |is_open: bool| if is_open { "*" } else { "" };
-            let pattern = match pieces.is_empty() {
-                true => "*".to_owned(),
-                false => [
-                    ends(pattern.starts_with('*')),
-                    &pieces.join("*"),
-                    ends(pattern.ends_with('*')),
-                ]
-                .concat(),
-            };
-            glob::Pattern::new(&pattern).is_ok_and(|pattern| pattern.matches(&model.to_lowercase()))
+            let pattern = format!("(?i)^{}$", regex::escape(pattern).replace(r"\*", ".*"));
+            regex::Regex::new(&pattern).is_ok_and(|pattern| pattern.is_match(model))
         })
     }
 
@@ -233,7 +215,7 @@ impl Profile {
                 "`serial` and `adb_server` need `transport = \"adb\"`",
             ),
             (
-                self.transport == Route::Local && (self.ssh.is_some() || self.work_dir.is_some()),
+                self.is_host() && (self.ssh.is_some() || self.work_dir.is_some()),
                 "`ssh` and `work_dir` do not go with `transport = \"local\"`",
             ),
             (
@@ -285,29 +267,6 @@ pub fn slug(text: &str) -> String {
         .filter(|word| !word.is_empty())
         .collect::<Vec<_>>()
         .join("-")
-}
-
-/// The candidate that `word` most likely was meant to be.
-pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let word = word.to_lowercase();
-    let scored = candidates
-        .into_iter()
-        .map(|candidate| (strsim::jaro_winkler(&word, candidate), candidate));
-    let (score, candidate) = scored.max_by(|left, right| left.0.total_cmp(&right.0))?;
-    (score > 0.8).then_some(candidate)
-}
-
-/// TOML's own message, and for a mistyped key or value the nearest right one.
-pub fn explain(error: &toml::de::Error) -> String {
-    let mut quoted = error.message().split('`').skip(1).step_by(2);
-    let near = quoted
-        .next()
-        .filter(|_| error.message().starts_with("unknown"))
-        .and_then(|typed| nearest(typed, quoted));
-    let hint = near
-        .map(|near| format!("did you mean `{near}`?"))
-        .unwrap_or_default();
-    format!("{error}{hint}").trim_end().to_owned()
 }
 
 enum Source {

@@ -1,16 +1,15 @@
 //! A model that is going to be measured: its file, checked, with what the suite says of it.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::Payload;
 use super::suite::Entry;
-use crate::device::Payload;
 use crate::model::{Format, Model};
 use crate::record::ModelInfo;
 use crate::record::published::ModelId;
-use crate::runtime::digest::sha256_of;
 
 /// With the device's name, an id must fit in the name of a run file.
 const LONGEST_ID: usize = 128;
@@ -29,7 +28,7 @@ impl Subject {
     /// `path` is the entry's file, or where it was downloaded to.
     pub fn open(entry: Entry, path: &Path) -> Result<Self> {
         let model = Model::open(path)?;
-        let mut file = payload(path)?;
+        let mut file = Payload::of(path)?;
         if let Some(expected) = &entry.sha256 {
             ensure!(
                 expected.trim().eq_ignore_ascii_case(&file.sha256),
@@ -157,7 +156,7 @@ impl Subject {
                 "{model_path} has no input {name:?}; its inputs are {}",
                 known()
             );
-            let input = payload(path)?;
+            let input = Payload::of(path)?;
             let given = path.metadata()?.len();
             if let Some(needed) = sizes.into_iter().flatten().find(|&needed| needed != given) {
                 bail!(
@@ -169,23 +168,6 @@ impl Subject {
         }
         Ok(inputs)
     }
-}
-
-/// A file of this computer, ready to be staged under its own name.
-pub fn payload(path: &Path) -> Result<Payload> {
-    let sha256 = sha256_of(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let name = path
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned();
-    let path: PathBuf = std::path::absolute(path)?;
-    Ok(Payload {
-        path,
-        sha256,
-        name,
-        executable: false,
-    })
 }
 
 pub fn id_from(path: &Path, sha256: &str) -> String {

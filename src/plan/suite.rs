@@ -138,7 +138,7 @@ impl Suite {
         })?;
         let mut suite: Self = toml::from_str(&text).map_err(|error| SuiteError::Invalid {
             path: path.to_owned(),
-            reason: super::profile::explain(&error),
+            reason: super::spelling::explain(&error),
         })?;
         if suite.models.is_empty() {
             return Err(SuiteError::Empty(path.to_owned()));

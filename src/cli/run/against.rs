@@ -9,21 +9,30 @@ use crate::plan::Cell;
 use crate::record::Measurement;
 
 pub fn compare(outcomes: &[Outcomes]) -> Comparison {
-    let (mut base, mut new) = (Vec::new(), Vec::new());
-    for (cell, measurement) in measured(outcomes) {
-        let mut group = outcomes.iter().flatten().map(|(other, _)| other);
-        let successor = group.find(|other| other.group == cell.group && !other.is_base);
-        match successor.filter(|_| cell.is_base) {
-            // Cells are matched by their model's id, which the two sides need not share.
-            Some(successor) => {
-                let mut renamed = measurement.clone();
-                renamed.model.id.clone_from(&successor.subject.info.id);
-                base.push(renamed);
+    let (mut base, mut new, mut slugs) = (Vec::new(), Vec::new(), Vec::new());
+    for own in outcomes {
+        let cells = || measured(std::slice::from_ref(own));
+        for (cell, measurement) in cells() {
+            let mut measurement = measurement.clone();
+            // Phones of one model share a name, and one's base must never meet another's new side.
+            let slug = &mut measurement.device.slug;
+            if let namesakes @ 1.. = slugs.iter().filter(|&&other| other == slug).count() {
+                *slug += &format!("-{}", namesakes + 1);
             }
-            None => new.push(measurement),
+            let mut others = own.iter().map(|(other, _)| other);
+            let successor = others.find(|other| other.group == cell.group && !other.is_base);
+            match successor.filter(|_| cell.is_base) {
+                // Cells are matched by their model's id, which the two sides need not share.
+                Some(successor) => {
+                    measurement.model.id.clone_from(&successor.subject.info.id);
+                    base.push(measurement);
+                }
+                None => new.push(measurement),
+            }
         }
+        slugs.extend(cells().next().map(|(_, first)| &first.device.slug));
     }
-    compare::compare(&Vec::from_iter(&base), &new, &[])
+    compare::compare(&Vec::from_iter(&base), &Vec::from_iter(&new), &[])
 }
 
 /// Adds to a cell's JSON its side and, on the new side, how it compares.

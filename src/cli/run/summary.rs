@@ -4,7 +4,9 @@ use std::fmt::Write;
 
 use comfy_table::{ColumnConstraint, ContentArrangement, Table, Width, presets};
 
+use super::measured;
 use crate::lab::{Outcome, Outcomes};
+use crate::plan::Plan;
 use crate::record::display::{number, percent};
 use crate::record::{Measurement, Metric, Verdict};
 
@@ -229,6 +231,25 @@ pub fn unmeasured(device: &str, outcomes: &Outcomes) -> Vec<String> {
     reasons.into_iter().map(line).collect()
 }
 
+/// A warning for each name that several phones were recorded under.
+pub fn namesakes(plan: &Plan, outcomes: &[Outcomes]) -> Vec<String> {
+    let mut names = Vec::new();
+    for (device, outcomes) in plan.devices.iter().zip(outcomes) {
+        if let Some((_, measurement)) = measured(std::slice::from_ref(outcomes)).next() {
+            let serial = Some(device.profile.name.clone());
+            gather(&mut names, measurement.device.slug.clone(), serial);
+        }
+    }
+    names.retain(|(_, serials)| serials.len() > 1);
+    let warn = |(slug, serials): (_, Vec<_>)| {
+        format!(
+            "warning: {} are all recorded as {slug}, whose run files show only the last; name each with `bench devices add NAME --serial SERIAL`",
+            some_of(&serials)
+        )
+    };
+    names.into_iter().map(warn).collect()
+}
+
 /// What holds for several cells is said once.
 fn gather(said: &mut Vec<(String, Vec<String>)>, words: String, label: Option<String>) {
     match said.iter_mut().find(|(known, _)| *known == words) {
@@ -237,6 +258,7 @@ fn gather(said: &mut Vec<(String, Vec<String>)>, words: String, label: Option<St
     }
 }
 
+/// A cell's label holds commas.
 fn some_of(labels: &[String]) -> String {
     match labels {
         [first, second, rest @ ..] if rest.len() > 1 => {

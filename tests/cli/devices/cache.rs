@@ -4,7 +4,7 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
-use super::{pushed, quick};
+use super::{own_cache, pushed, quick};
 use crate::support::rig::{Phone, Rig};
 use crate::support::{Folder, Ran, model};
 
@@ -49,6 +49,41 @@ fn a_changed_file_is_pushed_again_and_a_merely_touched_one_is_not() {
         );
         std::fs::remove_file(&path).unwrap();
         assert_eq!(pushed(&run()), ["conv_f32.tflite"]);
+    });
+}
+
+/// Notes the model's length, and then lengthens it.
+const VANDAL: &str = r#"#!/system/bin/sh
+model=$(echo ../../in/*/conv_f32.tflite)
+wc -c <"$model" >>/data/local/tmp/lengths
+echo damage >>"$model"
+echo '{"stage": "done", "figures": {"latency_p50_ms": 1}}' >report.json
+"#;
+
+#[test]
+fn damage_between_two_launches_is_mended_before_the_second() {
+    Rig::of(1).with_runtime().run(|phones| {
+        let folder = Folder::new();
+        let bench = |args: &[&str]| {
+            let mut command = folder.command();
+            Ran::of(command.env("BENCH_CACHE", own_cache(&folder)).args(args)).exits(0)
+        };
+        folder.write("runner", VANDAL);
+        bench(&["runtime", "add", "runner", "--target", "linux-x86_64"]);
+        let (model, serial) = (model("conv_f32.tflite"), phones[0].serial());
+        bench(&[
+            "run",
+            &model,
+            "--device",
+            &serial,
+            "--repeats",
+            "2",
+            "--no-check",
+        ]);
+        assert_eq!(
+            std::fs::read_to_string(phones[0].data("lengths")).unwrap(),
+            format!("{}\n", size("conv_f32.tflite")).repeat(3)
+        );
     });
 }
 

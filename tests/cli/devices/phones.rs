@@ -165,3 +165,26 @@ fn odd_file_names_work_and_no_serial_is_published() {
         }
     });
 }
+
+#[test]
+fn two_phones_of_one_model_are_each_compared_with_themselves() {
+    Rig::of(2).with_runtime().run(|phones| {
+        phones[1].set_prop("ro.product.model", "Rig Phone 1");
+        let (folder, old) = (Folder::new(), model("conv_f32.tflite"));
+        let both = format!("{},{}", phones[0].serial(), phones[1].serial());
+        let mut run = quick(&folder, &both, &["conv_f32.tflite"]);
+        let ran = Ran::of(run.args(["--against", &old]))
+            .exits(0)
+            .says("are all recorded as rig-phone-1");
+        let cells = ran.json();
+        let compared = |new: usize| &cells[new]["comparison"];
+        assert_eq!(
+            [&compared(1)["device"], &compared(3)["device"]],
+            ["rig-phone-1", "rig-phone-1-2"]
+        );
+        assert_ne!(
+            compared(1)["base"]["measurement"],
+            compared(3)["base"]["measurement"]
+        );
+    });
+}

@@ -16,6 +16,9 @@ const MOVING: &str = "{spinner} {prefix:.bold}  {msg} {wide_bar} {bytes}/{total_
 /// In a CI log, a wait says that it goes on this often.
 const REMINDER_SECONDS: u64 = 30;
 
+/// Told the bytes received and the bytes expected.
+pub type Meter<'a> = &'a mut dyn FnMut(u64, u64);
+
 pub struct Progress {
     terminal: Option<MultiProgress>,
     lines: Mutex<HashMap<String, Line>>,
@@ -46,6 +49,20 @@ impl Progress {
             Some(bars) => bars.println(text),
             None => writeln!(std::io::stderr(), "{text}"),
         };
+    }
+
+    /// Shows `fetch` at work on a line of its own.
+    pub fn download<T>(&self, line: &str, what: &str, fetch: impl FnOnce(Meter) -> T) -> T {
+        let fetched = fetch(&mut |received, expected| {
+            let event = Event::Downloading {
+                what,
+                received,
+                expected,
+            };
+            self.hear(line, event);
+        });
+        self.hear(line, Event::Done);
+        fetched
     }
 
     /// The device's present state. Without a terminal, it is said once for each `topic`.

@@ -1,0 +1,45 @@
+//! What a reader must know about a cell's samples before trusting their median.
+
+use crate::model::Model;
+use crate::record::display::counted;
+use crate::record::{Conditions, Metric, Sample};
+
+pub fn of(samples: &[Sample], conditions: &Conditions, model: &Model) -> Vec<String> {
+    let kept: Vec<_> = samples.iter().filter(|sample| !sample.discarded).collect();
+    let mut caveats = Vec::new();
+    let throttled: Vec<_> = kept
+        .iter()
+        .filter_map(|sample| sample.throttled.as_ref())
+        .collect();
+    if let Some(reason) = throttled.first() {
+        caveats.push(format!(
+            "{} ran on a device that was held back: {reason}",
+            counted(throttled.len(), "sample")
+        ));
+    }
+    // In one launch, noise alone can look like a fall.
+    let falling = kept.iter().filter(|sample| sample.settled == Some(false));
+    if falling.count() * 2 > kept.len() {
+        caveats.push("the latency was still falling when the warm-up's time ran out".to_owned());
+    }
+    let own = model.context();
+    if let (Some(cache), Some(asked), false) = (own.cache, conditions.context_length, own.resizable)
+        && asked < cache
+        && model.context_length() != Some(asked)
+    {
+        caveats.push(format!("the model's cache is fixed at {cache} tokens, so a context of {asked} limits the tokens but saves no work"));
+    }
+    let produced = kept
+        .iter()
+        .filter_map(|sample| sample.figures.get(&Metric::DecodeTokens))
+        .copied()
+        .reduce(f64::min);
+    if let Some((produced, asked)) = produced.zip(conditions.decode_tokens)
+        && produced < f64::from(asked)
+    {
+        caveats.push(format!(
+            "{produced} of the {asked} tokens asked for were decoded; the rate is of those"
+        ));
+    }
+    caveats
+}
