@@ -1,37 +1,35 @@
 """Do we read the same speed as Google's own tools? Launched in turn, at equal threads."""
 
 import json
+import math
 import os
 import re
 import shutil
 import statistics
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
 from workbench import MODELS, PEERS, head, output, row, run_on_cpu, scratch
 
-ROUNDS = 10
+ROUNDS = 60
 THREADS = 1
 
 
-def compare(
-    name: str,
-    ours: Callable[[], list[float]],
-    peer: Callable[[], float],
-    best: Callable[[list[float]], float],
-) -> None:
-    """Neighbours on a shared machine only ever slow a launch, so each side's best is given too."""
-    own_launches, peer_launches = [], []
+def compare(name: str, ours: Callable[[], list[float]], peer: Callable[[], float]) -> None:
+    """Each round has two of our launches between two of the peer's, which cancels a drift."""
+    if len(sys.argv) > 1 and sys.argv[1] not in name:
+        return
+    own, theirs = [], []
     for _ in range(ROUNDS):
-        own_launches += ours()
-        peer_launches += [peer(), peer()]
-    summaries: dict[str, Callable[[list[float]], float]] = {
-        "best": best,
-        "median": statistics.median,
-    }
-    for label, summary in summaries.items():
-        own, theirs = summary(own_launches), summary(peer_launches)
-        row(name, label, f"{own:.4g}", f"{theirs:.4g}", f"{own / theirs - 1:+.1%}")
+        before, launches, after = peer(), ours(), peer()
+        own.append(statistics.geometric_mean(launches))
+        theirs.append(statistics.geometric_mean([before, after]))
+    logs = [math.log(one / other) for one, other in zip(own, theirs, strict=True)]
+    mean, margin = statistics.mean(logs), 2 * statistics.stdev(logs) / math.sqrt(ROUNDS)
+    found, low, high = (f"{math.expm1(log):+.1%}" for log in (mean, mean - margin, mean + margin))
+    means = (f"{statistics.geometric_mean(side):.4g}" for side in (own, theirs))
+    row(name, *means, found, f"{low} to {high}")
 
 
 def two_launches(field: str, model: Path) -> list[float]:
@@ -43,7 +41,7 @@ def two_launches(field: str, model: Path) -> list[float]:
 def main(folder: Path) -> None:
     # Cores differ in speed from moment to moment, so both sides get the same one.
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    head("Figure", f"Of {2 * ROUNDS} launches", "bench", "Peer", "Difference")
+    head("Figure", "bench", "Peer", "Difference", "95% interval")
     graph = MODELS / "resnet18.tflite"
 
     def peer_latency() -> float:
@@ -53,9 +51,7 @@ def main(folder: Path) -> None:
         )
         return float(json.loads((folder / "r.json").read_bytes())["latency"]["median_ms"])
 
-    compare(
-        "ResNet-18, p50 in ms", lambda: two_launches("latency_p50_ms", graph), peer_latency, min
-    )
+    compare("ResNet-18, p50 in ms", lambda: two_launches("latency_p50_ms", graph), peer_latency)
 
     # The peer writes its cache beside the model.
     bundle = Path(shutil.copy(MODELS / "smollm2-135m.litertlm", folder))
@@ -69,7 +65,6 @@ def main(folder: Path) -> None:
         "SmolLM2-135M, decoded tokens/s",
         lambda: two_launches("decode_tokens_per_s", bundle),
         peer_rate,
-        max,
     )
 
 

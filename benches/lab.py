@@ -1,20 +1,23 @@
-"""What staging costs beside a bare `adb push`, and how the lab scales to 16 phones.
+"""What staging costs beside a bare `adb push`, how the lab scales, and what watching a run costs.
 
 Runs in the phone rig, with a stand-in runner that only sleeps, so that no model's time is counted.
 """
 
-import argparse
 import os
 import statistics
 import subprocess
 import sys
-import tempfile
+import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from workbench import EXAMPLES, PROJECT, head, row
+from workbench import BENCH, EXAMPLES, MODELS, PROJECT, capped, chain, head, output, row, scratch
 
+PHONES = 16
+LAUNCH_SECONDS = 2
+WATCHED_SECONDS = 40
 SMALL_MODEL = EXAMPLES / "conv_f32.tflite"
 RUNNER = """#!/system/bin/sh
 sleep {seconds}
@@ -35,33 +38,24 @@ class Run:
 
 
 class Lab:
-    def __init__(self, bench: Path, folder: Path) -> None:
-        self.bench, self.folder = bench, folder
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self.serials = os.environ["RIG_SERIALS"].split()
-        library = Path(self.call("runtime", "fetch"))
+        library = Path(output([BENCH, "runtime", "fetch"], folder).strip())
         (folder / "cache").mkdir()
         (folder / "cache/runtimes").symlink_to(library.parents[2])
         os.environ["BENCH_CACHE"] = str(folder / "cache")
 
-    def call(self, *arguments: str) -> str:
-        return subprocess.check_output([self.bench, *arguments], cwd=self.folder, text=True).strip()
-
     def let_runner_sleep(self, seconds: float) -> None:
         (self.folder / "runner").write_text(RUNNER.format(seconds=seconds))
-        self.call("runtime", "add", "runner", "--target", "linux-x86_64")
+        output([BENCH, "runtime", "add", "runner", "--target", "linux-x86_64"], self.folder)
 
     def run(self, models: list[Path], phones: int = 1, repeats: int = 1) -> Run:
         flags = ["--accelerator", "cpu", "--no-check", "--repeats", str(repeats)]
-        devices = ",".join(self.serials[:phones])
+        flags += ["--device", ",".join(self.serials[:phones])]
         began, lines, peak_mb = time.perf_counter(), [], 0.0
-        with subprocess.Popen(
-            [self.bench, "run", *models, "--device", devices, *flags],
-            cwd=self.folder,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            text=True,
-        ) as bench:
-            for line in bench.stderr or []:
+        with capped([BENCH, "run", *models, *flags], self.folder, subprocess.PIPE) as bench:
+            for line in map(bytes.decode, bench.stderr or []):
                 lines.append((time.perf_counter(), line))
                 if "first launch" in line:
                     status = Path(f"/proc/{bench.pid}/status").read_text()
@@ -70,85 +64,107 @@ class Lab:
             raise RuntimeError("".join(line for _, line in lines))
         return Run(time.perf_counter() - began, lines, peak_mb)
 
-    def shell(self, script: str) -> None:
-        subprocess.run(
-            ["adb", "-s", self.serials[0], "shell", script], check=True, capture_output=True
-        )
+    def adb(self, *arguments: str | Path) -> None:
+        subprocess.run(["adb", "-s", self.serials[0], *arguments], check=True, capture_output=True)
 
     def push(self, model: Path, *flags: str) -> float:
-        command = ["adb", "-s", self.serials[0], "push", *flags, str(model), "/data/local/tmp/bare"]
         began = time.perf_counter()
-        subprocess.run(command, check=True, capture_output=True)
+        self.adb("push", *flags, model, "/data/local/tmp/bare")
         seconds = time.perf_counter() - began
-        self.shell("rm /data/local/tmp/bare")
+        self.adb("shell", "rm /data/local/tmp/bare")
         return seconds
 
-    def stage(self, model: Path) -> Run:
-        self.shell(f"find /data/local/tmp/bench-lab/files -size {model.stat().st_size}c -delete")
-        return self.run([model])
+    def unstage(self, model: Path) -> None:
+        size = model.stat().st_size
+        self.adb("shell", f"find /data/local/tmp/bench-lab/files -size {size}c -delete")
 
 
 def staging(lab: Lab, model: Path, rounds: int) -> None:
-    lab.let_runner_sleep(0.1)
-    twin = lab.folder / f"twin{model.suffix}"
-    twin.symlink_to(model)
+    lab.let_runner_sleep(0.02)
     lab.run([model, SMALL_MODEL])
     table = []
     for _ in range(rounds):
-        bare, plain = lab.push(model), lab.push(model, "-Z")
-        first, small, again = lab.stage(model), lab.stage(SMALL_MODEL), lab.run([model, twin])
+        lab.unstage(model)
+        bare, plain, first = lab.push(model), lab.push(model, "-Z"), lab.run([model])
+        staged = first.times(f"pushed {model.name}")[0] - first.times(f"pushing {model.name}")[0]
+        # The phones share our disk, whose flush of the pushed file would be timed next.
+        os.sync()
+        again = lab.run([model])
         if again.times("pushing"):
             raise RuntimeError("a staged model was pushed again")
-        staged = first.times(f"pushed {model.name}")[0] - first.times(f"pushing {model.name}")[0]
-        # From one cell's end to the next one's launch, which is staging and a little more.
-        restaged = again.times("first launch")[1] - again.times("[stand-in")[0]
-        table.append((bare, plain, staged, restaged, first.peak_mb, small.peak_mb))
-    bare, plain, staged, restaged, big_mb, small_mb = map(
-        statistics.median, zip(*table, strict=True)
-    )
+        table.append((bare, plain, staged, restaging(lab, model), again.seconds, first.peak_mb))
+    bare, plain, staged, restaged, whole, peak_mb = map(statistics.median, zip(*table, strict=True))
+    lab.unstage(model)
 
     head(f"{model.stat().st_size / 1e6:.0f} MB", "Time", "Of `adb push`", "Of `adb push -Z`")
     for name, seconds in [
         ("`adb push`", bare),
-        ("`adb push -Z` (no compression)", plain),
+        ("`adb push -Z`, without compression", plain),
         ("Staging, verified", staged),
-        ("Staging again, with all else before a launch", restaged),
+        ("Staging again, with all else between two launches", restaged),
+        ("A whole `bench run` of the staged model", whole),
     ]:
         row(name, f"{seconds:.3g} s", f"{seconds / bare:.1%}", f"{seconds / plain:.1%}")
-    print(f"\nPeak memory of bench: {big_mb:.0f} MB, and {small_mb:.0f} MB with a 0.1 MB model.")
+    print(f"\nPeak memory of bench while staging: {peak_mb:.0f} MB.")
 
 
-def scaling(lab: Lab, sleep: float, rounds: int) -> None:
+def restaging(lab: Lab, model: Path) -> float:
+    """From the end of another model's cell to this one's launch."""
+    for models in ([SMALL_MODEL, model], [model, SMALL_MODEL]):
+        run = lab.run(models)
+        launched, ended = run.times(f"{model.stem} on cpu: first")[0], run.times("[stand-in")[0]
+        if launched > ended:
+            return launched - ended
+    raise RuntimeError("the model ran first in either order")
+
+
+def scaling(lab: Lab, rounds: int) -> None:
     lab.let_runner_sleep(0)
-    lab.run([SMALL_MODEL], len(lab.serials))
-    lab.let_runner_sleep(sleep)
-    counts = (1, len(lab.serials))
+    lab.run([SMALL_MODEL], PHONES)
+    os.sync()
+    lab.let_runner_sleep(LAUNCH_SECONDS)
+    counts = (1, PHONES)
     table = [[lab.run([SMALL_MODEL], count, 6).seconds for count in counts] for _ in range(rounds)]
     times = [statistics.median(side) for side in zip(*table, strict=True)]
-    head(f"Phones, each with 7 launches of {sleep:g} s", "Whole process", "Of one phone's time")
+    head(f"Phones, each with 7 launches of {LAUNCH_SECONDS} s", "Whole process", "Of one phone's")
     for count, seconds in zip(counts, times, strict=True):
         row(count, f"{seconds:.3g} s", f"{seconds / times[0]:.2f}")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("bench", type=Path)
-    parser.add_argument("model", type=Path, help="a large .tflite model")
-    parser.add_argument("--phones", type=int, default=16)
-    parser.add_argument("--sleep", type=float, default=2, help="seconds that a launch takes")
-    parser.add_argument("--rounds", type=int, default=3)
-    arguments = parser.parse_args()
-    bench = arguments.bench.resolve()
-    if "RIG_SERIALS" not in os.environ:
-        # The rig has no network.
-        subprocess.run([bench, "runtime", "fetch"], check=True, stdout=subprocess.DEVNULL)
-        rig = str(PROJECT / "tests/rig/phone-rig")
-        os.execv(rig, [rig, "-n", str(arguments.phones), "--", sys.executable, *sys.argv])
-    with tempfile.TemporaryDirectory() as folder:
-        lab = Lab(bench, Path(folder))
-        staging(lab, arguments.model.resolve(), arguments.rounds)
-        scaling(lab, arguments.sleep, arguments.rounds)
+def cpu_seconds() -> float:
+    """Of every process in the rig, the ended ones included: bench, the adb server and the phones."""
+    ticks = 0
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            ticks += sum(map(int, stat.read_text().rpartition(")")[2].split()[11:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def watching(lab: Lab) -> None:
+    """While the runner sleeps, all the work in the rig is the trace's and the heartbeat's."""
+    margin = 2
+    lab.let_runner_sleep(WATCHED_SECONDS + 2 * margin)
+    run = threading.Thread(target=lab.run, args=([SMALL_MODEL],))
+    run.start()
+    time.sleep(margin)
+    before = cpu_seconds()
+    time.sleep(WATCHED_SECONDS)
+    share = (cpu_seconds() - before) / WATCHED_SECONDS
+    run.join()
+    print(f"\nTracing a launch, host and phone together, takes {share:.2%} of one core.")
+
+
+def main(folder: Path) -> None:
+    lab = Lab(folder)
+    staging(lab, MODELS / "chain-420mb.tflite", 5)
+    scaling(lab, 3)
+    watching(lab)
+    staging(lab, chain(folder, 4000, 512), 1)
 
 
 if __name__ == "__main__":
-    main()
+    if "RIG_SERIALS" not in os.environ:
+        rig = str(PROJECT / "tests/rig/phone-rig")
+        os.execv(rig, [rig, "-n", str(PHONES), "--", sys.executable, *sys.argv])
+    with scratch() as place:
+        main(Path(place))

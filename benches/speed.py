@@ -13,10 +13,10 @@ from workbench import (
     EXAMPLES,
     MODELS,
     PEERS,
-    PROJECT,
     WORK,
     Command,
     Cost,
+    chain,
     cost,
     head,
     in_turn,
@@ -35,12 +35,6 @@ def beside(work: str, ours: Command, peer: Command, folder: Path, rounds: int) -
     own, theirs = in_turn(sides, rounds)
     row(work, own, f"`{Path(str(peer[0])).name}` {theirs}", f"{theirs.seconds / own.seconds:.1f}")
     return own
-
-
-def chain(folder: Path, layers: int, width: int) -> Path:
-    path = folder / f"chain-{layers}x{width}.tflite"
-    output([sys.executable, PROJECT / "benches/make_chain.py", path, layers, width], folder)
-    return path
 
 
 def samples(folder: Path) -> None:

@@ -5,13 +5,16 @@ import os
 import resource
 import statistics
 import subprocess
+import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from subprocess import DEVNULL, Popen
+from typing import IO, Any
 
 PROJECT = Path(__file__).resolve().parent.parent
 WORK = PROJECT / "target/benches"
@@ -39,20 +42,27 @@ def scratch() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(dir=WORK)
 
 
-def cost(command: Command, folder: Path) -> Cost:
-    """One run under the caps. The peak is never below this script's own, which a child inherits."""
+@contextmanager
+def capped(command: Command, folder: Path, stderr: IO[bytes] | int) -> Iterator[Popen[bytes]]:
+    """Starts a process under the caps on memory and time."""
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP_BYTES, MEMORY_CAP_BYTES))
-    with tempfile.TemporaryFile() as said:
-        began = time.perf_counter()
-        process = subprocess.Popen(
-            list(map(str, command)), cwd=folder, stdout=subprocess.DEVNULL, stderr=said
-        )
+    with Popen(list(map(str, command)), cwd=folder, stdout=DEVNULL, stderr=stderr) as process:
         deadline = threading.Timer(TIME_CAP_SECONDS, process.kill)
         deadline.start()
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - began
-        deadline.cancel()
-        process.returncode = os.waitstatus_to_exitcode(status)
+        try:
+            yield process
+        finally:
+            deadline.cancel()
+
+
+def cost(command: Command, folder: Path) -> Cost:
+    """The peak is never below this script's own, which a child inherits."""
+    with tempfile.TemporaryFile() as said:
+        began = time.perf_counter()
+        with capped(command, folder, said) as process:
+            _, status, usage = os.wait4(process.pid, 0)
+            seconds = time.perf_counter() - began
+            process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode != 0:
             said.seek(0)
             raise RuntimeError(f"{command} ended with {process.returncode}: {said.read()[-600:]!r}")
@@ -84,6 +94,13 @@ def run_on_cpu(arguments: Command) -> list[dict[str, Any]]:
         command = [BENCH, "run", "--accelerator", "cpu", "--json", "--no-check", *arguments]
         cells: list[dict[str, Any]] = json.loads(output(command, Path(folder)))
     return cells
+
+
+def chain(folder: Path, layers: int, width: int) -> Path:
+    """Made by another process, so that this one stays small."""
+    path = folder / f"chain-{layers}x{width}.tflite"
+    output([sys.executable, PROJECT / "benches/make_chain.py", path, layers, width], folder)
+    return path
 
 
 def row(*cells: object) -> None:
