@@ -13,10 +13,17 @@ use crate::record::{Accelerator, Audit, Conditions, Metric, Runtime};
 pub struct Reading {
     pub conditions: Conditions,
     /// False where neither the log nor the user says; it was then judged as a CPU run.
-    pub knows_accelerator: bool,
+    knows_accelerator: bool,
     pub runtime: Option<Runtime>,
     pub audit: Audit,
     pub figures: BTreeMap<Metric, f64>,
+}
+
+impl Reading {
+    pub fn accelerator(&self) -> Option<Accelerator> {
+        self.knows_accelerator
+            .then_some(self.conditions.accelerator)
+    }
 }
 
 /// Its figures would be published under the wrong accelerator.

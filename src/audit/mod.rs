@@ -6,6 +6,8 @@ mod causes;
 mod caveats;
 mod evidence;
 pub mod generation;
+pub mod imported;
+pub mod json;
 mod judge;
 pub mod kept;
 mod outcome;

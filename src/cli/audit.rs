@@ -5,28 +5,19 @@ use std::io::{BufRead, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::output::Stdout;
 use super::{Status, tell};
-use crate::audit::{self, kept};
+use crate::audit::{self, json, kept};
 use crate::model::Model;
 use crate::parse::{self, Facts};
 use crate::record::published::{self, Run};
-use crate::record::{Accelerator, Audit, Conditions, Measurement, Metric, Verdict};
+use crate::record::{Accelerator, Audit, Conditions, Measurement};
 use crate::store::Document;
 
 const READS: &str = "bench audit reads the logs and result files of LiteRT's and LiteRT-LM's programs, \
     logcat, ONNX Runtime's placement log, run files, cards and measurement folders";
-/// Some published fall-backs carry the CPU's speed.
-const SPEEDS: [&str; 4] = [
-    "latency_p50_ms",
-    "prefill_tokens_per_s",
-    "decode_tokens_per_s",
-    "ttft_ms",
-];
-/// Enough to tell a log from a record, and to hold any result file.
-const HEAD_BYTES: u64 = 1 << 20;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -74,43 +65,21 @@ fn open(path: &Path) -> anyhow::Result<Box<dyn Read>> {
     Ok(if path == Path::new("-") {
         Box::new(std::io::stdin().lock())
     } else if path.is_dir() {
-        let mut inside = ["measurement.json", "card.json"]
-            .into_iter()
-            .map(|name| File::open(path.join(name)));
-        Box::new(
-            inside
-                .find_map(Result::ok)
-                .ok_or_else(|| anyhow!("this folder is not one measurement or card; name one of those, or a log or a run file. `bench report` shows a whole store"))?,
-        )
+        let mut inside = ["measurement.json", "card.json"].into_iter();
+        let record = inside.find_map(|name| File::open(path.join(name)).ok());
+        Box::new(record.context(
+            "this folder is not one measurement or card; name one of those, or a log or a run \
+             file. `bench report` shows a whole store",
+        )?)
     } else {
         Box::new(File::open(path)?)
     })
 }
 
-/// The processes of a log, or the one in a protobuf result file.
-pub fn processes(
-    mut input: impl Read,
-) -> anyhow::Result<impl Iterator<Item = anyhow::Result<Facts>>> {
-    let mut head = Vec::new();
-    input.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
-    if crate::model::is_runnable(&head) {
-        bail!("this is a model, not a log; `bench inspect` shows it and `bench run` measures it");
-    }
-    let result = parse::read_result_file(&head);
-    let log = result
-        .is_none()
-        .then(|| parse::read_log(std::io::Cursor::new(head).chain(input)));
-    Ok(result
-        .map(Ok)
-        .into_iter()
-        .chain(log.into_iter().flatten())
-        .map(|facts| Ok(facts?)))
-}
-
-struct Auditor<'a, W> {
+struct Auditor<'a> {
     args: &'a Args,
     model: Option<&'a Model>,
-    out: W,
+    out: BufWriter<Stdout>,
     told: usize,
     status: Status,
 }
@@ -124,17 +93,11 @@ struct Told<'a> {
     is_finding: bool,
 }
 
-impl<W: Write> Auditor<'_, W> {
+impl Auditor<'_> {
     fn input(&mut self, input: impl Read) -> anyhow::Result<()> {
         let mut input = BufReader::new(input);
-        let start = input.fill_buf()?;
-        if !start
-            .strip_prefix("\u{feff}".as_bytes())
-            .unwrap_or(start)
-            .trim_ascii_start()
-            .starts_with(b"{")
-        {
-            return processes(input)?.try_for_each(|facts| self.process(&facts?));
+        if !parse::is_json(input.fill_buf()?) {
+            return parse::read_processes(input)?.try_for_each(|facts| self.process(&facts?));
         }
         match Document::from_reader(input).map_err(|problem| anyhow!("{problem}\n{READS}"))? {
             Document::Measurement(measurement) => self.measurement(&measurement),
@@ -171,39 +134,24 @@ impl<W: Write> Auditor<'_, W> {
             ..
         } = &reading;
         let program = facts.program.map(parse::Program::name);
-        let accelerator = reading
-            .knows_accelerator
-            .then_some(conditions.accelerator.name());
+        let accelerator = reading.accelerator().map(Accelerator::name);
         let lines = facts
             .span
             .as_ref()
             .map(|span| format!("lines {}–{}", span.start(), span.end()));
-        let file = facts.stated.model_path.as_deref().map(parse::file_name);
+        let file = facts.stated.artifact();
         let heading = [file, program, accelerator]
             .into_iter()
             .flatten()
             .map(String::from);
         let told = Told {
             heading: heading.chain(conditions.workload()).chain(lines).collect(),
-            figures: shown(|metric| Some(metric.show(*figures.get(&metric)?))),
+            figures: tell::figures(|metric| Some(metric.show(*figures.get(&metric)?))),
             is_finding: audit.is_failure(),
             audit,
             conditions,
         };
-        self.tell(told, || {
-            let mut object = published::log_json(audit, conditions, figures, reading.runtime);
-            object["runner"] = json!(program);
-            object["artifact"] = json!(file);
-            object["accelerator"] = json!(accelerator);
-            object["conditions"]["accelerator"] = json!(accelerator);
-            object["env"]["runtime_version"] = json!(facts.stated.runtime_version);
-            // An excerpt may show no outcome, and a crash no stage.
-            if audit.verdict() == Verdict::NoResult {
-                object["runs"] = Value::Null;
-                object["loads"] = json!(facts.loaded);
-            }
-            object
-        });
+        self.tell(told, || json::of_process(facts, &reading));
         Ok(())
     }
 
@@ -237,24 +185,12 @@ impl<W: Write> Auditor<'_, W> {
                     .into_iter()
                     .chain(run.disclaimers().into_iter().map(String::from))
                     .collect(),
-                figures: shown(|metric| Some(metric.show(*figures.get(&metric)?))),
+                figures: tell::figures(|metric| Some(metric.show(*figures.get(&metric)?))),
                 is_finding: audit.is_failure(),
                 audit: &audit,
                 conditions: &conditions,
             };
-            self.tell(told, || {
-                let mut object = published::run_json(run, &audit);
-                if audit.verdict() == Verdict::FellBack {
-                    for speed in SPEEDS {
-                        object[speed] = Value::Null;
-                    }
-                }
-                object["delegated_ops"] = json!(audit.delegated_ops);
-                object["total_ops"] = json!(audit.total_ops);
-                object["model_id"] = json!(model_id);
-                object["device"] = json!(device);
-                object
-            });
+            self.tell(told, || json::of_published(model_id, device, run, &audit));
         }
         Ok(())
     }
@@ -280,7 +216,7 @@ impl<W: Write> Auditor<'_, W> {
             .chain(measurement.disclaimers().into_iter().map(String::from));
         let told = Told {
             heading: heading.collect(),
-            figures: shown(|metric| Some(measurement.estimate(metric)?.show(metric))),
+            figures: tell::figures(|metric| Some(measurement.estimate(metric)?.show(metric))),
             is_finding: measurement.is_finding(),
             audit,
             conditions,
@@ -306,22 +242,10 @@ impl<W: Write> Auditor<'_, W> {
         let text = if self.args.json {
             format!("{}\n{:#}", if first { "[" } else { "," }, object())
         } else {
-            let class = told
-                .audit
-                .failure_class
-                .as_ref()
-                .map(|class| format!(" ({class})"));
-            let verdict = match told.audit.verdict() {
-                Verdict::NoResult => "neither a result nor a failure is shown".into(),
-                verdict => format!("{verdict}{}", class.unwrap_or_default()),
-            };
-            let heading = tell::printable(&format!("{}: {verdict}", told.heading.join(", ")));
             let gap = if first { "" } else { "\n" };
-            format!(
-                "{gap}{}\n{}",
-                heading.trim_start_matches(": "),
-                tell::audit(told.audit, told.conditions, &told.figures)
-            )
+            let heading = tell::heading(&told.heading, told.audit);
+            let body = tell::audit(told.audit, told.conditions, &told.figures);
+            format!("{gap}{heading}\n{body}")
         };
         self.write(&text);
     }
@@ -330,11 +254,4 @@ impl<W: Write> Auditor<'_, W> {
     fn write(&mut self, text: &str) {
         self.out.write_all(text.as_bytes()).ok();
     }
-}
-
-fn shown(show: impl Fn(Metric) -> Option<String>) -> Vec<String> {
-    let told = tell::TOLD
-        .into_iter()
-        .filter_map(|metric| Some(format!("{} {}", metric.label(), show(metric)?)));
-    told.collect()
 }

@@ -4,7 +4,7 @@ use crate::audit::{some_of, title};
 use crate::record::display::{SOFTWARE_GPU, bytes, counted, number, percent};
 use crate::record::{
     Accelerator, Audit, Cause, Conditions, Generation, GraphPlacement, LeftOff, Metric, Parity,
-    ProfileRow,
+    ProfileRow, Verdict,
 };
 
 const MAX_CAUSES: usize = 6;
@@ -13,7 +13,7 @@ const MAX_PROFILE_ROWS: usize = 4;
 const MAX_QUOTED_CHARS: usize = 200;
 
 /// The figures worth a line, in the order in which they are told.
-pub const TOLD: [Metric; 10] = [
+const TOLD: [Metric; 10] = [
     Metric::PrefillTokensPerS,
     Metric::DecodeTokensPerS,
     Metric::TtftMs,
@@ -25,6 +25,22 @@ pub const TOLD: [Metric; 10] = [
     Metric::InitReportedMs,
     Metric::PeakMemMb,
 ];
+
+/// The figures for which `show` has a value, each under its label.
+pub fn figures(show: impl Fn(Metric) -> Option<String>) -> Vec<String> {
+    let labelled = |metric: Metric| Some(format!("{} {}", metric.label(), show(metric)?));
+    TOLD.into_iter().filter_map(labelled).collect()
+}
+
+/// What is known of which run this is, and its verdict.
+pub fn heading(names: &[String], audit: &Audit) -> String {
+    let verdict = match (audit.verdict(), &audit.failure_class) {
+        (Verdict::NoResult, _) => "neither a result nor a failure is shown".into(),
+        (verdict, Some(class)) => format!("{verdict} ({class})"),
+        (verdict, None) => verdict.to_string(),
+    };
+    printable(format!("{}: {verdict}", names.join(", ")).trim_start_matches(": "))
+}
 
 /// Indented lines on everything but the verdict, ending in the advice. `figures` may be empty.
 pub fn audit(audit: &Audit, conditions: &Conditions, figures: &[String]) -> String {
@@ -73,9 +89,9 @@ fn placement(audit: &Audit, accelerator: Accelerator) -> Vec<String> {
         Accelerator::Cpu => "the CPU's delegate".to_owned(),
         _ => format!("the {}", title(accelerator)),
     };
-    let unindexed =
-        |graph: &&crate::record::Subgraph| graph.delegate.ends_with("ExecutionProvider");
-    let providers: Vec<_> = audit.subgraphs.iter().filter(unindexed).collect();
+    let graphs = audit.subgraphs.iter();
+    let providers =
+        Vec::from_iter(graphs.filter(|graph| graph.delegate.ends_with("ExecutionProvider")));
     if !providers.is_empty() {
         let told = providers.iter().map(|provider| match provider.total {
             Some(total) => format!(
@@ -269,8 +285,12 @@ pub fn slowest(rows: &[ProfileRow]) -> Option<String> {
 }
 
 fn quoted(text: &str) -> String {
-    match text.trim().char_indices().nth(MAX_QUOTED_CHARS) {
-        Some((end, _)) => format!("{}…", &text.trim()[..end]),
-        None => text.trim().to_owned(),
+    shortened(text.trim(), MAX_QUOTED_CHARS)
+}
+
+pub fn shortened(text: &str, most_chars: usize) -> String {
+    match text.char_indices().nth(most_chars) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
     }
 }

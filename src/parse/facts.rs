@@ -150,9 +150,11 @@ pub struct Stated {
     pub cache: Option<CacheState>,
 }
 
-/// The last part of a path from any system.
-pub fn file_name(path: &str) -> &str {
-    path.rsplit(['/', '\\']).next().unwrap_or(path)
+impl Stated {
+    /// The name of the model's file, in a path from any system.
+    pub fn artifact(&self) -> Option<&str> {
+        self.model_path.as_deref()?.rsplit(['/', '\\']).next()
+    }
 }
 
 /// The log's error lines, reduced as they pass.

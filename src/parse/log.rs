@@ -20,6 +20,8 @@ const MAX_STRANGERS: usize = 100;
 pub enum LogError {
     #[error(transparent)]
     Io(#[from] std::io::Error),
+    #[error("this is a model, not a log; `bench inspect` shows it and `bench run` measures it")]
+    IsAModel,
     #[error("line {0} is longer than {limit} MiB, so this is no log", limit = MAX_LINE_BYTES >> 20)]
     LineTooLong(u64),
     #[error(

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Inspection;
 use crate::audit::{Preflight, some_of};
-use crate::cli::tell::printable;
+use crate::cli::tell::{printable, shortened};
 use crate::model::arithmetic::sum;
 use crate::model::summary::{Counts, Summary, TensorSummary};
 use crate::model::{Difference, Topic};
@@ -257,10 +257,7 @@ fn label(topic: Topic) -> &'static str {
 
 /// Empty without rows.
 fn table<const N: usize>(head: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
-    let cell = |text: String| match text.char_indices().nth(LONGEST_CELL) {
-        Some((end, _)) => printable(&text[..end]) + "…",
-        None => printable(&text),
-    };
+    let cell = |text: String| printable(&shortened(&text, LONGEST_CELL));
     let mut table = comfy_table::Table::new();
     table
         .load_style(comfy_table::presets::NOTHING)

@@ -3,9 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::anyhow;
-
-use super::import_log::LogArgs;
+use super::{LogArgs, checked};
 use crate::parse::table::{self, Field};
 use crate::record::FORMAT_VERSION;
 use crate::record::published::{Basis, ModelId, json_name};
@@ -25,8 +23,7 @@ pub struct TableArgs {
 /// The rows of each model in the table.
 pub fn read(path: &Path, log: &LogArgs, args: &TableArgs) -> anyhow::Result<Vec<CrossRuntimeRows>> {
     if let Some(id) = &log.model_id {
-        id.parse::<ModelId>()
-            .map_err(|cause| anyhow!("--model-id: {cause}"))?;
+        checked::<ModelId>("--model-id", id)?;
     }
     let given = [
         (Field::Model, log.model_id.clone()),

@@ -1,19 +1,27 @@
 //! `bench import`
 
+mod excerpts;
+mod log;
+mod placement;
+mod reparse;
+mod table;
+
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 
-use super::import_log::{self, LogArgs};
-use super::import_table::{self, TableArgs};
 use super::output::{Stdout, say};
-use super::{Status, import_placement, validate};
+use super::{Status, validate};
 use crate::parse::table::TableError;
+use crate::parse::{self, Facts};
+use crate::record::Accelerator;
 use crate::record::display::counted;
 use crate::record::published::ModelId;
 use crate::store::{self, CrossRuntimeRows, Document, Incoming, Problem, Store};
+use table::TableArgs;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -39,6 +47,37 @@ pub struct Args {
     log: LogArgs,
     #[command(flatten)]
     table: TableArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "What a log or a table does not say")]
+struct LogArgs {
+    /// The model's id [default: the name of the file that the log loaded]
+    #[arg(long, value_name = "ID")]
+    model_id: Option<String>,
+    /// The device's name, such as galaxy-s26
+    #[arg(long, value_name = "NAME")]
+    device: Option<String>,
+    /// What the run was asked to use [default: what the log shows]
+    #[arg(long, ignore_case = true)]
+    accelerator: Option<Accelerator>,
+    /// The version of LiteRT or LiteRT-LM
+    #[arg(long, value_name = "VERSION")]
+    runtime_version: Option<String>,
+    /// The day of the run, as YYYY-MM-DD [default: the day in the log's time stamps]
+    #[arg(long)]
+    date: Option<String>,
+}
+
+impl LogArgs {
+    fn date_of(&self, facts: &Facts) -> Option<String> {
+        let stamped = facts.stated.date.map(|date| date.to_string());
+        self.date.clone().or(stamped)
+    }
+}
+
+fn checked<T: FromStr<Err = String>>(flag: &str, text: &str) -> anyhow::Result<T> {
+    text.parse().map_err(|cause| anyhow!("{flag}: {cause}"))
 }
 
 struct Importer<'a> {
@@ -71,7 +110,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         importer.path(path)?;
     }
     if args.reparse {
-        importer.status = importer.status.max(import_log::reparse(&importer.store)?);
+        importer.status = importer.status.max(reparse::run(&importer.store)?);
     }
     importer.finish()
 }
@@ -136,7 +175,7 @@ impl Importer<'_> {
         if has_extension(path, &["csv", "tsv", "jsonl"]) {
             return self.table(path);
         }
-        if !has_extension(path, &["json"]) && !start.trim_ascii_start().starts_with(b"{") {
+        if !has_extension(path, &["json"]) && !parse::is_json(&start) {
             return self.log(path);
         }
         match Document::read(path) {
@@ -159,7 +198,7 @@ impl Importer<'_> {
     }
 
     fn table(&mut self, path: &Path) -> anyhow::Result<()> {
-        let tables = import_table::read(path, &self.args.log, &self.args.table);
+        let tables = table::read(path, &self.args.log, &self.args.table);
         for table in tables.with_context(|| path.display().to_string())? {
             self.take_rows(table, path);
         }
@@ -167,11 +206,13 @@ impl Importer<'_> {
     }
 
     fn log(&mut self, path: &Path) -> anyhow::Result<()> {
-        let placed = import_placement::read(path, &self.args.log, self.args.table.provenance);
-        match placed.with_context(|| path.display().to_string())? {
-            Some(rows) => self.take_rows(rows, path),
-            None => import_log::import(&self.store, path, &self.args.log)?,
+        let (args, name) = (self.args, || path.display().to_string());
+        let outline = log::Outline::of(path).with_context(name)?;
+        if outline.sessions.is_empty() {
+            return log::import(&self.store, path, outline, &args.log);
         }
+        let rows = placement::rows(&outline.sessions, &args.log, args.table.provenance);
+        self.take_rows(rows.with_context(name)?, path);
         Ok(())
     }
 
