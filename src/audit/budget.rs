@@ -3,6 +3,11 @@
 use crate::plan::suite::{Budget, Entry};
 use crate::record::{Accelerator, Measurement, Metric};
 
+/// Its words, and whether a value keeps a limit.
+type Side = (&'static str, fn(&f64, &f64) -> bool);
+const AT_LEAST: Side = ("at least", f64::ge);
+const AT_MOST: Side = ("at most", f64::le);
+
 /// Fills in the expected failure and the broken budgets. `profile` is the device's name in the suite.
 pub fn hold_to(entry: &Entry, profile: &str, measurement: &mut Measurement) {
     let binds = |accelerator: Option<Accelerator>, device: &Option<String>| {
@@ -50,28 +55,20 @@ fn breaches(budget: &Budget, measurement: &Measurement) -> Vec<String> {
         (
             Metric::DecodeTokensPerS,
             budget.min_decode_tokens_per_s,
-            "at least",
+            AT_LEAST,
         ),
         (
             Metric::PrefillTokensPerS,
             budget.min_prefill_tokens_per_s,
-            "at least",
+            AT_LEAST,
         ),
-        (Metric::LatencyP50Ms, budget.max_latency_p50_ms, "at most"),
-        (Metric::PeakMemMb, budget.max_peak_mem_mb, "at most"),
+        (Metric::LatencyP50Ms, budget.max_latency_p50_ms, AT_MOST),
+        (Metric::PeakMemMb, budget.max_peak_mem_mb, AT_MOST),
     ];
-    let breach = |(metric, limit, side): (Metric, Option<f64>, &str)| {
+    let breach = |(metric, limit, (side, keeps)): (Metric, Option<f64>, Side)| {
         let limit = limit?;
         let found = match measurement.estimate(metric).map(|estimate| estimate.median) {
-            Some(value)
-                if if side == "at least" {
-                    value >= limit
-                } else {
-                    value <= limit
-                } =>
-            {
-                return None;
-            }
+            Some(value) if keeps(&value, &limit) => return None,
             Some(value) => metric.show(value),
             None => "not measured".to_owned(),
         };

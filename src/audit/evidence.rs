@@ -43,31 +43,23 @@ pub fn gather(scope: &Scope, failure: Option<&Failure>) -> Vec<Evidence> {
         }
     }
     let mut lines = folded.lines;
-    let singles =
-        (facts.providers.iter().map(|provider| &provider.line))
-            .chain(share::coverage(scope).map(|coverage| &coverage.line))
-            .chain(facts.all_delegated.iter().map(|(_, line)| line))
-            .chain(facts.adapter.iter().map(|(_, line)| line))
-            .chain(
-                facts
-                    .active
-                    .get(&scope.accelerator)
-                    .filter(|_| scope.own().next().is_none()),
-            )
-            .chain(facts.figure_lines.iter().filter(|_| {
-                failure.is_none() || facts.figures.values().any(|figure| *figure == 0.0)
-            }))
-            .chain(failure.iter().flat_map(|failure| {
-                let unavailable = facts.unavailable.get(&scope.accelerator);
-                [
-                    failure.line.as_ref(),
-                    unavailable,
-                    facts.plan_restored.as_ref(),
-                    facts.exit_line.as_ref(),
-                ]
-                .into_iter()
-                .flatten()
-            }));
+    let active = facts.active.get(&scope.accelerator);
+    let shows_figures = failure.is_none() || facts.figures.values().any(|figure| *figure == 0.0);
+    let of_failure = failure.map(|failure| {
+        [
+            failure.line.as_ref(),
+            facts.unavailable.get(&scope.accelerator),
+            facts.plan_restored.as_ref(),
+            facts.exit_line.as_ref(),
+        ]
+    });
+    let singles = (facts.providers.iter().map(|provider| &provider.line))
+        .chain(share::coverage(scope).map(|coverage| &coverage.line))
+        .chain(facts.all_delegated.iter().map(|(_, line)| line))
+        .chain(facts.adapter.iter().map(|(_, line)| line))
+        .chain(active.filter(|_| scope.own().next().is_none()))
+        .chain(facts.figure_lines.iter().filter(|_| shows_figures))
+        .chain(of_failure.unwrap_or_default().into_iter().flatten());
     for line in singles {
         match lines.iter_mut().find(|seen| seen.text == line.text) {
             Some(seen) if seen.line != line.line => {

@@ -54,7 +54,7 @@ impl<'a> Scope<'a> {
             (.., Some(name)) if has_declared && !is_bundle => is_declared(name),
             // In a bundle, a graph that is not named as a step is on the CPU only as a helper.
             _ if is_bundle && accelerated(conditions.accelerator) => {
-                !has_steps && claim.accelerator() != Some(Accelerator::Cpu)
+                !has_steps && !claim.is_on_cpu()
             }
             _ => true,
         };

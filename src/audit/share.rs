@@ -140,9 +140,7 @@ pub fn fallback_proof(scope: &Scope) -> Option<Evidence> {
     if let Some(restored) = &facts.plan_restored {
         return Some(restored.clone());
     }
-    let on_cpu = scope
-        .of_signatures()
-        .find(|claim| claim.accelerator() == Some(Accelerator::Cpu));
+    let on_cpu = scope.of_signatures().find(|claim| claim.is_on_cpu());
     let own_signature = scope.of_signatures().any(|claim| scope.is_own(claim));
     // The accelerator may have been at work for a helper model or another signature only.
     let passed_over = on_cpu.is_some() && !own_signature && !took_a_part(scope);
@@ -187,7 +185,7 @@ pub fn fallback_proof(scope: &Scope) -> Option<Evidence> {
 
 /// The accelerator that the log says was asked for, or else the one that it shows in use.
 pub fn shown_accelerator(facts: &Facts) -> Option<Accelerator> {
-    let takers = (facts.claims.iter().filter_map(Claim::accelerator))
+    let mut takers = (facts.claims.iter().filter_map(Claim::accelerator))
         .chain(facts.coverage.iter().map(|coverage| coverage.accelerator))
         .chain(facts.providers.iter().map(|provider| provider.accelerator));
     let conditions = Conditions::on(Accelerator::Gpu);
@@ -200,10 +198,7 @@ pub fn shown_accelerator(facts: &Facts) -> Option<Accelerator> {
             || !facts.providers.is_empty();
         on_cpu.then_some(Accelerator::Cpu)
     };
-    let in_use = takers
-        .into_iter()
-        .find(|taker| accelerated(*taker))
-        .or(facts.attempted);
+    let in_use = takers.find(|taker| accelerated(*taker)).or(facts.attempted);
     match facts.stated.accelerator {
         // The classic program states the CPU only by naming no delegate that we know.
         Some(Accelerator::Cpu) if facts.runtime == Some(Runtime::Litert) => {

@@ -74,6 +74,7 @@ pub struct Passed {
 
 impl Passed {
     /// Whether the line belongs to the next process; if so, `self` starts again with it.
+    #[inline]
     pub fn crosses(&mut self, message: &Message, process: &Process) -> bool {
         let landmark = landmark_of(message).filter(|&index| match LANDMARKS[index].0 {
             "Could not find " => message.text.contains(" locally in "),

@@ -32,6 +32,7 @@ impl Claims {
 }
 
 /// The claim within a line, which unknown prefixes or another thread's words may surround.
+#[inline]
 pub fn sentence(text: &str) -> Option<&str> {
     const START: &str = "Replacing ";
     match (text.starts_with(START).then_some(0)).or_else(|| find_rare(text, START)) {

@@ -59,6 +59,7 @@ pub struct Death {
 }
 
 impl Death {
+    #[inline]
     pub fn of(message: &Message) -> Option<Self> {
         let text = message.text;
         if !matches!(text.as_bytes().first()?, b'K' | b'l' | b'O' | b'F' | b'P') {

@@ -185,6 +185,10 @@ impl Claim {
     pub fn accelerator(&self) -> Option<Accelerator> {
         super::delegation::accelerator_of(&self.delegate)
     }
+
+    pub fn is_on_cpu(&self) -> bool {
+        self.accelerator() == Some(Accelerator::Cpu)
+    }
 }
 
 /// The GPU delegate's list of what it would not take of one subgraph.
@@ -238,8 +242,6 @@ pub struct Provider {
     pub nodes: u32,
     /// The provider compiles each partition into one node, so its nodes are not ops.
     pub fuses: bool,
-    /// Listed nodes by op, without the transfers. Empty after `All nodes placed`.
-    pub ops: BTreeMap<String, u32>,
     /// Inserted `Memcpy…Host` nodes among `nodes`.
     pub transfers: u32,
     pub line: Evidence,

@@ -31,24 +31,8 @@ pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
         || (text.starts_with("Running iteration ") && text.ends_with(".."))
     {
         facts.began_running = true;
-    } else if let Some(rate) = message.field("Prefill speed") {
-        facts.set_figure(
-            Metric::PrefillTokensPerS,
-            quantity(rate, "tokens/s")?,
-            message.evidence(),
-        );
-    } else if let Some(rate) = message.field("Decode speed") {
-        facts.set_figure(
-            Metric::DecodeTokensPerS,
-            quantity(rate, "tokens/s")?,
-            message.evidence(),
-        );
-    } else if let Some(time) = message.field("Init time") {
-        facts.set_figure(
-            Metric::InitReportedMs,
-            milliseconds(time)?,
-            message.evidence(),
-        );
+    } else if let Some((metric, value)) = figure(message) {
+        facts.set_figure(metric, value, message.evidence());
     } else if ours && let Some(time) = message.field("Time to first token") {
         facts.set_figure(Metric::TtftMs, milliseconds(time)?, message.evidence());
     } else if !(text.starts_with("File \"") && text.contains("litert_lm_cli")
@@ -59,4 +43,16 @@ pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
     facts.program = Some(Program::LitertLmCommand);
     // The search for a missing model is an error too, which the next reader notes.
     (!text.starts_with("Could not find ")).then_some(())
+}
+
+fn figure(message: &Message) -> Option<(Metric, f64)> {
+    let rate = |label, metric| Some((metric, quantity(message.field(label)?, "tokens/s")?));
+    rate("Prefill speed", Metric::PrefillTokensPerS)
+        .or_else(|| rate("Decode speed", Metric::DecodeTokensPerS))
+        .or_else(|| {
+            Some((
+                Metric::InitReportedMs,
+                milliseconds(message.field("Init time")?)?,
+            ))
+        })
 }

@@ -9,6 +9,10 @@ use crate::record::{Accelerator, Estimate, Metric, Runtime};
 
 pub type Iteration = BTreeMap<Metric, f64>;
 
+/// A turn's count of tokens, and its rate.
+pub const PREFILL: (Metric, Metric) = (Metric::PrefillTokens, Metric::PrefillTokensPerS);
+pub const DECODE: (Metric, Metric) = (Metric::DecodeTokens, Metric::DecodeTokensPerS);
+
 #[derive(Default)]
 pub struct Reader {
     iterations: Vec<Iteration>,
@@ -34,21 +38,9 @@ impl Reader {
         } else if let Some(time) = message.field("Time to first token") {
             self.set(Metric::TtftMs, milliseconds(time)?, message, facts);
         } else if let Some(turn) = text.strip_prefix("Prefill Turn ") {
-            self.turn(
-                turn,
-                Metric::PrefillTokens,
-                Metric::PrefillTokensPerS,
-                message,
-                facts,
-            )?;
+            self.turn(turn, PREFILL, message, facts)?;
         } else if let Some(turn) = text.strip_prefix("Decode Turn ") {
-            self.turn(
-                turn,
-                Metric::DecodeTokens,
-                Metric::DecodeTokensPerS,
-                message,
-                facts,
-            )?;
+            self.turn(turn, DECODE, message, facts)?;
         } else if let Some(rate) = message.field("Prefill Speed") {
             self.rate(Metric::PrefillTokensPerS, rate, message, facts)?;
         } else if let Some(rate) = message.field("Decode Speed") {
@@ -81,6 +73,7 @@ impl Reader {
     }
 
     /// Every iteration repeats the one start-up, so another value means another process.
+    #[inline]
     pub fn is_other_init(&self, message: &Message) -> bool {
         let known = self
             .iterations
@@ -103,8 +96,7 @@ impl Reader {
     fn turn(
         &mut self,
         turn: &str,
-        tokens: Metric,
-        rate: Metric,
+        (tokens, rate): (Metric, Metric),
         message: &Message,
         facts: &mut Facts,
     ) -> Option<()> {

@@ -16,6 +16,7 @@ mod message;
 mod numbers;
 mod onnxruntime;
 mod op_profile;
+mod prefix;
 mod process;
 mod refusals;
 mod result_file;

@@ -1,7 +1,5 @@
 //! ONNX Runtime's verbose placement log, native or from a browser's console.
 
-use std::collections::BTreeMap;
-
 use super::message::{Message, clipped};
 use super::numbers::count_after;
 use super::{Facts, Program, Provider, refusals};
@@ -51,7 +49,6 @@ impl Reader {
                 accelerator,
                 nodes,
                 fuses,
-                ops: BTreeMap::new(),
                 transfers: 0,
                 line: message.evidence(),
             });
@@ -77,9 +74,6 @@ impl Reader {
                 provider.transfers += 1;
             } else {
                 provider.fuses |= op.starts_with("DmlFusedNode");
-                if provider.ops.len() < 2000 {
-                    *provider.ops.entry(clipped(op)).or_default() += 1;
-                }
             }
         } else {
             return None;
@@ -90,6 +84,7 @@ impl Reader {
 }
 
 /// Each session places its nodes once, after it has looked for kernels.
+#[inline]
 pub fn starts_session(message: &Message, facts: &Facts) -> bool {
     !facts.providers.is_empty()
         && (message.text == "Node placements"

@@ -2,10 +2,10 @@
 
 use super::message::Message;
 use super::{
-    Facts, LogError, Program, benchmark_model, delegation, ending, litert_benchmark, lm_command,
-    lm_report, lm_textproto, onnxruntime, op_profile, refusals, run_model, setup, trouble,
+    Claim, Facts, LogError, Program, benchmark_model, delegation, ending, litert_benchmark,
+    lm_command, lm_report, lm_textproto, onnxruntime, op_profile, refusals, run_model, setup,
+    trouble,
 };
-use crate::record::Accelerator;
 
 /// The largest real model has about a thousand distinct placement lines, and a dozen lists.
 pub const MAX_DISTINCT_LINES: usize = 20_000;
@@ -121,8 +121,7 @@ impl Process {
     }
 
     fn is_cpu_again(&self, claim: &str) -> bool {
-        let on_cpu = |seen: &super::Claim| seen.accelerator() == Some(Accelerator::Cpu);
-        claim.contains("(TfLiteXNNPackDelegate)") && self.facts.claims.iter().any(on_cpu)
+        claim.contains("(TfLiteXNNPackDelegate)") && self.facts.claims.iter().any(Claim::is_on_cpu)
     }
 
     pub fn in_reply(&self) -> bool {
@@ -139,6 +138,7 @@ impl Process {
     }
 
     /// The line cannot be this process's, given what it has printed so far.
+    #[inline]
     pub fn disowns(&self, message: &Message) -> bool {
         (!self.prompted && self.lm_report.is_other_init(message))
             || onnxruntime::starts_session(message, &self.facts)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use prost::Message;
 
-use super::lm_report::{Iteration, summarise};
+use super::lm_report::{DECODE, Iteration, PREFILL, summarise};
 use super::numbers::tidy;
 use super::{Facts, Program};
 use crate::record::{Evidence, Metric, Runtime};
@@ -110,18 +110,7 @@ fn of_litert_lm(bytes: &[u8]) -> Option<Facts> {
             (Metric::TtftMs, tidy(metrics.first_token_s * 1e3)),
             (Metric::PeakMemMb, widened(metrics.peak_mb)),
         ]);
-        for (turns, tokens, rate) in [
-            (
-                &metrics.prefill,
-                Metric::PrefillTokens,
-                Metric::PrefillTokensPerS,
-            ),
-            (
-                &metrics.decode,
-                Metric::DecodeTokens,
-                Metric::DecodeTokensPerS,
-            ),
-        ] {
+        for (turns, (tokens, rate)) in [(&metrics.prefill, PREFILL), (&metrics.decode, DECODE)] {
             if let Some(turn) = turns.first() {
                 figures.extend([(tokens, turn.tokens as f64), (rate, turn.tokens_per_s)]);
             }

@@ -71,6 +71,7 @@ pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
 }
 
 /// Most of a verbose log comes from a few files that only list what they hold.
+#[inline]
 pub fn is_bookkeeping(message: &Message) -> bool {
     let keeps_books = matches!(
         message.source,
@@ -87,6 +88,7 @@ pub fn is_bookkeeping(message: &Message) -> bool {
 }
 
 /// What the name of the logging file gives away.
+#[inline]
 pub fn read_source(message: &Message, facts: &mut Facts) {
     match message.source {
         Some("litert_lm_advanced_main.cc" | "litert_lm_lib.cc") => {

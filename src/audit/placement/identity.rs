@@ -6,7 +6,6 @@ use super::blame::listed_name;
 use crate::audit::share::DISPATCH;
 use crate::model::{Graph, Model};
 use crate::parse::{Claim, Facts, Refusal, Refusals};
-use crate::record::Accelerator;
 
 const MOST_LINES_CHECKED: usize = 256;
 
@@ -58,13 +57,13 @@ pub fn fits_list(graph: &Graph, list: &Refusals) -> bool {
 fn check_sizes(model: &Model, facts: &Facts) -> Result<(), String> {
     let splits = facts.refusals.iter().filter_map(|list| list.split.as_ref());
     let splits = splits.map(|split| (None, split.on_gpu + split.on_cpu));
-    let is_cpu = |claim: &Claim| claim.accelerator() == Some(Accelerator::Cpu);
-    let cpu_came_first =
-        facts.refusals.is_empty() && facts.compiled.is_empty() && facts.claims.iter().all(is_cpu);
+    let cpu_came_first = facts.refusals.is_empty()
+        && facts.compiled.is_empty()
+        && facts.claims.iter().all(Claim::is_on_cpu);
     let mut seen = HashSet::new();
     let claims = (facts.compiled.iter().chain(&facts.claims))
         .filter(|claim| claim.delegate != DISPATCH || model.is_precompiled())
-        .filter(|claim| cpu_came_first || !is_cpu(claim))
+        .filter(|claim| cpu_came_first || !claim.is_on_cpu())
         .filter(|claim| seen.insert((claim.index, &claim.name)))
         .filter_map(|claim| Some((Some(claim), claim.total?)));
 

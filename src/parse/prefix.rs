@@ -1,0 +1,306 @@
+//! Peels off the prefixes that loggers, logcat and CI systems stack in front of a message.
+
+use super::message::{Level, Message, find_rare};
+
+impl<'a> Message<'a> {
+    pub fn of(number: u64, line: &'a str) -> Self {
+        let mut message = Self {
+            number,
+            ..Self::default()
+        };
+        let mut rest = line.trim_ascii();
+        while let Some(shorter) = message.peel(rest).or_else(|| message.peel_console(rest)) {
+            rest = shorter.trim_ascii_start();
+        }
+        message.text = rest;
+        message
+    }
+
+    /// Threads interleave: a record of Abseil's may start in the middle of another's line.
+    #[inline]
+    pub fn split_glued(&mut self) -> Option<Self> {
+        let start = find_rare(self.text, "0000 00:00:")?.checked_sub(1)?;
+        level_of_letter(self.text.as_bytes()[start]).filter(|_| start > 0)?;
+        let (own, glued) = self.text.split_at(start);
+        self.text = own.trim_ascii_end();
+        Some(Self {
+            pid: self.pid,
+            tag: self.tag,
+            ..Self::of(self.number, glued)
+        })
+    }
+
+    fn peel(&mut self, text: &'a str) -> Option<&'a str> {
+        match *text.as_bytes().first()? {
+            b'0'..=b'9' => self.peel_time(text),
+            b'[' => self.peel_brackets(text),
+            b'#' | b'>' => text[1..].strip_prefix(' '),
+            b'V' | b'D' | b'I' | b'W' | b'E' | b'F' | b'A' => self
+                .peel_level_word(text)
+                .or_else(|| self.peel_abseil(text))
+                .or_else(|| self.peel_tag(text)),
+            b'a'..=b'z' => self.peel_place(text),
+            _ => {
+                let rest = text.strip_prefix("└")?;
+                self.is_cause = true;
+                Some(rest)
+            }
+        }
+    }
+
+    fn peel_level_word(&mut self, text: &'a str) -> Option<&'a str> {
+        let length = text
+            .bytes()
+            .take(8)
+            .take_while(u8::is_ascii_uppercase)
+            .count();
+        let level = level_of_word(&text[..length])?;
+        let rest = text[length..].strip_prefix(':')?;
+        self.level = Some(level);
+        Some(rest)
+    }
+
+    /// `I0000 00:00:1.2 345 file.cc:6] `
+    fn peel_abseil(&mut self, text: &'a str) -> Option<&'a str> {
+        let head = text.as_bytes().get(..6)?;
+        if head[5] != b' ' || !head[1..5].iter().all(u8::is_ascii_digit) {
+            return None;
+        }
+        let end = memchr::memchr(b']', text.as_bytes())?;
+        self.level = level_of_letter(head[0]);
+        self.stamp = self.stamp.or(Some(&text[6..]));
+        self.source = source_of(&text[..end]);
+        Some(&text[end + 1..])
+    }
+
+    /// `I/tag ( 123): `, `I/tag: ` or `I tag : `
+    fn peel_tag(&mut self, text: &'a str) -> Option<&'a str> {
+        let [letter, separator @ (b'/' | b' '), ..] = *text.as_bytes() else {
+            return None;
+        };
+        let level = level_of_letter(letter)?;
+        let (head, rest) =
+            (text[2..].split_once(": ")).or(text[2..].strip_suffix(':').zip(Some("")))?;
+        let (tag, pid) = match head
+            .strip_suffix(')')
+            .and_then(|head| head.rsplit_once('('))
+        {
+            Some((tag, pid)) => (tag, pid.trim_ascii().parse().ok()),
+            None => (head, None),
+        };
+        let tag = tag.trim_ascii();
+        if separator == b' ' && tag.contains(' ') {
+            return None;
+        }
+        self.level = Some(level);
+        self.tag = Some(tag);
+        self.pid = pid.or(self.pid);
+        Some(rest)
+    }
+
+    /// A date or a time, and the ids or the logger's name that may follow it.
+    fn peel_time(&mut self, text: &'a str) -> Option<&'a str> {
+        let (stamp, rest) = word(text);
+        if !is_time(stamp) {
+            return None;
+        }
+        if stamp.as_bytes()[4] == b'-' {
+            self.stamp = self.stamp.or(Some(stamp));
+        }
+        let headed = (self.peel_thread_ids(rest))
+            .or_else(|| self.peel_studio(rest))
+            .or_else(|| self.peel_logger(rest))
+            .or_else(|| peel_program(rest));
+        Some(headed.unwrap_or(rest))
+    }
+
+    /// `[uid] pid tid I tag : `. One number alone may be either id, so it is not used.
+    fn peel_thread_ids(&mut self, mut text: &'a str) -> Option<&'a str> {
+        let (mut pid, mut last) = (None, None);
+        while let (id, rest) = word(text)
+            && let Ok(id) = id.parse()
+        {
+            (pid, last, text) = (last, Some(id), rest);
+        }
+        last?;
+        let rest = self.peel_tag(text)?;
+        self.pid = pid;
+        Some(rest)
+    }
+
+    /// Android Studio's `pid-tid tag package I `, formerly `pid-tid/package I/tag: `.
+    fn peel_studio(&mut self, text: &'a str) -> Option<&'a str> {
+        let (ids, rest) = word(text);
+        let pid = ids.split_once('-')?.0.parse().ok()?;
+        let rest = if ids.contains('/') {
+            self.peel_tag(rest)?
+        } else {
+            let (tag, rest) = word(rest);
+            let (letter, rest) = word(word(rest).1);
+            let &[letter] = letter.as_bytes() else {
+                return None;
+            };
+            self.level = Some(level_of_letter(letter)?);
+            self.tag = Some(tag);
+            rest
+        };
+        self.pid = Some(pid);
+        Some(rest)
+    }
+
+    /// Python's `INFO name: `
+    fn peel_logger(&mut self, text: &'a str) -> Option<&'a str> {
+        let (level, rest) = word(text);
+        let (name, rest) = word(rest);
+        let (level, name) = level_of_word(level).zip(name.strip_suffix(':'))?;
+        self.level = Some(level);
+        self.source = Some(name);
+        Some(rest)
+    }
+
+    /// `[file.cc:12]`, `[V:onnxruntime:…]`, a time, a level or the name of a stream.
+    fn peel_brackets(&mut self, text: &'a str) -> Option<&'a str> {
+        let end = memchr::memchr(b']', text.as_bytes())?;
+        let inner = text[1..end].trim_ascii();
+        if inner.get(1..14) == Some(":onnxruntime:") {
+            self.level = level_of_letter(inner.as_bytes()[0]);
+            self.source = Some("onnxruntime");
+        } else if let Some(source) = source_of(inner) {
+            self.source = Some(source);
+        } else if let Some(level) = level_of_word(inner) {
+            self.level = Some(level);
+        } else if !is_time(word(inner).0) && !matches!(inner, "stdout" | "stderr") {
+            return None;
+        }
+        Some(&text[end + 1..])
+    }
+
+    /// Whatever a browser or its driver puts before one of ONNX Runtime's lines.
+    fn peel_console(&mut self, text: &'a str) -> Option<&'a str> {
+        let name = self
+            .source
+            .is_none()
+            .then(|| find_rare(text, ":onnxruntime:"))??;
+        self.peel_brackets(
+            text.get(name.checked_sub(2)?..)
+                .filter(|rest| rest.starts_with('['))?,
+        )
+    }
+
+    /// `file.cc:12] `
+    fn peel_place(&mut self, text: &'a str) -> Option<&'a str> {
+        let (place, rest) = word(text);
+        self.source = Some(source_of(place.strip_suffix(']')?)?);
+        Some(rest)
+    }
+}
+
+/// Apple's `App[12:345] ` or a system journal's `app[12]: `.
+fn peel_program(text: &str) -> Option<&str> {
+    let (program, rest) = word(text);
+    let (name, ids) = program
+        .trim_end_matches(':')
+        .strip_suffix(']')?
+        .split_once('[')?;
+    let are_ids = ids.split(':').all(|id| id.parse::<u64>().is_ok());
+    (are_ids && !name.is_empty()).then_some(rest)
+}
+
+/// The first word, and what follows the spaces after it.
+fn word(text: &str) -> (&str, &str) {
+    let length = memchr::memchr2(b' ', b'\t', text.as_bytes()).unwrap_or(text.len());
+    (&text[..length], text[length..].trim_ascii_start())
+}
+
+fn is_time(word: &str) -> bool {
+    let in_time = |byte: u8| byte.is_ascii_digit() || b"-:./,+TZ".contains(&byte);
+    let separated = || word.bytes().any(|byte| b"-:./".contains(&byte));
+    word.len() >= 5 && word.bytes().all(in_time) && separated()
+}
+
+/// The file's name in `… folder/file.cc:12`.
+fn source_of(place: &str) -> Option<&str> {
+    let digits = place.bytes().rev().take_while(u8::is_ascii_digit).count();
+    let path = place[..place.len() - digits]
+        .strip_suffix(':')
+        .filter(|_| digits > 0)?;
+    let start = memchr::memrchr2(b' ', b'/', path.as_bytes()).map_or(0, |at| at + 1);
+    let has_extension = path[start..].bytes().rev().any(|byte| byte == b'.');
+    has_extension.then_some(&path[start..])
+}
+
+fn level_of_letter(letter: u8) -> Option<Level> {
+    match letter {
+        b'V' | b'D' | b'I' => Some(Level::Info),
+        b'W' => Some(Level::Warning),
+        b'E' | b'F' | b'A' => Some(Level::Error),
+        _ => None,
+    }
+}
+
+fn level_of_word(word: &str) -> Option<Level> {
+    match word {
+        "VERBOSE" | "DEBUG" | "INFO" => Some(Level::Info),
+        "WARN" | "WARNING" => Some(Level::Warning),
+        "ERROR" | "FATAL" => Some(Level::Error),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn logcat_forms_give_the_pid_and_the_tag() {
+        for prefix in [
+            "10-06 08:54:06.462  8993  9001 E tflite  : ",
+            "2026-10-06 08:54:06.462 2000 8993 9001 E tflite: ",
+            "10-06 08:54:06.462 E/tflite  ( 8993): ",
+            "E/tflite(8993): ",
+            "2026-10-06 08:54:06.462  8993-9001  tflite   com.example.app   E  ",
+            "2026-10-06 08:54:06.462 8993-9001/com.example.app E/tflite: ",
+        ] {
+            let line = format!("{prefix}[a/b.cc:1] 3 operations");
+            let message = Message::of(1, &line);
+            assert_eq!(
+                (
+                    message.text,
+                    message.pid,
+                    message.tag,
+                    message.level,
+                    message.source
+                ),
+                (
+                    "3 operations",
+                    Some(8993),
+                    Some("tflite"),
+                    Some(Level::Error),
+                    Some("b.cc")
+                ),
+                "{prefix}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_programs_name_after_the_time_is_a_prefix() {
+        for prefix in [
+            "2026-01-02 10:11:12.5+0900 Runner[12:345]",
+            "10:11:12 app[12]:",
+        ] {
+            assert_eq!(
+                Message::of(1, &format!("{prefix} STARTING!")).text,
+                "STARTING!"
+            );
+        }
+    }
+
+    #[test]
+    fn a_record_glued_to_another_is_parted_from_it() {
+        let mut first = Message::of(1, "INFO: halfE0000 00:00:1.5 7 engine.cc:8] Failed");
+        let second = first.split_glued().unwrap();
+        assert_eq!((first.text, first.level), ("half", Some(Level::Info)));
+        assert_eq!((second.text, second.level), ("Failed", Some(Level::Error)));
+    }
+}
