@@ -94,13 +94,22 @@ impl<R: Read> Lines<R> {
     }
 }
 
-/// Removes a terminal's escape codes, and the fixed spaces of a copy from a web page.
+/// Removes a terminal's escape codes, the fixed spaces of a copy from a web page, and the job and
+/// the step that `gh run view --log` puts before each time stamp. Clean lines cost nothing here.
 fn make_plain(text: &mut String) {
-    static ESCAPE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").expect("a valid pattern"));
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;?]*[A-Za-z]"));
+    static COLUMNS: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?mR)^[^\t\r\n]+\t[^\t\r\n]+\t(\x{feff}?[0-9-]{10}T)"));
     if memchr::memchr2(0x1b, 0xc2, text.as_bytes()).is_some() {
         *text = ESCAPE.replace_all(text, "").replace('\u{a0}', " ");
     }
+    if memchr::memchr(b'\t', text.as_bytes()).is_some() {
+        *text = COLUMNS.replace_all(text, "$1").into_owned();
+    }
+}
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a valid pattern")
 }
 
 #[cfg(test)]

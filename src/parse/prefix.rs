@@ -41,7 +41,10 @@ impl<'a> Message<'a> {
                 .or_else(|| self.peel_tag(text)),
             b'a'..=b'z' => self.peel_place(text),
             _ => {
-                let rest = text.strip_prefix("└")?;
+                // Files that were joined keep their byte-order marks.
+                let Some(rest) = text.strip_prefix("└") else {
+                    return text.strip_prefix('\u{feff}');
+                };
                 self.is_cause = true;
                 Some(rest)
             }

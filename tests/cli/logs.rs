@@ -359,3 +359,29 @@ fn a_log_cut_off_gives_neither_the_warm_up_nor_half_a_number() {
         );
     }
 }
+
+fn audit_text(log: &str) -> Value {
+    audit(Folder::new().write("run.log", log)).json()
+}
+
+#[test]
+fn a_log_saved_from_github_actions_reads_like_a_clean_one() {
+    for name in [
+        "host/lm_hybrid_gpu_verbose.log",
+        "invented/classic_old_profile.log",
+    ] {
+        let log = std::fs::read_to_string(fixture(name)).unwrap();
+        for columns in [
+            "",
+            "phones (pixel, gpu)\tRun bench\t",
+            "3.12.1\tUNKNOWN STEP\t",
+        ] {
+            // Each step's own file starts with a byte-order mark.
+            let marks = ["\u{feff}", "", ""].into_iter().cycle();
+            let line =
+                |(line, mark)| format!("{columns}{mark}2026-05-01T10:00:00.1234567Z {line}\n");
+            let saved: String = log.lines().zip(marks).map(line).collect();
+            assert_eq!(audit_text(&saved), audit_text(&log), "{name} {columns}");
+        }
+    }
+}
