@@ -120,9 +120,12 @@ fn of_process(facts: &Facts) -> Option<Failure> {
 fn stage(facts: &Facts) -> Option<&'static str> {
     let loaded = facts.loaded == Some(true);
     let is_bundle = facts.runtime == Some(Runtime::LitertLm);
+    // A bundle's GPU engine does not start once the delegate has refused an op.
+    let in_creation = facts.began_engine || (is_bundle && !facts.refusals.is_empty());
     Some(match facts.trouble.class? {
         LOAD_FAILED | ENGINE_CREATE_FAILED | COMPILE_FAILED if loaded => INVOKE_FAILED,
         COMPILE_FAILED if is_bundle => ENGINE_CREATE_FAILED,
+        RUN_ERROR if in_creation && !loaded => ENGINE_CREATE_FAILED,
         class => class,
     })
 }

@@ -29,6 +29,8 @@ pub struct Facts {
     pub profile: Option<OpProfile>,
 
     pub loaded: Option<bool>,
+    /// Some line shows a language model's engine being created, whatever came of it.
+    pub began_engine: bool,
     /// The program announced its first inference.
     pub began_running: bool,
     pub produced_output: Option<bool>,

@@ -59,7 +59,11 @@ impl Reader {
             (message.field("Model path")).or(message.field("model_assets: model_path"))
         {
             facts.stated.model_path = Some(clipped(path));
-        } else if text == "Creating conversation" || text.starts_with("input_prompt:") {
+        } else if text == "Creating engine" {
+            facts.began_engine = true;
+        } else if matches!(text, "Creating conversation" | "Creating session")
+            || text.starts_with("input_prompt:")
+        {
             facts.loaded = Some(true);
         } else {
             return None;

@@ -152,6 +152,9 @@ impl Reader {
             self.after_error = false;
             return None;
         }
+        if self.gave_up {
+            facts.began_engine |= is_in_engine_creation(text);
+        }
         // A trace's heading and the bare places under it follow harmless statuses too.
         let is_place = text.ends_with(|last: char| last.is_ascii_digit())
             && memchr::memchr(b' ', text.as_bytes()).is_none();
@@ -236,6 +239,7 @@ impl Reader {
             " locally in ",
         ]) {
             self.gave_up = true;
+            facts.began_engine |= is_in_engine_creation(message.text);
         }
         if says(&["Restored original execution plan"]) {
             facts.plan_restored = Some(message.evidence());
@@ -268,6 +272,16 @@ impl Reader {
                 .insert(Accelerator::Npu, message.evidence());
         }
     }
+}
+
+/// A place, in the trace of the error that ended the program, where an engine is put together.
+fn is_in_engine_creation(text: &str) -> bool {
+    let files = [
+        "engine_impl.cc:",
+        "engine_advanced_impl.cc:",
+        "_executor_factory.cc:",
+    ];
+    files.iter().any(|file| text.contains(file))
 }
 
 /// A status with a message, not just the place where it was raised.

@@ -385,3 +385,24 @@ fn a_log_saved_from_github_actions_reads_like_a_clean_one() {
         }
     }
 }
+
+#[test]
+fn a_failed_check_is_the_engines_only_where_the_log_shows_that() {
+    let info = |text| format!("I0000 00:00:1780000000.1 7 litert_lm_main.cc:9] {text}\n");
+    let check = "F0000 00:00:1780000001.1 7 litert_lm_main.cc:187] Check failed: MainHelper(argc, argv) is OK (INTERNAL: no\n";
+    let trace = "=== Source Location Trace: ===\nruntime/core/engine_advanced_impl.cc:308\n)\n";
+    let refusal = "ERROR: Following operations are not supported by GPU delegate:\nFILL: Operation is not supported.\n";
+    let (engine, session) = (info("Creating engine"), info("Creating session"));
+    for (lines, class, loads) in [
+        (&[check][..], "run_error", false),
+        (&[trace, check], "run_error", false),
+        (&[check, trace], "engine_create_failed", false),
+        (&[&engine, check], "engine_create_failed", false),
+        (&[refusal, check], "engine_create_failed", false),
+        (&[&engine, &session, check, trace], "run_error", true),
+    ] {
+        let log = lines.concat() + "Aborted\n";
+        let expected = json!([{"failure_class": class, "loads": loads, "~error": "INTERNAL: no"}]);
+        holds(&audit_text(&log), &expected, &log);
+    }
+}
