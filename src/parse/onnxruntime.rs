@@ -1,6 +1,6 @@
 //! ONNX Runtime's verbose placement log, native or from a browser's console.
 
-use super::message::{Message, clipped};
+use super::message::{Message, clipped, find_rare};
 use super::numbers::count_after;
 use super::{Facts, Program, Provider, refusals};
 use crate::record::Accelerator;
@@ -23,7 +23,6 @@ const PROVIDERS: [(&str, Accelerator, bool); 15] = [
     ("VSINPU", Accelerator::Npu, true),
     ("Nnapi", Accelerator::Nnapi, true),
 ];
-const NO_KERNEL: &str = " kernel not found in registries for Op type: ";
 
 #[derive(Default)]
 pub struct Reader {
@@ -53,10 +52,10 @@ impl Reader {
                 line: message.evidence(),
             });
             self.unlisted = if listed { nodes } else { 0 };
-        } else if let Some(op) = without_kernel(message) {
+        } else if let Some((looked, op)) = without_kernel(message) {
             refusals.add(op, "Operation is not supported.", message);
-            // The line opens with the provider that looked, which may end up with no node.
-            let looked = message.text.to_ascii_lowercase();
+            // The provider that looked may end up with no node.
+            let looked = looked.to_ascii_lowercase();
             let provider = PROVIDERS
                 .iter()
                 .find(|(start, ..)| looked.starts_with(&start.to_ascii_lowercase()));
@@ -103,9 +102,13 @@ fn placed(text: &str) -> Option<(&str, &str, bool)> {
     Some((name, rest, some.is_some()))
 }
 
-/// `<provider> kernel not found in registries for Op type: <op> node name: <name>`
-fn without_kernel<'a>(message: &Message<'a>) -> Option<&'a str> {
-    let first_word = memchr::memchr(b' ', message.text.as_bytes())?;
-    let rest = message.text[first_word..].strip_prefix(NO_KERNEL)?;
-    rest.split(' ').next().filter(|op| op.len() < 200)
+/// The provider and the op in `<provider> kernel not found in registries for Op type: <op> …`,
+/// which people quote with any prefix, and without its middle or its end.
+fn without_kernel<'a>(message: &Message<'a>) -> Option<(&'a str, &'a str)> {
+    let (before, rest) = message
+        .text
+        .split_at(find_rare(message.text, "kernel not found")?);
+    let provider = before.trim_ascii_end().rsplit([' ', ']']).next()?;
+    let op = rest.split_once("Op type:")?.1.split_whitespace().next()?;
+    (op.len() < 200).then_some((provider, op))
 }

@@ -406,3 +406,17 @@ fn a_failed_check_is_the_engines_only_where_the_log_shows_that() {
         holds(&audit_text(&log), &expected, &log);
     }
 }
+
+#[test]
+fn an_abridged_line_of_onnx_runtime_still_gives_the_cause() {
+    for line in [
+        "[GetCapability] webgpu kernel not found in registries for Op type: Det",
+        "… WebGPU kernel not found … Op type: Det node name: d",
+    ] {
+        let log =
+            format!("{line}\nAll nodes placed on [CPUExecutionProvider]. Number of nodes: 3\n");
+        let expected = json!([{"accelerator": "gpu", "failure_class": "silent_cpu_fallback",
+            "causes": [{"kind": "unsupported_op", "count": 1, "ops": ["Det"]}]}]);
+        holds(&audit_text(&log), &expected, line);
+    }
+}
