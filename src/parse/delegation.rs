@@ -144,10 +144,11 @@ fn extent_of(text: &str) -> Option<(&str, Extent)> {
 
 /// Whose delegate this is. A name that we do not know is some vendor's external delegate.
 pub fn accelerator_of(delegate: &str) -> Option<Accelerator> {
-    const WORDS: [(&str, Option<Accelerator>); 11] = [
+    const WORDS: [(&str, Option<Accelerator>); 12] = [
         ("nnpack", Some(Accelerator::Cpu)),
         ("cpu", Some(Accelerator::Cpu)),
         ("flex", None),
+        ("select tf ops", None),
         ("dispatch", Some(Accelerator::Npu)),
         ("qnn", Some(Accelerator::Npu)),
         ("gpu", Some(Accelerator::Gpu)),

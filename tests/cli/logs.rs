@@ -420,3 +420,16 @@ fn an_abridged_line_of_onnx_runtime_still_gives_the_cause() {
         holds(&audit_text(&log), &expected, line);
     }
 }
+
+#[test]
+fn the_flex_delegate_is_no_accelerator() {
+    let log = "INFO: Graph: [a.tflite]
+INFO: Loaded model a.tflite
+INFO: Created TensorFlow Lite delegate for select TF ops.
+INFO: TfLiteFlexDelegate delegate: 2 nodes delegated out of 9 nodes with 1 partitions.
+INFO: Inference timings in us: Init: 900, First inference: 800, Warmup (avg): 700, Inference (avg): 600
+";
+    let expected =
+        json!([{"accelerator": "cpu", "runs": true, "metrics": {"latency_avg_ms": 0.6}}]);
+    holds(&audit_text(log), &expected, "flex");
+}
