@@ -47,6 +47,10 @@ pub enum DataType {
 }
 
 impl DataType {
+    pub const BFLOAT16: Self = Self::Other("BFLOAT16", Some(16));
+    pub const FLOAT8_E4M3FN: Self = Self::Other("FLOAT8_E4M3FN", Some(8));
+    pub const FLOAT8_E5M2: Self = Self::Other("FLOAT8_E5M2", Some(8));
+    pub const STRING: Self = Self::Other("STRING", None);
     pub const RESOURCE: Self = Self::Other("RESOURCE", None);
     pub const UNKNOWN: Self = Self::Other("UNKNOWN", None);
 
@@ -57,9 +61,11 @@ impl DataType {
             ("fp" | "f", Ok(bits)) => Self::Float(bits),
             ("int" | "i", Ok(bits)) => Self::Int(bits),
             ("uint" | "u", Ok(bits)) => Self::UInt(bits),
-            ("bf", Ok(16)) => Self::Other("BFLOAT16", Some(16)),
+            _ if name == "bf16" => Self::BFLOAT16,
+            _ if name == "fp8e4m3fn" => Self::FLOAT8_E4M3FN,
+            _ if name == "fp8e5m2" => Self::FLOAT8_E5M2,
             ("bool", _) => Self::Bool,
-            ("string", _) => Self::Other("STRING", None),
+            ("string", _) => Self::STRING,
             _ => Self::UNKNOWN,
         }
     }

@@ -136,6 +136,20 @@ fn reads_a_core_ml_program_or_its_folder() {
 }
 
 #[test]
+fn core_ml_weights_in_fp8_have_a_name_and_a_size() {
+    let text = std::fs::read_to_string(fixture("invented_program.mil")).unwrap();
+    for (theirs, ours) in [("fp8e4m3fn", "FLOAT8_E4M3FN"), ("fp8e5m2", "FLOAT8_E5M2")] {
+        let folder = Folder::new();
+        let path = folder.write("model.mil", text.replace("<int4,", &format!("<{theirs},")));
+        let largest = &inspect(path.to_str().unwrap())["weights"][0];
+        assert_eq!(
+            (&largest["type"], &largest["bytes"]),
+            (&json!(ours), &json!(64 * 32))
+        );
+    }
+}
+
+#[test]
 fn reads_a_gerbil_graph() {
     let found = inspect(&fixture("invented_graph.json"));
     let graph = &found["subgraphs"][0];

@@ -41,6 +41,11 @@ pub mod quantization {
     pub const SCALES: usize = 2;
     pub const ZERO_POINTS: usize = 3;
     pub const DETAILS_TAG: usize = 4;
+    pub const DETAILS: usize = 5;
+}
+
+pub mod multi_axis {
+    pub const BLOCK_SIZE: usize = 2;
 }
 
 pub mod node {

@@ -13,7 +13,7 @@ const TYPES: [DataType; 23] = [
     DataType::Int(32),
     DataType::UInt(8),
     DataType::Int(64),
-    DataType::Other("STRING", None),
+    DataType::STRING,
     DataType::Bool,
     DataType::Int(16),
     DataType::Other("COMPLEX64", Some(64)),
@@ -26,11 +26,11 @@ const TYPES: [DataType; 23] = [
     DataType::UInt(32),
     DataType::UInt(16),
     DataType::Int(4),
-    DataType::Other("BFLOAT16", Some(16)),
+    DataType::BFLOAT16,
     DataType::Int(2),
     DataType::UInt(4),
-    DataType::Other("FLOAT8_E4M3FN", Some(8)),
-    DataType::Other("FLOAT8_E5M2", Some(8)),
+    DataType::FLOAT8_E4M3FN,
+    DataType::FLOAT8_E5M2,
 ];
 
 /// The places of a model's constants.
@@ -120,7 +120,8 @@ fn shape_of(tensor: Table) -> Result<Vec<Dim>, Problem> {
 }
 
 fn quantization_of(parameters: Table) -> Result<Option<Quantization>, Problem> {
-    const CUSTOM: u8 = 1;
+    const BLOCKWISE: u8 = 2;
+    const MULTI_AXIS: u8 = 3;
     // Per-channel scales are as good as weights: they are counted, not read.
     let scales = parameters.vector::<f32>(field::quantization::SCALES)?;
     let zero_points = parameters.vector::<i64>(field::quantization::ZERO_POINTS)?;
@@ -132,7 +133,40 @@ fn quantization_of(parameters: Table) -> Result<Option<Quantization>, Problem> {
             zero_point: zero_points.number(0).unwrap_or(0),
         }),
         (0, _) => Some(Quantization::PerChannel),
-        (CUSTOM, _) => Some(Quantization::Custom),
-        _ => Some(Quantization::Blockwise),
+        (MULTI_AXIS, _) if block_size(parameters)? == 0 => Some(Quantization::PerChannel),
+        (BLOCKWISE | MULTI_AXIS, _) => Some(Quantization::Blockwise),
+        _ => Some(Quantization::Custom),
     })
+}
+
+fn block_size(parameters: Table) -> Result<i32, Problem> {
+    let details = parameters.table(field::quantization::DETAILS)?;
+    details.map_or(Ok(0), |details| {
+        details.number(field::multi_axis::BLOCK_SIZE)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::flat::Source;
+
+    #[test]
+    fn several_axes_without_blocks_are_per_channel() {
+        for (tag, block_size, expected) in [
+            (1, 0, Quantization::Custom),
+            (2, 32, Quantization::Blockwise),
+            (3, 32, Quantization::Blockwise),
+            (3, 0, Quantization::PerChannel),
+        ] {
+            // Each table follows its layout.
+            let parameters = [20, 16 | 12 << 16, 0, 0, 4 | 8 << 16, 16, tag, 16];
+            let details = [10 | 8 << 16, 0, 4, 12, block_size];
+            let words = parameters.into_iter().chain(details);
+            let bytes: Vec<_> = words.flat_map(u32::to_le_bytes).collect();
+            let source = Source::new(&bytes, &|| ());
+            let found = quantization_of(source.whole().root().unwrap());
+            assert_eq!(found.unwrap(), Some(expected));
+        }
+    }
 }
