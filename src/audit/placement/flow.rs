@@ -1,6 +1,6 @@
 //! How the runtime cuts a graph into stretches that run on a delegate or off it.
 
-use crate::model::{DataType, Family, Graph};
+use crate::model::{DataType, Graph};
 
 /// The steps of an execution plan, each with the earlier steps that it waits for.
 #[derive(Clone)]
@@ -21,7 +21,7 @@ impl Flow {
             let mut needs: Vec<_> = node.inputs.iter().filter_map(|&at| producers[at]).collect();
             // Nodes with side effects keep their order.
             let mut tensors = graph.tensors_of(node);
-            if node.family == Family::ControlFlow
+            if matches!(node.name(), "IF" | "WHILE" | "CALL_ONCE")
                 || tensors.any(|tensor| tensor.data_type == DataType::RESOURCE)
             {
                 needs.extend(last_with_effect.replace(step));
@@ -120,6 +120,26 @@ pub fn count(flags: &[bool]) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::{Family, Node};
+
+    #[test]
+    fn only_the_control_flow_that_the_runtime_names_keeps_its_order() {
+        let node = |op: &'static str| Node {
+            op: op.into(),
+            detail: None,
+            version: 1,
+            family: Family::ControlFlow,
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            calls: Vec::new(),
+            arithmetic: None,
+        };
+        let graph = Graph {
+            nodes: ["IF", "STABLEHLO_WHILE", "WHILE"].map(node).into(),
+            ..Graph::default()
+        };
+        assert_eq!(Flow::of(&graph).0, [vec![], vec![], vec![0]]);
+    }
 
     #[test]
     fn a_side_branch_joins_the_earliest_stretch_that_can_hold_it() {
