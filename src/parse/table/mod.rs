@@ -47,6 +47,10 @@ pub enum TableError {
     Missing { row: String, field: Field },
     #[error("the table holds several models ({0}); leave --model-id out")]
     SeveralModels(String),
+    #[error(
+        "the models {0:?} and {1:?} would get one id, which keeps only a to z and digits; rename one"
+    )]
+    SameId(String, String),
 }
 
 /// Reads each model's rows. `given` fills what a row leaves empty; its model id renames the table's one model.
@@ -63,6 +67,14 @@ pub fn read(
         .collect();
     if given.contains_key(&Field::Model) && names.len() > 1 {
         return Err(TableError::SeveralModels(Vec::from_iter(names).join(", ")));
+    }
+    let mut by_id = BTreeMap::new();
+    for name in &names {
+        if let Some(other) = ModelId::from_name(name).and_then(|id| by_id.insert(id, name))
+            && columns::words(other) != columns::words(name)
+        {
+            return Err(TableError::SameId(other.clone(), name.clone()));
+        }
     }
     let mut models: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for row in &grid.rows {

@@ -77,6 +77,10 @@ fn doubt_names_the_line_and_the_column() {
             &[("2026-03-25", "46106"), ("\n", "\r\n\r\n")],
             r#"line 5, column "date": "46106" is not a date"#,
         ),
+        (
+            &[("net,Core", "α net,Core"), ("net,ORT", "β net,ORT")],
+            r#"the models "α net" and "β net" would get one id"#,
+        ),
         (&[("2.25", "2,25")], "line 3 has more cells"),
         (&[("2.25", "-2.25")], "is out of range"),
         (&[("2.25", "2 25")], "is not a number"),
