@@ -159,7 +159,7 @@ fn graph_of(saved: &Saved, text: &str) -> Result<Graph, Problem> {
 fn tensor_of(name: &str, saved: &SavedTensor, number: u64) -> Tensor {
     let dim = |dim: &SavedDim| match dim {
         SavedDim::Size(size) => Dim::Fixed(*size),
-        SavedDim::Symbol(symbol) => Dim::Symbolic(symbol.as_str().into()),
+        SavedDim::Symbol(symbol) => Dim::written(symbol),
     };
     let mut tensor = Tensor {
         name: name.to_owned(),

@@ -102,6 +102,12 @@ pub enum Dim {
 }
 
 impl Dim {
+    /// A size or a symbol, in a text format.
+    pub(super) fn written(word: &str) -> Self {
+        word.parse()
+            .map_or_else(|_| Self::Symbolic(word.into()), Self::Fixed)
+    }
+
     pub fn size(&self) -> Option<u64> {
         match self {
             Self::Fixed(size) | Self::Resizable(size) => Some(*size),

@@ -162,6 +162,13 @@ fn mutated_text_graphs_are_read_or_refused() {
 }
 
 #[test]
+fn a_quoted_size_is_no_symbol() {
+    let text = br#"{"nodes": [], "tensors": {"w": {"shape": ["8", 2], "dtype": "f32", "storage": "constant"}}}"#;
+    let model = Model::from_bytes(text).unwrap();
+    assert_eq!(model.graphs()[0].tensors[0].bytes(), Some(64));
+}
+
+#[test]
 fn a_small_file_cannot_describe_a_vast_graph() {
     // A model whose 4,000 subgraphs are all one table, as are that table's 4,000 tensors.
     const COUNT: u32 = 4_000;

@@ -230,12 +230,12 @@ impl<'a> Parser<'a> {
                     self.tokens.mark('=')?;
                 }
                 if self.tokens.take('[') {
-                    kind.shape = self.list(']', |parser| parser.tokens.word().map(dim))?;
+                    kind.shape = self.list(']', |parser| parser.tokens.word().map(Dim::written))?;
                     if kind.shape.len() > Tensor::HIGHEST_RANK {
                         return Err(self.tokens.expected("a shorter shape"));
                     }
                 } else {
-                    kind.shape.push(dim("*"));
+                    kind.shape.push(Dim::written("*"));
                 }
             }
             _ => {}
@@ -286,9 +286,4 @@ impl<'a> Parser<'a> {
         self.depth -= 1;
         parsed
     }
-}
-
-fn dim(word: &str) -> Dim {
-    word.parse()
-        .map_or_else(|_| Dim::Symbolic(word.into()), Dim::Fixed)
 }
