@@ -293,3 +293,30 @@ fn reparse_mends_each_process_from_its_kept_lines() {
         .says("2 measurements changed");
     assert_eq!(read(), right);
 }
+
+#[test]
+fn json_in_utf_16_is_not_taken_for_a_log() {
+    let folder = Folder::new();
+    let json =
+        "\u{feff}{\"evidence\": [\n\"Replacing 1 out of 2 node(s) with delegate (D) node\"]}";
+    let utf16: Vec<u8> = json.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    folder.write("card.json", utf16);
+    folder
+        .bench(&["audit", "card.json"])
+        .exits(2)
+        .says("not valid JSON");
+}
+
+#[test]
+fn a_log_of_two_runtimes_is_not_imported() {
+    let folder = Folder::new();
+    let read = |name| std::fs::read_to_string(fixture(name)).unwrap();
+    let log = read("invented/classic_gpu_partial.log")
+        + "EXIT=0\nSTARTING!\n"
+        + &read("invented/onnxruntime_all_on_cpu.log");
+    folder.write("both.log", log);
+    import(&folder, "both.log", &[])
+        .exits(2)
+        .says("mixes ONNX Runtime's log");
+    assert!(!folder.path("records").exists());
+}
