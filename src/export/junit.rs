@@ -63,6 +63,8 @@ fn status(cell: &Measurement) -> TestCaseStatus {
     status.set_message(message.replace('\n', " "));
     if cell.is_finding() {
         status.set_type(cell.verdict().label());
+        // GitLab shows a failure's text, and not its message.
+        status.set_description(message);
     }
     status
 }
