@@ -8,6 +8,7 @@
 use std::collections::BTreeMap;
 
 use super::{SIGNIFICANCE, Test};
+use crate::record::median;
 
 /// Longer series are cut into this many blocks or fewer, each standing in by its median.
 const MOST_VALUES: usize = 120;
@@ -56,12 +57,6 @@ impl Tester {
 fn in_blocks(values: &[f64]) -> Vec<f64> {
     let blocks = values.chunks(values.len().div_ceil(MOST_VALUES));
     blocks.map(|block| median(&mut block.to_vec())).collect()
-}
-
-/// Sorts its argument.
-fn median(values: &mut [f64]) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
 }
 
 /// `chances[k]` is the chance, if nothing changed, that exactly `k` shifts lie above zero.

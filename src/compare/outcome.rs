@@ -3,6 +3,8 @@
 use serde::Serialize;
 
 use super::Difference;
+use crate::record::display::counted;
+use crate::record::published::json_name;
 use crate::record::{Accelerator, Estimate, Measurement, Metric, Verdict};
 
 /// Two sets of measurements, cell by cell.
@@ -22,7 +24,6 @@ pub struct Cell {
     pub disclaimers: Vec<&'static str>,
     pub base: Option<Side>,
     pub new: Option<Side>,
-    /// The worst of its figures.
     pub verdict: Outcome,
     /// Each of these fails the gate.
     pub findings: Vec<Finding>,
@@ -72,7 +73,7 @@ pub enum Test {
     RankSum,
 }
 
-/// What became of a speed or a cell. Speeds are ordered from the best news to the worst.
+/// What became of a speed or a cell. A cell takes the greatest among its speeds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
@@ -116,7 +117,6 @@ impl Comparison {
 
     /// `5 cells: 1 slower, 4 same; 1 finding`
     pub fn summary(&self) -> String {
-        use crate::record::display::counted;
         let mut verdicts: Vec<_> = self.cells.iter().map(|cell| cell.verdict).collect();
         verdicts.sort_by(|a, b| b.cmp(a));
         let counts: Vec<_> = verdicts
@@ -178,13 +178,19 @@ impl Figure {
 
 impl std::fmt::Display for Outcome {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.pad(&crate::record::published::json_name(self))
+        formatter.pad(&json_name(self))
+    }
+}
+
+impl FindingKind {
+    /// `lost delegation`
+    pub fn label(self) -> String {
+        json_name(self).replace('_', " ")
     }
 }
 
 impl std::fmt::Display for Finding {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let kind = crate::record::published::json_name(self.kind).replace('_', " ");
-        write!(formatter, "{kind}: {}", self.detail)
+        write!(formatter, "{}: {}", self.kind.label(), self.detail)
     }
 }

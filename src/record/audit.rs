@@ -9,18 +9,25 @@ use super::{Generation, OpProfile, Parity, Placement};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Audit {
+    /// The runtime accepted the model.
     pub loads: bool,
     /// It produced output on the requested accelerator. No speed is published otherwise.
     pub runs: bool,
     /// One of [`failure`], or a class from a later release.
     pub failure_class: Option<String>,
+    /// The most telling line of a failure.
     pub error: Option<String>,
+    /// Whether the requested accelerator's delegate took every signature whole.
     pub full_delegation: Option<bool>,
+    /// The nodes that this delegate took of its largest subgraph; subgraphs are never summed.
     pub delegated_ops: Option<u32>,
+    /// The nodes of that subgraph.
     pub total_ops: Option<u32>,
     pub subgraphs: Vec<Subgraph>,
+    /// Why the delegate refused nodes.
     pub causes: Vec<Cause>,
     pub gpu_adapter: Option<GpuAdapter>,
+    /// Known only with the model file.
     pub placement: Option<Placement>,
     pub parity: Option<Parity>,
     pub generation: Option<Generation>,
@@ -50,15 +57,7 @@ pub mod failure {
 impl Audit {
     /// It failed or gave wrong output. Partial delegation is neither.
     pub fn is_failure(&self) -> bool {
-        self.failure_class.is_some()
-            || self
-                .parity
-                .as_ref()
-                .is_some_and(|parity| !parity.output_match)
-            || self
-                .generation
-                .as_ref()
-                .is_some_and(|check| check.problem.is_some())
+        self.verdict().is_failure()
     }
 }
 
@@ -67,8 +66,11 @@ impl Audit {
 pub struct Subgraph {
     pub index: Option<u32>,
     pub name: Option<String>,
+    /// As the runtime names it.
     pub delegate: String,
+    /// The nodes that it took.
     pub delegated: u32,
+    /// All the subgraph's nodes.
     pub total: Option<u32>,
     /// As the runtime counts them: CPU stretches included.
     pub partitions: Option<u32>,
@@ -80,15 +82,18 @@ pub struct Subgraph {
 pub struct Cause {
     /// `tensor_rank`, `data_type`, `unsupported_op`, `other`, …
     pub kind: String,
+    /// The kind in words.
     pub reason: String,
     /// The number of refused lines, which is no count of nodes.
     pub count: u32,
     pub ops: Vec<String>,
     /// Source modules, with layer numbers folded.
     pub modules: Vec<String>,
+    /// What the model's author can do about it.
     pub remedy: Option<String>,
     /// Nodes that the accelerator would gain without this cause; known only with the graph.
     pub nodes_won_back: Option<u32>,
+    /// The same as a share of the graph's arithmetic; negative if the delegate would then compute less.
     pub arithmetic_share_won_back: Option<f64>,
 }
 

@@ -24,9 +24,12 @@ pub struct Parity {
 /// The first node whose result differs from the CPU's.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Divergence {
+    /// Its index in the subgraph.
     pub node: u32,
     pub op: String,
+    /// The source module that it came from.
     pub module: Option<String>,
+    /// How its result differs.
     pub detail: String,
 }
 
@@ -45,6 +48,8 @@ pub struct Generation {
 pub struct Answer {
     pub prompt: String,
     pub reply: Option<String>,
+    /// What the suite says the reply must hold.
     pub expected: Option<String>,
+    /// The CPU's reply, where another accelerator was measured.
     pub cpu_reply: Option<String>,
 }

@@ -9,7 +9,9 @@ pub struct Conditions {
     pub accelerator: Accelerator,
     /// `None` for a model with one signature, and for language models.
     pub signature: Option<String>,
+    /// The prompt's length.
     pub prefill_tokens: Option<u32>,
+    /// The tokens asked for; the samples say how many came.
     pub decode_tokens: Option<u32>,
     pub context_length: Option<u32>,
     pub threads: Option<u32>,

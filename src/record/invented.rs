@@ -11,7 +11,7 @@ pub fn measurement(model: &str, day: u32, latencies: &[f64]) -> Measurement {
         .unwrap()
     });
     let mut measurement = TEMPLATE.clone();
-    measurement.id = crate::store::new_id(model);
+    measurement.id = format!("{model}-{:016x}", fastrand::u64(..));
     measurement.model.id = model.to_owned();
     measurement.date = format!("2026-03-{day:02}");
     measurement.finished_at = Some(format!("2026-03-{day:02}T10:00:00.000Z"));

@@ -18,7 +18,7 @@ pub struct Measurement {
     pub sitting: Option<String>,
     /// `YYYY-MM-DD`, in UTC for a live run.
     pub date: String,
-    /// RFC 3339 in UTC, to the millisecond. An imported log has a date only.
+    /// RFC 3339 in UTC. An imported log has a date only.
     pub finished_at: Option<String>,
     /// When an imported log was first stored, which orders the logs of one date. The store sets it.
     pub imported_at: Option<String>,
@@ -28,7 +28,9 @@ pub struct Measurement {
     pub device: DeviceInfo,
     pub engine: EngineInfo,
     pub conditions: Conditions,
+    /// In launch order, retaken ones included.
     pub samples: Vec<Sample>,
+    /// Only with `--sustained`.
     pub sustained: Option<Sustained>,
     pub audit: Audit,
     /// The suite's reason, if it expects this cell to fail.

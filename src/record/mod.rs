@@ -1,4 +1,19 @@
 //! The stored types. Unknown is `None`, never zero.
+//!
+//! A [`Measurement`] is one `measurements/<id>/measurement.json`. It says what ran ([`ModelInfo`],
+//! [`DeviceInfo`], [`EngineInfo`], [`Conditions`]), holds a [`Sample`] for each launch, and an
+//! [`Audit`] with the verdict. [`published`] has the run files and cards that are derived from it,
+//! and [`display`] puts figures into words. All of them are read with `serde_json`:
+//!
+//! ```no_run
+//! use bench::record::{Measurement, Metric};
+//!
+//! let measurement: Measurement = serde_json::from_slice(&std::fs::read("measurement.json")?)?;
+//! if let Some(latency) = measurement.estimate(Metric::LatencyP50Ms) {
+//!     println!("{}: {}", measurement.verdict(), latency.show(Metric::LatencyP50Ms));
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod audit;
 mod checks;

@@ -18,11 +18,15 @@ pub struct Placement {
 pub struct GraphPlacement {
     pub name: String,
     pub nodes: Vec<NodePlacement>,
+    /// Unbroken stretches of nodes on the delegate.
     pub delegated_partitions: u32,
+    /// Unbroken stretches of nodes off it.
     pub cpu_stretches: u32,
     /// Bytes that pass between the accelerator and the CPU in one inference.
     pub crossing_bytes: Option<u64>,
+    /// The delegate's share of the nodes, from 0 to 1.
     pub share_by_count: f64,
+    /// Its share of the estimated arithmetic.
     pub share_by_arithmetic: Option<f64>,
 }
 
@@ -30,6 +34,7 @@ pub struct GraphPlacement {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NodePlacement {
     pub op: String,
+    /// The source module that it came from.
     pub module: Option<String>,
     pub ran_on: RanOn,
     /// Why the node is not on the requested accelerator.

@@ -20,6 +20,7 @@ pub struct Sample {
     pub settled: Option<bool>,
     pub health_before: Option<Health>,
     pub health_after: Option<Health>,
+    /// Readings taken while it ran.
     pub trace: Vec<TracePoint>,
     /// The raw log's file name, in the measurement's folder.
     pub log: Option<String>,
@@ -81,8 +82,10 @@ pub struct Health {
     pub cpu_c: Option<f64>,
     pub battery_c: Option<f64>,
     pub battery_percent: Option<u8>,
+    /// On outside power.
     pub plugged: Option<bool>,
     pub voltage_mv: Option<u32>,
+    /// The battery's charge counter.
     pub charge_uah: Option<u64>,
     /// Whether some core may not reach its full frequency.
     pub cpu_capped: Option<bool>,
@@ -92,7 +95,9 @@ pub struct Health {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct TracePoint {
+    /// Since the launch began.
     pub seconds: f64,
+    /// Resident memory, in MiB.
     pub rss_mb: Option<f64>,
     pub health: Health,
 }
@@ -127,10 +132,10 @@ impl Estimate {
     /// The narrowest pair of order statistics that covers the median 95% of the time,
     /// or the whole range where there are too few values for that.
     pub fn of(values: &[f64]) -> Option<Self> {
-        let mut sorted = values.to_vec();
-        sorted.sort_by(f64::total_cmp);
-        let count = sorted.len();
+        let count = values.len();
         let last = count.checked_sub(1)?;
+        let mut sorted = values.to_vec();
+        let median = median(&mut sorted);
         // The count of values below the median is binomial; logarithms keep 2^-n from vanishing.
         let mut ln_term = -(count as f64) * std::f64::consts::LN_2;
         let mut tail = ln_term.exp();
@@ -144,13 +149,19 @@ impl Estimate {
             trimmed += 1;
         }
         Some(Self {
-            median: f64::midpoint(sorted[last / 2], sorted[count / 2]),
+            median,
             low: sorted[trimmed],
             high: sorted[last - trimmed],
             samples: count,
             coverage: 1.0 - 2.0 * tail,
         })
     }
+}
+
+/// Sorts its argument, which must not be empty.
+pub(crate) fn median(values: &mut [f64]) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
 }
 
 #[cfg(test)]

@@ -37,10 +37,22 @@ pub struct DeviceInfo {
     /// The profile's name: lower-case letters, digits, `.` and `-`.
     pub slug: String,
     pub name: String,
+    /// The chip.
     pub soc: Option<String>,
     pub os_build: Option<String>,
     /// True for an emulator or a test rig that poses as the device.
     pub stand_in: bool,
+}
+
+impl DeviceInfo {
+    /// Its own name or, where it gave none, the profile's.
+    pub(crate) fn name_or_slug(&self) -> &str {
+        if self.name.is_empty() {
+            &self.slug
+        } else {
+            &self.name
+        }
+    }
 }
 
 /// The program and runtime that really ran.
@@ -48,11 +60,13 @@ pub struct DeviceInfo {
 pub struct EngineInfo {
     /// `builtin`, or the name of one of Google's programs.
     pub name: String,
+    /// Of the program.
     pub sha256: Option<String>,
     pub runtime: Runtime,
     pub runtime_version: String,
     /// Of the runtime's library, where it is a file of its own.
     pub runtime_sha256: Option<String>,
+    /// The NPU vendor's libraries.
     pub vendor_sdk: Option<String>,
 }
 

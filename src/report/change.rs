@@ -6,7 +6,6 @@ use super::chart::shortened;
 use super::entry::{Entry, grouped};
 use super::history::{Series, Step};
 use crate::compare::{Cell, FindingKind, LEAST_CHANGE, MOST_DAYS, Outcome, compare_pairs};
-use crate::record::published::json_name;
 use crate::record::{Measurement, Verdict};
 
 /// A result, and what changed with it.
@@ -44,7 +43,7 @@ impl Tone {
             cell.verdict,
         ) {
             (Some(FindingKind::Regression), outcome) => (Self::Worse, outcome.to_string()),
-            (Some(kind), _) => (Self::Worse, json_name(kind).replace('_', " ")),
+            (Some(kind), _) => (Self::Worse, kind.label()),
             (None, outcome @ Outcome::Faster) => (Self::Better, outcome.to_string()),
             (None, outcome) => (Self::Neutral, outcome.to_string()),
         }

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::{address, chart};
-use crate::record::display::{counted, number};
-use crate::record::published::estimates;
+use crate::record::display::{Better, counted, number};
+use crate::record::published::{estimates, version_numbers};
 use crate::record::{Audit, Conditions, Estimate, Measurement, Metric, Runtime, Verdict};
 
 /// The figures by which results are set side by side.
@@ -92,11 +92,7 @@ impl<'a> From<&'a Measurement> for Entry<'a> {
             date: &measurement.date,
             conditions: measurement.conditions.clone(),
             environment: Environment {
-                device_name: if device.name.is_empty() {
-                    &device.slug
-                } else {
-                    &device.name
-                },
+                device_name: device.name_or_slug(),
                 soc: device.soc.as_deref(),
                 os: device.os_build.as_deref(),
                 runtime: engine.runtime,
@@ -254,7 +250,7 @@ impl Entry<'_> {
     /// The headline figure, turned so that the better one is the smaller.
     pub fn rank(&self) -> Option<f64> {
         let Figure { metric, estimate } = self.headline()?;
-        let higher_is_better = metric.better() == Some(crate::record::display::Better::Higher);
+        let higher_is_better = metric.better() == Some(Better::Higher);
         Some(if higher_is_better {
             -estimate.median
         } else {
@@ -265,11 +261,7 @@ impl Entry<'_> {
     /// Orders results in time. Within a day a published run has only its runtime's version to go by.
     pub fn moment(&self) -> impl Ord {
         let finished = self.measurement.and_then(|measured| measured.moment().1);
-        let numbers = self
-            .environment
-            .version
-            .split(|letter: char| !letter.is_ascii_digit());
-        let version: Vec<u64> = numbers.filter_map(|digits| digits.parse().ok()).collect();
+        let version = version_numbers(self.environment.version);
         (self.date, finished, version, &self.page)
     }
 

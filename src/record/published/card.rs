@@ -6,7 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::field::{not_empty, not_negative, not_null, nullable, percentage, positive_count, size};
+use super::field::{
+    counts, not_empty, not_negative, not_null, nullable, percentage, positive_count,
+    required_count, size,
+};
 use super::{Backend, Browser, Date, DeviceSlug, ModelId, Optional, Run, Sha256, Text};
 
 /// `cards/<model_id>/card.json`
@@ -174,8 +177,10 @@ pub struct Delegation {
     #[serde(deserialize_with = "percentage")]
     #[schemars(range(min = 0, max = 100))]
     pub coverage_ops_pct: f64,
+    #[serde(deserialize_with = "required_count")]
     pub partitions: u64,
     pub blocking_ops: Vec<String>,
+    #[serde(deserialize_with = "counts")]
     pub matched_provenance_counts: BTreeMap<ForecastBasis, u64>,
     pub lint_report_version: Text,
 }
@@ -207,6 +212,7 @@ pub struct DeviceRuns {
 #[serde(deny_unknown_fields)]
 pub struct DeviceRun {
     pub device: DeviceSlug,
+    /// The run file's path.
     pub source: Text,
     pub run: Run,
 }

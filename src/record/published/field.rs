@@ -1,6 +1,7 @@
 //! The published format's kinds of field. Each refuses, while it is read, what the format forbids.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ops::Deref;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -251,6 +252,19 @@ fn is_count(value: f64) -> bool {
 pub(super) fn count<'de, D: Deserializer<'de>>(input: D) -> Result<Optional<u64>, D::Error> {
     let value = number(input, "a whole number, zero or more", is_count)?;
     Ok(value.map(|value| value as u64).into())
+}
+
+pub(super) fn required_count<'de, D: Deserializer<'de>>(input: D) -> Result<u64, D::Error> {
+    present(*count(input)?)
+}
+
+pub(super) fn counts<'de, D: Deserializer<'de>, K: Deserialize<'de> + Ord>(
+    input: D,
+) -> Result<BTreeMap<K, u64>, D::Error> {
+    #[derive(Deserialize)]
+    struct Count(#[serde(deserialize_with = "required_count")] u64);
+    let counts = BTreeMap::<K, Count>::deserialize(input)?.into_iter();
+    Ok(counts.map(|(key, Count(count))| (key, count)).collect())
 }
 
 pub(super) fn positive_count<'de, D: Deserializer<'de>, T: From<Option<u64>>>(

@@ -1,6 +1,6 @@
 //! What is published of a measurement.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Number;
 
@@ -63,12 +63,7 @@ impl From<&Measurement> for Run {
 /// The device's name, which says so if the device is a stand-in or its GPU is software.
 pub fn device_label(measurement: &Measurement) -> String {
     let device = &measurement.device;
-    let mut label = if device.name.is_empty() {
-        &device.slug
-    } else {
-        &device.name
-    }
-    .clone();
+    let mut label = device.name_or_slug().to_owned();
     if device.stand_in {
         label.push_str(&format!(" ({STAND_IN_DEVICE})"));
     }
@@ -85,20 +80,11 @@ pub fn device_label(measurement: &Measurement) -> String {
 
 /// Every figure that the cell may publish.
 pub fn estimates(measurement: &Measurement) -> BTreeMap<Metric, Estimate> {
-    let mut estimates = BTreeMap::new();
-    for &metric in measurement
-        .samples
-        .iter()
-        .flat_map(|sample| sample.figures.keys())
-    {
-        estimates
-            .entry(metric)
-            .or_insert_with(|| measurement.estimate(metric));
-    }
-    let known = estimates
+    let samples = measurement.samples.iter();
+    let metrics = BTreeSet::from_iter(samples.flat_map(|sample| sample.figures.keys()));
+    metrics
         .into_iter()
-        .filter_map(|(metric, estimate)| Some((metric, estimate?)));
-    known
+        .filter_map(|&metric| Some((metric, measurement.estimate(metric)?)))
         .filter(|(_, estimate)| estimate.median.is_finite())
         .collect()
 }

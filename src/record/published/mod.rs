@@ -1,6 +1,6 @@
 //! The published format of the edge-compat catalogue: run files 1.0 and cards 1.0 to 1.2.
 //!
-//! Reading enforces every rule of the format, and writing gives back what was read.
+//! Reading and [`Card::flaw`] together enforce every rule of the format, and writing gives back what was read.
 
 mod browser;
 mod card;

@@ -47,8 +47,11 @@ pub enum RunFileVersion {
 #[serde(deny_unknown_fields)]
 pub struct Run {
     pub accelerator: Backend,
+    /// The runtime accepted the model.
     pub loads: bool,
+    /// It produced output.
     pub runs: bool,
+    /// An open set, such as `load_failed` or `timeout`.
     #[serde(default, skip_serializing_if = "Optional::is_left_out")]
     pub failure_class: Optional<String>,
     #[serde(default, skip_serializing_if = "Optional::is_left_out")]
@@ -67,6 +70,7 @@ pub struct Run {
         skip_serializing_if = "Optional::is_left_out"
     )]
     pub total_ops: Optional<u64>,
+    /// Whether the output agrees with the CPU's.
     #[serde(deserialize_with = "nullable")]
     pub output_match: Option<bool>,
     #[serde(deserialize_with = "nullable")]
@@ -81,6 +85,7 @@ pub struct Run {
     #[serde(deserialize_with = "positive")]
     #[schemars(extend("exclusiveMinimum" = 0))]
     pub decode_tokens_per_s: Option<f64>,
+    /// Time to the first token.
     #[serde(deserialize_with = "positive")]
     #[schemars(extend("exclusiveMinimum" = 0))]
     pub ttft_ms: Option<f64>,
@@ -90,6 +95,7 @@ pub struct Run {
     #[serde(deserialize_with = "positive_count")]
     #[schemars(range(min = 1))]
     pub context_length: Option<u64>,
+    /// The one that was run, in a file with several.
     #[serde(default, skip_serializing_if = "Optional::is_left_out")]
     pub signature: Optional<String>,
     /// Any further figures, by name.
@@ -100,6 +106,7 @@ pub struct Run {
     )]
     #[schemars(with = "BTreeMap<String, f64>")]
     pub metrics: Option<BTreeMap<String, serde_json::Number>>,
+    /// The lines behind the figures.
     pub evidence: Vec<String>,
     pub env: Env,
     pub date: Date,
@@ -119,6 +126,7 @@ pub struct Env {
     pub vendor_sdk: Option<String>,
     #[serde(deserialize_with = "nullable")]
     pub os_build: Option<String>,
+    /// Tells apart set-ups of one device.
     #[serde(
         default,
         deserialize_with = "not_null",
@@ -205,4 +213,11 @@ impl Env {
             Runtime::LitertLm => "+litert-lm",
         }
     }
+}
+
+/// What the format orders runtime versions by: `2.1.0-rc1` gives 2, 1, 0, and `nightly-3` nothing.
+pub(crate) fn version_numbers(version: &str) -> Vec<u64> {
+    let mut stretches = version.split(|letter: char| !letter.is_ascii_digit() && letter != '.');
+    let numbers = stretches.next().unwrap_or_default().split('.');
+    numbers.map_while(|number| number.parse().ok()).collect()
 }

@@ -23,12 +23,10 @@ pub struct Bar {
     pub note: String,
     /// The value in words, or what happened instead.
     pub text: String,
-    pub length: Length,
+    /// A bar with no value is left out, never drawn as zero.
+    pub length: Option<Estimate>,
     pub hue: usize,
 }
-
-/// A bar with no value is left out, never drawn as zero.
-pub type Length = Option<Estimate>;
 
 /// `None` when no bar has a value.
 pub fn bars(title: &str, caption: &str, unit: &str, bars: &[Bar]) -> Option<Chart> {
@@ -52,7 +50,7 @@ pub fn bars(title: &str, caption: &str, unit: &str, bars: &[Bar]) -> Option<Char
     })
 }
 
-fn drawable(bar: &Bar) -> Length {
+fn drawable(bar: &Bar) -> Option<Estimate> {
     bar.length
         .filter(|length| is_drawable(length.low) && is_drawable(length.high))
 }

@@ -19,7 +19,21 @@ fn pointers(value: &Value, at: String, all: &mut Vec<String>) {
 
 /// The record with each of its values in turn replaced, removed, or given a further key.
 fn mutants(record: &Value) -> Vec<Value> {
-    let replacements = json!([null, true, "", "a_b", "1.0", "1.1", -1, 0, 1.5, 101, [], {}]);
+    let replacements = json!([
+        null,
+        true,
+        "",
+        "a_b",
+        "1.0",
+        "1.1",
+        -1,
+        0,
+        1.5,
+        2.0,
+        101,
+        [],
+        {}
+    ]);
     let (mut all, mut mutants) = (Vec::new(), Vec::new());
     pointers(record, String::new(), &mut all);
     // A card's runs have the same type as a run file's.
