@@ -68,9 +68,11 @@ pub fn pairs<'a>(base: &[&'a Measurement], new: &[&'a Measurement]) -> Vec<Pair<
 }
 
 /// The latest measurement of each cell, the most recent first.
+/// Of two with the same moment, the later in `side` stands.
 pub fn latest<'a>(side: &[&'a Measurement]) -> Vec<&'a Measurement> {
     let mut recent = side.to_vec();
-    recent.sort_by(|a, b| b.moment().cmp(&a.moment()));
+    recent.sort_by_key(|one| one.moment());
+    recent.reverse();
     let mut cells: BTreeMap<_, Vec<&Measurement>> = BTreeMap::new();
     recent.retain(|&measurement| {
         let kept = cells

@@ -1,9 +1,9 @@
 //! A JSON file whose kind is not known beforehand.
 
+use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::Path;
 
-use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::document::{Record, not_json, read_bytes, read_stream};
@@ -29,20 +29,39 @@ pub(super) enum Kind {
     CrossRuntime,
 }
 
-/// The keys that tell the kinds apart. More than one tells each, since an invalid file may lack one.
-#[derive(Default, Deserialize)]
-struct Keys {
-    schema_version: Option<IgnoredAny>,
-    format_version: Option<IgnoredAny>,
-    model_id: Option<IgnoredAny>,
-    results: Option<IgnoredAny>,
-    artifact: Option<IgnoredAny>,
-    device: Option<IgnoredAny>,
-    model: Option<IgnoredAny>,
-    artifacts: Option<IgnoredAny>,
-    conversion: Option<IgnoredAny>,
-    rows: Option<IgnoredAny>,
-}
+/// Each kind's keys, and how many of them tell it: an invalid file may lack some,
+/// and other files, such as the site's index, share one.
+const TELLING_KEYS: [(Kind, usize, &[&str]); 4] = [
+    (Kind::CrossRuntime, 2, &["format_version", "rows"]),
+    (
+        Kind::Measurement,
+        3,
+        &[
+            "format_version",
+            "id",
+            "sitting",
+            "origin",
+            "samples",
+            "audit",
+        ],
+    ),
+    (
+        Kind::Card,
+        3,
+        &["schema_version", "model", "artifacts", "conversion"],
+    ),
+    (
+        Kind::RunFile,
+        4,
+        &[
+            "schema_version",
+            "model_id",
+            "results",
+            "artifact",
+            "device",
+        ],
+    ),
+];
 
 impl Kind {
     pub(super) fn by_name(path: &Path) -> Option<Self> {
@@ -54,37 +73,19 @@ impl Kind {
     }
 
     fn by_keys(bytes: &[u8]) -> Result<Self, Problem> {
-        let Ok(keys) = serde_json::from_slice::<Keys>(bytes) else {
+        let Ok(keys) = serde_json::from_slice::<BTreeMap<String, IgnoredAny>>(bytes) else {
             serde_json::from_slice::<IgnoredAny>(bytes).map_err(|error| not_json(bytes, &error))?;
             return Err(Problem::NotARecord);
         };
-        let count = |keys: &[Option<IgnoredAny>]| keys.iter().flatten().count();
-        if keys.format_version.is_some() {
-            Ok(if keys.rows.is_some() {
-                Self::CrossRuntime
-            } else {
-                Self::Measurement
-            })
-        } else if count(&[
-            keys.schema_version,
-            keys.model,
-            keys.artifacts,
-            keys.conversion,
-        ]) >= 3
-        {
-            Ok(Self::Card)
-        } else if count(&[
-            keys.schema_version,
-            keys.model_id,
-            keys.results,
-            keys.artifact,
-            keys.device,
-        ]) >= 4
-        {
-            Ok(Self::RunFile)
-        } else {
-            Err(Problem::NotARecord)
-        }
+        let mut kinds = TELLING_KEYS.into_iter();
+        let told = kinds.find(|(_, least, names)| {
+            names
+                .iter()
+                .filter(|&&name| keys.contains_key(name))
+                .count()
+                >= *least
+        });
+        told.map(|(kind, ..)| kind).ok_or(Problem::NotARecord)
     }
 
     pub(super) fn parse(self, bytes: &[u8]) -> Result<Document, Problem> {

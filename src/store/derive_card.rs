@@ -1,14 +1,15 @@
 //! Cards from their sources. Touches nothing.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use serde_json::json;
 
-use super::layout::Place;
+use super::layout::{DEVICE_RUNS, Place};
 use crate::record::ModelInfo;
 use crate::record::published::{
-    Artifact, Benchmark, Card, CardModel, CardVersion, Conversion, DeviceRun, ModelId, Run,
-    RunFile, Text,
+    Artifact, Benchmark, Card, CardModel, CardVersion, Conversion, DeviceRun, ModelId, RunFile,
+    Text, version_numbers,
 };
 
 /// A card that knows nothing yet.
@@ -69,7 +70,9 @@ pub fn add_runs(card: &mut Card, place: &Place, file: &RunFile) {
             run: run.clone(),
         };
         offer(card, entry, |held, offered| {
-            held != offered && newness(offered) >= newness(held)
+            // An imported card keeps its own path to the same run.
+            let is_theirs = held.run == offered.run && !held.source.starts_with(DEVICE_RUNS);
+            !is_theirs && newness(offered) >= newness(held)
         });
     }
     card.schema_version = card.schema_version.max(card.version_needed());
@@ -160,13 +163,13 @@ fn add_missing<T: PartialEq>(list: &mut Vec<T>, more: impl IntoIterator<Item = T
     }
 }
 
-fn offer(card: &mut Card, entry: DeviceRun, replaces: impl Fn(&Run, &Run) -> bool) {
+fn offer(card: &mut Card, entry: DeviceRun, replaces: fn(&DeviceRun, &DeviceRun) -> bool) {
     let records = &mut card.device.get_or_insert_default().records;
     let label = entry.run.label();
     let same_cell =
         |held: &&mut DeviceRun| held.device == entry.device && held.run.label() == label;
     match records.iter_mut().find(same_cell) {
-        Some(held) if replaces(&held.run, &entry.run) => *held = entry,
+        Some(held) if replaces(held, &entry) => *held = entry,
         Some(_) => {}
         None => {
             records.push(entry);
@@ -175,12 +178,11 @@ fn offer(card: &mut Card, entry: DeviceRun, replaces: impl Fn(&Run, &Run) -> boo
     }
 }
 
-/// The format's own order: by the numbers that begin the runtime's version, its text, then the date.
-fn newness(run: &Run) -> (Vec<u64>, &str, &str) {
-    let version = &*run.env.runtime_version;
-    let end = version.find(|letter: char| !letter.is_ascii_digit() && letter != '.');
-    let numbers = version[..end.unwrap_or(version.len())]
-        .split('.')
-        .map_while(|part| part.parse().ok());
-    (numbers.collect(), version, &run.date)
+/// The format's own order, which is that of the folders: the runtime's version, then the date
+/// under which the run was filed.
+fn newness(entry: &DeviceRun) -> impl Ord {
+    let version = &*entry.run.env.runtime_version;
+    let filed = Place::in_path(Path::new(&*entry.source)).map(|place| place.date);
+    let date = filed.unwrap_or_else(|| entry.run.date.to_string());
+    (version_numbers(version), version, date)
 }

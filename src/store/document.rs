@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::layout::is_plain_name;
+use super::layout::{LONGEST_NAME, is_plain_name};
 use crate::record::published::{Benchmark, Card, Date, DeviceSlug, ModelId, RunFile, Sha256};
 use crate::record::{FORMAT_VERSION, Measurement};
 
@@ -78,7 +78,9 @@ pub(super) trait Record: Serialize + DeserializeOwned {
     const NEWEST: &[u32];
 
     /// Checks the rules that reading does not enforce.
-    fn check(&self) -> Result<(), Problem>;
+    fn check(&self) -> Result<(), Problem> {
+        Ok(())
+    }
 
     fn read(path: &Path) -> Result<Self, Unreadable> {
         let record = read_bytes(path).and_then(|bytes| Self::parse(&bytes));
@@ -160,7 +162,9 @@ fn diagnose<T: Record>(bytes: &[u8]) -> Problem {
 }
 
 fn refuse_newer<T: Record>(found: String) -> Result<(), Problem> {
-    let parts: Result<Vec<u32>, _> = found.split('.').map(str::parse).collect();
+    // A data frame writes version 1 as `1.0`.
+    let plain = found.trim_end_matches(".0");
+    let parts: Result<Vec<u32>, _> = plain.split('.').map(str::parse).collect();
     if !parts.is_ok_and(|parts| parts.as_slice() > T::NEWEST) {
         return Ok(());
     }
@@ -176,10 +180,6 @@ impl Record for RunFile {
     const KIND: &str = "run file";
     const VERSION_KEY: &str = "schema_version";
     const NEWEST: &[u32] = &[1, 0];
-
-    fn check(&self) -> Result<(), Problem> {
-        Ok(())
-    }
 }
 
 impl Record for Card {
@@ -229,6 +229,10 @@ impl Record for Measurement {
         parses::<DeviceSlug>("device.slug", &self.device.slug)?;
         if let Some(sha256) = &self.model.sha256 {
             parses::<Sha256>("model.sha256", sha256)?;
+        }
+        if self.engine.runtime_version.len() > LONGEST_NAME {
+            let cause = "too long to name a folder of the store";
+            return Err(Problem::invalid("engine.runtime_version", cause));
         }
         let run_file = format!("{}__{}", self.model.id, self.device.slug);
         let logs = self.samples.iter().map(|sample| ("samples", &sample.log));

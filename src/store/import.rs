@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use super::document::Record;
 use super::layout::{self, CARDS, CROSS_RUNTIME, MEASUREMENT_FILE, Place, is_plain_name};
 use super::read::below;
-use super::writer::Writer;
-use super::{CrossRuntimeRows, Document, Problem, Store, StoreError, Unreadable, refresh};
+use super::writer::{Flush, Writer};
+use super::{CrossRuntimeRows, Document, Problem, Store, StoreError, Unreadable, adopt, refresh};
 use crate::record::Measurement;
 use crate::record::published::RunFile;
 
@@ -79,7 +79,7 @@ fn take(
         Document::Measurement(measurement) => take_measurement(writer, &measurement, &path),
         Document::CrossRuntime(table) => take_rows(writer, &table, &path),
         Document::Card(card)
-            if source(3).is_some_and(|source| refresh::has_sources(&source, &card)) =>
+            if source(3).is_some_and(|source| adopt::has_sources(&source, &card)) =>
         {
             Ok(false)
         }
@@ -96,7 +96,7 @@ fn take(
                 .any(|run| run.measurement_id().is_some_and(is_measured))
                 || source(4).is_some_and(|source| source.root.join(place.originals()).exists());
             if is_derived {
-                refresh::adopt_runs(writer, &place, file, is_measured)
+                adopt::runs(writer, &place, file, is_measured)
             } else {
                 writer.keep(&place.originals(), &file)
             }
@@ -109,7 +109,7 @@ fn take_measurement(
     measurement: &Measurement,
     path: &Path,
 ) -> Result<bool, StoreError> {
-    if writer.store.folder(&measurement.id).exists() {
+    if writer.holds(&measurement.id)? {
         return Ok(false);
     }
     let mut logs = Vec::new();
@@ -138,11 +138,7 @@ fn take_measurement(
     } else {
         measurement.json()
     };
-    writer.put_folder(
-        &layout::measurement_folder(&measurement.id),
-        &logs,
-        (MEASUREMENT_FILE, &json),
-    )?;
+    writer.put_measurement(&measurement.id, &json, &logs, Flush::Later)?;
     Ok(true)
 }
 

@@ -18,7 +18,7 @@ pub const SET_ASIDE: &str = "set-aside";
 pub const WORK: &str = ".work";
 
 /// File systems allow 255 bytes in a name, and we add a little to some.
-const LONGEST_NAME: usize = 200;
+pub const LONGEST_NAME: usize = 200;
 
 pub fn measurement_folder(id: &str) -> PathBuf {
     Path::new(MEASUREMENTS).join(id)

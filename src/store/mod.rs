@@ -2,6 +2,7 @@
 //!
 //! `measurements/` and `imported/` are the sources. `device_runs/` and `cards/` follow from them.
 
+mod adopt;
 mod any;
 mod derive_card;
 mod derive_runs;
@@ -30,8 +31,8 @@ pub use survey::survey;
 
 use crate::record::Measurement;
 use document::Record;
-use layout::{MEASUREMENT_FILE, measurement_folder};
-use writer::Writer;
+use layout::{CARDS, DEVICE_RUNS, MEASUREMENT_FILE, MEASUREMENTS, WORK, measurement_folder};
+use writer::{Flush, Writer};
 
 /// A records folder. Nothing is created until something is written.
 #[derive(Clone, Debug)]
@@ -60,6 +61,12 @@ impl Store {
         &self.root
     }
 
+    /// Whether the folder is laid out as a store, even one that is still empty.
+    pub fn exists(&self) -> bool {
+        let parts = [WORK, MEASUREMENTS, CARDS, DEVICE_RUNS];
+        parts.iter().any(|part| self.root.join(part).exists())
+    }
+
     /// Where a measurement keeps its logs.
     pub fn folder(&self, id: &str) -> PathBuf {
         self.root.join(measurement_folder(id))
@@ -78,13 +85,13 @@ impl Store {
                 .imported_at
                 .get_or_insert_with(|| format!("{:.6}", jiff::Timestamp::now()));
         }
-        let folder = measurement_folder(&measurement.id);
-        let json = measurement.checked_json(&folder)?;
+        let id = &measurement.id;
+        let json = measurement.checked_json(&measurement_folder(id))?;
         self.write(|writer| {
-            if self.root.join(&folder).exists() {
+            if writer.holds(id)? {
                 return Ok(false);
             }
-            writer.put_folder(&folder, attachments, (MEASUREMENT_FILE, &json))?;
+            writer.put_measurement(id, &json, attachments, Flush::Now)?;
             refresh::after_adding(writer, &measurement)?;
             Ok(true)
         })
@@ -95,7 +102,7 @@ impl Store {
         self.write(|writer| {
             for measurement in measurements {
                 let path = measurement_folder(&measurement.id).join(MEASUREMENT_FILE);
-                writer.put(&path, &measurement.checked_json(&path)?)?;
+                writer.rewrite(&path, &measurement.checked_json(&path)?)?;
             }
             refresh::everything(writer)
         })

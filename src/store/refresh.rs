@@ -1,7 +1,4 @@
 //! Keeps `device_runs/` and `cards/` in step with their sources.
-//!
-//! A published file that no source explains was put there by hand, or has outlived its
-//! measurements. It becomes an import before anything overwrites it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -11,7 +8,8 @@ use super::layout::{self, CARDS, CROSS_RUNTIME, DEVICE_RUNS, IMPORTED, Place};
 use super::read::{is_json, records_below};
 use super::writer::Writer;
 use super::{
-    CrossRuntimeRows, Found, Problem, Store, StoreError, Unreadable, derive_card, derive_runs,
+    CrossRuntimeRows, Found, Problem, Store, StoreError, Unreadable, adopt, derive_card,
+    derive_runs,
 };
 use crate::record::published::{Card, ModelId, RunFile};
 use crate::record::{Measurement, Runtime};
@@ -62,12 +60,12 @@ fn update_cell(writer: &Writer, measurement: &Measurement) -> Result<(), StoreEr
             });
             own.extend(file.map(|file| (earlier, file)));
         }
-        adopt_runs(writer, &place, old, |id| {
+        adopt::runs(writer, &place, old, |id| {
             own.iter().any(|(held, _)| held.id == id)
         })?;
     }
     own.sort_by(|(a, _), (b, _)| a.moment().cmp(&b.moment()));
-    let mut parts = original_runs(store, &place);
+    let mut parts = adopt::original_runs(store, &place);
     parts.extend(own.into_iter().map(|(_, file)| file));
     let Some(file) = derive_runs::merge(parts) else {
         return Ok(());
@@ -75,7 +73,7 @@ fn update_cell(writer: &Writer, measurement: &Measurement) -> Result<(), StoreEr
     writer.put(&place.path(), &file.json())?;
 
     let mut card = match read_if_there::<Card>(&store.root.join(layout::card(&file.model_id)))? {
-        Some(card) => adopt_card(writer, &card).map(|()| card)?,
+        Some(card) => adopt::card(writer, &card).map(|()| card)?,
         None => {
             read_draft(store, &file.model_id).unwrap_or_else(|| derive_card::blank(&file.model_id))
         }
@@ -105,7 +103,7 @@ pub fn everything(writer: &Writer) -> Result<Vec<Unreadable>, StoreError> {
         .iter()
         .map(|((_, _, id), ..)| id.as_str())
         .collect();
-    let (mut stale, untouchable) = take_stock(writer, &ids, &mut problems)?;
+    let (mut stale, untouchable) = adopt::take_stock(writer, &ids, &mut problems)?;
 
     let mut imported = read_originals::<RunFile>(store, DEVICE_RUNS, 4, &mut problems);
     imported.sort_by(|(a, _), (b, _)| a.file_name().cmp(&b.file_name()));
@@ -180,95 +178,6 @@ fn gather(files: impl Iterator<Item = (Place, RunFile)>) -> BTreeMap<Place, RunF
     merged.flatten().collect()
 }
 
-/// Makes the published files safe to overwrite.
-/// Returns the places of the run files, and the files that must be left as they are.
-fn take_stock(
-    writer: &Writer,
-    measurements: &BTreeSet<&str>,
-    problems: &mut Vec<Unreadable>,
-) -> Result<(Vec<Place>, BTreeSet<PathBuf>), StoreError> {
-    let root = &writer.store.root;
-    let mut unreadable = Vec::new();
-    let mut places = Vec::new();
-    for (path, file) in
-        Found::from_iter(records_below(&root.join(DEVICE_RUNS), 3)).noting(&mut unreadable)
-    {
-        match Place::checked(&path, &file) {
-            Ok(place) => {
-                adopt_runs(writer, &place, file, |id| measurements.contains(id))?;
-                places.push(place);
-            }
-            Err(problem) => unreadable.push(problem.at(&path)),
-        }
-    }
-    for card in writer.store.cards().noting(&mut unreadable) {
-        adopt_card(writer, &card)?;
-    }
-    let mut untouchable = BTreeSet::new();
-    for mut file in unreadable {
-        let path = file
-            .path
-            .strip_prefix(root)
-            .unwrap_or(&file.path)
-            .to_owned();
-        if matches!(
-            file.problem,
-            Problem::Newer { .. } | Problem::Io(_) | Problem::TooLarge
-        ) {
-            untouchable.insert(path);
-        } else {
-            writer.set_aside(&path)?;
-            file.problem =
-                Problem::Misplaced(format!("{}; moved to {}/", file.problem, layout::SET_ASIDE));
-        }
-        problems.push(file);
-    }
-    Ok((places, untouchable))
-}
-
-/// Keeps as an import the runs of `file` that are neither measured here nor imported already.
-pub fn adopt_runs(
-    writer: &Writer,
-    place: &Place,
-    mut file: RunFile,
-    is_measured: impl Fn(&str) -> bool,
-) -> Result<bool, StoreError> {
-    file.results
-        .retain(|run| !run.measurement_id().is_some_and(&is_measured));
-    if file.results.is_empty() {
-        return Ok(false);
-    }
-    let originals = original_runs(writer.store, place);
-    if file.results.iter().all(|run| {
-        originals
-            .iter()
-            .any(|original| original.results.contains(run))
-    }) {
-        return Ok(false);
-    }
-    writer.keep(&place.originals(), &file)
-}
-
-fn adopt_card(writer: &Writer, card: &Card) -> Result<(), StoreError> {
-    if !has_sources(writer.store, card) {
-        writer.keep(&layout::originals(CARDS, &card.model.id), card)?;
-    }
-    Ok(())
-}
-
-/// Whether the store holds anything from which it could have derived this card.
-pub fn has_sources(store: &Store, card: &Card) -> bool {
-    let mut cited = card
-        .runs()
-        .iter()
-        .filter_map(|entry| entry.run.measurement_id());
-    cited.any(|id| store.folder(id).exists())
-        || store
-            .root
-            .join(layout::originals(CARDS, &card.model.id))
-            .exists()
-}
-
 fn put_card(writer: &Writer, card: &Card) -> Result<(), StoreError> {
     let place = if card.artifacts.is_empty() {
         layout::draft_card
@@ -293,11 +202,6 @@ fn read_originals<T: Record>(
     problems: &mut Vec<Unreadable>,
 ) -> Vec<(PathBuf, T)> {
     Found::from_iter(records_below(&store.root.join(IMPORTED).join(kind), depth)).noting(problems)
-}
-
-fn original_runs(store: &Store, place: &Place) -> Vec<RunFile> {
-    let originals = records_below(&store.root.join(place.originals()), 1);
-    originals.flatten().map(|(_, file)| file).collect()
 }
 
 /// One file tells for its whole folder.

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::{Document, Found, survey};
+use crate::audit::kept;
 use crate::record::Measurement;
+use crate::record::published::{Run, RunFile, version_numbers};
 
 /// The measurements at or below `path`, and the published runs that none of them stands behind.
 /// The earliest comes first.
@@ -34,13 +36,24 @@ pub fn results(path: &Path) -> Found<Measurement> {
                 &run.date,
                 &run.env.runtime_version,
             )) {
-                items.push(file.as_measurement(run));
+                items.push(as_audited(file, run));
             }
         }
     }
-    items.sort_by(|a, b| a.moment().cmp(&b.moment()));
+    // Within a day a published run has only its runtime's version to go by.
+    let version = |one: &Measurement| version_numbers(&one.engine.runtime_version);
+    items.sort_by(|a, b| (a.moment().cmp(&b.moment())).then_with(|| version(a).cmp(&version(b))));
     Found {
         items,
         unreadable: survey.invalid,
     }
+}
+
+/// The run with what its evidence adds, as `bench audit` and the site show it.
+fn as_audited(file: &RunFile, run: &Run) -> Measurement {
+    let mut measurement = file.as_measurement(run);
+    let (.., mut audit) = kept::of_published(run, None);
+    audit.gpu_adapter = measurement.audit.gpu_adapter.or(audit.gpu_adapter);
+    measurement.audit = audit;
+    measurement
 }

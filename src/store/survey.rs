@@ -11,7 +11,7 @@ use super::layout::{
     CARD_FILE, CARDS, DEVICE_RUNS, IMPORTED, MEASUREMENT_FILE, MEASUREMENTS, Place, WORK,
 };
 use super::read::{below, folder_is_named, is_hidden, is_json, sorted_tree};
-use super::{Document, Problem, Unreadable};
+use super::{Document, Problem, Store, Unreadable};
 use crate::record::Runtime;
 use crate::record::published::Date;
 
@@ -94,9 +94,7 @@ fn holds_snapshots(folder: &DirEntry) -> bool {
         return !parent_is(path, IMPORTED);
     }
     folder.depth() == 0
-        && ![WORK, MEASUREMENTS, CARDS, DEVICE_RUNS]
-            .iter()
-            .any(|name| path.join(name).exists())
+        && !Store::at(path).exists()
         && below(path, 2).flatten().any(is_date)
         && below(path, 3).flatten().any(is_run_file)
 }

@@ -233,11 +233,7 @@ fn the_next_writer_finishes_what_a_killed_one_began() {
     let killed = Writer::lock(&store).unwrap();
     killed.begin().unwrap();
     killed
-        .put_folder(
-            &measurement_folder(&cell.id),
-            &[],
-            (MEASUREMENT_FILE, &cell.json()),
-        )
+        .put_measurement(&cell.id, &cell.json(), &[], Flush::Now)
         .unwrap();
     drop(killed);
     add_all(&store, &[measurement("second", 1, &[1.0])]);
@@ -247,10 +243,11 @@ fn the_next_writer_finishes_what_a_killed_one_began() {
 #[test]
 fn a_name_that_would_leave_the_store_is_refused_before_anything_is_written() {
     let (_folder, store) = empty();
-    let changes: [fn(&mut Measurement); 4] = [
+    let changes: [fn(&mut Measurement); 5] = [
         |cell| cell.id = "../out".into(),
         |cell| cell.model.id = "a/b".into(),
         |cell| cell.date = "..".into(),
+        |cell| cell.engine.runtime_version = "1".repeat(300),
         |cell| cell.samples[0].log = Some("../../secret".into()),
     ];
     for change in changes {

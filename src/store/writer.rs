@@ -1,13 +1,13 @@
 //! Changes to the store. Each is prepared out of sight and appears by one rename.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
 use super::document::Record;
-use super::layout::{MEASUREMENT_FILE, SET_ASIDE, WORK, is_plain_name};
+use super::layout::{MEASUREMENT_FILE, SET_ASIDE, WORK, is_plain_name, measurement_folder};
 use super::read::below;
 use super::{Store, StoreError};
 
@@ -18,6 +18,28 @@ pub struct Writer<'a> {
     /// Exists while the derived files may lag behind their sources.
     unfinished: PathBuf,
     _lock: File,
+}
+
+/// When a file's bytes reach the disk. A power cut can keep a rename and lose the bytes before it.
+#[derive(Clone, Copy)]
+pub enum Flush {
+    /// Before it appears, at the cost of some milliseconds.
+    Now,
+    /// For what can be derived or imported again.
+    Later,
+}
+
+fn write(path: &Path, bytes: &[u8], flush: Flush) -> io::Result<()> {
+    let mut file = File::create(path)?;
+    file.write_all(bytes)?;
+    match flush {
+        Flush::Now => file.sync_data(),
+        Flush::Later => Ok(()),
+    }
+}
+
+fn is_empty(file: &Path) -> bool {
+    file.metadata().is_ok_and(|file| file.len() == 0)
 }
 
 fn failed(path: &Path) -> impl FnOnce(io::Error) -> StoreError {
@@ -68,16 +90,31 @@ impl<'a> Writer<'a> {
         self.publish(path, |staged| fs::write(staged, bytes))
     }
 
-    /// Makes a folder that holds copies of files, by name, and one new file.
-    pub fn put_folder(
+    /// Replaces a source, of which there may be no other copy.
+    pub fn rewrite(&self, path: &Path, bytes: &[u8]) -> Result<(), StoreError> {
+        self.publish(path, |staged| write(staged, bytes, Flush::Now))
+    }
+
+    /// Whether the store has this measurement. One that a power cut left empty is removed first.
+    pub fn holds(&self, id: &str) -> Result<bool, StoreError> {
+        let folder = self.store.folder(id);
+        if is_empty(&folder.join(MEASUREMENT_FILE)) {
+            self.remove(&measurement_folder(id))?;
+        }
+        Ok(folder.exists())
+    }
+
+    /// Makes a measurement's folder, with copies of its logs by name.
+    pub fn put_measurement(
         &self,
-        folder: &Path,
-        copies: &[(String, PathBuf)],
-        (name, bytes): (&str, &[u8]),
+        id: &str,
+        json: &[u8],
+        logs: &[(String, PathBuf)],
+        flush: Flush,
     ) -> Result<(), StoreError> {
-        self.publish(folder, |staged| {
+        self.publish(&measurement_folder(id), |staged| {
             fs::create_dir(staged)?;
-            for (name, from) in copies {
+            for (name, from) in logs {
                 let named = |error: io::Error| {
                     io::Error::new(error.kind(), format!("copying {name}: {error}"))
                 };
@@ -90,7 +127,7 @@ impl<'a> Writer<'a> {
                     &mut File::create(staged.join(name))?,
                 )?;
             }
-            fs::write(staged.join(name), bytes)
+            write(&staged.join(MEASUREMENT_FILE), json, flush)
         })
     }
 
@@ -100,10 +137,12 @@ impl<'a> Writer<'a> {
         let json = record.checked_json(folder)?;
         let ending = format!("-{}.json", hex::encode(&Sha256::digest(&json)[..8]));
         let mut kept = below(&self.store.root.join(folder), 1).flatten();
-        if kept.any(|path| path.to_string_lossy().ends_with(&ending)) {
-            return Ok(false);
-        }
-        self.put(&folder.join(format!("{}{ending}", now())), &json)?;
+        let name = match kept.find(|path| path.to_string_lossy().ends_with(&ending)) {
+            Some(path) if !is_empty(&path) => return Ok(false),
+            Some(path) => path.file_name().unwrap_or_default().to_owned(),
+            None => format!("{}{ending}", now()).into(),
+        };
+        self.put(&folder.join(name), &json)?;
         Ok(true)
     }
 

@@ -199,3 +199,24 @@ fn a_full_disk_is_a_lab_fault_and_leaves_the_store_whole() {
     );
     assert_whole(&folder, "records");
 }
+
+#[test]
+fn importing_again_mends_what_a_power_cut_left_empty() {
+    let folder = Folder::new();
+    measure(&folder, "theirs", "one", 1.0, |_| {});
+    folder.write("theirs/measurements/one/launch.log", "a line");
+    folder.write(
+        &format!("theirs/{RUN_FILE}"),
+        invented("run_file").to_string(),
+    );
+    folder.bench(&["import", "theirs"]).exits(0);
+    let whole = files(&folder.path("records"));
+    for path in whole.keys() {
+        std::fs::write(folder.path("records").join(path), "").unwrap();
+    }
+    folder.bench(&["validate", "records"]).exits(1);
+    folder.bench(&["import", "theirs"]);
+    let mut mended = files(&folder.path("records"));
+    mended.retain(|path, _| !path.starts_with("set-aside"));
+    assert!(mended == whole);
+}

@@ -227,3 +227,25 @@ fn a_bad_record_costs_only_itself() {
         .exits(2)
         .says("no table of figures");
 }
+
+#[test]
+fn a_card_cites_the_latest_folder_whatever_date_a_run_states() {
+    let folder = Folder::new();
+    measure(&folder, "records", "one", 1.0, |_| {});
+    for (filed, stated) in [
+        ("2026-03-05", "2026-03-05"),
+        ("2026-03-09", "2026-03-02"),
+        ("2026-03-10", "2026-03-02"),
+    ] {
+        let mut file = invented("run_file");
+        file["results"][0]["date"] = json!(stated);
+        folder.write(
+            &format!("theirs/{}", RUN_FILE.replace("2026-03-01", filed)),
+            file.to_string(),
+        );
+    }
+    folder.bench(&["import", "theirs"]).exits(0);
+    let card = std::fs::read_to_string(folder.path("records/cards/net/card.json")).unwrap();
+    assert_eq!(card.matches("device_runs/0.9.0/2026-03-10/").count(), 2);
+    assert_whole(&folder, "records");
+}
