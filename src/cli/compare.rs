@@ -10,14 +10,15 @@ use super::Status;
 use super::output::{Stdout, say};
 use crate::compare::{self, Cell, Comparison};
 use crate::record::Measurement;
+use crate::record::display::number;
 use crate::report::{Compared, comparison_page};
 use crate::store;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Each side is a folder of records, a run file, a runtime version, or the id of a sitting or a
-measurement (its beginning is enough). Exits 1 on a regression, lost delegation, lost parity,
-a new failure or a vanished cell, and 2 if conditions differ.
+    after_help = "Each side is a folder of records, a run file, a runtime version, or the id of a sitting (one
+`bench run`) or a measurement; its beginning is enough. Exits 1 on a regression, lost delegation,
+lost parity, a new failure or a vanished cell, and 2 if conditions differ.
 
 Examples:
   bench compare main/records records
@@ -61,6 +62,13 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
 
 /// Compares the sides that the user named. The status tells whether all of them could be read.
 pub fn between(base: &str, new: &str, records: &Path) -> anyhow::Result<(Comparison, Status)> {
+    let is_model = |side: &str| {
+        Path::new(side).is_file() && (side.ends_with(".tflite") || side.ends_with(".litertlm"))
+    };
+    ensure!(
+        !is_model(base) && !is_model(new),
+        "this compares records, not model files; `bench run NEW --against OLD` measures two models and compares them"
+    );
     let mut status = Status::AllWell;
     let mut load = |path: &Path| {
         let found = store::results(path);
@@ -118,27 +126,41 @@ fn select<'a>(
             .collect();
         match begun[..] {
             [] => {}
-            [id, ..] if begun.len() == 1 || id == name => {
+            [first, second, ..] if first != name => bail!(
+                "{name} begins {} ids, such as {first} and {second}; give more of it",
+                begun.len()
+            ),
+            [id, ..] => {
                 return Ok(having(&|one| {
                     one.id == id || one.sitting.as_deref() == Some(id)
                 }));
             }
-            [first, second, ..] => bail!(
-                "{name} begins {} ids, such as {first} and {second}; give more of it",
-                begun.len()
-            ),
-            _ => {}
         }
     }
-    let versions = BTreeSet::from_iter(stored.iter().map(|one| &*one.engine.runtime_version));
-    let known = match Vec::from_iter(versions).join(", ") {
-        versions if versions.is_empty() => "which holds no records".to_owned(),
-        versions => format!("whose versions are {versions}"),
-    };
     bail!(
-        "{name} is no file or folder, and no runtime version, sitting or measurement in {}, {known}",
-        records.display()
+        "{name} is no file or folder, and no runtime version, sitting or measurement in {}, {}",
+        records.display(),
+        choices(stored)
     )
+}
+
+/// What the user could have named.
+fn choices(stored: &[Measurement]) -> String {
+    if stored.is_empty() {
+        return "which holds no records".into();
+    }
+    let versions = BTreeSet::from_iter(stored.iter().map(|one| &*one.engine.runtime_version));
+    let mut text = format!("whose versions are {}", Vec::from_iter(versions).join(", "));
+    let mut seen = BTreeSet::new();
+    let sittings = stored.iter().rev().filter_map(|one| one.sitting.as_deref());
+    let latest = Vec::from_iter(sittings.filter(|&id| seen.insert(id)).take(3));
+    if !latest.is_empty() {
+        text += &format!(
+            "\nsittings (one for each `bench run`), the latest first: {}",
+            latest.join(", ")
+        );
+    }
+    text
 }
 
 /// The exit status that a comparison calls for.
@@ -168,9 +190,9 @@ pub fn show(comparison: &Comparison) -> String {
         text += &format!("{:<12}  {}{marks}\n", cell.verdict, heading(cell));
         let figures = cell.figures.iter().map(|figure| {
             let metric = figure.metric;
-            let p = figure.p_holm.map_or(String::new(), |p| {
-                format!(", p {}", crate::record::display::number(p))
-            });
+            let p = figure
+                .p_holm
+                .map_or(String::new(), |p| format!(", p {}", number(p)));
             let (base, new) = (
                 metric.show(figure.base.median),
                 metric.show(figure.new.median),

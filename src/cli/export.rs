@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::ensure;
 
 use super::Status;
-use super::output::{Stdout, say};
+use super::output::{Stdout, no_records, say};
 use crate::export::{Format, export};
 use crate::store;
 
@@ -28,10 +28,12 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     for file in found.unreadable.iter().filter(|_| args.records.exists()) {
         say!("left out: {file}");
     }
-    let records = args.records.display();
     ensure!(
         !found.items.is_empty(),
-        "no records in {records}; `bench run MODEL` makes some, and --records names another folder"
+        match args.records.exists() && !found.unreadable.is_empty() {
+            true => format!("no record in {} can be read", args.records.display()),
+            false => no_records(&args.records),
+        }
     );
     Stdout.write_all(export(args.format, &found.items)?.as_bytes())?;
     Ok(match found.unreadable.is_empty() {

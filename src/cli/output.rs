@@ -1,6 +1,7 @@
 //! The two streams. A reader that leaves early, as `head` does, changes no exit status.
 
 use std::io::{self, ErrorKind, Write};
+use std::path::Path;
 
 /// Standard output. Any other failure to write, such as a full disk, is an error.
 pub struct Stdout;
@@ -20,6 +21,14 @@ impl Write for Stdout {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// What to say of a records folder that is missing or empty.
+pub fn no_records(folder: &Path) -> String {
+    let folder = folder.display();
+    format!(
+        "no records in {folder}; `bench run MODEL` makes some, and --records names another folder"
+    )
 }
 
 /// A line on standard error. `eprintln!` would panic if nobody reads it.

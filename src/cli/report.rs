@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::ensure;
 
 use super::Status;
-use super::output::{Stdout, say};
+use super::output::{Stdout, no_records, say};
 use crate::record::display::counted;
 use crate::report;
 use crate::store::Store;
@@ -67,9 +67,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         say!("left out: {file}");
     }
     if built.models == 0 {
-        say!(
-            "no records in {records}; `bench run MODEL` makes some, and --records names another folder"
-        );
+        say!("{}", no_records(&args.records));
     } else {
         say!(
             "{} of {}",

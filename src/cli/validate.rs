@@ -31,6 +31,10 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             status = status.max(status_of(problem, path));
             writeln!(Stdout, "{problem}")?;
         }
+        let is_json = path.extension().is_some_and(|ending| ending == "json");
+        if path.is_file() && !is_json && !problems.is_empty() {
+            say!("this checks records; `bench plan` checks a suite, and `bench inspect` a model");
+        }
         let mut parts: Vec<_> = counts
             .into_iter()
             .map(|(kind, count)| counted(count, kind))

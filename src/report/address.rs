@@ -5,6 +5,7 @@ use sha2::{Digest, Sha256};
 pub const OVERVIEW: &str = "index.html";
 pub const INDEX: &str = "index.json";
 pub const COMPARISON: &str = "comparison.html";
+pub const MEASUREMENTS: &str = "measurements";
 
 pub fn model(id: &str) -> String {
     format!("models/{}.html", stem(id))
@@ -15,7 +16,7 @@ pub fn device(slug: &str) -> String {
 }
 
 pub fn measurement(id: &str) -> String {
-    format!("measurements/{}.html", stem(id))
+    format!("{MEASUREMENTS}/{}.html", stem(id))
 }
 
 pub fn log(measurement_id: &str) -> String {

@@ -15,6 +15,12 @@ pub enum WriteError {
         .0.display()
     )]
     NotOurs(PathBuf),
+    #[error(
+        "no records in {}, so the site in {} is left as it is; --records names another folder",
+        records.display(),
+        site.display()
+    )]
+    NoRecords { records: PathBuf, site: PathBuf },
     #[error("cannot write {}", path.display())]
     Io { path: PathBuf, source: io::Error },
     #[error("cannot lay out a page")]

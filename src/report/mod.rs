@@ -65,6 +65,13 @@ pub fn build(
 
     let mut entries: Vec<_> = measurements.iter().map(Entry::from).collect();
     entries.extend(published::entries(&files, &cards, &measurements));
+    // A mistyped `--records` must not empty a site.
+    if entries.is_empty() && !store.exists() && folder.has(address::MEASUREMENTS) {
+        return Err(WriteError::NoRecords {
+            records: store.root().to_owned(),
+            site: out.to_owned(),
+        });
+    }
     let series = change::judged(&history::series_of(&entries));
     let models = subjects::models(&series, &cards);
     let devices = subjects::devices(&models);

@@ -69,7 +69,8 @@ fn a_side_can_be_a_version_a_sitting_or_a_measurement() {
     folder
         .bench(&["compare", "0.17.0", "0.18.1"])
         .exits(2)
-        .says("whose versions are 0.16.0, 0.18.1");
+        .says("whose versions are 0.16.0, 0.18.1")
+        .says("the latest first: s-");
     folder
         .bench(&["compare", "s-", "0.18.1"])
         .exits(2)
@@ -108,4 +109,13 @@ fn published_figures_stand_side_by_side() {
         .exits(0)
         .says("-90.0%")
         .says("never called significant");
+}
+
+#[test]
+fn two_models_are_sent_to_the_command_that_measures_them() {
+    let model = crate::support::model("conv_f32.tflite");
+    Folder::new()
+        .bench(&["compare", &model, &model])
+        .exits(2)
+        .says("bench run NEW --against OLD");
 }

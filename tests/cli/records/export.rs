@@ -102,3 +102,50 @@ fn no_records_is_an_error() {
         .exits(2)
         .says("no records in records");
 }
+
+#[test]
+fn of_one_days_published_runs_the_highest_version_is_the_latest() {
+    let folder = Folder::new();
+    for version in ["0.9.0", "0.10.0", "0.8.0", "0.1.0"] {
+        let file = invented("run_file").to_string().replace("0.9.0", version);
+        folder.write(
+            &format!("records/{}", RUN_FILE.replace("0.9.0", version)),
+            file,
+        );
+    }
+    let table = folder
+        .bench(&["export", "--format", "markdown"])
+        .exits(0)
+        .stdout;
+    assert_eq!(table.matches("| litert-lm 0.10.0 |").count(), 2, "{table}");
+}
+
+#[test]
+fn a_software_gpu_that_only_the_evidence_shows_is_named() {
+    let folder = Folder::new();
+    let log = std::fs::read_to_string(project(
+        "tests/fixtures/logs/host/tfl_fp16_overflow_gpu.log",
+    ))
+    .unwrap();
+    let mut file = invented("run_file");
+    file["results"][0]["evidence"] = log
+        .lines()
+        .filter(|line| line.contains("llvmpipe"))
+        .collect();
+    folder.write(&format!("records/{RUN_FILE}"), file.to_string());
+    folder
+        .bench(&["export", "--format", "bencher"])
+        .exits(0)
+        .says("software GPU");
+}
+
+#[test]
+fn records_that_cannot_be_read_are_not_called_absent() {
+    let folder = Folder::new();
+    folder.write("torn.json", "{");
+    (folder
+        .bench(&["export", "--format", "csv", "--records", "torn.json"])
+        .exits(2))
+    .says("not valid JSON")
+    .says("no record in torn.json can be read");
+}

@@ -143,3 +143,39 @@ fn a_store_of_the_first_release_opens_whole() {
     });
     assert_eq!(then, now);
 }
+
+#[test]
+fn a_site_beside_the_records_is_no_record() {
+    let folder = Folder::new();
+    measure(&folder, "records", "one", 1.0, |_| {});
+    folder.bench(&["report"]).exits(0);
+    folder
+        .bench(&["validate", "."])
+        .exits(0)
+        .says("1 measurement, all valid");
+    folder
+        .bench(&["export", "--format", "csv", "--records", "."])
+        .exits(0);
+}
+
+#[test]
+fn a_suite_is_sent_to_the_command_that_checks_it() {
+    let folder = Folder::new();
+    folder.bench(&["init"]).exits(0);
+    folder
+        .bench(&["validate", "bench.toml"])
+        .exits(2)
+        .says("`bench plan` checks a suite");
+}
+
+#[test]
+fn version_one_with_a_decimal_point_is_not_called_newer() {
+    let folder = Folder::new();
+    measure(&folder, "records", "one", 1.0, |it| {
+        it["format_version"] = json!(1.0)
+    });
+    folder
+        .bench(&["validate", "records"])
+        .exits(1)
+        .says("$.format_version: invalid type");
+}

@@ -122,6 +122,7 @@ fn hostile_lab() -> Folder {
             5.0,
         ));
         measurement["conditions"]["signature"] = json!("");
+        measurement["audit"]["gpu_adapter"] = json!({"name": "", "software": false});
         poison(&mut measurement);
         measurement["id"] = json!(format!("{day}{accelerator}#?%<img>"));
         invented::store(&folder, &measurement);
@@ -235,6 +236,20 @@ fn an_empty_store_says_how_to_begin() {
     site.assert_whole();
     assert!(site.text("index.html").contains("bench run model.tflite"));
     assert!(!folder.path("records").exists());
+}
+
+#[test]
+fn a_mistyped_records_folder_empties_no_site() {
+    let folder = invented::lab();
+    folder.bench(&["report"]).exits(0);
+    let before = Site::in_(&folder);
+    for records in ["recrods", "."] {
+        folder
+            .bench(&["report", "--records", records])
+            .exits(2)
+            .says("is left as it is");
+    }
+    assert!(Site::in_(&folder) == before);
 }
 
 #[test]
