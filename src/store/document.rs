@@ -132,10 +132,12 @@ pub(super) fn read_stream(input: impl Read, expected: usize) -> Result<Vec<u8>, 
 }
 
 pub(super) fn not_json(bytes: &[u8], error: &serde_json::Error) -> Problem {
-    Problem::NotJson(if bytes.starts_with("\u{feff}".as_bytes()) {
-        "it begins with a byte-order mark; save it as UTF-8 without one".to_owned()
-    } else {
-        error.to_string()
+    Problem::NotJson(match encoding_rs::Encoding::for_bom(bytes) {
+        Some((encoding, _)) => format!(
+            "it begins with the byte-order mark of {}; save it as UTF-8 without one",
+            encoding.name()
+        ),
+        None => error.to_string(),
     })
 }
 

@@ -87,6 +87,7 @@ fn what_cannot_be_read_is_bad_input() {
         format!("{{\"model_id\": {}", "[".repeat(100_000)),
     );
     folder.write("marked.json", format!("\u{feff}{}", invented("card")));
+    folder.write("wide.json", b"\xff\xfe{\0}\0");
     std::fs::File::create(folder.path("huge.json"))
         .unwrap()
         .set_len(65 << 20)
@@ -96,6 +97,7 @@ fn what_cannot_be_read_is_bad_input() {
         ("empty", "holds no run file, card or measurement"),
         ("deep.json", "not valid JSON"),
         ("marked.json", "byte-order mark"),
+        ("wide.json", "UTF-16LE; save it as UTF-8"),
         ("huge.json", "larger than 64 MiB"),
     ] {
         folder.bench(&["validate", path]).exits(2).says(message);
