@@ -21,7 +21,7 @@ impl std::fmt::Display for Difference {
 }
 
 /// Everything that must agree, by name.
-pub type Key = [(&'static str, Option<String>); 14];
+pub type Key = [(&'static str, Option<String>); 15];
 
 pub fn key(measurement: &Measurement) -> Key {
     let Measurement {
@@ -31,6 +31,7 @@ pub fn key(measurement: &Measurement) -> Key {
         engine,
         ..
     } = measurement;
+    let (is_live, gpu) = (measurement.origin == Origin::Live, &audit.gpu_adapter);
     let count = |count: Option<u32>| count.map(|count| count.to_string());
     [
         ("device", Some(device.slug.clone())),
@@ -48,20 +49,18 @@ pub fn key(measurement: &Measurement) -> Key {
             Some(engine.name.clone()).filter(|name| !name.is_empty()),
         ),
         // Every host is `host`, and a rig answers to a phone's name.
-        (
-            "soc",
-            device
-                .soc
-                .clone()
-                .filter(|_| measurement.origin == Origin::Live),
-        ),
+        ("soc", device.soc.clone().filter(|_| is_live)),
         ("stand_in", Some(device.stand_in.to_string())),
         (
             "software_gpu",
-            audit
-                .gpu_adapter
-                .as_ref()
-                .map(|adapter| adapter.software.to_string()),
+            gpu.as_ref().map(|gpu| gpu.software.to_string()),
+        ),
+        // A software GPU's name holds its compiler's version.
+        (
+            "gpu",
+            gpu.as_ref()
+                .filter(|gpu| is_live && !gpu.software)
+                .map(|gpu| gpu.name.clone()),
         ),
     ]
 }

@@ -1,7 +1,7 @@
 use super::exact::{Tester, holm};
 use super::*;
 use crate::record::invented::measurement;
-use crate::record::{Accelerator, Metric, Origin, Parity, failure};
+use crate::record::{Accelerator, GpuAdapter, Metric, Origin, Parity, failure};
 
 const STEADY: [f64; 6] = [10.0, 10.1, 9.9, 10.05, 9.95, 10.02];
 
@@ -269,6 +269,21 @@ fn unlike_conditions_are_refused_by_field() {
         );
         assert!(cell.figures.is_empty() && cell.findings.is_empty());
     }
+}
+
+#[test]
+fn another_gpu_in_the_same_computer_is_refused() {
+    let with = |name: &str| {
+        let mut side = scaled("net", 1, 1.0);
+        side.audit.gpu_adapter = Some(GpuAdapter {
+            name: name.into(),
+            software: false,
+        });
+        side
+    };
+    let refused = only_cell(&with("Old"), &with("New"), &[]).differences;
+    assert_eq!(refused[0].to_string(), "gpu differs: Old against New");
+    assert_eq!(only_cell(&with("Old"), &with("Old"), &[]).differences, []);
 }
 
 #[test]
