@@ -7,8 +7,8 @@ import os
 import statistics
 import subprocess
 import sys
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -131,27 +131,29 @@ def scaling(lab: Lab, rounds: int) -> None:
         row(count, f"{seconds:.3g} s", f"{seconds / times[0]:.2f}")
 
 
-def cpu_seconds() -> float:
-    """Of every process in the rig, the ended ones included: bench, the adb server and the phones."""
-    ticks = 0
-    for stat in Path("/proc").glob("[0-9]*/stat"):
+def phones_cpu_seconds() -> float:
+    """Of every process on a phone, the ended ones included."""
+    ticks, here = 0, Path("/proc/self/ns/pid").readlink()
+    for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            ticks += sum(map(int, stat.read_text().rpartition(")")[2].split()[11:15]))
+            if (process / "ns/pid").readlink() != here:
+                fields = (process / "stat").read_text().rpartition(")")[2].split()
+                ticks += sum(map(int, fields[11:15]))
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
 def watching(lab: Lab) -> None:
-    """While the runner sleeps, all the work in the rig is the trace's and the heartbeat's."""
+    """While the runner sleeps, all the work on the phone is the trace's and the heartbeat's."""
     margin = 2
     lab.let_runner_sleep(WATCHED_SECONDS + 2 * margin)
-    run = threading.Thread(target=lab.run, args=([SMALL_MODEL],))
-    run.start()
-    time.sleep(margin)
-    before = cpu_seconds()
-    time.sleep(WATCHED_SECONDS)
-    share = (cpu_seconds() - before) / WATCHED_SECONDS
-    run.join()
-    print(f"\nTracing a launch, host and phone together, takes {share:.2%} of one core.")
+    with ThreadPoolExecutor() as background:
+        run = background.submit(lab.run, [SMALL_MODEL])
+        time.sleep(margin)
+        before = phones_cpu_seconds()
+        time.sleep(WATCHED_SECONDS)
+        share = (phones_cpu_seconds() - before) / WATCHED_SECONDS
+        run.result()
+    print(f"\nTracing a launch takes {share:.2%} of one of the phone's cores.")
 
 
 def main(folder: Path) -> None:
