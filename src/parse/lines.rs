@@ -12,9 +12,14 @@ use super::LogError;
 pub const MAX_LINE_BYTES: usize = 4 << 20;
 const BUFFER_BYTES: usize = 64 << 10;
 
+/// AMD's Zen 3 copies four times as slowly to a place just past a page's start, where an ordinary
+/// allocation may land.
+#[repr(align(4096))]
+struct Buffer([u8; BUFFER_BYTES]);
+
 pub struct Lines<R> {
     input: R,
-    bytes: Vec<u8>,
+    bytes: Box<Buffer>,
     /// Gone once the stream has ended.
     decoder: Option<Decoder>,
     /// Whole lines, of which those from `position` on are still to come.
@@ -31,7 +36,7 @@ impl<R: Read> Lines<R> {
     pub fn new(input: R) -> Self {
         Self {
             input,
-            bytes: vec![0; BUFFER_BYTES],
+            bytes: Box::new(Buffer([0; BUFFER_BYTES])),
             decoder: Some(encoding_rs::UTF_8.new_decoder()),
             block: String::new(),
             position: 0,
@@ -68,7 +73,7 @@ impl<R: Read> Lines<R> {
         self.unfinished.clear();
         self.position = 0;
         while let Some(decoder) = &mut self.decoder {
-            let length = match self.input.read(&mut self.bytes) {
+            let length = match self.input.read(&mut self.bytes.0) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
                 length => length?,
             };
@@ -76,7 +81,7 @@ impl<R: Read> Lines<R> {
             // The room reserved holds all of it, so the decoder's report says nothing.
             self.block
                 .reserve(decoder.max_utf8_buffer_length(length).unwrap_or_default());
-            let _ = decoder.decode_to_string(&self.bytes[..length], &mut self.block, length == 0);
+            let _ = decoder.decode_to_string(&self.bytes.0[..length], &mut self.block, length == 0);
             if length == 0 {
                 self.decoder = None;
             } else if let Some(last) = memchr::memrchr2(b'\n', b'\r', &self.block.as_bytes()[old..])

@@ -96,8 +96,12 @@ pub fn clipped(text: &str) -> String {
     }
 }
 
-/// Where `words` are in a line that seldom has them. Unlike `find`, `contains` needs no set-up.
+/// Where `words` are in a line that seldom has them. Unlike `find`, this needs no set-up.
 #[inline]
 pub fn find_rare(text: &str, words: &str) -> Option<usize> {
-    text.contains(words).then(|| text.find(words))?
+    let (text, words) = (text.as_bytes(), words.as_bytes());
+    // Logs are full of zeros and spaces, so another byte is looked for.
+    let anchor = words.iter().position(|byte| !b"0 ".contains(byte))?;
+    memchr::memchr_iter(words[anchor], text.get(anchor..)?)
+        .find(|&start| text[start..].starts_with(words))
 }
