@@ -12,8 +12,7 @@ use super::LogError;
 pub const MAX_LINE_BYTES: usize = 4 << 20;
 const BUFFER_BYTES: usize = 64 << 10;
 
-/// AMD's Zen 3 copies four times as slowly to a place just past a page's start, where an ordinary
-/// allocation may land.
+/// On AMD's Zen 3, the kernel's copy into an unaligned buffer can be four times as slow.
 #[repr(align(4096))]
 struct Buffer([u8; BUFFER_BYTES]);
 
