@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::time::Duration;
 
-use super::inventory::{Entry, Inventory, SMALL_FILES};
+use super::inventory::{Entry, Inventory, SMALL_FILES, Seal};
 use super::remote::{COMMAND_LIMIT, Remote};
 use super::{Os, Payload, StageEvent, upload};
 use crate::record::display::bytes;
@@ -35,8 +35,8 @@ pub fn stage(
     for (sha256, payload) in wanted {
         let is_first_use = remote.in_use().insert(sha256.to_owned());
         if let Some(entry) = cache.inventory.files.get(sha256) {
-            if let Some((cksum, was_read)) = cache.intact(sha256, entry)? {
-                if is_first_use || was_read {
+            if let Some(Seal { cksum, stamp, .. }) = cache.intact(sha256, entry)? {
+                if is_first_use || *stamp != entry.stamp {
                     let seal = quote(&format!("{now}|{cksum}|{}", entry.stamp));
                     let _ = writeln!(commit, "echo {seal} >../seals/{sha256} || exit");
                 }
@@ -100,14 +100,14 @@ impl<'a> Cache<'a> {
         self.remote.run(doing, &in_files(self.remote, script))
     }
 
-    /// If the file is still what was verified: its `cksum`, and whether it had to be read. After a
-    /// reboot it is read once more, since a power cut can lose what was written and keep the stamp.
-    fn intact<'b>(&self, sha256: &str, entry: &'b Entry) -> Result<Option<(&'b str, bool)>, Fault> {
+    /// The entry's seal, if the file is still what was verified. After a reboot it is read once
+    /// more, since a power cut can lose what was written and keep the stamp.
+    fn intact<'b>(&self, sha256: &str, entry: &'b Entry) -> Result<Option<&'b Seal>, Fault> {
         let Some(seal) = &entry.seal else {
             return Ok(None);
         };
         if seal.stamp == entry.stamp {
-            return Ok(Some((&seal.cksum, false)));
+            return Ok(Some(seal));
         }
         let remote = self.remote;
         let limit = COMMAND_LIMIT + Duration::from_secs(entry.size / SLOWEST_READ);
@@ -115,7 +115,7 @@ impl<'a> Cache<'a> {
             .start(&in_files(remote, &format!("cksum <{sha256}")))?
             .finish(limit, &|| remote.carry_on())?;
         let is_same = read.stdout.split_whitespace().eq(seal.cksum.split(' '));
-        Ok(is_same.then_some((&seal.cksum, true)))
+        Ok(is_same.then_some(seal))
     }
 
     fn make_room(&mut self, needed: u64) -> Result<(), Fault> {
