@@ -1,6 +1,6 @@
 //! A measurement against what the suite expects of it.
 
-use crate::plan::suite::{Budget, Entry};
+use crate::plan::suite::{Budget, ModelEntry};
 use crate::record::{Accelerator, Measurement, Metric};
 
 /// Its words, and whether a value keeps a limit.
@@ -9,7 +9,7 @@ const AT_LEAST: Side = ("at least", f64::ge);
 const AT_MOST: Side = ("at most", f64::le);
 
 /// Fills in the expected failure and the broken budgets. `profile` is the device's name in the suite.
-pub fn hold_to(entry: &Entry, profile: &str, measurement: &mut Measurement) {
+pub fn hold_to(entry: &ModelEntry, profile: &str, measurement: &mut Measurement) {
     let binds = |accelerator: Option<Accelerator>, device: &Option<String>| {
         accelerator.is_none_or(|accelerator| accelerator == measurement.conditions.accelerator)
             && device

@@ -52,6 +52,7 @@ pub fn measurement(facts: &Facts, reading: Reading, labels: Labels, log: &KeptLo
     };
     let mut measurement = Measurement {
         format_version: FORMAT_VERSION,
+        pairing: None,
         id: format!(
             "{}-log-{}",
             date.replace('-', ""),

@@ -8,7 +8,7 @@ use anyhow::{Context, anyhow, bail};
 use serde_json::Value;
 
 use super::output::Stdout;
-use super::{Status, tell};
+use super::{Status, render};
 use crate::audit::{self, json, kept};
 use crate::model::Model;
 use crate::parse::{self, Facts};
@@ -146,7 +146,7 @@ impl Auditor<'_> {
             .map(String::from);
         let told = Told {
             heading: heading.chain(conditions.workload()).chain(lines).collect(),
-            figures: tell::figures(|metric| Some(metric.show(*figures.get(&metric)?))),
+            figures: render::figures(|metric| Some(metric.show(*figures.get(&metric)?))),
             is_finding: audit.is_failure(),
             audit,
             conditions,
@@ -185,7 +185,7 @@ impl Auditor<'_> {
                     .into_iter()
                     .chain(run.disclaimers().into_iter().map(String::from))
                     .collect(),
-                figures: tell::figures(|metric| Some(metric.show(*figures.get(&metric)?))),
+                figures: render::figures(|metric| Some(metric.show(*figures.get(&metric)?))),
                 is_finding: audit.is_failure(),
                 audit: &audit,
                 conditions: &conditions,
@@ -216,7 +216,7 @@ impl Auditor<'_> {
             .chain(measurement.disclaimers().into_iter().map(String::from));
         let told = Told {
             heading: heading.collect(),
-            figures: tell::figures(|metric| Some(measurement.estimate(metric)?.show(metric))),
+            figures: render::figures(|metric| Some(measurement.estimate(metric)?.show(metric))),
             is_finding: measurement.is_finding(),
             audit,
             conditions,
@@ -243,8 +243,8 @@ impl Auditor<'_> {
             format!("{}\n{:#}", if first { "[" } else { "," }, object())
         } else {
             let gap = if first { "" } else { "\n" };
-            let heading = tell::heading(&told.heading, told.audit);
-            let body = tell::audit(told.audit, told.conditions, &told.figures);
+            let heading = render::heading(&told.heading, told.audit);
+            let body = render::audit(told.audit, told.conditions, &told.figures);
             format!("{gap}{heading}\n{body}")
         };
         self.write(&text);

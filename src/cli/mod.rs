@@ -12,11 +12,11 @@ mod inspect;
 mod output;
 mod plan;
 mod progress;
+mod render;
 mod report;
 mod run;
 mod runtime;
 mod signals;
-mod tell;
 mod validate;
 
 use std::io::{ErrorKind, Write};

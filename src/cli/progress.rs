@@ -59,9 +59,9 @@ impl Progress {
                 received,
                 expected,
             };
-            self.hear(line, event);
+            self.on_event(line, event);
         });
-        self.hear(line, Event::Done);
+        self.on_event(line, Event::Done);
         fetched
     }
 
@@ -96,7 +96,7 @@ impl Progress {
 }
 
 impl Listener for Progress {
-    fn hear(&self, device: &str, event: Event) {
+    fn on_event(&self, device: &str, event: Event) {
         let state = |text: String, moved| self.show(device, &text, &text, moved);
         let note = |text: String| self.say(&format!("{device}: {text}"));
         match event {

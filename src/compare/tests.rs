@@ -278,6 +278,7 @@ fn another_gpu_in_the_same_computer_is_refused() {
         side.audit.gpu_adapter = Some(GpuAdapter {
             name: name.into(),
             software: false,
+            driver: None,
         });
         side
     };

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use super::inventory::{Entry, Inventory, SMALL_FILES, Seal};
 use super::remote::{COMMAND_LIMIT, Remote};
-use super::{Os, Payload, StageEvent, upload};
+use super::{HostFile, Os, StageEvent, upload};
 use crate::record::display::bytes;
 use crate::transport::{Fault, quote};
 
@@ -22,12 +22,12 @@ const UNLINKED: &str = "a link is missing";
 /// This comes before every launch, so where nothing has changed it takes one command.
 pub fn stage(
     remote: &Remote,
-    links: &[(&Payload, String)],
+    links: &[(&HostFile, String)],
     report: &mut dyn FnMut(StageEvent),
 ) -> Result<(), Fault> {
     let (mut cache, is_linked) = Cache::list(remote, links)?;
     let now = cache.inventory.next_use();
-    let wanted: BTreeMap<&str, &Payload> = links
+    let wanted: BTreeMap<&str, &HostFile> = links
         .iter()
         .map(|&(payload, _)| (payload.sha256.as_str(), payload))
         .collect();
@@ -76,7 +76,7 @@ struct Cache<'a> {
 
 impl<'a> Cache<'a> {
     /// Also tells whether every link is in place.
-    fn list(remote: &'a Remote, links: &[(&Payload, String)]) -> Result<(Self, bool), Fault> {
+    fn list(remote: &'a Remote, links: &[(&HostFile, String)]) -> Result<(Self, bool), Fault> {
         let mut script = in_files(remote, "");
         for (payload, path) in links {
             let test = if payload.executable { "-x" } else { "-h" };
@@ -113,7 +113,7 @@ impl<'a> Cache<'a> {
         let limit = COMMAND_LIMIT + Duration::from_secs(entry.size / SLOWEST_READ);
         let read = remote
             .start(&in_files(remote, &format!("cksum <{sha256}")))?
-            .finish(limit, &|| remote.carry_on())?;
+            .finish(limit, &|| remote.check_alive())?;
         let is_same = read.stdout.split_whitespace().eq(seal.cksum.split(' '));
         Ok(is_same.then_some(seal))
     }
@@ -149,7 +149,7 @@ impl<'a> Cache<'a> {
 
     fn push(
         &self,
-        payload: &Payload,
+        payload: &HostFile,
         size: u64,
         now: u64,
         report: &mut dyn FnMut(StageEvent),

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::launch::create_outputs;
 use super::{
-    Finished, Launch, NEARLY_FULL, Payload, Place, StageEvent, folder_name, free_bytes, sensors,
+    Finished, HostFile, Launch, NEARLY_FULL, Place, StageEvent, folder_name, free_bytes, sensors,
 };
 use crate::record::Exit;
 use crate::transport::local::Tethered;
@@ -110,9 +110,9 @@ impl Host {
         Ok(folder)
     }
 
-    fn folder_of(&self, payloads: &[Payload]) -> Result<String, Fault> {
+    fn folder_of(&self, payloads: &[HostFile]) -> Result<String, Fault> {
         let folder = self.empty_folder(&format!("in/{}", folder_name(payloads)))?;
-        for Payload { path, name, .. } in payloads {
+        for HostFile { path, name, .. } in payloads {
             std::os::unix::fs::symlink(path, Path::new(&folder).join(name)).map_err(|error| {
                 Fault::on_host(format_args!("link {name} into {folder}"), error)
             })?;
@@ -176,7 +176,7 @@ fn command(launch: &Launch) -> Result<Command, Fault> {
 impl Place for Host {
     fn stage(
         &self,
-        groups: &[&[Payload]],
+        groups: &[&[HostFile]],
         _: &mut dyn FnMut(StageEvent),
     ) -> Result<Vec<String>, Fault> {
         groups.iter().map(|group| self.folder_of(group)).collect()

@@ -180,7 +180,7 @@ fn follow(
     let began = Instant::now();
     let mut stopped = false;
     while began.elapsed().saturating_sub(launch.timeout) < LAST_WORDS {
-        remote.carry_on()?;
+        remote.check_alive()?;
         match session.next(TICK) {
             Ok(Some(Event::Stdout(bytes))) => stdout.write_all(&bytes).map_err(unwritable)?,
             Ok(Some(Event::Stderr(bytes))) => log.write_all(&bytes).map_err(unwritable)?,

@@ -21,7 +21,7 @@ pub use host::remove_counting;
 pub use identity::{Arch, Identity, Os, Platform};
 pub use upkeep::{Survey, clean, survey};
 
-use crate::plan::Payload;
+use crate::plan::HostFile;
 use crate::plan::profile::Profile;
 use crate::record::{Exit, Health, TracePoint};
 use crate::transport::{Cancel, Fault};
@@ -75,7 +75,7 @@ pub struct Finished {
 trait Place: Send + Sync {
     fn stage(
         &self,
-        groups: &[&[Payload]],
+        groups: &[&[HostFile]],
         report: &mut dyn FnMut(StageEvent),
     ) -> Result<Vec<String>, Fault>;
     fn release(&self);
@@ -130,7 +130,7 @@ impl Device {
     /// there at least until [`Self::release`].
     pub fn stage(
         &self,
-        groups: &[&[Payload]],
+        groups: &[&[HostFile]],
         report: &mut dyn FnMut(StageEvent),
     ) -> Result<Vec<String>, Fault> {
         self.own(self.place.stage(groups, report))
@@ -189,7 +189,7 @@ fn named(name: &str, fault: Fault) -> Fault {
 }
 
 /// The same name for the same files, and another for others.
-fn folder_name(payloads: &[Payload]) -> String {
+fn folder_name(payloads: &[HostFile]) -> String {
     use std::hash::{DefaultHasher, Hash, Hasher};
     let mut hasher = DefaultHasher::new();
     for payload in payloads {

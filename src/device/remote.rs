@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use super::identity::Identity;
 use super::lease::Lease;
 use super::{
-    Finished, Launch, Os, Payload, Place, StageEvent, cache, folder_name, launch, sensors, upload,
+    Finished, HostFile, Launch, Os, Place, StageEvent, cache, folder_name, launch, sensors, upload,
 };
 use crate::plan::profile::Profile;
 use crate::transport::{Cancel, Event, Fault, Output, Session, Transport, quote};
@@ -120,7 +120,7 @@ impl Remote {
     }
 
     /// Whether a wait on the device should go on.
-    pub fn carry_on(&self) -> Result<(), Fault> {
+    pub fn check_alive(&self) -> Result<(), Fault> {
         self.cancel.check()?;
         self.check_lease()
     }
@@ -130,7 +130,7 @@ impl Remote {
     }
 
     pub fn start(&self, script: &str) -> Result<Session, Fault> {
-        self.carry_on()?;
+        self.check_alive()?;
         self.transport.start(script)
     }
 
@@ -139,7 +139,7 @@ impl Remote {
         self.succeeded(
             doing,
             self.start(script)?
-                .finish(COMMAND_LIMIT, &|| self.carry_on())?,
+                .finish(COMMAND_LIMIT, &|| self.check_alive())?,
         )
     }
 
@@ -212,10 +212,10 @@ impl Remote {
 impl Place for Remote {
     fn stage(
         &self,
-        groups: &[&[Payload]],
+        groups: &[&[HostFile]],
         report: &mut dyn FnMut(StageEvent),
     ) -> Result<Vec<String>, Fault> {
-        let folder_of = |group: &&[Payload]| format!("{}/in/{}", self.work, folder_name(group));
+        let folder_of = |group: &&[HostFile]| format!("{}/in/{}", self.work, folder_name(group));
         let folders: Vec<_> = groups.iter().map(folder_of).collect();
         let mut links = Vec::new();
         for (&group, folder) in groups.iter().zip(&folders) {
@@ -260,7 +260,7 @@ impl Place for Remote {
             tempfile::NamedTempFile::new_in(local.parent().unwrap_or(local)).map_err(unwritable)?;
         let mut stderr = String::new();
         loop {
-            match session.wait(COMMAND_LIMIT, &|| self.carry_on())? {
+            match session.wait(COMMAND_LIMIT, &|| self.check_alive())? {
                 Event::Stdout(bytes) => copy.write_all(&bytes).map_err(unwritable)?,
                 Event::Stderr(bytes) => stderr.push_str(&String::from_utf8_lossy(&bytes)),
                 Event::Exit(NO_SUCH_FILE) => return Ok(false),

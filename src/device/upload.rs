@@ -14,7 +14,7 @@ use crc_fast::CrcAlgorithm;
 use sha2::{Digest, Sha256};
 
 use super::remote::{COMMAND_LIMIT, Remote};
-use super::{Payload, StageEvent};
+use super::{HostFile, StageEvent};
 use crate::transport::{Fault, TICK, quote};
 
 /// The device's check moves on after every so many bytes.
@@ -91,7 +91,7 @@ pub fn send(
     path: &str,
     on_progress: &mut dyn FnMut(u64),
 ) -> Result<Sent, Fault> {
-    remote.carry_on()?;
+    remote.check_alive()?;
     let (progress, news) = channel();
     let (transport, target) = (Arc::clone(&remote.transport), path.to_owned());
     std::thread::spawn(move || {
@@ -116,14 +116,14 @@ pub fn send(
             Err(RecvTimeoutError::Timeout) if last_news.elapsed() < COMMAND_LIMIT => {}
             Err(_) => return Err(Fault::Lost("a push stalled".into())),
         }
-        remote.carry_on()?;
+        remote.check_alive()?;
     }
 }
 
 /// Pushes the payload to `path`, which must not exist, and returns its verified `cksum`.
 pub fn send_verified(
     remote: &Remote,
-    payload: &Payload,
+    payload: &HostFile,
     total: u64,
     path: &str,
     report: &mut dyn FnMut(StageEvent),
@@ -160,7 +160,7 @@ pub fn send_verified(
     }
     let arrived = remote.succeeded(
         "verify a file",
-        checker.finish(COMMAND_LIMIT, &|| remote.carry_on())?,
+        checker.finish(COMMAND_LIMIT, &|| remote.check_alive())?,
     )?;
     if !arrived.split_whitespace().eq(sent.cksum.split(' ')) {
         return Err(Fault::Lost(format!(

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::npu::Npu;
 use super::{Capture, Engine, Invocation, Need, Request};
 use crate::parse::{self, Reading};
-use crate::plan::Payload;
+use crate::plan::HostFile;
 use crate::record::{Accelerator, EngineInfo, Precision, Runtime};
 use crate::runner::wire::{Backend, GraphTask, Job, LanguageTask, START_WORD, Task};
 use crate::runtime::{digest, library, runner_build};
@@ -16,7 +16,7 @@ const PROGRAM: &str = "bench-runner";
 
 pub struct Builtin {
     info: EngineInfo,
-    files: Vec<Payload>,
+    files: Vec<HostFile>,
     library_name: &'static str,
     npu: Option<Npu>,
 }
@@ -51,13 +51,13 @@ impl Builtin {
         };
         let library_name = build.library_name();
         let mut files = vec![
-            Payload {
+            HostFile {
                 path: program,
                 sha256,
                 name: PROGRAM.to_owned(),
                 executable: true,
             },
-            Payload {
+            HostFile {
                 path: build.path(),
                 sha256: build.library_sha256.clone(),
                 name: library_name.to_owned(),
@@ -79,7 +79,7 @@ impl Engine for Builtin {
         &self.info
     }
 
-    fn files(&self) -> &[Payload] {
+    fn files(&self) -> &[HostFile] {
         &self.files
     }
 

@@ -8,7 +8,7 @@ use super::obtain::{self, Obtained, Published};
 use super::{Capture, Engine, Invocation, Need, Request};
 use crate::device::Platform;
 use crate::parse::{self, Facts, Program, Reading};
-use crate::plan::{Cell, Payload};
+use crate::plan::{Cell, HostFile};
 use crate::record::failure::{INVOKE_FAILED, RUN_ERROR};
 use crate::record::{Conditions, EngineInfo, Evidence, Exit, Runtime};
 use crate::runtime::builds;
@@ -75,7 +75,7 @@ pub struct Google {
     conditions: Conditions,
     /// A program of this computer's that is started where it is.
     installed: Option<String>,
-    files: Vec<Payload>,
+    files: Vec<HostFile>,
     npu: Option<Npu>,
 }
 
@@ -130,7 +130,7 @@ impl Engine for Google {
         &self.info
     }
 
-    fn files(&self) -> &[Payload] {
+    fn files(&self) -> &[HostFile] {
         &self.files
     }
 

@@ -19,7 +19,7 @@ use anyhow::{Result, bail};
 use crate::device::Identity;
 use crate::parse::Reading;
 use crate::plan::profile::Profile;
-use crate::plan::{Cell, DevicePlan, Payload};
+use crate::plan::{Cell, DevicePlan, HostFile};
 use crate::record::{Conditions, EngineInfo, Exit};
 use crate::runner::wire::Effort;
 use crate::runtime::runner_build;
@@ -42,7 +42,7 @@ pub trait Engine {
     fn info(&self) -> &EngineInfo;
 
     /// Staged together in one folder before each launch.
-    fn files(&self) -> &[Payload];
+    fn files(&self) -> &[HostFile];
 
     /// Whether it can save a graph's outputs, answer prompts and work without a break.
     fn is_builtin(&self) -> bool {

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::{Invocation, Need};
 use crate::device::{Arch, Identity, Os, Platform};
-use crate::plan::Payload;
+use crate::plan::HostFile;
 use crate::plan::programs::NpuSource;
 use crate::record::Accelerator;
 use crate::runtime::digest::fingerprint;
@@ -52,7 +52,7 @@ static TABLE: LazyLock<Table> =
 pub struct Npu {
     vendor: &'static Vendor,
     generation: u32,
-    pub files: Vec<Payload>,
+    pub files: Vec<HostFile>,
     pub vendor_sdk: String,
     pub compiles_on_device: bool,
 }
@@ -186,7 +186,7 @@ fn search(
     folders: &[PathBuf],
     names: &[String],
     platform: Platform,
-) -> Result<BTreeMap<String, Payload>> {
+) -> Result<BTreeMap<String, HostFile>> {
     let mut candidates: BTreeMap<String, Vec<(PathBuf, i8)>> = BTreeMap::new();
     for folder in folders {
         ensure!(folder.is_dir(), "{} is no folder", folder.display());
@@ -216,7 +216,7 @@ fn search(
             .filter(|fit| *fit >= 0);
         let fitting = paths.iter().filter(|(_, fit)| Some(*fit) == best);
         let files = fitting
-            .map(|(path, _)| Payload::of(path))
+            .map(|(path, _)| HostFile::of(path))
             .collect::<Result<Vec<_>>>()?;
         if files
             .iter()

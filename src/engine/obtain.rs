@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use super::Need;
 use super::google::Spec;
 use crate::parse::Program;
-use crate::plan::Payload;
+use crate::plan::HostFile;
 use crate::plan::programs::ProgramSource;
 use crate::record::Accelerator;
 use crate::runtime::remote::{self, DownloadError};
@@ -41,7 +41,7 @@ pub struct Published {
 
 pub struct Obtained {
     pub installed: Option<String>,
-    pub files: Vec<Payload>,
+    pub files: Vec<HostFile>,
     pub sha256: String,
     pub version: Option<String>,
 }
@@ -81,7 +81,7 @@ pub fn obtain(spec: &Spec, need: &Need) -> Result<Obtained> {
     };
     for library in &source.libraries {
         for file in libraries_in(library, need)? {
-            files.retain(|published: &Payload| published.name != file.name);
+            files.retain(|published: &HostFile| published.name != file.name);
             files.push(file);
         }
     }
@@ -94,7 +94,7 @@ pub fn obtain(spec: &Spec, need: &Need) -> Result<Obtained> {
         std::fs::set_permissions(&program.path, Permissions::from_mode(0o755))?;
     }
     let sha256 = program.sha256.clone();
-    files.push(Payload {
+    files.push(HostFile {
         name: name.to_owned(),
         executable: true,
         ..program
@@ -108,7 +108,7 @@ pub fn obtain(spec: &Spec, need: &Need) -> Result<Obtained> {
 }
 
 /// A download is pinned by `sha256`, or else by what it first was.
-fn bring(reference: &str, sha256: Option<&str>, need: &Need) -> Result<Payload> {
+fn bring(reference: &str, sha256: Option<&str>, need: &Need) -> Result<HostFile> {
     let path = if reference.contains("://") {
         let what = remote::public(reference);
         remote::fetch(reference, sha256, need.cancel, &mut |received, expected| {
@@ -117,7 +117,7 @@ fn bring(reference: &str, sha256: Option<&str>, need: &Need) -> Result<Payload> 
     } else {
         PathBuf::from(reference)
     };
-    let file = Payload::of(&path)?;
+    let file = HostFile::of(&path)?;
     let as_pinned = sha256.is_none_or(|pinned| pinned.eq_ignore_ascii_case(&file.sha256));
     ensure!(
         as_pinned,
@@ -129,7 +129,7 @@ fn bring(reference: &str, sha256: Option<&str>, need: &Need) -> Result<Payload> 
 }
 
 /// Offline, what an earlier run fetched must do; with nothing fetched, the fault stands.
-fn those_there(urls: impl Iterator<Item = String>, need: &Need) -> Result<Vec<Payload>> {
+fn those_there(urls: impl Iterator<Item = String>, need: &Need) -> Result<Vec<HostFile>> {
     let (mut files, mut fault) = (Vec::new(), None);
     for url in urls {
         match bring(&url, None, need) {
@@ -142,7 +142,7 @@ fn those_there(urls: impl Iterator<Item = String>, need: &Need) -> Result<Vec<Pa
     fault.filter(|_| files.is_empty()).map_or(Ok(files), Err)
 }
 
-fn libraries_in(reference: &str, need: &Need) -> Result<Vec<Payload>> {
+fn libraries_in(reference: &str, need: &Need) -> Result<Vec<HostFile>> {
     if !Path::new(reference).is_dir() {
         return Ok(vec![bring(reference, None, need)?]);
     }
@@ -157,7 +157,7 @@ fn libraries_in(reference: &str, need: &Need) -> Result<Vec<Payload>> {
     };
     entries
         .filter(|entry| is_library(entry.path()))
-        .map(|entry| Payload::of(entry.path()))
+        .map(|entry| HostFile::of(entry.path()))
         .collect()
 }
 

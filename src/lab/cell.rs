@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::checks::Checker;
-use super::launch::{Cache, Order, Trial};
-use super::station::Station;
+use super::held_device::HeldDevice;
+use super::launch::{Cache, LaunchResult, LaunchSpec};
 use super::{Event, Method, caveats, cooling};
 use crate::audit;
 use crate::engine::Engine;
@@ -25,7 +25,7 @@ const MOST_QUOTED_SAMPLES: usize = 12;
 
 pub struct CellRun<'a> {
     pub cell: &'a Cell,
-    station: &'a Station<'a>,
+    held: &'a HeldDevice<'a>,
     engine: Box<dyn Engine>,
     id: String,
     conditions: Conditions,
@@ -37,23 +37,20 @@ pub struct CellRun<'a> {
 }
 
 impl<'a> CellRun<'a> {
-    pub fn new(station: &'a Station, cell: &'a Cell, engine: Box<dyn Engine>) -> Self {
-        let cache = if station.lab.method.repeats == 1 {
+    pub fn new(held: &'a HeldDevice, cell: &'a Cell, engine: Box<dyn Engine>) -> Self {
+        let cache = if held.lab.method.repeats == 1 {
             CacheState::Disabled
         } else {
             CacheState::Warm
         };
         Self {
-            id: station
-                .lab
-                .sitting
-                .measurement_id(&station.profile.name, cell),
+            id: held.lab.sitting.measurement_id(&held.profile.name, cell),
             conditions: Conditions {
                 cache: Some(cache),
                 ..engine.conditions().unwrap_or(&cell.conditions).clone()
             },
             cell,
-            station,
+            held,
             engine,
             audit: Audit::default(),
             samples: Vec::new(),
@@ -71,23 +68,23 @@ impl<'a> CellRun<'a> {
     /// When only one sample is wanted it is that sample too, without caches.
     /// Gives the reason if the device turns out to lack the accelerator.
     pub fn first_launch(&mut self) -> Result<Option<String>> {
-        let (station, cell) = (self.station, self.cell);
-        let is_only = station.lab.method.repeats == 1;
+        let (held, cell) = (self.held, self.cell);
+        let is_only = held.lab.method.repeats == 1;
         let is_checked = cell.subject.is_checked() && self.engine.is_builtin();
-        let order = Order {
+        let spec = LaunchSpec {
             wants_output: is_checked,
-            ..self.order("first launch")
+            ..self.spec("first launch")
         };
-        let order = if is_only {
-            order
+        let spec = if is_only {
+            spec
         } else {
-            Order {
+            LaunchSpec {
                 effort: Effort::Once,
                 cache: Cache::Empty(&self.id),
-                ..order
+                ..spec
             }
         };
-        let (mut trial, discarded) = self.take(&order, is_only)?;
+        let (mut trial, discarded) = self.take(&spec, is_only)?;
         if !cell.is_insisted
             && !trial.audit.runs
             && let Some(line) = trial
@@ -100,7 +97,7 @@ impl<'a> CellRun<'a> {
         }
         if is_checked && trial.audit.runs {
             Checker {
-                station,
+                held,
                 cell,
                 engine: &*self.engine,
             }
@@ -117,8 +114,8 @@ impl<'a> CellRun<'a> {
     }
 
     pub fn sample(&mut self, round: u32) -> Result<()> {
-        let step = format!("sample {round} of {}", self.station.lab.method.repeats);
-        let (trial, discarded) = self.take(&self.order(&step), true)?;
+        let step = format!("sample {round} of {}", self.held.lab.method.repeats);
+        let (trial, discarded) = self.take(&self.spec(&step), true)?;
         self.keep_discarded(discarded, round);
         let (audit, figure_lines) = self.keep(trial, round, Metric::InitWarmMs);
         if !audit.runs {
@@ -144,12 +141,12 @@ impl<'a> CellRun<'a> {
             self.warn("only a .tflite model on the built-in runner can be profiled".to_owned());
             return Ok(());
         };
-        let order = Order {
+        let spec = LaunchSpec {
             effort: Effort::Profiled,
             is_timed: false,
-            ..self.order("profile")
+            ..self.spec("profile")
         };
-        let mut trial = order.run(self.station)?;
+        let mut trial = spec.run(self.held)?;
         self.attach("profile", &mut trial);
         let kernels = &trial.reading.report.kernels;
         if kernels.is_empty() {
@@ -168,15 +165,15 @@ impl<'a> CellRun<'a> {
             self.warn("only the built-in runner can do a sustained run".to_owned());
             return Ok(());
         }
-        let order = Order {
+        let spec = LaunchSpec {
             effort: Effort::Sustained { seconds },
-            ..self.order("sustained run")
+            ..self.spec("sustained run")
         };
-        let mut trial = order.run(self.station)?;
+        let mut trial = spec.run(self.held)?;
         let log = self.attach("sustained", &mut trial);
         if trial.audit.runs {
             let is_throttled = |point: &crate::record::TracePoint| {
-                cooling::throttling(&point.health, self.station.profile).is_some()
+                cooling::throttling(&point.health, self.held.profile).is_some()
             };
             self.sustained = Some(audit::sustained::summarise(
                 &trial.reading.report,
@@ -192,7 +189,7 @@ impl<'a> CellRun<'a> {
 
     /// Stores the measurement, and frees the cell's caches on the device.
     pub fn finish(mut self) -> Result<Measurement> {
-        let station = self.station;
+        let held = self.held;
         if self.audit.runs {
             let model = &self.cell.subject.model;
             (self.audit.caveats).extend(caveats::of(&self.samples, &self.conditions, model));
@@ -201,15 +198,15 @@ impl<'a> CellRun<'a> {
         let method = Method {
             // A comparison may have stopped early, by the clock.
             repeats: (rounds.filter(|&rounds| rounds > 1 && self.audit.runs))
-                .unwrap_or(station.lab.method.repeats),
-            ..station.lab.method.clone()
+                .unwrap_or(held.lab.method.repeats),
+            ..held.lab.method.clone()
         };
         self.audit.advice = audit::advice(&self.audit, &self.conditions);
-        let (info, now) = (&station.device.identity().info, jiff::Timestamp::now());
+        let (info, now) = (&held.device.identity().info, jiff::Timestamp::now());
         let mut measurement = Measurement {
             format_version: FORMAT_VERSION,
             id: self.id,
-            sitting: Some(station.lab.sitting.id.clone()),
+            sitting: Some(held.lab.sitting.id.clone()),
             date: now.strftime("%F").to_string(),
             finished_at: Some(format!("{now:.6}")),
             imported_at: None,
@@ -223,6 +220,7 @@ impl<'a> CellRun<'a> {
             sustained: self.sustained,
             audit: self.audit,
             expected_failure: None,
+            pairing: None,
             broken_budgets: Vec::new(),
             command: Some(super::command::repeating(
                 self.cell,
@@ -233,47 +231,51 @@ impl<'a> CellRun<'a> {
         };
         audit::budget::hold_to(
             &self.cell.subject.entry,
-            &station.profile.name,
+            &held.profile.name,
             &mut measurement,
         );
-        station.lab.store.add(&measurement, &self.files)?;
+        held.lab.store.add(&measurement, &self.files)?;
         for (_, file) in self.files {
             std::fs::remove_file(file)?;
         }
         // The cell is safe; what stays on a lost device goes at the next connection.
-        let _ = self.cache_dir.map(|folder| station.device.remove(&folder));
-        station.tell(Event::Measured {
+        let _ = self.cache_dir.map(|folder| held.device.remove(&folder));
+        held.emit(Event::Measured {
             cell: self.cell,
             measurement: &measurement,
         });
         Ok(measurement)
     }
 
-    fn order<'b>(&'b self, step: &'b str) -> Order<'b> {
-        Order {
+    fn spec<'b>(&'b self, step: &'b str) -> LaunchSpec<'b> {
+        LaunchSpec {
             effort: Effort::Timed {
-                seconds: self.station.lab.method.sample_time.as_secs_f64(),
+                seconds: self.held.lab.method.sample_time.as_secs_f64(),
             },
             cache: self.cache_dir.as_deref().map_or(Cache::Off, Cache::Filled),
             is_timed: true,
             wants_output: false,
-            ..Order::check(self.cell, &*self.engine, step, &self.conditions)
+            ..LaunchSpec::check(self.cell, &*self.engine, step, &self.conditions)
         }
     }
 
     /// The launch that counts, and the throttled ones before it.
-    fn take(&self, order: &Order, may_retake: bool) -> Result<(Trial, Vec<Trial>)> {
-        let may_retake = may_retake && !self.station.lab.method.cool_limit.is_zero();
+    fn take(
+        &self,
+        spec: &LaunchSpec,
+        may_retake: bool,
+    ) -> Result<(LaunchResult, Vec<LaunchResult>)> {
+        let may_retake = may_retake && !self.held.lab.method.cool_limit.is_zero();
         let mut discarded = Vec::new();
         loop {
-            let trial = order.run(self.station)?;
+            let trial = spec.run(self.held)?;
             match &trial.sample.throttled {
                 Some(reason)
                     if may_retake
                         && trial.audit.runs
                         && discarded.len() < MOST_RETAKES as usize =>
                 {
-                    self.station.tell(Event::Retaking {
+                    self.held.emit(Event::Retaking {
                         cell: self.cell,
                         reason,
                     });
@@ -284,7 +286,7 @@ impl<'a> CellRun<'a> {
         }
     }
 
-    fn keep_discarded(&mut self, trials: Vec<Trial>, round: u32) {
+    fn keep_discarded(&mut self, trials: Vec<LaunchResult>, round: u32) {
         for mut trial in trials {
             trial.sample.discarded = true;
             self.keep(
@@ -300,9 +302,14 @@ impl<'a> CellRun<'a> {
     }
 
     /// Adds the launch as a sample. Gives its audit, and the lines behind its figures.
-    fn keep(&mut self, mut trial: Trial, round: u32, start_up: Metric) -> (Audit, Vec<Evidence>) {
+    fn keep(
+        &mut self,
+        mut trial: LaunchResult,
+        round: u32,
+        start_up: Metric,
+    ) -> (Audit, Vec<Evidence>) {
         let log = self.attach(&format!("launch-{}", self.samples.len() + 1), &mut trial);
-        let Trial {
+        let LaunchResult {
             reading,
             mut audit,
             mut sample,
@@ -328,7 +335,7 @@ impl<'a> CellRun<'a> {
     }
 
     /// Names the launch's files, and gives the name of its log.
-    fn attach(&mut self, stem: &str, trial: &mut Trial) -> String {
+    fn attach(&mut self, stem: &str, trial: &mut LaunchResult) -> String {
         self.files.extend(
             trial
                 .files

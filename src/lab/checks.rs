@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::divergence;
-use super::launch::{Order, Trial};
-use super::station::Station;
+use super::held_device::HeldDevice;
+use super::launch::{LaunchResult, LaunchSpec};
 use crate::audit::generation;
 use crate::audit::parity::{self, Outputs, Tolerance};
 use crate::engine::Engine;
@@ -12,14 +12,14 @@ use crate::plan::Cell;
 use crate::record::{Accelerator, Audit, Conditions, Precision, failure};
 
 pub struct Checker<'a> {
-    pub station: &'a Station<'a>,
+    pub held: &'a HeldDevice<'a>,
     pub cell: &'a Cell,
     pub engine: &'a dyn Engine,
 }
 
 impl Checker<'_> {
     /// Adds what the output of `trial`, which ran, shows to its audit.
-    pub fn check(&self, trial: &mut Trial) -> Result<()> {
+    pub fn check(&self, trial: &mut LaunchResult) -> Result<()> {
         let is_on_cpu = self.cell.conditions.accelerator == Accelerator::Cpu;
         let reference = if is_on_cpu {
             None
@@ -57,7 +57,7 @@ impl Checker<'_> {
         Tolerance::of(conditions, self.cell.subject.model.has_quantized_weights())
     }
 
-    fn reference(&self, audit: &mut Audit) -> Result<Option<Trial>> {
+    fn reference(&self, audit: &mut Audit) -> Result<Option<LaunchResult>> {
         if self.cell.subject.model.is_precompiled() {
             audit.caveats.push("the output was not compared with the CPU's, which cannot run a model compiled for an NPU".to_owned());
             return Ok(None);
@@ -69,8 +69,8 @@ impl Checker<'_> {
             decode_tokens: cpu.decode_tokens.map(|_| 1),
             ..cpu
         };
-        let reference =
-            Order::check(self.cell, self.engine, "reference on the CPU", &cpu).run(self.station)?;
+        let reference = LaunchSpec::check(self.cell, self.engine, "reference on the CPU", &cpu)
+            .run(self.held)?;
         if !reference.audit.runs {
             let error = reference
                 .audit
@@ -84,7 +84,7 @@ impl Checker<'_> {
         Ok(Some(reference).filter(|reference| reference.audit.runs))
     }
 
-    fn check_replies(&self, trial: &mut Trial, reference: Option<Trial>) {
+    fn check_replies(&self, trial: &mut LaunchResult, reference: Option<LaunchResult>) {
         let prompts = generation::prompts(&self.cell.subject.entry.prompts);
         let cpu_replies = reference
             .map(|reference| reference.reading.report.replies)
@@ -132,8 +132,8 @@ impl Checker<'_> {
                     precision: Some(Precision::Fp32),
                     ..conditions.clone()
                 };
-                let retried = Order::check(self.cell, self.engine, "trying fp32", &in_fp32)
-                    .run(self.station)?;
+                let retried = LaunchSpec::check(self.cell, self.engine, "trying fp32", &in_fp32)
+                    .run(self.held)?;
                 let outputs = retried.outputs.filter(|_| retried.audit.runs);
                 found.fp32_cures = outputs.map(|outputs| {
                     parity::compare(&outputs, reference, self.tolerance(conditions)).output_match

@@ -5,10 +5,10 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::{Context, Result};
 
 use super::checks::Checker;
-use super::launch::Order;
+use super::launch::LaunchSpec;
 use crate::audit::parity;
 use crate::model::{self, Graph};
-use crate::plan::Payload;
+use crate::plan::HostFile;
 use crate::record::Divergence;
 use crate::record::display::number;
 
@@ -117,12 +117,8 @@ fn bisect(
 const MOST_UNTESTABLE: usize = 12;
 
 fn probe(checker: &Checker, node: usize) -> Result<Probe> {
-    let Checker {
-        station,
-        cell,
-        engine,
-    } = *checker;
-    let path = station.new_file("tflite");
+    let Checker { held, cell, engine } = *checker;
+    let path = held.new_file("tflite");
     if model::cut_after(
         &cell.subject.model,
         cell.conditions.signature.as_deref(),
@@ -133,20 +129,20 @@ fn probe(checker: &Checker, node: usize) -> Result<Probe> {
     {
         return Ok(Probe::Untestable);
     }
-    let (mut piece, step) = (Payload::of(&path)?, format!("looking at node {node}"));
+    let (mut piece, step) = (HostFile::of(&path)?, format!("looking at node {node}"));
     piece.name = format!("cut-after-node-{node}.tflite");
     let run = |conditions| {
-        Order {
+        LaunchSpec {
             model: &piece,
-            ..Order::check(cell, engine, &step, conditions)
+            ..LaunchSpec::check(cell, engine, &step, conditions)
         }
-        .run(station)
+        .run(held)
     };
     let on_cpu = checker.on_cpu();
     let (ours, cpu) = (run(&cell.conditions)?, run(&on_cpu)?);
     std::fs::remove_file(&path)?;
     // Each piece is nearly as large as the model, so the device's cache may drop it again.
-    station.device.release();
+    held.device.release();
     let (Some(outputs), Some(reference), true) = (ours.outputs, cpu.outputs, ours.audit.runs)
     else {
         return Ok(Probe::Untestable);

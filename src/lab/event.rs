@@ -8,7 +8,7 @@ use crate::record::Measurement;
 
 pub trait Listener: Sync {
     /// `device` is the name that the user gave it.
-    fn hear(&self, device: &str, event: Event);
+    fn on_event(&self, device: &str, event: Event);
 }
 
 pub enum Event<'a> {

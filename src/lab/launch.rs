@@ -5,28 +5,28 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::station::Station;
+use super::held_device::HeldDevice;
 use super::{Event, cooling, scrub};
 use crate::audit;
 use crate::audit::parity::Outputs;
 use crate::device::{Finished, Launch};
 use crate::engine::{Capture, Engine, Invocation, Request};
 use crate::parse::{self, Reading};
-use crate::plan::{Cell, Payload};
+use crate::plan::{Cell, HostFile};
 use crate::record::{Audit, Conditions, Sample};
 use crate::runner::wire::Effort;
 
 const TRACE_EVERY: Duration = Duration::from_secs(2);
 
 /// What to launch.
-pub struct Order<'a> {
+pub struct LaunchSpec<'a> {
     pub cell: &'a Cell,
     pub engine: &'a dyn Engine,
     /// Said to the user.
     pub step: &'a str,
     pub conditions: &'a Conditions,
     /// The cell's model, or a piece of it.
-    pub model: &'a Payload,
+    pub model: &'a HostFile,
     pub effort: Effort,
     pub cache: Cache<'a>,
     /// Wait for a cool device, and read its sensors.
@@ -45,7 +45,7 @@ pub enum Cache<'a> {
 }
 
 /// What a launch gave.
-pub struct Trial {
+pub struct LaunchResult {
     pub reading: Reading,
     pub audit: Audit,
     pub sample: Sample,
@@ -55,7 +55,7 @@ pub struct Trial {
     pub files: Vec<(String, PathBuf)>,
 }
 
-impl<'a> Order<'a> {
+impl<'a> LaunchSpec<'a> {
     /// One untimed pass that brings its output back.
     pub fn check(
         cell: &'a Cell,
@@ -77,14 +77,14 @@ impl<'a> Order<'a> {
         }
     }
 
-    pub fn run(&self, station: &Station) -> Result<Trial> {
-        station.persist(|| self.attempt(station))
+    pub fn run(&self, held: &HeldDevice) -> Result<LaunchResult> {
+        held.retry_on_disconnect(|| self.attempt(held))
     }
 
-    fn attempt(&self, station: &Station) -> Result<Trial> {
-        let (device, subject) = (&station.device, &self.cell.subject);
+    fn attempt(&self, held: &HeldDevice) -> Result<LaunchResult> {
+        let (device, subject) = (&held.device, &self.cell.subject);
         // Staged for every launch: what is there already costs little, and damage is noticed.
-        let staging = &mut |event| station.tell(Event::Staging(event));
+        let staging = &mut |event| held.emit(Event::Staging(event));
         let data = || [self.model].into_iter().chain(subject.inputs.values());
         let mut groups = vec![self.engine.files()];
         groups.extend(data().map(std::slice::from_ref));
@@ -96,7 +96,7 @@ impl<'a> Order<'a> {
         let help = self
             .engine
             .help(engine_dir)
-            .map(|command| station.help(&command))
+            .map(|command| held.help(&command))
             .transpose()?;
         let scratch = device.scratch("launch")?;
         let cache_dir = match self.cache {
@@ -132,30 +132,29 @@ impl<'a> Order<'a> {
 
         let mut sample = Sample::default();
         if self.is_timed {
-            let (health, unfit) = station.cool()?;
+            let (health, unfit) = held.cool()?;
             (sample.health_before, sample.throttled) = (Some(health), unfit);
         }
-        station.tell(Event::Launching {
+        held.emit(Event::Launching {
             cell: self.cell,
             step: self.step,
         });
-        let launch = self.launch(station, &invocation, &scratch);
-        let mut finished = station.launch(&launch)?;
+        let launch = self.launch(held, &invocation, &scratch);
+        let mut finished = held.launch(&launch)?;
         sample.exit = Some(finished.exit);
         sample.trace = std::mem::take(&mut finished.trace);
         if self.is_timed {
-            let after = station.health_after_launch()?;
+            let after = held.health_after_launch()?;
             let mut readings = sample
                 .trace
                 .iter()
                 .map(|point| &point.health)
                 .chain(Some(&after));
-            let throttled =
-                readings.find_map(|health| cooling::throttling(health, station.profile));
+            let throttled = readings.find_map(|health| cooling::throttling(health, held.profile));
             (sample.throttled, sample.health_after) = (sample.throttled.or(throttled), Some(after));
         }
 
-        let (reading, files) = self.collect(station, &request, &invocation, &launch, &finished)?;
+        let (reading, files) = self.collect(held, &request, &invocation, &launch, &finished)?;
         // A piece of the model has other nodes than the graph that we hold.
         let graph = Some(&subject.model).filter(|_| self.model.sha256 == subject.file.sha256);
         let audit = audit::judge(&reading.facts, self.conditions, graph);
@@ -166,10 +165,10 @@ impl<'a> Order<'a> {
             .as_ref()
             .filter(|_| !reading.report.outputs.is_empty())
         {
-            Some(remote) => fetch_outputs(station, remote, &reading)?,
+            Some(remote) => fetch_outputs(held, remote, &reading)?,
             None => None,
         };
-        Ok(Trial {
+        Ok(LaunchResult {
             reading,
             audit,
             sample,
@@ -179,8 +178,8 @@ impl<'a> Order<'a> {
         })
     }
 
-    fn launch(&self, station: &Station, invocation: &Invocation, scratch: &str) -> Launch {
-        let log = station.new_file("log");
+    fn launch(&self, held: &HeldDevice, invocation: &Invocation, scratch: &str) -> Launch {
+        let log = held.new_file("log");
         let working = match self.effort {
             Effort::Once | Effort::Profiled => 0.0,
             Effort::Timed { seconds } | Effort::Sustained { seconds } => seconds,
@@ -191,10 +190,10 @@ impl<'a> Order<'a> {
             env: invocation.env.clone(),
             cwd: scratch.to_owned(),
             affinity: self.conditions.affinity.clone(),
-            timeout: station.lab.method.timeout + Duration::from_secs_f64(working),
+            timeout: held.lab.method.timeout + Duration::from_secs_f64(working),
             trace_every: self.is_timed.then_some(TRACE_EVERY),
             stdout: if invocation.keeps_stdout_apart {
-                station.new_file("stdout")
+                held.new_file("stdout")
             } else {
                 log.clone()
             },
@@ -204,7 +203,7 @@ impl<'a> Order<'a> {
 
     fn collect(
         &self,
-        station: &Station,
+        held: &HeldDevice,
         request: &Request,
         invocation: &Invocation,
         launch: &Launch,
@@ -214,7 +213,7 @@ impl<'a> Order<'a> {
         if invocation.keeps_stdout_apart {
             files.push(("stdout".to_owned(), launch.stdout.clone()));
         }
-        let logcat = station.new_file("logcat");
+        let logcat = held.new_file("logcat");
         if !finished.logcat.is_empty() {
             std::fs::write(&logcat, &finished.logcat)?;
             files.push(("logcat".to_owned(), logcat.clone()));
@@ -226,7 +225,7 @@ impl<'a> Order<'a> {
             (request.engine_dir, "<engine>"),
         ];
         for (_, file) in &files {
-            scrub::scrub(file, &folders, &station.device.identity().private_words)?;
+            scrub::scrub(file, &folders, &held.device.identity().private_words)?;
         }
 
         let mut result = None;
@@ -235,8 +234,8 @@ impl<'a> Order<'a> {
                 .extension()
                 .unwrap_or_default()
                 .to_string_lossy();
-            let local = station.new_file(&extension);
-            if station.device.fetch(remote, &local)? {
+            let local = held.new_file(&extension);
+            if held.device.fetch(remote, &local)? {
                 files.push((extension.into_owned(), local.clone()));
                 result = Some(local);
             }
@@ -255,9 +254,9 @@ impl<'a> Order<'a> {
     }
 }
 
-fn fetch_outputs(station: &Station, remote: &str, reading: &Reading) -> Result<Option<Outputs>> {
-    let local = station.new_file("bin");
-    if !station.device.fetch(remote, &local)? {
+fn fetch_outputs(held: &HeldDevice, remote: &str, reading: &Reading) -> Result<Option<Outputs>> {
+    let local = held.new_file("bin");
+    if !held.device.fetch(remote, &local)? {
         return Ok(None);
     }
     let bytes = std::fs::read(&local)?;

@@ -7,11 +7,11 @@ mod command;
 mod cooling;
 mod divergence;
 mod event;
+mod held_device;
 mod launch;
 mod schedule;
 mod scrub;
 mod sitting;
-mod station;
 
 use std::time::Duration;
 
@@ -55,7 +55,7 @@ pub struct Lab<'a> {
 }
 
 /// What became of a cell.
-pub enum Outcome {
+pub enum CellOutcome {
     Measured(Box<Measurement>),
     /// The device lacks the accelerator.
     LeftOut(String),
@@ -64,11 +64,11 @@ pub enum Outcome {
 }
 
 /// One device's cells, in the plan's order.
-pub type Outcomes<'a> = Vec<(&'a Cell, Outcome)>;
+pub type DeviceOutcomes<'a> = Vec<(&'a Cell, CellOutcome)>;
 
 impl Lab<'_> {
     /// Runs the devices side by side, and stores each cell as it is finished.
-    pub fn run<'a>(&self, plan: &'a Plan) -> Vec<Outcomes<'a>> {
+    pub fn run<'a>(&self, plan: &'a Plan) -> Vec<DeviceOutcomes<'a>> {
         std::thread::scope(|scope| {
             let devices = plan.devices.iter();
             let threads: Vec<_> = devices

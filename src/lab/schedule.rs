@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::cell::CellRun;
 use super::cooling::StaysHot;
-use super::station::{Gone, Station};
-use super::{Event, Lab, Outcome, Outcomes};
+use super::held_device::{Gone, HeldDevice};
+use super::{CellOutcome, DeviceOutcomes, Event, Lab};
 use crate::engine::{self, Need};
 use crate::plan::{Cell, DevicePlan};
 use crate::transport::Fault;
@@ -15,7 +15,7 @@ use crate::transport::Fault;
 const BATCH_CELLS: usize = 16;
 const BATCH_BYTES: u64 = 4 << 30;
 
-pub fn run<'a>(lab: &Lab, plan: &'a DevicePlan) -> Outcomes<'a> {
+pub fn run<'a>(lab: &Lab, plan: &'a DevicePlan) -> DeviceOutcomes<'a> {
     let earlier = |cell| {
         let id = lab.sitting.measurement_id(&plan.profile.name, cell);
         let found = lab
@@ -23,14 +23,14 @@ pub fn run<'a>(lab: &Lab, plan: &'a DevicePlan) -> Outcomes<'a> {
             .finished
             .iter()
             .find(|measurement| measurement.id == id);
-        found.map(|measurement| Outcome::Measured(Box::new(measurement.clone())))
+        found.map(|measurement| CellOutcome::Measured(Box::new(measurement.clone())))
     };
     let mut outcomes: Vec<_> = plan.cells.iter().map(earlier).collect();
     let stopped = measure(lab, plan, &mut outcomes)
         .err()
         .map(|error| format!("{error:#}"));
-    lab.listener.hear(&plan.profile.name, Event::Done);
-    let unfinished = || Outcome::Unfinished(stopped.clone().unwrap_or_default());
+    lab.listener.on_event(&plan.profile.name, Event::Done);
+    let unfinished = || CellOutcome::Unfinished(stopped.clone().unwrap_or_default());
     plan.cells
         .iter()
         .zip(outcomes)
@@ -38,21 +38,21 @@ pub fn run<'a>(lab: &Lab, plan: &'a DevicePlan) -> Outcomes<'a> {
         .collect()
 }
 
-fn measure(lab: &Lab, plan: &DevicePlan, outcomes: &mut [Option<Outcome>]) -> Result<()> {
+fn measure(lab: &Lab, plan: &DevicePlan, outcomes: &mut [Option<CellOutcome>]) -> Result<()> {
     if outcomes.iter().all(Option::is_some) {
         return Ok(());
     }
-    let station = Station::open(lab, &plan.profile)?;
+    let held = HeldDevice::open(lab, &plan.profile)?;
     let mut pending = Vec::new();
     for (position, cell) in plan.cells.iter().enumerate() {
-        match station
+        match held
             .device
             .identity()
             .lacks(cell.conditions.accelerator)
             .filter(|_| !cell.is_insisted)
         {
             _ if outcomes[position].is_some() => {}
-            Some(reason) => outcomes[position] = Some(Outcome::LeftOut(reason)),
+            Some(reason) => outcomes[position] = Some(CellOutcome::LeftOut(reason)),
             None => pending.push((position, cell)),
         }
     }
@@ -63,9 +63,9 @@ fn measure(lab: &Lab, plan: &DevicePlan, outcomes: &mut [Option<Outcome>]) -> Re
             crowded_out: Vec::new(),
             outcomes: &mut *outcomes,
         };
-        batch.prepare(&station, plan, cells)?;
+        batch.prepare(&held, plan, cells)?;
         batch.measure(lab, &mut random)?;
-        station.device.release();
+        held.device.release();
         Ok(batch.crowded_out)
     };
     for cells in batches(&pending) {
@@ -101,18 +101,18 @@ struct Batch<'a, 'b> {
     runs: Vec<(usize, Option<CellRun<'a>>)>,
     /// The positions of the cells that were given up for lack of room.
     crowded_out: Vec<usize>,
-    outcomes: &'b mut [Option<Outcome>],
+    outcomes: &'b mut [Option<CellOutcome>],
 }
 
 impl<'a> Batch<'a, '_> {
     fn prepare(
         &mut self,
-        station: &'a Station,
+        held: &'a HeldDevice,
         plan: &DevicePlan,
         cells: &[(usize, &'a Cell)],
     ) -> Result<()> {
         let progress = |what: &str, received, expected| {
-            station.tell(Event::Downloading {
+            held.emit(Event::Downloading {
                 what,
                 received,
                 expected,
@@ -122,15 +122,15 @@ impl<'a> Batch<'a, '_> {
             let need = Need {
                 name: plan.engine.as_deref(),
                 cell,
-                device: station.device.identity(),
+                device: held.device.identity(),
                 profile: &plan.profile,
-                cancel: &station.lab.cancel,
+                cancel: &held.lab.cancel,
                 progress: &progress,
             };
-            match station.persist(|| engine::choose(&need)) {
+            match held.retry_on_disconnect(|| engine::choose(&need)) {
                 Ok(engine) => self
                     .runs
-                    .push((position, Some(CellRun::new(station, cell, engine)))),
+                    .push((position, Some(CellRun::new(held, cell, engine)))),
                 Err(error) => self.give_up(position, error)?,
             }
         }
@@ -224,7 +224,7 @@ impl<'a> Batch<'a, '_> {
         };
         match step(&mut run) {
             Ok(None) => *slot = Some(run),
-            Ok(Some(reason)) => self.outcomes[position] = Some(Outcome::LeftOut(reason)),
+            Ok(Some(reason)) => self.outcomes[position] = Some(CellOutcome::LeftOut(reason)),
             Err(error) => self.give_up(position, error)?,
         }
         Ok(())
@@ -233,7 +233,7 @@ impl<'a> Batch<'a, '_> {
     fn finish(&mut self, index: usize) -> Result<()> {
         let (position, slot) = &mut self.runs[index];
         if let Some(run) = slot.take() {
-            self.outcomes[*position] = Some(Outcome::Measured(Box::new(run.finish()?)));
+            self.outcomes[*position] = Some(CellOutcome::Measured(Box::new(run.finish()?)));
         }
         Ok(())
     }
@@ -247,7 +247,7 @@ impl<'a> Batch<'a, '_> {
         if matches!(error.downcast_ref(), Some(Fault::Full(_))) {
             self.crowded_out.push(position);
         }
-        self.outcomes[position] = Some(Outcome::Unfinished(format!("{error:#}")));
+        self.outcomes[position] = Some(CellOutcome::Unfinished(format!("{error:#}")));
         Ok(())
     }
 }

@@ -32,6 +32,7 @@ pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
         let adapter = GpuAdapter {
             name: clipped(name),
             software: software.iter().any(|word| adapter.contains(word)),
+            driver: None,
         };
         facts.adapter = Some((adapter, message.evidence()));
         facts.attempted = Some(Accelerator::Gpu);

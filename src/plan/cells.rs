@@ -9,7 +9,7 @@ use super::options::Options;
 use super::profile::Profile;
 use super::sides::{self, Download, Side};
 use super::subject::Subject;
-use super::suite::{self, Entry, Suite};
+use super::suite::{self, ModelEntry, Suite};
 use super::workload;
 use crate::record::{Accelerator, Conditions};
 use crate::runtime::{builds, library};
@@ -82,7 +82,11 @@ impl Plan {
 
 fn suite_for(options: &Options) -> Result<Suite> {
     if options.suite.is_none() && !options.models.is_empty() {
-        let models = options.models.iter().map(|path| Entry::of(path)).collect();
+        let models = options
+            .models
+            .iter()
+            .map(|path| ModelEntry::of(path))
+            .collect();
         return Ok(Suite {
             models,
             ..Suite::default()
@@ -90,7 +94,7 @@ fn suite_for(options: &Options) -> Result<Suite> {
     }
     let path = options.suite.as_deref().unwrap_or(Path::new(suite::FILE));
     let mut suite = Suite::read(path)?;
-    let is_named = |entry: &Entry, name: &String| {
+    let is_named = |entry: &ModelEntry, name: &String| {
         let path = Path::new(&entry.path);
         entry.id.as_ref() == Some(name)
             || path.ends_with(name)
@@ -113,7 +117,7 @@ fn suite_for(options: &Options) -> Result<Suite> {
 }
 
 /// A budget that can never bind would pass for one that is kept.
-fn check_budgets(entry: &Entry) -> Result<()> {
+fn check_budgets(entry: &ModelEntry) -> Result<()> {
     for budget in &entry.budgets {
         ensure!(
             budget.sets_a_limit(),

@@ -1,8 +1,8 @@
 //! Turns the suite, the profiles and the flags into a list of cells.
 
 mod cells;
+mod host_file;
 mod options;
-mod payload;
 pub mod profile;
 pub mod programs;
 mod sides;
@@ -12,5 +12,5 @@ pub mod suite;
 mod workload;
 
 pub use cells::{Cell, DevicePlan, Plan};
+pub use host_file::HostFile;
 pub use options::{Options, count};
-pub use payload::Payload;

@@ -8,12 +8,12 @@ use anyhow::{Result, bail, ensure};
 
 use super::options::Options;
 use super::subject::Subject;
-use super::suite::Entry;
+use super::suite::ModelEntry;
 use crate::model::ModelError;
 use crate::runtime::{builds, remote};
 
 /// Brings a remote model to this computer.
-pub type Download<'a> = &'a mut dyn FnMut(&Entry) -> Result<PathBuf>;
+pub type Download<'a> = &'a mut dyn FnMut(&ModelEntry) -> Result<PathBuf>;
 
 /// What is measured on one side of a comparison, or without one.
 pub struct Side {
@@ -24,7 +24,7 @@ pub struct Side {
 
 /// For each model, the sides to measure: the base first.
 pub fn of(
-    entries: Vec<Entry>,
+    entries: Vec<ModelEntry>,
     options: &Options,
     runtime_version: &'static str,
     download: Download,
@@ -63,12 +63,12 @@ fn base(old: &str, new: &Side, download: Download) -> Result<Side> {
         });
     }
     let model = &new.subject.entry;
-    let entry = Entry {
+    let entry = ModelEntry {
         inputs: model.inputs.clone(),
         check: model.check,
         prompts: model.prompts.clone(),
         signatures: model.signatures.clone(),
-        ..Entry::of(old)
+        ..ModelEntry::of(old)
     };
     let subject = open(entry, download)?;
     ensure!(
@@ -83,7 +83,7 @@ fn base(old: &str, new: &Side, download: Download) -> Result<Side> {
     })
 }
 
-fn open(mut entry: Entry, download: Download) -> Result<Arc<Subject>> {
+fn open(mut entry: ModelEntry, download: Download) -> Result<Arc<Subject>> {
     if !entry.is_remote() {
         let path = PathBuf::from(&entry.path);
         return Subject::open(entry, &path).map(Arc::new);
@@ -109,7 +109,7 @@ fn looks_like_version(text: &str) -> bool {
     digits && !Path::new(text).exists()
 }
 
-fn with_flags(mut entry: Entry, options: &Options) -> Entry {
+fn with_flags(mut entry: ModelEntry, options: &Options) -> ModelEntry {
     entry.id = options.model_id.clone().or(entry.id);
     entry.inputs.extend(options.input.iter().cloned());
     if !options.signature.is_empty() {

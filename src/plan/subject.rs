@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Payload;
-use super::suite::Entry;
+use super::HostFile;
+use super::suite::ModelEntry;
 use crate::model::{Format, Model};
 use crate::record::ModelInfo;
 use crate::record::published::ModelId;
@@ -16,19 +16,19 @@ const LONGEST_ID: usize = 128;
 
 #[derive(Debug)]
 pub struct Subject {
-    pub entry: Entry,
+    pub entry: ModelEntry,
     pub model: Model,
     pub info: ModelInfo,
-    pub file: Payload,
+    pub file: HostFile,
     /// The user's own inputs, by name.
-    pub inputs: BTreeMap<String, Payload>,
+    pub inputs: BTreeMap<String, HostFile>,
 }
 
 impl Subject {
     /// `path` is the entry's file, or where it was downloaded to.
-    pub fn open(entry: Entry, path: &Path) -> Result<Self> {
+    pub fn open(entry: ModelEntry, path: &Path) -> Result<Self> {
         let model = Model::open(path)?;
-        let mut file = Payload::of(path)?;
+        let mut file = HostFile::of(path)?;
         if let Some(expected) = &entry.sha256 {
             ensure!(
                 expected.trim().eq_ignore_ascii_case(&file.sha256),
@@ -56,6 +56,7 @@ impl Subject {
             sha256: Some(file.sha256.clone()),
             size_bytes: Some(model.size_bytes()),
             card: entry.card.clone(),
+            fixed_from: None,
         };
         // The runtime knows a bundle by this ending alone.
         if model.format() == Format::Litertlm && !file.name.ends_with(".litertlm") {
@@ -117,7 +118,7 @@ impl Subject {
         }
     }
 
-    fn checked_inputs(&self) -> Result<BTreeMap<String, Payload>> {
+    fn checked_inputs(&self) -> Result<BTreeMap<String, HostFile>> {
         let model_path = &self.entry.path;
         ensure!(
             self.entry.inputs.is_empty() || !self.is_language_model(),
@@ -156,7 +157,7 @@ impl Subject {
                 "{model_path} has no input {name:?}; its inputs are {}",
                 known()
             );
-            let input = Payload::of(path)?;
+            let input = HostFile::of(path)?;
             let given = path.metadata()?.len();
             if let Some(needed) = sizes.into_iter().flatten().find(|&needed| needed != given) {
                 bail!(

@@ -26,13 +26,13 @@ pub struct Suite {
     pub runtime_version: Option<String>,
     pub engine: Option<String>,
     pub workloads: Vec<Workload>,
-    pub models: Vec<Entry>,
+    pub models: Vec<ModelEntry>,
 }
 
 /// One model.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Entry {
+pub struct ModelEntry {
     /// A file, relative to the suite; or `hf://repo/file@revision`; or a URL.
     pub path: String,
     pub sha256: Option<String>,
@@ -167,7 +167,7 @@ impl Budget {
     }
 }
 
-impl Entry {
+impl ModelEntry {
     pub fn of(path: &str) -> Self {
         Self {
             path: path.to_owned(),

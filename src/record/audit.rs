@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Generation, OpProfile, Parity, Placement};
+use super::{Generation, OpProfile, Parity, Placement, Quality};
 
 /// Whether the model ran, where, and whether its output was right.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -30,6 +30,7 @@ pub struct Audit {
     /// Known only with the model file.
     pub placement: Option<Placement>,
     pub parity: Option<Parity>,
+    pub quality: Option<Quality>,
     pub generation: Option<Generation>,
     pub profile: Option<OpProfile>,
     pub evidence: Vec<Evidence>,
@@ -103,6 +104,9 @@ pub struct GpuAdapter {
     pub name: String,
     /// True for a driver that computes on the CPU.
     pub software: bool,
+    /// The driver's name and version.
+    #[serde(default)]
+    pub driver: Option<String>,
 }
 
 /// A line behind a published value.

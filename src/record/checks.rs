@@ -17,6 +17,8 @@ pub struct Parity {
     /// NaN, infinite and all-zero outputs, by name.
     pub oddities: Vec<String>,
     pub first_divergence: Option<Divergence>,
+    /// The error at each node that the search for the first wrong node looked at, in node order.
+    pub error_along_graph: Vec<NodeError>,
     /// Whether the outputs match in fp32; tried only after a mismatch.
     pub fp32_cures: Option<bool>,
 }
@@ -31,6 +33,15 @@ pub struct Divergence {
     pub module: Option<String>,
     /// How its result differs.
     pub detail: String,
+}
+
+/// How far one node's result is from the CPU's.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct NodeError {
+    /// Its index in the subgraph.
+    pub node: u32,
+    /// The norm of the difference over the norm of the CPU's result. `None` if that is not finite.
+    pub relative_error: Option<f64>,
 }
 
 /// A language model's greedy answers to real prompts.

@@ -1,5 +1,7 @@
 //! Everything that must agree before two figures may be compared.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +21,15 @@ pub struct Conditions {
     pub affinity: Option<String>,
     pub precision: Option<Precision>,
     pub cache: Option<CacheState>,
+    /// The sizes chosen for inputs that have open dimensions, by input name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub shapes: BTreeMap<String, Vec<usize>>,
+    /// The interface through which the runtime reached the GPU.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gpu_api: Option<GpuApi>,
+    /// The NPU's power mode, in its vendor's word: `burst`, `turbo_boost`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub npu_power_mode: Option<String>,
 }
 
 impl Conditions {
@@ -34,6 +45,9 @@ impl Conditions {
             affinity: None,
             precision: None,
             cache: None,
+            shapes: BTreeMap::new(),
+            gpu_api: None,
+            npu_power_mode: None,
         }
     }
 }
@@ -118,4 +132,16 @@ pub enum Precision {
 pub enum CacheState {
     Disabled,
     Warm,
+}
+
+/// The interface through which a runtime reaches the GPU.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum GpuApi {
+    OpenCl,
+    OpenGl,
+    WebGpu,
+    Metal,
 }

@@ -40,6 +40,25 @@ pub struct Measurement {
     pub broken_budgets: Vec<String>,
     /// The command that repeats the measurement.
     pub command: Option<String>,
+    /// Set for both sides of `--against`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pairing: Option<Pairing>,
+}
+
+/// A measurement's place in a comparison that one run made.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Pairing {
+    pub side: Side,
+    /// The same for the two measurements that are compared with each other, and for no others.
+    pub pair: String,
+}
+
+/// A side of a comparison.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Side {
+    Base,
+    New,
 }
 
 /// How a measurement came to be.

@@ -14,6 +14,17 @@ pub struct ModelInfo {
     pub size_bytes: Option<u64>,
     #[serde(default)]
     pub card: CardDetails,
+    /// Set for a model that `bench fix` wrote.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fixed_from: Option<FixNote>,
+}
+
+/// What `bench fix` notes in a model that it has rewritten.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FixNote {
+    pub original_sha256: String,
+    /// The names of the rules that changed the model.
+    pub rules: Vec<String>,
 }
 
 /// What only the model's author knows; given in the suite.

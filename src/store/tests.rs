@@ -136,6 +136,7 @@ fn a_failed_run_has_no_speed_and_a_stand_in_is_named() {
     cell.audit.gpu_adapter = Some(GpuAdapter {
         name: "llvmpipe".into(),
         software: true,
+        driver: None,
     });
     cell.audit.evidence = vec![Evidence {
         text: "loaded /home/ann.lee/net.tflite".into(),

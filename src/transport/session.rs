@@ -101,15 +101,15 @@ impl Session {
         }
     }
 
-    /// The next event. `limit` bounds the silence, and `carry_on` may end the wait sooner.
+    /// The next event. `limit` bounds the silence, and `check_alive` may end the wait sooner.
     pub fn wait(
         &self,
         limit: Duration,
-        carry_on: &dyn Fn() -> Result<(), Fault>,
+        check_alive: &dyn Fn() -> Result<(), Fault>,
     ) -> Result<Event, Fault> {
         let began = Instant::now();
         loop {
-            carry_on()?;
+            check_alive()?;
             if let Some(event) = self.next(TICK)? {
                 return Ok(event);
             }
@@ -123,11 +123,11 @@ impl Session {
     pub fn finish(
         self,
         limit: Duration,
-        carry_on: &dyn Fn() -> Result<(), Fault>,
+        check_alive: &dyn Fn() -> Result<(), Fault>,
     ) -> Result<Output, Fault> {
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
         loop {
-            match self.wait(limit, carry_on)? {
+            match self.wait(limit, check_alive)? {
                 Event::Stdout(bytes) => stdout.extend(bytes),
                 Event::Stderr(bytes) => stderr.extend(bytes),
                 Event::Exit(status) => {

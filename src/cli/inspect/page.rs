@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Inspection;
 use crate::audit::{Preflight, some_of};
-use crate::cli::tell::{printable, shortened};
+use crate::cli::render::{printable, shortened};
 use crate::model::arithmetic::sum;
 use crate::model::summary::{Counts, Summary, TensorSummary};
 use crate::model::{Difference, Topic};

@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 
 use super::measured;
 use crate::compare::{self, Comparison};
-use crate::lab::Outcomes;
+use crate::lab::DeviceOutcomes;
 use crate::plan::Cell;
 use crate::record::Measurement;
 
-pub fn compare(outcomes: &[Outcomes]) -> Comparison {
+pub fn compare(outcomes: &[DeviceOutcomes]) -> Comparison {
     let (mut base, mut new, mut slugs) = (Vec::new(), Vec::new(), Vec::new());
     for own in outcomes {
         let cells = || measured(std::slice::from_ref(own));

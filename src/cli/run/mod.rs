@@ -13,7 +13,7 @@ use super::Status;
 use super::output::{Stdout, say};
 use super::progress::Progress;
 use super::signals::cancel_on_signals;
-use crate::lab::{Lab, Outcome, Outcomes, Sitting};
+use crate::lab::{CellOutcome, DeviceOutcomes, Lab, Sitting};
 use crate::plan::{Cell, Options, Plan};
 use crate::record::{Measurement, published};
 use crate::report;
@@ -119,18 +119,20 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     Ok(status)
 }
 
-fn measured<'a>(outcomes: &'a [Outcomes]) -> impl Iterator<Item = (&'a Cell, &'a Measurement)> {
+fn measured<'a>(
+    outcomes: &'a [DeviceOutcomes],
+) -> impl Iterator<Item = (&'a Cell, &'a Measurement)> {
     outcomes
         .iter()
         .flatten()
         .filter_map(|(cell, outcome)| match outcome {
-            Outcome::Measured(measurement) => Some((*cell, &**measurement)),
+            CellOutcome::Measured(measurement) => Some((*cell, &**measurement)),
             _ => None,
         })
 }
 
 /// Says what was not measured, and why.
-fn status(plan: &Plan, outcomes: &[Outcomes]) -> Status {
+fn status(plan: &Plan, outcomes: &[DeviceOutcomes]) -> Status {
     let is_empty = measured(outcomes).next().is_none();
     for (device, outcomes) in plan.devices.iter().zip(outcomes) {
         for line in summary::unmeasured(&device.profile.name, outcomes) {
@@ -140,7 +142,8 @@ fn status(plan: &Plan, outcomes: &[Outcomes]) -> Status {
     for line in summary::namesakes(plan, outcomes) {
         say!("{line}");
     }
-    let is_unfinished = |(_, outcome): &(_, Outcome)| matches!(outcome, Outcome::Unfinished(_));
+    let is_unfinished =
+        |(_, outcome): &(_, CellOutcome)| matches!(outcome, CellOutcome::Unfinished(_));
     if outcomes.iter().flatten().any(is_unfinished) {
         if !is_empty {
             say!("The finished cells are stored; add --resume to measure the rest.");

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use comfy_table::{ColumnConstraint, ContentArrangement, Table, Width, presets};
 
 use super::measured;
-use crate::lab::{Outcome, Outcomes};
+use crate::lab::{CellOutcome, DeviceOutcomes};
 use crate::plan::Plan;
 use crate::record::display::{number, percent};
 use crate::record::{Measurement, Metric, Verdict};
@@ -174,7 +174,8 @@ fn notes(measurement: &Measurement) -> Vec<String> {
     notes.extend(audit.caveats.iter().cloned());
     if let Some(profile) = &audit.profile {
         for (kind, rows) in [("op", &profile.by_op), ("module", &profile.by_module)] {
-            notes.extend(crate::cli::tell::slowest(rows).map(|rows| format!("by {kind}: {rows}")));
+            notes
+                .extend(crate::cli::render::slowest(rows).map(|rows| format!("by {kind}: {rows}")));
         }
     }
     if let Some(sustained) = &measurement.sustained {
@@ -205,23 +206,23 @@ fn notes(measurement: &Measurement) -> Vec<String> {
 }
 
 /// A line for each reason why some of a device's cells have no measurement.
-pub fn unmeasured(device: &str, outcomes: &Outcomes) -> Vec<String> {
+pub fn unmeasured(device: &str, outcomes: &DeviceOutcomes) -> Vec<String> {
     let mut reasons: Vec<(String, Vec<String>)> = Vec::new();
     for (cell, outcome) in outcomes {
         let reason = match outcome {
-            Outcome::Measured(_) => continue,
-            Outcome::LeftOut(reason) => format!(
+            CellOutcome::Measured(_) => continue,
+            CellOutcome::LeftOut(reason) => format!(
                 "{device}: {} left out: {reason}",
                 cell.conditions.accelerator.name().to_uppercase()
             ),
-            Outcome::Unfinished(reason) => format!(
+            CellOutcome::Unfinished(reason) => format!(
                 "error: {device}: {}",
                 reason
                     .strip_prefix(&format!("{device}: "))
                     .unwrap_or(reason)
             ),
         };
-        let label = matches!(outcome, Outcome::Unfinished(_)).then(|| cell.label());
+        let label = matches!(outcome, CellOutcome::Unfinished(_)).then(|| cell.label());
         gather(&mut reasons, reason, label);
     }
     let line = |(reason, labels): (String, Vec<String>)| match labels.is_empty() {
@@ -232,7 +233,7 @@ pub fn unmeasured(device: &str, outcomes: &Outcomes) -> Vec<String> {
 }
 
 /// A warning for each name that several phones were recorded under.
-pub fn namesakes(plan: &Plan, outcomes: &[Outcomes]) -> Vec<String> {
+pub fn namesakes(plan: &Plan, outcomes: &[DeviceOutcomes]) -> Vec<String> {
     let mut names = Vec::new();
     for (device, outcomes) in plan.devices.iter().zip(outcomes) {
         if let Some((_, measurement)) = measured(std::slice::from_ref(outcomes)).next() {

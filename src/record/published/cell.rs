@@ -43,6 +43,7 @@ pub fn log_json(
 ) -> Value {
     let unplaced = Measurement {
         format_version: FORMAT_VERSION,
+        pairing: None,
         id: String::new(),
         sitting: None,
         date: String::new(),

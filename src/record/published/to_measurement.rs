@@ -80,9 +80,11 @@ impl RunFile {
         let gpu_adapter = software.then(|| GpuAdapter {
             name: SOFTWARE_GPU.into(),
             software,
+            driver: None,
         });
         Measurement {
             format_version: FORMAT_VERSION,
+            pairing: None,
             id: String::new(),
             sitting: None,
             date: run.date.to_string(),
@@ -96,6 +98,7 @@ impl RunFile {
                 sha256: self.artifact_sha256.as_deref().map(str::to_owned),
                 size_bytes: None,
                 card: CardDetails::default(),
+                fixed_from: None,
             },
             device: DeviceInfo {
                 slug: self.device.to_string(),

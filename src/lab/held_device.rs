@@ -20,7 +20,7 @@ const HELP_LIMIT: Duration = Duration::from_secs(60);
 /// The reading after one launch also serves before the next, if that follows within this time.
 const READING_LASTS: Duration = Duration::from_millis(500);
 
-pub struct Station<'a> {
+pub struct HeldDevice<'a> {
     pub lab: &'a Lab<'a>,
     pub profile: &'a Profile,
     pub device: Device,
@@ -37,9 +37,9 @@ pub struct Station<'a> {
 #[error(transparent)]
 pub struct Gone(Fault);
 
-impl<'a> Station<'a> {
+impl<'a> HeldDevice<'a> {
     pub fn open(lab: &'a Lab, profile: &'a Profile) -> Result<Self> {
-        let queued = &mut || lab.listener.hear(&profile.name, Event::Queued);
+        let queued = &mut || lab.listener.on_event(&profile.name, Event::Queued);
         let mut tries = 1..MOST_TRIES;
         let device = loop {
             match Device::open(profile, &lab.cancel, queued) {
@@ -61,8 +61,8 @@ impl<'a> Station<'a> {
         })
     }
 
-    pub fn tell(&self, event: Event) {
-        self.lab.listener.hear(&self.profile.name, event);
+    pub fn emit(&self, event: Event) {
+        self.lab.listener.on_event(&self.profile.name, event);
     }
 
     /// A path on this computer that nothing uses yet.
@@ -96,7 +96,7 @@ impl<'a> Station<'a> {
     }
 
     /// Does `step` again from its start whenever the device is lost and comes back.
-    pub fn persist<T>(&self, mut step: impl FnMut() -> Result<T>) -> Result<T> {
+    pub fn retry_on_disconnect<T>(&self, mut step: impl FnMut() -> Result<T>) -> Result<T> {
         let limit = self.lab.method.return_limit;
         let mut tries = 1;
         loop {
@@ -108,7 +108,7 @@ impl<'a> Station<'a> {
             let Some(Fault::Lost(reason)) = error.downcast_ref() else {
                 return Err(error);
             };
-            self.tell(Event::Lost { reason, limit });
+            self.emit(Event::Lost { reason, limit });
             self.device.wait_until_back(limit).map_err(Gone)?;
             if tries == MOST_TRIES {
                 return Err(
@@ -134,7 +134,7 @@ impl<'a> Station<'a> {
     /// Waits until a timed launch may begin. Gives the last reading, and what is wrong with it.
     pub fn cool(&self) -> Result<(Health, Option<String>)> {
         let pause = |reason: &str, left, nap| {
-            self.tell(Event::Cooling { reason, left });
+            self.emit(Event::Cooling { reason, left });
             self.lab.cancel.sleep(nap)
         };
         let read = || match self.last_reading.take() {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use crate::runtime::digest::sha256_of;
 
 #[derive(Clone, Debug)]
-pub struct Payload {
+pub struct HostFile {
     /// Absolute.
     pub path: PathBuf,
     pub sha256: String,
@@ -16,7 +16,7 @@ pub struct Payload {
     pub executable: bool,
 }
 
-impl Payload {
+impl HostFile {
     /// The file under its own name.
     pub fn of(path: &Path) -> Result<Self> {
         let name = path.file_name().unwrap_or_default();

@@ -1,0 +1,48 @@
+//! How close a model's outputs are to a reference, and how good they are on real data.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The quality of a cell's outputs. What does not apply is `None`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Quality {
+    /// How many input samples were run.
+    pub samples: Option<u64>,
+    /// What the outputs were compared with: `cpu`, or the file name of a model or of golden outputs.
+    pub reference: Option<String>,
+    /// The share of the labelled samples whose top class is the label.
+    pub accuracy: Option<f64>,
+    /// The 95% interval of the accuracy.
+    pub accuracy_interval: Option<(f64, f64)>,
+    /// The reference's accuracy on the same samples.
+    pub reference_accuracy: Option<f64>,
+    /// A language model's perplexity on the text of `--text`.
+    pub perplexity: Option<f64>,
+    /// The reference's perplexity on the same text.
+    pub reference_perplexity: Option<f64>,
+    pub outputs: Vec<OutputQuality>,
+    /// The user's inputs or text. `None` for seeded inputs.
+    pub data: Option<DataDigest>,
+}
+
+/// One named output against the reference's.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct OutputQuality {
+    pub name: String,
+    /// The cosine similarity, as the mean over the samples.
+    pub cosine: Option<f64>,
+    /// The signal-to-noise ratio in decibels. `None` if the outputs are identical.
+    pub sqnr_db: Option<f64>,
+    pub max_abs_diff: Option<f64>,
+    /// For a row of scores, the share of the samples whose top class is the reference's.
+    pub top1_agreement: Option<f64>,
+}
+
+/// Identifies input data without holding any of it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct DataDigest {
+    pub sha256: String,
+    pub size_bytes: u64,
+}
