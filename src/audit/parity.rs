@@ -48,6 +48,7 @@ impl Outputs {
         let mut rest = self.bytes.as_slice();
         self.tensors.iter().map(move |about| {
             let bytes;
+            rest = rest.get(size_of::<u64>()..).unwrap_or_default();
             (bytes, rest) = rest.split_at(about.bytes.min(rest.len()));
             Tensor { about, bytes }
         })
@@ -103,7 +104,9 @@ impl Tensor<'_> {
             Element::Uint64 => from!(u64, |value| value as f64),
             Element::Uint32 => from!(u32, f64::from),
             Element::Uint16 => from!(u16, f64::from),
-            Element::Uint8 | Element::Bool | Element::Opaque => from!(u8, f64::from),
+            Element::Uint8 | Element::Bool | Element::String | Element::Opaque => {
+                from!(u8, f64::from)
+            }
         };
         let (scale, zero_point) = self.about.quantization.unwrap_or((1.0, 0));
         self.bytes
@@ -211,9 +214,10 @@ mod tests {
                 name: "y".into(),
                 element,
                 bytes: bytes.len(),
+                shape: Vec::new(),
                 quantization,
             }],
-            bytes,
+            bytes: [&(bytes.len() as u64).to_le_bytes()[..], &bytes].concat(),
         }
     }
 

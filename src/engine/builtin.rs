@@ -7,7 +7,7 @@ use super::{Capture, Engine, Invocation, Need, Request};
 use crate::parse::{self, Reading};
 use crate::plan::HostFile;
 use crate::record::{Accelerator, EngineInfo, Precision, Runtime};
-use crate::runner::wire::{Backend, GraphTask, Job, LanguageTask, START_WORD, Task};
+use crate::runner::wire::{Backend, Family, GraphTask, Input, Job, LanguageTask, START_WORD, Task};
 use crate::runtime::{digest, library, runner_build};
 use crate::transport::Fault;
 
@@ -95,6 +95,7 @@ impl Engine for Builtin {
             ..
         } = request;
         let job = Job {
+            family: Family::Litert,
             library: format!("{engine_dir}/{}", self.library_name),
             model: request.model.to_owned(),
             report: format!("{scratch}/report.json"),
@@ -145,11 +146,23 @@ fn task(request: &Request) -> Task {
             decode_tokens,
             context_length: conditions.context_length,
             prompts: request.prompts.clone(),
+            text: None,
         }),
         _ => Task::Graph(GraphTask {
             signature: conditions.signature.clone(),
-            inputs: request.inputs.clone(),
+            inputs: (request.inputs.iter())
+                .map(|(name, file)| {
+                    (
+                        name.clone(),
+                        Input {
+                            file: Some(file.clone()),
+                            shape: conditions.shapes.get(name).cloned(),
+                        },
+                    )
+                })
+                .collect(),
             outputs: request.outputs.clone(),
+            ..GraphTask::default()
         }),
     }
 }

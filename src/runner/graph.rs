@@ -87,7 +87,11 @@ fn settings(job: &Job) -> Vec<(&'static str, String)> {
 fn fill_inputs(signature: &Signature, task: &GraphTask) -> Outcome {
     for (position, input) in signature.inputs.iter().enumerate() {
         signature.write(input, |bytes| {
-            match task.inputs.get(&input.name) {
+            match task
+                .inputs
+                .get(&input.name)
+                .and_then(|input| input.file.as_ref())
+            {
                 Some(path) => File::open(path)?.read_exact(bytes)?,
                 None => inputs::fill(bytes, input.element, position),
             }
@@ -123,11 +127,13 @@ fn save_outputs(signature: &Signature, path: &str) -> Outcome<Vec<Output>> {
     let mut file = File::create(path)?;
     let mut outputs = Vec::new();
     for buffer in &signature.outputs {
+        file.write_all(&(buffer.bytes as u64).to_le_bytes())?;
         signature.read(buffer, |bytes| Ok(file.write_all(bytes)?))?;
         outputs.push(Output {
             name: buffer.name.clone(),
             element: buffer.element,
             bytes: buffer.bytes,
+            shape: Vec::new(),
             quantization: buffer.quantization,
         });
     }

@@ -19,7 +19,7 @@ pub fn fill(bytes: &mut [u8], element: Element, position: usize) {
         Element::Bool => each(bytes, || [u8::from(random.bool())]),
         // Narrow integers are quantised values or pixels, and use their whole range.
         Element::Int16 | Element::Uint16 | Element::Int8 | Element::Uint8 => random.fill(bytes),
-        Element::Opaque => bytes.fill(0),
+        Element::String | Element::Opaque => bytes.fill(0),
     }
 }
 

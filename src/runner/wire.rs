@@ -19,6 +19,7 @@ pub const FIGURES_BEGIN: &str = "bench-runner: measured";
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Job {
+    pub family: Family,
     pub library: String,
     pub model: String,
     pub report: String,
@@ -32,6 +33,15 @@ pub struct Job {
     pub npu_library_dir: Option<String>,
     pub effort: Effort,
     pub task: Task,
+}
+
+/// The kind of runtime that a job's library holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Family {
+    /// LiteRT and LiteRT-LM, which come in one library.
+    Litert,
+    OnnxRuntime,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,20 +73,58 @@ pub enum Task {
     Language(LanguageTask),
 }
 
-/// A `.tflite` signature.
-#[derive(Debug, Serialize, Deserialize)]
+/// A `.tflite` signature, or an `.onnx` graph.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct GraphTask {
     /// `None` is the first.
     pub signature: Option<String>,
-    /// Raw files by input name. Other inputs are made from a fixed seed.
-    pub inputs: BTreeMap<String, String>,
-    /// Where to write the outputs, end to end.
+    /// By input name. An input that is not listed is seeded, at the size that the model gives it.
+    pub inputs: BTreeMap<String, Input>,
+    pub seeding: Seeding,
+    /// How many samples are run to fill `outputs`. Timed passes all use the first.
+    pub samples: u64,
+    /// The file for the outputs. For each sample and each output in turn, it holds the number of
+    /// bytes as a little-endian `u64`, and then the bytes.
     pub outputs: Option<String>,
 }
 
+impl Default for GraphTask {
+    fn default() -> Self {
+        Self {
+            signature: None,
+            inputs: BTreeMap::new(),
+            seeding: Seeding::default(),
+            samples: 1,
+            outputs: None,
+        }
+    }
+}
+
+/// What the user chose for one input.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Input {
+    /// Raw little-endian samples, end to end; a single one serves for all. For a string input the
+    /// file is the text. `None` seeds the input.
+    pub file: Option<String>,
+    pub shape: Option<Vec<usize>>,
+}
+
+/// The values of the inputs that have no file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Seeding {
+    /// Floats from -1 to 1, and indices of 0 and 1.
+    #[default]
+    Signed,
+    /// Floats above 0 and indices of 1, for a model that takes a root or a logarithm of an input,
+    /// or divides by it.
+    Positive,
+}
+
 /// A `.litertlm` bundle.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct LanguageTask {
     pub prefill_tokens: u32,
@@ -84,6 +132,8 @@ pub struct LanguageTask {
     pub context_length: Option<u32>,
     /// Answered greedily through the chat template, after the timed work.
     pub prompts: Vec<String>,
+    /// A UTF-8 file to score, after the timed work and before the prompts.
+    pub text: Option<String>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -107,6 +157,32 @@ pub struct Report {
     pub replies: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub kernels: Vec<Kernel>,
+    pub text_score: Option<TextScore>,
+    /// The OpenCL device. On other interfaces the runtime's log names the GPU.
+    pub gpu: Option<Gpu>,
+    /// The CPUs that the process was allowed at the end of the timed work, as a hexadecimal mask.
+    pub affinity: Option<String>,
+    pub npu_power_mode: Option<String>,
+    /// The model ran in LiteRT's classic interpreter, as strings and computed output shapes need.
+    pub used_interpreter: bool,
+}
+
+/// How likely a language model finds a text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TextScore {
+    /// The tokens that were scored.
+    pub tokens: u64,
+    /// The sum of their natural logarithms of probability. `None` if it is not finite.
+    pub log_probability: Option<f64>,
+}
+
+/// A GPU, as its driver describes it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Gpu {
+    pub name: String,
+    pub driver: String,
+    /// The driver computes on the CPU.
+    pub software: bool,
 }
 
 impl Report {
@@ -140,11 +216,13 @@ pub struct Kernel {
     pub ms: f64,
 }
 
-/// One tensor in the outputs' file.
+/// One output, as it was for the first sample.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Output {
     pub name: String,
     pub element: Element,
+    #[serde(default)]
+    pub shape: Vec<usize>,
     pub bytes: usize,
     /// (scale, zero point)
     pub quantization: Option<(f32, i64)>,
@@ -167,6 +245,8 @@ pub enum Element {
     Uint16,
     Uint8,
     Bool,
+    /// In TensorFlow Lite's layout: a count, offsets, and the texts.
+    String,
     /// Packed, complex and other types, which are handled as bytes.
     Opaque,
 }
