@@ -81,6 +81,7 @@ pub fn measurement(facts: &Facts, reading: Reading, labels: Labels, log: &KeptLo
             runtime_version,
             runtime_sha256: None,
             vendor_sdk: None,
+            browser: None,
         },
         conditions: reading.conditions.clone(),
         samples: Vec::new(),

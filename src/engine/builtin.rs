@@ -48,6 +48,7 @@ impl Builtin {
             runtime_version: build.version.clone(),
             runtime_sha256: Some(build.library_sha256.clone()),
             vendor_sdk: npu.as_ref().map(|npu| npu.vendor_sdk.clone()),
+            browser: None,
         };
         let library_name = build.library_name();
         let mut files = vec![

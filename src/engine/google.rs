@@ -100,6 +100,7 @@ impl Google {
             sha256: Some(sha256),
             runtime_sha256: None,
             vendor_sdk: npu.as_ref().map(|npu| npu.vendor_sdk.clone()),
+            browser: None,
         };
         Ok(Self {
             spec,

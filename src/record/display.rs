@@ -1,6 +1,6 @@
 //! Figures and conditions in words, the same in the terminal, the site and every export.
 
-use super::{CacheState, Conditions, Estimate, Measurement, Metric, Precision, Runtime};
+use super::{CacheState, Conditions, Estimate, Measurement, Metric, Precision};
 
 /// The direction in which a figure improves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -153,16 +153,6 @@ impl Conditions {
             cache.map(String::from),
         ];
         phrases.into_iter().flatten().collect()
-    }
-}
-
-impl Runtime {
-    /// The product's name: `LiteRT-LM`.
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Litert => "LiteRT",
-            Self::LitertLm => "LiteRT-LM",
-        }
     }
 }
 

@@ -69,7 +69,7 @@ impl DeviceInfo {
 /// The program and runtime that really ran.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct EngineInfo {
-    /// `builtin`, or the name of one of Google's programs.
+    /// `builtin`, `browser`, or the name of one of Google's programs.
     pub name: String,
     /// Of the program.
     pub sha256: Option<String>,
@@ -79,9 +79,25 @@ pub struct EngineInfo {
     pub runtime_sha256: Option<String>,
     /// The NPU vendor's libraries.
     pub vendor_sdk: Option<String>,
+    /// Set if the runtime ran in a browser.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub browser: Option<BrowserInfo>,
 }
 
-/// `litert` runs `.tflite` files and `litert-lm` runs `.litertlm` bundles.
+/// The browser that ran a model.
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+pub struct BrowserInfo {
+    /// `chrome` or `chromium`.
+    pub name: String,
+    pub version: String,
+    pub headless: bool,
+    /// The system under the browser: `Linux`, `macOS` or `Android`.
+    pub os: String,
+}
+
+/// The library that ran the model. Each model format has a native runtime and one for browsers.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
@@ -89,4 +105,48 @@ pub struct EngineInfo {
 pub enum Runtime {
     Litert,
     LitertLm,
+    Onnxruntime,
+    LitertJs,
+    LitertLmJs,
+    OnnxruntimeWeb,
+}
+
+impl Runtime {
+    /// The name used in records: `litert-lm`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Litert => "litert",
+            Self::LitertLm => "litert-lm",
+            Self::Onnxruntime => "onnxruntime",
+            Self::LitertJs => "litert-js",
+            Self::LitertLmJs => "litert-lm-js",
+            Self::OnnxruntimeWeb => "onnxruntime-web",
+        }
+    }
+
+    /// The product's name: `LiteRT-LM`.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Litert => "LiteRT",
+            Self::LitertLm => "LiteRT-LM",
+            Self::Onnxruntime => "ONNX Runtime",
+            Self::LitertJs => "LiteRT.js",
+            Self::LitertLmJs => "LiteRT-LM Web",
+            Self::OnnxruntimeWeb => "ONNX Runtime Web",
+        }
+    }
+
+    /// The runtime that runs the same model format outside a browser.
+    pub fn native(self) -> Self {
+        match self {
+            Self::Litert | Self::LitertJs => Self::Litert,
+            Self::LitertLm | Self::LitertLmJs => Self::LitertLm,
+            Self::Onnxruntime | Self::OnnxruntimeWeb => Self::Onnxruntime,
+        }
+    }
+
+    /// Whether it runs in a browser, where `cpu` is WebAssembly and `gpu` is WebGPU.
+    pub fn is_web(self) -> bool {
+        self != self.native()
+    }
 }

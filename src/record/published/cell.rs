@@ -60,6 +60,7 @@ pub fn log_json(
             runtime_version: String::new(),
             runtime_sha256: None,
             vendor_sdk: None,
+            browser: None,
         },
         conditions: conditions.clone(),
         samples: vec![Sample {

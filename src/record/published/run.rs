@@ -209,8 +209,8 @@ impl Env {
 
     fn mark(&self) -> &'static str {
         match self.runtime {
-            Runtime::Litert => "+litert",
             Runtime::LitertLm => "+litert-lm",
+            _ => "+litert",
         }
     }
 }

@@ -114,6 +114,7 @@ impl RunFile {
                 runtime_version: env.plain_version().to_owned(),
                 runtime_sha256: None,
                 vendor_sdk: env.vendor_sdk.clone(),
+                browser: None,
             },
             conditions: run.conditions(),
             samples: vec![Sample {
