@@ -6,7 +6,7 @@ use super::scope::Scope;
 use super::{advice, causes, caveats, evidence, outcome, placement, share};
 use crate::model::Model;
 use crate::parse::{Claim, Facts};
-use crate::record::{Accelerator, Audit, Conditions, Metric, Subgraph, failure};
+use crate::record::{Accelerator, Audit, Conditions, FailureClass, Metric, Subgraph};
 
 /// An excerpt that shows no outcome gets neither `runs` nor a `failure_class`.
 pub fn judge(facts: &Facts, conditions: &Conditions, model: Option<&Model>) -> Audit {
@@ -18,10 +18,10 @@ pub fn judge(facts: &Facts, conditions: &Conditions, model: Option<&Model>) -> A
         .as_ref()
         .is_some_and(outcome::Failure::is_before_running);
     let loads = !stopped_early
-        && (gave_output || facts.loaded == Some(true) || class == Some(failure::INVOKE_FAILED));
+        && (gave_output || facts.loaded == Some(true) || class == Some(FailureClass::InvokeFailed));
     let (mut delegated_ops, mut total_ops) = share::counts(&scope);
     let mut full_delegation = share::is_full(&scope, loads || failure.is_none());
-    if class == Some(failure::SILENT_CPU_FALLBACK) {
+    if class == Some(FailureClass::SilentCpuFallback) {
         full_delegation = Some(false);
         // What the delegate claimed, it gave back or claimed of a helper.
         if delegated_ops != Some(0) {
@@ -32,8 +32,6 @@ pub fn judge(facts: &Facts, conditions: &Conditions, model: Option<&Model>) -> A
     let mut audit = Audit {
         loads,
         runs: gave_output && failure.is_none(),
-        failure_class: class.map(String::from),
-        error: failure.as_ref().map(|failure| failure.error.clone()),
         full_delegation,
         delegated_ops,
         total_ops,
@@ -48,6 +46,9 @@ pub fn judge(facts: &Facts, conditions: &Conditions, model: Option<&Model>) -> A
         evidence: evidence::gather(&scope, failure.as_ref()),
         ..Audit::default()
     };
+    if let Some(failure) = failure {
+        audit.fail(failure.class, failure.error);
+    }
     audit.caveats = caveats::gather(&scope, &audit, model);
     if let Some(model) = model {
         placement::place(model, &scope, conditions.signature.as_deref(), &mut audit);

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::scope::{accelerated, is_language_step, serves};
-use super::{advice, figures, judge, share, title};
+pub use super::WrongAccelerator;
+use super::scope::is_language_step;
+use super::{advice, figures, judge, share};
 use crate::model::{Format, Model, Signature};
 use crate::parse::{self, Facts};
 use crate::record::published::Run;
@@ -26,28 +27,13 @@ impl Reading {
     }
 }
 
-/// Its figures would be published under the wrong accelerator.
-#[derive(Debug, thiserror::Error)]
-#[error("the log shows a run on the {}, but --accelerator says {given}; leave the option out", title(*shown))]
-pub struct WrongAccelerator {
-    pub shown: Accelerator,
-    pub given: Accelerator,
-}
-
 /// `given` says what was asked for, so a log that shows only the CPU is then a fall-back.
 pub fn of_process(
     facts: &Facts,
     given: Option<Accelerator>,
     model: Option<&Model>,
 ) -> Result<Reading, WrongAccelerator> {
-    let shown = share::shown_accelerator(facts);
-    if let Some((shown, given)) = shown.zip(given)
-        && accelerated(shown)
-        && !serves(shown, given)
-    {
-        return Err(WrongAccelerator { shown, given });
-    }
-    let accelerator = given.or(shown);
+    let accelerator = super::accelerator(facts, given)?;
     let stated = &facts.stated;
     let counted = |metric| facts.figures.get(&metric).map(|count| *count as u32);
     let is_choice =

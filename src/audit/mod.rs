@@ -1,5 +1,6 @@
 //! Facts and a graph in; placement, causes, parity and the verdict out. Touches nothing.
 
+mod accelerator;
 mod advice;
 pub mod budget;
 mod causes;
@@ -22,6 +23,7 @@ mod scope;
 mod share;
 pub mod sustained;
 
+pub use accelerator::{WrongAccelerator, accelerator};
 pub use advice::{advice, some_of, title};
 pub use judge::{figures, judge};
 pub use placement::belongs_to;

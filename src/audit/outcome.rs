@@ -2,21 +2,18 @@
 
 use super::scope::Scope;
 use super::share;
-use crate::parse::Facts;
-use crate::record::failure::{
-    COMPILE_FAILED, ENGINE_CREATE_FAILED, INVOKE_FAILED, LOAD_FAILED, OUT_OF_MEMORY,
-    PROCESS_CRASHED, RUN_ERROR, SILENT_CPU_FALLBACK, TIMEOUT, ZERO_THROUGHPUT,
-};
+use crate::parse::{Facts, Step};
+use crate::record::FailureClass::{self, *};
 use crate::record::{Accelerator, Evidence, Exit, Metric, Runtime};
 
 pub struct Failure {
-    pub class: &'static str,
+    pub class: FailureClass,
     pub error: String,
     pub line: Option<Evidence>,
 }
 
 impl Failure {
-    fn told(class: &'static str, error: impl Into<String>) -> Self {
+    fn told(class: FailureClass, error: impl Into<String>) -> Self {
         Self {
             class,
             error: error.into(),
@@ -25,7 +22,7 @@ impl Failure {
     }
 
     /// In the log's own words where it has any.
-    fn quoting(class: &'static str, line: Option<&Evidence>, otherwise: impl Into<String>) -> Self {
+    fn quoting(class: FailureClass, line: Option<&Evidence>, otherwise: impl Into<String>) -> Self {
         let error = line.map_or_else(|| otherwise.into(), |line| line.text.clone());
         Self {
             class,
@@ -35,7 +32,7 @@ impl Failure {
     }
 
     pub fn is_before_running(&self) -> bool {
-        [LOAD_FAILED, COMPILE_FAILED, ENGINE_CREATE_FAILED].contains(&self.class)
+        [LoadFailed, CompileFailed, EngineCreateFailed].contains(&self.class)
     }
 }
 
@@ -48,12 +45,12 @@ pub fn failure(scope: &Scope) -> Option<Failure> {
     let facts = scope.facts;
     if facts.exit == Some(Exit::TimedOut) {
         return Some(Failure::told(
-            TIMEOUT,
+            Timeout,
             "the process was still running at its deadline, and was ended",
         ));
     }
     match (of_process(facts), &facts.trouble.out_of_memory) {
-        (Some(_), Some(line)) => Some(Failure::quoting(OUT_OF_MEMORY, Some(line), "")),
+        (Some(_), Some(line)) => Some(Failure::quoting(OutOfMemory, Some(line), "")),
         (Some(failure), None) => Some(failure),
         (None, _) => of_placement(scope),
     }
@@ -61,8 +58,8 @@ pub fn failure(scope: &Scope) -> Option<Failure> {
 
 fn of_process(facts: &Facts) -> Option<Failure> {
     let telling = facts.trouble.telling.as_ref();
-    if let Some((class, message)) = &facts.failed {
-        return Some(Failure::quoting(class, telling, message));
+    if let Some((step, message)) = &facts.failed {
+        return Some(Failure::quoting(class_of(*step), telling, message));
     }
     let stage = stage(facts);
     let signal = match facts.exit {
@@ -74,10 +71,10 @@ fn of_process(facts: &Facts) -> Option<Failure> {
         // Google's programs abort on purpose, after saying what failed.
         let on_purpose = signal == libc::SIGABRT && telling.is_some();
         return Some(if on_purpose {
-            Failure::quoting(stage.unwrap_or(PROCESS_CRASHED), telling, "")
+            Failure::quoting(stage.unwrap_or(ProcessCrashed), telling, "")
         } else {
             Failure::told(
-                PROCESS_CRASHED,
+                ProcessCrashed,
                 format!("the process was ended by {}", signal_name(signal)),
             )
         });
@@ -89,7 +86,7 @@ fn of_process(facts: &Facts) -> Option<Failure> {
         .find(|metric| facts.figures.get(metric).is_some_and(is_no_rate))
     {
         let otherwise = format!("the {} speed was zero", metric.label());
-        return Some(Failure::quoting(ZERO_THROUGHPUT, telling, otherwise));
+        return Some(Failure::quoting(ZeroThroughput, telling, otherwise));
     }
     let status = match facts.exit {
         Some(Exit::Code(code)) if code != 0 => {
@@ -104,7 +101,7 @@ fn of_process(facts: &Facts) -> Option<Failure> {
     if stage.is_some() || was_due || facts.trouble.out_of_memory.is_some() {
         let otherwise = status.unwrap_or("the process ended without a result".into());
         return Some(Failure::quoting(
-            stage.unwrap_or(RUN_ERROR),
+            stage.unwrap_or(RunError),
             telling,
             otherwise,
         ));
@@ -113,21 +110,32 @@ fn of_process(facts: &Facts) -> Option<Failure> {
         "the log ends in the middle of the run: the process was killed, or the log is cut short";
     facts
         .began_running
-        .then(|| Failure::told(PROCESS_CRASHED, cut_short))
+        .then(|| Failure::told(ProcessCrashed, cut_short))
 }
 
 /// The same words mean another stage once the model has loaded, or inside a language model's engine.
-fn stage(facts: &Facts) -> Option<&'static str> {
+fn stage(facts: &Facts) -> Option<FailureClass> {
     let loaded = facts.loaded == Some(true);
     let is_bundle = facts.runtime == Some(Runtime::LitertLm);
     // A bundle's GPU engine does not start once the delegate has refused an op.
     let in_creation = facts.began_engine || (is_bundle && !facts.refusals.is_empty());
-    Some(match facts.trouble.class? {
-        LOAD_FAILED | ENGINE_CREATE_FAILED | COMPILE_FAILED if loaded => INVOKE_FAILED,
-        COMPILE_FAILED if is_bundle => ENGINE_CREATE_FAILED,
-        RUN_ERROR if in_creation && !loaded => ENGINE_CREATE_FAILED,
+    Some(match class_of(facts.trouble.step?) {
+        RunError if facts.trouble.uncaught => ProcessCrashed,
+        LoadFailed | EngineCreateFailed | CompileFailed if loaded => InvokeFailed,
+        CompileFailed if is_bundle => EngineCreateFailed,
+        RunError if in_creation && !loaded => EngineCreateFailed,
         class => class,
     })
+}
+
+fn class_of(step: Step) -> FailureClass {
+    match step {
+        Step::Load => LoadFailed,
+        Step::CreateEngine => EngineCreateFailed,
+        Step::Compile => CompileFailed,
+        Step::Invoke => InvokeFailed,
+        Step::Unnamed => RunError,
+    }
 }
 
 fn of_placement(scope: &Scope) -> Option<Failure> {
@@ -135,7 +143,7 @@ fn of_placement(scope: &Scope) -> Option<Failure> {
     if let Some(proof) = share::fallback_proof(scope) {
         let name = super::advice::title(accelerator);
         return Some(Failure {
-            class: SILENT_CPU_FALLBACK,
+            class: SilentCpuFallback,
             error: format!("asked for the {name}, ran on the CPU: {}", proof.text),
             line: Some(proof),
         });
@@ -145,7 +153,7 @@ fn of_placement(scope: &Scope) -> Option<Failure> {
         scope.facts.live && accelerator == Accelerator::Npu && !share::is_shown_at_work(scope);
     unproven.then(|| {
         Failure::told(
-            RUN_ERROR,
+            RunError,
             "no DispatchDelegate line shows that the NPU ran the model",
         )
     })

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use super::scope::{Scope, accelerated, serves};
-use crate::parse::{Claim, Coverage, Extent, Facts, Provider, Refusals};
-use crate::record::{Accelerator, Conditions, Evidence, Runtime};
+use crate::parse::{Claim, Coverage, Extent, Provider, Refusals};
+use crate::record::{Accelerator, Evidence};
 
 pub const DISPATCH: &str = "DispatchDelegate";
 
@@ -181,29 +181,4 @@ pub fn fallback_proof(scope: &Scope) -> Option<Evidence> {
         }),
     ];
     proofs.into_iter().flatten().next()
-}
-
-/// The accelerator that the log says was asked for, or else the one that it shows in use.
-pub fn shown_accelerator(facts: &Facts) -> Option<Accelerator> {
-    let mut takers = (facts.claims.iter().filter_map(Claim::accelerator))
-        .chain(facts.coverage.iter().map(|coverage| coverage.accelerator))
-        .chain(facts.providers.iter().map(|provider| provider.accelerator));
-    let conditions = Conditions::on(Accelerator::Gpu);
-    let cpu_only = || {
-        let on_cpu = Scope::new(facts, &conditions, None)
-            .of_signatures()
-            .next()
-            .is_some()
-            || !facts.coverage.is_empty()
-            || !facts.providers.is_empty();
-        on_cpu.then_some(Accelerator::Cpu)
-    };
-    let in_use = takers.find(|taker| accelerated(*taker)).or(facts.attempted);
-    match facts.stated.accelerator {
-        // The classic program states the CPU only by naming no delegate that we know.
-        Some(Accelerator::Cpu) if facts.runtime == Some(Runtime::Litert) => {
-            in_use.or(Some(Accelerator::Cpu))
-        }
-        stated => stated.or(in_use).or_else(cpu_only),
-    }
 }

@@ -9,7 +9,6 @@ use super::{Capture, Engine, Invocation, Need, Request};
 use crate::device::Platform;
 use crate::parse::{self, Facts, Program, Reading};
 use crate::plan::{Cell, HostFile};
-use crate::record::failure::{INVOKE_FAILED, RUN_ERROR};
 use crate::record::{Conditions, EngineInfo, Evidence, Exit, Runtime};
 use crate::runtime::builds;
 use crate::transport::Fault;
@@ -222,7 +221,7 @@ impl Engine for Google {
             .map(std::fs::read)
             .transpose()?;
         if let Some(result) = result.as_deref().and_then(parse::read_result_file) {
-            let run_failed = matches!(facts.trouble.class, Some(INVOKE_FAILED | RUN_ERROR));
+            let run_failed = facts.trouble.step >= Some(parse::Step::Invoke);
             (facts.figures, facts.figure_lines) = (result.figures, result.figure_lines);
             (facts.loaded, facts.produced_output) = (Some(true), Some(!run_failed));
         }

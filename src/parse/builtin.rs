@@ -1,7 +1,7 @@
 //! The built-in runner: its report, laid over the runtime's log.
 
-use super::{Facts, LogError, read_launch};
-use crate::record::{Evidence, Exit, Metric, failure};
+use super::{Facts, LogError, Step, read_launch};
+use crate::record::{Evidence, Exit, Metric};
 use crate::runner::wire::{CHECK_BEGINS, Report, Stage};
 
 /// Everything that one live launch tells.
@@ -73,12 +73,12 @@ pub fn read(log: &[u8], report: Option<&[u8]>, exit: Exit) -> Result<Reading, Ru
     })
 }
 
-fn failure_at(stage: Stage) -> Option<&'static str> {
+fn failure_at(stage: Stage) -> Option<Step> {
     match stage {
-        Stage::Start | Stage::Load => Some(failure::LOAD_FAILED),
-        Stage::Compile => Some(failure::COMPILE_FAILED),
-        Stage::CreateEngine => Some(failure::ENGINE_CREATE_FAILED),
-        Stage::Invoke => Some(failure::INVOKE_FAILED),
+        Stage::Start | Stage::Load => Some(Step::Load),
+        Stage::Compile => Some(Step::Compile),
+        Stage::CreateEngine => Some(Step::CreateEngine),
+        Stage::Invoke => Some(Step::Invoke),
         Stage::Check | Stage::Done => None,
     }
 }

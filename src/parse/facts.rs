@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use crate::record::{
-    Accelerator, CacheState, Evidence, Exit, GpuAdapter, Metric, OpProfile, Runtime,
+    Accelerator, CacheState, Evidence, Exit, GpuAdapter, GpuApi, Metric, OpProfile, Runtime,
 };
 
 /// A log of many iterations needs no more lines than this to back its medians.
@@ -34,8 +34,8 @@ pub struct Facts {
     /// The program announced its first inference.
     pub began_running: bool,
     pub produced_output: Option<bool>,
-    /// A class of [`crate::record::failure`] and a message, as the runner itself reports them.
-    pub failed: Option<(&'static str, String)>,
+    /// The step that failed and a message, as the runner itself reports them.
+    pub failed: Option<(Step, String)>,
     pub exit: Option<Exit>,
     /// The line that tells how the process ended.
     pub exit_line: Option<Evidence>,
@@ -61,6 +61,8 @@ pub struct Facts {
     /// A line from an accelerator's own driver or kernels.
     pub active: BTreeMap<Accelerator, Evidence>,
     pub adapter: Option<(GpuAdapter, Evidence)>,
+    /// The interface through which the runtime reached the GPU.
+    pub gpu_api: Option<GpuApi>,
     /// Flags that the program said it did not know.
     pub ignored_flags: Option<Evidence>,
 }
@@ -162,11 +164,24 @@ impl Stated {
 /// The log's error lines, reduced as they pass.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Trouble {
-    /// The most basic stage that some line says has failed.
-    pub class: Option<&'static str>,
+    /// The earliest step that some line says has failed.
+    pub step: Option<Step>,
     /// The line that says most about why.
     pub telling: Option<Evidence>,
     pub out_of_memory: Option<Evidence>,
+    /// An exception that nothing caught has ended the process.
+    pub uncaught: bool,
+}
+
+/// A step of a run, in the order in which they are taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Step {
+    Load,
+    CreateEngine,
+    Compile,
+    Invoke,
+    /// The line says that something failed, but not what.
+    Unnamed,
 }
 
 /// A delegate took nodes of one subgraph. It proves no success: kernels are made afterwards.

@@ -5,8 +5,8 @@
 
 use memchr::memmem;
 
-use super::{Facts, LogError, read_launch};
-use crate::record::{Exit, Metric, failure};
+use super::{Facts, LogError, Step, read_launch};
+use crate::record::{Exit, Metric};
 
 /// The advanced runner repeats the reply in its log after these words.
 const REPLY_BEGINS: &[u8] = b"Captured model output:";
@@ -46,7 +46,7 @@ pub fn read(log: &[u8], stdout: Option<&[u8]>, exit: Exit) -> Result<Facts, LogE
     facts.produced_output = Some(decoded);
     if !decoded && let Some(error) = last(&text[..start], "Error: ") {
         let line = read_from(&text[..start], error)?.trouble.telling;
-        facts.failed = line.map(|line| (failure::RUN_ERROR, line.text));
+        facts.failed = line.map(|line| (Step::Unnamed, line.text));
     }
     Ok(facts)
 }

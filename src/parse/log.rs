@@ -8,9 +8,8 @@ use super::ending::{Death, Tombstone};
 use super::lines::{Lines, MAX_LINE_BYTES};
 use super::message::Message;
 use super::process::{MAX_DISTINCT_LINES, MAX_LISTS, Process};
-use super::{Facts, delegation};
+use super::{Facts, Step, delegation};
 use crate::record::Exit;
-use crate::record::failure::{PROCESS_CRASHED, RUN_ERROR};
 
 /// Logcat's processes interleave. Past this many, the oldest is taken to be over.
 const MAX_OPEN: usize = 256;
@@ -266,7 +265,7 @@ fn is_runtimes(message: &Message) -> bool {
 
 /// Any program may print a traceback or run out of memory; that alone is no run of a model.
 fn is_about_a_run(facts: &Facts) -> bool {
-    let generic = [None, Some(RUN_ERROR), Some(PROCESS_CRASHED)].contains(&facts.trouble.class);
+    let generic = matches!(facts.trouble.step, None | Some(Step::Unnamed));
     let runner_was_there =
         facts.program.is_some() || facts.runtime.is_some() || facts.loaded.is_some();
     !generic

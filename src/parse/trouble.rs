@@ -4,13 +4,9 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
-use super::Facts;
 use super::message::{Level, Message};
+use super::{Facts, Step};
 use crate::record::Accelerator;
-use crate::record::failure::{
-    COMPILE_FAILED, ENGINE_CREATE_FAILED, INVOKE_FAILED, LOAD_FAILED, OUT_OF_MEMORY,
-    PROCESS_CRASHED, RUN_ERROR,
-};
 
 /// How much a line says about the cause. Of equals the first wins, since effects follow causes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,79 +23,69 @@ enum Says {
 }
 use Says::{Nothing, ThatItFailed, TheCause, WhichStep};
 
-/// Where several stages are said to have failed, the earliest here names the failure.
-const CLASSES: [&str; 6] = [
-    LOAD_FAILED,
-    ENGINE_CREATE_FAILED,
-    COMPILE_FAILED,
-    INVOKE_FAILED,
-    PROCESS_CRASHED,
-    RUN_ERROR,
-];
-
 #[rustfmt::skip]
-const SIGNS: &[(&str, Option<&str>, Says)] = &[
-    ("bad_alloc",                               Some(OUT_OF_MEMORY),        TheCause),
-    ("Cannot allocate memory",                  Some(OUT_OF_MEMORY),        TheCause),
-    ("ut of memory",                            Some(OUT_OF_MEMORY),        TheCause),
-    ("ut of host memory",                       Some(OUT_OF_MEMORY),        TheCause),
-    ("_OUT_OF_HOST_MEMORY",                     Some(OUT_OF_MEMORY),        TheCause),
-    ("_OUT_OF_DEVICE_MEMORY",                   Some(OUT_OF_MEMORY),        TheCause),
-    ("MemoryError",                             Some(OUT_OF_MEMORY),        TheCause),
-    ("Failed to allocate memory",               Some(OUT_OF_MEMORY),        TheCause),
-    ("memory allocation of ",                   Some(OUT_OF_MEMORY),        TheCause),
-    ("Invalid magic number",                    Some(LOAD_FAILED),          TheCause),
-    ("too large for file size",                 Some(LOAD_FAILED),          TheCause),
-    ("Invalid flatbuffer",                      Some(LOAD_FAILED),          TheCause),
-    ("not a valid Flatbuffer",                  Some(LOAD_FAILED),          TheCause),
-    ("Model provided has model identifier",     Some(LOAD_FAILED),          TheCause),
-    ("Didn't find op for builtin opcode",       Some(LOAD_FAILED),          TheCause),
-    (" locally in ",                            Some(LOAD_FAILED),          TheCause),
-    ("Failed to load model",                    Some(LOAD_FAILED),          WhichStep),
-    ("Could not open '",                        Some(LOAD_FAILED),          TheCause),
-    ("Failed to initialize the interpreter",    Some(LOAD_FAILED),          WhichStep),
-    ("Failed to mmap model",                    Some(LOAD_FAILED),          WhichStep),
-    ("Hint fully delegated to single delegate", Some(ENGINE_CREATE_FAILED), TheCause),
-    ("NPU is supported only",                   Some(ENGINE_CREATE_FAILED), TheCause),
-    ("Failed to create engine",                 Some(ENGINE_CREATE_FAILED), ThatItFailed),
-    ("_model_executor_factory.cc",              Some(ENGINE_CREATE_FAILED), ThatItFailed),
-    ("No adapters found",                       Some(COMPILE_FAILED),       TheCause),
-    ("unresolved custom op",                    Some(COMPILE_FAILED),       TheCause),
-    ("Select TensorFlow op(s)",                 Some(COMPILE_FAILED),       TheCause),
-    ("TfLiteGpuDelegate Init:",                 Some(COMPILE_FAILED),       TheCause),
-    ("Failed to create litert::ml_drift",       Some(COMPILE_FAILED),       TheCause),
-    ("TfLiteMetalDelegate Prepare:",            Some(COMPILE_FAILED),       TheCause),
-    ("Some ops are not accelerated",            Some(COMPILE_FAILED),       TheCause),
-    ("Disallowed CPU fallback",                 Some(COMPILE_FAILED),       TheCause),
-    ("Unsupported dispatch runtime version",    Some(COMPILE_FAILED),       TheCause),
-    ("No usable Dispatch runtime",              Some(COMPILE_FAILED),       WhichStep),
-    ("Failed to initialize Dispatch API",       Some(COMPILE_FAILED),       WhichStep),
-    ("Failed to modify graph with delegate",    Some(COMPILE_FAILED),       WhichStep),
-    ("Failed to apply delegate",                Some(COMPILE_FAILED),       WhichStep),
-    ("Failed to initialize kernel",             Some(COMPILE_FAILED),       WhichStep),
-    ("Failed to compile model",                 Some(COMPILE_FAILED),       WhichStep),
-    ("Failed to create compiled model",         Some(COMPILE_FAILED),       WhichStep),
-    ("Failed to allocate tensors",              Some(COMPILE_FAILED),       WhichStep),
-    (") failed to prepare",                     Some(COMPILE_FAILED),       WhichStep),
-    ("Restored original execution plan",        Some(COMPILE_FAILED),       WhichStep),
-    (") failed to invoke",                      Some(INVOKE_FAILED),        WhichStep),
-    ("Failed to invoke",                        Some(INVOKE_FAILED),        WhichStep),
-    ("Failed to run on the given Interpreter",  Some(INVOKE_FAILED),        WhichStep),
-    ("Delegate Invoke: ",                       Some(INVOKE_FAILED),        TheCause),
-    ("Run failed: ",                            Some(INVOKE_FAILED),        WhichStep),
-    ("Failed to apply template",                Some(RUN_ERROR),            TheCause),
-    ("Input token ids are too long",            Some(RUN_ERROR),            TheCause),
-    ("Failed to generate content",              Some(RUN_ERROR),            ThatItFailed),
-    ("Failed to run litert_lm",                 Some(RUN_ERROR),            ThatItFailed),
-    ("Check failed: ",                          Some(RUN_ERROR),            ThatItFailed),
-    ("Benchmarking failed",                     Some(RUN_ERROR),            ThatItFailed),
-    ("An error occurred",                       Some(RUN_ERROR),            ThatItFailed),
-    ("Traceback (most recent call last)",       Some(RUN_ERROR),            ThatItFailed),
-    ("CANNOT LINK EXECUTABLE",                  Some(RUN_ERROR),            TheCause),
-    ("error while loading shared libraries",    Some(RUN_ERROR),            TheCause),
-    ("terminating due to uncaught exception",   Some(PROCESS_CRASHED),      TheCause),
-    ("terminating with uncaught exception",     Some(PROCESS_CRASHED),      TheCause),
-    ("terminate called after throwing",         Some(PROCESS_CRASHED),      TheCause),
+const SIGNS: &[(&str, Option<Step>, Says)] = &[
+    ("bad_alloc",                               None,        TheCause),
+    ("Cannot allocate memory",                  None,        TheCause),
+    ("ut of memory",                            None,        TheCause),
+    ("ut of host memory",                       None,        TheCause),
+    ("_OUT_OF_HOST_MEMORY",                     None,        TheCause),
+    ("_OUT_OF_DEVICE_MEMORY",                   None,        TheCause),
+    ("MemoryError",                             None,        TheCause),
+    ("Failed to allocate memory",               None,        TheCause),
+    ("memory allocation of ",                   None,        TheCause),
+    ("Invalid magic number",                    Some(Step::Load),          TheCause),
+    ("too large for file size",                 Some(Step::Load),          TheCause),
+    ("Invalid flatbuffer",                      Some(Step::Load),          TheCause),
+    ("not a valid Flatbuffer",                  Some(Step::Load),          TheCause),
+    ("Model provided has model identifier",     Some(Step::Load),          TheCause),
+    ("Didn't find op for builtin opcode",       Some(Step::Load),          TheCause),
+    (" locally in ",                            Some(Step::Load),          TheCause),
+    ("Failed to load model",                    Some(Step::Load),          WhichStep),
+    ("Could not open '",                        Some(Step::Load),          TheCause),
+    ("Failed to initialize the interpreter",    Some(Step::Load),          WhichStep),
+    ("Failed to mmap model",                    Some(Step::Load),          WhichStep),
+    ("Hint fully delegated to single delegate", Some(Step::CreateEngine), TheCause),
+    ("NPU is supported only",                   Some(Step::CreateEngine), TheCause),
+    ("Failed to create engine",                 Some(Step::CreateEngine), ThatItFailed),
+    ("_model_executor_factory.cc",              Some(Step::CreateEngine), ThatItFailed),
+    ("No adapters found",                       Some(Step::Compile),       TheCause),
+    ("unresolved custom op",                    Some(Step::Compile),       TheCause),
+    ("Select TensorFlow op(s)",                 Some(Step::Compile),       TheCause),
+    ("TfLiteGpuDelegate Init:",                 Some(Step::Compile),       TheCause),
+    ("Failed to create litert::ml_drift",       Some(Step::Compile),       TheCause),
+    ("TfLiteMetalDelegate Prepare:",            Some(Step::Compile),       TheCause),
+    ("Some ops are not accelerated",            Some(Step::Compile),       TheCause),
+    ("Disallowed CPU fallback",                 Some(Step::Compile),       TheCause),
+    ("Unsupported dispatch runtime version",    Some(Step::Compile),       TheCause),
+    ("No usable Dispatch runtime",              Some(Step::Compile),       WhichStep),
+    ("Failed to initialize Dispatch API",       Some(Step::Compile),       WhichStep),
+    ("Failed to modify graph with delegate",    Some(Step::Compile),       WhichStep),
+    ("Failed to apply delegate",                Some(Step::Compile),       WhichStep),
+    ("Failed to initialize kernel",             Some(Step::Compile),       WhichStep),
+    ("Failed to compile model",                 Some(Step::Compile),       WhichStep),
+    ("Failed to create compiled model",         Some(Step::Compile),       WhichStep),
+    ("Failed to allocate tensors",              Some(Step::Compile),       WhichStep),
+    (") failed to prepare",                     Some(Step::Compile),       WhichStep),
+    ("Restored original execution plan",        Some(Step::Compile),       WhichStep),
+    (") failed to invoke",                      Some(Step::Invoke),        WhichStep),
+    ("Failed to invoke",                        Some(Step::Invoke),        WhichStep),
+    ("Failed to run on the given Interpreter",  Some(Step::Invoke),        WhichStep),
+    ("Delegate Invoke: ",                       Some(Step::Invoke),        TheCause),
+    ("Run failed: ",                            Some(Step::Invoke),        WhichStep),
+    ("Failed to apply template",                Some(Step::Unnamed),            TheCause),
+    ("Input token ids are too long",            Some(Step::Unnamed),            TheCause),
+    ("Failed to generate content",              Some(Step::Unnamed),            ThatItFailed),
+    ("Failed to run litert_lm",                 Some(Step::Unnamed),            ThatItFailed),
+    ("Check failed: ",                          Some(Step::Unnamed),            ThatItFailed),
+    ("Benchmarking failed",                     Some(Step::Unnamed),            ThatItFailed),
+    ("An error occurred",                       Some(Step::Unnamed),            ThatItFailed),
+    ("Traceback (most recent call last)",       Some(Step::Unnamed),            ThatItFailed),
+    ("CANNOT LINK EXECUTABLE",                  Some(Step::Unnamed),            TheCause),
+    ("error while loading shared libraries",    Some(Step::Unnamed),            TheCause),
+    ("terminating due to uncaught exception",   Some(Step::Unnamed),      TheCause),
+    ("terminating with uncaught exception",     Some(Step::Unnamed),      TheCause),
+    ("terminate called after throwing",         Some(Step::Unnamed),      TheCause),
     (" is mismatched",                          None,                       TheCause),
     ("RuntimeError: ",                          None,                       WhichStep),
     ("Error in cpuinfo",                        None,                       Nothing),
@@ -165,15 +151,19 @@ impl Reader {
         for found in SEARCH.find_iter(text) {
             let (_, class, weight) = SIGNS[found.pattern()];
             says = says.max(Some(weight));
-            self.note_class(class, message, facts);
+            if found.pattern().as_usize() < 9 {
+                (facts.trouble.out_of_memory).get_or_insert_with(|| message.evidence());
+            }
+            facts.trouble.uncaught |= SIGNS[found.pattern()].0.starts_with("terminat");
+            self.note_class(class, facts);
         }
         if text.starts_with("Failed to apply ") && text.ends_with(" delegate.") {
             says = says.max(Some(WhichStep));
-            self.note_class(Some(COMPILE_FAILED), message, facts);
+            self.note_class(Some(Step::Compile), facts);
         }
         if text.strip_prefix("Error: ").is_some_and(carries_status) {
             says = says.max(Some(ThatItFailed));
-            self.note_class(Some(RUN_ERROR), message, facts);
+            self.note_class(Some(Step::Unnamed), facts);
         }
         // This program's one error line is the status with which it exits, in any words.
         let is_last_word =
@@ -181,11 +171,11 @@ impl Reader {
         if is_last_word {
             says = says.max(Some(Says::Something));
             let class = if facts.has_timings() {
-                INVOKE_FAILED
+                Step::Invoke
             } else {
-                RUN_ERROR
+                Step::Unnamed
             };
-            self.note_class(Some(class), message, facts);
+            self.note_class(Some(class), facts);
             self.gave_up = true;
         }
         let known = says.filter(|says| *says != Nothing).map(|_| ());
@@ -213,18 +203,9 @@ impl Reader {
         known
     }
 
-    fn note_class(&mut self, class: Option<&'static str>, message: &Message, facts: &mut Facts) {
-        let Some(class) = class else { return };
-        if class == OUT_OF_MEMORY {
-            facts
-                .trouble
-                .out_of_memory
-                .get_or_insert_with(|| message.evidence());
-            return;
-        }
-        self.run_failed |= [INVOKE_FAILED, RUN_ERROR, PROCESS_CRASHED].contains(&class);
-        let earliest = |known: &&str| *known == class || Some(*known) == facts.trouble.class;
-        facts.trouble.class = CLASSES.into_iter().find(earliest);
+    fn note_class(&mut self, step: Option<Step>, facts: &mut Facts) {
+        self.run_failed |= step >= Some(Step::Invoke);
+        facts.trouble.step = step.into_iter().chain(facts.trouble.step).min();
     }
 
     fn note_known(&mut self, message: &Message, facts: &mut Facts) {

@@ -1,9 +1,11 @@
 //! The verdict on a cell, and its proof.
 
 use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::de::value::StrDeserializer;
 use serde::{Deserialize, Serialize};
 
-use super::{Generation, OpProfile, Parity, Placement, Quality};
+use super::{Accelerator, Generation, OpProfile, Parity, Placement, Quality, Verdict};
 
 /// Whether the model ran, where, and whether its output was right.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -15,7 +17,7 @@ pub struct Audit {
     pub runs: bool,
     /// One of [`failure`], or a class from a later release.
     pub failure_class: Option<String>,
-    /// The most telling line of a failure.
+    /// The line that says most about why it failed.
     pub error: Option<String>,
     /// Whether the requested accelerator's delegate took every signature whole.
     pub full_delegation: Option<bool>,
@@ -38,6 +40,9 @@ pub struct Audit {
     pub caveats: Vec<String>,
     /// The finding and what to do about it, in a sentence.
     pub advice: Option<String>,
+    /// The rules of `bench fix` that apply to what was found.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fix_rules: Vec<String>,
 }
 
 /// The values of [`Audit::failure_class`] that this release writes.
@@ -55,10 +60,80 @@ pub mod failure {
     pub const DEGENERATE_OUTPUT: &str = "degenerate_output";
 }
 
+/// How a run failed. [`Audit::failure_class`] stores its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FailureClass {
+    LoadFailed,
+    CompileFailed,
+    EngineCreateFailed,
+    InvokeFailed,
+    RunError,
+    ZeroThroughput,
+    ProcessCrashed,
+    OutOfMemory,
+    Timeout,
+    SilentCpuFallback,
+    DegenerateOutput,
+}
+
+impl FailureClass {
+    /// The name used in records.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::LoadFailed => failure::LOAD_FAILED,
+            Self::CompileFailed => failure::COMPILE_FAILED,
+            Self::EngineCreateFailed => failure::ENGINE_CREATE_FAILED,
+            Self::InvokeFailed => failure::INVOKE_FAILED,
+            Self::RunError => failure::RUN_ERROR,
+            Self::ZeroThroughput => failure::ZERO_THROUGHPUT,
+            Self::ProcessCrashed => failure::PROCESS_CRASHED,
+            Self::OutOfMemory => failure::OUT_OF_MEMORY,
+            Self::Timeout => failure::TIMEOUT,
+            Self::SilentCpuFallback => failure::SILENT_CPU_FALLBACK,
+            Self::DegenerateOutput => failure::DEGENERATE_OUTPUT,
+        }
+    }
+
+    /// `None` for a class that this release does not know.
+    pub fn from_name(name: &str) -> Option<Self> {
+        variant_named(name)
+    }
+}
+
+fn variant_named<T: DeserializeOwned>(name: &str) -> Option<T> {
+    T::deserialize(StrDeserializer::<serde::de::value::Error>::new(name)).ok()
+}
+
 impl Audit {
     /// It failed or gave wrong output. Partial delegation is neither.
     pub fn is_failure(&self) -> bool {
         self.verdict().is_failure()
+    }
+
+    /// [`Self::failure_class`] as a type. `None` also for a class that this release does not know.
+    pub fn failure(&self) -> Option<FailureClass> {
+        FailureClass::from_name(self.failure_class.as_deref()?)
+    }
+
+    pub(crate) fn fail(&mut self, class: FailureClass, error: impl Into<Option<String>>) {
+        self.failure_class = Some(class.name().to_owned());
+        self.error = error.into();
+    }
+
+    /// A CPU run that is partial only because XNNPACK left some ops to the CPU's other kernels.
+    /// Most models have such ops, so this is no cause for a warning.
+    pub fn is_usual_on_cpu(&self, accelerator: Accelerator) -> bool {
+        accelerator == Accelerator::Cpu && self.verdict() == Verdict::Partial
+    }
+
+    /// The log's lines behind a cause: one for each op.
+    pub fn evidence_of<'a>(&'a self, cause: &'a Cause) -> impl Iterator<Item = &'a Evidence> {
+        self.evidence.iter().filter(|evidence| {
+            (evidence.line).is_some_and(|line| cause.log_lines.contains(&line))
+                && cause.ops.iter().any(|op| evidence.text.contains(op))
+        })
     }
 }
 
@@ -73,7 +148,7 @@ pub struct Subgraph {
     pub delegated: u32,
     /// All the subgraph's nodes.
     pub total: Option<u32>,
-    /// As the runtime counts them: CPU stretches included.
+    /// As the runtime counts them, which includes those left on the CPU.
     pub partitions: Option<u32>,
 }
 
@@ -81,7 +156,7 @@ pub struct Subgraph {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Cause {
-    /// `tensor_rank`, `data_type`, `unsupported_op`, `other`, …
+    /// The name of a [`CauseKind`], or of a kind from a later release.
     pub kind: String,
     /// The kind in words.
     pub reason: String,
@@ -96,6 +171,50 @@ pub struct Cause {
     pub nodes_won_back: Option<u32>,
     /// The same as a share of the graph's arithmetic; negative if the delegate would then compute less.
     pub arithmetic_share_won_back: Option<f64>,
+    /// It belongs to the smallest set of causes whose removal gets the whole model delegated.
+    pub must_fix: bool,
+    /// The graph in [`Placement::graphs`] that `nodes` refers to: the largest that has this cause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub graph: Option<String>,
+    /// The numbers of the nodes that were refused for this reason.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub nodes: Vec<u32>,
+    /// The number of the first refused line for each op; see [`Audit::evidence_of`].
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub log_lines: Vec<u64>,
+}
+
+impl Cause {
+    /// A kind that this release does not know is [`CauseKind::Other`].
+    pub fn kind(&self) -> CauseKind {
+        variant_named(&self.kind).unwrap_or(CauseKind::Other)
+    }
+}
+
+/// What a delegate objects to. [`Cause::kind`] stores its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CauseKind {
+    TensorRank,
+    DataType,
+    UnsupportedOp,
+    Other,
+    /// The line was cut off before its reason.
+    Unknown,
+}
+
+impl CauseKind {
+    /// The name used in records.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::TensorRank => "tensor_rank",
+            Self::DataType => "data_type",
+            Self::UnsupportedOp => "unsupported_op",
+            Self::Other => "other",
+            Self::Unknown => "unknown",
+        }
+    }
 }
 
 /// The GPU that the runtime chose.

@@ -18,9 +18,9 @@ pub struct Placement {
 pub struct GraphPlacement {
     pub name: String,
     pub nodes: Vec<NodePlacement>,
-    /// Unbroken stretches of nodes on the delegate.
+    /// Partitions that run on the delegate.
     pub delegated_partitions: u32,
-    /// Unbroken stretches of nodes off it.
+    /// Partitions that are left on the CPU.
     pub cpu_stretches: u32,
     /// Bytes that pass between the accelerator and the CPU in one inference.
     pub crossing_bytes: Option<u64>,
@@ -39,6 +39,9 @@ pub struct NodePlacement {
     pub ran_on: RanOn,
     /// Why the node is not on the requested accelerator.
     pub left_off: Option<LeftOff>,
+    /// Why it was refused, as positions in the audit's `causes`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<u32>,
 }
 
 /// The kernel that ran a node.
@@ -62,7 +65,7 @@ pub enum RanOn {
 #[serde(rename_all = "snake_case")]
 pub enum LeftOff {
     Refused,
-    /// Supported, but cut off from the delegated stretch by a refused node.
+    /// Supported, but separated from the delegated partition by a refused node.
     Stranded,
 }
 

@@ -19,6 +19,7 @@ pub fn describe(
             module: graph.module_of(node),
             ran_on,
             left_off,
+            causes: Vec::new(),
         }
     });
     let stretches = flow.stretches(taken);
