@@ -53,6 +53,22 @@ pub enum Problem {
     Malformed { line: usize, what: String },
     #[error("is over {0} MiB, far more than a graph in text takes; give the graph without weights")]
     TooLong(usize),
+    #[error(
+        "keeps weights in {0:?}, which is not a file in the model's own folder; \
+         save the model again with its weights beside it"
+    )]
+    WeightsOutsideFolder(String),
+    #[error("keeps weights in {0:?}, which cannot be read: {1}; put that file beside the model")]
+    WeightsUnreadable(String, std::io::Error),
+    #[error(
+        "keeps weights in {location:?}, which ends at offset {size} but should hold {needed} \
+         bytes; download or copy that file again"
+    )]
+    WeightsTruncated {
+        location: String,
+        size: u64,
+        needed: u64,
+    },
     #[error("holds no graph; export the model again")]
     NoGraph,
 }

@@ -51,14 +51,14 @@ impl<'a> Source<'a> {
         }
     }
 
-    fn spend(&self, cost: usize, offset: usize) -> Result<(), Problem> {
+    pub fn spend(&self, cost: usize, offset: usize) -> Result<(), Problem> {
         let left = self.budget.get().checked_sub(cost);
         let left = left.ok_or_else(|| corrupt(offset, "the graph is implausibly large"))?;
         self.budget.set(left);
         Ok(())
     }
 
-    fn visit(&self, offset: usize) {
+    pub fn visit(&self, offset: usize) {
         let mut visited = self.visited.get();
         if visited.contains(&(offset / JUMP)) {
             return;

@@ -13,6 +13,7 @@ mod gerbil;
 mod graph;
 mod inline;
 mod module;
+mod onnx;
 mod read;
 pub mod summary;
 mod tensor;
@@ -28,6 +29,7 @@ pub use difference::{Difference, Topic, differences};
 pub use error::{ModelError, Problem};
 pub use graph::{Family, Graph, Node, Port, Signature};
 pub use module::module_of;
+pub use onnx::ExternalFile;
 pub use tensor::{DataType, Dim, Quantization, Storage, Tensor, Weight};
 
 use file::Mapped;
@@ -39,7 +41,8 @@ use flat::Source;
 pub enum Format {
     Tflite,
     Litertlm,
-    /// Only from [`Model::open_any`], like the next.
+    Onnx,
+    /// This format and the next cannot be run, and come only from [`Model::open_any`].
     Coreml,
     Gerbil,
 }
@@ -53,6 +56,7 @@ impl Format {
         match self {
             Self::Tflite => "LiteRT model",
             Self::Litertlm => "LiteRT-LM bundle",
+            Self::Onnx => "ONNX model",
             Self::Coreml => "Core ML program",
             Self::Gerbil => "Gerbil graph",
         }
@@ -77,6 +81,7 @@ struct Contents {
     metadata: Vec<(String, String)>,
     declared_context: Option<u32>,
     npu_target: Option<String>,
+    external_files: Vec<ExternalFile>,
 }
 
 /// One part of a bundle: a model, its weights, a tokenizer, …
@@ -89,12 +94,12 @@ pub struct Section {
 }
 
 impl Model {
-    /// Opens a model that LiteRT can run: a `.tflite` file or a `.litertlm` bundle.
+    /// Opens a model that can be run: a `.tflite` or `.onnx` file, or a `.litertlm` bundle.
     pub fn open(path: &Path) -> Result<Self, ModelError> {
         Self::open_with(path, read::runnable)
     }
 
-    /// Opens those, or the graph of another runtime.
+    /// Also opens the graphs that can only be inspected.
     pub fn open_any(path: &Path) -> Result<Self, ModelError> {
         if !path.is_dir() {
             return Self::open_with(path, read::any);
@@ -114,17 +119,30 @@ impl Model {
     fn open_with(path: &Path, reader: read::Reader) -> Result<Self, ModelError> {
         Mapped::open(path)
             .and_then(|file| Self::read(path, &Source::new(&file, &|| file.release()), reader))
+            .and_then(Self::with_external_files)
             .map_err(|problem| ModelError::new(path, problem))
     }
 
     fn read(path: &Path, source: &Source, reader: read::Reader) -> Result<Self, Problem> {
-        let (format, contents) = reader(source)?;
+        let (format, contents) = reader(source, path)?;
         Ok(Self {
             path: path.to_owned(),
             format,
             size_bytes: source.bytes().len() as u64,
             contents,
         })
+    }
+
+    fn with_external_files(mut self) -> Result<Self, Problem> {
+        for file in &self.contents.external_files {
+            self.size_bytes += file.checked_size(&self.path)?;
+        }
+        Ok(self)
+    }
+
+    /// The files beside an ONNX model that hold its weights.
+    pub fn external_files(&self) -> &[ExternalFile] {
+        &self.contents.external_files
     }
 
     pub fn path(&self) -> &Path {
@@ -135,6 +153,7 @@ impl Model {
         self.format
     }
 
+    /// Includes the external files.
     pub fn size_bytes(&self) -> u64 {
         self.size_bytes
     }
@@ -195,7 +214,7 @@ impl Model {
     }
 }
 
-/// Whether a file that starts with these bytes is a model for LiteRT.
+/// Whether a file that starts with these bytes is a model that can be run.
 pub fn is_runnable(head: &[u8]) -> bool {
-    bundle::is_bundle(head) || tflite::is_tflite(head)
+    bundle::is_bundle(head) || tflite::is_tflite(head) || onnx::is_onnx(head)
 }

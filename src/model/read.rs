@@ -1,11 +1,14 @@
 //! Tells a file's format from its contents, and says what a file that is no model seems to be.
 
-use super::flat::Source;
-use super::{Contents, Format, Problem, arithmetic, bundle, coreml, gerbil, tflite};
+use std::path::Path;
 
-const RUNNABLE: &str = "a .tflite model or a .litertlm bundle";
-const READABLE: &str = "a .tflite model, a .litertlm bundle, a Core ML text program (model.mil, \
-                        or the .mlmodelc folder that holds one) or a Gerbil graph saved as JSON";
+use super::flat::{Source, corrupt};
+use super::{Contents, Format, Problem, arithmetic, bundle, coreml, gerbil, onnx, tflite};
+
+const RUNNABLE: &str = "a .tflite or .onnx model, or a .litertlm bundle";
+const READABLE: &str = "a .tflite or .onnx model, a .litertlm bundle, a Core ML text program \
+                        (model.mil, or the .mlmodelc folder that holds one) or a Gerbil graph \
+                        saved as JSON";
 const LONGEST_TEXT_MIB: usize = 256;
 /// A text format shows itself within this many bytes.
 const HEAD: usize = 4096;
@@ -15,19 +18,19 @@ pub const FOLDER_WITHOUT_PROGRAM: Problem = Problem::WrongType {
     wanted: READABLE,
 };
 
-pub type Reader = fn(&Source) -> Result<(Format, Contents), Problem>;
+pub type Reader = fn(&Source, &Path) -> Result<(Format, Contents), Problem>;
 
-pub fn runnable(source: &Source) -> Result<(Format, Contents), Problem> {
-    let found = binary(source)?.ok_or_else(|| explain_unknown(source.bytes(), RUNNABLE))?;
+pub fn runnable(source: &Source, path: &Path) -> Result<(Format, Contents), Problem> {
+    let found = binary(source)?.ok_or_else(|| explain_unknown(source.bytes(), path, RUNNABLE))?;
     with_graph(found)
 }
 
-pub fn any(source: &Source) -> Result<(Format, Contents), Problem> {
+pub fn any(source: &Source, path: &Path) -> Result<(Format, Contents), Problem> {
     let found = match binary(source)? {
         None => text(source.bytes())?,
         found => found,
     };
-    with_graph(found.ok_or_else(|| explain_unknown(source.bytes(), READABLE))?)
+    with_graph(found.ok_or_else(|| explain_unknown(source.bytes(), path, READABLE))?)
 }
 
 fn binary(source: &Source) -> Result<Option<(Format, Contents)>, Problem> {
@@ -38,6 +41,9 @@ fn binary(source: &Source) -> Result<Option<(Format, Contents)>, Problem> {
     } else if tflite::is_tflite(source.bytes()) {
         tflite::read(source.whole(), None, &mut contents)?;
         Format::Tflite
+    } else if onnx::is_onnx(source.bytes()) {
+        contents = onnx::read(source)?;
+        Format::Onnx
     } else {
         return Ok(None);
     };
@@ -77,13 +83,16 @@ const LOOKALIKES: [(&[u8], &str); 7] = [
     (b"\x1f\x8b", "a gzip archive, which must be unpacked first"),
     (b"<!doctype html", WEB_PAGE),
     (b"<html", WEB_PAGE),
-    (b"program(", "a Core ML program, which LiteRT cannot run"),
+    (
+        b"program(",
+        "a Core ML program, which bench can inspect but not run",
+    ),
 ];
 const ZIP: &str = "a zip archive (such as a .task bundle), which must be unpacked first";
 const WEB_PAGE: &str = "a web page, probably saved in place of the download";
 
 /// The problem with a file that has none of the `wanted` formats.
-fn explain_unknown(bytes: &[u8], wanted: &'static str) -> Problem {
+fn explain_unknown(bytes: &[u8], path: &Path, wanted: &'static str) -> Problem {
     const MAGIC_LENGTH: u64 = 8;
     let starts_with = |prefix: &[u8]| {
         bytes
@@ -101,9 +110,10 @@ fn explain_unknown(bytes: &[u8], wanted: &'static str) -> Problem {
             limit,
         };
     }
-    let found = LOOKALIKES
-        .iter()
-        .find(|(prefix, _)| starts_with(prefix))
-        .map_or("not a model that bench reads", |(_, name)| name);
+    let lookalike = LOOKALIKES.iter().find(|(prefix, _)| starts_with(prefix));
+    if lookalike.is_none() && path.extension().is_some_and(|ending| ending == "onnx") {
+        return corrupt(0, "it does not start as an ONNX model does");
+    }
+    let found = lookalike.map_or("not a model that bench reads", |(_, name)| name);
     Problem::WrongType { found, wanted }
 }

@@ -111,7 +111,8 @@ impl<'a> Summary<'a> {
         let bodies: BTreeSet<_> = composites.flat_map(|node| &node.calls).collect();
         let graphs = model.graphs().iter().enumerate();
         let weights = weight_groups(model);
-        let dims = tensors(model).flat_map(|tensor| &tensor.shape);
+        let ranked = tensors(model).filter(|tensor| tensor.is_ranked());
+        let dims = ranked.flat_map(|tensor| &tensor.shape);
         Self {
             path: model.path().display().to_string(),
             format: model.format(),
@@ -240,7 +241,7 @@ impl<'a> GraphSummary<'a> {
             type_counts: (count(computed().map(|tensor| tensor.data_type)).into_iter())
                 .map(|(data_type, count)| (data_type.to_string(), count))
                 .collect(),
-            rank_counts: count(computed().map(Tensor::rank)),
+            rank_counts: count(computed().filter(|t| t.is_ranked()).map(Tensor::rank)),
             nodes: with_nodes.then(|| nodes().map(|node| NodeSummary::of(graph, node)).collect()),
         }
     }

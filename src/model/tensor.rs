@@ -13,11 +13,16 @@ pub struct Tensor {
 }
 
 impl Tensor {
-    /// Anything above is taken for corruption.
+    /// A file that declares a higher rank is treated as corrupt.
     pub const HIGHEST_RANK: usize = 64;
 
     pub fn rank(&self) -> usize {
         self.shape.len()
+    }
+
+    /// False where the file does not even give the number of dimensions.
+    pub fn is_ranked(&self) -> bool {
+        !matches!(self.shape.as_slice(), [Dim::Symbolic(symbol)] if &**symbol == Dim::UNRANKED)
     }
 
     pub fn is_constant(&self) -> bool {
@@ -102,6 +107,14 @@ pub enum Dim {
 }
 
 impl Dim {
+    /// The symbol that stands for any number of dimensions.
+    pub const UNRANKED: &str = "*";
+
+    /// The shape of a tensor whose rank is not known.
+    pub(super) fn unranked() -> Vec<Self> {
+        vec![Self::Symbolic(Self::UNRANKED.into())]
+    }
+
     /// A size or a symbol, in a text format.
     pub(super) fn written(word: &str) -> Self {
         word.parse()

@@ -57,6 +57,7 @@ impl Subject {
             size_bytes: Some(model.size_bytes()),
             card: entry.card.clone(),
             fixed_from: None,
+            external_weights: Default::default(),
         };
         // The runtime knows a bundle by this ending alone.
         if model.format() == Format::Litertlm && !file.name.ends_with(".litertlm") {

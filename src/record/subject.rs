@@ -1,5 +1,7 @@
 //! What was measured, on what, and by which program.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +13,11 @@ pub struct ModelInfo {
     /// The file's name, without its folder.
     pub artifact: String,
     pub sha256: Option<String>,
+    /// Includes the external weights.
     pub size_bytes: Option<u64>,
+    /// The sha256 of each file that holds an ONNX model's weights, by its path from the model.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub external_weights: BTreeMap<String, String>,
     #[serde(default)]
     pub card: CardDetails,
     /// Set for a model that `bench fix` wrote.

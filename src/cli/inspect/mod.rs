@@ -19,7 +19,7 @@ use crate::model::{Difference, Model, differences};
   bench inspect old.litertlm new.litertlm
   bench inspect encoder.tflite Encoder.mlmodelc --json")]
 pub struct Args {
-    /// .tflite, .litertlm, a Core ML model.mil or .mlmodelc, or a Gerbil graph; each is compared
+    /// .tflite, .litertlm, .onnx, a Core ML model.mil or .mlmodelc, or a Gerbil graph; each is compared
     /// with the first
     #[arg(required = true, value_name = "MODEL")]
     models: Vec<PathBuf>,
@@ -69,6 +69,9 @@ fn notes(model: &Model) -> Vec<&'static str> {
     let mut notes = Vec::new();
     if !model.format().is_litert() {
         notes.push("This file holds no placement: it does not say where any op runs.");
+    }
+    if !model.external_files().is_empty() {
+        notes.push("Some weights are in separate files, which count towards the model's size.");
     }
     if model.is_precompiled() {
         notes.push(

@@ -99,6 +99,7 @@ impl RunFile {
                 size_bytes: None,
                 card: CardDetails::default(),
                 fixed_from: None,
+                external_weights: Default::default(),
             },
             device: DeviceInfo {
                 slug: self.device.to_string(),

@@ -1,0 +1,137 @@
+//! What ONNX's ops do, and how much work they are.
+
+use std::collections::HashMap;
+
+use crate::model::{DataType, Dim, Family, Node, Quantization, Tensor, arithmetic};
+
+/// A node's integer attributes, by name.
+pub type Attributes = HashMap<String, Vec<i64>>;
+
+/// The standard ops, and the ones that ONNX Runtime's optimiser and quantiser add.
+const FAMILIES: [(Family, &str); 15] = [
+    (
+        Family::MatMul,
+        "MatMul Gemm MatMulInteger QLinearMatMul MatMulNBits MatMulBnb4 FusedMatMul FusedGemm \
+         QGemm MatMulIntegerToFloat DynamicQuantizeMatMul Einsum",
+    ),
+    (
+        Family::Convolution,
+        "Conv ConvTranspose ConvInteger QLinearConv FusedConv DeformConv",
+    ),
+    (
+        Family::Attention,
+        "Attention MultiHeadAttention GroupQueryAttention QAttention",
+    ),
+    (Family::Recurrent, "LSTM GRU RNN DynamicQuantizeLSTM"),
+    (
+        Family::Normalization,
+        "BatchNormalization InstanceNormalization LayerNormalization GroupNormalization \
+         RMSNormalization LpNormalization LRN MeanVarianceNormalization \
+         SimplifiedLayerNormalization SkipLayerNormalization SkipSimplifiedLayerNormalization",
+    ),
+    (Family::Softmax, "Softmax LogSoftmax Hardmax QLinearSoftmax"),
+    (
+        Family::Activation,
+        "Relu LeakyRelu PRelu Elu Selu Celu Gelu FastGelu BiasGelu QuickGelu Sigmoid HardSigmoid \
+         HardSwish Swish Mish Tanh Softplus Softsign ThresholdedRelu Clip",
+    ),
+    (
+        Family::Elementwise,
+        "Add Sub Mul Div Pow Mod Neg Abs Sign Sqrt Reciprocal Exp Log Erf Sin Cos Tan Atan Floor \
+         Ceil Round Min Max Sum Mean Where Equal Less LessOrEqual Greater GreaterOrEqual And Or \
+         Xor Not IsNaN IsInf RotaryEmbedding QLinearAdd QLinearMul",
+    ),
+    (
+        Family::Reduction,
+        "ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL1 ReduceL2 ReduceSumSquare \
+         ReduceLogSum ReduceLogSumExp ArgMax ArgMin TopK CumSum",
+    ),
+    (
+        Family::Pooling,
+        "MaxPool AveragePool LpPool GlobalMaxPool GlobalAveragePool GlobalLpPool",
+    ),
+    (Family::Resize, "Resize Upsample GridSample"),
+    (
+        Family::Lookup,
+        "Gather GatherND GatherElements GatherBlockQuantized",
+    ),
+    (
+        Family::Layout,
+        "Reshape Flatten Squeeze Unsqueeze Transpose Concat Split Slice Pad Tile Expand Identity \
+         Shape Size Range ConstantOfShape DepthToSpace SpaceToDepth ScatterND ScatterElements \
+         Trilu OneHot Dropout",
+    ),
+    (
+        Family::Conversion,
+        "Cast CastLike QuantizeLinear DequantizeLinear DynamicQuantizeLinear",
+    ),
+    (Family::ControlFlow, "If Loop Scan"),
+];
+
+pub fn families() -> HashMap<&'static str, Family> {
+    let rows = FAMILIES.iter();
+    rows.flat_map(|(family, ops)| ops.split(' ').map(|op| (op, *family)))
+        .collect()
+}
+
+/// Known only where the file declares the shapes.
+pub fn arithmetic(node: &Node, tensors: &[Tensor], attributes: &Attributes) -> Option<u64> {
+    let input = |position: usize| {
+        let tensor = &tensors[*node.inputs.get(position)?];
+        tensor.is_ranked().then_some(tensor.shape.as_slice())
+    };
+    let is_set = |name: &str| attributes.get(name).is_some_and(|values| values != &[0]);
+    let product_from = |position: usize, first: usize| Dim::product(input(position)?.get(first..)?);
+    let depth = match &*node.op {
+        "Einsum" => None,
+        "Conv" | "ConvInteger" | "FusedConv" | "DeformConv" => product_from(1, 1),
+        "QLinearConv" => product_from(3, 1),
+        "ConvTranspose" => {
+            return arithmetic::multiply_adds(product_from(0, 0)?, product_from(1, 1)?);
+        }
+        "GlobalMaxPool" | "GlobalAveragePool" | "GlobalLpPool" => product_from(0, 2),
+        _ if node.family == Family::Pooling => attributes.get("kernel_shape").and_then(|sizes| {
+            (sizes.iter()).try_fold(1_u64, |area, size| {
+                area.checked_mul((*size).try_into().ok()?)
+            })
+        }),
+        _ => input(0).and_then(|shape| {
+            let mut last_first = shape.iter().rev();
+            last_first.nth(usize::from(is_set("transA")))?.size()
+        }),
+    };
+    arithmetic::of_node(node, tensors, depth)
+}
+
+/// ONNX has no quantised type: an integer weight is quantised if the op that reads it scales it.
+pub fn mark_quantized_weight(node: &Node, tensors: &mut [Tensor], attributes: &Attributes) {
+    let position = match &*node.op {
+        "DequantizeLinear" | "GatherBlockQuantized" => 0,
+        "MatMulInteger"
+        | "ConvInteger"
+        | "MatMulNBits"
+        | "MatMulIntegerToFloat"
+        | "DynamicQuantizeMatMul" => 1,
+        "QLinearConv" | "QLinearMatMul" | "QGemm" => 3,
+        _ => return,
+    };
+    let Some(weight) = node.inputs.get(position).map(|at| &mut tensors[*at]) else {
+        return;
+    };
+    if !weight.is_constant() || weight.quantization.is_some() {
+        return;
+    }
+    let integer = |name: &str| attributes.get(name)?.first().copied();
+    weight.quantization = Some(match integer("block_size") {
+        Some(1..) => Quantization::Blockwise,
+        _ => Quantization::Affine,
+    });
+    // Its narrow values are declared as the bytes that hold them.
+    let bits = integer("bits").or((node.op == "MatMulNBits").then_some(4));
+    if let (DataType::UInt(8), Some(bits @ (2 | 4)), Some(Dim::Fixed(bytes))) =
+        (weight.data_type, bits, weight.shape.last_mut())
+    {
+        weight.data_type = DataType::UInt(bits as u8);
+        *bytes = bytes.saturating_mul(8 / bits as u64);
+    }
+}
