@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 use std::io::{IsTerminal, Write};
-use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
@@ -13,15 +13,19 @@ use crate::record::display::bytes;
 
 const WORKING: &str = "{spinner} {prefix:.bold}  {wide_msg}";
 const MOVING: &str = "{spinner} {prefix:.bold}  {msg} {wide_bar} {bytes}/{total_bytes}";
-/// In a CI log, a wait says that it goes on this often.
+/// Without a terminal, a wait for a cool device is reported this often.
 const REMINDER_SECONDS: u64 = 30;
+/// CI systems end a job that prints nothing, so a launch is reported after this much silence.
+const MAX_SILENCE: Duration = Duration::from_secs(120);
 
-/// Told the bytes received and the bytes expected.
+/// Is called with the bytes received and the bytes expected.
 pub type Meter<'a> = &'a mut dyn FnMut(u64, u64);
 
 pub struct Progress {
     terminal: Option<MultiProgress>,
     lines: Mutex<HashMap<String, Line>>,
+    is_verbose: bool,
+    last_printed: Mutex<Instant>,
 }
 
 #[derive(Default)]
@@ -39,11 +43,23 @@ impl Progress {
                 .then(MultiProgress::new)
                 .filter(|bars| !bars.is_hidden()),
             lines: Mutex::default(),
+            is_verbose: false,
+            last_printed: Mutex::new(Instant::now()),
         }
     }
 
-    /// A line that stays.
+    /// Chooses whether each launch gets a line when there is no terminal.
+    pub fn verbose(self, is_verbose: bool) -> Self {
+        Self { is_verbose, ..self }
+    }
+
+    fn last_printed(&self) -> MutexGuard<'_, Instant> {
+        (self.last_printed.lock()).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Prints a line that stays on the screen.
     pub fn say(&self, text: &str) {
+        *self.last_printed() = Instant::now();
         // Progress that nobody reads is no reason to stop measuring.
         let _ = match &self.terminal {
             Some(bars) => bars.println(text),
@@ -130,11 +146,13 @@ impl Listener for Progress {
                     None,
                 );
             }
-            Event::Launching { cell, step } => state(format!("{}: {step}", cell.label()), None),
-            Event::Retaking { cell, reason } => note(format!(
-                "{}: throttled ({reason}), so the sample is retaken",
-                cell.label()
-            )),
+            Event::Launching { cell, step } => {
+                let is_overdue = self.last_printed().elapsed() > MAX_SILENCE;
+                if self.terminal.is_some() || self.is_verbose || is_overdue {
+                    state(format!("{}: {step}", cell.label()), None);
+                }
+            }
+            Event::Note { cell, text } => note(format!("{}: {text}", cell.label())),
             Event::Lost { reason, limit } => {
                 self.say(&format!(
                     "{reason}; waiting up to {} s for it to come back",

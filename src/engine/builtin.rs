@@ -3,11 +3,11 @@
 use anyhow::Result;
 
 use super::npu::Npu;
-use super::{Capture, Engine, Invocation, Need, Request};
+use super::{Capabilities, Capture, Engine, Invocation, Need, Request};
 use crate::parse::{self, Reading};
 use crate::plan::HostFile;
 use crate::record::{Accelerator, EngineInfo, Precision, Runtime};
-use crate::runner::wire::{Backend, Family, GraphTask, Input, Job, LanguageTask, START_WORD, Task};
+use crate::runner::wire::{Backend, Family, Job, START_WORD};
 use crate::runtime::{digest, library, runner_build};
 use crate::transport::Fault;
 
@@ -84,8 +84,15 @@ impl Engine for Builtin {
         &self.files
     }
 
-    fn is_builtin(&self) -> bool {
-        true
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            outputs: true,
+            inputs: true,
+            profile: true,
+            sustained: true,
+            caches: true,
+            ..Capabilities::default()
+        }
     }
 
     fn invocation(&self, request: &Request) -> Result<Invocation> {
@@ -113,7 +120,7 @@ impl Engine for Builtin {
             npu_library_dir: (conditions.accelerator == Accelerator::Npu)
                 .then(|| engine_dir.to_string()),
             effort: request.effort,
-            task: task(request),
+            task: request.task.clone(),
         };
         let job_file = format!("{scratch}/job.json");
         let mut invocation = Invocation {
@@ -136,34 +143,5 @@ impl Engine for Builtin {
             .map_err(|error| Fault::Unusable(error.to_string()))?;
         reading.facts.runtime = Some(self.info.runtime);
         Ok(reading)
-    }
-}
-
-fn task(request: &Request) -> Task {
-    let conditions = request.conditions;
-    match (conditions.prefill_tokens, conditions.decode_tokens) {
-        (Some(prefill_tokens), Some(decode_tokens)) => Task::Language(LanguageTask {
-            prefill_tokens,
-            decode_tokens,
-            context_length: conditions.context_length,
-            prompts: request.prompts.clone(),
-            text: None,
-        }),
-        _ => Task::Graph(GraphTask {
-            signature: conditions.signature.clone(),
-            inputs: (request.inputs.iter())
-                .map(|(name, file)| {
-                    (
-                        name.clone(),
-                        Input {
-                            file: Some(file.clone()),
-                            shape: conditions.shapes.get(name).cloned(),
-                        },
-                    )
-                })
-                .collect(),
-            outputs: request.outputs.clone(),
-            ..GraphTask::default()
-        }),
     }
 }

@@ -5,7 +5,7 @@ use anyhow::{Result, anyhow, ensure};
 use super::flags::Flags;
 use super::npu::Npu;
 use super::obtain::{self, Obtained, Published};
-use super::{Capture, Engine, Invocation, Need, Request};
+use super::{Capabilities, Capture, Engine, Invocation, Need, Request};
 use crate::device::Platform;
 use crate::parse::{self, Facts, Program, Reading};
 use crate::plan::{Cell, HostFile};
@@ -128,6 +128,13 @@ impl Google {
 impl Engine for Google {
     fn info(&self) -> &EngineInfo {
         &self.info
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            caches: true,
+            ..Capabilities::default()
+        }
     }
 
     fn files(&self) -> &[HostFile] {

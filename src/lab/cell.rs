@@ -1,123 +1,152 @@
 //! A cell while it is measured: its launches so far, and the measurement that they make.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 
 use super::checks::Checker;
+use super::event::Event;
 use super::held_device::HeldDevice;
 use super::launch::{Cache, LaunchResult, LaunchSpec};
-use super::{Event, Method, caveats, cooling};
+use super::samples::Samples;
+use super::{caveats, command, cooling};
 use crate::audit;
 use crate::engine::Engine;
-use crate::plan::Cell;
+use crate::parse::Reading;
+use crate::plan::{Cell, DevicePlan};
 use crate::record::display::counted;
 use crate::record::{
-    Audit, CacheState, Conditions, Evidence, FORMAT_VERSION, Measurement, Metric, Origin,
-    Provenance, Sample, Sustained,
+    Accelerator, Audit, CacheState, Conditions, FORMAT_VERSION, GpuAdapter, Measurement, Origin,
+    Provenance, Sustained,
 };
-use crate::runner::wire::Effort;
+use crate::runner::wire::{Effort, Seeding, Stage};
 
-/// A device that throttles within every launch would otherwise never be done.
-const MOST_RETAKES: u32 = 2;
+/// Without this limit, a device that throttles during every launch would never finish.
+const MAX_RETAKES: usize = 2;
 /// The measurement keeps every sample; its evidence quotes only this many.
-const MOST_QUOTED_SAMPLES: usize = 12;
+const MAX_QUOTED_SAMPLES: u32 = 12;
 
 pub struct CellRun<'a> {
     pub cell: &'a Cell,
     held: &'a HeldDevice<'a>,
     engine: Box<dyn Engine>,
     id: String,
+    /// The conditions that each launch is asked for.
     conditions: Conditions,
+    /// The conditions that the first launch really had.
+    observed: Conditions,
+    seeding: Seeding,
     audit: Audit,
-    samples: Vec<Sample>,
+    samples: Samples,
     sustained: Option<Sustained>,
     cache_dir: Option<String>,
-    files: Vec<(String, PathBuf)>,
 }
 
 impl<'a> CellRun<'a> {
     pub fn new(held: &'a HeldDevice, cell: &'a Cell, engine: Box<dyn Engine>) -> Self {
-        let cache = if held.lab.method.repeats == 1 {
-            CacheState::Disabled
-        } else {
-            CacheState::Warm
+        let cache = match engine.capabilities().caches && held.lab.method.repeats > 1 {
+            true => CacheState::Warm,
+            false => CacheState::Disabled,
+        };
+        let conditions = Conditions {
+            cache: Some(cache),
+            ..engine.conditions().unwrap_or(&cell.conditions).clone()
         };
         Self {
-            id: held.lab.sitting.measurement_id(&held.profile.name, cell),
-            conditions: Conditions {
-                cache: Some(cache),
-                ..engine.conditions().unwrap_or(&cell.conditions).clone()
-            },
+            id: held.lab.run.measurement_id(&held.profile.name, cell),
+            observed: conditions.clone(),
+            conditions,
             cell,
             held,
             engine,
+            seeding: Seeding::default(),
             audit: Audit::default(),
-            samples: Vec::new(),
+            samples: Samples::default(),
             sustained: None,
             cache_dir: None,
-            files: Vec::new(),
         }
     }
 
     pub fn has_failed(&self) -> bool {
-        !self.samples.is_empty() && !self.audit.runs
+        !self.samples.all.is_empty() && !self.audit.runs
     }
 
-    /// The first launch finds the verdict, checks the output, times a cold start and fills the caches.
-    /// When only one sample is wanted it is that sample too, without caches.
-    /// Gives the reason if the device turns out to lack the accelerator.
+    /// The first launch finds the verdict, checks the output, times a cold start and fills the
+    /// caches. When only one sample is wanted, it is that sample too.
+    /// Returns the reason if the device turns out to lack the accelerator.
     pub fn first_launch(&mut self) -> Result<Option<String>> {
-        let (held, cell) = (self.held, self.cell);
+        let (held, cell, can) = (self.held, self.cell, self.engine.capabilities());
         let is_only = held.lab.method.repeats == 1;
-        let is_checked = cell.subject.is_checked() && self.engine.is_builtin();
-        let spec = LaunchSpec {
+        let is_checked = cell.subject.is_checked() && can.outputs;
+        let mut spec = LaunchSpec {
+            is_timed: true,
             wants_output: is_checked,
-            ..self.spec("first launch")
+            ..LaunchSpec::check(cell, &*self.engine, "first launch", &self.conditions)
         };
-        let spec = if is_only {
-            spec
-        } else {
-            LaunchSpec {
-                effort: Effort::Once,
-                cache: Cache::Empty(&self.id),
-                ..spec
-            }
-        };
-        let (mut trial, discarded) = self.take(&spec, is_only)?;
-        if !cell.is_insisted
-            && !trial.audit.runs
-            && let Some(line) = trial
-                .reading
-                .facts
-                .unavailable
-                .get(&cell.conditions.accelerator)
+        if is_only {
+            spec.effort = self.timed_effort();
+        } else if can.caches {
+            spec.cache = Cache::Empty(&self.id);
+        }
+        let (mut first, discarded) = self.take(&spec, is_only)?;
+        let unavailable = &first.reading.facts.unavailable;
+        if let Some(line) = unavailable.get(&cell.conditions.accelerator)
+            && !cell.is_insisted
+            && !first.audit.runs
         {
             return Ok(Some(line.text.clone()));
         }
-        if is_checked && trial.audit.runs {
-            Checker {
-                held,
-                cell,
-                engine: &*self.engine,
-            }
-            .check(&mut trial)?;
+        if can.placement_launch && first.audit.runs {
+            first.audit = self.placement_launch()?;
         }
+        if is_checked && first.audit.runs {
+            let engine = &*self.engine;
+            Checker { held, cell, engine }.check(&mut first)?;
+        }
+        self.observe(&first.reading, &mut first.audit);
         if !is_only {
             // It did not warm up, and building the caches took memory.
-            trial.sample.figures.clear();
+            first.sample.figures.clear();
         }
-        self.cache_dir = trial.cache_dir.take();
-        self.keep_discarded(discarded, 0);
-        self.audit = self.keep(trial, 0, Metric::InitColdMs).0;
+        self.cache_dir = first.cache_dir.take();
+        self.add_discarded(discarded, 0);
+        self.audit = self.samples.add(first, 0).0;
         Ok(None)
+    }
+
+    fn placement_launch(&mut self) -> Result<Audit> {
+        let spec = LaunchSpec {
+            effort: Effort::Once,
+            is_timed: false,
+            logs_placement: true,
+            ..self.timed_spec("placement")
+        };
+        let mut launch = spec.run(self.held)?;
+        self.samples.attach("placement", &mut launch);
+        Ok(launch.audit)
+    }
+
+    /// Notes what the launch really had, which may differ from what it was asked for.
+    fn observe(&mut self, reading: &Reading, audit: &mut Audit) {
+        let report = &reading.report;
+        if report.stage >= Stage::Check {
+            self.observed.affinity.clone_from(&report.affinity);
+        }
+        (self.observed.npu_power_mode).clone_from(&report.npu_power_mode);
+        if self.conditions.accelerator == Accelerator::Gpu
+            && let Some(gpu) = &report.gpu
+        {
+            audit.gpu_adapter = Some(GpuAdapter {
+                name: gpu.name.clone(),
+                software: gpu.software,
+                driver: Some(gpu.driver.clone()),
+            });
+        }
     }
 
     pub fn sample(&mut self, round: u32) -> Result<()> {
         let step = format!("sample {round} of {}", self.held.lab.method.repeats);
-        let (trial, discarded) = self.take(&self.spec(&step), true)?;
-        self.keep_discarded(discarded, round);
-        let (audit, figure_lines) = self.keep(trial, round, Metric::InitWarmMs);
+        let (launch, discarded) = self.take(&self.timed_spec(&step), true)?;
+        self.add_discarded(discarded, round);
+        let (audit, figure_lines) = self.samples.add(launch, round);
         if !audit.runs {
             self.fail_late(audit);
         } else if (audit.delegated_ops, audit.full_delegation)
@@ -126,17 +155,17 @@ impl<'a> CellRun<'a> {
         {
             self.warn(format!("the placement in sample {round} differs from that of the first launch, which is the one shown"));
         }
-        if round as usize <= MOST_QUOTED_SAMPLES {
+        if round <= MAX_QUOTED_SAMPLES {
             self.audit.evidence.extend(figure_lines);
         }
         Ok(())
     }
 
-    /// The profiler slows a run and can break it, so this launch bears on no figure or verdict.
+    /// The profiler slows a run and can break it, so this launch affects no figure or verdict.
     pub fn profile(&mut self) -> Result<()> {
         let (subject, conditions) = (&self.cell.subject, &self.cell.conditions);
         let signature = subject.model.signature(conditions.signature.as_deref());
-        let is_offered = self.engine.is_builtin() && !subject.is_language_model();
+        let is_offered = self.engine.capabilities().profile && !subject.is_language_model();
         let Some(signature) = signature.filter(|_| is_offered) else {
             self.warn("only a .tflite model on the built-in runner can be profiled".to_owned());
             return Ok(());
@@ -144,13 +173,13 @@ impl<'a> CellRun<'a> {
         let spec = LaunchSpec {
             effort: Effort::Profiled,
             is_timed: false,
-            ..self.spec("profile")
+            ..self.timed_spec("profile")
         };
-        let mut trial = spec.run(self.held)?;
-        self.attach("profile", &mut trial);
-        let kernels = &trial.reading.report.kernels;
+        let mut launch = spec.run(self.held)?;
+        self.samples.attach("profile", &mut launch);
+        let kernels = &launch.reading.report.kernels;
         if kernels.is_empty() {
-            let why = trial.audit.error.as_deref().unwrap_or("it listed no ops");
+            let why = launch.audit.error.as_deref().unwrap_or("it listed no ops");
             self.warn(format!("the runtime gave no profile here: {why}"));
         } else {
             let (model, on) = (&subject.model, conditions.accelerator);
@@ -161,105 +190,112 @@ impl<'a> CellRun<'a> {
     }
 
     pub fn sustain(&mut self, seconds: f64) -> Result<()> {
-        if !self.engine.is_builtin() {
-            self.warn("only the built-in runner can do a sustained run".to_owned());
+        if !self.engine.capabilities().sustained {
+            let engine = &self.engine.info().name;
+            self.warn(format!("the engine {engine} cannot do a sustained run"));
             return Ok(());
         }
         let spec = LaunchSpec {
             effort: Effort::Sustained { seconds },
-            ..self.spec("sustained run")
+            ..self.timed_spec("sustained run")
         };
-        let mut trial = spec.run(self.held)?;
-        let log = self.attach("sustained", &mut trial);
-        if trial.audit.runs {
+        let mut launch = spec.run(self.held)?;
+        self.samples.attach("sustained", &mut launch);
+        if launch.audit.runs {
             let is_throttled = |point: &crate::record::TracePoint| {
                 cooling::throttling(&point.health, self.held.profile).is_some()
             };
             self.sustained = Some(audit::sustained::summarise(
-                &trial.reading.report,
-                trial.sample.trace,
+                &launch.reading.report,
+                launch.sample.trace,
                 is_throttled,
             ));
         } else {
-            cite(&mut trial.audit.evidence, &log);
-            self.fail_late(trial.audit);
+            self.fail_late(launch.audit);
         }
         Ok(())
     }
 
+    /// Keeps the samples of a cell whose sustained run could not begin.
+    pub fn skip_sustained(&mut self) {
+        self.warn(
+            "there is no sustained run, because the device did not cool or charge in time"
+                .to_owned(),
+        );
+        // `--resume` does not find this id, so it measures the cell again.
+        self.id += &format!("-{:04x}", fastrand::u16(..));
+    }
+
     /// Stores the measurement, and frees the cell's caches on the device.
-    pub fn finish(mut self) -> Result<Measurement> {
-        let held = self.held;
+    pub fn finish(mut self, plan: &DevicePlan) -> Result<Measurement> {
+        let (held, lab, cell) = (self.held, self.held.lab, self.cell);
+        let (samples, files) = (self.samples.all, self.samples.files);
         if self.audit.runs {
-            let model = &self.cell.subject.model;
-            (self.audit.caveats).extend(caveats::of(&self.samples, &self.conditions, model));
+            let caveats = caveats::of(&samples, &self.conditions, &cell.subject.model);
+            self.audit.caveats.extend(caveats);
         }
-        let rounds = self.samples.last().map(|sample| sample.round);
-        let method = Method {
-            // A comparison may have stopped early, by the clock.
-            repeats: (rounds.filter(|&rounds| rounds > 1 && self.audit.runs))
-                .unwrap_or(held.lab.method.repeats),
-            ..held.lab.method.clone()
-        };
-        self.audit.advice = audit::advice(&self.audit, &self.conditions);
-        let (info, now) = (&held.device.identity().info, jiff::Timestamp::now());
+        // A comparison may have stopped early, by the clock.
+        let repeats = (samples.last().map(|sample| sample.round))
+            .filter(|&rounds| rounds > 1 && self.audit.runs)
+            .unwrap_or(lab.method.repeats);
+        let engine = self.engine.info();
+        self.audit.advice = audit::advice(&self.audit, &self.observed);
+        let now = jiff::Timestamp::now();
         let mut measurement = Measurement {
             format_version: FORMAT_VERSION,
             id: self.id,
-            sitting: Some(held.lab.sitting.id.clone()),
+            sitting: Some(lab.run.id.clone()),
             date: now.strftime("%F").to_string(),
             finished_at: Some(format!("{now:.6}")),
             imported_at: None,
             origin: Origin::Live,
             provenance: Provenance::Measured,
-            model: self.cell.subject.info.clone(),
-            device: info.clone(),
-            engine: self.engine.info().clone(),
-            conditions: self.conditions,
-            samples: self.samples,
+            model: cell.subject.info.clone(),
+            device: held.device.identity().info.clone(),
+            engine: engine.clone(),
+            conditions: self.observed,
+            samples,
             sustained: self.sustained,
             audit: self.audit,
             expected_failure: None,
-            pairing: None,
+            pairing: lab.run.pairing(&held.profile.name, cell),
             broken_budgets: Vec::new(),
-            command: Some(super::command::repeating(
-                self.cell,
-                &info.slug,
-                &*self.engine,
-                &method,
-            )),
+            command: Some(command::repeating(&lab.flags, plan, cell, engine, repeats)),
         };
-        audit::budget::hold_to(
-            &self.cell.subject.entry,
-            &held.profile.name,
-            &mut measurement,
-        );
-        held.lab.store.add(&measurement, &self.files)?;
-        for (_, file) in self.files {
+        audit::budget::hold_to(&cell.subject.entry, &held.profile.name, &mut measurement);
+        lab.store.add(&measurement, &files)?;
+        for (_, file) in files {
             std::fs::remove_file(file)?;
         }
-        // The cell is safe; what stays on a lost device goes at the next connection.
+        // The cell is stored. What stays on a lost device is removed at the next connection.
         let _ = self.cache_dir.map(|folder| held.device.remove(&folder));
         held.emit(Event::Measured {
-            cell: self.cell,
+            cell,
             measurement: &measurement,
         });
         Ok(measurement)
     }
 
-    fn spec<'b>(&'b self, step: &'b str) -> LaunchSpec<'b> {
+    fn timed_effort(&self) -> Effort {
+        Effort::Timed {
+            seconds: self.held.lab.method.sample_time.as_secs_f64(),
+        }
+    }
+
+    fn timed_spec<'b>(&'b self, step: &'b str) -> LaunchSpec<'b> {
         LaunchSpec {
-            effort: Effort::Timed {
-                seconds: self.held.lab.method.sample_time.as_secs_f64(),
-            },
+            effort: self.timed_effort(),
             cache: self.cache_dir.as_deref().map_or(Cache::Off, Cache::Filled),
             is_timed: true,
             wants_output: false,
+            seeding: self.seeding,
+            samples: 1,
+            text: None,
             ..LaunchSpec::check(self.cell, &*self.engine, step, &self.conditions)
         }
     }
 
-    /// The launch that counts, and the throttled ones before it.
+    /// Returns the launch that counts, and the throttled ones before it.
     fn take(
         &self,
         spec: &LaunchSpec,
@@ -268,91 +304,46 @@ impl<'a> CellRun<'a> {
         let may_retake = may_retake && !self.held.lab.method.cool_limit.is_zero();
         let mut discarded = Vec::new();
         loop {
-            let trial = spec.run(self.held)?;
-            match &trial.sample.throttled {
+            let launch = spec.run(self.held)?;
+            match &launch.sample.throttled {
                 Some(reason)
-                    if may_retake
-                        && trial.audit.runs
-                        && discarded.len() < MOST_RETAKES as usize =>
+                    if may_retake && launch.audit.runs && discarded.len() < MAX_RETAKES =>
                 {
-                    self.held.emit(Event::Retaking {
+                    self.held.emit(Event::Note {
                         cell: self.cell,
-                        reason,
+                        text: &format!("throttled ({reason}), so the sample is retaken"),
                     });
-                    discarded.push(trial);
+                    discarded.push(launch);
                 }
-                _ => return Ok((trial, discarded)),
+                _ => return Ok((launch, discarded)),
             }
         }
     }
 
-    fn keep_discarded(&mut self, trials: Vec<LaunchResult>, round: u32) {
-        for mut trial in trials {
-            trial.sample.discarded = true;
-            self.keep(
-                trial,
-                round,
-                if round == 0 {
-                    Metric::InitColdMs
-                } else {
-                    Metric::InitWarmMs
-                },
-            );
+    fn add_discarded(&mut self, launches: Vec<LaunchResult>, round: u32) {
+        for mut launch in launches {
+            launch.sample.discarded = true;
+            self.samples.add(launch, round);
         }
     }
 
-    /// Adds the launch as a sample. Gives its audit, and the lines behind its figures.
-    fn keep(
-        &mut self,
-        mut trial: LaunchResult,
-        round: u32,
-        start_up: Metric,
-    ) -> (Audit, Vec<Evidence>) {
-        let log = self.attach(&format!("launch-{}", self.samples.len() + 1), &mut trial);
-        let LaunchResult {
-            reading,
-            mut audit,
-            mut sample,
-            ..
-        } = trial;
-        sample.figures.extend(
-            reading
-                .report
-                .init_ms
-                .filter(|_| audit.runs)
-                .map(|ms| (start_up, ms)),
-        );
-        let mut figure_lines = reading.facts.figure_lines;
-        cite(&mut audit.evidence, &log);
-        cite(&mut figure_lines, &log);
-        figure_lines.retain(|_| audit.runs);
-        self.samples.push(Sample {
-            round,
-            log: Some(log),
-            ..sample
-        });
-        (audit, figure_lines)
-    }
-
-    /// Names the launch's files, and gives the name of its log.
-    fn attach(&mut self, stem: &str, trial: &mut LaunchResult) -> String {
-        self.files.extend(
-            trial
-                .files
-                .drain(..)
-                .map(|(ending, file)| (format!("{stem}.{ending}"), file)),
-        );
-        format!("{stem}.log")
-    }
-
-    /// A model that fails one launch in six has failed.
-    fn fail_late(&mut self, audit: Audit) {
-        let good = self
-            .samples
-            .iter()
-            .filter(|sample| !sample.figures.is_empty())
-            .count();
-        self.audit = audit;
+    /// A model that fails one launch in six has failed. What the earlier launches found out about
+    /// its output still holds.
+    fn fail_late(&mut self, failed: Audit) {
+        let earlier = std::mem::replace(&mut self.audit, failed);
+        let audit = &mut self.audit;
+        (audit.parity, audit.quality) = (earlier.parity, earlier.quality);
+        (audit.generation, audit.profile) = (earlier.generation, earlier.profile);
+        audit.gpu_adapter = earlier.gpu_adapter;
+        let own_caveats = std::mem::replace(&mut audit.caveats, earlier.caveats);
+        own_caveats.into_iter().for_each(|caveat| self.warn(caveat));
+        if earlier.failure_class.is_some()
+            && let Some(error) = earlier.error
+        {
+            self.warn(format!("before it failed, its output was wrong: {error}"));
+        }
+        let samples = self.samples.all.iter();
+        let good = samples.filter(|sample| !sample.figures.is_empty()).count();
         self.warn(format!(
             "the failure came after {} that ran",
             counted(good, "sample")
@@ -363,11 +354,5 @@ impl<'a> CellRun<'a> {
         if !self.audit.caveats.contains(&caveat) {
             self.audit.caveats.push(caveat);
         }
-    }
-}
-
-fn cite(lines: &mut [Evidence], log: &str) {
-    for line in lines.iter_mut().filter(|line| line.line.is_some()) {
-        line.log.get_or_insert_with(|| log.to_owned());
     }
 }

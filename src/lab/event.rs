@@ -1,4 +1,4 @@
-//! What the lab tells whoever is watching.
+//! The events that the lab reports while it works.
 
 use std::time::Duration;
 
@@ -29,9 +29,10 @@ pub enum Event<'a> {
         cell: &'a Cell,
         step: &'a str,
     },
-    Retaking {
+    /// Something about a cell that is worth a line of its own.
+    Note {
         cell: &'a Cell,
-        reason: &'a str,
+        text: &'a str,
     },
     Lost {
         reason: &'a str,

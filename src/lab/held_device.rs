@@ -7,10 +7,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{Event, Lab, cooling};
+use super::context::Lab;
+use super::cooling;
+use super::event::Event;
 use crate::device::{Device, Finished, Launch};
-use crate::engine::Invocation;
-use crate::plan::profile::Profile;
+use crate::engine::{self, Engine, Invocation, Need, Request};
+use crate::plan::{self, profile::Profile};
 use crate::record::Health;
 use crate::transport::Fault;
 
@@ -65,6 +67,25 @@ impl<'a> HeldDevice<'a> {
         self.lab.listener.on_event(&self.profile.name, event);
     }
 
+    /// The engine for a cell, with its files downloaded. `None` chooses the usual one.
+    pub fn engine(&self, cell: &plan::Cell, name: Option<&str>) -> Result<Box<dyn Engine>> {
+        let need = Need {
+            name,
+            cell,
+            device: self.device.identity(),
+            profile: self.profile,
+            cancel: &self.lab.cancel,
+            progress: &|what, received, expected| {
+                self.emit(Event::Downloading {
+                    what,
+                    received,
+                    expected,
+                })
+            },
+        };
+        self.retry_on_disconnect(|| engine::choose(&need))
+    }
+
     /// A path on this computer that nothing uses yet.
     pub fn new_file(&self, extension: &str) -> PathBuf {
         let number = self.names_given.replace(self.names_given.get() + 1);
@@ -77,7 +98,7 @@ impl<'a> HeldDevice<'a> {
             return Ok(help.clone());
         }
         let log = self.new_file("help");
-        self.launch(&Launch {
+        self.device.launch(&Launch {
             program: command.program.clone(),
             args: command.args.clone(),
             env: command.env.clone(),
@@ -119,9 +140,14 @@ impl<'a> HeldDevice<'a> {
         }
     }
 
-    pub fn launch(&self, launch: &Launch) -> Result<Finished, Fault> {
+    pub fn launch(
+        &self,
+        engine: &dyn Engine,
+        launch: &Launch,
+        request: &Request,
+    ) -> Result<Finished, Fault> {
         self.last_reading.set(None);
-        self.device.launch(launch)
+        engine.launch(&self.device, launch, request)
     }
 
     pub fn health_after_launch(&self) -> Result<Health, Fault> {

@@ -1,38 +1,52 @@
 //! One launch of a runner: stage its files, start it, bring back what it left, and judge that.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use tempfile::TempPath;
 
+use super::event::Event;
 use super::held_device::HeldDevice;
-use super::{Event, cooling, scrub};
+use super::workspace::Workspace;
+use super::{cooling, scrub};
 use crate::audit;
 use crate::audit::parity::Outputs;
 use crate::device::{Finished, Launch};
 use crate::engine::{Capture, Engine, Invocation, Request};
 use crate::parse::{self, Reading};
 use crate::plan::{Cell, HostFile};
-use crate::record::{Audit, Conditions, Sample};
-use crate::runner::wire::Effort;
+use crate::record::{Audit, Conditions, Exit, Sample, failure};
+use crate::runner::wire::{Effort, GraphTask, Input, LanguageTask, Seeding, Task};
 
 const TRACE_EVERY: Duration = Duration::from_secs(2);
+/// A signal that cancels a CI job may reach the runner this long before it reaches us.
+const SIGNAL_DELAY: Duration = Duration::from_millis(200);
 
 /// What to launch.
 pub struct LaunchSpec<'a> {
     pub cell: &'a Cell,
     pub engine: &'a dyn Engine,
-    /// Said to the user.
+    /// The name of this step, for progress messages.
     pub step: &'a str,
     pub conditions: &'a Conditions,
     /// The cell's model, or a piece of it.
     pub model: &'a HostFile,
+    /// Files of raw samples, by input name. Other inputs are seeded.
+    pub inputs: &'a BTreeMap<String, HostFile>,
+    pub seeding: Seeding,
+    /// How many samples are run for their outputs.
+    pub samples: u64,
+    /// A text for a language model to score.
+    pub text: Option<&'a HostFile>,
     pub effort: Effort,
     pub cache: Cache<'a>,
     /// Wait for a cool device, and read its sensors.
     pub is_timed: bool,
     /// Bring back a graph's outputs, or a language model's replies.
     pub wants_output: bool,
+    pub logs_placement: bool,
 }
 
 /// The runtime's caches, by the name of their folder.
@@ -50,6 +64,9 @@ pub struct LaunchResult {
     pub audit: Audit,
     pub sample: Sample,
     pub outputs: Option<Outputs>,
+    /// The outputs of every sample, on this computer. The runner's report describes the tensors.
+    #[allow(dead_code)]
+    pub outputs_file: Option<TempPath>,
     pub cache_dir: Option<String>,
     /// Files to keep, each with the ending of its name.
     pub files: Vec<(String, PathBuf)>,
@@ -70,64 +87,78 @@ impl<'a> LaunchSpec<'a> {
             step,
             conditions,
             model,
+            inputs: &cell.subject.inputs,
+            seeding: Seeding::default(),
+            samples: 1,
+            text: None,
             effort: Effort::Once,
             cache: Cache::Off,
             is_timed: false,
             wants_output: true,
+            logs_placement: false,
         }
     }
 
     pub fn run(&self, held: &HeldDevice) -> Result<LaunchResult> {
-        held.retry_on_disconnect(|| self.attempt(held))
+        let attempt = || held.retry_on_disconnect(|| self.attempt(held));
+        let result = attempt()?;
+        // SIGKILL comes from a person, or from a system that is out of memory. Without a log line
+        // that says which, the model is blamed only if it is killed again.
+        let is_explained = result.audit.failure_class.as_deref() == Some(failure::OUT_OF_MEMORY);
+        if result.sample.exit != Some(Exit::Signal(libc::SIGKILL)) || is_explained {
+            return Ok(result);
+        }
+        held.lab.cancel.sleep(SIGNAL_DELAY)?;
+        held.emit(Event::Note {
+            cell: self.cell,
+            text: "the runner was killed, so the launch is repeated",
+        });
+        attempt()
     }
 
     fn attempt(&self, held: &HeldDevice) -> Result<LaunchResult> {
-        let (device, subject) = (&held.device, &self.cell.subject);
+        let (subject, can) = (&self.cell.subject, self.engine.capabilities());
+        ensure!(
+            can.inputs
+                || (self.inputs.is_empty()
+                    && self.text.is_none()
+                    && self.conditions.shapes.is_empty()),
+            "{} makes up its own inputs, and takes no input files, shapes or text",
+            self.engine.info().name
+        );
+        let workspace = Workspace {
+            held,
+            is_on_host: can.files_on_host,
+        };
         // Staged for every launch: what is there already costs little, and damage is noticed.
-        let staging = &mut |event| held.emit(Event::Staging(event));
-        let data = || [self.model].into_iter().chain(subject.inputs.values());
-        let mut groups = vec![self.engine.files()];
-        groups.extend(data().map(std::slice::from_ref));
-        let folders = device.stage(&groups, staging)?;
-        let engine_dir = &folders[0];
-        let staged: Vec<_> = (folders[1..].iter().zip(data()))
-            .map(|(folder, file)| format!("{folder}/{}", file.name))
-            .collect();
-        let help = self
-            .engine
-            .help(engine_dir)
-            .map(|command| held.help(&command))
-            .transpose()?;
-        let scratch = device.scratch("launch")?;
+        let data = [self.model]
+            .into_iter()
+            .chain(self.inputs.values())
+            .chain(self.text);
+        let (engine_dir, staged) = workspace.stage(self.engine.files(), &Vec::from_iter(data))?;
+        let help = self.engine.help(&engine_dir);
+        let help = help.map(|command| held.help(&command)).transpose()?;
+        let scratch = workspace.empty_folder("launch")?;
         let cache_dir = match self.cache {
             Cache::Off => None,
-            Cache::Empty(name) => Some(device.scratch(name)?),
+            Cache::Empty(name) => Some(workspace.empty_folder(name)?),
             Cache::Filled(path) => Some(path.to_owned()),
         };
-        let prompts = audit::generation::prompts(&subject.entry.prompts).into_iter();
+        let outputs_path = format!("{scratch}/outputs.bin");
         let request = Request {
             conditions: self.conditions,
             help: help.as_deref().unwrap_or_default(),
             effort: self.effort,
             model: &staged[0],
-            engine_dir,
+            engine_dir: &engine_dir,
             scratch: &scratch,
             cache_dir: cache_dir.as_deref(),
-            inputs: subject
-                .inputs
-                .keys()
-                .cloned()
-                .zip(staged[1..].iter().cloned())
-                .collect(),
-            outputs: self.wants_output.then(|| format!("{scratch}/outputs.bin")),
-            prompts: prompts
-                .filter(|_| self.wants_output)
-                .map(|prompt| prompt.text)
-                .collect(),
+            task: self.task(&staged[1..], &outputs_path),
+            logs_placement: self.logs_placement,
         };
         let invocation = self.engine.invocation(&request)?;
         for (path, contents) in &invocation.writes {
-            device.write(path, contents)?;
+            workspace.write(path, contents)?;
         }
 
         let mut sample = Sample::default();
@@ -140,7 +171,7 @@ impl<'a> LaunchSpec<'a> {
             step: self.step,
         });
         let launch = self.launch(held, &invocation, &scratch);
-        let mut finished = held.launch(&launch)?;
+        let mut finished = held.launch(self.engine, &launch, &request)?;
         sample.exit = Some(finished.exit);
         sample.trace = std::mem::take(&mut finished.trace);
         if self.is_timed {
@@ -154,27 +185,62 @@ impl<'a> LaunchSpec<'a> {
             (sample.throttled, sample.health_after) = (sample.throttled.or(throttled), Some(after));
         }
 
-        let (reading, files) = self.collect(held, &request, &invocation, &launch, &finished)?;
+        let (reading, files) =
+            self.collect(&workspace, &request, &invocation, &launch, &finished)?;
         // A piece of the model has other nodes than the graph that we hold.
         let graph = Some(&subject.model).filter(|_| self.model.sha256 == subject.file.sha256);
         let audit = audit::judge(&reading.facts, self.conditions, graph);
         sample.figures = audit::figures(&reading.facts, self.conditions, &audit);
         sample.settled = reading.report.settled;
-        let outputs = match request
-            .outputs
-            .as_ref()
-            .filter(|_| !reading.report.outputs.is_empty())
-        {
-            Some(remote) => fetch_outputs(held, remote, &reading)?,
-            None => None,
-        };
+        let local = held.new_file("bin");
+        let has_outputs = self.wants_output && !reading.report.outputs.is_empty();
+        let outputs_file = (has_outputs && workspace.fetch(&outputs_path, &local)?)
+            .then(|| TempPath::try_from_path(local))
+            .transpose()?;
+        let outputs = outputs_file.as_ref().map(std::fs::read).transpose()?;
         Ok(LaunchResult {
+            outputs: outputs.map(|bytes| Outputs {
+                tensors: reading.report.outputs.clone(),
+                bytes,
+            }),
             reading,
             audit,
             sample,
-            outputs,
+            outputs_file,
             cache_dir,
             files,
+        })
+    }
+
+    /// `staged` holds the paths of the input files, and then that of the text.
+    fn task(&self, staged: &[String], outputs_path: &str) -> Task {
+        let conditions = self.conditions;
+        if let Some((prefill_tokens, decode_tokens)) =
+            conditions.prefill_tokens.zip(conditions.decode_tokens)
+        {
+            let prompts = audit::generation::prompts(&self.cell.subject.entry.prompts);
+            let asked = prompts.into_iter().filter(|_| self.wants_output);
+            return Task::Language(LanguageTask {
+                prefill_tokens,
+                decode_tokens,
+                context_length: conditions.context_length,
+                prompts: asked.map(|prompt| prompt.text).collect(),
+                text: staged.get(self.inputs.len()).cloned(),
+            });
+        }
+        let mut inputs = BTreeMap::<String, Input>::new();
+        for (name, path) in self.inputs.keys().zip(staged) {
+            inputs.entry(name.clone()).or_default().file = Some(path.clone());
+        }
+        for (name, shape) in &conditions.shapes {
+            inputs.entry(name.clone()).or_default().shape = Some(shape.clone());
+        }
+        Task::Graph(GraphTask {
+            signature: conditions.signature.clone(),
+            inputs,
+            seeding: self.seeding,
+            samples: self.samples,
+            outputs: self.wants_output.then(|| outputs_path.to_owned()),
         })
     }
 
@@ -203,12 +269,13 @@ impl<'a> LaunchSpec<'a> {
 
     fn collect(
         &self,
-        held: &HeldDevice,
+        workspace: &Workspace,
         request: &Request,
         invocation: &Invocation,
         launch: &Launch,
         finished: &Finished,
     ) -> Result<(Reading, Vec<(String, PathBuf)>)> {
+        let held = workspace.held;
         let mut files = vec![("log".to_owned(), launch.log.clone())];
         if invocation.keeps_stdout_apart {
             files.push(("stdout".to_owned(), launch.stdout.clone()));
@@ -235,7 +302,7 @@ impl<'a> LaunchSpec<'a> {
                 .unwrap_or_default()
                 .to_string_lossy();
             let local = held.new_file(&extension);
-            if held.device.fetch(remote, &local)? {
+            if workspace.fetch(remote, &local)? {
                 files.push((extension.into_owned(), local.clone()));
                 result = Some(local);
             }
@@ -252,17 +319,4 @@ impl<'a> LaunchSpec<'a> {
         }
         Ok((reading, files))
     }
-}
-
-fn fetch_outputs(held: &HeldDevice, remote: &str, reading: &Reading) -> Result<Option<Outputs>> {
-    let local = held.new_file("bin");
-    if !held.device.fetch(remote, &local)? {
-        return Ok(None);
-    }
-    let bytes = std::fs::read(&local)?;
-    std::fs::remove_file(local)?;
-    Ok(Some(Outputs {
-        tensors: reading.report.outputs.clone(),
-        bytes,
-    }))
 }

@@ -1,13 +1,14 @@
-//! The order of work on one device.
+//! The order of the work on each device.
 
 use anyhow::Result;
 
 use super::cell::CellRun;
+use super::context::Lab;
 use super::cooling::StaysHot;
+use super::event::Event;
 use super::held_device::{Gone, HeldDevice};
-use super::{CellOutcome, DeviceOutcomes, Event, Lab};
-use crate::engine::{self, Need};
-use crate::plan::{Cell, DevicePlan};
+use crate::plan::{Cell, DevicePlan, Plan};
+use crate::record::Measurement;
 use crate::transport::Fault;
 
 /// Interleaved cells keep their models and caches on the device together, and are all lost if the
@@ -15,63 +16,83 @@ use crate::transport::Fault;
 const BATCH_CELLS: usize = 16;
 const BATCH_BYTES: u64 = 4 << 30;
 
-pub fn run<'a>(lab: &Lab, plan: &'a DevicePlan) -> DeviceOutcomes<'a> {
-    let earlier = |cell| {
-        let id = lab.sitting.measurement_id(&plan.profile.name, cell);
-        let found = lab
-            .sitting
-            .finished
-            .iter()
-            .find(|measurement| measurement.id == id);
-        found.map(|measurement| CellOutcome::Measured(Box::new(measurement.clone())))
+/// What became of a cell.
+pub enum CellOutcome {
+    Measured(Box<Measurement>),
+    /// The device lacks the accelerator.
+    LeftOut(String),
+    /// A lab fault stopped the work.
+    Unfinished(String),
+}
+
+/// One device's cells, in the plan's order. A cell whose samples are stored without the sustained
+/// run that was asked for is listed twice: as measured, and as unfinished.
+pub type DeviceOutcomes<'a> = Vec<(&'a Cell, CellOutcome)>;
+
+/// Runs the devices side by side, and stores each cell as it is finished.
+pub fn measure<'a>(lab: &Lab, plan: &'a Plan) -> Vec<DeviceOutcomes<'a>> {
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = (plan.devices.iter())
+            .map(|device| scope.spawn(move || measure_device(lab, device)))
+            .collect();
+        let joined = threads.into_iter().map(|thread| thread.join());
+        joined
+            .map(|outcomes| outcomes.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    })
+}
+
+fn measure_device<'a>(lab: &Lab, plan: &'a DevicePlan) -> DeviceOutcomes<'a> {
+    let stored_earlier = |cell| {
+        let id = lab.run.measurement_id(&plan.profile.name, cell);
+        let found = lab.run.finished.iter().filter(|stored| stored.id == id);
+        Vec::from_iter(found.map(|stored| CellOutcome::Measured(Box::new(stored.clone()))))
     };
-    let mut outcomes: Vec<_> = plan.cells.iter().map(earlier).collect();
-    let stopped = measure(lab, plan, &mut outcomes)
-        .err()
-        .map(|error| format!("{error:#}"));
+    let mut outcomes: Vec<_> = plan.cells.iter().map(stored_earlier).collect();
+    if let Err(error) = measure_missing(lab, plan, &mut outcomes) {
+        for missing in outcomes.iter_mut().filter(|own| own.is_empty()) {
+            missing.push(CellOutcome::Unfinished(format!("{error:#}")));
+        }
+    }
     lab.listener.on_event(&plan.profile.name, Event::Done);
-    let unfinished = || CellOutcome::Unfinished(stopped.clone().unwrap_or_default());
-    plan.cells
-        .iter()
-        .zip(outcomes)
-        .map(|(cell, outcome)| (cell, outcome.unwrap_or_else(unfinished)))
+    (plan.cells.iter().zip(outcomes))
+        .flat_map(|(cell, own)| own.into_iter().map(move |outcome| (cell, outcome)))
         .collect()
 }
 
-fn measure(lab: &Lab, plan: &DevicePlan, outcomes: &mut [Option<CellOutcome>]) -> Result<()> {
-    if outcomes.iter().all(Option::is_some) {
+fn measure_missing(lab: &Lab, plan: &DevicePlan, outcomes: &mut [Vec<CellOutcome>]) -> Result<()> {
+    if !outcomes.iter().any(Vec::is_empty) {
         return Ok(());
     }
     let held = HeldDevice::open(lab, &plan.profile)?;
     let mut pending = Vec::new();
     for (position, cell) in plan.cells.iter().enumerate() {
-        match held
-            .device
-            .identity()
-            .lacks(cell.conditions.accelerator)
-            .filter(|_| !cell.is_insisted)
-        {
-            _ if outcomes[position].is_some() => {}
-            Some(reason) => outcomes[position] = Some(CellOutcome::LeftOut(reason)),
+        let lack = held.device.identity().lacks(cell.conditions.accelerator);
+        match lack.filter(|_| !cell.is_insisted) {
+            _ if !outcomes[position].is_empty() => {}
+            Some(reason) => outcomes[position].push(CellOutcome::LeftOut(reason)),
             None => pending.push((position, cell)),
         }
     }
     let mut random = fastrand::Rng::with_seed(lab.method.seed);
     let mut measure = |cells: &[(usize, &Cell)]| -> Result<Vec<usize>> {
         let mut batch = Batch {
+            held: &held,
+            plan,
             runs: Vec::new(),
             crowded_out: Vec::new(),
             outcomes: &mut *outcomes,
         };
-        batch.prepare(&held, plan, cells)?;
-        batch.measure(lab, &mut random)?;
+        batch.prepare(cells)?;
+        batch.take_samples(&mut random)?;
+        batch.complete()?;
         held.device.release();
         Ok(batch.crowded_out)
     };
     for cells in batches(&pending) {
         let crowded_out = measure(cells)?;
         // What did not fit beside the rest may fit alone. A comparison's sides must run together.
-        if cells.len() > 1 && !cells.iter().any(|(_, cell)| cell.is_base) {
+        if cells.len() > 1 && cells.iter().all(|(_, cell)| cell.pair.is_none()) {
             for position in crowded_out {
                 measure(&[(position, &plan.cells[position])])?;
             }
@@ -96,113 +117,106 @@ fn batches<'a, 'b>(pending: &'a [(usize, &'b Cell)]) -> Vec<&'a [(usize, &'b Cel
     batches
 }
 
+/// Cells whose launches are interleaved.
 struct Batch<'a, 'b> {
-    /// Each with its position in the plan; gone once it has an outcome.
+    held: &'a HeldDevice<'a>,
+    plan: &'a DevicePlan,
+    /// Each cell's position in the plan, and its run until it has an outcome.
     runs: Vec<(usize, Option<CellRun<'a>>)>,
     /// The positions of the cells that were given up for lack of room.
     crowded_out: Vec<usize>,
-    outcomes: &'b mut [Option<CellOutcome>],
+    outcomes: &'b mut [Vec<CellOutcome>],
 }
 
 impl<'a> Batch<'a, '_> {
-    fn prepare(
-        &mut self,
-        held: &'a HeldDevice,
-        plan: &DevicePlan,
-        cells: &[(usize, &'a Cell)],
-    ) -> Result<()> {
-        let progress = |what: &str, received, expected| {
-            held.emit(Event::Downloading {
-                what,
-                received,
-                expected,
-            })
-        };
+    fn prepare(&mut self, cells: &[(usize, &'a Cell)]) -> Result<()> {
         for &(position, cell) in cells {
-            let need = Need {
-                name: plan.engine.as_deref(),
-                cell,
-                device: held.device.identity(),
-                profile: &plan.profile,
-                cancel: &held.lab.cancel,
-                progress: &progress,
-            };
-            match held.retry_on_disconnect(|| engine::choose(&need)) {
-                Ok(engine) => self
-                    .runs
-                    .push((position, Some(CellRun::new(held, cell, engine)))),
+            match self.held.engine(cell, self.plan.engine.as_deref()) {
+                Ok(engine) => {
+                    let run = CellRun::new(self.held, cell, engine);
+                    self.runs.push((position, Some(run)));
+                }
                 Err(error) => self.give_up(position, error)?,
             }
         }
         Ok(())
     }
 
-    fn measure(&mut self, lab: &Lab, random: &mut fastrand::Rng) -> Result<()> {
-        let repeats = lab.method.repeats;
-        let last_round = if repeats == 1 { 0 } else { repeats };
+    fn take_samples(&mut self, random: &mut fastrand::Rng) -> Result<()> {
+        let method = &self.held.lab.method;
+        let last_round = if method.repeats == 1 {
+            0
+        } else {
+            method.repeats
+        };
+        let ends_with_samples = !method.profile && method.sustained.is_none();
         let began = std::time::Instant::now();
         for round in 0..=last_round {
-            // By the clock and never by the figures, which would spoil the test's exactness.
+            // Stopping by the figures instead of the clock would spoil the statistical test.
             let is_enough = |(time, rounds)| round > rounds && began.elapsed() > time;
-            if lab.method.patience.is_some_and(is_enough) {
+            if method.patience.is_some_and(is_enough) {
                 break;
             }
             for index in self.shuffled(random) {
-                self.advance(index, |run| {
-                    if round == 0 {
-                        run.first_launch()
-                    } else {
-                        run.sample(round).map(|()| None)
-                    }
+                self.advance(index, |run| match round {
+                    0 => run.first_launch(),
+                    _ => run.sample(round).map(|()| None),
                 })?;
-                // The two sides of a comparison are stored in the plan's order, the new one last.
+                // The sides of a comparison are stored at the end, so that the new one comes last.
                 let is_done = |run: &CellRun| {
-                    let has_more = lab.method.profile || lab.method.sustained.is_some();
-                    run.has_failed() || (round == last_round && !has_more)
+                    run.cell.pair.is_none()
+                        && (run.has_failed() || (round == last_round && ends_with_samples))
                 };
-                let group = self.runs[index]
-                    .1
-                    .as_ref()
-                    .filter(|run| is_done(run))
-                    .map(|run| run.cell.group);
-                if group.is_some_and(|group| !self.has_base(group)) {
+                if self.runs[index].1.as_ref().is_some_and(is_done) {
                     self.finish(index)?;
                 }
             }
         }
-        for index in 0..self.runs.len() {
-            if lab.method.profile {
-                self.advance(index, |run| run.profile().map(|()| None))?;
-            }
-            if let Some(time) = lab.method.sustained {
-                self.advance(index, |run| run.sustain(time.as_secs_f64()).map(|()| None))?;
-            }
-            self.finish(index)?;
-        }
         Ok(())
     }
 
-    fn has_base(&self, group: usize) -> bool {
-        let mut cells = self
-            .runs
-            .iter()
-            .filter_map(|(_, run)| Some(run.as_ref()?.cell));
-        cells.any(|cell| cell.group == group && cell.is_base)
+    /// Does the profiles and the sustained runs, and stores the cells that remain.
+    fn complete(&mut self) -> Result<()> {
+        let method = &self.held.lab.method;
+        let mut stays_hot = None;
+        for index in 0..self.runs.len() {
+            if method.profile {
+                self.advance(index, |run| run.profile().map(|()| None))?;
+            }
+            let mut skipped_because = None;
+            if let Some(time) = method.sustained {
+                self.advance(index, |run| {
+                    if stays_hot.is_none() {
+                        match run.sustain(time.as_secs_f64()) {
+                            Err(error) if error.is::<StaysHot>() => stays_hot = Some(error),
+                            other => return other.map(|()| None),
+                        }
+                    }
+                    run.skip_sustained();
+                    skipped_because = stays_hot.as_ref().map(anyhow::Error::to_string);
+                    Ok(None)
+                })?;
+            }
+            self.finish(index)?;
+            let unfinished = skipped_because.map(|reason| {
+                CellOutcome::Unfinished(format!(
+                    "the samples are stored, but the sustained run could not begin: {reason}"
+                ))
+            });
+            self.outcomes[self.runs[index].0].extend(unfinished);
+        }
+        stays_hot.map_or(Ok(()), Err)
     }
 
     /// A random order in which the two sides of a comparison run next to each other.
     fn shuffled(&self, random: &mut fastrand::Rng) -> Vec<usize> {
         let mut pairs: Vec<(&Cell, Vec<usize>)> = Vec::new();
-        for (index, cell) in self
-            .runs
-            .iter()
-            .enumerate()
-            .filter_map(|(index, (_, run))| Some((index, run.as_ref()?.cell)))
-        {
-            match pairs
-                .iter_mut()
-                .find(|(other, _)| other.group == cell.group && other.conditions == cell.conditions)
-            {
+        for (index, (_, run)) in self.runs.iter().enumerate() {
+            let Some(CellRun { cell, .. }) = run else {
+                continue;
+            };
+            let is_partner = |other: &Cell| cell.pair.is_some() && other.pair == cell.pair;
+            match pairs.iter_mut().find(|(other, _)| is_partner(other)) {
                 Some((_, indices)) => indices.insert(random.usize(..=1), index),
                 None => pairs.push((cell, vec![index])),
             }
@@ -224,7 +238,7 @@ impl<'a> Batch<'a, '_> {
         };
         match step(&mut run) {
             Ok(None) => *slot = Some(run),
-            Ok(Some(reason)) => self.outcomes[position] = Some(CellOutcome::LeftOut(reason)),
+            Ok(Some(reason)) => self.outcomes[position] = vec![CellOutcome::LeftOut(reason)],
             Err(error) => self.give_up(position, error)?,
         }
         Ok(())
@@ -233,12 +247,13 @@ impl<'a> Batch<'a, '_> {
     fn finish(&mut self, index: usize) -> Result<()> {
         let (position, slot) = &mut self.runs[index];
         if let Some(run) = slot.take() {
-            self.outcomes[*position] = Some(CellOutcome::Measured(Box::new(run.finish()?)));
+            let measurement = Box::new(run.finish(self.plan)?);
+            self.outcomes[*position] = vec![CellOutcome::Measured(measurement)];
         }
         Ok(())
     }
 
-    /// A fault costs one cell, unless it would strike every other too.
+    /// A fault costs one cell, unless it would hit every other cell too.
     fn give_up(&mut self, position: usize, error: anyhow::Error) -> Result<()> {
         let is_interrupt = matches!(error.downcast_ref(), Some(Fault::Interrupted));
         if is_interrupt || error.is::<Gone>() || error.is::<StaysHot>() {
@@ -247,7 +262,7 @@ impl<'a> Batch<'a, '_> {
         if matches!(error.downcast_ref(), Some(Fault::Full(_))) {
             self.crowded_out.push(position);
         }
-        self.outcomes[position] = Some(CellOutcome::Unfinished(format!("{error:#}")));
+        self.outcomes[position] = vec![CellOutcome::Unfinished(format!("{error:#}"))];
         Ok(())
     }
 }

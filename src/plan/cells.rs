@@ -39,6 +39,8 @@ pub struct Cell {
     pub is_base: bool,
     /// Shared by the cells of one model, and of the model that it is set against.
     pub group: usize,
+    /// With `--against`, the same for the two cells of a device that are compared.
+    pub pair: Option<String>,
 }
 
 impl Plan {
@@ -190,34 +192,28 @@ fn cells_of(
             accelerator <= Accelerator::Npu,
             "{accelerator} is known in imported logs only: run on cpu, gpu or npu"
         );
-        for (&workload, side) in workloads
-            .iter()
-            .flat_map(|workload| sides.iter().map(move |side| (workload, side)))
-        {
-            let common = workload::conditions(&side.subject, profile, accelerator, workload)?;
-            for signature in side.subject.signatures() {
-                let conditions = Conditions {
-                    signature,
-                    ..common.clone()
-                };
-                if !cells
-                    .iter()
-                    .any(|cell| cell.is_base == side.is_base && cell.conditions == conditions)
-                {
-                    let Side {
-                        subject,
-                        runtime_version,
-                        is_base,
-                    } = side;
-                    let is_insisted = !options.accelerator.is_empty();
-                    cells.push(Cell {
-                        subject: subject.clone(),
-                        conditions,
-                        runtime_version,
-                        is_insisted,
-                        is_base: *is_base,
-                        group,
-                    });
+        for (number, &workload) in workloads.iter().enumerate() {
+            for side in sides {
+                let common = workload::conditions(&side.subject, profile, accelerator, workload)?;
+                for signature in side.subject.signatures() {
+                    let pair = format!("{group} {accelerator} {number} {signature:?}");
+                    let conditions = Conditions {
+                        signature,
+                        ..common.clone()
+                    };
+                    let is_same =
+                        |cell: &Cell| cell.is_base == side.is_base && cell.conditions == conditions;
+                    if !cells.iter().any(is_same) {
+                        cells.push(Cell {
+                            subject: side.subject.clone(),
+                            conditions,
+                            runtime_version: side.runtime_version,
+                            is_insisted: !options.accelerator.is_empty(),
+                            is_base: side.is_base,
+                            group,
+                            pair: (sides.len() > 1).then_some(pair),
+                        });
+                    }
                 }
             }
         }

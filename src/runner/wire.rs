@@ -66,7 +66,7 @@ pub enum Effort {
     Sustained { seconds: f64 },
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Task {
     Graph(GraphTask),

@@ -1,6 +1,7 @@
 //! `bench run`: measure, record and show.
 
 mod against;
+mod flags;
 mod method;
 mod summary;
 
@@ -13,8 +14,8 @@ use super::Status;
 use super::output::{Stdout, say};
 use super::progress::Progress;
 use super::signals::cancel_on_signals;
-use crate::lab::{CellOutcome, DeviceOutcomes, Lab, Sitting};
-use crate::plan::{Cell, Options, Plan};
+use crate::lab::{self, CellOutcome, DeviceOutcomes, Lab, Run};
+use crate::plan::{Cell, Options, Plan, suite};
 use crate::record::{Measurement, published};
 use crate::report;
 use crate::store::Store;
@@ -41,6 +42,9 @@ pub struct Args {
     /// Measure only the cells that the last such run did not finish
     #[arg(long)]
     resume: bool,
+    /// Without a terminal, print a line of progress for each launch instead of each cell
+    #[arg(long, env = "BENCH_VERBOSE", value_parser = clap::builder::FalseyValueParser::new())]
+    verbose: bool,
     #[command(flatten)]
     options: Options,
     #[command(flatten)]
@@ -48,7 +52,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
-    let (cancel, progress) = (cancel_on_signals()?, Progress::new());
+    let (cancel, progress) = (cancel_on_signals()?, Progress::new().verbose(args.verbose));
     let plan = super::plan::make(&args.options, &cancel, &progress)?;
     for (flag, folder) in [("--records", &args.records), ("--out", &args.out)] {
         anyhow::ensure!(
@@ -62,22 +66,27 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     }
     let store = Store::at(&args.records);
     let method = (args.method).method(&plan.suite, args.options.against.is_some());
-    let sitting = Sitting::begin(&plan, &method, &store, args.resume)
+    let run = Run::begin(&plan, &method, &store, args.resume)
         .context("cannot write to the cache folder; BENCH_CACHE chooses another")?;
     if args.resume {
         progress.say(&format!(
             "resuming with {} finished",
-            crate::record::display::counted(sitting.finished.len(), "cell")
+            crate::record::display::counted(run.finished.len(), "cell")
         ));
     }
-    let outcomes = Lab {
+    let mut flags = flags::typed();
+    if args.options.models.is_empty() && args.options.suite.is_none() {
+        flags.push(("suite".to_owned(), Some(suite::FILE.to_owned())));
+    }
+    let lab = Lab {
         method,
-        sitting,
+        run,
+        flags,
         store: &store,
         cancel,
         listener: &progress,
-    }
-    .run(&plan);
+    };
+    let outcomes = lab::measure(&lab, &plan);
 
     let measurements: Vec<_> = measured(&outcomes)
         .map(|(_, measurement)| measurement.clone())

@@ -14,6 +14,7 @@ pub struct Running {
 impl Running {
     pub fn start(command: &mut Command) -> Self {
         let mut child = command
+            .env("BENCH_VERBOSE", "1")
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()

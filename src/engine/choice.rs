@@ -1,0 +1,69 @@
+//! Which engine runs a cell.
+
+use anyhow::{Result, bail};
+
+use super::google::{Google, Spec};
+use super::interface::{Engine, Need};
+use super::npu::Npu;
+use super::{builtin, litert_benchmark, lm_advanced, lm_command, lm_main, tflite_benchmark};
+use crate::plan::{Cell, DevicePlan};
+use crate::runtime::runner_build;
+
+/// Stands for Google's usual program for each format.
+const GOOGLE: &str = "google";
+const PROGRAMS: [&Spec; 5] = [
+    &lm_advanced::SPEC,
+    &lm_main::SPEC,
+    &lm_command::SPEC,
+    &litert_benchmark::SPEC,
+    &tflite_benchmark::SPEC,
+];
+
+/// Refuses an unknown engine, and a cell that the named engine cannot run. Touches no device.
+pub fn check(plan: &DevicePlan) -> Result<()> {
+    let name = plan.engine.as_deref();
+    let programs = PROGRAMS.map(|spec| spec.program.name());
+    let is_unknown = |name: &&str| !programs.contains(name);
+    let named = name.filter(|name| ![builtin::NAME, GOOGLE].contains(name));
+    if let Some(name) = named
+        .into_iter()
+        .chain(plan.profile.programs.keys().map(String::as_str))
+        .find(is_unknown)
+    {
+        bail!(
+            "there is no engine {name:?}; choose from {}, {GOOGLE}, {}",
+            builtin::NAME,
+            programs.join(", ")
+        );
+    }
+    for cell in &plan.cells {
+        if let Some(spec) = name.and_then(|name| program(name, cell)) {
+            spec.conditions_for(cell)?;
+        }
+    }
+    Ok(())
+}
+
+/// The engine for a cell, with its files on this computer. Nothing is pushed yet.
+pub fn choose(need: &Need) -> Result<Box<dyn Engine>> {
+    let npu = Npu::prepare(need)?;
+    let has_runner =
+        || runner_build::find(&need.device.platform.to_string(), need.profile.is_host()).is_some();
+    let name = need
+        .name
+        .unwrap_or_else(|| if has_runner() { builtin::NAME } else { GOOGLE });
+    Ok(match program(name, need.cell) {
+        Some(spec) => Box::new(Google::prepare(spec, need, npu)?),
+        None => Box::new(builtin::Builtin::prepare(need, npu)?),
+    })
+}
+
+fn program(name: &str, cell: &Cell) -> Option<&'static Spec> {
+    match name {
+        GOOGLE if cell.subject.is_language_model() => Some(&lm_advanced::SPEC),
+        GOOGLE => Some(&litert_benchmark::SPEC),
+        _ => PROGRAMS
+            .into_iter()
+            .find(|spec| spec.program.name() == name),
+    }
+}

@@ -1,0 +1,116 @@
+//! What the lab asks of an engine, and what it gets back.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::device::{Device, Finished, Identity, Launch};
+use crate::parse::Reading;
+use crate::plan::profile::Profile;
+use crate::plan::{Cell, HostFile};
+use crate::record::{Conditions, EngineInfo, Exit};
+use crate::runner::wire::{Effort, Task};
+use crate::transport::{Cancel, Fault};
+
+/// A program that can run one cell on one device.
+pub trait Engine {
+    fn info(&self) -> &EngineInfo;
+
+    fn capabilities(&self) -> Capabilities;
+
+    /// The files that are staged together in one folder before each launch.
+    fn files(&self) -> &[HostFile];
+
+    /// The conditions under which it really runs, if it cannot keep all of the cell's.
+    fn conditions(&self) -> Option<&Conditions> {
+        None
+    }
+
+    /// The command that lists its flags, for [`Request::help`].
+    fn help(&self, _engine_dir: &str) -> Option<Invocation> {
+        None
+    }
+
+    fn invocation(&self, request: &Request) -> Result<Invocation>;
+
+    /// Starts the program and waits until it ends.
+    fn launch(&self, device: &Device, launch: &Launch, _: &Request) -> Result<Finished, Fault> {
+        device.launch(launch)
+    }
+
+    /// An error here is a lab fault: the program itself could not start.
+    fn read(&self, capture: &Capture) -> Result<Reading>;
+}
+
+/// What an engine can do besides timing a model on inputs of its own.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Capabilities {
+    /// It saves a graph's outputs, and answers prompts.
+    pub outputs: bool,
+    /// It takes the user's input files, shapes and text.
+    pub inputs: bool,
+    /// It times each op.
+    pub profile: bool,
+    /// It works without a break, and notes its rate as it goes.
+    pub sustained: bool,
+    /// It keeps the runtime's caches in [`Request::cache_dir`].
+    pub caches: bool,
+    /// It serves its files from this computer. Nothing is staged on the device, and every path in
+    /// its requests and invocations is a path on this computer.
+    pub files_on_host: bool,
+    /// Logging the placement slows it down, so that is done in an untimed launch of its own.
+    pub placement_launch: bool,
+}
+
+/// One launch. Paths are on the device.
+pub struct Request<'a> {
+    /// The cell's conditions, unless a check needs others.
+    pub conditions: &'a Conditions,
+    pub effort: Effort,
+    pub model: &'a str,
+    /// The folder that holds [`Engine::files`].
+    pub engine_dir: &'a str,
+    /// What [`Engine::help`] printed.
+    pub help: &'a str,
+    /// An empty folder for this launch alone.
+    pub scratch: &'a str,
+    /// A folder that is kept between a cell's launches. `None` turns the runtime's caches off.
+    pub cache_dir: Option<&'a str>,
+    /// The inputs or prompts, and where the outputs go.
+    pub task: Task,
+    /// This is the launch that [`Capabilities::placement_launch`] asks for.
+    #[allow(dead_code)]
+    pub logs_placement: bool,
+}
+
+#[derive(Default)]
+pub struct Invocation {
+    pub program: String,
+    pub args: Vec<String>,
+    pub env: Vec<(String, String)>,
+    /// Files to write first.
+    pub writes: Vec<(String, Vec<u8>)>,
+    /// A file in which the program states its result. It is kept, under its own extension.
+    pub result: Option<String>,
+    /// Standard output may hold a model's reply, which must never be read as a log.
+    pub keeps_stdout_apart: bool,
+}
+
+/// What a launch left on this computer.
+pub struct Capture<'a> {
+    pub log: &'a Path,
+    pub stdout: &'a Path,
+    pub result: Option<&'a Path>,
+    pub exit: Exit,
+}
+
+/// What an engine is chosen for.
+pub struct Need<'a> {
+    pub name: Option<&'a str>,
+    pub cell: &'a Cell,
+    pub device: &'a Identity,
+    pub profile: &'a Profile,
+    pub cancel: &'a Cancel,
+    /// Is called with what is being downloaded, the bytes received and the bytes expected.
+    pub progress: &'a dyn Fn(&str, u64, u64),
+}

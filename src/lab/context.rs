@@ -1,0 +1,18 @@
+//! What all the devices of one run share.
+
+use super::command::Flag;
+use super::event::Listener;
+use super::method::Method;
+use super::run::Run;
+use crate::store::Store;
+use crate::transport::Cancel;
+
+pub struct Lab<'a> {
+    pub method: Method,
+    pub run: Run,
+    /// The flags that the user typed, for the command that repeats a measurement.
+    pub flags: Vec<Flag>,
+    pub store: &'a Store,
+    pub cancel: Cancel,
+    pub listener: &'a dyn Listener,
+}

@@ -1,0 +1,23 @@
+//! How to measure.
+
+use std::time::Duration;
+
+#[derive(Clone, Debug)]
+pub struct Method {
+    pub repeats: u32,
+    /// Once a batch has taken this long, this many rounds are enough.
+    pub patience: Option<(Duration, u32)>,
+    /// The least time that one launch spends on timed work.
+    pub sample_time: Duration,
+    /// The time limit for one launch.
+    pub timeout: Duration,
+    /// How long to wait for a device to cool; zero measures it as it is.
+    pub cool_limit: Duration,
+    /// How long to wait for a lost device.
+    pub return_limit: Duration,
+    pub sustained: Option<Duration>,
+    /// Time each op, in a launch of its own.
+    pub profile: bool,
+    /// Decides the order of the launches.
+    pub seed: u64,
+}
