@@ -4,7 +4,7 @@ use half::{bf16, f16};
 
 use crate::record::display::percent;
 use crate::record::{Accelerator, Conditions, Parity, Precision};
-use crate::runner::wire::{Element, Output};
+use crate::runner::wire::{Element, Port};
 
 /// Rounding at each of several quantised layers moves a result by this many steps.
 const QUANTISATION_STEPS: f64 = 3.0;
@@ -14,7 +14,7 @@ const SMALLEST_REFERENCE: f64 = 1e-9;
 /// The output tensors of one inference.
 #[derive(Debug)]
 pub struct Outputs {
-    pub tensors: Vec<Output>,
+    pub tensors: Vec<Port>,
     /// Their bytes, end to end.
     pub bytes: Vec<u8>,
 }
@@ -48,8 +48,8 @@ impl Outputs {
         let mut rest = self.bytes.as_slice();
         self.tensors.iter().map(move |about| {
             let bytes;
-            rest = rest.get(size_of::<u64>()..).unwrap_or_default();
-            (bytes, rest) = rest.split_at(about.bytes.min(rest.len()));
+            let (size, after) = rest.split_first_chunk().unwrap_or((&[0; 8], &[]));
+            (bytes, rest) = after.split_at((u64::from_le_bytes(*size) as usize).min(after.len()));
             Tensor { about, bytes }
         })
     }
@@ -78,7 +78,7 @@ impl Outputs {
 }
 
 struct Tensor<'a> {
-    about: &'a Output,
+    about: &'a Port,
     bytes: &'a [u8],
 }
 
@@ -210,10 +210,9 @@ mod tests {
 
     fn one(element: Element, quantization: Option<(f32, i64)>, bytes: Vec<u8>) -> Outputs {
         Outputs {
-            tensors: vec![Output {
+            tensors: vec![Port {
                 name: "y".into(),
                 element,
-                bytes: bytes.len(),
                 shape: Vec::new(),
                 quantization,
             }],

@@ -236,6 +236,7 @@ impl<'a> LaunchSpec<'a> {
             inputs.entry(name.clone()).or_default().shape = Some(shape.clone());
         }
         Task::Graph(GraphTask {
+            model_prefix: None,
             signature: conditions.signature.clone(),
             inputs,
             seeding: self.seeding,

@@ -1,8 +1,10 @@
 //! The built-in runner: its report, laid over the runtime's log.
 
+use std::borrow::Cow;
+
 use super::{Facts, LogError, Step, read_launch};
 use crate::record::{Evidence, Exit, Metric};
-use crate::runner::wire::{CHECK_BEGINS, Report, Stage};
+use crate::runner::wire::{CHECK_BEGINS, INTERPRETER_BEGINS, Report, Stage};
 
 /// Everything that one live launch tells.
 #[derive(Debug, Default)]
@@ -36,7 +38,8 @@ pub fn read(log: &[u8], report: Option<&[u8]>, exit: Exit) -> Result<Reading, Ru
             said.map_or_else(|| format!("exit status {code}"), String::from),
         ));
     }
-    let check_begins = memchr::memmem::find(log, CHECK_BEGINS.as_bytes()).unwrap_or(log.len());
+    let log = without_abandoned_attempt(log, report.used_interpreter);
+    let check_begins = memchr::memmem::find(&log, CHECK_BEGINS.as_bytes()).unwrap_or(log.len());
     let (timed_part, checked_part) = log.split_at(check_begins);
     let mut facts = read_launch(timed_part)?;
     let is_measured = report.stage >= Stage::Check;
@@ -71,6 +74,18 @@ pub fn read(log: &[u8], report: Option<&[u8]>, exit: Exit) -> Result<Reading, Ru
         report,
         check_failure,
     })
+}
+
+/// When the runner tries LiteRT's interpreter after a compiled model, only one of the two attempts
+/// counts: the second if it worked, and otherwise the first. Lines keep their numbers.
+fn without_abandoned_attempt(log: &[u8], used_interpreter: bool) -> Cow<'_, [u8]> {
+    let begins = memchr::memmem::find(log, INTERPRETER_BEGINS.as_bytes());
+    let (compiled, interpreted) = log.split_at(begins.unwrap_or(log.len()));
+    if !used_interpreter {
+        return compiled.into();
+    }
+    let line_ends = compiled.iter().filter(|&&byte| byte == b'\n');
+    line_ends.chain(interpreted).copied().collect()
 }
 
 fn failure_at(stage: Stage) -> Option<Step> {

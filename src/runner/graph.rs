@@ -1,14 +1,14 @@
-//! Runs one signature of a `.tflite` model.
+//! Measures a graph, in the same way on every runtime.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{BufWriter, Write};
+use std::os::unix::fs::FileExt;
 use std::time::Instant;
 
-use super::library::Library;
-use super::litert::{Model, Signature};
+use super::journal::Journal;
 use super::timing::{self, Counts, Work, quantile};
-use super::wire::{Backend, Effort, GraphTask, Job, Output, Report, Stage};
-use super::{Journal, Outcome, inputs, profiler};
+use super::wire::{Effort, Element, GraphTask, Kernel, Port, Report};
+use super::{Result, seeded};
 
 const COUNTS: Counts = Counts {
     window: 5,
@@ -16,35 +16,70 @@ const COUNTS: Counts = Counts {
     wanted: 50,
 };
 
-pub fn run(library: &Library, job: &Job, task: &GraphTask, journal: &mut Journal) -> Outcome {
-    journal.enter(Stage::Load)?;
-    let started = Instant::now();
-    let model = Model::load(library, job)?;
-    let loading = started.elapsed();
+/// A graph that a runtime has made ready to run, with its inputs at their final shapes.
+pub trait Session {
+    fn inputs(&self) -> &[Port];
 
-    journal.enter(Stage::Compile)?;
-    let started = Instant::now();
-    let compiled = model.compile(job.backend, &settings(job))?;
-    journal.report.init_ms = Some((loading + started.elapsed()).as_secs_f64() * 1e3);
-    journal.report.all_off_cpu = compiled.all_off_cpu().ok();
+    /// Lets `fill` write the memory of the input at `position`.
+    fn write(&self, position: usize, fill: &dyn Fn(&mut [u8]) -> Result) -> Result;
 
-    journal.enter(Stage::Invoke)?;
-    let signature = compiled.signature(task.signature.as_deref())?;
-    fill_inputs(&signature, task)?;
-    let first_seconds = infer(&signature)?;
-    // Saved before any repeat, so that a model with state gives the same outputs at any effort.
-    if let Some(path) = &task.outputs {
-        journal.report.outputs = save_outputs(&signature, path)?;
+    /// Sets every element of a string input.
+    fn write_text(&self, position: usize, text: &str) -> Result;
+
+    /// Runs the graph, and returns only when the outputs are in the CPU's memory.
+    fn infer(&self) -> Result;
+
+    /// Shows `read` each output of the last inference.
+    fn read_outputs(&self, read: &mut dyn FnMut(&Port, &[u8]) -> Result) -> Result;
+
+    /// The kernels of one inference, with their times.
+    fn profile(&self) -> Result<Vec<Kernel>> {
+        Err("this model cannot be profiled on this runtime".into())
     }
+}
+
+/// The first inference, and the samples whose outputs are wanted. These come before any timed
+/// pass, so that a model with state gives the same outputs at any effort.
+pub fn run_samples(session: &dyn Session, task: &GraphTask, report: &mut Report) -> Result {
+    fill_inputs(session, task, 0)?;
+    report.note("first_inference_ms", timed_inference(session)? * 1e3);
+    let mut outputs = Vec::new();
+    session.read_outputs(&mut |port, _| {
+        outputs.push(port.clone());
+        Ok(())
+    })?;
+    let Some(path) = &task.outputs else {
+        return Ok(());
+    };
+    let mut file = BufWriter::new(File::create(path)?);
+    for sample in 0..task.samples {
+        if sample > 0 {
+            fill_inputs(session, task, sample)?;
+            session.infer()?;
+        }
+        session.read_outputs(&mut |_, bytes| {
+            file.write_all(&(bytes.len() as u64).to_le_bytes())?;
+            Ok(file.write_all(bytes)?)
+        })?;
+    }
+    file.flush()?;
+    report.outputs = outputs;
+    if task.samples > 1 {
+        fill_inputs(session, task, 0)?;
+    }
+    Ok(())
+}
+
+/// The work that `effort` asks for, after [`run_samples`].
+pub fn measure(session: &dyn Session, effort: Effort, journal: &mut Journal) -> Result {
     let report = &mut journal.report;
-    report.note("first_inference_ms", first_seconds * 1e3);
-    match job.effort {
+    match effort {
         Effort::Once => {}
-        Effort::Profiled => report.kernels = profiler::kernels(&compiled, || infer(&signature))?,
-        Effort::Timed { seconds } => time(&signature, seconds, report)?,
+        Effort::Profiled => report.kernels = session.profile()?,
+        Effort::Timed { seconds } => time(session, seconds, report)?,
         Effort::Sustained { seconds } => {
             let pass = || {
-                infer(&signature).map(|took| Work {
+                timed_inference(session).map(|took| Work {
                     wall_seconds: took,
                     units: 1.0,
                     unit_seconds: took,
@@ -53,69 +88,46 @@ pub fn run(library: &Library, job: &Job, task: &GraphTask, journal: &mut Journal
             (report.rates, report.sustained_units) = timing::sustain(seconds, pass)?;
         }
     }
-    journal.conclude();
+    journal.end_measurement();
     Ok(())
 }
 
-/// The runtime takes its options as TOML, under an identifier for each accelerator.
-fn settings(job: &Job) -> Vec<(&'static str, String)> {
-    let (mut cpu, mut gpu) = (String::new(), String::new());
-    if let Some(threads) = job.threads {
-        cpu += &format!("num_threads = {threads}\n");
-    }
-    if let Some(fp32) = job.fp32 {
-        gpu += &format!("precision = {}\n", if fp32 { 2 } else { 1 });
-    }
-    if let Some(folder) = &job.cache_dir {
-        let weights = serde_json::Value::from(format!("{folder}/weights.xnnpack_cache"));
-        let folder = serde_json::Value::from(folder.as_str());
-        cpu += &format!("weight_cache_file_path = {weights}\n");
-        gpu += &format!("serialization_dir = {folder}\nmodel_cache_key = \"model\"\n");
-        gpu += "serialize_program_cache = true\n";
-    }
-    let mut settings = vec![("xnnpack", cpu)];
-    if job.backend == Backend::Gpu {
-        settings.push(("gpu_options", gpu));
-    }
-    if job.effort == Effort::Profiled {
-        settings.push((profiler::OPTIONS, "enable_profiling = true\n".to_owned()));
-    }
-    settings.retain(|(_, toml)| !toml.is_empty());
-    settings
-}
-
-fn fill_inputs(signature: &Signature, task: &GraphTask) -> Outcome {
-    for (position, input) in signature.inputs.iter().enumerate() {
-        signature.write(input, |bytes| {
-            match task
-                .inputs
-                .get(&input.name)
-                .and_then(|input| input.file.as_ref())
-            {
-                Some(path) => File::open(path)?.read_exact(bytes)?,
-                None => inputs::fill(bytes, input.element, position),
+fn fill_inputs(session: &dyn Session, task: &GraphTask, sample: u64) -> Result {
+    for (position, port) in session.inputs().iter().enumerate() {
+        let file = (task.inputs.get(&port.name)).and_then(|input| input.file.as_ref());
+        match (port.element, file) {
+            (Element::String, Some(file)) => {
+                session.write_text(position, &std::fs::read_to_string(file)?)
             }
-            Ok(())
-        })?;
+            (Element::String, None) => session.write_text(position, seeded::TEXT),
+            (_, Some(file)) => session.write(position, &|bytes| read_sample(file, sample, bytes)),
+            (_, None) => session.write(position, &|bytes| {
+                seeded::fill(bytes, port, position, sample, task.seeding);
+                Ok(())
+            }),
+        }?;
     }
     Ok(())
 }
 
-/// The seconds of one inference, until every output has been read back.
-fn infer(signature: &Signature) -> Outcome<f64> {
+fn read_sample(path: &str, sample: u64, bytes: &mut [u8]) -> Result {
+    let (file, size) = (File::open(path)?, bytes.len() as u64);
+    let serves_all = file.metadata()?.len() == size;
+    Ok(file.read_exact_at(bytes, if serves_all { 0 } else { sample * size })?)
+}
+
+/// The seconds that one inference takes.
+fn timed_inference(session: &dyn Session) -> Result<f64> {
     let started = Instant::now();
-    signature.submit()?;
-    for output in &signature.outputs {
-        signature.read(output, |_| Ok(()))?;
-    }
+    session.infer()?;
     Ok(started.elapsed().as_secs_f64())
 }
 
-fn time(signature: &Signature, seconds: f64, report: &mut Report) -> Outcome {
-    report.settled = timing::warm_up(&COUNTS, || infer(signature))?;
+fn time(session: &dyn Session, seconds: f64, report: &mut Report) -> Result {
+    report.settled = timing::warm_up(&COUNTS, || timed_inference(session))?;
     let mut latencies_ms = Vec::new();
     timing::repeat(&COUNTS, seconds, || {
-        infer(signature).inspect(|took| latencies_ms.push(took * 1e3))
+        timed_inference(session).inspect(|took| latencies_ms.push(took * 1e3))
     })?;
     report.note("inferences", latencies_ms.len() as f64);
     report.note("latency_p50_ms", quantile(&mut latencies_ms, 0.5));
@@ -123,19 +135,16 @@ fn time(signature: &Signature, seconds: f64, report: &mut Report) -> Outcome {
     Ok(())
 }
 
-fn save_outputs(signature: &Signature, path: &str) -> Outcome<Vec<Output>> {
-    let mut file = File::create(path)?;
-    let mut outputs = Vec::new();
-    for buffer in &signature.outputs {
-        file.write_all(&(buffer.bytes as u64).to_le_bytes())?;
-        signature.read(buffer, |bytes| Ok(file.write_all(bytes)?))?;
-        outputs.push(Output {
-            name: buffer.name.clone(),
-            element: buffer.element,
-            bytes: buffer.bytes,
-            shape: Vec::new(),
-            quantization: buffer.quantization,
-        });
+/// Strings in the layout of [`Element::String`].
+pub fn packed_strings(texts: &[&[u8]]) -> Vec<u8> {
+    let mut offset = size_of::<u32>() * (texts.len() + 2);
+    let mut header = vec![texts.len(), offset];
+    for text in texts {
+        offset += text.len();
+        header.push(offset);
     }
-    Ok(outputs)
+    let header = header
+        .into_iter()
+        .flat_map(|word| (word as u32).to_le_bytes());
+    header.chain(texts.concat()).collect()
 }

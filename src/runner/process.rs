@@ -1,14 +1,38 @@
 //! What the operating system knows about this process.
 #![allow(unsafe_code)]
 
+use std::path::Path;
+
+fn status_field(process: &Path, key: &str) -> Option<String> {
+    let status = std::fs::read_to_string(process.join("status")).ok()?;
+    Some(
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix(key))?
+            .trim()
+            .to_owned(),
+    )
+}
+
+/// The CPUs that any of its threads may use, as a hexadecimal mask, unless that is all of them.
+/// A runtime may widen the mask that the process was started with.
+pub fn affinity() -> Option<String> {
+    let threads = std::fs::read_dir("/proc/self/task").ok()?.flatten();
+    let masks = threads.filter_map(|thread| {
+        let digits = status_field(&thread.path(), "Cpus_allowed:")?.replace(',', "");
+        u128::from_str_radix(&digits, 16).ok()
+    });
+    let mask = masks.reduce(|all, mask| all | mask)?;
+    // SAFETY: the call has no preconditions.
+    let online = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
+    (libc::c_long::from(mask.count_ones() as u8) < online).then(|| format!("{mask:x}"))
+}
+
 /// The most memory ever resident, in MiB. Memory that a driver keeps for a GPU or NPU is not in it.
 #[cfg(not(target_os = "macos"))]
 pub fn peak_memory_mb() -> Option<f64> {
     // Not getrusage: its peak survives exec, so it would count the parent's memory.
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let line = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmHWM:"))?;
+    let line = status_field(Path::new("/proc/self"), "VmHWM:")?;
     let kib: f64 = line.split_whitespace().next()?.parse().ok()?;
     Some(kib / 1024.0)
 }

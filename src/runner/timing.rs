@@ -1,6 +1,6 @@
 //! How often a pass is repeated, and what is kept of its times.
 
-use super::Outcome;
+use super::Result;
 
 /// Warm-up ends here even if the latency is still falling.
 const WARM_UP_SECONDS: f64 = 2.0;
@@ -21,7 +21,7 @@ pub struct Counts {
 
 /// Repeats `pass`, which gives its seconds, until it gets no faster.
 /// `None`: too few passes fit in the budget to tell.
-pub fn warm_up(counts: &Counts, mut pass: impl FnMut() -> Outcome<f64>) -> Outcome<Option<bool>> {
+pub fn warm_up(counts: &Counts, mut pass: impl FnMut() -> Result<f64>) -> Result<Option<bool>> {
     let (mut spent, mut window, mut previous, mut settled) = (0.0, Vec::new(), None, None);
     while spent < WARM_UP_SECONDS && settled != Some(true) {
         let seconds = pass()?;
@@ -38,7 +38,7 @@ pub fn warm_up(counts: &Counts, mut pass: impl FnMut() -> Outcome<f64>) -> Outco
 }
 
 /// Repeats `pass` for at least `seconds`, and until `counts` are met.
-pub fn repeat(counts: &Counts, seconds: f64, mut pass: impl FnMut() -> Outcome<f64>) -> Outcome {
+pub fn repeat(counts: &Counts, seconds: f64, mut pass: impl FnMut() -> Result<f64>) -> Result {
     let (mut spent, mut done) = (0.0, 0);
     while done < counts.fewest
         || spent < seconds
@@ -61,8 +61,8 @@ pub struct Work {
 /// Works for `seconds`; gives the end of each stretch with its rate, and the units of work done.
 pub fn sustain(
     seconds: f64,
-    mut pass: impl FnMut() -> Outcome<Work>,
-) -> Outcome<(Vec<(f64, f64)>, f64)> {
+    mut pass: impl FnMut() -> Result<Work>,
+) -> Result<(Vec<(f64, f64)>, f64)> {
     let (mut rates, mut now, mut all_units) = (Vec::new(), 0.0, 0.0);
     while now < seconds {
         let (end, mut units, mut unit_seconds) = (now + seconds / STRETCHES, 0.0, 0.0);

@@ -3,6 +3,7 @@
 //! Reports are kept with measurements: add fields to [`Report`], and rename none.
 
 use std::collections::BTreeMap;
+use std::num::TryFromIntError;
 
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +12,9 @@ pub const START_WORD: &str = "__runner";
 
 /// Logged between the timed work and the generation check, whose errors are not the benchmark's.
 pub const CHECK_BEGINS: &str = "bench-runner: the generation check begins";
+
+/// Logged when the runner gives up on LiteRT's compiled model, and starts again in the interpreter.
+pub const INTERPRETER_BEGINS: &str = "bench-runner: trying the classic interpreter";
 
 /// Begins the line in which the figures are repeated for a reader of the log.
 pub const FIGURES_BEGIN: &str = "bench-runner: measured";
@@ -82,6 +86,9 @@ pub struct GraphTask {
     /// By input name. An input that is not listed is seeded, at the size that the model gives it.
     pub inputs: BTreeMap<String, Input>,
     pub seeding: Seeding,
+    /// A file whose bytes go before the model's. It holds a new root that points into the model, so
+    /// that other tensors become outputs without the weights being sent again.
+    pub model_prefix: Option<String>,
     /// How many samples are run to fill `outputs`. Timed passes all use the first.
     pub samples: u64,
     /// The file for the outputs. For each sample and each output in turn, it holds the number of
@@ -95,9 +102,22 @@ impl Default for GraphTask {
             signature: None,
             inputs: BTreeMap::new(),
             seeding: Seeding::default(),
+            model_prefix: None,
             samples: 1,
             outputs: None,
         }
+    }
+}
+
+impl GraphTask {
+    /// The shape that was chosen for an input, in the type that runtimes take.
+    pub(super) fn sizes_of(&self, input: &str) -> Result<Option<Vec<i32>>, TryFromIntError> {
+        let shape = self
+            .inputs
+            .get(input)
+            .and_then(|input| input.shape.as_ref());
+        let sizes = shape.map(|shape| shape.iter().map(|&size| size.try_into()).collect());
+        sizes.transpose()
     }
 }
 
@@ -152,7 +172,8 @@ pub struct Report {
     pub rates: Vec<(f64, f64)>,
     /// The inferences or decoded tokens of the whole sustained run.
     pub sustained_units: f64,
-    pub outputs: Vec<Output>,
+    /// As they were for the first sample.
+    pub outputs: Vec<Port>,
     /// One for each prompt that was answered.
     pub replies: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -161,6 +182,7 @@ pub struct Report {
     /// The OpenCL device. On other interfaces the runtime's log names the GPU.
     pub gpu: Option<Gpu>,
     /// The CPUs that the process was allowed at the end of the timed work, as a hexadecimal mask.
+    /// `None` if it was allowed all of them.
     pub affinity: Option<String>,
     pub npu_power_mode: Option<String>,
     /// The model ran in LiteRT's classic interpreter, as strings and computed output shapes need.
@@ -216,14 +238,13 @@ pub struct Kernel {
     pub ms: f64,
 }
 
-/// One output, as it was for the first sample.
+/// An input or output of a graph.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Output {
+pub struct Port {
     pub name: String,
     pub element: Element,
     #[serde(default)]
     pub shape: Vec<usize>,
-    pub bytes: usize,
     /// (scale, zero point)
     pub quantization: Option<(f32, i64)>,
 }

@@ -1,14 +1,15 @@
-//! Runs a `.litertlm` bundle: the timed turns, then the real prompts.
+//! Runs a `.litertlm` bundle: the timed turns, then the text to score and the real prompts.
 
 use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use super::library::Library;
-use super::litert_lm::{Engine, Mode, Turn};
-use super::timing::{self, Counts, Work, quantile};
-use super::wire::{CHECK_BEGINS, Effort, Job, LanguageTask, Report, Stage};
-use super::{Journal, Outcome};
+use super::lm_engine::{Engine, Mode, Turn};
+use super::scoring;
+use crate::runner::Result;
+use crate::runner::journal::Journal;
+use crate::runner::timing::{self, Counts, Work, quantile};
+use crate::runner::wire::{CHECK_BEGINS, Effort, Job, LanguageTask, Report, Stage};
 
 /// A turn is itself hundreds of inferences, so one is enough.
 const COUNTS: Counts = Counts {
@@ -18,12 +19,12 @@ const COUNTS: Counts = Counts {
 };
 const REPLY_TOKENS: i32 = 96;
 
-pub fn run(library: &Library, job: &Job, task: &LanguageTask, journal: &mut Journal) -> Outcome {
-    journal.enter(Stage::CreateEngine)?;
-    // The runtime's own figure adds up phases that overlap.
-    let started = Instant::now();
-    let engine = Engine::create(library, job, task, Mode::Benchmark)?;
-    journal.report.init_ms = Some(started.elapsed().as_secs_f64() * 1e3);
+pub fn run(job: &Job, task: &LanguageTask, journal: &mut Journal) -> Result {
+    // Timed by our clock, since the runtime's own figure adds up phases that overlap.
+    let engine = journal.start_up(Stage::CreateEngine, || {
+        Engine::create(job, task, Mode::Benchmark)
+    })?;
+    super::note_gpu(job, journal);
 
     journal.enter(Stage::Invoke)?;
     let report = &mut journal.report;
@@ -52,15 +53,20 @@ pub fn run(library: &Library, job: &Job, task: &LanguageTask, journal: &mut Jour
             })?;
         }
     }
-    journal.conclude();
-    if task.prompts.is_empty() {
+    journal.end_measurement();
+    if task.prompts.is_empty() && task.text.is_none() {
         return Ok(());
     }
 
     journal.enter(Stage::Check)?;
     eprintln!("\n{CHECK_BEGINS}");
     engine.close()?;
-    let engine = Engine::create(library, job, task, Mode::Chat)?;
+    let engine = Engine::create(job, task, Mode::Chat)?;
+    if let Some(path) = &task.text {
+        let text = std::fs::read_to_string(path)?;
+        journal.report.text_score = Some(scoring::score(&engine, &text, task.context_length)?);
+        journal.save()?;
+    }
     for prompt in &task.prompts {
         let message = json!({"role": "user", "content": [{"type": "text", "text": prompt}]});
         let reply = engine.chat(&message.to_string(), REPLY_TOKENS)?;
@@ -73,7 +79,7 @@ pub fn run(library: &Library, job: &Job, task: &LanguageTask, journal: &mut Jour
     Ok(())
 }
 
-fn timed_turn(engine: &Engine) -> Outcome<(f64, Turn)> {
+fn timed_turn(engine: &Engine) -> Result<(f64, Turn)> {
     let started = Instant::now();
     let turn = engine.turn()?;
     Ok((started.elapsed().as_secs_f64(), turn))

@@ -1,18 +1,14 @@
 //! The time of each kernel, from the runtime's profiler.
 #![allow(unsafe_code)]
 
-use std::ffi::{c_char, c_int};
-use std::ptr::null_mut;
+use std::ffi::c_int;
 use std::time::{Duration, Instant};
 
-use super::Outcome;
-use super::library::{Handle, call, owned_text};
-use super::litert::{Compiled, check, checked};
-use super::timing::quantile;
-use super::wire::Kernel;
-
-/// The identifier of the options that switch the profiler on.
-pub const OPTIONS: &str = "runtime_options_string";
+use super::api::{self, ProfiledEvent};
+use crate::runner::Result;
+use crate::runner::ffi::{Handle, owned_text, written};
+use crate::runner::timing::quantile;
+use crate::runner::wire::Kernel;
 
 const MOST_PASSES: usize = 15;
 const ENOUGH_TIME: Duration = Duration::from_secs(3);
@@ -20,21 +16,8 @@ const ENOUGH_TIME: Duration = Duration::from_secs(3);
 const NODE_EVENT: c_int = 2;
 const DELEGATE_KERNEL_EVENTS: [c_int; 2] = [4, 8];
 
-/// `ProfiledEventData`.
-#[repr(C)]
-struct Event {
-    tag: *const c_char,
-    kind: c_int,
-    start_us: u64,
-    elapsed_us: u64,
-    memory: [usize; 6],
-    node: u64,
-    subgraph: u64,
-    source: c_int,
-}
-
 /// The kernels of one inference in order, each with its median time over several.
-pub fn kernels(compiled: &Compiled, infer: impl Fn() -> Outcome<f64>) -> Outcome<Vec<Kernel>> {
+pub fn kernels(compiled: Handle, infer: impl Fn() -> Result) -> Result<Vec<Kernel>> {
     let started = Instant::now();
     let mut kernels = pass(compiled, &infer)?;
     let mut times: Vec<_> = kernels.iter().map(|kernel| vec![kernel.ms]).collect();
@@ -51,23 +34,20 @@ pub fn kernels(compiled: &Compiled, infer: impl Fn() -> Outcome<f64>) -> Outcome
     Ok(kernels)
 }
 
-fn pass(compiled: &Compiled, infer: impl Fn() -> Outcome<f64>) -> Outcome<Vec<Kernel>> {
-    let (library, compiled) = compiled.parts();
-    let (mut profiler, mut count) = (null_mut(), 0);
-    let mut events = Vec::<Event>::new();
-    // SAFETY: the handles are live, `Event` has the runtime's layout, and the runtime fills in
-    // all `count` of them.
+fn pass(compiled: Handle, infer: impl Fn() -> Result) -> Result<Vec<Kernel>> {
+    let mut events = Vec::new();
+    // SAFETY: the compiled model is live, and the runtime fills in all `count` events.
     unsafe {
-        checked!(library, LiteRtCompiledModelGetProfiler(compiled => Handle, &mut profiler => *mut Handle));
-        checked!(library, LiteRtStartProfiler(profiler => Handle));
+        let profiler = written(|out| api::LiteRtCompiledModelGetProfiler(compiled, out))?;
+        api::LiteRtStartProfiler(profiler)?;
         infer()?;
-        checked!(library, LiteRtGetNumProfilerEvents(profiler => Handle, &mut count => *mut c_int));
+        let count = written(|out| api::LiteRtGetNumProfilerEvents(profiler, out))?;
         events.reserve(usize::try_from(count)?);
-        checked!(library, LiteRtGetProfilerEvents(profiler => Handle, count => c_int, events.as_mut_ptr() => *mut Event));
+        api::LiteRtGetProfilerEvents(profiler, count, events.as_mut_ptr())?;
         events.set_len(usize::try_from(count)?);
     }
     events.retain(|event| event.kind == NODE_EVENT || DELEGATE_KERNEL_EVENTS.contains(&event.kind));
-    let kernel = |event: Event| Kernel {
+    let kernel = |event: ProfiledEvent| Kernel {
         // SAFETY: the profiler keeps its tags until it is started again.
         name: unsafe { owned_text(event.tag) },
         node: (event.kind == NODE_EVENT).then_some((event.subgraph as usize, event.node as usize)),

@@ -1,0 +1,57 @@
+//! The report, saved at every stage so that a crash or a hang still shows how far the job came.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use super::wire::{FIGURES_BEGIN, Report, Stage};
+use super::{Result, process};
+
+pub struct Journal {
+    path: PathBuf,
+    pub report: Report,
+}
+
+impl Journal {
+    pub fn new(path: &str) -> Self {
+        Self {
+            path: path.into(),
+            report: Report::default(),
+        }
+    }
+
+    pub fn enter(&mut self, stage: Stage) -> Result {
+        self.report.stage = stage;
+        self.save()
+    }
+
+    /// Enters `stage`, does `work`, and adds its time to the start-up time.
+    pub fn start_up<T>(&mut self, stage: Stage, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.enter(stage)?;
+        let started = Instant::now();
+        let done = work()?;
+        *self.report.init_ms.get_or_insert(0.0) += started.elapsed().as_secs_f64() * 1e3;
+        Ok(done)
+    }
+
+    /// Ends the measured part of the job, and repeats its figures in the log.
+    pub fn end_measurement(&mut self) {
+        let report = &mut self.report;
+        report.affinity = process::affinity();
+        if let Some(peak) = process::peak_memory_mb() {
+            report.note("peak_mem_mb", peak);
+        }
+        let init = report.init_ms.as_ref().map(|ms| ("init_ms", ms));
+        let figures = (report.figures.iter()).map(|(name, value)| (name.as_str(), value));
+        let words: Vec<_> = figures
+            .chain(init)
+            .map(|(name, value)| format!("{name}={}", *value as f32))
+            .collect();
+        eprintln!("\n{FIGURES_BEGIN} {}", words.join(" "));
+    }
+
+    pub fn save(&self) -> Result {
+        let partial = self.path.with_extension("partial");
+        std::fs::write(&partial, serde_json::to_vec_pretty(&self.report)?)?;
+        Ok(std::fs::rename(partial, &self.path)?)
+    }
+}

@@ -1,0 +1,124 @@
+//! One signature in LiteRT's classic interpreter, which runs on the CPU.
+#![allow(unsafe_code)]
+
+use std::ffi::c_int;
+
+use super::api::*;
+use super::model::Signature;
+use crate::runner::Result;
+use crate::runner::ffi::{Handle, leaked, memory, owned_text};
+use crate::runner::graph::{Session, packed_strings};
+use crate::runner::wire::{GraphTask, Job, Port};
+
+pub struct Interpreter {
+    runner: Handle,
+    inputs: Vec<Port>,
+}
+
+impl Interpreter {
+    pub fn open(job: &Job, task: &GraphTask, signature: &Signature) -> Result<Self> {
+        // SAFETY: no object is ever deleted, and positions are below the count.
+        unsafe {
+            let model = TfLiteModelCreateFromFile(leaked(&job.model)?)?;
+            let options = TfLiteInterpreterOptionsCreate()?;
+            if let Some(threads) = job.threads {
+                TfLiteInterpreterOptionsSetNumThreads(options, threads.try_into()?)?;
+            }
+            let interpreter = TfLiteInterpreterCreate(model, options)?;
+            let runner = TfLiteInterpreterGetSignatureRunner(interpreter, leaked(&signature.key)?)?;
+            let mut inputs = Vec::new();
+            for position in 0..TfLiteSignatureRunnerGetInputCount(runner)? as c_int {
+                let name = TfLiteSignatureRunnerGetInputName(runner, position)?;
+                if let Some(sizes) = task.sizes_of(&owned_text(name))? {
+                    TfLiteSignatureRunnerResizeInputTensor(
+                        runner,
+                        name,
+                        sizes.as_ptr(),
+                        sizes.len() as c_int,
+                    )?;
+                }
+                inputs.push(port(
+                    owned_text(name),
+                    TfLiteSignatureRunnerGetInputTensor(runner, name)?,
+                )?);
+            }
+            TfLiteSignatureRunnerAllocateTensors(runner)?;
+            Ok(Self { runner, inputs })
+        }
+    }
+
+    /// Looked up each time, because a tensor moves when the graph gains others.
+    fn input(&self, position: usize) -> Result<Handle> {
+        // SAFETY: the runner is live, and has an input at each position of `inputs`.
+        unsafe {
+            let name = TfLiteSignatureRunnerGetInputName(self.runner, position as c_int)?;
+            TfLiteSignatureRunnerGetInputTensor(self.runner, name)
+        }
+    }
+}
+
+/// # Safety
+/// `tensor` must be live.
+unsafe fn port(name: String, tensor: Handle) -> Result<Port> {
+    // SAFETY: the caller vouches for the tensor, and axes are below its rank.
+    unsafe {
+        let sizes = (0..TfLiteTensorNumDims(tensor)?)
+            .map(|axis| Ok(TfLiteTensorDim(tensor, axis)?.try_into()?));
+        Ok(Port {
+            name,
+            element: element(TfLiteTensorType(tensor)?),
+            shape: sizes.collect::<Result<_>>()?,
+            quantization: TfLiteTensorQuantizationParams(tensor)?,
+        })
+    }
+}
+
+/// # Safety
+/// `tensor` must be live, and no inference may run during `'a`.
+unsafe fn data<'a>(tensor: Handle) -> Result<&'a mut [u8]> {
+    // SAFETY: the caller vouches for it.
+    unsafe {
+        Ok(memory(
+            TfLiteTensorData(tensor)?,
+            TfLiteTensorByteSize(tensor)?,
+        ))
+    }
+}
+
+impl Session for Interpreter {
+    fn inputs(&self) -> &[Port] {
+        &self.inputs
+    }
+
+    fn write(&self, position: usize, fill: &dyn Fn(&mut [u8]) -> Result) -> Result {
+        // SAFETY: the tensor was just looked up.
+        fill(unsafe { data(self.input(position)?)? })
+    }
+
+    fn write_text(&self, position: usize, text: &str) -> Result {
+        let count = self.inputs[position].shape.iter().product();
+        let packed = packed_strings(&vec![text.as_bytes(); count]);
+        // SAFETY: the tensor was just looked up, and a string tensor owns its memory.
+        unsafe { TfLiteTensorRealloc(packed.len(), self.input(position)?)? };
+        self.write(position, &|mut bytes| {
+            Ok(std::io::Write::write_all(&mut bytes, &packed)?)
+        })
+    }
+
+    fn infer(&self) -> Result {
+        // SAFETY: the runner is live.
+        unsafe { TfLiteSignatureRunnerInvoke(self.runner) }
+    }
+
+    fn read_outputs(&self, read: &mut dyn FnMut(&Port, &[u8]) -> Result) -> Result {
+        // SAFETY: the runner is live, and positions are below the count.
+        unsafe {
+            for position in 0..TfLiteSignatureRunnerGetOutputCount(self.runner)? as c_int {
+                let name = TfLiteSignatureRunnerGetOutputName(self.runner, position)?;
+                let tensor = TfLiteSignatureRunnerGetOutputTensor(self.runner, name)?;
+                read(&port(owned_text(name), tensor)?, data(tensor)?)?;
+            }
+        }
+        Ok(())
+    }
+}

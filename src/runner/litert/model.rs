@@ -1,0 +1,110 @@
+//! Reads and compiles a `.tflite` model. The runtime's objects live until the process ends.
+#![allow(unsafe_code)]
+
+use std::ffi::c_int;
+
+use super::api::*;
+use super::options;
+use crate::runner::Result;
+use crate::runner::ffi::{Handle, leaked, owned_text, written};
+use crate::runner::wire::{Backend, Job};
+
+const COMPILER_PLUGIN_DIR: c_int = 0;
+const DISPATCH_DIR: c_int = 1;
+const COMPILER_CACHE_DIR: c_int = 18;
+
+pub struct Model {
+    environment: Handle,
+    model: Handle,
+}
+
+pub struct Compiled {
+    pub environment: Handle,
+    pub handle: Handle,
+}
+
+pub struct Signature {
+    pub index: usize,
+    pub key: String,
+    pub handle: Handle,
+}
+
+impl Model {
+    pub fn load(job: &Job) -> Result<Self> {
+        let npu_cache = (job.cache_dir.as_ref()).filter(|_| job.backend == Backend::Npu);
+        let npu_libraries = job.npu_library_dir.as_ref();
+        let mut options = Vec::new();
+        for (tag, folder) in [
+            (COMPILER_PLUGIN_DIR, npu_libraries),
+            (DISPATCH_DIR, npu_libraries),
+            (COMPILER_CACHE_DIR, npu_cache),
+        ] {
+            if let Some(folder) = folder {
+                options.push(EnvironmentOption::new(tag, leaked(folder)?));
+            }
+        }
+        let (count, path) = (options.len() as c_int, leaked(&job.model)?);
+        // SAFETY: the options outlive the call, and the strings are never freed.
+        unsafe {
+            let environment = written(|out| LiteRtCreateEnvironment(count, options.as_ptr(), out))?;
+            let model = written(|out| LiteRtCreateModelFromFile(environment, path, out))?;
+            Ok(Self { environment, model })
+        }
+    }
+
+    /// The CPU is always allowed, as it is in an app.
+    pub fn compile(&self, job: &Job) -> Result<Compiled> {
+        extern "C" fn keep(_toml: Handle) {}
+        let accelerators = match job.backend {
+            Backend::Cpu => 1,
+            Backend::Gpu => 1 | 2,
+            Backend::Npu => 1 | 4,
+        };
+        let environment = self.environment;
+        // SAFETY: every handle is the runtime's own, and the strings are never freed.
+        unsafe {
+            let all = written(|out| LiteRtCreateOptions(out))?;
+            LiteRtSetOptionsHardwareAccelerators(all, accelerators)?;
+            for (identifier, toml) in options::of(job) {
+                let (identifier, toml) = (leaked(identifier)?, leaked(&toml)?);
+                let one = written(|out| LiteRtCreateOpaqueOptions(identifier, toml, keep, out))?;
+                LiteRtAddOpaqueOptions(all, one)?;
+            }
+            let handle =
+                written(|out| LiteRtCreateCompiledModel(environment, self.model, all, out))?;
+            Ok(Compiled {
+                environment,
+                handle,
+            })
+        }
+    }
+
+    /// With no name, the first.
+    pub fn signature(&self, wanted: Option<&str>) -> Result<Signature> {
+        // SAFETY: the model is live, indices are below its count, and it owns the keys.
+        unsafe {
+            for index in 0..written(|out| LiteRtGetNumModelSignatures(self.model, out))? {
+                let handle = written(|out| LiteRtGetModelSignature(self.model, index, out))?;
+                let key = owned_text(written(|out| LiteRtGetSignatureKey(handle, out))?);
+                if wanted.is_none_or(|wanted| wanted == key) {
+                    return Ok(Signature { index, key, handle });
+                }
+            }
+        }
+        Err(format!("the model has no signature {}", wanted.unwrap_or("at all")).into())
+    }
+}
+
+impl Compiled {
+    /// Fails on runtimes that are older than this question.
+    pub fn all_off_cpu(&self) -> Result<bool> {
+        // SAFETY: the compiled model is live.
+        written(|out| unsafe { LiteRtCompiledModelIsNonCpuFullyAccelerated(self.handle, out) })
+    }
+
+    /// Frees its packed weights, so that they do not count in a later peak of memory.
+    pub fn close(self) -> Result {
+        // SAFETY: no session borrows it any more.
+        unsafe { LiteRtDestroyCompiledModel(self.handle) }
+    }
+}
