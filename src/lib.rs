@@ -11,6 +11,8 @@ pub mod runner;
 #[cfg(feature = "host")]
 mod audit;
 #[cfg(feature = "host")]
+mod catalogue;
+#[cfg(feature = "host")]
 pub mod cli;
 #[cfg(feature = "host")]
 mod compare;
@@ -23,6 +25,8 @@ mod export;
 #[cfg(all(feature = "host", fuzzing))]
 pub mod fuzzing;
 #[cfg(feature = "host")]
+mod ingest;
+#[cfg(feature = "host")]
 mod lab;
 #[cfg(feature = "host")]
 mod model;
@@ -34,6 +38,8 @@ mod plan;
 pub mod record;
 #[cfg(feature = "host")]
 mod report;
+#[cfg(feature = "host")]
+mod result;
 #[cfg(feature = "host")]
 mod runtime;
 #[cfg(all(test, feature = "host"))]

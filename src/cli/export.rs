@@ -8,7 +8,7 @@ use anyhow::ensure;
 use super::Status;
 use super::output::{Stdout, no_records, say};
 use crate::export::{Format, export};
-use crate::store;
+use crate::ingest;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -24,18 +24,20 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
-    let found = store::results(&args.records);
-    for file in found.unreadable.iter().filter(|_| args.records.exists()) {
-        say!("left out: {file}");
-    }
+    let mut found = ingest::load(&args.records);
+    found
+        .unreadable
+        .iter()
+        .for_each(|file| say!("left out: {file}"));
+    found.results.append(&mut found.other_figures);
     ensure!(
-        !found.items.is_empty(),
-        match args.records.exists() && !found.unreadable.is_empty() {
-            true => format!("no record in {} can be read", args.records.display()),
-            false => no_records(&args.records),
+        !found.results.is_empty(),
+        match found.unreadable.is_empty() {
+            true => no_records(&args.records),
+            false => format!("no record in {} can be read", args.records.display()),
         }
     );
-    Stdout.write_all(export(args.format, &found.items)?.as_bytes())?;
+    Stdout.write_all(export(args.format, &found.results)?.as_bytes())?;
     Ok(match found.unreadable.is_empty() {
         true => Status::AllWell,
         false => Status::Finding,

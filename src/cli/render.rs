@@ -4,7 +4,7 @@ use crate::audit::{some_of, title};
 use crate::record::display::{SOFTWARE_GPU, bytes, counted, number, percent};
 use crate::record::{
     Accelerator, Audit, Cause, Conditions, Generation, GraphPlacement, LeftOff, Metric, Parity,
-    ProfileRow, Verdict,
+    ProfileRow, Shown, Verdict,
 };
 
 const MAX_CAUSES: usize = 6;
@@ -12,24 +12,12 @@ const MAX_GRAPHS: usize = 3;
 const MAX_PROFILE_ROWS: usize = 4;
 const MAX_QUOTED_CHARS: usize = 200;
 
-/// The figures worth a line, in the order in which they are told.
-const TOLD: [Metric; 10] = [
-    Metric::PrefillTokensPerS,
-    Metric::DecodeTokensPerS,
-    Metric::TtftMs,
-    Metric::LatencyP50Ms,
-    Metric::LatencyP90Ms,
-    Metric::LatencyAvgMs,
-    Metric::InitColdMs,
-    Metric::InitWarmMs,
-    Metric::InitReportedMs,
-    Metric::PeakMemMb,
-];
-
 /// The figures for which `show` has a value, each under its label.
 pub fn figures(show: impl Fn(Metric) -> Option<String>) -> Vec<String> {
     let labelled = |metric: Metric| Some(format!("{} {}", metric.label(), show(metric)?));
-    TOLD.into_iter().filter_map(labelled).collect()
+    Metric::shown_in(Shown::Summary)
+        .filter_map(labelled)
+        .collect()
 }
 
 /// What is known of which run this is, and its verdict.

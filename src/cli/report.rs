@@ -50,7 +50,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let comparison;
     let mut compared = None;
     if let [base, new] = &args.compare[..] {
-        (comparison, _) = super::compare::between(base, new, &args.records)?;
+        (comparison, _) = super::compare::between(base, Some(new), &args.records)?;
         compared = Some(report::Compared {
             base,
             new,

@@ -11,7 +11,7 @@ use super::{SIGNIFICANCE, Test};
 use crate::record::median;
 
 /// Longer series are cut into this many blocks or fewer, each standing in by its median.
-const MOST_VALUES: usize = 120;
+const MAX_VALUES: usize = 120;
 
 /// What a test says of two series.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,7 +55,7 @@ impl Tester {
 }
 
 fn in_blocks(values: &[f64]) -> Vec<f64> {
-    let blocks = values.chunks(values.len().div_ceil(MOST_VALUES));
+    let blocks = values.chunks(values.len().div_ceil(MAX_VALUES));
     blocks.map(|block| median(&mut block.to_vec())).collect()
 }
 
@@ -109,12 +109,12 @@ fn mixed(plain: &[f64], raised: &[f64], step: usize, weight: f64) -> Vec<f64> {
 }
 
 /// The `p` of a sign test when every pair agrees.
-pub fn least_paired_p(pairs: usize) -> f64 {
-    2.0 * 0.5_f64.powi(pairs.min(MOST_VALUES) as i32)
+pub fn min_paired_p(pairs: usize) -> f64 {
+    2.0 * 0.5_f64.powi(pairs.min(MAX_VALUES) as i32)
 }
 
 /// The `p` of a rank-sum test when the sides do not overlap.
-pub fn least_unpaired_p(base: usize, new: usize) -> f64 {
+pub fn min_unpaired_p(base: usize, new: usize) -> f64 {
     (1..=new).fold(2.0, |p, count| p * count as f64 / (base + count) as f64)
 }
 

@@ -1,77 +1,79 @@
 //! The findings that need no statistics.
 
-use super::likeness::differences;
-use super::{Cell, Finding, FindingKind, Outcome, Pair, Side};
-use crate::record::{Audit, Measurement, Verdict};
+use std::collections::BTreeSet;
 
-/// A cell with all but its speeds.
-pub fn cell(pair: Pair) -> Cell {
-    let (base, new, shown, verdict) = match pair {
-        Pair::Both(base, new) => (Some(base), Some(new), new, Outcome::Inconclusive),
-        Pair::OnlyBase(base) => (Some(base), None, base, Outcome::Vanished),
-        Pair::OnlyNew(new) => (None, Some(new), new, Outcome::Added),
+use super::{CellComparison, Change, ComparedResult, Finding, FindingKind, Improvement, Pair};
+use crate::record::{Audit, Verdict};
+use crate::result::{CellResult, differences};
+
+/// A cell's comparison, without its speeds.
+pub fn cell(pair: Pair) -> CellComparison {
+    let (base, new, verdict) = match pair {
+        Pair::Both(base, new) => (Some(base), Some(new), Change::Inconclusive),
+        Pair::OnlyBase(base) => (Some(base), None, Change::Vanished),
+        Pair::OnlyNew(new) => (None, Some(new), Change::Added),
     };
-    let mut disclaimers: Vec<_> = base
-        .iter()
-        .chain(&new)
-        .flat_map(|side| side.disclaimers())
-        .collect();
-    disclaimers.sort_unstable();
-    disclaimers.dedup();
-    let mut cell = Cell {
+    let (shown, both) = (pair.shown(), base.zip(new));
+    let disclaimers = base.iter().chain(&new).flat_map(|side| side.disclaimers());
+    let mut cell = CellComparison {
         model_id: shown.model.id.clone(),
         device: shown.device.slug.clone(),
         accelerator: shown.conditions.accelerator,
+        backend: shown.backend.clone(),
         conditions: shown.conditions.phrases(),
-        disclaimers,
-        base: base.map(Side::from),
-        new: new.map(Side::from),
+        disclaimers: BTreeSet::from_iter(disclaimers).into_iter().collect(),
+        base: base.map(ComparedResult::from),
+        new: new.map(ComparedResult::from),
         verdict,
         findings: Vec::new(),
-        differences: base
-            .zip(new)
-            .map_or(Vec::new(), |(base, new)| differences(base, new)),
+        improvement: None,
+        differences: both.map_or(Vec::new(), |(base, new)| differences(base, new)),
         figures: Vec::new(),
         notes: Vec::new(),
+        is_same_result: both.is_some_and(|(base, new)| base == new),
     };
-    match pair {
-        _ if !cell.differences.is_empty() => cell.verdict = Outcome::Refused,
-        Pair::Both(base, new) => {
-            cell.findings.extend(failure(Some(base), new));
+    match new {
+        _ if !cell.differences.is_empty() => cell.verdict = Change::Refused,
+        Some(new) => {
+            cell.findings.extend(failure(base, new));
             cell.findings
-                .extend(lost_delegation(&base.audit, &new.audit));
+                .extend(base.and_then(|base| lost_delegation(&base.audit, &new.audit)));
+            cell.improvement = base.and_then(|base| improvement(base.verdict(), new.verdict()));
         }
-        Pair::OnlyNew(new) => cell.findings.extend(failure(None, new)),
-        Pair::OnlyBase(base) => cell.findings.push(Finding {
+        None => cell.findings.push(Finding {
             kind: FindingKind::Vanished,
-            detail: format!("measured on {}, and absent from the new side", base.date),
+            detail: format!("measured on {}, and absent from the new side", shown.date),
         }),
     }
     cell
 }
 
-fn failure(base: Option<&Measurement>, new: &Measurement) -> Option<Finding> {
-    let (before, after) = (base.map(Measurement::verdict), new.verdict());
-    if !after.is_failure() || before.is_some_and(|before| after <= before) {
-        return None;
+fn improvement(before: Verdict, now: Verdict) -> Option<Improvement> {
+    match (before, now) {
+        (Verdict::Partial, Verdict::Full) => Some(Improvement::FullyDelegatedNow),
+        _ => (before.is_failure() && now.works()).then_some(Improvement::RunsNow),
     }
-    if base.is_none() && new.expected_failure.is_some() {
+}
+
+fn failure(base: Option<&CellResult>, new: &CellResult) -> Option<Finding> {
+    let now = new.verdict();
+    let is_new = base.map_or(new.expected_failure().is_none(), |base| {
+        now > base.verdict()
+    });
+    if !now.is_failure() || !is_new {
         return None;
     }
     let was_checked =
         base.is_some_and(|base| base.audit.parity.is_some() || base.audit.generation.is_some());
-    let kind = match after {
+    let kind = match now {
         Verdict::WrongOutput if was_checked => FindingKind::LostParity,
         Verdict::FellBack if base.is_some() => FindingKind::LostDelegation,
         _ => FindingKind::NewFailure,
     };
     let audit = &new.audit;
-    let problem = audit
-        .generation
-        .as_ref()
-        .and_then(|check| check.problem.as_deref());
+    let problem = audit.generation.iter().find_map(|it| it.problem.as_deref());
     let words = [
-        Some(after.label()),
+        Some(now.label()),
         audit.failure_class.as_deref(),
         audit.error.as_deref().or(problem),
     ];

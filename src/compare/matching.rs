@@ -1,101 +1,96 @@
-//! Which measurement of one side stands against which of the other.
+//! Which result of one side is compared with which of the other.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::Pair;
-use super::likeness::{differences, key};
-use crate::record::Measurement;
+use crate::record::Side;
+use crate::result::{CellResult, Field, differences, latest};
 
-type Fits = fn(&Measurement, &Measurement) -> bool;
+type Matches = fn(&CellResult, &CellResult) -> bool;
 
-/// Ever looser matches. The last one pairs a cell with its unlike twin, to be refused by field.
-const MATCHES: [Fits; 3] = [
-    |base, new| key(base) == key(new),
+/// Ever looser matches. The last two pair cells that differ, so that the comparison can say how.
+const MATCHES: [Matches; 4] = [
+    |base, new| base.key().without(&[Field::Model]) == new.key().without(&[Field::Model]),
     |base, new| differences(base, new).is_empty(),
-    |base, new| base.device.slug == new.device.slug && same_work(base, new),
+    |base, new| base.setup.runtime == new.setup.runtime && same_work_and_device(base, new),
+    same_work_and_device,
 ];
 
-fn same_work(base: &Measurement, new: &Measurement) -> bool {
-    base.conditions.accelerator == new.conditions.accelerator
-        && base.conditions.signature == new.conditions.signature
+fn same_work_and_device(base: &CellResult, new: &CellResult) -> bool {
+    base.device.slug == new.device.slug && same_work(base, new)
 }
 
-pub fn pairs<'a>(base: &[&'a Measurement], new: &[&'a Measurement]) -> Vec<Pair<'a>> {
-    let one_model = |side: &[&Measurement]| {
-        BTreeSet::from_iter(side.iter().map(|one| &one.model.id)).len() == 1
-    };
-    // With one model on each side, the model is the thing compared.
+fn same_work(base: &CellResult, new: &CellResult) -> bool {
+    let work = [Field::Accelerator, Field::Signature];
+    base.key().only(&work) == new.key().only(&work)
+}
+
+/// Pairs the latest result of each cell.
+pub fn by_key<'a>(base: &[&'a CellResult], new: &[&'a CellResult]) -> Vec<Pair<'a>> {
+    // With one model on each side, the two models are what is being compared.
+    let one_model = |side: &[&CellResult]| side.iter().all(|it| it.model.id == side[0].model.id);
     let across_models = one_model(base) && one_model(new);
-    let mut models: BTreeMap<&str, [Vec<&Measurement>; 2]> = BTreeMap::new();
+    let mut models = BTreeMap::<_, [Vec<_>; 2]>::new();
     for (index, side) in [base, new].into_iter().enumerate() {
-        for measurement in latest(side) {
-            let model = if across_models {
-                ""
-            } else {
-                &measurement.model.id
-            };
-            models.entry(model).or_default()[index].push(measurement);
+        for result in latest(side.iter().copied()) {
+            let model = (!across_models).then_some(&result.model.id);
+            models.entry(model).or_default()[index].push(result);
         }
     }
-
     let mut pairs = Vec::new();
-    for fits in MATCHES {
-        models
-            .values_mut()
-            .for_each(|sides| pair_off(sides, fits, &mut pairs));
+    for sides in models.values_mut() {
+        pair_off(sides, &MATCHES, &mut pairs);
     }
     // Sides with no cell in common were measured on other devices or accelerators: say that.
-    if pairs.is_empty() {
-        for fits in [same_work, |_: &_, _: &_| true] as [Fits; 2] {
-            models
-                .values_mut()
-                .for_each(|sides| pair_off(sides, fits, &mut pairs));
+    let last_resort: &[Matches] = if pairs.is_empty() {
+        &[same_work, |_, _| true]
+    } else {
+        &[]
+    };
+    finish(models.into_values(), last_resort, pairs)
+}
+
+/// The pairs that one run measured. `None` if the results are of several runs, or have no sides.
+pub fn by_pairing<'a>(results: impl IntoIterator<Item = &'a CellResult>) -> Option<Vec<Pair<'a>>> {
+    let mut pairs = BTreeMap::<_, [Vec<_>; 2]>::new();
+    let mut run = None;
+    for result in results {
+        let pairing = result.measurement()?.pairing.as_ref()?;
+        if *run.get_or_insert(result.run_id()) != result.run_id() {
+            return None;
         }
+        pairs.entry(&pairing.pair).or_default()[usize::from(pairing.side == Side::New)]
+            .push(result);
     }
-    for [base, new] in models.into_values() {
-        pairs.extend(
-            base.into_iter()
-                .map(Pair::OnlyBase)
-                .chain(new.into_iter().map(Pair::OnlyNew)),
-        );
+    run.map(|_| finish(pairs.into_values(), &[|_, _| true], Vec::new()))
+}
+
+/// Adds the last pairs and then the results that have no partner, and sorts them all.
+fn finish<'a>(
+    groups: impl Iterator<Item = [Vec<&'a CellResult>; 2]>,
+    matches: &[Matches],
+    mut pairs: Vec<Pair<'a>>,
+) -> Vec<Pair<'a>> {
+    for mut sides in groups {
+        pair_off(&mut sides, matches, &mut pairs);
+        let [base, new] = sides;
+        pairs.extend(base.into_iter().map(Pair::OnlyBase));
+        pairs.extend(new.into_iter().map(Pair::OnlyNew));
     }
-    pairs.sort_by_cached_key(
-        |&(Pair::Both(_, one) | Pair::OnlyBase(one) | Pair::OnlyNew(one))| {
-            (&one.model.id, key(one))
-        },
-    );
+    pairs.sort_by_cached_key(|pair| pair.shown().key());
     pairs
 }
 
-/// The latest measurement of each cell, the most recent first.
-/// Of two with the same moment, the later in `side` stands.
-pub fn latest<'a>(side: &[&'a Measurement]) -> Vec<&'a Measurement> {
-    let mut recent = side.to_vec();
-    recent.sort_by_key(|one| one.moment());
-    recent.reverse();
-    let mut cells: BTreeMap<_, Vec<&Measurement>> = BTreeMap::new();
-    recent.retain(|&measurement| {
-        let kept = cells
-            .entry((&measurement.model.id, &measurement.device.slug))
-            .or_default();
-        // A failed run states fewer conditions, and still supersedes the success before it.
-        let is_latest = !kept
-            .iter()
-            .any(|later| differences(measurement, later).is_empty());
-        kept.extend(is_latest.then_some(measurement));
-        is_latest
-    });
-    recent
-}
-
 fn pair_off<'a>(
-    [base, new]: &mut [Vec<&'a Measurement>; 2],
-    fits: Fits,
+    [base, new]: &mut [Vec<&'a CellResult>; 2],
+    matches: &[Matches],
     pairs: &mut Vec<Pair<'a>>,
 ) {
-    base.retain(|&base| {
-        let found = new.iter().position(|new| fits(base, new));
-        pairs.extend(found.map(|index| Pair::Both(base, new.remove(index))));
-        found.is_none()
-    });
+    for matches in matches {
+        base.retain(|&base| {
+            let found = new.iter().position(|new| matches(base, new));
+            pairs.extend(found.map(|index| Pair::Both(base, new.remove(index))));
+            found.is_none()
+        });
+    }
 }

@@ -1,10 +1,10 @@
-//! Statistics and gates. Touches nothing.
+//! The only judge of regressions. Touches nothing.
 
+mod comparison;
 mod exact;
 mod gates;
-mod likeness;
+mod history;
 mod matching;
-mod outcome;
 mod speed;
 mod spread;
 
@@ -13,43 +13,45 @@ mod simulation;
 #[cfg(test)]
 mod tests;
 
-pub use likeness::{Difference, differences};
-pub use matching::latest;
-pub use outcome::*;
-pub use spread::MOST_DAYS;
+pub use comparison::*;
+pub use history::history;
 
-use crate::record::Measurement;
+use crate::result::CellResult;
 
 /// The chance that an unchanged suite shows any cell as faster or slower is at most this.
 pub const SIGNIFICANCE: f64 = 0.05;
 /// A smaller change is no regression, however certain.
 pub const LEAST_CHANGE: f64 = 0.05;
 
-/// Compares the latest measurement of each cell on either side.
-/// `past` holds earlier measurements, from which a cell's spread between days is learnt.
-pub fn compare(base: &[&Measurement], new: &[&Measurement], past: &[&Measurement]) -> Comparison {
-    judge(&matching::pairs(base, new), past)
+/// Compares the latest result of each cell on either side.
+/// `past` holds earlier results, which show how much a cell varies from day to day.
+pub fn compare(base: &[&CellResult], new: &[&CellResult], past: &[&CellResult]) -> Comparison {
+    judge(&matching::by_key(base, new), past)
 }
 
-/// Compares measurements that are already paired, as (base, new).
-pub fn compare_pairs(pairs: &[(&Measurement, &Measurement)], past: &[&Measurement]) -> Comparison {
-    let pairs: Vec<_> = pairs
-        .iter()
-        .map(|&(base, new)| Pair::Both(base, new))
-        .collect();
-    judge(&pairs, past)
+/// Compares the two sides of a `bench run --against`. `None` for the results of anything else.
+pub fn sides_of_run<'a>(results: impl IntoIterator<Item = &'a CellResult>) -> Option<Comparison> {
+    Some(judge(&matching::by_pairing(results)?, &[]))
 }
 
-/// A cell's measurements.
+/// A cell's results on the two sides.
 #[derive(Clone, Copy)]
 enum Pair<'a> {
-    Both(&'a Measurement, &'a Measurement),
-    OnlyBase(&'a Measurement),
-    OnlyNew(&'a Measurement),
+    Both(&'a CellResult, &'a CellResult),
+    OnlyBase(&'a CellResult),
+    OnlyNew(&'a CellResult),
 }
 
-fn judge(pairs: &[Pair], past: &[&Measurement]) -> Comparison {
-    let mut cells: Vec<Cell> = pairs.iter().map(|&pair| gates::cell(pair)).collect();
+impl<'a> Pair<'a> {
+    /// The result that gives the cell its name.
+    fn shown(self) -> &'a CellResult {
+        let (Self::Both(_, result) | Self::OnlyBase(result) | Self::OnlyNew(result)) = self;
+        result
+    }
+}
+
+fn judge(pairs: &[Pair], past: &[&CellResult]) -> Comparison {
+    let mut cells: Vec<_> = pairs.iter().map(|&pair| gates::cell(pair)).collect();
     let comparable = cells
         .iter_mut()
         .zip(pairs)

@@ -1,8 +1,9 @@
 //! The gate on invented suites with skewed noise, outliers and drift. `--nocapture` prints the rates.
 
-use super::{Outcome, compare_pairs};
+use super::{Change, Pair, judge};
 use crate::record::Measurement;
 use crate::record::invented::measurement;
+use crate::result::CellResult;
 
 const CELLS: usize = 30;
 
@@ -24,7 +25,7 @@ impl Phone {
     }
 
     /// Both sides in turn, in random order, on a phone that warms by 20% and wanders.
-    fn sitting(&mut self, rounds: usize, slowdown: f64) -> [Measurement; 2] {
+    fn run(&mut self, rounds: usize, slowdown: f64) -> [CellResult; 2] {
         let (mut level, mut sides) = (10.0, [Vec::new(), Vec::new()]);
         for _ in 0..rounds {
             for side in if self.0.bool() { [0, 1] } else { [1, 0] } {
@@ -32,16 +33,18 @@ impl Phone {
                 sides[side].push(self.launch(level) * (1.0 + slowdown * side as f64));
             }
         }
-        sides.map(|latencies| Measurement {
-            sitting: Some("one".into()),
-            ..measurement("net", 1, &latencies)
-        })
+        sides
+            .map(|latencies| Measurement {
+                sitting: Some("one".into()),
+                ..measurement("net", 1, &latencies)
+            })
+            .map(CellResult::from)
     }
 
     /// A day's level lies within about 20% of the usual one.
-    fn day(&mut self, model: &str, day: u32) -> Measurement {
+    fn day(&mut self, model: &str, day: u32) -> CellResult {
         let level = 10.0 * (0.1 * self.normal()).exp();
-        measurement(model, day, &[(); 8].map(|()| self.launch(level)))
+        measurement(model, day, &[(); 8].map(|()| self.launch(level))).into()
     }
 }
 
@@ -50,12 +53,12 @@ fn alarms(suites: u32, cells: usize, watched: usize, rounds: usize, slowdown: f6
     let mut phone = Phone(fastrand::Rng::with_seed(5));
     let raised = (0..suites).filter(|_| {
         let suite = Vec::from_iter(
-            (0..cells).map(|at| phone.sitting(rounds, if at < watched { slowdown } else { 0.0 })),
+            (0..cells).map(|at| phone.run(rounds, if at < watched { slowdown } else { 0.0 })),
         );
-        let pairs = Vec::from_iter(suite.iter().map(|[base, new]| (base, new)));
-        compare_pairs(&pairs, &[]).cells[..watched]
+        let pairs = Vec::from_iter(suite.iter().map(|[base, new]| Pair::Both(base, new)));
+        judge(&pairs, &[]).cells[..watched]
             .iter()
-            .any(|cell| cell.verdict == Outcome::Slower)
+            .any(|cell| cell.verdict == Change::Slower)
     });
     let share = raised.count() as f64 / f64::from(suites);
     println!(
@@ -88,8 +91,8 @@ fn drift_between_days_seldom_raises_an_alarm() {
         let suite = Vec::from_iter(
             models.map(|model| Vec::from_iter((1..=8).map(|day| phone.day(&model, day)))),
         );
-        let pairs = Vec::from_iter(suite.iter().map(|days| (&days[6], &days[7])));
-        let comparison = compare_pairs(&pairs, &Vec::from_iter(suite.iter().flatten()));
+        let pairs = Vec::from_iter(suite.iter().map(|days| Pair::Both(&days[6], &days[7])));
+        let comparison = judge(&pairs, &Vec::from_iter(suite.iter().flatten()));
         assert!(
             comparison
                 .cells

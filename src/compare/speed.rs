@@ -2,17 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use super::exact::{Shift, Tester, holm, least_paired_p, least_unpaired_p};
-use super::spread::{LEAST_DAYS, Spread};
-use super::{Cell, Figure, Finding, FindingKind, LEAST_CHANGE, Outcome, SIGNIFICANCE, Test};
+use super::exact::{Shift, Tester, holm, min_paired_p, min_unpaired_p};
+use super::spread::{MIN_DAYS, Spread};
+use super::{
+    CellComparison, Change, FigureComparison, Finding, FindingKind, LEAST_CHANGE, SIGNIFICANCE,
+    Test,
+};
+use crate::record::Metric;
 use crate::record::display::{Better, counted};
-use crate::record::{Measurement, Metric, Origin};
+use crate::result::{CellResult, grouped};
 
-/// Sittings this close count as one day, even across midnight.
+/// Runs this close count as one day, even across midnight.
 const ONE_DAY: jiff::SignedDuration = jiff::SignedDuration::from_hours(6);
 
-/// What may be concluded from a figure's samples.
-enum Footing {
+/// When the two sides were measured, which decides what their samples can show.
+enum Timing {
     OneMeasurement,
     Imported,
     Interleaved,
@@ -21,37 +25,34 @@ enum Footing {
 }
 
 /// One figure to be judged.
-struct Question<'a> {
+struct SpeedCheck<'a> {
     cell: usize,
-    base: &'a Measurement,
-    new: &'a Measurement,
-    footing: Footing,
-    figure: Figure,
+    base: &'a CellResult,
+    new: &'a CellResult,
+    timing: Timing,
+    figure: FigureComparison,
 }
 
 /// Fills in the figures and verdicts of comparable cells, which form one family for Holm's correction.
-pub fn judge(mut cells: Vec<(&mut Cell, &Measurement, &Measurement)>, past: &[&Measurement]) {
-    let mut pasts = BTreeMap::<_, Vec<_>>::new();
-    for &one in past {
-        pasts
-            .entry((&one.model.id, &one.device.slug))
-            .or_default()
-            .push(one);
-    }
-    let mut questions = Vec::new();
+pub fn judge(
+    mut cells: Vec<(&mut CellComparison, &CellResult, &CellResult)>,
+    past: &[&CellResult],
+) {
+    let mut pasts = grouped(past.iter().copied(), |it| (&it.model.id, &it.device.slug));
+    let mut checks = Vec::new();
     for (index, &mut (ref mut cell, base, new)) in cells.iter_mut().enumerate() {
         let past = pasts
             .entry((&base.model.id, &base.device.slug))
             .or_default();
-        let before = questions.len();
-        questions.extend(figures(base, new).map(|figure| Question {
+        let before = checks.len();
+        checks.extend(figures(base, new).map(|figure| SpeedCheck {
             cell: index,
             base,
             new,
-            footing: footing(base, new, figure.metric, past),
+            timing: timing(base, new, figure.metric, past),
             figure,
         }));
-        if questions.len() == before {
+        if checks.len() == before {
             cell.notes.push(format!(
                 "no speed to compare: {} before, {} now",
                 base.verdict(),
@@ -60,35 +61,27 @@ pub fn judge(mut cells: Vec<(&mut Cell, &Measurement, &Measurement)>, past: &[&M
         }
     }
 
-    let family = questions
-        .iter()
-        .filter(|question| question.is_tested())
-        .count();
+    let family = checks.iter().filter(|check| check.is_tested()).count();
     let mut tester = Tester::default();
-    questions
+    checks
         .iter_mut()
-        .for_each(|question| question.measure(&mut tester, family));
-    let p_values: Vec<f64> = questions
-        .iter()
-        .filter_map(|question| question.figure.p)
-        .collect();
-    let tested = questions
-        .iter_mut()
-        .filter(|question| question.figure.p.is_some());
-    for (question, p_holm) in tested.zip(holm(&p_values)) {
-        question.figure.p_holm = Some(p_holm);
-        question.figure.verdict = verdict(&question.figure, &question.footing, p_holm);
+        .for_each(|check| check.measure(&mut tester, family));
+    let p_values: Vec<f64> = checks.iter().filter_map(|check| check.figure.p).collect();
+    let tested = checks.iter_mut().filter(|check| check.figure.p.is_some());
+    for (check, p_holm) in tested.zip(holm(&p_values)) {
+        check.figure.p_holm = Some(p_holm);
+        check.figure.verdict = verdict(&check.figure, &check.timing, p_holm);
     }
 
-    for question in questions {
-        let cell = &mut *cells[question.cell].0;
-        for note in question.notes(family) {
+    for check in checks {
+        let cell = &mut *cells[check.cell].0;
+        for note in check.notes(family) {
             if !cell.notes.contains(&note) {
                 cell.notes.push(note);
             }
         }
-        let figure = question.figure;
-        if figure.verdict == Outcome::Slower {
+        let figure = check.figure;
+        if figure.verdict == Change::Slower {
             let detail = format!("{} {}", figure.metric.label(), figure.show_change());
             cell.findings.push(Finding {
                 kind: FindingKind::Regression,
@@ -105,14 +98,16 @@ pub fn judge(mut cells: Vec<(&mut Cell, &Measurement, &Measurement)>, past: &[&M
 }
 
 /// The speeds that both sides have, not yet judged. An average stands in only for a missing median.
-fn figures(base: &Measurement, new: &Measurement) -> impl Iterator<Item = Figure> {
+fn figures(base: &CellResult, new: &CellResult) -> impl Iterator<Item = FigureComparison> {
     let figure = |metric| {
-        let known = |side: &Measurement| {
-            side.estimate(metric)
-                .filter(|estimate| estimate.median > 0.0)
+        let known = |side: &CellResult| {
+            side.figures
+                .get(&metric)
+                .copied()
+                .filter(|it| it.median > 0.0)
         };
         let (base, new) = (known(base)?, known(new)?);
-        Some(Figure {
+        Some(FigureComparison {
             metric,
             base,
             new,
@@ -122,7 +117,7 @@ fn figures(base: &Measurement, new: &Measurement) -> impl Iterator<Item = Figure
             p: None,
             p_holm: None,
             past_spread: None,
-            verdict: Outcome::Inconclusive,
+            verdict: Change::Inconclusive,
         })
     };
     let latency = figure(Metric::LatencyP50Ms).or_else(|| figure(Metric::LatencyAvgMs));
@@ -135,58 +130,57 @@ fn figures(base: &Measurement, new: &Measurement) -> impl Iterator<Item = Figure
     .flatten()
 }
 
-fn footing(
-    base: &Measurement,
-    new: &Measurement,
-    metric: Metric,
-    past: &[&Measurement],
-) -> Footing {
-    let time = |side: &Measurement| side.finished_at.as_ref()?.parse::<jiff::Timestamp>().ok();
+fn timing(base: &CellResult, new: &CellResult, metric: Metric, past: &[&CellResult]) -> Timing {
+    let time = |side: &CellResult| {
+        side.measurement()?
+            .finished_at
+            .as_ref()?
+            .parse::<jiff::Timestamp>()
+            .ok()
+    };
     let is_close = time(base)
         .zip(time(new))
         .is_some_and(|(base, new)| new.duration_since(base).abs() < ONE_DAY);
-    if base.origin != Origin::Live || new.origin != Origin::Live {
-        Footing::Imported
+    if !base.is_live() || !new.is_live() {
+        Timing::Imported
     } else if base == new {
-        Footing::OneMeasurement
-    } else if base.sitting.is_some() && base.sitting == new.sitting {
-        Footing::Interleaved
+        Timing::OneMeasurement
+    } else if base.run_id().is_some() && base.run_id() == new.run_id() {
+        Timing::Interleaved
     } else if base.date == new.date || is_close {
-        Footing::SameDay
+        Timing::SameDay
     } else {
-        Footing::OtherDay(Spread::of(base, metric, past))
+        Timing::OtherDay(Spread::of(base, metric, past))
     }
 }
 
 /// The logarithms of the samples that count, each with its round.
-fn logs(measurement: &Measurement, metric: Metric) -> impl Iterator<Item = (u32, f64)> {
-    let kept = measurement
-        .samples
-        .iter()
-        .filter(|sample| !sample.discarded);
+fn logs(result: &CellResult, metric: Metric) -> impl Iterator<Item = (u32, f64)> {
+    let samples = result.measurement().into_iter().flat_map(|it| &it.samples);
+    let kept = samples.filter(|sample| !sample.discarded);
     let logs =
         kept.filter_map(move |sample| Some((sample.round, sample.figures.get(&metric)?.ln())));
     logs.filter(|(_, log)| log.is_finite())
 }
 
-impl Question<'_> {
+impl SpeedCheck<'_> {
     fn is_tested(&self) -> bool {
-        let on_firm_ground = matches!(
-            self.footing,
-            Footing::Interleaved | Footing::SameDay | Footing::OtherDay(Some(_))
+        let can_be_tested = matches!(
+            self.timing,
+            Timing::Interleaved | Timing::SameDay | Timing::OtherDay(Some(_))
         );
-        on_firm_ground && self.figure.base.samples > 1 && self.figure.new.samples > 1
+        can_be_tested && self.figure.base.samples > 1 && self.figure.new.samples > 1
     }
 
     fn measure(&mut self, tester: &mut Tester, family: usize) {
-        if let Footing::OneMeasurement = self.footing {
-            self.figure.verdict = Outcome::Same;
+        if let Timing::OneMeasurement = self.timing {
+            self.figure.verdict = Change::Same;
         }
         if !self.is_tested() {
             return;
         }
         let (test, mut shift) = self.test(tester, family);
-        if let Footing::OtherDay(Some(spread)) = &self.footing {
+        if let Timing::OtherDay(Some(spread)) = &self.timing {
             // The new day must stand out from the past ones too, and on the same side.
             let log = self.figure.new.median.ln();
             let agrees = (log > spread.mean) == (shift.estimate > 0.0);
@@ -216,12 +210,12 @@ impl Question<'_> {
     /// The choice rests on the sizes alone, never on the values, so either test stays exact.
     fn test(&self, tester: &mut Tester, family: usize) -> (Test, Shift) {
         let series = |side| logs(side, self.figure.metric);
-        if let Footing::Interleaved = self.footing {
+        if let Timing::Interleaved = self.timing {
             let mut base: BTreeMap<u32, f64> = series(self.base).collect();
             let pairs: Vec<f64> = series(self.new)
                 .filter_map(|(round, new)| Some(new - base.remove(&round)?))
                 .collect();
-            if least_paired_p(pairs.len()) * family as f64 <= SIGNIFICANCE {
+            if min_paired_p(pairs.len()) * family as f64 <= SIGNIFICANCE {
                 return (Test::Sign, tester.sign(&pairs));
             }
         }
@@ -231,19 +225,19 @@ impl Question<'_> {
     }
 
     fn notes(&self, family: usize) -> Vec<String> {
-        let mut notes = Vec::from_iter(match &self.footing {
-            Footing::Interleaved => None,
-            Footing::OneMeasurement => return vec!["both sides are the same measurement".into()],
-            Footing::Imported => return vec!["imported figures are set side by side, and never called significant".into()],
-            Footing::SameDay => Some("the sides were not interleaved, so drift between them would look like a change; `bench run --against` avoids that".into()),
-            Footing::OtherDay(Some(spread)) => Some(format!("judged against the cell's own spread over {}", counted(spread.days, "day"))),
-            Footing::OtherDay(None) => return vec![format!(
-                "measured on different days, and the cell has no past spread to judge by (that takes {LEAST_DAYS} days of it); use `bench run --against`"
+        let mut notes = Vec::from_iter(match &self.timing {
+            Timing::Interleaved => None,
+            Timing::OneMeasurement => return vec!["both sides are the same measurement".into()],
+            Timing::Imported => return vec!["imported figures have no samples to test, so they are shown and never called significant".into()],
+            Timing::SameDay => Some("the sides were not interleaved, so drift between them would look like a change; `bench run --against` avoids that".into()),
+            Timing::OtherDay(Some(spread)) => Some(format!("judged against how much the cell has varied over {}", counted(spread.days, "day"))),
+            Timing::OtherDay(None) => return vec![format!(
+                "the sides are from different days, and it takes {MIN_DAYS} days of results to know how much the cell varies between days; use `bench run --against`"
             )],
         });
         let family = family.max(1);
-        let can_pass = |base, new| least_unpaired_p(base, new) * family as f64 <= SIGNIFICANCE;
-        if self.figure.verdict == Outcome::Inconclusive
+        let can_pass = |base, new| min_unpaired_p(base, new) * family as f64 <= SIGNIFICANCE;
+        if self.figure.verdict == Change::Inconclusive
             && !can_pass(self.figure.base.samples, self.figure.new.samples)
         {
             let needed = (2..)
@@ -258,23 +252,23 @@ impl Question<'_> {
     }
 }
 
-fn verdict(figure: &Figure, footing: &Footing, p_holm: f64) -> Outcome {
-    // Two sittings differ by a few per cent for no reason, so there the whole interval must clear the bar.
-    let size = match (footing, figure.interval) {
-        (Footing::SameDay, Some((low, high))) => low.max(-high),
+fn verdict(figure: &FigureComparison, timing: &Timing, p_holm: f64) -> Change {
+    // Separate runs differ by a few per cent for no reason, so their whole interval must lie beyond the limit.
+    let size = match (timing, figure.interval) {
+        (Timing::SameDay, Some((low, high))) => low.max(-high),
         _ => figure.change.abs(),
     };
     // Logarithms must not turn exactly 5% into a hair less.
     if p_holm <= SIGNIFICANCE && size >= LEAST_CHANGE - 1e-12 {
         let is_better = (figure.change > 0.0) == (figure.metric.better() == Some(Better::Higher));
         return if is_better {
-            Outcome::Faster
+            Change::Faster
         } else {
-            Outcome::Slower
+            Change::Slower
         };
     }
     match figure.interval {
-        Some((low, high)) if -LEAST_CHANGE < low && high < LEAST_CHANGE => Outcome::Same,
-        _ => Outcome::Inconclusive,
+        Some((low, high)) if -LEAST_CHANGE < low && high < LEAST_CHANGE => Change::Same,
+        _ => Change::Inconclusive,
     }
 }

@@ -1,107 +1,73 @@
 //! How much a cell's figure moves from day to day when nothing is changed.
 
 use std::collections::BTreeMap;
-use std::f64::consts::{FRAC_2_PI, FRAC_PI_2};
+use std::f64::consts::SQRT_2;
+
+use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::statistics::Statistics;
 
 use super::SIGNIFICANCE;
-use super::likeness::differences;
-use crate::record::{Measurement, Metric, Origin};
+use crate::record::Metric;
+use crate::result::{CellResult, differences};
 
-pub const LEAST_DAYS: usize = 3;
-pub const MOST_DAYS: usize = 30;
+pub const MIN_DAYS: usize = 3;
+pub const MAX_DAYS: usize = 30;
 
-/// The logarithms of a cell's daily medians.
+/// The distribution of the logarithms of a cell's daily medians.
 pub struct Spread {
     pub days: usize,
     pub mean: f64,
     pub deviation: f64,
+    student: StudentsT,
 }
 
 impl Spread {
     /// From the days up to `base`'s. Days with the same file and runtime are preferred, since other
     /// builds add their real differences to the spread.
-    pub fn of(base: &Measurement, metric: Metric, past: &[&Measurement]) -> Option<Self> {
-        let mut earlier: Vec<&Measurement> = past.to_vec();
-        earlier.retain(|one| {
-            one.model.id == base.model.id
-                && one.origin == Origin::Live
-                && one.moment() < base.moment()
-                && differences(one, base).is_empty()
+    pub fn of(base: &CellResult, metric: Metric, past: &[&CellResult]) -> Option<Self> {
+        let mut earlier = past.to_vec();
+        earlier.retain(|it| {
+            it.is_live() && it.moment() < base.moment() && differences(it, base).is_empty()
         });
-        earlier.sort_by(|a, b| a.moment().cmp(&b.moment()));
+        earlier.sort_by_cached_key(|&it| it.moment());
         earlier.push(base);
-        let same_build = |one: &&Measurement| {
-            one.model.sha256 == base.model.sha256
-                && one.engine.runtime_version == base.engine.runtime_version
+        let over = |results: &[&CellResult]| {
+            let medians = results
+                .iter()
+                .filter_map(|it| Some((&it.date, it.figures.get(&metric)?.median)));
+            let days = BTreeMap::from_iter(medians.filter(|&(_, median)| median > 0.0));
+            let logs = Vec::from_iter(days.values().rev().take(MAX_DAYS).map(|it| it.ln()));
+            Self::new(logs.len(), (&logs).mean(), (&logs).std_dev())
         };
-        Self::over(earlier.iter().copied().filter(same_build), metric)
-            .or_else(|| Self::over(earlier.into_iter(), metric))
+        let mut same_build = earlier.clone();
+        same_build.retain(|it| {
+            it.model.sha256 == base.model.sha256 && it.setup.version == base.setup.version
+        });
+        over(&same_build).or_else(|| over(&earlier))
     }
 
-    fn over<'a>(
-        measurements: impl Iterator<Item = &'a Measurement>,
-        metric: Metric,
-    ) -> Option<Self> {
-        let medians =
-            measurements.filter_map(|one| Some((&one.date, one.estimate(metric)?.median)));
-        let days: BTreeMap<_, _> = medians.filter(|&(_, median)| median > 0.0).collect();
-        let logs: Vec<f64> = days
-            .values()
-            .rev()
-            .take(MOST_DAYS)
-            .map(|median| median.ln())
-            .collect();
-        let count = logs.len() as f64;
-        let mean = logs.iter().sum::<f64>() / count;
-        let squares: f64 = logs.iter().map(|log| (log - mean).powi(2)).sum();
-        (logs.len() >= LEAST_DAYS).then(|| Self {
-            days: logs.len(),
+    fn new(days: usize, mean: f64, deviation: f64) -> Option<Self> {
+        let student = StudentsT::new(0.0, 1.0, days as f64 - 1.0).ok()?;
+        (days >= MIN_DAYS).then_some(Self {
+            days,
             mean,
-            deviation: (squares / (count - 1.0)).sqrt(),
+            deviation,
+            student,
         })
     }
 
     /// The two-sided chance that one more day lies as far from the mean as `log` does.
     pub fn p(&self, log: f64) -> f64 {
         let scale = self.deviation * (1.0 + 1.0 / self.days as f64).sqrt();
-        let freedom = self.days - 1;
-        1.0 - student_within(
-            (log - self.mean)
-                .abs()
-                .atan2(scale * (freedom as f64).sqrt()),
-            freedom,
-        )
+        // Days that are all equal have no scale.
+        2.0 * self
+            .student
+            .sf((log - self.mean).abs() / scale.max(f64::EPSILON))
     }
 
     /// 95% of the differences between two days are smaller than this.
     pub fn margin(&self) -> f64 {
-        let freedom = self.days - 1;
-        let (mut low, mut high) = (0.0, FRAC_PI_2);
-        for _ in 0..40 {
-            let middle = f64::midpoint(low, high);
-            *if student_within(middle, freedom) < 1.0 - SIGNIFICANCE {
-                &mut low
-            } else {
-                &mut high
-            } = middle;
-        }
-        low.tan() * (2.0 * freedom as f64).sqrt() * self.deviation
-    }
-}
-
-/// The chance that Student's t lies within ±`√freedom · tan(angle)`, by its finite series.
-fn student_within(angle: f64, freedom: usize) -> f64 {
-    let (sine, cosine) = angle.sin_cos();
-    let odd = freedom % 2;
-    let (mut term, mut sum) = (cosine.powi(odd as i32), 0.0);
-    for power in (odd..freedom - 1).step_by(2) {
-        sum += term;
-        term *= cosine * cosine * (power + 1) as f64 / (power + 2) as f64;
-    }
-    if odd == 1 {
-        FRAC_2_PI * (angle + sine * sum)
-    } else {
-        sine * sum
+        self.student.inverse_cdf(1.0 - SIGNIFICANCE / 2.0) * SQRT_2 * self.deviation
     }
 }
 
@@ -118,11 +84,7 @@ mod tests {
             (11, 2.2281),
             (30, 2.0452),
         ] {
-            let spread = Spread {
-                days,
-                mean: 0.0,
-                deviation: 1.0,
-            };
+            let spread = Spread::new(days, 0.0, 1.0).unwrap();
             assert!(
                 (spread.margin() / 2_f64.sqrt() - critical).abs() < 1e-4,
                 "{days}"

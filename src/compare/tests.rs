@@ -1,7 +1,7 @@
 use super::exact::{Tester, holm};
 use super::*;
 use crate::record::invented::measurement;
-use crate::record::{Accelerator, GpuAdapter, Metric, Origin, Parity, failure};
+use crate::record::{Accelerator, GpuAdapter, Measurement, Metric, Origin, Parity, failure};
 
 const STEADY: [f64; 6] = [10.0, 10.1, 9.9, 10.05, 9.95, 10.02];
 
@@ -9,13 +9,20 @@ fn scaled(model: &str, day: u32, factor: f64) -> Measurement {
     measurement(model, day, &STEADY.map(|latency| latency * factor))
 }
 
-fn only_cell(base: &Measurement, new: &Measurement, past: &[Measurement]) -> Cell {
+fn compare(base: &[&Measurement], new: &[&Measurement], past: &[&Measurement]) -> Comparison {
+    let results = [base, new, past]
+        .map(|side| Vec::from_iter(side.iter().map(|&it| CellResult::from(it.clone()))));
+    let [base, new, past] = results.each_ref().map(Vec::from_iter);
+    super::compare(&base, &new, &past)
+}
+
+fn only_cell(base: &Measurement, new: &Measurement, past: &[Measurement]) -> CellComparison {
     let mut cells = compare(&[base], &[new], &Vec::from_iter(past)).cells;
     assert_eq!(cells.len(), 1, "{cells:?}");
     cells.remove(0)
 }
 
-fn kinds(cell: &Cell) -> Vec<FindingKind> {
+fn kinds(cell: &CellComparison) -> Vec<FindingKind> {
     cell.findings.iter().map(|finding| finding.kind).collect()
 }
 
@@ -119,7 +126,7 @@ fn holm_steps_down_and_never_reorders() {
 
 #[test]
 fn a_regression_needs_significance_and_five_per_cent() {
-    use Outcome::*;
+    use Change::*;
     for (factor, verdict) in [
         (1.001, Same),
         (1.03, Same),
@@ -141,9 +148,9 @@ fn a_regression_needs_significance_and_five_per_cent() {
 #[test]
 fn between_two_sittings_the_whole_interval_must_clear_five_per_cent() {
     for (factor, verdict) in [
-        (1.055, Outcome::Inconclusive),
-        (1.07, Outcome::Slower),
-        (0.945, Outcome::Inconclusive),
+        (1.055, Change::Inconclusive),
+        (1.07, Change::Slower),
+        (0.945, Change::Inconclusive),
     ] {
         assert_eq!(
             only_cell(&scaled("net", 1, 1.0), &scaled("net", 1, factor), &[]).verdict,
@@ -165,7 +172,7 @@ fn a_lower_rate_is_slower() {
         }
         side
     });
-    assert_eq!(only_cell(&base, &new, &[]).verdict, Outcome::Slower);
+    assert_eq!(only_cell(&base, &new, &[]).verdict, Change::Slower);
 }
 
 #[test]
@@ -173,13 +180,13 @@ fn six_pairs_show_a_slowdown_that_drift_hides_from_unpaired_samples() {
     let warming = [10.0, 12.0, 14.0, 16.0, 18.0, 20.0];
     let [mut base, mut new] =
         [1.0, 1.1].map(|factor| measurement("net", 1, &warming.map(|latency| latency * factor)));
-    assert_eq!(only_cell(&base, &new, &[]).verdict, Outcome::Inconclusive);
+    assert_eq!(only_cell(&base, &new, &[]).verdict, Change::Inconclusive);
     (base.sitting, new.sitting) = (Some("one".into()), Some("one".into()));
     new.samples.reverse();
     let cell = only_cell(&base, &new, &[]);
     assert_eq!(
         (cell.verdict, cell.figures[0].p),
-        (Outcome::Slower, Some(2.0 / 64.0))
+        (Change::Slower, Some(2.0 / 64.0))
     );
 }
 
@@ -190,11 +197,11 @@ fn too_few_samples_say_how_many_are_needed() {
         &measurement("net", 1, &[20.0, 21.0, 22.0]),
         &[],
     );
-    assert_eq!(few.verdict, Outcome::Inconclusive);
+    assert_eq!(few.verdict, Change::Inconclusive);
     assert!(few.notes.concat().contains("--repeats 4 "), "{few:?}");
 
     // 2/924 for each of 23 cells is within 5%, and for 24 it is not.
-    for (count, verdict) in [(23, Outcome::Slower), (24, Outcome::Inconclusive)] {
+    for (count, verdict) in [(23, Change::Slower), (24, Change::Inconclusive)] {
         let [base, new] = [1.0, 2.0].map(|factor| {
             Vec::from_iter((0..count).map(|at| scaled(&format!("net{at}"), 1, factor)))
         });
@@ -210,8 +217,8 @@ fn too_few_samples_say_how_many_are_needed() {
 fn another_day_is_judged_by_the_cells_own_past() {
     let (base, new) = (scaled("net", 9, 1.0), scaled("net", 10, 1.2));
     let alone = only_cell(&base, &new, &[]);
-    assert_eq!(alone.verdict, Outcome::Inconclusive);
-    assert!(alone.notes[0].contains("no past spread"));
+    assert_eq!(alone.verdict, Change::Inconclusive);
+    assert!(alone.notes[0].contains("it takes 3 days"));
 
     let past = |factors: [f64; 4]| {
         Vec::from_iter(
@@ -222,10 +229,10 @@ fn another_day_is_judged_by_the_cells_own_past() {
     };
     assert_eq!(
         only_cell(&base, &new, &past([1.0, 1.01, 0.99, 1.02])).verdict,
-        Outcome::Slower
+        Change::Slower
     );
     let drifting = only_cell(&base, &new, &past([0.9, 1.15, 0.85, 1.1]));
-    assert_eq!(drifting.verdict, Outcome::Inconclusive);
+    assert_eq!(drifting.verdict, Change::Inconclusive);
     assert!(drifting.figures[0].interval.unwrap().0 < 0.0);
 }
 
@@ -237,16 +244,16 @@ fn imported_figures_are_never_significant() {
     let cell = only_cell(&scaled("net", 1, 1.0), &imported, &[]);
     assert_eq!(
         (cell.verdict, cell.figures[0].p),
-        (Outcome::Inconclusive, None)
+        (Change::Inconclusive, None)
     );
     assert_close(cell.figures[0].change, 2.0);
 }
 
-type Change = fn(&mut Measurement);
+type Edit = fn(&mut Measurement);
 
 #[test]
 fn unlike_conditions_are_refused_by_field() {
-    let changes: [(&str, Change); 7] = [
+    let changes: [(&str, Edit); 7] = [
         ("threads", |side| side.conditions.threads = Some(2)),
         ("threads", |side| side.conditions.threads = None),
         ("prefill_tokens", |side| {
@@ -265,7 +272,7 @@ fn unlike_conditions_are_refused_by_field() {
         let cell = only_cell(&scaled("net", 1, 1.0), &new, &[]);
         assert_eq!(
             (cell.verdict, cell.differences[0].field),
-            (Outcome::Refused, field)
+            (Change::Refused, field)
         );
         assert!(cell.figures.is_empty() && cell.findings.is_empty());
     }
@@ -296,7 +303,7 @@ fn some_findings_need_no_statistics() {
             side.conditions.threads,
         ) = (false, Some(class.into()), None);
     }
-    let changes: [(FindingKind, Change); 4] = [
+    let changes: [(FindingKind, Edit); 4] = [
         (FindingKind::LostDelegation, |side| {
             side.audit.full_delegation = Some(false)
         }),

@@ -2,19 +2,19 @@
 
 use serde_json::{Map, json};
 
-use super::{name, tracked};
-use crate::record::published::{json_name, tidy};
-use crate::record::{Measurement, Metric};
+use super::{Named, trend};
+use crate::record::Metric;
+use crate::record::display::tidy;
 
-pub fn write(cells: &[&Measurement]) -> String {
+pub fn write(cells: &[Named]) -> String {
     let mut benchmarks = Map::new();
-    for cell in cells {
+    for Named { name, result } in cells {
         let mut measures = Map::new();
-        for (metric, estimate) in tracked(cell) {
+        for (metric, estimate) in trend(result) {
             // `latency` is built into Bencher, in nanoseconds. The others carry their unit in their slug.
             let (slug, scale) = match metric {
                 Metric::LatencyP50Ms => ("latency".to_owned(), 1e6),
-                _ => (json_name(metric).replace('_', "-"), 1.0),
+                _ => (metric.name().replace('_', "-"), 1.0),
             };
             let mut value = json!({"value": tidy(estimate.median * scale)});
             if estimate.samples > 1 {
@@ -23,9 +23,13 @@ pub fn write(cells: &[&Measurement]) -> String {
             }
             measures.insert(slug, value);
         }
-        if !measures.is_empty() {
-            benchmarks.insert(name(cell), measures.into());
+        if measures.is_empty() {
+            continue;
         }
+        for (slug, value) in result.quality_figures() {
+            measures.extend(value.map(|value| (slug.replace('_', "-"), json!({"value": value}))));
+        }
+        benchmarks.insert(name.clone(), measures.into());
     }
     format!("{:#}\n", json!(benchmarks))
 }

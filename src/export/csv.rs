@@ -1,87 +1,93 @@
 //! CSV: one row for each result. An unknown value is an empty cell.
 
-use super::TRACKED;
-use crate::record::Measurement;
-use crate::record::published::{json_name, tidy, without_home_folders};
+use crate::catalogue::{json_name, without_home_folders};
+use crate::record::display::{shapes_in_words, tidy};
+use crate::record::{Metric, Shown};
+use crate::result::CellResult;
 
-type Column = (&'static str, fn(&Measurement) -> Option<String>);
-
-const COLUMNS: [Column; 26] = [
-    ("model_id", |cell| text(&cell.model.id)),
-    ("device", |cell| text(&cell.device.slug)),
-    ("accelerator", |cell| {
-        plain(Some(cell.conditions.accelerator))
-    }),
-    ("signature", |cell| {
-        text(cell.conditions.signature.as_ref()?)
-    }),
-    ("prefill_tokens", |cell| {
-        plain(cell.conditions.prefill_tokens)
-    }),
-    ("decode_tokens", |cell| plain(cell.conditions.decode_tokens)),
-    ("context_length", |cell| {
-        plain(cell.conditions.context_length)
-    }),
-    ("threads", |cell| plain(cell.conditions.threads)),
-    // `10` and `1e3` are masks, which a spreadsheet would read as numbers.
-    ("affinity", |cell| {
-        Some(format!(
-            "0x{}",
-            cell.conditions.affinity.as_ref()?.trim_start_matches("0x")
-        ))
-    }),
-    ("precision", |cell| cell.conditions.precision.map(json_name)),
-    ("cache", |cell| cell.conditions.cache.map(json_name)),
-    ("date", |cell| text(&cell.date)),
-    ("runtime", |cell| Some(json_name(cell.engine.runtime))),
-    ("runtime_version", |cell| text(&cell.engine.runtime_version)),
-    ("engine", |cell| text(&cell.engine.name)),
-    ("artifact", |cell| text(&cell.model.artifact)),
-    ("measurement", |cell| text(&cell.id)),
-    ("disclaimers", |cell| Some(cell.disclaimers().join(", "))),
-    ("verdict", |cell| plain(Some(cell.verdict()))),
-    ("failure_class", |cell| {
-        text(cell.audit.failure_class.as_ref()?)
-    }),
-    ("error", |cell| {
-        text(&without_home_folders(cell.audit.error.as_ref()?))
-    }),
-    ("full_delegation", |cell| plain(cell.audit.full_delegation)),
-    ("delegated_ops", |cell| plain(cell.audit.delegated_ops)),
-    ("total_ops", |cell| plain(cell.audit.total_ops)),
-    ("output_match", |cell| {
-        plain(Some(cell.audit.parity.as_ref()?.output_match))
-    }),
-    ("samples", |cell| plain(Some(cell.headline()?.1.samples))),
-];
-
-pub fn write(results: &[&Measurement]) -> std::io::Result<String> {
+pub fn write(results: &[CellResult]) -> std::io::Result<String> {
     let mut table = csv::Writer::from_writer(Vec::new());
-    let figures = TRACKED
-        .into_iter()
-        .flat_map(|metric| ["", "_low", "_high"].map(|end| json_name(metric) + end));
-    table.write_record(
-        COLUMNS
-            .iter()
-            .map(|(name, _)| (*name).to_owned())
-            .chain(figures),
-    )?;
+    if let Some(first) = results.first() {
+        table.write_record(columns(first).into_iter().map(|(name, _)| name))?;
+    }
     for result in results {
-        let figures = TRACKED.into_iter().flat_map(|metric| {
-            let estimate = result.estimate(metric);
-            let spread = estimate.filter(|estimate| estimate.samples > 1);
-            [
-                estimate.map(|it| it.median),
-                spread.map(|it| it.low),
-                spread.map(|it| it.high),
-            ]
-            .map(|value| plain(value.map(tidy)))
-        });
-        let cells = COLUMNS.iter().map(|(_, read)| read(result)).chain(figures);
+        let cells = columns(result).into_iter().map(|(_, value)| value);
         table.write_record(cells.map(Option::unwrap_or_default))?;
     }
     table.flush()?;
     Ok(String::from_utf8_lossy(table.get_ref()).into_owned())
+}
+
+/// Each column's name and value. New columns go last, since scripts may count them.
+fn columns(it: &CellResult) -> Vec<(String, Option<String>)> {
+    let (conditions, audit) = (&it.conditions, &it.audit);
+    // `10` and `1e3` are masks, which a spreadsheet would read as numbers.
+    let mask = |mask: &str| format!("0x{}", mask.trim_start_matches("0x"));
+    let error = audit.error.as_deref().map(without_home_folders);
+    let first = [
+        ("model_id", text(&it.model.id)),
+        ("device", text(&it.device.slug)),
+        ("accelerator", plain(Some(conditions.accelerator))),
+        ("signature", conditions.signature.as_deref().and_then(text)),
+        ("prefill_tokens", plain(conditions.prefill_tokens)),
+        ("decode_tokens", plain(conditions.decode_tokens)),
+        ("context_length", plain(conditions.context_length)),
+        ("threads", plain(conditions.threads)),
+        ("affinity", conditions.affinity.as_deref().map(mask)),
+        ("precision", conditions.precision.map(json_name)),
+        ("cache", conditions.cache.map(json_name)),
+        ("date", text(&it.date)),
+        ("runtime", text(&it.setup.runtime)),
+        ("runtime_version", text(&it.setup.version)),
+        ("engine", it.setup.engine.as_deref().and_then(text)),
+        ("artifact", text(&it.model.artifact)),
+        ("measurement", it.measurement().and_then(|it| text(&it.id))),
+        ("disclaimers", Some(it.disclaimers().join(", "))),
+        ("verdict", plain(Some(it.verdict()))),
+        (
+            "failure_class",
+            audit.failure_class.as_deref().and_then(text),
+        ),
+        ("error", error.as_deref().and_then(text)),
+        ("full_delegation", plain(audit.full_delegation)),
+        ("delegated_ops", plain(audit.delegated_ops)),
+        ("total_ops", plain(audit.total_ops)),
+        ("output_match", plain(audit.output_match())),
+        ("samples", plain(it.headline().map(|(_, it)| it.samples))),
+    ];
+    let figures = Metric::shown_in(Shown::Trend).flat_map(|metric| {
+        let estimate = it.figures.get(&metric);
+        let interval = estimate.filter(|it| it.samples > 1);
+        [
+            ("", estimate.map(|it| it.median)),
+            ("_low", interval.map(|it| it.low)),
+            ("_high", interval.map(|it| it.high)),
+        ]
+        .map(|(end, value)| (format!("{}{end}", metric.name()), plain(value.map(tidy))))
+    });
+    let last = [
+        ("backend", text(&it.backend)),
+        (
+            "shapes",
+            shapes_in_words(&conditions.shapes)
+                .as_deref()
+                .and_then(text),
+        ),
+        ("gpu_api", conditions.gpu_api.map(json_name)),
+        (
+            "npu_power_mode",
+            conditions.npu_power_mode.as_deref().and_then(text),
+        ),
+        ("browser", it.setup.browser.as_deref().and_then(text)),
+        ("imported_figure", plain(Some(it.is_imported_figure()))),
+    ];
+    let quality = it
+        .quality_figures()
+        .map(|(name, value)| (name, plain(value.map(tidy))));
+    let owned = |(name, value): (&str, _)| (name.to_owned(), value);
+    let all = first.into_iter().map(owned).chain(figures);
+    all.chain(last.into_iter().chain(quality).map(owned))
+        .collect()
 }
 
 fn plain(value: Option<impl ToString>) -> Option<String> {

@@ -2,38 +2,32 @@
 
 use serde_json::{Value, json};
 
-use super::{name, runtime, tracked};
-use crate::record::display::{Better, counted, number};
-use crate::record::published::tidy;
-use crate::record::{Estimate, Measurement, Metric};
+use super::{Named, trend};
+use crate::record::display::{Better, counted, number, tidy};
 
-pub fn write(cells: &[&Measurement]) -> String {
-    let entries = cells
-        .iter()
-        .flat_map(|cell| tracked(cell).map(|(metric, estimate)| entry(cell, metric, estimate)));
-    format!("{:#}\n", Value::from_iter(entries))
-}
-
-fn entry(cell: &Measurement, metric: Metric, estimate: Estimate) -> Value {
-    let Estimate {
-        median,
-        low,
-        high,
-        samples,
-        ..
-    } = estimate;
-    let ([value, low, high], unit) = match metric.better() {
-        Some(Better::Higher) => ([median, high, low].map(|rate| 1000.0 / rate), "ms/token"),
-        _ => ([median, low, high], metric.unit()),
-    };
-    let mut entry = json!({
-        "name": format!("{}: {}", name(cell), metric.label()),
-        "unit": unit,
-        "value": tidy(value),
-        "extra": format!("{}, {}\n{}, {}", metric.show(median), counted(samples, "sample"), runtime(cell), cell.date),
-    });
-    if samples > 1 {
-        entry["range"] = json!(format!("{} to {}", number(low), number(high)));
+pub fn write(cells: &[Named]) -> String {
+    let mut entries = Vec::new();
+    for Named { name, result } in cells {
+        for (metric, it) in trend(result) {
+            let ([value, low, high], unit) = match metric.better() {
+                Some(Better::Higher) => (
+                    [it.median, it.high, it.low].map(|rate| 1000.0 / rate),
+                    "ms/token",
+                ),
+                _ => ([it.median, it.low, it.high], metric.unit()),
+            };
+            let (shown, samples) = (metric.show(it.median), counted(it.samples, "sample"));
+            let mut entry = json!({
+                "name": format!("{name}: {}", metric.label()),
+                "unit": unit,
+                "value": tidy(value),
+                "extra": format!("{shown}, {samples}\n{}, {}", result.setup.runtime_name(), result.date),
+            });
+            if it.samples > 1 {
+                entry["range"] = json!(format!("{} to {}", number(low), number(high)));
+            }
+            entries.push(entry);
+        }
     }
-    entry
+    format!("{:#}\n", Value::from(entries))
 }

@@ -1,70 +1,60 @@
 //! JUnit XML: a suite for each device, and a test case for each cell.
 
-use std::collections::BTreeMap;
-
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::{complaints, name, runtime, tracked};
-use crate::record::published::{json_name, tidy};
-use crate::record::{Measurement, Verdict};
+use super::{Named, complaint, trend};
+use crate::record::Verdict;
+use crate::record::display::tidy;
+use crate::result::{CellResult, grouped};
 
-pub fn write(cells: &[&Measurement]) -> std::io::Result<String> {
-    let mut suites = BTreeMap::new();
-    for cell in cells {
-        let device = &cell.device.slug;
-        suites
-            .entry(device)
-            .or_insert_with(|| TestSuite::new(device))
-            .add_test_case(case(cell));
-    }
+pub fn write(cells: &[Named]) -> std::io::Result<String> {
     let mut report = Report::new("bench");
-    report.add_test_suites(suites.into_values());
-    report.to_string().map_err(std::io::Error::other)
+    for (device, cells) in grouped(cells, |cell| &cell.result.device.slug) {
+        let mut suite = TestSuite::new(device);
+        suite.add_test_cases(cells.into_iter().map(case));
+        report.add_test_suite(suite);
+    }
+    let xml = report.to_string().map_err(std::io::Error::other)?;
+    // XML forbids these two characters, and the crate removes only the control characters.
+    Ok(xml.replace(['\u{FFFE}', '\u{FFFF}'], "\u{FFFD}"))
 }
 
-fn case(cell: &Measurement) -> TestCase {
-    let mut case = TestCase::new(name(cell), status(cell));
-    case.set_classname(&cell.model.id);
-    case.add_property(("verdict", cell.verdict().label()));
-    case.add_property(("runtime", &*runtime(cell)));
-    let mut lines = vec![format!("{} on {}", cell.verdict(), cell.date)];
-    for (metric, estimate) in tracked(cell) {
-        case.add_property((json_name(metric), tidy(estimate.median).to_string()));
+fn case(Named { name, result }: &Named) -> TestCase {
+    let mut case = TestCase::new(name, status(result));
+    case.set_classname(&result.model.id);
+    case.add_property(("verdict", result.verdict().label()));
+    case.add_property(("runtime", &*result.setup.runtime_name()));
+    let mut lines = vec![format!("{} on {}", result.verdict(), result.date)];
+    for (metric, estimate) in trend(result) {
+        case.add_property((metric.name(), &*tidy(estimate.median).to_string()));
         lines.push(format!("{} {}", metric.label(), estimate.show(metric)));
     }
+    for (name, value) in result.quality_figures() {
+        case.add_properties(value.map(|value| (name.to_owned(), tidy(value).to_string())));
+    }
+    lines.extend(result.quality_summary());
     case.set_system_out(lines.join("\n"));
     case
 }
 
 /// A case fails when `bench run` would have exited 1 for it.
-fn status(cell: &Measurement) -> TestCaseStatus {
-    let (mut status, message) = if cell.is_finding() {
-        (
-            TestCaseStatus::non_success(NonSuccessKind::Failure),
-            complaints(cell).join("; "),
-        )
-    } else if let Some(reason) = cell
-        .expected_failure
-        .as_ref()
-        .filter(|_| cell.audit.is_failure())
-    {
-        (
-            TestCaseStatus::skipped(),
-            format!("failed as expected: {reason}"),
-        )
-    } else if cell.verdict() == Verdict::NoResult {
-        (
-            TestCaseStatus::skipped(),
-            "the record shows neither a result nor a failure".to_owned(),
-        )
-    } else {
-        return TestCaseStatus::success();
-    };
-    status.set_message(message.replace('\n', " "));
-    if cell.is_finding() {
-        status.set_type(cell.verdict().label());
+fn status(result: &CellResult) -> TestCaseStatus {
+    if result.is_finding() {
+        let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+        let complaint = complaint(result);
+        status.set_message(complaint.replace('\n', " "));
         // GitLab shows a failure's text, and not its message.
-        status.set_description(message);
+        status
+            .set_type(result.verdict().label())
+            .set_description(complaint);
+        return status;
     }
+    let reason = match (result.verdict(), result.expected_failure()) {
+        (Verdict::NoResult, _) => "the record shows neither a result nor a failure".to_owned(),
+        (verdict, Some(reason)) if verdict.is_failure() => format!("failed as expected: {reason}"),
+        _ => return TestCaseStatus::success(),
+    };
+    let mut status = TestCaseStatus::skipped();
+    status.set_message(reason.replace('\n', " "));
     status
 }

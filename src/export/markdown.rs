@@ -1,33 +1,39 @@
 //! GitHub-flavoured Markdown for a pull request: what went wrong first, then one table.
 
-use super::{complaints, name, particulars, runtime};
+use super::{Named, complaint, remarks};
+use crate::record::Metric;
 use crate::record::display::counted;
-use crate::record::{Measurement, Metric};
+use crate::result::CellResult;
 
 /// GitHub refuses a comment of more than 65,536 characters; this leaves room for a comparison.
-const LONGEST: usize = 50_000;
+const MAX_BYTES: usize = 50_000;
 
-pub fn write(cells: &[&Measurement]) -> String {
-    let findings: Vec<_> = cells.iter().filter(|cell| cell.is_finding()).collect();
-    let mut text = format!(
-        "### bench: {}, {}\n\n",
+pub fn write(cells: &[Named]) -> String {
+    let findings = Vec::from_iter(cells.iter().filter(|cell| cell.result.is_finding()));
+    let counts = [
         counted(cells.len(), "cell"),
-        counted(findings.len(), "finding")
-    );
+        counted(findings.len(), "finding"),
+    ];
+    let mut text = format!("### bench: {}\n\n", counts.join(", "));
     if !findings.is_empty() {
-        let lines = findings.iter().map(|cell| {
-            format!(
-                "- **{}**: {}\n",
-                escaped(&name(cell)),
-                escaped(&complaints(cell).join("; "))
-            )
+        let lines = findings.iter().map(|Named { name, result }| {
+            format!("- **{}**: {}\n", escaped(name), escaped(&complaint(result)))
         });
-        push_while_room(&mut text, lines, LONGEST / 2);
+        push_while_room(&mut text, lines, MAX_BYTES / 2);
         text.push('\n');
     }
-    text.push_str("| Model | Device | Accelerator | Conditions | Verdict | Nodes | Speed | Peak memory | Runtime | Date |\n");
-    text.push_str("|---|---|---|---|---|--:|--:|--:|---|---|\n");
-    push_while_room(&mut text, cells.iter().map(|cell| row(cell)), LONGEST);
+    let has_quality = cells.iter().any(|it| it.result.quality_summary().is_some());
+    let (head, rule) = if has_quality {
+        (" Quality |", "--:|")
+    } else {
+        ("", "")
+    };
+    text += &format!(
+        "| Model | Device | Accelerator | Conditions | Verdict | Nodes | Speed | Peak memory | Runtime | Date |{head}\n\
+         |---|---|---|---|---|--:|--:|--:|---|---|{rule}\n"
+    );
+    let rows = cells.iter().map(|cell| row(cell.result, has_quality));
+    push_while_room(&mut text, rows, MAX_BYTES);
     text
 }
 
@@ -47,36 +53,33 @@ fn push_while_room(
     }
 }
 
-fn row(cell: &Measurement) -> String {
-    let audit = &cell.audit;
-    let expected = if audit.is_failure() && cell.expected_failure.is_some() {
-        " (expected)"
-    } else {
-        ""
-    };
-    let nodes = audit
-        .delegated_ops
-        .zip(audit.total_ops)
-        .map(|(taken, total)| format!("{taken} of {total}"));
-    let speed = cell
+fn row(result: &CellResult, has_quality: bool) -> String {
+    let audit = &result.audit;
+    let is_expected = audit.is_failure() && result.expected_failure().is_some();
+    let nodes = audit.delegated_ops.zip(audit.total_ops);
+    let speed = result
         .headline()
-        .map(|(metric, estimate)| format!("{} {}", metric.label(), estimate.show(metric)));
-    let memory = cell
-        .estimate(Metric::PeakMemMb)
-        .map(|estimate| Metric::PeakMemMb.show(estimate.median));
-    let columns = [
-        cell.model.id.clone(),
-        cell.device.slug.clone(),
-        cell.conditions.accelerator.to_string(),
-        particulars(cell).join(", "),
-        format!("{}{expected}", cell.verdict()),
-        nodes.unwrap_or_default(),
+        .map(|(metric, it)| format!("{} {}", metric.label(), it.show(metric)));
+    let memory = result.figures.get(&Metric::PeakMemMb);
+    let mut columns = vec![
+        result.model.id.clone(),
+        result.device.slug.clone(),
+        result.backend.clone(),
+        [result.conditions.phrases(), remarks(result)]
+            .concat()
+            .join(", "),
+        result.verdict().to_string() + if is_expected { " (expected)" } else { "" },
+        nodes.map_or(String::new(), |(taken, total)| {
+            format!("{taken} of {total}")
+        }),
         speed.unwrap_or_default(),
-        memory.unwrap_or_default(),
-        runtime(cell),
-        cell.date.clone(),
+        memory.map_or(String::new(), |it| Metric::PeakMemMb.show(it.median)),
+        result.setup.runtime_name(),
+        result.date.to_string(),
     ];
-    format!("| {} |\n", columns.map(|text| escaped(&text)).join(" | "))
+    columns.extend(has_quality.then(|| result.quality_summary().unwrap_or_default()));
+    let columns = Vec::from_iter(columns.iter().map(|text| escaped(text)));
+    format!("| {} |\n", columns.join(" | "))
 }
 
 /// Text from a log must not become markup, end the row, or mention somebody.

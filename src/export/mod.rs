@@ -8,8 +8,9 @@ mod markdown;
 
 pub use markdown::markdown_text;
 
-use crate::record::published::{json_name, without_home_folders};
-use crate::record::{Estimate, Measurement, Metric};
+use crate::catalogue::without_home_folders;
+use crate::record::{Conditions, Estimate, Metric, Runtime, Shown};
+use crate::result::{self, CellResult, grouped};
 
 /// What `bench export` can write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -27,94 +28,100 @@ pub enum Format {
     GithubActionBenchmark,
 }
 
+/// A cell's current result, under a name that no other cell has.
+struct Named<'a> {
+    name: String,
+    result: &'a CellResult,
+}
+
 /// Writes results, which must come the earliest first.
-pub fn export(format: Format, results: &[Measurement]) -> std::io::Result<String> {
-    let all: Vec<&Measurement> = results.iter().collect();
-    let cells = || {
-        let mut latest = crate::compare::latest(&all);
-        latest.sort_by_cached_key(|cell| name(cell));
-        // Two machines may both be `host`. As in a run file, the later one stands.
-        latest.dedup_by_key(|cell| name(cell));
-        latest
-    };
+pub fn export(format: Format, results: &[CellResult]) -> std::io::Result<String> {
     match format {
-        Format::Junit => junit::write(&cells()),
-        Format::Markdown => Ok(markdown::write(&cells())),
-        Format::Csv => csv::write(&all),
-        Format::Bencher => Ok(bencher::write(&cells())),
-        Format::GithubActionBenchmark => Ok(github_action::write(&cells())),
+        Format::Junit => junit::write(&current(results)),
+        Format::Markdown => Ok(markdown::write(&current(results))),
+        Format::Csv => csv::write(results),
+        Format::Bencher => Ok(bencher::write(&current(results))),
+        Format::GithubActionBenchmark => Ok(github_action::write(&current(results))),
     }
 }
 
-/// The figures that are worth following over time.
-const TRACKED: [Metric; 9] = [
-    Metric::LatencyP50Ms,
-    Metric::LatencyP90Ms,
-    Metric::LatencyAvgMs,
-    Metric::PrefillTokensPerS,
-    Metric::DecodeTokensPerS,
-    Metric::TtftMs,
-    Metric::InitColdMs,
-    Metric::InitWarmMs,
-    Metric::PeakMemMb,
-];
-
-/// None for a cell that failed: the speed of a wrong answer has no place in a trend.
-fn tracked(cell: &Measurement) -> impl Iterator<Item = (Metric, Estimate)> {
-    let known = TRACKED
-        .into_iter()
-        .filter_map(|metric| Some((metric, cell.estimate(metric)?)));
-    known.filter(|(_, estimate)| cell.verdict().works() && estimate.low > 0.0)
+/// Cells that would share a name, such as two computers that are both `host`, also say how they differ.
+fn current(results: &[CellResult]) -> Vec<Named<'_>> {
+    let mut cells = Vec::new();
+    for (name, namesakes) in grouped(result::latest(results), |result| series_name(result)) {
+        let keys = Vec::from_iter(namesakes.iter().map(|result| result.key()));
+        cells.extend(namesakes.into_iter().map(|result| {
+            let name = match result.key().distinctions(&keys).join(", ") {
+                words if words.is_empty() => name.clone(),
+                words => format!("{name} [{words}]"),
+            };
+            Named { name, result }
+        }));
+    }
+    cells
 }
 
-/// The conditions, any engine but our own, and what must be said beside the numbers.
-fn particulars(cell: &Measurement) -> Vec<String> {
-    let engine = Some(cell.engine.name.clone()).filter(|name| !["", "builtin"].contains(&&**name));
-    let disclaimers = cell.disclaimers().into_iter().map(String::from);
-    cell.conditions
-        .phrases()
-        .into_iter()
-        .chain(engine)
-        .chain(disclaimers)
-        .collect()
-}
-
-/// Stays the same from run to run and across runtime versions, so that trackers see one series.
-fn name(cell: &Measurement) -> String {
+/// Stays the same from run to run and from release to release, so that trackers see one series.
+/// It therefore leaves out the runtime's version, and the conditions that a run only observes.
+fn series_name(result: &CellResult) -> String {
+    let requested = Conditions {
+        gpu_api: None,
+        npu_power_mode: None,
+        ..result.conditions.clone()
+    };
+    let setup = &result.setup;
+    let is_usual = [Runtime::Litert, Runtime::LitertLm]
+        .map(Runtime::name)
+        .contains(&&*setup.runtime);
+    let mut about = requested.phrases();
+    about.extend((!is_usual).then(|| setup.runtime.clone()));
+    about.extend(remarks(result));
     let name = format!(
         "{}/{}/{}",
-        cell.model.id, cell.device.slug, cell.conditions.accelerator
+        result.model.id, result.device.slug, result.backend
     );
-    match particulars(cell).join(", ") {
-        about if about.is_empty() => name,
-        about => format!("{name} ({about})"),
+    match about.is_empty() {
+        true => name,
+        false => format!("{name} ({})", about.join(", ")),
     }
 }
 
-/// `litert-lm 0.18.1`
-fn runtime(cell: &Measurement) -> String {
-    format!(
-        "{} {}",
-        json_name(cell.engine.runtime),
-        cell.engine.runtime_version
-    )
+/// Any engine but the built-in one, and what must be said beside the numbers.
+fn remarks(result: &CellResult) -> Vec<String> {
+    let engine = result
+        .setup
+        .engine
+        .as_deref()
+        .filter(|&name| name != "builtin");
+    let imported = result.is_imported_figure().then_some("imported figure");
+    let words = engine
+        .into_iter()
+        .chain(imported)
+        .chain(result.disclaimers());
+    words.map(String::from).collect()
 }
 
-/// Why a cell failed or broke its budgets, in one line each.
-fn complaints(cell: &Measurement) -> Vec<String> {
-    let audit = &cell.audit;
+/// The figures to follow over time. A cell that failed or gave wrong output has none.
+fn trend(result: &CellResult) -> impl Iterator<Item = (Metric, Estimate)> {
+    let known =
+        Metric::shown_in(Shown::Trend).filter_map(|metric| Some((metric, result.figure(metric)?)));
+    known.filter(|(_, estimate)| estimate.low > 0.0)
+}
+
+/// Why a cell failed or broke its budgets.
+fn complaint(result: &CellResult) -> String {
+    let audit = &result.audit;
     let failure = audit.is_failure().then(|| {
         let class = audit
             .failure_class
             .as_deref()
-            .unwrap_or(cell.verdict().label());
-        let cause = audit.error.as_deref().or(audit.advice.as_deref());
-        cause.map_or(class.to_owned(), |cause| {
-            format!("{class}: {}", without_home_folders(cause))
-        })
+            .unwrap_or(result.verdict().label());
+        match audit.error.as_deref().or(audit.advice.as_deref()) {
+            Some(cause) => format!("{class}: {}", without_home_folders(cause)),
+            None => class.to_owned(),
+        }
     });
-    failure
-        .into_iter()
-        .chain(cell.broken_budgets.iter().cloned())
-        .collect()
+    [failure.as_slice(), result.broken_budgets()]
+        .concat()
+        .join("; ")
 }

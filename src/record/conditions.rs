@@ -21,7 +21,7 @@ pub struct Conditions {
     pub affinity: Option<String>,
     pub precision: Option<Precision>,
     pub cache: Option<CacheState>,
-    /// The sizes chosen for inputs that have open dimensions, by input name.
+    /// The shapes of the inputs that did not keep the shape in the model file, by input name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub shapes: BTreeMap<String, Vec<usize>>,
     /// The interface through which the runtime reached the GPU.
@@ -82,6 +82,27 @@ pub enum Accelerator {
 }
 
 impl Accelerator {
+    /// Every accelerator.
+    pub const ALL: [Self; 6] = [
+        Self::Cpu,
+        Self::Gpu,
+        Self::Npu,
+        Self::Nnapi,
+        Self::Hexagon,
+        Self::External,
+    ];
+
+    /// The accelerator behind a published backend's name, such as `gpu` or `gpu_mldrift`.
+    pub(crate) fn of_backend(backend: &str) -> Self {
+        match backend.split('_').next().unwrap_or_default() {
+            "wasm" => Self::Cpu,
+            "webgpu" => Self::Gpu,
+            kind => {
+                (Self::ALL.into_iter().find(|known| known.name() == kind)).unwrap_or(Self::External)
+            }
+        }
+    }
+
     /// The name used in records and on the command line.
     pub fn name(self) -> &'static str {
         match self {
@@ -124,6 +145,16 @@ pub enum Precision {
     Fp32,
 }
 
+impl Precision {
+    /// The name used in records and on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Fp16 => "fp16",
+            Self::Fp32 => "fp32",
+        }
+    }
+}
+
 /// The state of the runtime's weight and program caches during the timed launches.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
@@ -144,4 +175,16 @@ pub enum GpuApi {
     OpenGl,
     WebGpu,
     Metal,
+}
+
+impl GpuApi {
+    /// The interface's own name: `OpenCL`.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::OpenCl => "OpenCL",
+            Self::OpenGl => "OpenGL",
+            Self::WebGpu => "WebGPU",
+            Self::Metal => "Metal",
+        }
+    }
 }

@@ -1,74 +1,14 @@
 //! Figures and conditions in words, the same in the terminal, the site and every export.
 
-use super::{CacheState, Conditions, Estimate, Measurement, Metric, Precision};
+use std::collections::BTreeMap;
+
+use super::{Audit, CacheState, Conditions, DeviceInfo, Estimate, Measurement, Metric, Provenance};
 
 /// The direction in which a figure improves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Better {
     Lower,
     Higher,
-}
-
-impl Metric {
-    /// The figures that can stand for a cell, in order of preference.
-    pub const HEADLINES: [Self; 4] = [
-        Self::DecodeTokensPerS,
-        Self::PrefillTokensPerS,
-        Self::LatencyP50Ms,
-        Self::LatencyAvgMs,
-    ];
-
-    /// Its name in a sentence or a column's head.
-    pub fn label(self) -> &'static str {
-        self.traits().0
-    }
-
-    /// Empty for a count.
-    pub fn unit(self) -> &'static str {
-        self.traits().1
-    }
-
-    /// `None` for a count, which describes the work rather than how well it went.
-    pub fn better(self) -> Option<Better> {
-        self.traits().2
-    }
-
-    fn traits(self) -> (&'static str, &'static str, Option<Better>) {
-        let time = |label| (label, "ms", Some(Better::Lower));
-        let rate = |label| (label, "tok/s", Some(Better::Higher));
-        let memory = |label| (label, "MiB", Some(Better::Lower));
-        let count = |label| (label, "", None);
-        match self {
-            Self::LatencyP50Ms => time("latency p50"),
-            Self::LatencyP90Ms => time("latency p90"),
-            Self::LatencyP95Ms => time("latency p95"),
-            Self::LatencyAvgMs => time("average latency"),
-            Self::LatencyMinMs => time("least latency"),
-            Self::LatencyMaxMs => time("greatest latency"),
-            Self::LatencyStdMs => time("latency deviation"),
-            Self::FirstInferenceMs => time("first inference"),
-            Self::WarmupAvgMs => time("warm-up average"),
-            Self::Inferences => count("inferences"),
-            Self::PrefillTokensPerS => rate("prefill"),
-            Self::DecodeTokensPerS => rate("decode"),
-            Self::TtftMs => time("time to first token"),
-            Self::PrefillTokens => count("prompt tokens"),
-            Self::DecodeTokens => count("tokens produced"),
-            Self::InitColdMs => time("cold start"),
-            Self::InitWarmMs => time("warm start"),
-            Self::InitReportedMs => time("reported start-up"),
-            Self::PeakMemMb => memory("peak memory"),
-            Self::MemDeltaMb => memory("memory growth"),
-        }
-    }
-
-    /// A value with its unit: `12.3 ms`.
-    pub fn show(self, value: f64) -> String {
-        match self.unit() {
-            "" => value.to_string(),
-            unit => format!("{} {unit}", number(value)),
-        }
-    }
 }
 
 impl Estimate {
@@ -95,17 +35,22 @@ impl Measurement {
 
     /// What must be said wherever its numbers appear: `software GPU`, `stand-in device`, `example data`.
     pub fn disclaimers(&self) -> Vec<&'static str> {
-        let software = self.audit.gpu_adapter.iter().any(|gpu| gpu.software);
-        let invented = self.provenance == super::Provenance::Example;
-        let all = [
-            (software, SOFTWARE_GPU),
-            (self.device.stand_in, STAND_IN_DEVICE),
-            (invented, EXAMPLE_DATA),
-        ];
-        all.into_iter()
-            .filter_map(|(applies, words)| applies.then_some(words))
-            .collect()
+        disclaimers(&self.audit, &self.device, self.provenance)
     }
+}
+
+pub(crate) fn disclaimers(
+    audit: &Audit,
+    device: &DeviceInfo,
+    provenance: Provenance,
+) -> Vec<&'static str> {
+    let software = audit.gpu_adapter.iter().any(|gpu| gpu.software);
+    let all = [
+        software.then_some(SOFTWARE_GPU),
+        device.stand_in.then_some(STAND_IN_DEVICE),
+        (provenance == Provenance::Example).then_some(EXAMPLE_DATA),
+    ];
+    all.into_iter().flatten().collect()
 }
 
 /// Said of figures from a GPU driver that computes on the CPU.
@@ -116,7 +61,7 @@ pub const STAND_IN_DEVICE: &str = "stand-in device";
 pub const EXAMPLE_DATA: &str = "example data";
 
 impl Conditions {
-    /// The work that was timed: `signature decode`, or `128 + 32 tokens`.
+    /// The work that was timed: `signature decode`, `128 + 32 tokens` or `audio=1x1280`.
     pub fn workload(&self) -> Option<String> {
         let tokens = match (self.prefill_tokens, self.decode_tokens) {
             (Some(prefill), Some(decode)) => Some(format!("{prefill} + {decode} tokens")),
@@ -128,16 +73,15 @@ impl Conditions {
             .signature
             .iter()
             .map(|name| format!("signature {name}"));
-        let parts: Vec<_> = signature.chain(tokens).collect();
+        let parts: Vec<_> = signature
+            .chain(tokens)
+            .chain(shapes_in_words(&self.shapes))
+            .collect();
         (!parts.is_empty()).then(|| parts.join(", "))
     }
 
     /// One phrase for each known condition, the accelerator apart.
     pub fn phrases(&self) -> Vec<String> {
-        let precision = self.precision.map(|precision| match precision {
-            Precision::Fp16 => "fp16",
-            Precision::Fp32 => "fp32",
-        });
         let cache = self.cache.map(|cache| match cache {
             CacheState::Disabled => "no cache",
             CacheState::Warm => "warm cache",
@@ -149,11 +93,24 @@ impl Conditions {
             self.affinity
                 .as_ref()
                 .map(|mask| format!("CPU mask {mask}")),
-            precision.map(String::from),
+            self.precision.map(|precision| precision.name().to_owned()),
             cache.map(String::from),
+            self.gpu_api.map(|api| api.label().to_owned()),
+            self.npu_power_mode
+                .as_ref()
+                .map(|mode| format!("{mode} power mode")),
         ];
         phrases.into_iter().flatten().collect()
     }
+}
+
+/// Input shapes as `--shape` takes them: `audio=1x1280 mask=1x8`.
+pub(crate) fn shapes_in_words(shapes: &BTreeMap<String, Vec<usize>>) -> Option<String> {
+    let inputs = shapes.iter().map(|(name, sizes)| {
+        let sizes = Vec::from_iter(sizes.iter().map(usize::to_string));
+        format!("{name}={}", sizes.join("x"))
+    });
+    (!shapes.is_empty()).then(|| Vec::from_iter(inputs).join(" "))
 }
 
 /// Three significant digits, or all the whole ones: `0.0412`, `12.3`, `1235`.
@@ -168,6 +125,11 @@ pub fn number(value: f64) -> String {
         Some(exponent @ -4..=8_i32) => format!("{value:.*}", (2 - exponent).max(0) as usize),
         _ => scientific,
     }
+}
+
+/// Drops the noise that binary arithmetic leaves in a median or a change of unit.
+pub(crate) fn tidy(value: f64) -> f64 {
+    format!("{value:.11e}").parse().unwrap_or(value)
 }
 
 /// A share from 0 to 1 as a percentage. Only none is `0%`, and only all is `100%`.
@@ -206,7 +168,7 @@ pub fn capitalized(words: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::record::Accelerator;
+    use crate::record::{Accelerator, Precision};
 
     #[test]
     fn numbers_keep_three_digits_and_never_round_to_zero() {

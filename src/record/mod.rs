@@ -22,8 +22,8 @@ pub mod display;
 #[cfg(test)]
 pub(crate) mod invented;
 mod measurement;
+mod metric;
 mod placement;
-pub mod published;
 mod quality;
 mod sample;
 mod subject;
@@ -33,8 +33,14 @@ pub use audit::*;
 pub use checks::*;
 pub use conditions::*;
 pub use measurement::*;
+pub use metric::*;
 pub use placement::*;
 pub use quality::*;
 pub use sample::*;
 pub use subject::*;
 pub use verdict::*;
+
+/// The published format of the edge-compat catalogue: run files 1.0 and cards 1.0 to 1.2.
+pub mod published {
+    pub use crate::catalogue::*;
+}

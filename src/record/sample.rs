@@ -4,6 +4,10 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use statrs::distribution::{Binomial, DiscreteCDF};
+
+use super::Metric;
+use super::display::tidy;
 
 /// One process launch.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -35,40 +39,6 @@ pub enum Exit {
     Signal(i32),
     /// We ended it at its deadline.
     TimedOut,
-}
-
-/// A figure that a launch can give. Memory is in MiB.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "snake_case")]
-pub enum Metric {
-    LatencyP50Ms,
-    LatencyP90Ms,
-    LatencyP95Ms,
-    LatencyAvgMs,
-    LatencyMinMs,
-    LatencyMaxMs,
-    LatencyStdMs,
-    FirstInferenceMs,
-    WarmupAvgMs,
-    /// The number of timed inferences.
-    Inferences,
-    PrefillTokensPerS,
-    DecodeTokensPerS,
-    TtftMs,
-    PrefillTokens,
-    /// Tokens really produced.
-    DecodeTokens,
-    /// Start-up by our own clock, with empty caches.
-    InitColdMs,
-    /// Start-up by our own clock, with the caches of an earlier launch.
-    InitWarmMs,
-    /// Start-up as one of Google's programs states it.
-    InitReportedMs,
-    PeakMemMb,
-    /// Growth of memory since the program began; not a peak.
-    MemDeltaMb,
 }
 
 /// The device's sensors at one moment. A missing sensor is `None`.
@@ -136,24 +106,16 @@ impl Estimate {
         let last = count.checked_sub(1)?;
         let mut sorted = values.to_vec();
         let median = median(&mut sorted);
-        // The count of values below the median is binomial; logarithms keep 2^-n from vanishing.
-        let mut ln_term = -(count as f64) * std::f64::consts::LN_2;
-        let mut tail = ln_term.exp();
-        let mut trimmed = 0;
-        loop {
-            ln_term += ((count - trimmed) as f64 / (trimmed + 1) as f64).ln();
-            if tail + ln_term.exp() > 0.025 {
-                break;
-            }
-            tail += ln_term.exp();
-            trimmed += 1;
-        }
+        // The number of values below the true median is binomial.
+        let below = Binomial::new(0.5, count as u64).ok()?;
+        let tail = |trimmed: usize| below.cdf(trimmed as u64);
+        let trimmed = (1..).take_while(|&trimmed| tail(trimmed) <= 0.025).count();
         Some(Self {
             median,
             low: sorted[trimmed],
             high: sorted[last - trimmed],
             samples: count,
-            coverage: 1.0 - 2.0 * tail,
+            coverage: tidy(1.0 - 2.0 * tidy(tail(trimmed))),
         })
     }
 }

@@ -5,7 +5,9 @@ use serde::Serialize;
 use super::{Audit, Measurement, failure};
 
 /// How a cell went. Ordered from best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     /// The requested delegate took every node.
@@ -86,14 +88,22 @@ impl std::fmt::Display for Verdict {
 impl Audit {
     /// The audit in one word.
     pub fn verdict(&self) -> Verdict {
-        let parity_lost = self.parity.iter().any(|parity| !parity.output_match);
-        let answer_wrong = self.generation.iter().any(|check| check.problem.is_some());
         Verdict::from_fields(
             self.runs,
             self.failure_class.as_deref(),
-            (parity_lost || answer_wrong).then_some(false),
+            self.output_match(),
             self.full_delegation,
         )
+    }
+
+    /// The published field of that name, so that a run file gives the same verdict as its measurement.
+    /// A prompt that failed has a failure class, and says nothing about the output.
+    pub(crate) fn output_match(&self) -> Option<bool> {
+        let bad_answer = self.generation.iter().any(|check| check.problem.is_some());
+        match bad_answer && self.failure_class.is_none() {
+            true => Some(false),
+            false => self.parity.as_ref().map(|parity| parity.output_match),
+        }
     }
 }
 

@@ -1,12 +1,13 @@
 //! How a result differs from the one before it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
 use super::chart::shortened;
-use super::entry::{Entry, grouped};
+use super::entry::Entry;
 use super::history::{Series, Step};
-use crate::compare::{Cell, FindingKind, LEAST_CHANGE, MOST_DAYS, Outcome, compare_pairs};
-use crate::record::{Measurement, Verdict};
+use crate::compare::{self, CellComparison as Cell, Change as Outcome, FindingKind, LEAST_CHANGE};
+use crate::record::Verdict;
+use crate::result::CellResult;
 
 /// A result, and what changed with it.
 pub struct Changed<'a> {
@@ -79,34 +80,29 @@ pub fn judged<'a>(all: &[Series<'a>]) -> Vec<Vec<Changed<'a>>> {
 /// The steps between two measurements, by the later one's page. The steps of one `bench run`
 /// are judged together, so that a large suite raises no more false alarms than a small one.
 fn compared<'a>(all: &[Series<'a>]) -> BTreeMap<&'a str, Cell> {
-    let mut questions = Vec::new();
-    for series in all {
-        // The last measurement of each day is all that a spread needs.
-        let mut days = VecDeque::<&Measurement>::new();
-        for step in &series.steps {
-            let Some(new) = step.entry.measurement else {
-                continue;
-            };
-            if let Some(base) = step.previous.and_then(|previous| previous.measurement) {
-                questions.push((&*step.entry.page, (base, new), days.clone()));
-            }
-            days.pop_back_if(|last| last.date == new.date);
-            days.push_back(new);
-            days.drain(..days.len().saturating_sub(MOST_DAYS));
-        }
-    }
-    let by_sitting = grouped(questions, |&(_, (_, new), _)| {
-        new.sitting.as_ref().unwrap_or(&new.id)
-    });
-    let answers = by_sitting.into_values().flat_map(|family| {
-        let pairs: Vec<_> = family.iter().map(|&(_, pair, _)| pair).collect();
-        let past: Vec<_> = family.iter().flat_map(|(.., days)| days).copied().collect();
-        family
-            .into_iter()
-            .map(|(page, ..)| page)
-            .zip(compare_pairs(&pairs, &past).cells)
-    });
-    answers.collect()
+    let steps = || {
+        all.iter().map(|series| {
+            series
+                .steps
+                .iter()
+                .filter_map(|step| Some((&*step.entry.page, step.entry.measurement?)))
+        })
+    };
+    let results = Vec::from_iter(
+        steps().map(|steps| Vec::from_iter(steps.map(|(_, it)| CellResult::from(it.clone())))),
+    );
+    let series = Vec::from_iter(
+        results
+            .iter()
+            .filter(|it| !it.is_empty())
+            .map(Vec::from_iter),
+    );
+    let cells = compare::history(&series).into_iter().flatten();
+    steps()
+        .flatten()
+        .zip(cells)
+        .filter_map(|((page, _), cell)| Some((page, cell?)))
+        .collect()
 }
 
 impl Changed<'_> {

@@ -1,7 +1,7 @@
 //! Which results repeat an earlier one, and which are still current.
 
 use super::entry::{Entry, grouped};
-use crate::compare::differences;
+use crate::result::differences;
 
 /// The results of one model, device and accelerator under the same terms, oldest first.
 pub struct Series<'a> {
@@ -62,7 +62,7 @@ fn may_repeat(earlier: &Entry, later: &Entry) -> bool {
         let one_failed = !(earlier.audit.runs && later.audit.runs);
         return one_failed
             && earlier.provenance == later.provenance
-            && differences(earlier, later).is_empty();
+            && differences(&earlier.clone().into(), &later.clone().into()).is_empty();
     }
     let is_vague = |entry: &Entry| {
         entry.measurement.is_none()

@@ -8,7 +8,7 @@ use super::layout::{self, CARDS, DEVICE_RUNS, Place};
 use super::read::records_below;
 use super::writer::Writer;
 use super::{Found, Problem, Store, StoreError, Unreadable};
-use crate::record::published::{Card, RunFile};
+use crate::catalogue::{Card, RunFile};
 
 /// Makes the published files safe to overwrite.
 /// Returns the places of the run files, and the files that must be left as they are.

@@ -9,8 +9,8 @@ use serde::de::IgnoredAny;
 use super::document::{Record, not_json, read_bytes, read_stream};
 use super::layout::{CARD_FILE, MEASUREMENT_FILE};
 use super::{CrossRuntimeRows, Problem, Unreadable};
+use crate::catalogue::{Card, RunFile};
 use crate::record::Measurement;
-use crate::record::published::{Card, RunFile};
 
 /// A valid record of any kind.
 #[derive(Debug)]

@@ -6,11 +6,11 @@ use std::path::Path;
 use serde_json::json;
 
 use super::layout::{DEVICE_RUNS, Place};
-use crate::record::ModelInfo;
-use crate::record::published::{
+use crate::catalogue::{
     Artifact, Benchmark, Card, CardModel, CardVersion, Conversion, DeviceRun, ModelId, RunFile,
     Text, version_numbers,
 };
+use crate::record::ModelInfo;
 
 /// A card that knows nothing yet.
 pub fn blank(id: &ModelId) -> Card {
@@ -125,11 +125,10 @@ pub fn add_model(card: &mut Card, model: &ModelInfo) {
 
 /// Takes other runtimes' figures. They replace earlier ones of the same set-up and day, so that
 /// a table can be corrected.
-pub fn add_rows(card: &mut Card, rows: Vec<Benchmark>) {
+pub fn merge_rows(earlier: &mut Vec<Benchmark>, rows: Vec<Benchmark>) {
     let corrected: BTreeSet<String> = rows.iter().map(set_up).collect();
-    card.cross_runtime
-        .retain(|row| !corrected.contains(&set_up(row)));
-    card.cross_runtime.extend(rows);
+    earlier.retain(|row| !corrected.contains(&set_up(row)));
+    earlier.extend(rows);
 }
 
 /// All that a row says, but for its figures and remarks.

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::layout::Place;
+use crate::catalogue::{Optional, Run, RunFile, RunFileVersion, Text};
 use crate::record::Measurement;
-use crate::record::published::{Optional, Run, RunFile, RunFileVersion, Text};
 
 /// A measurement as a file of one run. `None` only for one that the store would have refused.
 pub fn file_of(measurement: &Measurement) -> Option<RunFile> {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::layout::{LONGEST_NAME, is_plain_name};
-use crate::record::published::{Benchmark, Card, Date, DeviceSlug, ModelId, RunFile, Sha256};
+use crate::catalogue::{Benchmark, Card, Date, DeviceSlug, ModelId, RunFile, Sha256};
 use crate::record::{FORMAT_VERSION, Measurement};
 
 /// The catalogue's largest record has 0.25 MiB.

@@ -7,8 +7,8 @@ use super::layout::{self, CARDS, CROSS_RUNTIME, MEASUREMENT_FILE, Place, is_plai
 use super::read::below;
 use super::writer::{Flush, Writer};
 use super::{CrossRuntimeRows, Document, Problem, Store, StoreError, Unreadable, adopt, refresh};
+use crate::catalogue::RunFile;
 use crate::record::Measurement;
-use crate::record::published::RunFile;
 
 /// A valid record on its way in.
 pub struct Incoming {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Problem;
-use crate::record::published::{Date, RunFile};
+use crate::catalogue::{Date, RunFile};
 
 pub const MEASUREMENTS: &str = "measurements";
 pub const MEASUREMENT_FILE: &str = "measurement.json";

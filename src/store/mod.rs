@@ -11,7 +11,6 @@ mod import;
 mod layout;
 mod read;
 mod refresh;
-mod results;
 mod survey;
 mod writer;
 
@@ -22,12 +21,12 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
 pub use any::Document;
+pub use derive_card::merge_rows;
 pub use document::{CrossRuntimeRows, Problem, Unreadable};
 pub use import::Incoming;
 pub use layout::is_original;
 pub use read::Found;
-pub use results::results;
-pub use survey::survey;
+pub use survey::{current_records, survey};
 
 use crate::record::Measurement;
 use document::Record;

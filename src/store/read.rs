@@ -7,8 +7,8 @@ use walkdir::{DirEntry, WalkDir};
 use super::document::Record;
 use super::layout::{CARD_FILE, CARDS, DEVICE_RUNS, MEASUREMENT_FILE, MEASUREMENTS};
 use super::{Problem, Store, Unreadable};
+use crate::catalogue::{Card, RunFile};
 use crate::record::Measurement;
-use crate::record::published::{Card, RunFile};
 
 /// What could be read, and what could not.
 #[derive(Debug)]

@@ -11,7 +11,7 @@ use super::{
     CrossRuntimeRows, Found, Problem, Store, StoreError, Unreadable, adopt, derive_card,
     derive_runs,
 };
-use crate::record::published::{Card, ModelId, RunFile};
+use crate::catalogue::{Card, ModelId, RunFile};
 use crate::record::{Measurement, Runtime};
 
 /// Updates one run file and one card, reading only what they are made of.
@@ -130,7 +130,10 @@ pub fn everything(writer: &Writer) -> Result<Vec<Unreadable>, StoreError> {
         derive_card::add_card(card_of(&mut cards, &card.model.id), card);
     }
     for (_, table) in read_originals::<CrossRuntimeRows>(store, CROSS_RUNTIME, 2, &mut problems) {
-        derive_card::add_rows(card_of(&mut cards, &table.model_id), table.rows);
+        derive_card::merge_rows(
+            &mut card_of(&mut cards, &table.model_id).cross_runtime,
+            table.rows,
+        );
     }
     for (place, file) in &run_files {
         derive_card::add_runs(card_of(&mut cards, &file.model_id), place, file);

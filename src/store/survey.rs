@@ -12,8 +12,8 @@ use super::layout::{
 };
 use super::read::{below, folder_is_named, is_hidden, is_json, sorted_tree};
 use super::{Document, Problem, Store, Unreadable};
+use crate::catalogue::Date;
 use crate::record::Runtime;
-use crate::record::published::Date;
 
 /// What a survey found besides the valid records.
 #[derive(Debug, Default)]
@@ -27,7 +27,40 @@ pub struct Survey {
 
 /// Hands each valid record at or below `path` to `visit`, in the order of their paths.
 /// JSON files of other kinds are passed over, unless `path` itself is one.
-pub fn survey(path: &Path, mut visit: impl FnMut(&Path, Document)) -> Survey {
+pub fn survey(path: &Path, visit: impl FnMut(&Path, Document)) -> Survey {
+    walk(path, |_| false, visit)
+}
+
+/// Like [`survey`], without the imports that a store has merged into its run files and cards.
+/// Of a checkout of the catalogue it reads only the records. Returns the files that it cannot read.
+pub fn current_records(path: &Path, mut visit: impl FnMut(Document)) -> Vec<Unreadable> {
+    let is_merged = |folder: &Path| {
+        let merged_into = |kind: &&str| folder.join("../..").join(kind).is_dir();
+        let mut kinds = [DEVICE_RUNS, CARDS]
+            .into_iter()
+            .filter(|kind| folder.ends_with(kind));
+        parent_is(folder, IMPORTED) && kinds.any(|kind| merged_into(&kind))
+    };
+    let mut trees = vec![path.to_owned()];
+    if path.join("data").join(DEVICE_RUNS).is_dir() {
+        let parts = ["data/device_runs", DEVICE_RUNS, MEASUREMENTS, CARDS];
+        trees = parts
+            .iter()
+            .map(|part| path.join(part))
+            .filter(|tree| tree.exists())
+            .collect();
+    }
+    let surveys = trees
+        .iter()
+        .map(|tree| walk(tree, is_merged, |_, document| visit(document)));
+    surveys.flat_map(|survey| survey.invalid).collect()
+}
+
+fn walk(
+    path: &Path,
+    skips: impl Fn(&Path) -> bool,
+    mut visit: impl FnMut(&Path, Document),
+) -> Survey {
     let mut survey = Survey {
         is_store: path.join(WORK).is_dir(),
         ..Survey::default()
@@ -54,7 +87,7 @@ pub fn survey(path: &Path, mut visit: impl FnMut(&Path, Document)) -> Survey {
             }
             continue;
         }
-        if is_hidden(&entry) {
+        if is_hidden(&entry) || skips(entry.path()) {
         } else if is_measurement(&entry) {
             survey.loose_file(&entry.path().join(MEASUREMENT_FILE), &mut visit);
         } else if holds_snapshots(&entry) {
@@ -127,7 +160,8 @@ impl Survey {
     /// `<runtime_version>/<date>/<model_id>__<device>.json`, by the rules of the format's own validator.
     fn snapshots(&mut self, root: &Path, visit: &mut impl FnMut(&Path, Document)) {
         let mut runtimes: BTreeMap<PathBuf, Runtime> = BTreeMap::new();
-        for entry in sorted_tree(root).min_depth(1) {
+        let entries = sorted_tree(root).min_depth(1).into_iter();
+        for entry in entries.filter_entry(|entry| !is_hidden(entry)) {
             let entry = match entry {
                 Ok(entry) => entry,
                 Err(error) => {
@@ -148,7 +182,7 @@ impl Survey {
                     misplaced("the folder must be named for a date, YYYY-MM-DD");
                 }
                 (3, _) if is_json(path) => self.snapshot_file(path, &mut runtimes, visit),
-                (_, false) if is_json(path) && !is_hidden(&entry) => self.loose_file(path, visit),
+                (_, false) if is_json(path) => self.loose_file(path, visit),
                 _ => {}
             }
         }

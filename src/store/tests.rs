@@ -2,8 +2,8 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use super::*;
+use crate::catalogue::{Run, RunFile};
 use crate::record::invented::measurement;
-use crate::record::published::{Run, RunFile};
 use crate::record::{Accelerator, Evidence, GpuAdapter, Origin, Runtime, failure};
 
 fn empty() -> (tempfile::TempDir, Store) {

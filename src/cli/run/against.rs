@@ -25,9 +25,9 @@ pub fn compare(outcomes: &[DeviceOutcomes]) -> Comparison {
                 // Cells are matched by their model's id, which the two sides need not share.
                 Some(successor) => {
                     measurement.model.id.clone_from(&successor.subject.info.id);
-                    base.push(measurement);
+                    base.push(measurement.into());
                 }
-                None => new.push(measurement),
+                None => new.push(measurement.into()),
             }
         }
         slugs.extend(cells().next().map(|(_, first)| &first.device.slug));
@@ -44,7 +44,7 @@ pub fn annotated(
 ) -> Value {
     if let Some(comparison) = comparison {
         object["side"] = json!(if cell.is_base { "base" } else { "new" });
-        let is_own = |judged: &&compare::Cell| {
+        let is_own = |judged: &&compare::CellComparison| {
             judged
                 .new
                 .as_ref()

@@ -8,7 +8,7 @@ mod row;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::record::published::{Benchmark, ModelId};
+use crate::catalogue::{Benchmark, ModelId};
 pub use columns::Field;
 
 /// A card that held more would no longer be read by anyone.

@@ -7,7 +7,8 @@ use serde_json::Value;
 use super::columns::{Role, Unit, words};
 use super::grid::{Grid, Row};
 use super::{Field, TableError, dates, numbers};
-use crate::record::published::{Basis, Benchmark, ModelId, Optional, Text, tidy};
+use crate::catalogue::{Basis, Benchmark, ModelId, Optional, Text};
+use crate::record::display::tidy;
 
 const BLANKS: [&str; 10] = [
     "", "-", "–", "—", "n/a", "#n/a", "na", "nan", "null", "none",

@@ -4,7 +4,7 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
 use super::{ALARM, GRID, HUES, MUTED, anchored, svg};
-use crate::compare::{Figure, LEAST_CHANGE, Outcome};
+use crate::compare::{Change as Outcome, FigureComparison as Figure, LEAST_CHANGE};
 
 const SIZE: (u32, u32) = (220, 38);
 const SCALES: [f64; 4] = [0.1, 0.25, 0.5, 1.0];

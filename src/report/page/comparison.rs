@@ -6,7 +6,10 @@ use std::path::Path;
 use askama::Template;
 
 use super::{Frame, Reach};
-use crate::compare::{Cell, Comparison, Figure, LEAST_CHANGE, Side};
+use crate::compare::{
+    CellComparison as Cell, ComparedResult as Side, Comparison, FigureComparison as Figure,
+    LEAST_CHANGE,
+};
 use crate::record::Measurement;
 use crate::record::display::{capitalized, counted, number, percent};
 use crate::report::change::Tone;

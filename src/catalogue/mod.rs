@@ -16,3 +16,4 @@ pub use cell::*;
 pub use field::{Backend, Date, DeviceSlug, ModelId, Optional, Sha256, Text};
 pub use from_measurement::*;
 pub use run::*;
+pub(crate) use to_measurement::software_gpu_in;

@@ -6,7 +6,7 @@ use super::{Card, Optional, Run, RunFile, RunFileVersion, Text};
 use crate::record::display::{SOFTWARE_GPU, STAND_IN_DEVICE};
 use crate::record::{
     Accelerator, Audit, CardDetails, Conditions, DeviceInfo, EngineInfo, Evidence, FORMAT_VERSION,
-    GpuAdapter, Measurement, Metric, ModelInfo, Origin, Parity, Sample, Verdict,
+    GpuAdapter, Measurement, Metric, ModelInfo, Origin, Parity, Sample, Shown, Verdict,
 };
 
 impl Run {
@@ -17,8 +17,6 @@ impl Run {
                 .filter(|&count| count >= 1.0)
                 .map(|count| count as u32)
         };
-        let kind = self.accelerator.split('_').next().unwrap_or_default();
-        let accelerator = clap::ValueEnum::from_str(kind, true).unwrap_or(Accelerator::External);
         Conditions {
             signature: (*self.signature).clone(),
             prefill_tokens: count("prefill_tokens"),
@@ -28,23 +26,23 @@ impl Run {
                 .map(|tokens| tokens as u32)
                 .or(count("max_num_tokens")),
             threads: count("threads"),
-            ..Conditions::on(accelerator)
+            ..Conditions::on(Accelerator::of_backend(&self.accelerator))
         }
     }
 
     /// Its speeds and memory; none if it did not run where it was asked to.
     pub fn figures(&self) -> BTreeMap<Metric, f64> {
-        let all = [
-            (Metric::LatencyP50Ms, self.latency_p50_ms),
-            (Metric::LatencyAvgMs, self.metric("latency_avg_ms")),
-            (Metric::PrefillTokensPerS, self.prefill_tokens_per_s),
-            (Metric::DecodeTokensPerS, self.decode_tokens_per_s),
-            (Metric::TtftMs, self.ttft_ms),
-            (Metric::PeakMemMb, self.peak_mem_mb),
-        ];
-        let stands = |value: &f64| *value > 0.0 && self.runs && self.verdict() != Verdict::FellBack;
-        all.into_iter()
-            .filter_map(|(metric, value)| Some((metric, value.filter(stands)?)))
+        let stated = |metric| match metric {
+            Metric::LatencyP50Ms => self.latency_p50_ms,
+            Metric::PrefillTokensPerS => self.prefill_tokens_per_s,
+            Metric::DecodeTokensPerS => self.decode_tokens_per_s,
+            Metric::TtftMs => self.ttft_ms,
+            Metric::PeakMemMb => self.peak_mem_mb,
+            _ => self.metric(metric.name()),
+        };
+        let counts = |value: &f64| *value > 0.0 && self.runs && self.verdict() != Verdict::FellBack;
+        Metric::shown_in(Shown::Summary)
+            .filter_map(|metric| Some((metric, stated(metric).filter(counts)?)))
             .collect()
     }
 
@@ -71,17 +69,47 @@ impl Run {
     }
 }
 
+/// The software GPU that a published device name mentions, as [`super::device_label`] writes it.
+pub(crate) fn software_gpu_in(device_label: &str) -> Option<GpuAdapter> {
+    let (_, rest) = device_label.split_once(SOFTWARE_GPU)?;
+    let name = rest
+        .strip_prefix(": ")
+        .and_then(|name| name.strip_suffix(')'));
+    Some(GpuAdapter {
+        name: name.unwrap_or(SOFTWARE_GPU).to_owned(),
+        software: true,
+        driver: None,
+    })
+}
+
 impl RunFile {
-    /// One of its runs as a measurement of one sample, to compare or export. It has no id, and is never stored.
+    pub(crate) fn model_info(&self) -> ModelInfo {
+        let artifact = Some(&*self.artifact).filter(|&name| name != Text::UNKNOWN);
+        ModelInfo {
+            id: self.model_id.to_string(),
+            artifact: artifact.unwrap_or_default().to_owned(),
+            sha256: self.artifact_sha256.as_deref().map(str::to_owned),
+            card: CardDetails {
+                quantization: self.quantization.clone(),
+                ..CardDetails::default()
+            },
+            ..ModelInfo::default()
+        }
+    }
+
+    pub(crate) fn device_info(&self, run: &Run) -> DeviceInfo {
+        DeviceInfo {
+            slug: self.device.to_string(),
+            name: run.env.device.to_string(),
+            soc: run.env.soc.clone(),
+            os_build: run.env.os_build.clone(),
+            stand_in: run.env.device.contains(STAND_IN_DEVICE),
+        }
+    }
+
+    /// One of its runs as a measurement of one sample, which has no id. For users of the library.
     pub fn as_measurement(&self, run: &Run) -> Measurement {
         let env = &run.env;
-        let disclaimers = run.disclaimers();
-        let software = disclaimers.contains(&SOFTWARE_GPU);
-        let gpu_adapter = software.then(|| GpuAdapter {
-            name: SOFTWARE_GPU.into(),
-            software,
-            driver: None,
-        });
         Measurement {
             format_version: FORMAT_VERSION,
             pairing: None,
@@ -92,22 +120,8 @@ impl RunFile {
             imported_at: None,
             origin: Origin::ImportedLog,
             provenance: run.provenance,
-            model: ModelInfo {
-                id: self.model_id.to_string(),
-                artifact: self.artifact.to_string(),
-                sha256: self.artifact_sha256.as_deref().map(str::to_owned),
-                size_bytes: None,
-                card: CardDetails::default(),
-                fixed_from: None,
-                external_weights: Default::default(),
-            },
-            device: DeviceInfo {
-                slug: self.device.to_string(),
-                name: env.device.to_string(),
-                soc: env.soc.clone(),
-                os_build: env.os_build.clone(),
-                stand_in: disclaimers.contains(&STAND_IN_DEVICE),
-            },
+            model: self.model_info(),
+            device: self.device_info(run),
             engine: EngineInfo {
                 name: String::new(),
                 sha256: None,
@@ -124,7 +138,7 @@ impl RunFile {
             }],
             sustained: None,
             audit: Audit {
-                gpu_adapter,
+                gpu_adapter: software_gpu_in(&env.device),
                 ..run.audit()
             },
             expected_failure: None,

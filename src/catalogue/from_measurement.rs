@@ -6,7 +6,7 @@ use serde_json::Number;
 
 use super::run::MEASUREMENT_LINE;
 use super::{Backend, Date, Env, Run, Text};
-use crate::record::display::{SOFTWARE_GPU, STAND_IN_DEVICE};
+use crate::record::display::{SOFTWARE_GPU, STAND_IN_DEVICE, tidy};
 use crate::record::{Estimate, Measurement, Metric, Origin, Runtime};
 
 /// The figures that have a field of their own in a run.
@@ -38,7 +38,7 @@ impl From<&Measurement> for Run {
             full_delegation: audit.full_delegation,
             delegated_ops: audit.delegated_ops.map(u64::from).into(),
             total_ops: audit.total_ops.map(u64::from).into(),
-            output_match: parity.map(|parity| parity.output_match),
+            output_match: audit.output_match(),
             max_abs_diff: parity.and_then(|parity| parity.max_abs_diff),
             max_rel_diff: parity.and_then(|parity| parity.max_rel_diff),
             latency_p50_ms: headline(Metric::LatencyP50Ms),
@@ -54,7 +54,7 @@ impl From<&Measurement> for Run {
             metrics: Some(metrics(measurement, &estimates)),
             evidence: evidence(measurement, &estimates),
             env: env(measurement),
-            date: Date(measurement.date.clone()),
+            date: Date::of(measurement),
             provenance: measurement.provenance,
         }
     }
@@ -97,11 +97,6 @@ pub(crate) fn json_name(value: impl serde::Serialize) -> String {
     }
 }
 
-/// Drops the noise that binary arithmetic leaves in a median or a change of unit.
-pub(crate) fn tidy(value: f64) -> f64 {
-    format!("{value:.11e}").parse().unwrap_or(value)
-}
-
 fn metrics(
     measurement: &Measurement,
     estimates: &BTreeMap<Metric, Estimate>,
@@ -117,9 +112,9 @@ fn metrics(
     put("prefill_tokens", conditions.prefill_tokens.map(f64::from));
     put("threads", conditions.threads.map(f64::from));
     for (metric, estimate) in estimates {
-        let name = json_name(metric);
+        let name = metric.name();
         if !HEADLINES.contains(metric) {
-            put(&name, Some(estimate.median));
+            put(name, Some(estimate.median));
         } else if estimate.samples > 1 {
             put(&format!("{name}_low"), Some(estimate.low));
             put(&format!("{name}_high"), Some(estimate.high));
@@ -153,7 +148,7 @@ fn evidence(measurement: &Measurement, estimates: &BTreeMap<Metric, Estimate>) -
         .iter()
         .filter(|(metric, _)| HEADLINES.contains(metric))
     {
-        let (name, median) = (json_name(metric), tidy(estimate.median));
+        let (name, median) = (metric.name(), tidy(estimate.median));
         if estimate.samples > 1 {
             lines.push(format!(
                 "{name} {median}: the median of {} launches, with {:.1}% confidence from {} to {}",

@@ -127,6 +127,13 @@ impl ModelId {
     }
 }
 
+impl Date {
+    /// A measurement's date, which the store checks whenever it reads or writes one.
+    pub(crate) fn of(measurement: &crate::record::Measurement) -> Self {
+        Self(measurement.date.clone())
+    }
+}
+
 impl Text {
     /// What stands in a field that the format does not allow to be null.
     pub const UNKNOWN: &str = "unknown";

@@ -168,6 +168,17 @@ pub enum Basis {
     Example,
 }
 
+impl Basis {
+    /// What must be said beside figures that nobody measured.
+    pub(crate) fn disclaimer(self) -> Option<&'static str> {
+        match self {
+            Self::VendorDoc => Some("vendor's figure"),
+            Self::Inferred => Some("inferred"),
+            Self::Measured | Self::Example => None,
+        }
+    }
+}
+
 /// A linter's forecast of delegation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

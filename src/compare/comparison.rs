@@ -1,0 +1,292 @@
+//! What a comparison says: the JSON of `bench compare`, and the words for it.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::catalogue::{Date, json_name};
+use crate::record::display::counted;
+use crate::record::{Accelerator, Estimate, Metric, Verdict};
+use crate::result::{CellResult, Difference};
+
+/// Two sets of results, cell by cell.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Comparison {
+    pub cells: Vec<CellComparison>,
+}
+
+/// One model on one device and accelerator, before and after.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct CellComparison {
+    pub model_id: String,
+    pub device: String,
+    pub accelerator: Accelerator,
+    /// The accelerator as the record names it, such as `gpu_mldrift`.
+    pub backend: String,
+    /// The conditions, in words.
+    pub conditions: Vec<String>,
+    pub disclaimers: Vec<&'static str>,
+    pub base: Option<ComparedResult>,
+    pub new: Option<ComparedResult>,
+    pub verdict: Change,
+    /// Each of these fails the gate.
+    pub findings: Vec<Finding>,
+    pub improvement: Option<Improvement>,
+    /// Why the cell was refused.
+    pub differences: Vec<Difference>,
+    pub figures: Vec<FigureComparison>,
+    pub notes: Vec<String>,
+    /// Both sides are one and the same result, so nothing was compared.
+    #[serde(skip)]
+    pub is_same_result: bool,
+}
+
+/// One side of a cell.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct ComparedResult {
+    /// Empty for a published run whose measurement we do not have.
+    pub measurement: String,
+    /// The result's id, which a published run has too.
+    pub id: String,
+    pub model_id: String,
+    pub runtime: String,
+    pub runtime_version: String,
+    pub date: Date,
+    pub verdict: Verdict,
+}
+
+/// One speed, before and after. Changes are shares of the base: 0.1 is a figure 10% greater.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct FigureComparison {
+    pub metric: Metric,
+    pub base: Estimate,
+    pub new: Estimate,
+    pub change: f64,
+    /// The change's 95% interval, where there are samples enough for one.
+    pub interval: Option<(f64, f64)>,
+    pub test: Option<Test>,
+    /// Two-sided.
+    pub p: Option<f64>,
+    /// `p` after Holm's correction for all the figures tested.
+    pub p_holm: Option<f64>,
+    /// The standard deviation of the cell's figure between earlier days, as a share.
+    pub past_spread: Option<f64>,
+    pub verdict: Change,
+}
+
+/// The exact test that was applied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Test {
+    /// The signs of the differences between launches that ran next to each other.
+    Sign,
+    /// Mann and Whitney's rank sum.
+    RankSum,
+}
+
+/// What became of a speed or a cell. A cell takes the greatest among its speeds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    Same,
+    Inconclusive,
+    Faster,
+    Slower,
+    /// The conditions differ.
+    Refused,
+    Added,
+    Vanished,
+}
+
+/// Something that fails the gate.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Finding {
+    pub kind: FindingKind,
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[allow(dead_code)]
+pub enum FindingKind {
+    Regression,
+    LostDelegation,
+    LostParity,
+    NewFailure,
+    Vanished,
+    /// The new side breaks a limit on the quality of its outputs.
+    BrokenLimit,
+    /// The new side is significantly less accurate on the same labelled data.
+    LostAccuracy,
+}
+
+/// A change for the better that needs no statistics.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Improvement {
+    RunsNow,
+    FullyDelegatedNow,
+}
+
+/// A whole comparison in one sentence, which its `Display` gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Conclusion {
+    /// This many cells have findings.
+    GateFails(usize),
+    Refused,
+    SameResults,
+    NothingJudged,
+    NoRegression {
+        is_faster: bool,
+        not_judged: usize,
+    },
+}
+
+impl Comparison {
+    pub fn has_findings(&self) -> bool {
+        self.cells.iter().any(|cell| !cell.findings.is_empty())
+    }
+
+    pub fn has_refusals(&self) -> bool {
+        self.cells
+            .iter()
+            .any(|cell| cell.verdict == Change::Refused)
+    }
+
+    pub fn conclusion(&self) -> Conclusion {
+        let count =
+            |test: fn(&CellComparison) -> bool| self.cells.iter().filter(|cell| test(cell)).count();
+        let failing = count(|cell| !cell.findings.is_empty());
+        let judged = count(|cell| {
+            !cell.is_same_result && matches!(cell.verdict, Change::Same | Change::Faster)
+        });
+        match (failing, judged) {
+            (1.., _) => Conclusion::GateFails(failing),
+            _ if self.has_refusals() => Conclusion::Refused,
+            _ if count(|cell| !cell.is_same_result) == 0 => Conclusion::SameResults,
+            (_, 0) => Conclusion::NothingJudged,
+            _ => Conclusion::NoRegression {
+                is_faster: count(|cell| cell.verdict == Change::Faster) > 0,
+                not_judged: self.cells.len() - judged,
+            },
+        }
+    }
+
+    /// `5 cells: 1 slower, 4 same; 1 finding`
+    pub fn summary(&self) -> String {
+        let mut verdicts: Vec<_> = self.cells.iter().map(|cell| cell.verdict).collect();
+        verdicts.sort_by(|a, b| b.cmp(a));
+        let counts: Vec<_> = verdicts
+            .chunk_by(PartialEq::eq)
+            .map(|run| format!("{} {}", run.len(), run[0]))
+            .collect();
+        let findings = self.cells.iter().map(|cell| cell.findings.len()).sum();
+        format!(
+            "{}: {}; {}",
+            counted(verdicts.len(), "cell"),
+            counts.join(", "),
+            counted(findings, "finding")
+        )
+    }
+}
+
+impl CellComparison {
+    /// `gemma on pixel-8a, gpu`, naming both models if they differ.
+    pub fn title(&self) -> String {
+        let base = self
+            .base
+            .as_ref()
+            .filter(|base| base.model_id != self.model_id);
+        let base = base.map_or(String::new(), |base| format!("{} → ", base.model_id));
+        format!(
+            "{base}{} on {}, {}",
+            self.model_id, self.device, self.backend
+        )
+    }
+}
+
+impl From<&CellResult> for ComparedResult {
+    fn from(result: &CellResult) -> Self {
+        Self {
+            measurement: result
+                .measurement()
+                .map_or(String::new(), |it| it.id.clone()),
+            id: result.id.clone(),
+            model_id: result.model.id.clone(),
+            runtime: result.setup.runtime.clone(),
+            runtime_version: result.setup.version.clone(),
+            date: result.date.clone(),
+            verdict: result.verdict(),
+        }
+    }
+}
+
+impl FigureComparison {
+    /// `+12.3% (+9.1% to +15.0%)`
+    pub fn show_change(&self) -> String {
+        let signed = |share: f64| format!("{:+.1}%", share * 100.0);
+        match self.interval {
+            Some((low, high)) => format!(
+                "{} ({} to {})",
+                signed(self.change),
+                signed(low),
+                signed(high)
+            ),
+            None => signed(self.change),
+        }
+    }
+}
+
+impl std::fmt::Display for Change {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.pad(&json_name(self))
+    }
+}
+
+impl FindingKind {
+    /// `lost delegation`
+    pub fn label(self) -> String {
+        json_name(self).replace('_', " ")
+    }
+}
+
+impl std::fmt::Display for Finding {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{}: {}", self.kind.label(), self.detail)
+    }
+}
+
+impl std::fmt::Display for Improvement {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.pad(&json_name(self).replace('_', " "))
+    }
+}
+
+impl std::fmt::Display for Conclusion {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(match *self {
+            Self::GateFails(cells) => {
+                return write!(formatter, "The gate fails on {}", counted(cells, "cell"));
+            }
+            Self::Refused => "Some cells were measured under different conditions",
+            Self::SameResults => "Both sides are the same results, so nothing was compared",
+            Self::NothingJudged => "No cell's speed could be judged",
+            Self::NoRegression {
+                is_faster: true, ..
+            } => "Faster, and no regression was found",
+            Self::NoRegression { .. } => "No regression was found",
+        })?;
+        match *self {
+            Self::NoRegression {
+                not_judged: cells @ 1..,
+                ..
+            } => {
+                write!(
+                    formatter,
+                    ", but the speed of {} could not be judged",
+                    counted(cells, "cell")
+                )
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Finds the two sides that a user names for a comparison.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::compare::{self, Comparison};
+use crate::result::CellResult;
+use crate::store::Unreadable;
+
+/// A side is a path, or else a runtime version or an id in `records`.
+/// Without `new`, `base` names one `bench run --against`, whose two sides are compared.
+pub fn compare_named(
+    base: &str,
+    new: Option<&str>,
+    records: &Path,
+    mut on_unreadable: impl FnMut(&Unreadable),
+) -> Result<Comparison> {
+    let names = || [base].into_iter().chain(new);
+    let is_model = |name: &str| {
+        let endings = [".tflite", ".litertlm", ".onnx"];
+        Path::new(name).is_file() && endings.iter().any(|ending| name.ends_with(ending))
+    };
+    ensure!(
+        !names().any(is_model),
+        "this compares records, not model files; `bench run NEW --against OLD` measures two models and compares them"
+    );
+    let mut load = |path: &Path| {
+        let found = super::load(path);
+        found.unreadable.iter().for_each(&mut on_unreadable);
+        found.results
+    };
+    let [base_files, new_files] = [Some(base), new].map(|name| {
+        name.map(Path::new)
+            .filter(|path| path.exists())
+            .map(&mut load)
+    });
+    let needs_store = names().any(|name| !Path::new(name).exists());
+    let stored = if needs_store {
+        load(records)
+    } else {
+        Vec::new()
+    };
+
+    let base_side = select(base, base_files.as_deref(), &stored, records)?;
+    let Some(new) = new else {
+        return compare::sides_of_run(base_side).with_context(|| {
+            format!(
+                "{base} is not one `bench run --against`; name a second side to compare it with"
+            )
+        });
+    };
+    let new_side = select(new, new_files.as_deref(), &stored, records)?;
+    let past = Vec::from_iter(base_files.as_ref().unwrap_or(&stored));
+    Ok(compare::compare(&base_side, &new_side, &past))
+}
+
+fn select<'a>(
+    name: &str,
+    files: Option<&'a [CellResult]>,
+    stored: &'a [CellResult],
+    records: &Path,
+) -> Result<Vec<&'a CellResult>> {
+    if let Some(files) = files {
+        ensure!(
+            !files.is_empty(),
+            "{name} holds no measurement or run that can be read"
+        );
+        return Ok(files.iter().collect());
+    }
+    let version = name.split_once("+litert").map_or(name, |(plain, _)| plain);
+    let of_version = Vec::from_iter(stored.iter().filter(|it| it.setup.version == version));
+    if !of_version.is_empty() {
+        return Ok(of_version);
+    }
+    let kinds_of_id: [fn(&CellResult) -> Option<&str>; 2] =
+        [CellResult::run_id, |it| Some(&it.measurement()?.id)];
+    for id_of in kinds_of_id {
+        let ids = stored.iter().filter_map(id_of);
+        let matching =
+            BTreeSet::from_iter(ids.filter(|id| !name.is_empty() && id.starts_with(name)));
+        match Vec::from_iter(&matching)[..] {
+            [] => {}
+            [first, second, ..] if *first != name => bail!(
+                "{name} begins {} ids, such as {first} and {second}; give more of it",
+                matching.len()
+            ),
+            [id, ..] => return Ok(stored.iter().filter(|it| id_of(it) == Some(id)).collect()),
+        }
+    }
+    bail!(
+        "{name} is no file or folder, and no runtime version, run or measurement in {}, {}",
+        records.display(),
+        choices(stored)
+    )
+}
+
+/// What the user could have named.
+fn choices(stored: &[CellResult]) -> String {
+    if stored.is_empty() {
+        return "which holds no records".into();
+    }
+    let versions = BTreeSet::from_iter(stored.iter().map(|it| &*it.setup.version));
+    let mut text = format!("whose versions are {}", Vec::from_iter(versions).join(", "));
+    let mut seen = BTreeSet::new();
+    let runs = stored.iter().rev().filter_map(CellResult::run_id);
+    let latest = Vec::from_iter(runs.filter(|&id| seen.insert(id)).take(3));
+    if !latest.is_empty() {
+        text += &format!("\nruns, the latest first: {}", latest.join(", "));
+    }
+    text
+}

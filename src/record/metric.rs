@@ -1,0 +1,126 @@
+//! The metric table: every figure that a launch can give, and where it is shown.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::display::{Better, number};
+
+/// A place that shows some of the figures. JSON and a measurement's samples have them all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Shown {
+    /// The overview of one result: the output of `bench audit`, and the tiles of its page.
+    Summary,
+    /// The tables and charts that set results side by side.
+    Column,
+    /// The exports that follow a figure over time.
+    Trend,
+}
+
+struct Row {
+    name: &'static str,
+    label: &'static str,
+    unit: Unit,
+    shown: &'static [Shown],
+}
+
+/// A unit's symbol, and the direction in which its figures improve.
+struct Unit(&'static str, Option<Better>);
+
+const TIME: Unit = Unit("ms", Some(Better::Lower));
+const RATE: Unit = Unit("tok/s", Some(Better::Higher));
+const MEMORY: Unit = Unit("MiB", Some(Better::Lower));
+const COUNT: Unit = Unit("", None);
+
+macro_rules! metrics {
+    ($($(#[$doc:meta])* $metric:ident: $name:literal, $label:literal, $unit:ident, [$($shown:ident),*];)*) => {
+        /// A figure that a launch can give. Memory is in MiB.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+        pub enum Metric {
+            $($(#[$doc])* #[serde(rename = $name)] $metric,)*
+        }
+
+        impl Metric {
+            /// Every metric, in the table's order.
+            pub const ALL: &[Self] = &[$(Self::$metric),*];
+
+            fn row(self) -> Row {
+                match self {
+                    $(Self::$metric => Row { name: $name, label: $label, unit: $unit, shown: &[$(Shown::$shown),*] },)*
+                }
+            }
+        }
+    };
+}
+
+metrics! {
+    LatencyP50Ms: "latency_p50_ms", "latency p50", TIME, [Summary, Column, Trend];
+    LatencyP90Ms: "latency_p90_ms", "latency p90", TIME, [Summary, Trend];
+    LatencyP95Ms: "latency_p95_ms", "latency p95", TIME, [];
+    LatencyAvgMs: "latency_avg_ms", "average latency", TIME, [Summary, Column, Trend];
+    LatencyMinMs: "latency_min_ms", "minimum latency", TIME, [];
+    LatencyMaxMs: "latency_max_ms", "maximum latency", TIME, [];
+    LatencyStdMs: "latency_std_ms", "latency deviation", TIME, [];
+    FirstInferenceMs: "first_inference_ms", "first inference", TIME, [];
+    WarmupAvgMs: "warmup_avg_ms", "warm-up average", TIME, [];
+    /// The number of timed inferences.
+    Inferences: "inferences", "inferences", COUNT, [];
+    PrefillTokensPerS: "prefill_tokens_per_s", "prefill", RATE, [Summary, Column, Trend];
+    DecodeTokensPerS: "decode_tokens_per_s", "decode", RATE, [Summary, Column, Trend];
+    TtftMs: "ttft_ms", "time to first token", TIME, [Summary, Column, Trend];
+    PrefillTokens: "prefill_tokens", "prompt tokens", COUNT, [];
+    /// Tokens really produced.
+    DecodeTokens: "decode_tokens", "tokens produced", COUNT, [];
+    /// Start-up by our own clock, with empty caches.
+    InitColdMs: "init_cold_ms", "cold start", TIME, [Summary, Trend];
+    /// Start-up by our own clock, with the caches of an earlier launch.
+    InitWarmMs: "init_warm_ms", "warm start", TIME, [Summary, Trend];
+    /// Start-up as one of Google's programs states it.
+    InitReportedMs: "init_reported_ms", "reported start-up", TIME, [Summary];
+    PeakMemMb: "peak_mem_mb", "peak memory", MEMORY, [Summary, Column, Trend];
+    /// Growth of memory since the program began; not a peak.
+    MemDeltaMb: "mem_delta_mb", "memory growth", MEMORY, [];
+}
+
+impl Metric {
+    /// The figures that can stand for a cell, in order of preference.
+    pub const HEADLINES: [Self; 4] = [
+        Self::DecodeTokensPerS,
+        Self::PrefillTokensPerS,
+        Self::LatencyP50Ms,
+        Self::LatencyAvgMs,
+    ];
+
+    /// The metrics that a place shows, in the table's order.
+    pub(crate) fn shown_in(place: Shown) -> impl Iterator<Item = Self> + Clone {
+        let all = Self::ALL.iter().copied();
+        all.filter(move |metric| metric.row().shown.contains(&place))
+    }
+
+    /// Its name in JSON: `latency_p50_ms`.
+    pub fn name(self) -> &'static str {
+        self.row().name
+    }
+
+    /// Its name in a sentence or a column's head.
+    pub fn label(self) -> &'static str {
+        self.row().label
+    }
+
+    /// Empty for a count.
+    pub fn unit(self) -> &'static str {
+        self.row().unit.0
+    }
+
+    /// `None` for a count, which describes the work rather than how well it went.
+    pub fn better(self) -> Option<Better> {
+        self.row().unit.1
+    }
+
+    /// A value with its unit: `12.3 ms`.
+    pub fn show(self, value: f64) -> String {
+        match self.unit() {
+            "" => value.to_string(),
+            unit => format!("{} {unit}", number(value)),
+        }
+    }
+}

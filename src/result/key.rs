@@ -1,0 +1,162 @@
+//! The one definition of "the same cell", and of whether two results may be compared.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::CellResult;
+use crate::record::display::shapes_in_words;
+use crate::record::{Accelerator, CacheState, Provenance};
+
+/// Everything that tells one cell from another. Keys sort in the order of a table's rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CellKey<'a>([Option<Value<'a>>; FIELDS.len()]);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Value<'a> {
+    Text(&'a str),
+    Count(u32),
+    Flag(bool),
+    Accelerator(Accelerator),
+    Shapes(&'a BTreeMap<String, Vec<usize>>),
+}
+
+/// What a field means for a comparison.
+#[derive(Clone, Copy, PartialEq)]
+enum Rule {
+    /// It tells cells apart, and may differ between the two sides of a comparison.
+    Label,
+    /// Both sides must agree. If a live run that worked has no value, it used the default.
+    Chosen,
+    /// Both sides must agree if both have a value. Older records and some runtimes have none.
+    Observed,
+}
+
+macro_rules! fields {
+    (|$result:ident| $($field:ident: $name:literal, $rule:ident, $value:expr;)*) => {
+        /// A part of a [`CellKey`].
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Field { $($field),* }
+
+        const FIELDS: &[(Field, &str, Rule)] = &[$((Field::$field, $name, Rule::$rule)),*];
+
+        impl CellResult {
+            pub fn key(&self) -> CellKey<'_> {
+                let $result = self;
+                CellKey([$($value),*])
+            }
+        }
+    };
+}
+
+fields! { |it|
+    Model: "model", Label, Some(Value::Text(&it.model.id));
+    Device: "device", Chosen, Some(Value::Text(&it.device.slug));
+    Accelerator: "accelerator", Chosen, Some(Value::Accelerator(it.conditions.accelerator));
+    Signature: "signature", Chosen, text(&it.conditions.signature);
+    PrefillTokens: "prefill_tokens", Chosen, it.conditions.prefill_tokens.map(Value::Count);
+    DecodeTokens: "decode_tokens", Chosen, it.conditions.decode_tokens.map(Value::Count);
+    ContextLength: "context_length", Chosen, it.conditions.context_length.map(Value::Count);
+    Shapes: "shapes", Chosen, (!it.conditions.shapes.is_empty()).then_some(Value::Shapes(&it.conditions.shapes));
+    Threads: "threads", Chosen, it.conditions.threads.map(Value::Count);
+    Affinity: "affinity", Chosen, text(&it.conditions.affinity);
+    Precision: "precision", Chosen, it.conditions.precision.map(|precision| Value::Text(precision.name()));
+    Cache: "cache", Chosen, it.conditions.cache.map(|cache| Value::Text(if cache == CacheState::Warm { "warm" } else { "disabled" }));
+    Runtime: "runtime", Chosen, Some(Value::Text(&it.setup.runtime));
+    Engine: "engine", Chosen, text(&it.setup.engine);
+    Browser: "browser", Chosen, text(&it.setup.browser);
+    Backend: "backend", Observed, (it.backend != it.conditions.accelerator.name()).then_some(Value::Text(&it.backend));
+    GpuApi: "gpu_api", Observed, it.conditions.gpu_api.map(|api| Value::Text(api.label()));
+    NpuPowerMode: "npu_power_mode", Observed, text(&it.conditions.npu_power_mode);
+    // Every computer is `host`, so the chip tells them apart. Other sources spell chips too freely.
+    Soc: "soc", Observed, text(&it.device.soc).filter(|_| it.is_live());
+    StandIn: "stand_in", Chosen, Some(Value::Flag(it.device.stand_in));
+    SoftwareGpu: "software_gpu", Observed, it.audit.gpu_adapter.as_ref().map(|gpu| Value::Flag(gpu.software));
+    // A software GPU's name changes with its compiler's version.
+    Gpu: "gpu", Observed, it.audit.gpu_adapter.as_ref().filter(|gpu| it.is_live() && !gpu.software).map(|gpu| Value::Text(&gpu.name));
+    MachineLabel: "machine_label", Label, text(&it.setup.machine_label);
+    // In a live run a newer SDK succeeds the older one, as a newer runtime does.
+    VendorSdk: "vendor_sdk", Label, text(&it.setup.vendor_sdk).filter(|_| !it.is_live());
+    Example: "example", Label, Some(Value::Flag(it.provenance == Provenance::Example));
+}
+
+fn text(text: &Option<String>) -> Option<Value<'_>> {
+    text.as_deref().map(Value::Text)
+}
+
+impl CellKey<'_> {
+    /// A coarser key, which ignores these fields.
+    pub fn without(self, fields: &[Field]) -> Self {
+        self.keeping(|field, _| !fields.contains(&field))
+    }
+
+    /// A coarser key, which has only these fields.
+    pub fn only(self, fields: &[Field]) -> Self {
+        self.keeping(|field, _| fields.contains(&field))
+    }
+
+    /// The key without what a record may simply not have observed.
+    pub(super) fn as_requested(self) -> Self {
+        self.keeping(|_, rule| rule != Rule::Observed)
+    }
+
+    fn keeping(mut self, keeps: impl Fn(Field, Rule) -> bool) -> Self {
+        for (value, &(field, _, rule)) in self.0.iter_mut().zip(FIELDS) {
+            value.take_if(|_| !keeps(field, rule));
+        }
+        self
+    }
+
+    /// What tells this cell from `others`, in words: `soc Tensor G3`.
+    pub fn distinctions(self, others: &[Self]) -> Vec<String> {
+        let varies = |&index: &usize| others.iter().any(|other| other.0[index] != self.0[index]);
+        let phrase = |index: usize| Some(format!("{} {}", FIELDS[index].1, self.0[index]?.words()));
+        (0..FIELDS.len())
+            .filter(varies)
+            .filter_map(phrase)
+            .collect()
+    }
+}
+
+impl Value<'_> {
+    fn words(self) -> String {
+        match self {
+            Self::Text(text) => text.to_owned(),
+            Self::Count(count) => count.to_string(),
+            Self::Flag(flag) => flag.to_string(),
+            Self::Accelerator(accelerator) => accelerator.to_string(),
+            Self::Shapes(shapes) => shapes_in_words(shapes).unwrap_or_default(),
+        }
+    }
+}
+
+/// A condition on which two results disagree. `None` is the default.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Difference {
+    pub field: &'static str,
+    pub base: Option<String>,
+    pub new: Option<String>,
+}
+
+impl std::fmt::Display for Difference {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let [base, new] = [&self.base, &self.new].map(|side| side.as_deref().unwrap_or("not set"));
+        write!(formatter, "{} differs: {base} against {new}", self.field)
+    }
+}
+
+/// Why the figures of two results may not be compared. An unknown condition is no reason.
+pub fn differences(base: &CellResult, new: &CellResult) -> Vec<Difference> {
+    let mut differences = Vec::new();
+    for ((&(_, field, rule), before), now) in FIELDS.iter().zip(base.key().0).zip(new.key().0) {
+        let is_known = |value: Option<Value>, side: &CellResult| {
+            value.is_some() || (rule == Rule::Chosen && side.is_live() && side.audit.runs)
+        };
+        if rule != Rule::Label && before != now && is_known(before, base) && is_known(now, new) {
+            let [base, new] = [before, now].map(|value| value.map(Value::words));
+            differences.push(Difference { field, base, new });
+        }
+    }
+    differences
+}

@@ -1,0 +1,251 @@
+//! One type for every result, whether it was measured, read from a log or published.
+//! It is the only input of `compare`, `report` and `export`.
+
+#![allow(dead_code, unused_imports)]
+
+mod key;
+mod series;
+
+use std::collections::BTreeMap;
+
+pub use key::{CellKey, Difference, Field, differences};
+pub use series::{latest, series};
+
+use crate::catalogue::{Benchmark, BrowserRun, Date, Run, estimates, version_numbers};
+use crate::record::display::{self, number};
+use crate::record::{
+    Audit, Conditions, DeviceInfo, Estimate, Measurement, Metric, ModelInfo, Origin, OutputQuality,
+    Provenance, Runtime, Verdict,
+};
+
+/// What came of one model on one device and accelerator, at one time.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CellResult {
+    /// A measurement's id. For other sources it is made of what identifies the result there.
+    pub id: String,
+    /// Its `artifact` is empty if the source names no file.
+    pub model: ModelInfo,
+    pub device: DeviceInfo,
+    /// The accelerator as the source names it, such as `gpu_mldrift`. Its kind is in the conditions.
+    pub backend: String,
+    pub conditions: Conditions,
+    pub setup: Setup,
+    pub date: Date,
+    pub provenance: Provenance,
+    pub audit: Audit,
+    /// Empty if the model did not run where it was asked to.
+    pub figures: BTreeMap<Metric, Estimate>,
+    pub source: Source,
+}
+
+/// The record that a result was read from.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Source {
+    Measurement(Box<Measurement>),
+    /// A published run whose measurement we do not have.
+    Run(Box<Run>),
+    /// Another program's figures, from a card or an imported table. Nothing audited them.
+    Benchmark(Box<Benchmark>),
+    /// A row of a card's `browser` block.
+    BrowserRun(Box<BrowserRun>),
+}
+
+/// The software that ran the model.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Setup {
+    /// The name of a [`Runtime`], or whatever an imported table calls its runtime.
+    pub runtime: String,
+    /// Empty if the source states none.
+    pub version: String,
+    /// Our engine, or the program that took imported figures. A published run names none.
+    pub engine: Option<String>,
+    pub browser: Option<String>,
+    /// What a published run calls its set-up of the device.
+    pub machine_label: Option<String>,
+    pub vendor_sdk: Option<String>,
+}
+
+impl Setup {
+    /// `LiteRT-LM 0.16.0`
+    pub fn runtime_label(&self) -> String {
+        self.with_version(Runtime::label)
+    }
+
+    /// `litert-lm 0.16.0`
+    pub fn runtime_name(&self) -> String {
+        self.with_version(Runtime::name)
+    }
+
+    fn with_version(&self, words: fn(Runtime) -> &'static str) -> String {
+        let name = match serde_json::from_value(self.runtime.as_str().into()).ok() {
+            // LiteRT has no release 0.x: this is the copy inside that release of LiteRT-LM.
+            Some(Runtime::Litert) if self.version.starts_with("0.") => {
+                &format!("{} in {}", words(Runtime::Litert), words(Runtime::LitertLm))
+            }
+            Some(runtime) => words(runtime),
+            None => &self.runtime,
+        };
+        format!("{name} {}", self.version).trim_end().to_owned()
+    }
+}
+
+impl From<Measurement> for CellResult {
+    fn from(measurement: Measurement) -> Self {
+        let engine = &measurement.engine;
+        Self {
+            id: measurement.id.clone(),
+            model: measurement.model.clone(),
+            device: measurement.device.clone(),
+            backend: measurement.conditions.accelerator.to_string(),
+            conditions: measurement.conditions.clone(),
+            setup: Setup {
+                runtime: engine.runtime.name().to_owned(),
+                version: engine.runtime_version.clone(),
+                engine: Some(engine.name.clone()),
+                browser: engine.browser.as_ref().map(|browser| browser.name.clone()),
+                machine_label: None,
+                vendor_sdk: engine.vendor_sdk.clone(),
+            },
+            date: Date::of(&measurement),
+            provenance: measurement.provenance,
+            audit: measurement.audit.clone(),
+            figures: estimates(&measurement),
+            source: Source::Measurement(Box::new(measurement)),
+        }
+    }
+}
+
+impl CellResult {
+    pub fn measurement(&self) -> Option<&Measurement> {
+        match &self.source {
+            Source::Measurement(measurement) => Some(measurement),
+            _ => None,
+        }
+    }
+
+    pub fn run(&self) -> Option<&Run> {
+        match &self.source {
+            Source::Run(run) => Some(run),
+            _ => None,
+        }
+    }
+
+    /// The id of the `bench run` that measured it.
+    pub fn run_id(&self) -> Option<&str> {
+        self.measurement()?.sitting.as_deref()
+    }
+
+    /// Whether `bench run` measured it, so that its samples and all its conditions are known.
+    pub fn is_live(&self) -> bool {
+        self.measurement()
+            .is_some_and(|it| it.origin == Origin::Live)
+    }
+
+    /// Whether it is another program's figure, taken by that program's own method.
+    pub fn is_imported_figure(&self) -> bool {
+        matches!(self.source, Source::Benchmark(_) | Source::BrowserRun(_))
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        self.audit.verdict()
+    }
+
+    /// The suite's reason, if it expects this cell to fail.
+    pub fn expected_failure(&self) -> Option<&str> {
+        self.measurement()?.expected_failure.as_deref()
+    }
+
+    pub fn broken_budgets(&self) -> &[String] {
+        self.measurement().map_or(&[], |it| &it.broken_budgets)
+    }
+
+    /// Whether it should make a command exit with status 1.
+    pub fn is_finding(&self) -> bool {
+        (self.measurement()).map_or_else(|| self.audit.is_failure(), Measurement::is_finding)
+    }
+
+    /// What must be said wherever its numbers appear: `software GPU`, `example data`.
+    pub fn disclaimers(&self) -> Vec<&'static str> {
+        let mut words = display::disclaimers(&self.audit, &self.device, self.provenance);
+        if let Source::Benchmark(row) = &self.source {
+            words.extend(row.provenance.disclaimer());
+        }
+        words
+    }
+
+    /// A figure that may stand beside others. The speed of a wrong answer may not.
+    pub fn figure(&self, metric: Metric) -> Option<Estimate> {
+        let estimate = self.figures.get(&metric).copied();
+        estimate.filter(|_| self.verdict().works())
+    }
+
+    /// The one figure that stands for the cell, even if its output was wrong.
+    pub fn headline(&self) -> Option<(Metric, Estimate)> {
+        let with_estimate = |metric| Some((metric, *self.figures.get(&metric)?));
+        Metric::HEADLINES.into_iter().find_map(with_estimate)
+    }
+
+    /// The conditions and the set-up in words, without the device, the accelerator and the runtime.
+    pub fn terms(&self) -> Vec<String> {
+        let setup = &self.setup;
+        let backend =
+            Some(&self.backend).filter(|name| *name != self.conditions.accelerator.name());
+        let program = setup.browser.as_ref().or(setup.engine.as_ref());
+        let names = [
+            backend,
+            setup.vendor_sdk.as_ref(),
+            setup.machine_label.as_ref(),
+            program,
+        ];
+        let mut terms = self.conditions.phrases();
+        terms.extend(names.into_iter().flatten().cloned());
+        terms
+    }
+
+    /// Orders results in time. Within a day, a published run has only its runtime's version to go by.
+    pub fn moment(&self) -> impl Ord + use<'_> {
+        let (date, time, id) =
+            (self.measurement()).map_or((&*self.date, None, ""), Measurement::moment);
+        (date, time, id, version_numbers(&self.setup.version))
+    }
+
+    /// The quality of the outputs by JSON name, the most telling figure first.
+    /// Of several outputs the worst counts.
+    pub fn quality_figures(&self) -> [(&'static str, Option<f64>); 5] {
+        let quality = self.audit.quality.as_ref();
+        let lowest = |of: fn(&OutputQuality) -> Option<f64>| {
+            quality?.outputs.iter().filter_map(of).reduce(f64::min)
+        };
+        [
+            ("accuracy", quality.and_then(|it| it.accuracy)),
+            ("perplexity", quality.and_then(|it| it.perplexity)),
+            ("cosine", lowest(|output| output.cosine)),
+            ("sqnr_db", lowest(|output| output.sqnr_db)),
+            ("top1_agreement", lowest(|output| output.top1_agreement)),
+        ]
+    }
+
+    /// `accuracy 93.2%`. The routine check against the CPU on seeded inputs has no such phrase.
+    pub fn quality_summary(&self) -> Option<String> {
+        let quality = self.audit.quality.as_ref()?;
+        let is_routine = quality.data.is_none() && quality.reference.as_deref() == Some("cpu");
+        match self.quality_figures().map(|(_, value)| value) {
+            [Some(accuracy), ..] => Some(format!("accuracy {:.1}%", accuracy * 100.0)),
+            [_, Some(perplexity), ..] => Some(format!("perplexity {}", number(perplexity))),
+            [_, _, Some(cosine), ..] if !is_routine => Some(format!("cosine {cosine:.4}")),
+            _ => None,
+        }
+    }
+}
+
+/// Items by key, each group in the order in which they came.
+pub fn grouped<K: Ord, T>(
+    items: impl IntoIterator<Item = T>,
+    key: impl Fn(&T) -> K,
+) -> BTreeMap<K, Vec<T>> {
+    let mut groups = BTreeMap::<K, Vec<T>>::new();
+    for item in items {
+        groups.entry(key(&item)).or_default().push(item);
+    }
+    groups
+}
