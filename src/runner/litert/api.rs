@@ -4,6 +4,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{c_char, c_int};
+use std::mem::MaybeUninit;
 
 use crate::runner::Result;
 use crate::runner::ffi::{Handle, Object, Returned, c_functions, exported, owned_text};
@@ -52,6 +53,9 @@ c_functions! { exported;
     fn TfLiteModelCreateFromFile(path: Text) -> Object;
     fn TfLiteInterpreterOptionsCreate() -> Object;
     fn TfLiteInterpreterOptionsSetNumThreads(options: Handle, threads: c_int);
+    fn TfLiteXNNPackDelegateOptionsDefault() -> XnnpackOptions;
+    fn TfLiteXNNPackDelegateCreate(options: *const XnnpackOptions) -> Object;
+    fn TfLiteInterpreterOptionsAddDelegate(options: Handle, delegate: Handle);
     fn TfLiteInterpreterCreate(model: Handle, options: Handle) -> Object;
     fn TfLiteInterpreterGetSignatureRunner(interpreter: Handle, key: Text) -> Object;
     fn TfLiteSignatureRunnerGetInputCount(runner: Handle) -> usize;
@@ -223,6 +227,21 @@ impl Returned for Quantization<i32> {
     type Value = Option<(f32, i64)>;
     fn into_result(self, _: &str) -> Result<Self::Value> {
         Ok(self.scale_and_zero_point())
+    }
+}
+
+/// `TfLiteXNNPackDelegateOptions`. It begins with the threads, and is smaller than this in every version.
+#[repr(C)]
+pub struct XnnpackOptions {
+    pub threads: c_int,
+    runtime_flags: u32,
+    rest: MaybeUninit<[u64; 32]>,
+}
+
+impl Returned for XnnpackOptions {
+    type Value = Self;
+    fn into_result(self, _: &str) -> Result<Self> {
+        Ok(self)
     }
 }
 

@@ -21,9 +21,12 @@ impl Interpreter {
         unsafe {
             let model = TfLiteModelCreateFromFile(leaked(&job.model)?)?;
             let options = TfLiteInterpreterOptionsCreate()?;
+            let mut xnnpack = TfLiteXNNPackDelegateOptionsDefault()?;
             if let Some(threads) = job.threads {
-                TfLiteInterpreterOptionsSetNumThreads(options, threads.try_into()?)?;
+                xnnpack.threads = threads.try_into()?;
+                TfLiteInterpreterOptionsSetNumThreads(options, xnnpack.threads)?;
             }
+            TfLiteInterpreterOptionsAddDelegate(options, TfLiteXNNPackDelegateCreate(&xnnpack)?)?;
             let interpreter = TfLiteInterpreterCreate(model, options)?;
             let runner = TfLiteInterpreterGetSignatureRunner(interpreter, leaked(&signature.key)?)?;
             let mut inputs = Vec::new();

@@ -11,6 +11,7 @@ mod options;
 mod profiler;
 mod scoring;
 
+use super::graph::Session;
 use super::journal::Journal;
 use super::wire::{Backend, GraphTask, INTERPRETER_BEGINS, Job, Report, Stage, Task};
 use super::{Result, graph, opencl};
@@ -43,6 +44,11 @@ fn run_graph(job: &Job, task: &GraphTask, journal: &mut Journal) -> Result {
     journal.report.all_off_cpu = compiled.all_off_cpu().ok();
     let session = session.and_then(|session| {
         graph::run_samples(&session, task, &mut journal.report)?;
+        // An output that is sized as the model runs leaves our buffer unwritten, and only the next
+        // inference says so. The GPU's delegate refuses such a model outright.
+        if job.backend != Backend::Gpu {
+            session.infer()?;
+        }
         Ok(session)
     });
     let error = match session {
