@@ -12,15 +12,13 @@ fn invented(name: &str) -> String {
 /// The bytes of the only output for each sample, from the runner itself.
 fn outputs(model: &str, input: &[u8], samples: u64) -> Vec<Vec<u8>> {
     let folder = Folder::new();
-    let fetched = folder.bench(&["runtime", "fetch", "--json"]).exits(0).json();
-    let is_cached = |build: &&Value| build["path"].is_string();
-    let build = fetched.as_array().unwrap().iter().find(is_cached).unwrap();
+    let library = folder.bench(&["runtime", "fetch"]).exits(0).stdout;
     folder.write("input", input);
     let task = json!({
         "inputs": {"t0": {"file": "input"}}, "seeding": "signed", "samples": samples, "outputs": "outputs",
     });
     let job = json!({
-        "family": "litert", "library": build["path"], "model": invented(model), "report": "report.json",
+        "family": "litert", "library": library.trim(), "model": invented(model), "report": "report.json",
         "backend": "cpu", "effort": "once", "task": {"graph": task},
     });
     folder.write("job.json", job.to_string());
@@ -36,13 +34,21 @@ fn outputs(model: &str, input: &[u8], samples: u64) -> Vec<Vec<u8>> {
 }
 
 fn floats(values: &[f32]) -> Vec<u8> {
-    values.iter().flat_map(|value| value.to_le_bytes()).collect()
+    values
+        .iter()
+        .flat_map(|value| value.to_le_bytes())
+        .collect()
 }
 
 #[test]
 fn each_sample_gives_an_output_of_its_own_size() {
-    let samples = [[0., 1., 0., 0., 0., 0., 1., 1.], [0.; 8], [0., 0., 1., 0., 0., 0., 0., 0.]];
-    let places = |places: &[i64]| Vec::from_iter(places.iter().flat_map(|place| place.to_le_bytes()));
+    let samples = [
+        [0., 1., 0., 0., 0., 0., 1., 1.],
+        [0.; 8],
+        [0., 0., 1., 0., 0., 0., 0., 0.],
+    ];
+    let places =
+        |places: &[i64]| Vec::from_iter(places.iter().flat_map(|place| place.to_le_bytes()));
     assert_eq!(
         outputs("positives", &floats(samples.as_flattened()), 3),
         [places(&[1, 6, 7]), places(&[]), places(&[2])]
@@ -51,7 +57,10 @@ fn each_sample_gives_an_output_of_its_own_size() {
 
 #[test]
 fn an_output_that_is_sized_late_is_not_read_from_an_unwritten_buffer() {
-    assert_eq!(outputs("late_shape", &floats(&[1.5, -4.]), 1), [floats(&[3., -8.])]);
+    assert_eq!(
+        outputs("late_shape", &floats(&[1.5, -4.]), 1),
+        [floats(&[3., -8.])]
+    );
 }
 
 #[test]
@@ -69,7 +78,11 @@ fn the_abandoned_attempt_does_not_spoil_the_verdict() {
     let cells = Folder::new().bench(&args).exits(0).json();
     assert_eq!(cells.as_array().unwrap().len(), 3);
     for cell in cells.as_array().unwrap() {
-        assert_eq!((&cell["runs"], &cell["error"]), (&json!(true), &Value::Null), "{cell}");
+        assert_eq!(
+            (&cell["runs"], &cell["error"]),
+            (&json!(true), &Value::Null),
+            "{cell}"
+        );
         assert!(cell["latency_p50_ms"].as_f64().unwrap() > 0.0);
     }
 }

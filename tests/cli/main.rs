@@ -1,6 +1,7 @@
 //! Drives the built `bench` as a user would. One binary, since linking dominates the build.
 
 mod audit;
+mod computed_shapes;
 mod devices;
 mod engines;
 mod heat;
