@@ -106,6 +106,8 @@ fn as_json(device: &str, cell: &Cell) -> Value {
     object["device"] = device.into();
     object["model_id"] = cell.subject.info.id.as_str().into();
     object["sha256"] = cell.subject.file.sha256.as_str().into();
+    object["artifact"] = cell.subject.info.artifact.as_str().into();
+    object["engine"] = cell.engine.clone().into();
     object["runtime_version"] = cell.runtime_version.into();
     object
 }

@@ -21,12 +21,11 @@ const PROGRAMS: [&Spec; 5] = [
 
 /// Refuses an unknown engine, and a cell that the named engine cannot run. Touches no device.
 pub fn check(plan: &DevicePlan) -> Result<()> {
-    let name = plan.engine.as_deref();
     let programs = PROGRAMS.map(|spec| spec.program.name());
     let is_unknown = |name: &&str| !programs.contains(name);
-    let named = name.filter(|name| ![builtin::NAME, GOOGLE].contains(name));
+    let names = plan.cells.iter().filter_map(|cell| cell.engine.as_deref());
+    let named = names.filter(|name| ![builtin::NAME, GOOGLE].contains(name));
     if let Some(name) = named
-        .into_iter()
         .chain(plan.profile.programs.keys().map(String::as_str))
         .find(is_unknown)
     {
@@ -37,7 +36,7 @@ pub fn check(plan: &DevicePlan) -> Result<()> {
         );
     }
     for cell in &plan.cells {
-        if let Some(spec) = name.and_then(|name| program(name, cell)) {
+        if let Some(spec) = cell.engine.as_deref().and_then(|name| program(name, cell)) {
             spec.conditions_for(cell)?;
         }
     }

@@ -14,8 +14,8 @@ use crate::parse::Reading;
 use crate::plan::{Cell, DevicePlan};
 use crate::record::display::counted;
 use crate::record::{
-    Accelerator, Audit, CacheState, Conditions, FORMAT_VERSION, GpuAdapter, Measurement, Origin,
-    Provenance, Sustained,
+    Accelerator, Audit, CacheState, Conditions, FORMAT_VERSION, GpuAdapter, GpuApi, Measurement,
+    Origin, Provenance, Sustained,
 };
 use crate::runner::wire::{Effort, Seeding, Stage};
 
@@ -131,7 +131,14 @@ impl<'a> CellRun<'a> {
             self.observed.affinity.clone_from(&report.affinity);
         }
         (self.observed.npu_power_mode).clone_from(&report.npu_power_mode);
-        if self.conditions.accelerator == Accelerator::Gpu
+        if report.used_interpreter {
+            self.observed.cache = Some(CacheState::Disabled);
+        }
+        if self.conditions.accelerator == Accelerator::Gpu {
+            self.observed.gpu_api = reading.facts.gpu_api;
+        }
+        // The runner asks OpenCL for its device, whichever interface the runtime then uses.
+        if self.observed.gpu_api == Some(GpuApi::OpenCl)
             && let Some(gpu) = &report.gpu
         {
             audit.gpu_adapter = Some(GpuAdapter {

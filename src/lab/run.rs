@@ -93,24 +93,21 @@ fn describe_method(method: &Method) -> String {
 }
 
 fn describe_device(device: &DevicePlan) -> String {
-    let DevicePlan {
-        profile,
-        engine,
-        cells,
-    } = device;
+    let DevicePlan { profile, cells } = device;
     let programs = profile.programs.values();
     let program_digests: Vec<_> = programs
         .flat_map(|program| program.path.iter().chain(&program.libraries))
         .map(|path| digest::sha256_of(path.as_ref()).ok())
         .collect();
     let cells: String = cells.iter().map(describe_cell).collect();
-    format!("{profile:?} {program_digests:?} {engine:?} {cells}")
+    format!("{profile:?} {program_digests:?} {cells}")
 }
 
 fn describe_cell(cell: &Cell) -> String {
     let Cell {
         subject,
         conditions,
+        engine,
         runtime_version,
         is_insisted,
         is_base,
@@ -127,6 +124,6 @@ fn describe_cell(cell: &Cell) -> String {
     } = &**subject;
     let inputs = Vec::from_iter(inputs.values().map(|file| &file.sha256));
     format!(
-        "{entry:?} {info:?} {inputs:?} {conditions:?} {runtime_version} {is_insisted} {is_base} {pair:?}"
+        "{entry:?} {info:?} {inputs:?} {conditions:?} {engine:?} {runtime_version} {is_insisted} {is_base} {pair:?}"
     )
 }

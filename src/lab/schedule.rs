@@ -131,7 +131,7 @@ struct Batch<'a, 'b> {
 impl<'a> Batch<'a, '_> {
     fn prepare(&mut self, cells: &[(usize, &'a Cell)]) -> Result<()> {
         for &(position, cell) in cells {
-            match self.held.engine(cell, self.plan.engine.as_deref()) {
+            match self.held.engine(cell, cell.engine.as_deref()) {
                 Ok(engine) => {
                     let run = CellRun::new(self.held, cell, engine);
                     self.runs.push((position, Some(run)));

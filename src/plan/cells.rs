@@ -1,5 +1,6 @@
 //! The plan itself. Every mistake in the input is found here, before a device is touched.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -23,7 +24,6 @@ pub struct Plan {
 
 pub struct DevicePlan {
     pub profile: Profile,
-    pub engine: Option<String>,
     pub cells: Vec<Cell>,
 }
 
@@ -32,6 +32,8 @@ pub struct DevicePlan {
 pub struct Cell {
     pub subject: Arc<Subject>,
     pub conditions: Conditions,
+    /// `None` is the usual engine for the device.
+    pub engine: Option<String>,
     pub runtime_version: &'static str,
     /// The user named this accelerator, so it is tried even where it seems to be missing.
     pub is_insisted: bool,
@@ -58,6 +60,9 @@ impl Plan {
 
         let mut devices = Vec::new();
         for (number, profile) in profiles.into_iter().enumerate() {
+            let engines = [&options.engine, &profile.engine, &suite.engine]
+                .into_iter()
+                .find_map(Option::clone);
             let mut cells = Vec::new();
             for (group, sides) in groups.iter().enumerate() {
                 // Checked on every shard, so that a mistake fails them all alike.
@@ -66,17 +71,10 @@ impl Plan {
                     .shard
                     .is_none_or(|shard| shard.takes(number * groups.len() + group))
                 {
-                    cells.extend(own);
+                    cells.extend(on_each_engine(&own, engines.as_deref()));
                 }
             }
-            let engine = [&options.engine, &profile.engine, &suite.engine]
-                .into_iter()
-                .find_map(Option::clone);
-            devices.push(DevicePlan {
-                profile,
-                engine,
-                cells,
-            });
+            devices.push(DevicePlan { profile, cells });
         }
         Ok(Self { devices, suite })
     }
@@ -207,6 +205,7 @@ fn cells_of(
                         cells.push(Cell {
                             subject: side.subject.clone(),
                             conditions,
+                            engine: None,
                             runtime_version: side.runtime_version,
                             is_insisted: !options.accelerator.is_empty(),
                             is_base: side.is_base,
@@ -221,18 +220,37 @@ fn cells_of(
     Ok(cells)
 }
 
+/// `engines` holds one name, or several with commas between them.
+fn on_each_engine(cells: &[Cell], engines: Option<&str>) -> Vec<Cell> {
+    let Some(engines) = engines else {
+        return cells.to_vec();
+    };
+    let mut seen = HashSet::new();
+    let names = engines.split(',').map(str::trim);
+    let on_engine = |name: &str, cell: &Cell| Cell {
+        engine: Some(name.to_owned()),
+        pair: cell.pair.as_ref().map(|pair| format!("{pair} {name}")),
+        ..cell.clone()
+    };
+    names
+        .filter(|name| seen.insert(*name))
+        .flat_map(|name| cells.iter().map(move |cell| on_engine(name, cell)))
+        .collect()
+}
+
 impl Cell {
     /// `conv_f32 on gpu, signature decode`
     pub fn label(&self) -> String {
         let side = if self.is_base { " (base)" } else { "" };
-        let workload = self
-            .conditions
-            .workload()
-            .map(|workload| format!(", {workload}"))
-            .unwrap_or_default();
-        format!(
-            "{}{side} on {}{workload}",
-            self.subject.info.id, self.conditions.accelerator
-        )
+        let info = &self.subject.info;
+        // A LiteRT model and its twin in another format may share an id.
+        let model = match self.subject.model.format().is_litert() {
+            true => &info.id,
+            false => &info.artifact,
+        };
+        let on = format!("{model}{side} on {}", self.conditions.accelerator);
+        let engine = self.engine.as_ref().map(|name| format!("engine {name}"));
+        let parts = [Some(on), self.conditions.workload(), engine];
+        Vec::from_iter(parts.into_iter().flatten()).join(", ")
     }
 }
