@@ -6,6 +6,7 @@ mod devices;
 mod engines;
 mod heat;
 mod inspect;
+mod lab;
 mod logs;
 mod placement;
 mod profile;

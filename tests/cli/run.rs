@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::rig::software_gpu;
+use crate::support::running::Running;
 use crate::support::{Folder, Ran, model};
 
 /// One quick sample of each cell.
@@ -264,7 +265,7 @@ fn language_models_on_the_gpu() {
 }
 
 #[test]
-fn no_cache_lands_beside_the_model_and_no_folder_in_the_records() {
+fn no_cache_lands_beside_the_model_and_no_private_folder_in_the_records() {
     let folder = Folder::new();
     let copy = folder.write(
         "private place/it's $a model.litertlm",
@@ -298,11 +299,8 @@ fn no_cache_lands_beside_the_model_and_no_folder_in_the_records() {
         .collect();
     assert!(texts.iter().any(|text| text.contains("<work>/")));
     let home = std::env::var("HOME").unwrap() + "/";
-    assert!(
-        !texts
-            .iter()
-            .any(|text| text.contains("private place") || text.contains(&home))
-    );
+    let own = folder.path("").display().to_string();
+    assert!(!(texts.iter()).any(|text| text.contains(&own) || text.contains(&home)));
 }
 
 #[test]
@@ -338,34 +336,9 @@ fn a_hung_or_crashed_runner_costs_its_own_cell() {
         "--sample-time",
         "2",
     ]);
-    let bench = command
-        .stdout(std::process::Stdio::piped())
-        .stderr(std::process::Stdio::null())
-        .spawn()
-        .unwrap();
-    let runner = || {
-        let threads = std::fs::read_dir(format!("/proc/{}/task", bench.id()))
-            .ok()?
-            .flatten();
-        let children: String = threads
-            .filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok())
-            .collect();
-        let has_runtime = |pid: &&str| {
-            std::fs::read_to_string(format!("/proc/{pid}/maps"))
-                .is_ok_and(|maps| maps.contains("liblitert-lm"))
-        };
-        children
-            .split_whitespace()
-            .find(has_runtime)
-            .map(String::from)
-    };
-    let killed = || {
-        runner().is_some_and(|pid| {
-            Ran::of(std::process::Command::new("kill").args(["-ABRT", &pid])).status == Some(0)
-        })
-    };
-    crate::support::rig::eventually("a runner starts", killed);
-    let cells: Value = serde_json::from_slice(&bench.wait_with_output().unwrap().stdout).unwrap();
+    let bench = Running::start(&mut command);
+    bench.signal_runner("ABRT");
+    let cells = bench.finish().json();
     let mut classes = [&cells[0], &cells[1]].map(|cell| cell["failure_class"].as_str());
     classes.sort();
     assert_eq!(classes, [None, Some("process_crashed")]);

@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Lines};
 use std::process::{Child, ChildStderr, Command, Stdio};
 
 use super::Ran;
+use super::rig::eventually;
 
 pub struct Running {
     child: Child,
@@ -46,6 +47,29 @@ impl Running {
 
     pub fn signal(&self, name: &str) {
         signal(self.child.id(), name);
+    }
+
+    /// Waits until a runner has started, and sends it the signal.
+    pub fn signal_runner(&self, name: &str) {
+        // Inside the rig every process is the test's own. Outside it, only our children are.
+        let is_in_rig = std::env::var_os("RIG").is_some();
+        let parent = format!("PPid:\t{}\n", self.child.id());
+        let has = |pid: u32, file: &str, text: &str| {
+            std::fs::read_to_string(format!("/proc/{pid}/{file}"))
+                .is_ok_and(|all| all.contains(text))
+        };
+        let is_runner = |&pid: &u32| {
+            (is_in_rig || has(pid, "status", &parent))
+                && has(pid, "status", "Name:\tbench-runner\n")
+        };
+        let send = |pid: u32| {
+            let kill = format!("kill -s {name} {pid}");
+            Ran::of(Command::new("sh").args(["-c", &kill])).status == Some(0)
+        };
+        eventually("a runner starts", || {
+            let mut pids = processes("__runner").into_iter().map(|(pid, _)| pid);
+            pids.find(is_runner).is_some_and(send)
+        });
     }
 
     pub fn finish(mut self) -> Ran {
