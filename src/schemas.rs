@@ -3,10 +3,12 @@
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 
+use crate::catalogue::{Card, RunFile};
+use crate::compare::Comparison;
 use crate::plan::profile::Profile;
 use crate::plan::suite::Suite;
 use crate::record::Measurement;
-use crate::record::published::{Card, RunFile};
+use crate::result::json::CellJson;
 use crate::store::CrossRuntimeRows;
 
 fn text<T: JsonSchema>(settings: SchemaSettings) -> String {
@@ -28,6 +30,8 @@ fn the_schemas_are_current() {
         ("run-file", text::<RunFile>(as_written())),
         ("card", text::<Card>(as_written())),
         ("cross-runtime", text::<CrossRuntimeRows>(as_written())),
+        ("cell", text::<CellJson>(as_written())),
+        ("comparison", text::<Comparison>(as_written())),
         ("suite", text::<Suite>(as_read())),
         ("profile", text::<Profile>(as_read())),
     ] {

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::kept;
+use super::offline;
 use crate::parse;
 use crate::record::{Accelerator, Conditions};
 
@@ -23,7 +23,7 @@ fn logs() -> Vec<String> {
 /// All that a user would see of each run.
 fn readings(bytes: &[u8]) -> Vec<String> {
     let read = |facts: parse::Facts| {
-        let reading = kept::of_process(&facts, None, None).unwrap();
+        let reading = offline::of_process(&facts, None, None).unwrap();
         assert!(reading.audit.failure_class.is_none() || reading.figures.is_empty());
         assert!(reading.audit.delegated_ops <= reading.audit.total_ops.or(Some(u32::MAX)));
         format!(

@@ -156,11 +156,8 @@ pub struct Benchmark {
 }
 
 /// What another harness's figures rest on.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[value(rename_all = "snake_case")]
 pub enum Basis {
     Measured,
     VendorDoc,
@@ -169,6 +166,16 @@ pub enum Basis {
 }
 
 impl Basis {
+    /// The name used in cards and on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Measured => "measured",
+            Self::VendorDoc => "vendor_doc",
+            Self::Inferred => "inferred",
+            Self::Example => "example",
+        }
+    }
+
     /// What must be said beside figures that nobody measured.
     pub(crate) fn disclaimer(self) -> Option<&'static str> {
         match self {
@@ -275,6 +282,34 @@ impl Card {
 }
 
 impl Benchmark {
+    /// A measured row that has no figures yet.
+    pub(crate) fn new(
+        runtime: &str,
+        device: Text,
+        backend: Backend,
+        harness: &str,
+        date: Date,
+    ) -> Self {
+        Self {
+            runtime: Some(runtime.to_owned()).into(),
+            device,
+            backend,
+            harness: Text::or_unknown(harness),
+            date,
+            provenance: Basis::Measured,
+            soc: Optional::default(),
+            precision: Optional::default(),
+            latency_p50_ms: Optional::default(),
+            tokens_per_s: Optional::default(),
+            peak_mem_mb: Optional::default(),
+            metrics: None,
+            harness_version: Optional::default(),
+            runs: Optional::default(),
+            statistic: Optional::default(),
+            notes: Optional::default(),
+        }
+    }
+
     /// As [`Card::flaw`].
     pub fn flaw(&self, of_other_runtime: bool) -> Option<(String, &'static str)> {
         if of_other_runtime && self.runtime.as_deref().is_none_or(str::is_empty) {

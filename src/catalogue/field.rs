@@ -127,6 +127,12 @@ impl ModelId {
     }
 }
 
+impl From<crate::record::Accelerator> for Backend {
+    fn from(accelerator: crate::record::Accelerator) -> Self {
+        Self(accelerator.name().to_owned())
+    }
+}
+
 impl Date {
     /// A measurement's date, which the store checks whenever it reads or writes one.
     pub(crate) fn of(measurement: &crate::record::Measurement) -> Self {

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Number;
 
-use super::run::MEASUREMENT_LINE;
-use super::{Backend, Date, Env, Run, Text};
+use super::run::{CAVEAT_LINE, MEASUREMENT_LINE};
+use super::{Date, Env, Run, Text};
 use crate::record::display::{SOFTWARE_GPU, STAND_IN_DEVICE, tidy};
-use crate::record::{Estimate, Measurement, Metric, Origin, Runtime};
+use crate::record::{Audit, Conditions, Estimate, Measurement, Metric, Origin, Runtime, Sustained};
 
 /// The figures that have a field of their own in a run.
-const HEADLINES: [Metric; 5] = [
+const OWN_FIELDS: [Metric; 5] = [
     Metric::LatencyP50Ms,
     Metric::PrefillTokensPerS,
     Metric::DecodeTokensPerS,
@@ -24,13 +24,14 @@ impl From<&Measurement> for Run {
             audit, conditions, ..
         } = measurement;
         let estimates = estimates(measurement);
-        let headline = |metric| {
-            let median = tidy(estimates.get(&metric)?.median);
-            (median > 0.0).then_some(median)
-        };
+        let headline = |metric| published_figure(&estimates, metric);
         let parity = audit.parity.as_ref();
+        let sustained = measurement.sustained.as_ref().filter(|_| audit.runs);
+        let metrics = further_figures(conditions, &estimates, sustained);
+        let mut evidence = evidence_lines(audit, &estimates, measurement.origin);
+        evidence.extend(citation(measurement));
         Self {
-            accelerator: Backend(conditions.accelerator.name().to_owned()),
+            accelerator: conditions.accelerator.into(),
             loads: audit.loads,
             runs: audit.runs,
             failure_class: audit.failure_class.clone().into(),
@@ -51,8 +52,8 @@ impl From<&Measurement> for Run {
                 .filter(|&tokens| tokens > 0)
                 .map(u64::from),
             signature: conditions.signature.clone().into(),
-            metrics: Some(metrics(measurement, &estimates)),
-            evidence: evidence(measurement, &estimates),
+            metrics: Some(metrics),
+            evidence,
             env: env(measurement),
             date: Date::of(measurement),
             provenance: measurement.provenance,
@@ -97,9 +98,19 @@ pub(crate) fn json_name(value: impl serde::Serialize) -> String {
     }
 }
 
-fn metrics(
-    measurement: &Measurement,
+/// The format has no zero: an unknown figure is null.
+pub(crate) fn published_figure(
     estimates: &BTreeMap<Metric, Estimate>,
+    metric: Metric,
+) -> Option<f64> {
+    Some(tidy(estimates.get(&metric)?.median)).filter(|&median| median > 0.0)
+}
+
+/// A run's `metrics`: the intervals, and the figures that have no field of their own.
+pub(crate) fn further_figures(
+    conditions: &Conditions,
+    estimates: &BTreeMap<Metric, Estimate>,
+    sustained: Option<&Sustained>,
 ) -> BTreeMap<String, Number> {
     let mut metrics = BTreeMap::new();
     let mut put = |name: &str, value: Option<f64>| {
@@ -108,12 +119,11 @@ fn metrics(
         }
     };
     // A failed run keeps its prompt length, since that is part of which run it is.
-    let conditions = &measurement.conditions;
     put("prefill_tokens", conditions.prefill_tokens.map(f64::from));
     put("threads", conditions.threads.map(f64::from));
     for (metric, estimate) in estimates {
         let name = metric.name();
-        if !HEADLINES.contains(metric) {
+        if !OWN_FIELDS.contains(metric) {
             put(name, Some(estimate.median));
         } else if estimate.samples > 1 {
             put(&format!("{name}_low"), Some(estimate.low));
@@ -124,11 +134,7 @@ fn metrics(
     put("init_s", reported.map(|estimate| estimate.median / 1000.0));
     let samples = estimates.values().map(|estimate| estimate.samples).max();
     put("samples", samples.map(|samples| samples as f64));
-    if let Some(sustained) = measurement
-        .sustained
-        .as_ref()
-        .filter(|_| measurement.audit.runs)
-    {
+    if let Some(sustained) = sustained {
         put("seconds_until_throttled", sustained.seconds_until_throttled);
         put("sustained_share", sustained.remaining_share);
         put("energy_mj", sustained.energy_mj);
@@ -136,8 +142,12 @@ fn metrics(
     metrics
 }
 
-fn evidence(measurement: &Measurement, estimates: &BTreeMap<Metric, Estimate>) -> Vec<String> {
-    let audit = &measurement.audit;
+/// A run's `evidence`: the lines behind its figures and its verdict.
+pub(crate) fn evidence_lines(
+    audit: &Audit,
+    estimates: &BTreeMap<Metric, Estimate>,
+    origin: Origin,
+) -> Vec<String> {
     let mut lines: Vec<String> = (audit.evidence.iter())
         .map(|line| match line.count {
             0 | 1 => line.text.clone(),
@@ -146,7 +156,7 @@ fn evidence(measurement: &Measurement, estimates: &BTreeMap<Metric, Estimate>) -
         .collect();
     for (metric, estimate) in estimates
         .iter()
-        .filter(|(metric, _)| HEADLINES.contains(metric))
+        .filter(|(metric, _)| OWN_FIELDS.contains(metric))
     {
         let (name, median) = (metric.name(), tidy(estimate.median));
         if estimate.samples > 1 {
@@ -157,7 +167,7 @@ fn evidence(measurement: &Measurement, estimates: &BTreeMap<Metric, Estimate>) -
                 tidy(estimate.low),
                 tidy(estimate.high),
             ));
-        } else if measurement.origin == Origin::Live {
+        } else if origin == Origin::Live {
             lines.push(format!("{name} {median}: from one launch"));
         }
     }
@@ -170,33 +180,21 @@ fn evidence(measurement: &Measurement, estimates: &BTreeMap<Metric, Estimate>) -
         lines.push(format!("outputs {outcome} the CPU's: {}", parity.tolerance));
         lines.extend(parity.oddities.iter().cloned());
     }
-    lines.extend(
-        audit
-            .generation
-            .as_ref()
-            .and_then(|check| check.problem.clone()),
-    );
-    lines.extend(
-        audit
-            .caveats
-            .iter()
-            .map(|caveat| format!("caveat: {caveat}")),
-    );
-    if !measurement.id.is_empty() {
-        let Measurement {
-            id, model, engine, ..
-        } = measurement;
-        let sha256 = model.sha256.as_deref().unwrap_or(Text::UNKNOWN);
-        lines.push(format!(
-            "{MEASUREMENT_LINE}{id} of {} (sha256 {sha256}) by engine {}",
-            Text::or_unknown(&model.artifact),
-            engine.name
-        ));
-    }
-    lines
-        .iter()
-        .map(|line| without_home_folders(line))
-        .collect()
+    lines.extend(audit.generation.iter().filter_map(|it| it.problem.clone()));
+    lines.extend(audit.caveats.iter().map(|it| format!("{CAVEAT_LINE}{it}")));
+    lines.iter().map(|it| without_home_folders(it)).collect()
+}
+
+/// The last line of evidence, by which a run names its measurement.
+fn citation(
+    Measurement {
+        id, model, engine, ..
+    }: &Measurement,
+) -> Option<String> {
+    let sha256 = model.sha256.as_deref().unwrap_or(Text::UNKNOWN);
+    let (file, engine) = (Text::or_unknown(&model.artifact), &engine.name);
+    (!id.is_empty())
+        .then(|| format!("{MEASUREMENT_LINE}{id} of {file} (sha256 {sha256}) by engine {engine}"))
 }
 
 fn env(measurement: &Measurement) -> Env {

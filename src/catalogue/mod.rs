@@ -4,7 +4,6 @@
 
 mod browser;
 mod card;
-mod cell;
 mod field;
 mod from_measurement;
 mod run;
@@ -12,7 +11,6 @@ mod to_measurement;
 
 pub use browser::*;
 pub use card::*;
-pub use cell::*;
 pub use field::{Backend, Date, DeviceSlug, ModelId, Optional, Sha256, Text};
 pub use from_measurement::*;
 pub use run::*;

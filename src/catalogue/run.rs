@@ -139,6 +139,9 @@ pub struct Env {
 /// Begins the evidence line by which a derived run names its measurement.
 pub(super) const MEASUREMENT_LINE: &str = "bench measurement ";
 
+/// Begins an evidence line that holds one of the audit's caveats.
+pub(super) const CAVEAT_LINE: &str = "caveat: ";
+
 impl RunFile {
     /// The name that the format gives this file.
     pub fn file_name(&self) -> String {

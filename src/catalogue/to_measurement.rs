@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::run::CAVEAT_LINE;
 use super::{Card, Optional, Run, RunFile, RunFileVersion, Text};
 use crate::record::display::{SOFTWARE_GPU, STAND_IN_DEVICE};
 use crate::record::{
-    Accelerator, Audit, CardDetails, Conditions, DeviceInfo, EngineInfo, Evidence, FORMAT_VERSION,
-    GpuAdapter, Measurement, Metric, ModelInfo, Origin, Parity, Sample, Shown, Verdict,
+    Accelerator, Audit, CardDetails, Conditions, DeviceInfo, EngineInfo, Evidence, GpuAdapter,
+    Measurement, Metric, ModelInfo, Parity, Sample, Shown, Verdict,
 };
 
 impl Run {
@@ -49,6 +50,10 @@ impl Run {
     /// What its fields say, with repeated evidence folded.
     pub fn audit(&self) -> Audit {
         let nodes = |count: Option<u64>| u32::try_from(count?).ok();
+        let caveats = self
+            .evidence
+            .iter()
+            .filter_map(|line| line.strip_prefix(CAVEAT_LINE));
         Audit {
             loads: self.loads,
             runs: self.runs,
@@ -64,6 +69,7 @@ impl Run {
                 ..Parity::default()
             }),
             evidence: folded(&self.evidence),
+            caveats: caveats.map(String::from).collect(),
             ..Audit::default()
         }
     }
@@ -110,41 +116,19 @@ impl RunFile {
     /// One of its runs as a measurement of one sample, which has no id. For users of the library.
     pub fn as_measurement(&self, run: &Run) -> Measurement {
         let env = &run.env;
-        Measurement {
-            format_version: FORMAT_VERSION,
-            pairing: None,
-            id: String::new(),
-            sitting: None,
-            date: run.date.to_string(),
-            finished_at: None,
-            imported_at: None,
-            origin: Origin::ImportedLog,
-            provenance: run.provenance,
-            model: self.model_info(),
-            device: self.device_info(run),
-            engine: EngineInfo {
-                name: String::new(),
-                sha256: None,
-                runtime: env.runtime,
-                runtime_version: env.plain_version().to_owned(),
-                runtime_sha256: None,
-                vendor_sdk: env.vendor_sdk.clone(),
-                browser: None,
-            },
-            conditions: run.conditions(),
-            samples: vec![Sample {
-                figures: run.figures(),
-                ..Sample::default()
-            }],
-            sustained: None,
-            audit: Audit {
-                gpu_adapter: software_gpu_in(&env.device),
-                ..run.audit()
-            },
-            expected_failure: None,
-            broken_budgets: Vec::new(),
-            command: None,
-        }
+        let engine = EngineInfo {
+            vendor_sdk: env.vendor_sdk.clone(),
+            ..EngineInfo::named("", env.runtime, env.plain_version())
+        };
+        let (model, device) = (self.model_info(), self.device_info(run));
+        let mut it = Measurement::imported(&run.date, model, device, engine, run.conditions());
+        it.samples = vec![Sample {
+            figures: run.figures(),
+            ..Sample::default()
+        }];
+        (it.provenance, it.audit) = (run.provenance, run.audit());
+        it.audit.gpu_adapter = software_gpu_in(&env.device);
+        it
     }
 }
 

@@ -5,15 +5,18 @@ use std::io::{BufRead, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
-use serde_json::Value;
+use serde_json::json;
 
 use super::output::Stdout;
 use super::{Status, render};
-use crate::audit::{self, json, kept};
+use crate::audit::{self, offline};
+use crate::catalogue::RunFile;
+use crate::ingest;
 use crate::model::Model;
 use crate::parse::{self, Facts};
-use crate::record::published::{self, Run};
-use crate::record::{Accelerator, Audit, Conditions, Measurement};
+use crate::record::{Accelerator, Audit, Conditions};
+use crate::result::json::CellJson;
+use crate::result::{CellResult, Source};
 use crate::store::Document;
 
 const READS: &str = "bench audit reads the logs and result files of LiteRT's and LiteRT-LM's programs, \
@@ -44,7 +47,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         args: &args,
         model: model.as_ref(),
         out: BufWriter::new(Stdout),
-        told: 0,
+        printed: 0,
         status: Status::AllWell,
     };
     let name = if args.file == Path::new("-") {
@@ -53,7 +56,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         args.file.display().to_string()
     };
     let read = open(&args.file).and_then(|input| auditor.input(input));
-    if args.json && auditor.told > 0 {
+    if args.json && auditor.printed > 0 {
         auditor.write("\n]\n");
     }
     read.context(name)?;
@@ -80,17 +83,8 @@ struct Auditor<'a> {
     args: &'a Args,
     model: Option<&'a Model>,
     out: BufWriter<Stdout>,
-    told: usize,
+    printed: usize,
     status: Status,
-}
-
-/// One run, ready to be told either way.
-struct Told<'a> {
-    heading: Vec<String>,
-    audit: &'a Audit,
-    conditions: &'a Conditions,
-    figures: Vec<String>,
-    is_finding: bool,
 }
 
 impl Auditor<'_> {
@@ -99,129 +93,107 @@ impl Auditor<'_> {
         if !parse::is_json(input.fill_buf()?) {
             return parse::read_processes(input)?.try_for_each(|facts| self.process(&facts?));
         }
-        match Document::from_reader(input).map_err(|problem| anyhow!("{problem}\n{READS}"))? {
-            Document::Measurement(measurement) => self.measurement(&measurement),
-            Document::RunFile(file) => {
-                self.runs(
-                    &file.model_id,
-                    file.results.iter().map(|run| (&*file.device, run)),
-                )?;
-            }
-            Document::Card(card) => {
-                self.runs(
-                    &card.model.id,
-                    card.runs()
-                        .iter()
-                        .map(|record| (&*record.device, &record.run)),
-                )?;
-            }
-            _ => bail!("it holds no runs; {READS}"),
+        let document =
+            Document::from_reader(input).map_err(|problem| anyhow!("{problem}\n{READS}"))?;
+        let mut results = match document {
+            Document::Measurement(measurement) => vec![CellResult::from(*measurement)],
+            Document::RunFile(file) => self.published([file])?,
+            Document::Card(card) => self.published(card.run_files())?,
+            Document::CrossRuntime(_) => bail!("it holds no runs; {READS}"),
+        };
+        results.retain(|result| self.wants(&result.conditions));
+        if !self.args.json {
+            // The worst run comes last, next to the prompt.
+            results.sort_by_key(CellResult::verdict);
         }
-        match (self.told, self.args.accelerator) {
+        results.iter().for_each(|result| self.result(result));
+        match (self.printed, self.args.accelerator) {
             (0, Some(accelerator)) => bail!("it holds no run on the {}", audit::title(accelerator)),
             (0, None) => bail!("it holds no device runs"),
             _ => Ok(()),
         }
     }
 
+    fn wants(&self, conditions: &Conditions) -> bool {
+        (self.args.accelerator).is_none_or(|wanted| wanted == conditions.accelerator)
+    }
+
+    fn published(
+        &self,
+        files: impl IntoIterator<Item = RunFile>,
+    ) -> anyhow::Result<Vec<CellResult>> {
+        let mut results = Vec::new();
+        for file in files {
+            for run in file
+                .results
+                .iter()
+                .filter(|run| self.wants(&run.conditions()))
+            {
+                if self.model.is_some() {
+                    self.check_model(&parse::read_evidence(&run.evidence))?;
+                }
+                results.push(ingest::from_run(&file, run.clone(), self.model));
+            }
+        }
+        Ok(results)
+    }
+
+    fn result(&mut self, result: &CellResult) {
+        let (audit, conditions) = (&result.audit, &result.conditions);
+        let mut names = vec![result.model.id.clone(), result.device.slug.clone()];
+        let mut object = match &result.source {
+            Source::Measurement(measurement) => {
+                names.push(result.backend.clone());
+                names.extend(conditions.workload());
+                CellJson::of_measurement(measurement, &[])
+            }
+            Source::Run(run) => {
+                names.extend([
+                    run.label(),
+                    run.env.runtime_version.to_string(),
+                    run.date.to_string(),
+                ]);
+                CellJson::of_run((**run).clone(), audit)
+            }
+            Source::Benchmark(_) | Source::BrowserRun(_) => return,
+        };
+        (object.model_id, object.device) = (Some(&*result.model.id), Some(&*result.device.slug));
+        names.extend(result.disclaimers().into_iter().map(String::from));
+        let figures = render::figures(|metric| Some(result.figures.get(&metric)?.show(metric)));
+        self.print(result.is_finding(), object, || {
+            in_words(&names, audit, conditions, &figures)
+        });
+    }
+
     fn process(&mut self, facts: &Facts) -> anyhow::Result<()> {
         self.check_model(facts)?;
-        let reading = kept::of_process(facts, self.args.accelerator, self.model)?;
-        let kept::Reading {
-            audit,
-            conditions,
-            figures,
-            ..
-        } = &reading;
-        let program = facts.program.map(parse::Program::name);
-        let accelerator = reading.accelerator().map(Accelerator::name);
-        let lines = facts
-            .span
-            .as_ref()
-            .map(|span| format!("lines {}–{}", span.start(), span.end()));
-        let file = facts.stated.artifact();
-        let heading = [file, program, accelerator]
-            .into_iter()
-            .flatten()
-            .map(String::from);
-        let told = Told {
-            heading: heading.chain(conditions.workload()).chain(lines).collect(),
-            figures: render::figures(|metric| Some(metric.show(*figures.get(&metric)?))),
-            is_finding: audit.is_failure(),
-            audit,
-            conditions,
-        };
-        self.tell(told, || json::of_process(facts, &reading));
-        Ok(())
-    }
+        let log = offline::of_process(facts, self.args.accelerator, self.model)?;
+        let (audit, conditions, accelerator) = (&log.audit, &log.conditions, log.accelerator());
+        let mut object =
+            CellJson::of_log(audit, conditions, accelerator, &log.figures, log.runtime)
+                .allowing_no_outcome(facts.loaded);
+        object.artifact = facts.stated.artifact();
+        object.runner = facts.program.map(parse::Program::name);
+        object.env.runtime_version = facts.stated.runtime_version.clone();
 
-    /// The worst run comes last, where the eye rests.
-    fn runs<'r>(
-        &mut self,
-        model_id: &str,
-        runs: impl Iterator<Item = (&'r str, &'r Run)>,
-    ) -> anyhow::Result<()> {
-        let wanted = self.args.accelerator;
-        let mut runs: Vec<_> = runs
-            .filter(|(_, run)| wanted.is_none_or(|wanted| wanted == run.conditions().accelerator))
-            .collect();
-        if !self.args.json {
-            runs.sort_by_key(|(_, run)| run.verdict());
-        }
-        for (device, run) in runs {
-            let (facts, conditions, audit) = kept::of_published(run, self.model);
-            self.check_model(&facts)?;
-            let figures = run.figures();
-            let heading = [
-                model_id,
-                device,
-                &run.label(),
-                &run.env.runtime_version,
-                &run.date,
-            ]
-            .map(String::from);
-            let told = Told {
-                heading: heading
-                    .into_iter()
-                    .chain(run.disclaimers().into_iter().map(String::from))
-                    .collect(),
-                figures: render::figures(|metric| Some(metric.show(*figures.get(&metric)?))),
-                is_finding: audit.is_failure(),
-                audit: &audit,
-                conditions: &conditions,
-            };
-            self.tell(told, || json::of_published(model_id, device, run, &audit));
-        }
-        Ok(())
-    }
-
-    fn measurement(&mut self, measurement: &Measurement) {
-        let Measurement {
-            audit, conditions, ..
-        } = measurement;
-        if self
-            .args
-            .accelerator
-            .is_some_and(|wanted| wanted != conditions.accelerator)
-        {
-            return;
-        }
-        let names = [
-            &measurement.model.id,
-            &measurement.device.slug,
-            conditions.accelerator.name(),
+        let known = [
+            object.artifact,
+            object.runner,
+            accelerator.map(Accelerator::name),
         ];
-        let heading = (names.into_iter().map(String::from))
-            .chain(conditions.workload())
-            .chain(measurement.disclaimers().into_iter().map(String::from));
-        let told = Told {
-            heading: heading.collect(),
-            figures: render::figures(|metric| Some(measurement.estimate(metric)?.show(metric))),
-            is_finding: measurement.is_finding(),
-            audit,
-            conditions,
-        };
-        self.tell(told, || published::cell_json(measurement));
+        let mut names = Vec::from_iter(known.into_iter().flatten().map(String::from));
+        names.extend(conditions.workload());
+        names.extend(
+            facts
+                .span
+                .iter()
+                .map(|it| format!("lines {}–{}", it.start(), it.end())),
+        );
+        let figures = render::figures(|metric| Some(metric.show(*log.figures.get(&metric)?)));
+        self.print(audit.is_failure(), object, || {
+            in_words(&names, audit, conditions, &figures)
+        });
+        Ok(())
     }
 
     fn check_model(&self, facts: &Facts) -> anyhow::Result<()> {
@@ -233,25 +205,32 @@ impl Auditor<'_> {
             .map_err(|why| anyhow!("it is about another model than {path}: {why}"))
     }
 
-    fn tell(&mut self, told: Told, object: impl FnOnce() -> Value) {
-        if told.is_finding {
+    fn print(&mut self, is_finding: bool, object: CellJson, words: impl FnOnce() -> String) {
+        if is_finding {
             self.status = Status::Finding;
         }
-        let first = self.told == 0;
-        self.told += 1;
-        let text = if self.args.json {
-            format!("{}\n{:#}", if first { "[" } else { "," }, object())
-        } else {
-            let gap = if first { "" } else { "\n" };
-            let heading = render::heading(&told.heading, told.audit);
-            let body = render::audit(told.audit, told.conditions, &told.figures);
-            format!("{gap}{heading}\n{body}")
+        let text = match (self.args.json, self.printed) {
+            (true, 0) => format!("[\n{:#}", json!(object)),
+            (true, _) => format!(",\n{:#}", json!(object)),
+            (false, 0) => words(),
+            (false, _) => format!("\n{}", words()),
         };
+        self.printed += 1;
         self.write(&text);
     }
 
-    /// A fault shows at the flush.
+    /// An error is reported when the output is flushed.
     fn write(&mut self, text: &str) {
         self.out.write_all(text.as_bytes()).ok();
     }
+}
+
+fn in_words(
+    names: &[String],
+    audit: &Audit,
+    conditions: &Conditions,
+    figures: &[String],
+) -> String {
+    let heading = render::heading(names, audit);
+    format!("{heading}\n{}", render::audit(audit, conditions, figures))
 }

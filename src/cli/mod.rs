@@ -18,6 +18,7 @@ mod run;
 mod runtime;
 mod signals;
 mod validate;
+mod values;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;

@@ -1,8 +1,10 @@
 //! From any path to results: stores, catalogue files, logs and tables.
 
+pub mod import;
 mod load;
 mod published;
 mod sides;
 
 pub use load::load;
+pub use published::from_run;
 pub use sides::compare_named;

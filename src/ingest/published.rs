@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::audit::kept;
+use crate::audit::offline;
 use crate::catalogue::{
     Basis, Benchmark, BrowserRun, Card, Run, RunFile, Text, json_name, software_gpu_in,
 };
@@ -37,7 +37,7 @@ fn id(model: &str, device: &str, identity: &serde_json::Value) -> String {
 
 /// One run of `file`, with what an audit of its evidence adds.
 pub fn from_run(file: &RunFile, run: Run, model: Option<&Model>) -> CellResult {
-    let (_, conditions, mut audit) = kept::of_published(&run, model);
+    let (_, conditions, mut audit) = offline::of_published(&run, model);
     audit.gpu_adapter = software_gpu_in(&run.env.device).or(audit.gpu_adapter);
     audit.caveats.extend(file.notes.clone());
     let env = &run.env;

@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Audit, Conditions, DeviceInfo, EngineInfo, Metric, ModelInfo, Sample, Sustained};
+use super::{
+    Audit, Conditions, DeviceInfo, EngineInfo, Metric, ModelInfo, Runtime, Sample, Sustained,
+};
 
 /// The newest measurement format that this release reads, and the one it writes.
 pub const FORMAT_VERSION: u32 = 1;
@@ -82,7 +84,53 @@ pub enum Provenance {
     Example,
 }
 
+impl EngineInfo {
+    /// An engine of which only the names are known.
+    pub(crate) fn named(name: &str, runtime: Runtime, runtime_version: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            sha256: None,
+            runtime,
+            runtime_version: runtime_version.to_owned(),
+            runtime_sha256: None,
+            vendor_sdk: None,
+            browser: None,
+        }
+    }
+}
+
 impl Measurement {
+    /// A measurement that somebody else took. It has no id, samples or audit yet.
+    pub(crate) fn imported(
+        date: &str,
+        model: ModelInfo,
+        device: DeviceInfo,
+        engine: EngineInfo,
+        conditions: Conditions,
+    ) -> Self {
+        Self {
+            format_version: FORMAT_VERSION,
+            id: String::new(),
+            sitting: None,
+            date: date.to_owned(),
+            finished_at: None,
+            imported_at: None,
+            origin: Origin::ImportedLog,
+            provenance: Provenance::Measured,
+            model,
+            device,
+            engine,
+            conditions,
+            samples: Vec::new(),
+            sustained: None,
+            audit: Audit::default(),
+            expected_failure: None,
+            broken_budgets: Vec::new(),
+            command: None,
+            pairing: None,
+        }
+    }
+
     /// Orders measurements from the earliest to the latest.
     pub fn moment(&self) -> (&str, Option<&str>, &str) {
         let time = self.finished_at.as_deref().or(self.imported_at.as_deref());

@@ -43,4 +43,5 @@ pub use verdict::*;
 /// The published format of the edge-compat catalogue: run files 1.0 and cards 1.0 to 1.2.
 pub mod published {
     pub use crate::catalogue::*;
+    pub use crate::result::json::{cell_json, log_json, run_json};
 }

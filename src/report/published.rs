@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::address;
 use super::entry::{Entry, Environment};
-use crate::audit::kept;
+use crate::audit::offline;
 use crate::record::display::SOFTWARE_GPU;
 use crate::record::published::{Card, Run, RunFile};
 use crate::record::{Estimate, Measurement, Verdict};
@@ -57,7 +57,7 @@ fn page_of(model: &str, device: &str, run: &Run) -> String {
 }
 
 fn entry<'a>(page: String, model: &'a str, device: &'a str, run: &'a Run) -> Entry<'a> {
-    let (_, conditions, audit) = kept::of_published(run, None);
+    let (_, conditions, audit) = offline::of_published(run, None);
     let verdict = audit.verdict();
     let publishes_speed = run.runs && verdict != Verdict::FellBack;
     let further = run.metrics.iter().flatten().filter(|_| publishes_speed);

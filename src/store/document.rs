@@ -71,6 +71,16 @@ pub struct CrossRuntimeRows {
     pub rows: Vec<Benchmark>,
 }
 
+impl CrossRuntimeRows {
+    pub fn new(model_id: ModelId, rows: Vec<Benchmark>) -> Self {
+        Self {
+            format_version: FORMAT_VERSION,
+            model_id,
+            rows,
+        }
+    }
+}
+
 /// A kind of JSON file in the store.
 pub(super) trait Record: Serialize + DeserializeOwned {
     const KIND: &str;

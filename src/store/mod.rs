@@ -25,7 +25,7 @@ pub use derive_card::merge_rows;
 pub use document::{CrossRuntimeRows, Problem, Unreadable};
 pub use import::Incoming;
 pub use layout::is_original;
-pub use read::Found;
+pub use read::{Found, visible_files};
 pub use survey::{current_records, survey};
 
 use crate::record::Measurement;

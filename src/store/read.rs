@@ -130,6 +130,17 @@ pub(super) fn below(
     entries.map(|entry| entry.map(DirEntry::into_path).map_err(Unreadable::from))
 }
 
+/// Every file at or below a folder, except hidden ones such as the `._*` files of macOS.
+pub fn visible_files(folder: &Path) -> Vec<PathBuf> {
+    let entries = sorted_tree(folder)
+        .into_iter()
+        .filter_entry(|entry| !is_hidden(entry));
+    let files = entries
+        .flatten()
+        .filter(|entry| entry.file_type().is_file());
+    files.map(DirEntry::into_path).collect()
+}
+
 pub(super) fn sorted_tree(folder: &Path) -> WalkDir {
     WalkDir::new(folder)
         .follow_links(true)

@@ -1,6 +1,5 @@
 //! `bench run`: measure, record and show.
 
-mod against;
 mod flags;
 mod method;
 mod summary;
@@ -16,8 +15,9 @@ use super::progress::Progress;
 use super::signals::cancel_on_signals;
 use crate::lab::{self, CellOutcome, DeviceOutcomes, Lab, Run};
 use crate::plan::{Cell, Options, Plan, suite};
-use crate::record::{Measurement, published};
+use crate::record::Measurement;
 use crate::report;
+use crate::result::{CellResult, json::CellJson};
 use crate::store::Store;
 
 const EXAMPLES: &str = "Examples:
@@ -91,23 +91,20 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let measurements: Vec<_> = measured(&outcomes)
         .map(|(_, measurement)| measurement.clone())
         .collect();
-    let comparison = args
-        .options
-        .against
-        .is_some()
-        .then(|| against::compare(&outcomes));
+    let results = Vec::from_iter(measurements.iter().cloned().map(CellResult::from));
+    let comparison = crate::compare::sides_of_run(&results);
     let mut status = status(&plan, &outcomes);
     let mut text = match args.json {
         true => {
-            let cells = measured(&outcomes).map(|(cell, measurement)| {
-                let object = published::cell_json(measurement);
-                against::annotated(object, cell, measurement, comparison.as_ref())
-            });
-            format!("{:#}\n", cells.collect::<serde_json::Value>())
+            let compared = comparison.as_ref().map_or(&[][..], |it| &it.cells);
+            let cells = measurements
+                .iter()
+                .map(|it| CellJson::of_measurement(it, compared));
+            format!("{:#}\n", serde_json::json!(Vec::from_iter(cells)))
         }
-        false => summary::of(&measurements),
+        false => summary::of(&results),
     };
-    if let Some(comparison) = comparison.filter(|_| !measurements.is_empty()) {
+    if let Some(comparison) = comparison {
         status = status.max(super::compare::status_of(&comparison));
         match super::compare::show(&comparison) {
             shown if args.json => say!("{}", shown.trim_end()),

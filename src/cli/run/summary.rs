@@ -5,12 +5,14 @@ use std::fmt::Write;
 use comfy_table::{ColumnConstraint, ContentArrangement, Table, Width, presets};
 
 use super::measured;
+use crate::cli::render::{printable, slowest};
 use crate::lab::{CellOutcome, DeviceOutcomes};
 use crate::plan::Plan;
-use crate::record::display::{number, percent};
-use crate::record::{Measurement, Metric, Verdict};
+use crate::record::display::{SOFTWARE_GPU, number, percent};
+use crate::record::{Metric, Verdict};
+use crate::result::CellResult;
 
-const HEADS: [&str; 9] = [
+const HEADS: [&str; 10] = [
     "Model",
     "Device",
     "On",
@@ -20,13 +22,11 @@ const HEADS: [&str; 9] = [
     "Speed (interval)",
     "Prefill",
     "Memory",
+    "Quality",
 ];
 
-pub fn of(measurements: &[Measurement]) -> String {
-    let rows: Vec<_> = measurements
-        .iter()
-        .map(|measurement| row(measurement, measurements))
-        .collect();
+pub fn of(results: &[CellResult]) -> String {
+    let rows = Vec::from_iter(results.iter().map(|result| row(result, results)));
     let is_used = |column: &usize| rows.iter().any(|row| !row[*column].is_empty());
     let columns: Vec<_> = (0..HEADS.len()).filter(is_used).collect();
     let mut table = Table::new();
@@ -57,20 +57,16 @@ pub fn of(measurements: &[Measurement]) -> String {
         table.trim_fmt() + "\n"
     };
     let mut remarks = Vec::new();
-    for measurement in measurements {
-        let Measurement {
-            model,
-            device,
-            conditions,
-            ..
-        } = measurement;
-        let label = format!(
-            "{} on {} {}",
-            model.id,
-            device.slug,
-            conditions.accelerator.name().to_uppercase()
+    for result in results {
+        let accelerator = result.backend.to_uppercase();
+        let mut label = format!(
+            "{} on {} {accelerator}",
+            result.model.id, result.device.slug
         );
-        gather(&mut remarks, notes(measurement).join("\n  "), Some(label));
+        if siblings(result, results).any(|other| other.setup.runtime != result.setup.runtime) {
+            label += &format!(" ({})", result.setup.runtime);
+        }
+        gather(&mut remarks, notes(result).join("\n  "), Some(label));
     }
     for (notes, labels) in remarks.iter().filter(|(notes, _)| !notes.is_empty()) {
         let _ = writeln!(text, "\n{}:\n  {notes}", some_of(labels));
@@ -78,107 +74,99 @@ pub fn of(measurements: &[Measurement]) -> String {
     text
 }
 
-fn row(measurement: &Measurement, all: &[Measurement]) -> [String; HEADS.len()] {
-    let Measurement {
-        model,
-        device,
-        conditions,
-        audit,
-        engine,
-        ..
-    } = measurement;
-    // A condition is worth its space only where it tells two rows apart.
-    let siblings = || {
-        all.iter().filter(|other| {
-            other.model.id == model.id
-                && other.device.slug == device.slug
-                && other.conditions.accelerator == conditions.accelerator
-        })
+/// The results of the same model, device and accelerator.
+fn siblings<'a>(
+    result: &'a CellResult,
+    all: &'a [CellResult],
+) -> impl Iterator<Item = &'a CellResult> {
+    let place = |it: &'a CellResult| (&it.model.id, &it.device.slug, &it.backend);
+    all.iter()
+        .filter(move |other| place(other) == place(result))
+}
+
+/// The workload, and whatever else tells the row from its siblings.
+fn workload(result: &CellResult, all: &[CellResult]) -> String {
+    let varies = |of: fn(&CellResult) -> String| {
+        siblings(result, all)
+            .any(|other| of(other) != of(result))
+            .then(|| of(result))
     };
-    let workload = conditions.workload();
-    let telling = conditions.phrases().into_iter().filter(|phrase| {
-        Some(phrase) != workload.as_ref()
-            && siblings().any(|other| !other.conditions.phrases().contains(phrase))
+    let workload = result.conditions.workload();
+    let mut phrases = result.conditions.phrases();
+    phrases.retain(|phrase| {
+        Some(phrase) == workload.as_ref()
+            || siblings(result, all).any(|other| !other.conditions.phrases().contains(phrase))
     });
-    let mut phrases: Vec<_> = workload.iter().cloned().chain(telling).collect();
-    if siblings().any(|other| other.engine.runtime_version != engine.runtime_version) {
-        phrases.push(format!("runtime {}", engine.runtime_version));
+    if varies(|it| it.setup.runtime.clone()).is_some() {
+        phrases.push(result.setup.runtime_label());
+    } else {
+        phrases.extend(varies(|it| format!("runtime {}", it.setup.version)));
+        phrases.extend(varies(|it| {
+            format!("file {:.8}", it.model.sha256.as_deref().unwrap_or_default())
+        }));
     }
-    if let Some(sha256) = model
-        .sha256
-        .as_ref()
-        .filter(|_| siblings().any(|other| other.model.sha256 != model.sha256))
-    {
-        phrases.push(format!("file {sha256:.8}"));
-    }
-    let mut verdict = match (measurement.verdict(), &audit.failure_class) {
+    phrases.join(", ")
+}
+
+fn row(result: &CellResult, all: &[CellResult]) -> [String; HEADS.len()] {
+    let (audit, device) = (&result.audit, &result.device);
+    let mut verdict = match (result.verdict(), &audit.failure_class) {
         (Verdict::Failed, Some(class)) => class.clone(),
         (verdict, _) => verdict.to_string(),
     };
-    if measurement.expected_failure.is_some() {
+    if result.expected_failure().is_some() {
         verdict += " (expected)";
-    } else if !measurement.broken_budgets.is_empty() {
+    } else if !result.broken_budgets().is_empty() {
         verdict += ", over budget";
     }
-    let is_software = audit
-        .gpu_adapter
-        .as_ref()
-        .is_some_and(|adapter| adapter.software);
-    let median = |metric: Metric| {
-        measurement
-            .estimate(metric)
-            .map(|estimate| metric.show(estimate.median))
-            .unwrap_or_default()
-    };
+    let is_software = audit.gpu_adapter.iter().any(|gpu| gpu.software);
+    let nodes = audit.delegated_ops.zip(audit.total_ops);
+    let median = |metric: Metric| Some(metric.show(result.figures.get(&metric)?.median));
     [
-        model.id.clone(),
-        if device.stand_in {
-            format!("{} (stand-in)", device.slug)
+        Some(result.model.id.clone()),
+        Some(device.slug.clone() + if device.stand_in { " (stand-in)" } else { "" }),
+        Some(if is_software {
+            SOFTWARE_GPU.into()
         } else {
-            device.slug.clone()
-        },
-        if is_software {
-            "software GPU".to_owned()
-        } else {
-            conditions.accelerator.name().to_uppercase()
-        },
-        phrases.join(", "),
-        verdict,
-        audit
-            .delegated_ops
-            .zip(audit.total_ops)
-            .map(|(taken, total)| format!("{taken} of {total}"))
-            .unwrap_or_default(),
-        measurement
-            .headline()
-            .map(|(metric, estimate)| estimate.show(metric))
-            .unwrap_or_default(),
+            result.backend.to_uppercase()
+        }),
+        Some(workload(result, all)),
+        Some(verdict),
+        nodes.map(|(taken, total)| format!("{taken} of {total}")),
+        result.headline().map(|(metric, it)| it.show(metric)),
         median(Metric::PrefillTokensPerS),
         median(Metric::PeakMemMb),
+        result.quality_summary(),
     ]
+    .map(Option::unwrap_or_default)
 }
 
-fn notes(measurement: &Measurement) -> Vec<String> {
-    let audit = &measurement.audit;
-    if let Some(reason) = &measurement.expected_failure {
+/// The error that ended the run comes first, and then what to do about it.
+fn notes(result: &CellResult) -> Vec<String> {
+    let audit = &result.audit;
+    if let Some(reason) = result.expected_failure() {
         return vec![format!("expected: {reason}")];
     }
     let needs_advice = audit.is_failure() || !audit.causes.is_empty();
-    let mut notes: Vec<_> = audit
-        .advice
-        .iter()
-        .filter(|_| needs_advice)
-        .cloned()
-        .collect();
-    notes.extend(measurement.broken_budgets.iter().cloned());
-    notes.extend(audit.caveats.iter().cloned());
+    let advice = audit.advice.as_ref().filter(|_| needs_advice);
+    let error = audit
+        .error
+        .as_ref()
+        .filter(|_| result.verdict() == Verdict::Failed);
+    let mut notes = Vec::from_iter(error.map(|error| format!("error: {}", printable(error))));
+    notes.extend(
+        advice
+            .into_iter()
+            .chain(result.broken_budgets())
+            .chain(&audit.caveats)
+            .cloned(),
+    );
     if let Some(profile) = &audit.profile {
         for (kind, rows) in [("op", &profile.by_op), ("module", &profile.by_module)] {
-            notes
-                .extend(crate::cli::render::slowest(rows).map(|rows| format!("by {kind}: {rows}")));
+            notes.extend(slowest(rows).map(|rows| format!("by {kind}: {rows}")));
         }
     }
-    if let Some(sustained) = &measurement.sustained {
+    if let Some(sustained) = result.measurement().and_then(|it| it.sustained.as_ref()) {
         let throttled = sustained
             .seconds_until_throttled
             .map_or("never slowed".to_owned(), |seconds| {
@@ -259,7 +247,7 @@ fn gather(said: &mut Vec<(String, Vec<String>)>, words: String, label: Option<St
     }
 }
 
-/// A cell's label holds commas.
+/// The first few labels, with semicolons between them because a label holds commas.
 fn some_of(labels: &[String]) -> String {
     match labels {
         [first, second, rest @ ..] if rest.len() > 1 => {

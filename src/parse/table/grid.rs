@@ -2,12 +2,13 @@
 
 use serde_json::{Map, Value};
 
-use super::columns::{Role, Unit};
-use super::{LARGEST_BYTES, LONGEST_HEADING, MOST_COLUMNS, MOST_ROWS, TableError};
+use super::columns::{Field, Role, Unit};
+use super::{MAX_BYTES, MAX_COLUMNS, MAX_HEADING_BYTES, MAX_ROWS, TableError};
 
 pub struct Grid {
     pub header: Vec<String>,
     pub rows: Vec<Row>,
+    pub summary_rows: Vec<String>,
     /// Spreadsheets separate with semicolons where the comma is the decimal mark.
     pub has_semicolons: bool,
 }
@@ -20,7 +21,7 @@ pub struct Row {
 }
 
 pub fn read(bytes: &[u8]) -> Result<Grid, TableError> {
-    if bytes.len() > LARGEST_BYTES {
+    if bytes.len() > MAX_BYTES {
         return Err(TableError::TooLarge);
     }
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
@@ -45,7 +46,7 @@ pub fn read(bytes: &[u8]) -> Result<Grid, TableError> {
 
 /// Headings and shared values are copied into every row.
 fn short_enough<'a>(texts: impl IntoIterator<Item = &'a String>) -> Result<(), TableError> {
-    if texts.into_iter().any(|text| text.len() > LONGEST_HEADING) {
+    if texts.into_iter().any(|text| text.len() > MAX_HEADING_BYTES) {
         Err(TableError::TooLarge)
     } else {
         Ok(())
@@ -53,7 +54,7 @@ fn short_enough<'a>(texts: impl IntoIterator<Item = &'a String>) -> Result<(), T
 }
 
 fn within_limits(rows: usize, columns: usize) -> Result<(), TableError> {
-    if rows > MOST_ROWS || columns > MOST_COLUMNS {
+    if rows > MAX_ROWS || columns > MAX_COLUMNS {
         Err(TableError::TooLarge)
     } else {
         Ok(())
@@ -93,7 +94,7 @@ fn csv(text: &str, separator: u8) -> Result<Option<Grid>, TableError> {
         });
     let Some((_, mut header)) = records
         .by_ref()
-        .take(MOST_ROWS)
+        .take(MAX_ROWS)
         .find(|(_, cells)| is_header(cells))
     else {
         return Ok(None);
@@ -105,7 +106,7 @@ fn csv(text: &str, separator: u8) -> Result<Option<Grid>, TableError> {
             .rposition(|name| !name.is_empty())
             .map_or(0, |last| last + 1),
     );
-    let (repeated, mut rows) = (header.clone(), Vec::new());
+    let (repeated, mut rows, mut summary_rows) = (header.clone(), Vec::new(), Vec::new());
     let (mut line, mut counted) = (1, 0);
     for (start, mut cells) in
         records.filter(|(_, cells)| is_data(cells) && !cells.starts_with(&repeated))
@@ -115,6 +116,11 @@ fn csv(text: &str, separator: u8) -> Result<Option<Grid>, TableError> {
         line += text[counted..start].matches('\n').count();
         counted = start;
         let name = format!("line {line}");
+        if is_summary(&header, &cells) {
+            within_limits(summary_rows.len(), 0)?;
+            summary_rows.push(name);
+            continue;
+        }
         if cells.iter().skip(header.len()).any(|cell| !cell.is_empty()) {
             return Err(TableError::Ragged { row: name });
         }
@@ -139,23 +145,46 @@ fn csv(text: &str, separator: u8) -> Result<Option<Grid>, TableError> {
     Ok(Some(Grid {
         header,
         rows,
+        summary_rows,
         has_semicolons: separator == b';',
     }))
 }
 
-/// Not an empty row, a rule, a comment or a total.
+fn is_filled(cell: &str) -> bool {
+    cell.contains(|letter| !"-=_:+*` ".contains(letter))
+}
+
+/// Not an empty row, a rule or a comment.
 fn is_data(cells: &[String]) -> bool {
-    let is_filled = |cell: &&String| cell.contains(|letter| !"-=_:+*` ".contains(letter));
-    let first = cells
-        .iter()
-        .find(is_filled)
-        .map(|first| first.trim_end_matches(':').to_lowercase());
     let is_comment = cells
         .first()
         .is_some_and(|cell| cell.starts_with("# ") || cell == "#");
-    first.is_some_and(|first| {
-        !is_comment && !["total", "totals", "grand total", "sum", "average"].contains(&&*first)
-    })
+    !is_comment && cells.iter().any(|cell| is_filled(cell))
+}
+
+/// Whether the row begins with a word such as `Total`, and does not say what was measured.
+/// A model, a device or a statistic may be called `average` too.
+fn is_summary(header: &[String], cells: &[String]) -> bool {
+    const WORDS: [&str; 5] = ["total", "totals", "grand total", "sum", "average"];
+    let Some(first) = cells.iter().position(|cell| is_filled(cell)) else {
+        return false;
+    };
+    if !WORDS.contains(&&*cells[first].trim_end_matches(':').to_lowercase()) {
+        return false;
+    }
+    let mut labels = Vec::new();
+    for (column, heading) in header.iter().enumerate() {
+        match Role::of(heading).0 {
+            Role::Field(Field::Statistic) if column == first => return false,
+            Role::Field(Field::Model | Field::Runtime | Field::Device | Field::Backend)
+                if column != first =>
+            {
+                labels.push(cells.get(column).is_some_and(|cell| is_filled(cell)));
+            }
+            _ => {}
+        }
+    }
+    labels.is_empty() || labels.contains(&false)
 }
 
 /// A list of objects, one object a line, or an object that holds the list and what its rows share.
@@ -219,6 +248,7 @@ fn json(text: &str) -> Result<Grid, TableError> {
     Ok(Grid {
         rows: rows.collect(),
         header,
+        summary_rows: Vec::new(),
         has_semicolons: false,
     })
 }

@@ -12,15 +12,15 @@ use crate::catalogue::{Benchmark, ModelId};
 pub use columns::Field;
 
 /// A card that held more would no longer be read by anyone.
-pub const LARGEST_BYTES: usize = 4 << 20;
-const MOST_ROWS: usize = 2000;
-const MOST_COLUMNS: usize = 200;
-const LONGEST_HEADING: usize = 1000;
+pub const MAX_BYTES: usize = 4 << 20;
+const MAX_ROWS: usize = 2000;
+const MAX_COLUMNS: usize = 200;
+const MAX_HEADING_BYTES: usize = 1000;
 
 /// Why a table was not read. Nothing is guessed.
 #[derive(Debug, thiserror::Error)]
 pub enum TableError {
-    #[error("a table may have up to {} MiB, {MOST_ROWS} rows, {MOST_COLUMNS} columns and {LONGEST_HEADING} bytes in a heading; split or shorten it", LARGEST_BYTES >> 20)]
+    #[error("a table may have up to {} MiB, {MAX_ROWS} rows, {MAX_COLUMNS} columns and {MAX_HEADING_BYTES} bytes in a heading; split or shorten it", MAX_BYTES >> 20)]
     TooLarge,
     #[error("not UTF-8 text; save it as \"CSV UTF-8\"")]
     Encoding,
@@ -53,11 +53,15 @@ pub enum TableError {
     SameId(String, String),
 }
 
+/// What a table holds.
+pub struct Table {
+    pub models: BTreeMap<ModelId, Vec<Benchmark>>,
+    /// The names of the rows that sum up other rows: `line 7`.
+    pub summary_rows: Vec<String>,
+}
+
 /// Reads each model's rows. `given` fills what a row leaves empty; its model id renames the table's one model.
-pub fn read(
-    bytes: &[u8],
-    given: &BTreeMap<Field, String>,
-) -> Result<BTreeMap<ModelId, Vec<Benchmark>>, TableError> {
+pub fn read(bytes: &[u8], given: &BTreeMap<Field, String>) -> Result<Table, TableError> {
     let grid = grid::read(bytes)?;
     let reader = row::Reader::new(&grid, given)?;
     let names: BTreeSet<String> = grid
@@ -81,7 +85,10 @@ pub fn read(
         let (model, figures) = reader.read(row)?;
         models.entry(model).or_default().push(figures);
     }
-    Ok(models)
+    Ok(Table {
+        models,
+        summary_rows: grid.summary_rows,
+    })
 }
 
 #[cfg(test)]

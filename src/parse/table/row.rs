@@ -251,8 +251,7 @@ impl<'a> Reader<'a> {
                     .parse()
             })?,
             provenance: self.required(row, Field::Provenance, |text| {
-                let basis: Result<Basis, _> =
-                    clap::ValueEnum::from_str(&words(text).join("_"), true);
+                let basis = serde_json::from_value::<Basis>(words(text).join("_").into());
                 basis.map_err(|_| {
                     format!("{text:?} is none of measured, vendor_doc, inferred and example")
                 })

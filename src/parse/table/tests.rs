@@ -14,7 +14,7 @@ net,ORT,Pixel,cpu,2.25,,2026-03-25
 fn rows(text: impl AsRef<[u8]>) -> Result<Value, String> {
     let given = BTreeMap::from([(Field::Provenance, "example".to_owned())]);
     read(text.as_ref(), &given)
-        .map(|models| json!(models))
+        .map(|table| json!(table.models))
         .map_err(|error| error.to_string())
 }
 
@@ -120,7 +120,7 @@ fn an_average_never_becomes_the_median() {
 
 #[test]
 fn a_table_past_the_limit_is_refused() {
-    let long = CLEAN.to_owned() + &"net,ORT,Pixel,cpu,1,,2026-03-25\n".repeat(MOST_ROWS);
+    let long = CLEAN.to_owned() + &"net,ORT,Pixel,cpu,1,,2026-03-25\n".repeat(MAX_ROWS);
     assert!(rows(long).unwrap_err().contains("up to 4 MiB, 2000 rows"));
 }
 

@@ -1,17 +1,17 @@
-//! Audits of what others have kept: a log's processes, and published runs.
+//! Audits of runs that are over: the processes of a log, and published runs.
 
 use std::collections::BTreeMap;
 
 pub use super::WrongAccelerator;
 use super::scope::is_language_step;
 use super::{advice, figures, judge, share};
+use crate::catalogue::Run;
 use crate::model::{Format, Model, Signature};
 use crate::parse::{self, Facts};
-use crate::record::published::Run;
 use crate::record::{Accelerator, Audit, Conditions, Metric, Runtime};
 
-/// One process of a log, judged.
-pub struct Reading {
+/// The audit of one process of a log, which need not say where or when it ran.
+pub struct LogAudit {
     pub conditions: Conditions,
     /// False where neither the log nor the user says; it was then judged as a CPU run.
     knows_accelerator: bool,
@@ -20,7 +20,7 @@ pub struct Reading {
     pub figures: BTreeMap<Metric, f64>,
 }
 
-impl Reading {
+impl LogAudit {
     pub fn accelerator(&self) -> Option<Accelerator> {
         self.knows_accelerator
             .then_some(self.conditions.accelerator)
@@ -32,7 +32,7 @@ pub fn of_process(
     facts: &Facts,
     given: Option<Accelerator>,
     model: Option<&Model>,
-) -> Result<Reading, WrongAccelerator> {
+) -> Result<LogAudit, WrongAccelerator> {
     let accelerator = super::accelerator(facts, given)?;
     let stated = &facts.stated;
     let counted = |metric| facts.figures.get(&metric).map(|count| *count as u32);
@@ -53,7 +53,7 @@ pub fn of_process(
             "the log does not say which accelerator was asked for; give --accelerator".into(),
         );
     }
-    Ok(Reading {
+    Ok(LogAudit {
         figures: figures(facts, &conditions, &audit),
         knows_accelerator: accelerator.is_some(),
         runtime: runtime(facts, model),
@@ -74,21 +74,16 @@ fn runtime(facts: &Facts, model: Option<&Model>) -> Option<Runtime> {
     (facts.runtime.or(of_model)).or(names.any(is_language_step).then_some(Runtime::LitertLm))
 }
 
-/// The run's own fields stand; its evidence adds the subgraphs and the causes.
+/// The run's own fields are trusted. Its evidence adds the subgraphs and the causes.
 pub fn of_published(run: &Run, model: Option<&Model>) -> (Facts, Conditions, Audit) {
     let facts = parse::read_evidence(&run.evidence);
     let conditions = run.conditions();
     let found = judge(&facts, &conditions, model);
-    let caveats = run
-        .evidence
-        .iter()
-        .filter_map(|line| line.strip_prefix("caveat: "));
     let mut audit = Audit {
         subgraphs: found.subgraphs,
         causes: found.causes,
         gpu_adapter: found.gpu_adapter,
         placement: found.placement,
-        caveats: caveats.map(String::from).collect(),
         ..run.audit()
     };
     let dispatched = facts

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
+use crate::catalogue::without_home_folders;
 use crate::parse::{self, Facts};
-use crate::record::published::without_home_folders;
 
 /// Logcat's processes interleave, so the kept file's name says which one it is about.
 pub fn name_for(facts: &Facts) -> String {

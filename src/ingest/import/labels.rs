@@ -1,0 +1,75 @@
+//! What a record needs and a log or a table may not say.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use anyhow::{Result, anyhow};
+
+use crate::catalogue::{Basis, Date, ModelId};
+use crate::parse::Facts;
+use crate::parse::table::Field;
+use crate::record::Accelerator;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "What a log or a table does not say")]
+pub struct Labels {
+    /// The model's id [default: the name of the file that the log loaded]
+    #[arg(long, value_name = "ID")]
+    pub(super) model_id: Option<String>,
+    /// The device's name, such as galaxy-s26
+    #[arg(long, value_name = "NAME")]
+    pub(super) device: Option<String>,
+    /// What the run was asked to use [default: what the log shows]
+    #[arg(long, ignore_case = true)]
+    pub(super) accelerator: Option<Accelerator>,
+    /// The version of LiteRT or LiteRT-LM
+    #[arg(long, value_name = "VERSION")]
+    pub(super) runtime_version: Option<String>,
+    /// The day of the run, as YYYY-MM-DD [default: the day in the log's time stamps]
+    #[arg(long)]
+    date: Option<String>,
+    /// The runtime behind a table's figures, such as onnxruntime
+    #[arg(long, value_name = "NAME")]
+    runtime: Option<String>,
+    /// Where a table's figures come from
+    #[arg(long, ignore_case = true, default_value = "measured")]
+    pub(super) provenance: Basis,
+}
+
+impl Labels {
+    pub(super) fn date_of(&self, facts: &Facts) -> Result<Option<Date>> {
+        let stamped = facts.stated.date.map(|date| date.to_string());
+        let Some(text) = self.date.as_ref().or(stamped.as_ref()) else {
+            return Ok(None);
+        };
+        let date = checked("--date", text)?;
+        text.parse::<jiff::civil::Date>()
+            .map_err(|_| anyhow!("--date: {text} is not a day of the calendar"))?;
+        Ok(Some(date))
+    }
+
+    /// The values for the cells that a table leaves empty.
+    pub(super) fn for_table(&self) -> Result<BTreeMap<Field, String>> {
+        if let Some(id) = &self.model_id {
+            checked::<ModelId>("--model-id", id)?;
+        }
+        let given = [
+            (Field::Model, self.model_id.as_deref()),
+            (Field::Device, self.device.as_deref()),
+            (Field::Backend, self.accelerator.map(Accelerator::name)),
+            (Field::RuntimeVersion, self.runtime_version.as_deref()),
+            (Field::Date, self.date.as_deref()),
+            (Field::Runtime, self.runtime.as_deref()),
+            (Field::Provenance, Some(self.provenance.name())),
+        ];
+        Ok(given
+            .into_iter()
+            .filter_map(|(field, text)| Some((field, text?.to_owned())))
+            .collect())
+    }
+}
+
+/// A flag's value as one of the published format's kinds of text.
+pub(super) fn checked<T: FromStr<Err = String>>(flag: &str, text: &str) -> Result<T> {
+    text.parse().map_err(|cause| anyhow!("{flag}: {cause}"))
+}

@@ -1,0 +1,89 @@
+//! Splits a log into its runs.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+
+use super::records::{self, KeptLog};
+use super::{Labels, Notice, excerpts};
+use crate::parse::{self, Facts, Program};
+use crate::record::Measurement;
+use crate::runtime::digest::sha256_of;
+
+/// What one pass over a log finds.
+#[derive(Default)]
+pub struct Outline {
+    /// The sessions of ONNX Runtime. A log that has these has nothing else.
+    pub sessions: Vec<Facts>,
+    /// The name under which each other run's lines are kept.
+    names: Vec<String>,
+    spans: Vec<RangeInclusive<u64>>,
+    artifacts: BTreeSet<String>,
+}
+
+impl Outline {
+    pub fn of(path: &Path) -> anyhow::Result<Self> {
+        let mut outline = Self::default();
+        for facts in parse::read_processes(File::open(path)?)? {
+            let facts = facts?;
+            if facts.program == Some(Program::OnnxRuntime) {
+                outline.sessions.push(facts);
+            } else {
+                outline.names.push(excerpts::name_for(&facts));
+                outline
+                    .artifacts
+                    .extend(facts.stated.artifact().map(String::from));
+                outline.spans.extend(facts.span);
+            }
+        }
+        ensure!(
+            outline.sessions.is_empty() || outline.names.is_empty(),
+            "it mixes ONNX Runtime's log with another program's; import each from a file of its own"
+        );
+        Ok(outline)
+    }
+
+    /// Each run's measurement, with the name and the path of its own lines of the log.
+    pub fn measurements(
+        self,
+        path: &Path,
+        labels: &Labels,
+        scratch: &Path,
+        notify: &mut dyn FnMut(Notice),
+    ) -> anyhow::Result<Vec<(Measurement, (String, PathBuf))>> {
+        ensure!(
+            labels.model_id.is_none() || self.artifacts.len() < 2,
+            "it holds runs of several models ({}); leave --model-id out to name each after its file",
+            Vec::from_iter(self.artifacts).join(", ")
+        );
+        let logs = excerpts::write(path, &self.spans, scratch)?;
+        let mut runs = Vec::new();
+        for (position, (name, log)) in self.names.into_iter().zip(logs).enumerate() {
+            let line = self.spans.get(position).map_or(1, |span| *span.start());
+            let which = format!("the run at line {line}");
+            let facts = excerpts::read(&log, &name)?;
+            let sha256 = sha256_of(&log)?;
+            let kept = KeptLog {
+                name: &name,
+                sha256: &sha256,
+                position,
+            };
+            match records::measurement(&facts, labels, &kept).with_context(|| which.clone())? {
+                Some(measurement) => runs.push((measurement, (name, log))),
+                None if self.spans.len() > 1 => notify(Notice::LeftOut(format!(
+                    "{}: {which} shows no outcome, and is left out",
+                    path.display()
+                ))),
+                None => {}
+            }
+        }
+        ensure!(
+            !runs.is_empty(),
+            "it shows neither a result nor a failure, so there is nothing to record; `bench audit` tells what it does show"
+        );
+        Ok(runs)
+    }
+}
