@@ -19,6 +19,8 @@ mod compare;
 #[cfg(feature = "host")]
 mod device;
 #[cfg(feature = "host")]
+mod doctor;
+#[cfg(feature = "host")]
 mod engine;
 #[cfg(feature = "host")]
 mod export;

@@ -3,9 +3,9 @@
 use crate::record::{Estimate, Sustained, TracePoint};
 use crate::runner::wire::Report;
 
-/// The first and the last rate are each the median of this many stretches.
-const STRETCHES: usize = 5;
-/// Speed that stays under this share of the first counts as throttled, whatever the sensors say.
+/// The first and the last rate are each the median of this many intervals.
+const INTERVALS: usize = 5;
+/// Speed that stays under this share of the first counts as a slowdown.
 const SLOWED: f64 = 0.9;
 /// One µAh at one mV.
 const MILLIJOULES_PER_UAH_MV: f64 = 3.6e-3;
@@ -22,16 +22,16 @@ pub fn summarise(
         .iter()
         .map(|&(seconds, rate)| (start + seconds, rate))
         .collect();
-    let median = |stretches: &[(f64, f64)]| {
+    let median = |intervals: &[(f64, f64)]| {
         Estimate::of(
-            &stretches
+            &intervals
                 .iter()
-                .map(|stretch| stretch.1)
+                .map(|interval| interval.1)
                 .collect::<Vec<_>>(),
         )
         .map(|estimate| estimate.median)
     };
-    let width = STRETCHES.min(rates.len() / 2);
+    let width = INTERVALS.min(rates.len() / 2);
     let (first, last) = (
         median(&rates[..width]),
         median(&rates[rates.len() - width..]),
@@ -39,17 +39,18 @@ pub fn summarise(
     let slowed = first.and_then(|first| {
         let slow = rates
             .windows(width)
-            .find(|window| window.iter().all(|stretch| stretch.1 < first * SLOWED));
+            .find(|window| window.iter().all(|interval| interval.1 < first * SLOWED));
         slow.map(|window| window[0].0)
     });
     let flagged = trace
         .iter()
         .find(|point| is_throttled(point))
         .map(|point| point.seconds);
-    let working = report.rates.last().map_or(0.0, |stretch| stretch.0);
+    let working = report.rates.last().map_or(0.0, |interval| interval.0);
     let energy = milliwatts(&trace, start).map(|power| power * working / report.sustained_units);
     Sustained {
-        seconds_until_throttled: slowed.into_iter().chain(flagged).reduce(f64::min),
+        seconds_until_throttled: flagged,
+        seconds_until_slowed: slowed,
         remaining_share: last.zip(first).map(|(last, first)| last / first),
         energy_mj: energy.ok().filter(|energy| energy.is_finite()),
         energy_unknown_because: energy.err().map(String::from),
@@ -94,7 +95,7 @@ mod tests {
     use crate::record::Health;
 
     /// 100 seconds at 20 a second, then at 12 from the 61st; the battery gives 1 mAh every 4 s at 4 V.
-    fn run(plugged: bool) -> Sustained {
+    fn run(plugged: bool, is_hot: bool) -> Sustained {
         let rates = (1..=100)
             .map(|second| (f64::from(second), if second > 60 { 12.0 } else { 20.0 }))
             .collect();
@@ -113,23 +114,32 @@ mod tests {
             },
             rss_mb: None,
         };
-        summarise(&report, (0..100).map(point).collect(), |_| false)
+        summarise(&report, (0..100).map(point).collect(), |point| {
+            is_hot && point.seconds >= 64.0
+        })
     }
 
     #[test]
     fn throttling_and_energy_are_read_from_the_curves() {
-        let sustained = run(false);
+        let sustained = run(false, true);
         assert_eq!(
             (sustained.seconds_until_throttled, sustained.remaining_share),
-            (Some(61.0), Some(0.6))
+            (Some(64.0), Some(0.6))
         );
         // 0.9 A at 4 V is 3.6 W, so 360 J for 1,680 units.
         assert!((sustained.energy_mj.unwrap() - 360_000.0 / 1680.0).abs() < 1e-6);
     }
 
     #[test]
+    fn a_slowdown_that_no_sensor_confirms_is_not_throttling() {
+        let sustained = run(false, false);
+        assert_eq!(sustained.seconds_until_slowed, Some(61.0));
+        assert_eq!(sustained.seconds_until_throttled, None);
+    }
+
+    #[test]
     fn a_plugged_device_gives_the_reason_and_no_energy() {
-        let sustained = run(true);
+        let sustained = run(true, false);
         assert_eq!(
             (
                 sustained.energy_mj,

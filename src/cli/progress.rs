@@ -125,6 +125,11 @@ impl Listener for Progress {
                 received,
                 expected,
             } => state(format!("downloading {what}"), Some((received, expected))),
+            Event::BuildingRunner { step } => {
+                let topic = "building the runner, which is needed only once";
+                self.show(device, topic, &format!("{topic}: {step}"), None);
+            }
+            Event::Disturbed { reason } => self.say(&format!("{reason}; its result is dropped")),
             Event::Staging(StageEvent::Pushing { name, sent, total }) => {
                 state(format!("pushing {name}"), Some((sent, total)))
             }

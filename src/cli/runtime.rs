@@ -11,8 +11,10 @@ use super::Status;
 use super::output::Stdout;
 use super::progress::Progress;
 use super::signals::cancel_on_signals;
+use crate::lab::{Event, Listener};
 use crate::runtime::runner_build::{self, Target};
 use crate::runtime::{builds, library};
+use crate::transport::Cancel;
 
 #[derive(clap::Args)]
 #[command(
@@ -50,7 +52,7 @@ enum Action {
     Build {
         #[arg(long)]
         target: Target,
-        /// The Android NDK's folder
+        /// Link with the Android NDK in this folder [default: Rust's own linker]
         #[arg(long, value_name = "DIR", env = "ANDROID_NDK_HOME")]
         ndk: Option<PathBuf>,
     },
@@ -63,7 +65,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         .map_or(Ok(builds::versions()[0]), builds::version)?;
     let text = match args.action.unwrap_or(Action::List) {
         Action::List => list(args.json),
-        Action::Fetch { target } => fetch(version, target)?,
+        Action::Fetch { target } => fetch(version, target, &cancel_on_signals()?)?,
         Action::Add { file, target: None } => library::add(&file)?.path().display().to_string(),
         Action::Add {
             file,
@@ -74,21 +76,28 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             kept.display().to_string()
         }
         Action::Build { target, ndk } => {
-            let runner = runner_build::build(target, ndk.as_deref())?;
-            format!("{}\n{}", runner.display(), fetch(version, Some(target))?)
+            let (progress, platform) = (Progress::new(), target.platform());
+            let show = |step: &str| progress.on_event(platform, Event::BuildingRunner { step });
+            let cancel = cancel_on_signals()?;
+            let runner = runner_build::build(target, ndk.as_deref(), &cancel, &show);
+            progress.on_event(platform, Event::Done);
+            format!(
+                "{}\n{}",
+                runner?.display(),
+                fetch(version, Some(target), &cancel)?
+            )
         }
     };
     writeln!(Stdout, "{text}")?;
     Ok(Status::AllWell)
 }
 
-fn fetch(version: &str, target: Option<Target>) -> anyhow::Result<String> {
+fn fetch(version: &str, target: Option<Target>, cancel: &Cancel) -> anyhow::Result<String> {
     let platform = target.map_or_else(runner_build::own_platform, |target| {
-        target.names().0.to_owned()
+        target.platform().to_owned()
     });
-    let cancel = cancel_on_signals()?;
     let build = Progress::new().download(&platform, &format!("runtime {version}"), |show| {
-        library::fetch(version, &platform, &cancel, show)
+        library::fetch(version, &platform, cancel, show)
     });
     Ok(build?.path().display().to_string())
 }

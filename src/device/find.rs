@@ -11,14 +11,14 @@ use crate::transport::ssh::Ssh;
 use crate::transport::{Cancel, Fault, Transport, local};
 
 /// One frozen phone delays the search for another by this much.
-const ROLL_CALL_LIMIT: Duration = Duration::from_secs(8);
-pub const PROBE_LIMIT: Duration = Duration::from_secs(25);
+const LISTING_LIMIT: Duration = Duration::from_secs(8);
+const PROBE_LIMIT: Duration = Duration::from_secs(25);
 
 /// A phone that an adb server lists.
 #[derive(Debug)]
 pub struct Phone {
     pub serial: String,
-    /// What it says of itself, or why it cannot be used and what to do.
+    /// Its properties, or why it cannot be used and what to do.
     pub answer: Result<Properties, String>,
 }
 
@@ -45,8 +45,8 @@ impl Phone {
 pub fn profile_named(name: &str) -> Result<Profile, ProfileError> {
     let name = name.trim();
     match Profile::find(name) {
-        // An address can mean nothing else: a phone that is not there is the lab's fault.
-        // A slip of the finger is no reason to start an adb server.
+        // An address always means a phone, even one that is not attached yet.
+        // For a name that looks like a misspelt profile, no adb server is started.
         Err(ProfileError::Unknown { near, .. })
             if is_wireless(name) || is_attached(name, near.is_none()) =>
         {
@@ -61,7 +61,7 @@ fn is_attached(serial: &str, may_start_server: bool) -> bool {
     let listed = || {
         let server = Server::locate(None, None)?;
         if may_start_server {
-            server.revive(&Cancel::default())?;
+            server.ensure_running(&Cancel::default())?;
         }
         server.attached()
     };
@@ -70,16 +70,16 @@ fn is_attached(serial: &str, may_start_server: bool) -> bool {
 
 /// Every phone of the profile's adb server. The list's own `model:` is mangled, so each is asked.
 pub fn phones(profile: &Profile, cancel: &Cancel) -> Result<Vec<Phone>, Fault> {
-    roll_call(&server_of(profile, cancel)?, cancel)
+    ask_each_phone(&server_of(profile, cancel)?, cancel)
 }
 
 fn server_of(profile: &Profile, cancel: &Cancel) -> Result<Arc<Server>, Fault> {
     let server = Server::locate(profile.adb_server.as_deref(), profile.ssh.as_deref())?;
-    server.revive(cancel)?;
+    server.ensure_running(cancel)?;
     Ok(server)
 }
 
-fn roll_call(server: &Arc<Server>, cancel: &Cancel) -> Result<Vec<Phone>, Fault> {
+fn ask_each_phone(server: &Arc<Server>, cancel: &Cancel) -> Result<Vec<Phone>, Fault> {
     let ask = |row: &Attached| {
         if let Some(trouble) = row.trouble() {
             return Err(trouble);
@@ -88,7 +88,7 @@ fn roll_call(server: &Arc<Server>, cancel: &Cancel) -> Result<Vec<Phone>, Fault>
             "for key in ro.product.model ro.serialno; do echo \"[$key]: [$(getprop $key)]\"; done";
         let answer = Adb::new(server, &row.serial)
             .start(script)
-            .and_then(|session| session.finish(ROLL_CALL_LIMIT, &|| cancel.check()));
+            .and_then(|session| session.finish(LISTING_LIMIT, &|| cancel.check()));
         answer
             .map(|answer| Properties::parse(&answer.stdout))
             .map_err(|fault| format!("{fault}: restart it (it needs Android 7 or later)"))
@@ -144,7 +144,11 @@ pub fn reach(
 fn serial_of(profile: &Profile, server: &Arc<Server>, cancel: &Cancel) -> Result<String, Fault> {
     let Some(serial) = &profile.serial else {
         let preferred = std::env::var("ANDROID_SERIAL").ok();
-        return choose(profile, &roll_call(server, cancel)?, preferred.as_deref());
+        return choose(
+            profile,
+            &ask_each_phone(server, cancel)?,
+            preferred.as_deref(),
+        );
     };
     server.attach_wireless(serial)?;
     match server

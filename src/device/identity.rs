@@ -1,4 +1,4 @@
-//! What a device is and has, by its own account.
+//! What a device is and has, as it reports them.
 
 use crate::parse::getprop::Properties;
 use crate::plan::profile::{Profile, Route, slug};
@@ -78,8 +78,7 @@ impl Identity {
             name,
             soc: soc(&properties),
             os_build: Some(os_build(&properties, kernel, release)),
-            stand_in: poses_as_android(&properties)
-                || !profile.describes(model.unwrap_or_default()),
+            stand_in: is_emulated(&properties) || !profile.describes(model.unwrap_or_default()),
         };
         let of_the_device = [
             "ro.serialno",
@@ -107,7 +106,8 @@ impl Identity {
         })
     }
 
-    /// Why the device cannot run anything on `accelerator`.
+    /// Why the device cannot run anything on `accelerator`. Android may hide a GPU's driver from
+    /// the shell, so there only a launch can show that the GPU is missing.
     pub fn lacks(&self, accelerator: Accelerator) -> Option<String> {
         let has = |what: &str| self.properties.get(&format!("bench.{what}")).is_some();
         let reason = match (accelerator, self.platform.os) {
@@ -189,8 +189,8 @@ fn os_build(properties: &Properties, kernel: &str, release: &str) -> String {
     }
 }
 
-/// An emulator, or something with Android's properties and without its substance.
-fn poses_as_android(properties: &Properties) -> bool {
+/// An emulator, or a system that has Android's properties but is not Android.
+fn is_emulated(properties: &Properties) -> bool {
     let lacks = |key| properties.get(key).is_none();
     let is_virtual = ["ro.kernel.qemu", "ro.boot.qemu"]
         .iter()

@@ -1,94 +1,37 @@
 //! A device that we hold: its lock, its files, its sensors and the programs that run on it.
 
-mod cache;
+mod disk;
 mod find;
 mod host;
 mod identity;
-mod inventory;
-mod launch;
-mod lease;
-mod logcat;
+mod maintenance;
+mod place;
 mod remote;
 mod sensors;
-mod upkeep;
-mod upload;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
+pub use disk::remove_counting;
 pub use find::{Phone, phones, profile_named};
-pub use host::remove_counting;
 pub use identity::{Arch, Identity, Os, Platform};
-pub use upkeep::{Survey, clean, survey};
+pub use maintenance::{Survey, clean, survey};
+pub use place::{Finished, Launch, StageEvent};
 
 use crate::plan::HostFile;
 use crate::plan::profile::Profile;
-use crate::record::{Exit, Health, TracePoint};
-use crate::transport::{Cancel, Fault};
+use crate::record::{Exit, Health};
+use crate::transport::{Cancel, Fault, ReversedPort};
+use place::Place;
 
-/// What staging is doing. A file that is on the device already gives no event.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum StageEvent {
-    /// The device's copy has changed, and will be replaced.
-    Damaged {
-        name: String,
-    },
-    Pushing {
-        name: String,
-        sent: u64,
-        total: u64,
-    },
-    Pushed {
-        name: String,
-        bytes: u64,
-    },
-}
-
-/// One run of a program on the device.
-#[derive(Clone, Debug)]
-pub struct Launch {
-    pub program: String,
-    pub args: Vec<String>,
-    pub env: Vec<(String, String)>,
-    pub cwd: String,
-    /// A CPU mask in hexadecimal.
-    pub affinity: Option<String>,
-    pub timeout: Duration,
-    pub trace_every: Option<Duration>,
-    /// The file on this computer that receives standard error.
-    pub log: PathBuf,
-    /// Likewise for standard output; may be the same file.
-    pub stdout: PathBuf,
-}
-
-/// How a launch ended. Nothing that it started is still running.
-#[derive(Clone, Debug)]
-pub struct Finished {
-    pub exit: Exit,
-    pub pid: Option<u32>,
-    pub trace: Vec<TracePoint>,
-    /// Android's log lines by or about the process.
-    pub logcat: Vec<u8>,
-}
-
-/// What differs between this computer and a device at the end of a transport.
-trait Place: Send + Sync {
-    fn stage(
-        &self,
-        groups: &[&[HostFile]],
-        report: &mut dyn FnMut(StageEvent),
-    ) -> Result<Vec<String>, Fault>;
-    fn release(&self);
-    fn scratch(&self, name: &str) -> Result<String, Fault>;
-    fn write(&self, remote: &str, contents: &[u8]) -> Result<(), Fault>;
-    fn fetch(&self, remote: &str, local: &Path) -> Result<bool, Fault>;
-    fn remove(&self, remote: &str) -> Result<(), Fault>;
-    fn launch(&self, launch: &Launch) -> Result<Finished, Fault>;
-    fn read_sensors(&self) -> Result<String, Fault>;
-    fn wait_until_back(&self, _limit: Duration) -> Result<(), Fault> {
-        Ok(())
-    }
-}
+/// The signals with which people and job runners stop a program. SIGKILL is not among them,
+/// since the system also sends it to a model that takes too much memory.
+const STOP_SIGNALS: [(i32, &str); 4] = [
+    (libc::SIGHUP, "SIGHUP"),
+    (libc::SIGINT, "SIGINT"),
+    (libc::SIGQUIT, "SIGQUIT"),
+    (libc::SIGTERM, "SIGTERM"),
+];
 
 /// A device that no other `bench` uses until this is dropped.
 pub struct Device {
@@ -119,7 +62,7 @@ impl Device {
                 place,
             })
         };
-        open().map_err(|fault| named(&profile.name, fault))
+        open().map_err(|fault: Fault| fault.on_device(&profile.name))
     }
 
     pub fn identity(&self) -> &Identity {
@@ -133,7 +76,7 @@ impl Device {
         groups: &[&[HostFile]],
         report: &mut dyn FnMut(StageEvent),
     ) -> Result<Vec<String>, Fault> {
-        self.own(self.place.stage(groups, report))
+        self.named(self.place.stage(groups, report))
     }
 
     /// Removes the scratch folders, and lets later staging evict what has been staged so far.
@@ -143,70 +86,72 @@ impl Device {
 
     /// An empty folder of this plain name, which lasts until [`Self::release`].
     pub fn scratch(&self, name: &str) -> Result<String, Fault> {
-        self.own(self.place.scratch(name))
+        self.named(self.place.scratch(name))
     }
 
     pub fn write(&self, remote: &str, contents: &[u8]) -> Result<(), Fault> {
-        self.own(self.place.write(remote, contents))
+        self.named(self.place.write(remote, contents))
     }
 
     /// False if there is no such file.
     pub fn fetch(&self, remote: &str, local: &Path) -> Result<bool, Fault> {
-        self.own(self.place.fetch(remote, local))
+        self.named(self.place.fetch(remote, local))
     }
 
     /// Removes a file or a folder, if it exists.
     pub fn remove(&self, remote: &str) -> Result<(), Fault> {
-        self.own(self.place.remove(remote))
+        self.named(self.place.remove(remote))
     }
 
+    /// Fails with [`Fault::Disturbed`] if the program was stopped from outside, or if a staged file
+    /// changed meanwhile: whatever such a launch shows says nothing about the model.
     pub fn launch(&self, launch: &Launch) -> Result<Finished, Fault> {
-        self.own(self.place.launch(launch))
+        let finished = self.place.launch(launch);
+        if matches!(finished, Ok(_) | Err(Fault::Unusable(_))) {
+            self.check_staged_files()?;
+        }
+        self.named(finished.and_then(|finished| {
+            let mut signals = STOP_SIGNALS.iter();
+            match signals.find(|(number, _)| finished.exit == Exit::Signal(*number)) {
+                Some((_, name)) => Err(Fault::Disturbed(format!(
+                    "the runner was stopped from outside, by {name}"
+                ))),
+                None => Ok(finished),
+            }
+        }))
+    }
+
+    /// Fails with [`Fault::Disturbed`] if a file of the last [`Self::stage`] has been touched since.
+    pub fn check_staged_files(&self) -> Result<(), Fault> {
+        self.named(self.place.changed_file().and_then(|changed| match changed {
+            Some(name) => Err(Fault::Disturbed(format!("{name} changed during a launch"))),
+            None => Ok(()),
+        }))
+    }
+
+    /// The output of a short script that must succeed. `doing` completes the sentence "cannot …".
+    #[allow(dead_code)]
+    pub fn shell(&self, doing: &str, script: &str) -> Result<String, Fault> {
+        self.named(self.place.shell(doing, script))
+    }
+
+    /// Lets the device reach this computer's `port` under the same number on its own loopback address.
+    #[allow(dead_code)]
+    pub fn reverse_port(&self, port: u16) -> Result<ReversedPort, Fault> {
+        self.named(self.place.reverse_port(port))
     }
 
     pub fn health(&self) -> Result<Health, Fault> {
-        self.own(self.place.read_sensors())
+        self.named(self.place.read_sensors())
             .map(|text| crate::parse::health::read(&text))
     }
 
     /// After [`Fault::Lost`]: reconnects, takes the lock again and ends what was left running.
     pub fn wait_until_back(&self, limit: Duration) -> Result<(), Fault> {
-        self.own(self.place.wait_until_back(limit))
+        self.named(self.place.wait_until_back(limit))
     }
 
-    fn own<T>(&self, result: Result<T, Fault>) -> Result<T, Fault> {
-        result.map_err(|fault| named(&self.name, fault))
+    fn named<T>(&self, result: Result<T, Fault>) -> Result<T, Fault> {
+        result.map_err(|fault| fault.on_device(&self.name))
     }
-}
-
-fn named(name: &str, fault: Fault) -> Fault {
-    match fault {
-        Fault::Lost(reason) => Fault::Lost(format!("{name}: {reason}")),
-        Fault::Unusable(reason) => Fault::Unusable(format!("{name}: {reason}")),
-        Fault::Full(reason) => Fault::Full(format!("{name}: {reason}")),
-        Fault::Interrupted => Fault::Interrupted,
-    }
-}
-
-/// The same name for the same files, and another for others.
-fn folder_name(payloads: &[HostFile]) -> String {
-    use std::hash::{DefaultHasher, Hash, Hasher};
-    let mut hasher = DefaultHasher::new();
-    for payload in payloads {
-        (&payload.sha256, &payload.name).hash(&mut hasher);
-    }
-    format!("{:016x}", hasher.finish())
-}
-
-/// With less room than this left, a failed launch is the disk's fault and not the model's.
-const NEARLY_FULL: u64 = 256 << 10;
-
-/// The free bytes that `df -Pk` gives, in whatever text surrounds its table.
-fn free_bytes(df: &str) -> Option<u64> {
-    df.lines().find_map(|row| {
-        let columns: Vec<_> = row.split_whitespace().collect();
-        let capacity = columns.iter().position(|column| column.ends_with('%'))?;
-        let kib: i64 = columns.get(capacity.checked_sub(1)?)?.parse().ok()?;
-        Some(kib.max(0).cast_unsigned().saturating_mul(1024))
-    })
 }

@@ -28,6 +28,9 @@ fi
 
 any npu /vendor/lib64/libcdsprpc.so /vendor/lib64/libedgetpu_litert.so /vendor/lib64/libneuron* \
   /system_ext/lib64/libneuron* /system/lib64/libneuron* /usr/lib/libcdsprpc.so /usr/lib/aarch64-linux-gnu/libcdsprpc.so /dev/accel/accel*
+any opencl /vendor/lib64/libOpenCL*.so /odm/lib64/libOpenCL.so /system/vendor/lib64/libOpenCL.so /system/lib64/libOpenCL.so
+any android_vulkan /vendor/lib64/hw/vulkan.*.so /odm/lib64/hw/vulkan.*.so /system/lib64/hw/vulkan.*.so /apex/*/lib64/hw/vulkan.*.so
+file gpu_model /sys/class/kgsl/kgsl-3d0/gpu_model 2>/dev/null
 any gpu_node /dev/dri/renderD* /dev/nvidiactl /dev/dxg /dev/mali* /dev/kgsl*
 any vulkan_loader /usr/lib*/libvulkan.so.1 /usr/lib/*-linux-gnu/libvulkan.so.1 /usr/local/lib*/libvulkan.so.1
 any vulkan_driver /etc/vulkan/icd.d/*.json /usr/share/vulkan/icd.d/*.json /usr/local/share/vulkan/icd.d/*.json \

@@ -6,7 +6,10 @@ use std::time::{Duration, Instant};
 
 use crate::parse::health;
 use crate::record::TracePoint;
+use crate::transport::{Event, Fault, Session, TICK};
 
+/// `dumpsys` answers within a fraction of a second, unless the service that it asks is stuck.
+const READING_LIMIT: Duration = Duration::from_secs(5);
 const CPU_LIMITS: &str = "/sys/devices/system/cpu/cpufreq/policy*/*_max_freq";
 /// On Android `dumpsys` says the same, and most of these are closed to the shell.
 const LINUX_ONLY: [&str; 6] = [
@@ -18,17 +21,50 @@ const LINUX_ONLY: [&str; 6] = [
     "/sys/class/power_supply/*/capacity",
 ];
 
+/// The part of [`script`] that asks no service, and so cannot hang.
+pub fn cpu_limits_script() -> String {
+    format!("grep -H . {CPU_LIMITS} 2>/dev/null")
+}
+
 /// Prints what [`health::read`] reads.
 pub fn script() -> String {
     format!(
-        "{{ grep -H . {CPU_LIMITS}
+        "{}
         if command -v dumpsys >/dev/null; then dumpsys thermalservice; dumpsys battery
-        else grep -H . {}; vcgencmd get_throttled; fi; }} 2>/dev/null </dev/null; true",
+        else grep -H . {}; vcgencmd get_throttled; fi 2>/dev/null </dev/null",
+        cpu_limits_script(),
         LINUX_ONLY.join(" ")
     )
 }
 
-/// The same for this computer, without the cost of starting a shell.
+pub struct Reading {
+    /// Whole lines only.
+    pub text: String,
+    pub is_complete: bool,
+}
+
+/// What a session that runs [`script`] prints before it ends or hangs.
+pub fn collect(
+    session: &Session,
+    check_alive: &dyn Fn() -> Result<(), Fault>,
+) -> Result<Reading, Fault> {
+    let (began, mut bytes, mut is_complete) = (Instant::now(), Vec::new(), false);
+    while !is_complete && began.elapsed() < READING_LIMIT {
+        check_alive()?;
+        match session.next(TICK)? {
+            Some(Event::Stdout(more)) => bytes.extend(more),
+            Some(Event::Exit(_)) => is_complete = true,
+            Some(Event::Stderr(_)) | None => {}
+        }
+    }
+    if !is_complete {
+        bytes.truncate(memchr::memrchr(b'\n', &bytes).unwrap_or(0));
+    }
+    let text = String::from_utf8_lossy(&bytes).into_owned();
+    Ok(Reading { text, is_complete })
+}
+
+/// The same readings of this computer, without the cost of starting a shell.
 pub fn read_here() -> String {
     let mut text = String::new();
     let patterns = LINUX_ONLY.into_iter().chain([CPU_LIMITS]);

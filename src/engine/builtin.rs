@@ -8,7 +8,7 @@ use crate::parse::{self, Reading};
 use crate::plan::HostFile;
 use crate::record::{Accelerator, EngineInfo, Precision, Runtime};
 use crate::runner::wire::{Backend, Family, Job, START_WORD};
-use crate::runtime::{digest, library, runner_build};
+use crate::runtime::{digest, library};
 use crate::transport::Fault;
 
 pub const NAME: &str = "builtin";
@@ -24,11 +24,7 @@ pub struct Builtin {
 impl Builtin {
     pub fn prepare(need: &Need, npu: Option<Npu>) -> Result<Self> {
         let (platform, version) = (need.device.platform.to_string(), need.cell.runtime_version);
-        let program = runner_build::find(&platform, need.profile.is_host()).ok_or_else(|| {
-            Fault::Unusable(format!(
-                "there is no built-in runner for {platform}: build one with `bench runtime build --target {platform}`, or give a released one to `bench runtime add --target {platform}`"
-            ))
-        })?;
+        let program = super::obtain_runner::runner(need)?;
         let what = format!("runtime {version} for {platform}");
         let build = library::fetch(
             version,

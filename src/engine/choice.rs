@@ -5,9 +5,9 @@ use anyhow::{Result, bail};
 use super::google::{Google, Spec};
 use super::interface::{Engine, Need};
 use super::npu::Npu;
+use super::obtain_runner::has_runner;
 use super::{builtin, litert_benchmark, lm_advanced, lm_command, lm_main, tflite_benchmark};
 use crate::plan::{Cell, DevicePlan};
-use crate::runtime::runner_build;
 
 /// Stands for Google's usual program for each format.
 const GOOGLE: &str = "google";
@@ -46,11 +46,11 @@ pub fn check(plan: &DevicePlan) -> Result<()> {
 /// The engine for a cell, with its files on this computer. Nothing is pushed yet.
 pub fn choose(need: &Need) -> Result<Box<dyn Engine>> {
     let npu = Npu::prepare(need)?;
-    let has_runner =
-        || runner_build::find(&need.device.platform.to_string(), need.profile.is_host()).is_some();
-    let name = need
-        .name
-        .unwrap_or_else(|| if has_runner() { builtin::NAME } else { GOOGLE });
+    let name = match need.name {
+        Some(name) => name,
+        None if has_runner(need)? => builtin::NAME,
+        None => GOOGLE,
+    };
     Ok(match program(name, need.cell) {
         Some(spec) => Box::new(Google::prepare(spec, need, npu)?),
         None => Box::new(builtin::Builtin::prepare(need, npu)?),

@@ -113,4 +113,8 @@ pub struct Need<'a> {
     pub cancel: &'a Cancel,
     /// Is called with what is being downloaded, the bytes received and the bytes expected.
     pub progress: &'a dyn Fn(&str, u64, u64),
+    /// Is called with cargo's latest line while the runner is being built.
+    pub build_progress: &'a dyn Fn(&str),
+    /// Is called with something that the user should know about the choice.
+    pub note: &'a dyn Fn(&str),
 }

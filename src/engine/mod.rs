@@ -12,8 +12,10 @@ mod lm_command;
 mod lm_main;
 mod npu;
 mod obtain;
+mod obtain_runner;
 mod tflite_benchmark;
 
 pub use choice::{check, choose};
 pub use interface::{Capabilities, Capture, Engine, Invocation, Need, Request};
 pub use npu::Npu;
+pub use obtain_runner::LOST_WITHOUT_RUNNER;

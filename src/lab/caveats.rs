@@ -2,7 +2,7 @@
 
 use crate::model::Model;
 use crate::record::display::counted;
-use crate::record::{Conditions, Metric, Sample};
+use crate::record::{Accelerator, Conditions, Metric, Sample};
 
 pub fn of(samples: &[Sample], conditions: &Conditions, model: &Model) -> Vec<String> {
     let kept: Vec<_> = samples.iter().filter(|sample| !sample.discarded).collect();
@@ -16,6 +16,9 @@ pub fn of(samples: &[Sample], conditions: &Conditions, model: &Model) -> Vec<Str
             "{} ran on a device that was held back: {reason}",
             counted(throttled.len(), "sample")
         ));
+    }
+    if conditions.accelerator == Accelerator::Cpu {
+        caveats.extend(super::cooling::cap_caveat(&kept));
     }
     // In one launch, noise alone can look like a fall.
     let falling = kept.iter().filter(|sample| sample.settled == Some(false));

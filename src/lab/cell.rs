@@ -7,7 +7,7 @@ use super::event::Event;
 use super::held_device::HeldDevice;
 use super::launch::{Cache, LaunchResult, LaunchSpec};
 use super::samples::Samples;
-use super::{caveats, command, cooling};
+use super::{caveats, command};
 use crate::audit;
 use crate::engine::Engine;
 use crate::parse::Reading;
@@ -210,7 +210,8 @@ impl<'a> CellRun<'a> {
         self.samples.attach("sustained", &mut launch);
         if launch.audit.runs {
             let is_throttled = |point: &crate::record::TracePoint| {
-                cooling::throttling(&point.health, self.held.profile).is_some()
+                let on = self.conditions.accelerator;
+                self.held.heat.throttling(&point.health, on).is_some()
             };
             self.sustained = Some(audit::sustained::summarise(
                 &launch.reading.report,

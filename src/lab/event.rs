@@ -19,6 +19,14 @@ pub enum Event<'a> {
         received: u64,
         expected: u64,
     },
+    /// `step` is cargo's latest line.
+    BuildingRunner {
+        step: &'a str,
+    },
+    /// A launch was spoilt from outside, and its result is dropped.
+    Disturbed {
+        reason: &'a str,
+    },
     Staging(StageEvent),
     Cooling {
         reason: &'a str,

@@ -8,16 +8,18 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::context::Lab;
-use super::cooling;
+use super::cooling::HeatMonitor;
 use super::event::Event;
 use crate::device::{Device, Finished, Launch};
 use crate::engine::{self, Engine, Invocation, Need, Request};
 use crate::plan::{self, profile::Profile};
-use crate::record::Health;
+use crate::record::{Accelerator, Health};
 use crate::transport::Fault;
 
 /// A step that loses the device this often is given up: the model may be what brings it down.
 const MOST_TRIES: u32 = 4;
+/// A signal that cancels a CI job may reach the runner this long before it reaches us.
+pub const SIGNAL_DELAY: Duration = Duration::from_millis(200);
 const HELP_LIMIT: Duration = Duration::from_secs(60);
 /// The reading after one launch also serves before the next, if that follows within this time.
 const READING_LASTS: Duration = Duration::from_millis(500);
@@ -26,6 +28,7 @@ pub struct HeldDevice<'a> {
     pub lab: &'a Lab<'a>,
     pub profile: &'a Profile,
     pub device: Device,
+    pub heat: HeatMonitor<'a>,
     /// On this computer: logs and outputs, until they are stored.
     captures: tempfile::TempDir,
     names_given: Cell<u32>,
@@ -56,6 +59,7 @@ impl<'a> HeldDevice<'a> {
             lab,
             profile,
             device,
+            heat: HeatMonitor::new(profile),
             captures,
             names_given: Cell::new(0),
             helps: RefCell::default(),
@@ -82,6 +86,8 @@ impl<'a> HeldDevice<'a> {
                     expected,
                 })
             },
+            build_progress: &|step| self.emit(Event::BuildingRunner { step }),
+            note: &|text| self.emit(Event::Note { cell, text }),
         };
         self.retry_on_disconnect(|| engine::choose(&need))
     }
@@ -116,7 +122,8 @@ impl<'a> HeldDevice<'a> {
         Ok(help)
     }
 
-    /// Does `step` again from its start whenever the device is lost and comes back.
+    /// Does `step` again from its start whenever the device is lost and comes back, or
+    /// something outside disturbs it.
     pub fn retry_on_disconnect<T>(&self, mut step: impl FnMut() -> Result<T>) -> Result<T> {
         let limit = self.lab.method.return_limit;
         let mut tries = 1;
@@ -126,15 +133,21 @@ impl<'a> HeldDevice<'a> {
                 Ok(done) => return Ok(done),
                 Err(error) => error,
             };
-            let Some(Fault::Lost(reason)) = error.downcast_ref() else {
-                return Err(error);
+            let what = match error.downcast_ref() {
+                Some(Fault::Lost(reason)) => {
+                    self.emit(Event::Lost { reason, limit });
+                    self.device.wait_until_back(limit).map_err(Gone)?;
+                    "the device was lost"
+                }
+                Some(Fault::Disturbed(reason)) => {
+                    self.lab.cancel.sleep(SIGNAL_DELAY)?;
+                    self.emit(Event::Disturbed { reason });
+                    "the launch was disturbed"
+                }
+                _ => return Err(error),
             };
-            self.emit(Event::Lost { reason, limit });
-            self.device.wait_until_back(limit).map_err(Gone)?;
             if tries == MOST_TRIES {
-                return Err(
-                    error.context(format!("the device was lost in each of {MOST_TRIES} tries"))
-                );
+                return Err(error.context(format!("{what} in each of {MOST_TRIES} tries")));
             }
             tries += 1;
         }
@@ -158,7 +171,7 @@ impl<'a> HeldDevice<'a> {
     }
 
     /// Waits until a timed launch may begin. Gives the last reading, and what is wrong with it.
-    pub fn cool(&self) -> Result<(Health, Option<String>)> {
+    pub fn cool(&self, accelerator: Accelerator) -> Result<(Health, Option<String>)> {
         let pause = |reason: &str, left, nap| {
             self.emit(Event::Cooling { reason, left });
             self.lab.cancel.sleep(nap)
@@ -167,6 +180,7 @@ impl<'a> HeldDevice<'a> {
             Some((time, health)) if time.elapsed() < READING_LASTS => Ok(health),
             _ => self.device.health(),
         };
-        cooling::wait(self.profile, self.lab.method.cool_limit, read, pause)
+        self.heat
+            .wait(accelerator, self.lab.method.cool_limit, read, pause)
     }
 }

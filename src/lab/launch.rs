@@ -8,9 +8,9 @@ use anyhow::{Result, ensure};
 use tempfile::TempPath;
 
 use super::event::Event;
-use super::held_device::HeldDevice;
+use super::held_device::{HeldDevice, SIGNAL_DELAY};
+use super::scrub;
 use super::workspace::Workspace;
-use super::{cooling, scrub};
 use crate::audit;
 use crate::audit::parity::Outputs;
 use crate::device::{Finished, Launch};
@@ -21,8 +21,6 @@ use crate::record::{Audit, Conditions, Exit, Sample, failure};
 use crate::runner::wire::{Effort, GraphTask, Input, LanguageTask, Seeding, Task};
 
 const TRACE_EVERY: Duration = Duration::from_secs(2);
-/// A signal that cancels a CI job may reach the runner this long before it reaches us.
-const SIGNAL_DELAY: Duration = Duration::from_millis(200);
 
 /// What to launch.
 pub struct LaunchSpec<'a> {
@@ -163,7 +161,7 @@ impl<'a> LaunchSpec<'a> {
 
         let mut sample = Sample::default();
         if self.is_timed {
-            let (health, unfit) = held.cool()?;
+            let (health, unfit) = held.cool(self.conditions.accelerator)?;
             (sample.health_before, sample.throttled) = (Some(health), unfit);
         }
         held.emit(Event::Launching {
@@ -181,7 +179,8 @@ impl<'a> LaunchSpec<'a> {
                 .iter()
                 .map(|point| &point.health)
                 .chain(Some(&after));
-            let throttled = readings.find_map(|health| cooling::throttling(health, held.profile));
+            let throttled = readings
+                .find_map(|health| held.heat.throttling(health, self.conditions.accelerator));
             (sample.throttled, sample.health_after) = (sample.throttled.or(throttled), Some(after));
         }
 

@@ -19,7 +19,7 @@ mod workspace;
 
 pub use command::Flag;
 pub use context::Lab;
-pub use cooling::unfitness;
+pub use cooling::{describe_caps, unfitness};
 pub use event::{Event, Listener};
 pub use method::Method;
 pub use run::Run;

@@ -13,14 +13,15 @@ pub fn read(text: &str) -> Health {
     let mut health = Health::default();
     read_thermal_service(text, &mut health);
     read_battery_service(text, &mut health);
-    for folder in sysfs_folders(text).values() {
-        read_sysfs_folder(folder, &mut health);
+    for (path, folder) in sysfs_folders(text) {
+        read_sysfs_folder(path, &folder, &mut health);
     }
     if let Some(flags) =
         value_after(text, "throttled=0x").and_then(|hex| u32::from_str_radix(hex, 16).ok())
     {
-        // The low four bits are the present: under-voltage, capped, throttled, at the soft limit.
+        // The low four bits are the present state: under-voltage, capped, throttled, at the soft limit.
         note_cap(&mut health, flags & 0xf != 0);
+        health.firmware_throttled = Some(flags & 0xf != 0);
     }
     health
 }
@@ -133,12 +134,15 @@ fn sysfs_folders(text: &str) -> BTreeMap<&str, Folder<'_>> {
     folders
 }
 
-fn read_sysfs_folder(folder: &Folder, health: &mut Health) {
+fn read_sysfs_folder(path: &str, folder: &Folder, health: &mut Health) {
     let number = |file| folder.get(file)?.parse::<u64>().ok();
-    if let (Some(allowed), Some(possible)) =
+    if let (Some(allowed @ 1..), Some(possible @ 1..)) =
         (number("scaling_max_freq"), number("cpuinfo_max_freq"))
     {
         note_cap(health, allowed < possible);
+        let cluster = path.rsplit('/').next().unwrap_or(path);
+        let cap = (allowed as f64 / possible as f64 * 1e3).round() / 1e3;
+        health.cpu_caps.insert(cluster.to_owned(), cap.min(1.0));
     }
     let kind = folder
         .get("type")
@@ -189,6 +193,8 @@ mod tests {
             voltage_mv: Some(4011),
             charge_uah: Some(2_604_000),
             cpu_capped: Some(true),
+            cpu_caps: [("policy0".into(), 0.75), ("policy4".into(), 1.0)].into(),
+            firmware_throttled: None,
         };
         let text = fixture("invented_hot_phone.txt");
         assert_eq!(read(&text), expected);
@@ -228,11 +234,13 @@ mod tests {
         let expected = Health {
             cpu_c: Some(58.95),
             cpu_capped: Some(false),
+            cpu_caps: [("policy0".into(), 1.0)].into(),
+            firmware_throttled: Some(false),
             ..Health::default()
         };
         assert_eq!(read(&text), expected);
         assert_eq!(
-            read(&text.replace("0x50000", "0x50005")).cpu_capped,
+            read(&text.replace("0x50000", "0x50005")).firmware_throttled,
             Some(true)
         );
         assert_eq!(resident_mb(&text), Some(1.5));

@@ -59,6 +59,12 @@ pub struct Health {
     pub charge_uah: Option<u64>,
     /// Whether some core may not reach its full frequency.
     pub cpu_capped: Option<bool>,
+    /// For each cluster of cores, the highest frequency allowed as a share of the hardware's maximum.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub cpu_caps: BTreeMap<String, f64>,
+    /// A Raspberry Pi's firmware reports throttling, or too low a voltage.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub firmware_throttled: Option<bool>,
 }
 
 /// One reading taken while a launch ran.
@@ -79,7 +85,10 @@ pub struct Sustained {
     /// Decoded tokens or inferences a second, as (seconds since the start, rate).
     pub rates: Vec<(f64, f64)>,
     pub trace: Vec<TracePoint>,
+    /// When a sensor first showed throttling.
     pub seconds_until_throttled: Option<f64>,
+    /// When the rate first stayed below 90% of its starting value, for whatever reason.
+    pub seconds_until_slowed: Option<f64>,
     /// The final rate as a share of the first.
     pub remaining_share: Option<f64>,
     /// Millijoules for each decoded token or inference.

@@ -1,6 +1,9 @@
-//! The host's cache folder.
+//! This computer's cache folder, and locks on folders.
 
-use std::path::PathBuf;
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use crate::transport::{Cancel, Fault, TICK};
 
 /// `$BENCH_CACHE`, or `bench` in the user's cache folder.
 pub fn root() -> PathBuf {
@@ -9,5 +12,27 @@ pub fn root() -> PathBuf {
         None => dirs::cache_dir()
             .unwrap_or_else(std::env::temp_dir)
             .join("bench"),
+    }
+}
+
+/// Makes a folder and locks it until the result is dropped. Unlike a file in /tmp, a folder can be
+/// opened by every user. `waiting` is called once if another process holds the lock.
+pub fn lock_folder(
+    folder: &Path,
+    cancel: &Cancel,
+    waiting: &mut dyn FnMut(),
+) -> Result<File, Fault> {
+    let failed = |error| Fault::on_host(format_args!("lock {}", folder.display()), error);
+    let lock = fs::create_dir_all(folder)
+        .and_then(|()| File::open(folder))
+        .map_err(failed)?;
+    let mut waiting = Some(waiting);
+    loop {
+        match lock.try_lock() {
+            Ok(()) => return Ok(lock),
+            Err(TryLockError::WouldBlock) => waiting.take().into_iter().for_each(|say| say()),
+            Err(TryLockError::Error(error)) => return Err(failed(error)),
+        }
+        cancel.sleep(TICK)?;
     }
 }

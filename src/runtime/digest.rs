@@ -1,6 +1,6 @@
 //! The sha256 of a file, remembered so that a large model is read once.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -13,21 +13,40 @@ use super::cache;
 /// A file changed again within one tick of the file system's clock would keep its stamp.
 const SETTLING_TIME: Duration = Duration::from_secs(2);
 
+/// What changes whenever a file is written or replaced. The change time, unlike the modification
+/// time, cannot be set back by a copying tool.
+#[derive(Debug, PartialEq, Eq)]
+pub struct FileStamp {
+    inode: String,
+    size_and_times: String,
+}
+
+impl FileStamp {
+    pub fn of(path: &Path) -> io::Result<Self> {
+        Ok(Self::from(&path.metadata()?))
+    }
+}
+
+impl From<&Metadata> for FileStamp {
+    fn from(status: &Metadata) -> Self {
+        let (size, modified) = (status.len(), status.mtime());
+        let changed = format!("{}.{}", status.ctime(), status.ctime_nsec());
+        Self {
+            inode: format!("{}-{}", status.dev(), status.ino()),
+            size_and_times: format!("{size} {changed} {modified} "),
+        }
+    }
+}
+
 /// In lower-case hexadecimal.
 pub fn sha256_of(path: &Path) -> io::Result<String> {
     let file = File::open(path)?;
     let status = file.metadata()?;
-    let memo = cache::root()
-        .join("digests")
-        .join(format!("{}-{}", status.dev(), status.ino()));
-    // The change time, unlike the modification time, cannot be set back by a copying tool.
-    let stamp = format!(
-        "{} {}.{} {} ",
-        status.len(),
-        status.ctime(),
-        status.ctime_nsec(),
-        status.mtime()
-    );
+    let FileStamp {
+        inode,
+        size_and_times: stamp,
+    } = FileStamp::from(&status);
+    let memo = cache::root().join("digests").join(inode);
     let remembered = std::fs::read_to_string(&memo).unwrap_or_default();
     if let Some(digest) = remembered
         .strip_prefix(&stamp)

@@ -53,9 +53,9 @@ impl Tethered {
         self.pid
     }
 
-    /// The child's status, as soon as it ends, or `None` after `patience`.
-    pub fn wait(&self, patience: Duration) -> std::io::Result<Option<ExitStatus>> {
-        self.ended.recv_timeout(patience).ok().transpose()
+    /// The child's status, as soon as it ends, or `None` after `timeout`.
+    pub fn wait(&self, timeout: Duration) -> std::io::Result<Option<ExitStatus>> {
+        self.ended.recv_timeout(timeout).ok().transpose()
     }
 }
 

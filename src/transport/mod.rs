@@ -1,4 +1,4 @@
-//! Ways to reach a device: put a file, run a command and hear how it ended.
+//! Ways to reach a device: send a file, run a command and learn how it ended.
 
 pub mod adb;
 mod cancel;
@@ -23,6 +23,9 @@ pub enum Fault {
     /// The device's disk has no room; less at a time may fit.
     #[error("{0}")]
     Full(String),
+    /// Something outside changed a file or stopped a program; the step can be done again.
+    #[error("{0}")]
+    Disturbed(String),
     #[error("interrupted")]
     Interrupted,
 }
@@ -31,6 +34,33 @@ impl Fault {
     /// Something on this computer failed, such as its disk.
     pub fn on_host(doing: impl std::fmt::Display, error: std::io::Error) -> Self {
         Self::Unusable(format!("cannot {doing}: {error}"))
+    }
+
+    /// The same fault, with the device's name before its message.
+    pub fn on_device(mut self, name: &str) -> Self {
+        if let Self::Lost(reason)
+        | Self::Unusable(reason)
+        | Self::Full(reason)
+        | Self::Disturbed(reason) = &mut self
+        {
+            *reason = format!("{name}: {reason}");
+        }
+        self
+    }
+}
+
+/// A port of a device that leads to this computer until this is dropped.
+pub struct ReversedPort(Box<dyn FnMut() + Send>);
+
+impl ReversedPort {
+    pub fn new(close: impl FnMut() + Send + 'static) -> Self {
+        Self(Box::new(close))
+    }
+}
+
+impl Drop for ReversedPort {
+    fn drop(&mut self) {
+        self.0();
     }
 }
 
@@ -42,7 +72,14 @@ pub trait Transport: Send + Sync {
     /// Writes a file on the device. May block for as long as the device is frozen.
     fn push(&self, source: &mut dyn Read, remote: &str) -> Result<(), Fault>;
 
-    /// Mends what can be mended from this side after [`Fault::Lost`].
+    /// Lets the device reach this computer's `port` under the same number.
+    fn reverse_port(&self, _port: u16) -> Result<ReversedPort, Fault> {
+        Err(Fault::Unusable(
+            "only a device on adb can reach this computer's ports".into(),
+        ))
+    }
+
+    /// Restores this computer's end of the connection after [`Fault::Lost`].
     fn reconnect(&self, _cancel: &Cancel) -> Result<(), Fault> {
         Ok(())
     }

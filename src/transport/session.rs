@@ -22,7 +22,7 @@ pub enum Event {
 
 pub(super) type Sink = SyncSender<Result<Event, Fault>>;
 
-/// All that a finished script said.
+/// All that a finished script printed.
 #[derive(Debug, Default)]
 pub struct Output {
     pub status: i32,
@@ -61,17 +61,17 @@ impl Session {
         drop(command);
         let (session, sink) = Self::new(to_stdin);
         std::thread::spawn(move || {
-            let last_words = std::thread::scope(|scope| {
+            let stderr_tail = std::thread::scope(|scope| {
                 scope.spawn(|| forward(from_stdout, &sink, Event::Stdout));
                 forward(from_stderr, &sink, Event::Stderr)
             });
             let ended = child
                 .wait()
                 .map_err(|error| Fault::on_host("wait for a program", error));
-            let last_words = String::from_utf8_lossy(&last_words);
+            let stderr_tail = String::from_utf8_lossy(&stderr_tail);
             let _ = sink.send(
                 ended
-                    .and_then(|status| conclude(status, last_words.trim()))
+                    .and_then(|status| conclude(status, stderr_tail.trim()))
                     .map(Event::Exit),
             );
         });
@@ -79,7 +79,7 @@ impl Session {
     }
 
     /// Writes a line to the script. If it has gone, the next event says why.
-    pub fn say(&mut self, line: &str) {
+    pub fn send_line(&mut self, line: &str) {
         let _ = self.stdin.write_all(format!("{line}\n").as_bytes());
     }
 
@@ -92,9 +92,9 @@ impl Session {
         )
     }
 
-    /// The next event, or `None` if there is none within `patience`.
-    pub fn next(&self, patience: Duration) -> Result<Option<Event>, Fault> {
-        match self.events.recv_timeout(patience) {
+    /// The next event, or `None` if there is none within `timeout`.
+    pub fn next(&self, timeout: Duration) -> Result<Option<Event>, Fault> {
+        match self.events.recv_timeout(timeout) {
             Ok(event) => event.map(Some),
             Err(RecvTimeoutError::Timeout) => Ok(None),
             Err(RecvTimeoutError::Disconnected) => Err(Fault::Lost("the connection closed".into())),

@@ -135,16 +135,19 @@ fn start(destination: &str, options: &[&str], script: &str) -> Result<Session, F
         &format!("exec /bin/sh -c {}", quote(script)),
     ]);
     let destination = destination.to_owned();
-    let session = Session::spawn(ssh, move |status, last_words| match status.code() {
+    let session = Session::spawn(ssh, move |status, stderr_tail| match status.code() {
         // 255 is ssh's own failure; our scripts never exit with it.
         Some(status @ 0..255) => Ok(status),
-        _ => Err(failure(&destination, last_words)),
+        _ => Err(failure(&destination, stderr_tail)),
     });
     session.map_err(|error| Fault::on_host("start ssh; install OpenSSH's client", error))
 }
 
-fn failure(destination: &str, last_words: &str) -> Fault {
-    let reason = last_words.lines().last().unwrap_or("the connection closed");
+fn failure(destination: &str, stderr_tail: &str) -> Fault {
+    let reason = stderr_tail
+        .lines()
+        .last()
+        .unwrap_or("the connection closed");
     let message = format!("{reason}; `ssh {destination} true` must work without asking anything");
     let refusals = ["Permission denied", "Host key verification failed"];
     if refusals.iter().any(|refusal| reason.contains(refusal)) {

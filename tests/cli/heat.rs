@@ -1,15 +1,16 @@
 //! Waiting for a hot phone, on the rig.
 
 use std::io::{BufRead, BufReader};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
 use crate::support::rig::{Phone, Rig};
-use crate::support::{Folder, model};
+use crate::support::running::processes;
+use crate::support::{Folder, Ran, model};
 
 fn rig() -> Rig {
-    Rig::of(1).after(|| drop(Folder::new().bench(&["runtime", "fetch"]).exits(0)))
+    Rig::of(1).with_runtime()
 }
 
 fn set_thermal_status(phone: Phone, status: u8) {
@@ -29,7 +30,7 @@ fn watched(phone: Phone, flags: &[&str], mut react: impl FnMut(&str)) -> Value {
         &phone.serial(),
     ]);
     command
-        .args(["--accelerator", "cpu", "--repeats", "1"])
+        .args(["--accelerator", "cpu", "--verbose"])
         .args(flags);
     let mut bench = command
         .stdout(Stdio::null())
@@ -67,7 +68,7 @@ fn a_hot_phone_is_waited_for_and_one_that_stays_hot_is_given_up() {
             .says("after 1 s: thermal status 2");
         assert!(!folder.path("records").exists());
 
-        let measurement = watched(phone, &[], |line| {
+        let measurement = watched(phone, &["--repeats", "1"], |line| {
             if line.contains("waiting for the device to cool") {
                 set_thermal_status(phone, 0);
             }
@@ -83,18 +84,80 @@ fn a_hot_phone_is_waited_for_and_one_that_stays_hot_is_given_up() {
 fn a_sample_that_was_throttled_midway_is_retaken() {
     rig().run(|phones| {
         let mut is_first = true;
-        let measurement = watched(phones[0], &["--sample-time", "2"], |line| {
-            if line.contains("first launch") && std::mem::take(&mut is_first) {
-                set_thermal_status(phones[0], 3);
-            } else if line.contains("retaken") {
-                set_thermal_status(phones[0], 0);
-            }
-        });
+        let measurement = watched(
+            phones[0],
+            &["--repeats", "1", "--sample-time", "2"],
+            |line| {
+                if line.contains("first launch") && std::mem::take(&mut is_first) {
+                    set_thermal_status(phones[0], 3);
+                } else if line.contains("retaken") {
+                    set_thermal_status(phones[0], 0);
+                }
+            },
+        );
         let samples = measurement["samples"].as_array().unwrap();
         let seen: Vec<_> = samples
             .iter()
             .map(|sample| (sample["throttled"].as_str(), sample["discarded"] == true))
             .collect();
         assert_eq!(seen, [(Some("thermal status 3"), true), (None, false)]);
+    });
+}
+
+/// Sets the cap as a share of the rig's 3 GHz.
+fn set_cpu_cap(phone: Phone, share: f64) {
+    let partial = phone.state("cap.partial");
+    std::fs::write(&partial, format!("{:.0}\n", 3e6 * share)).unwrap();
+    std::fs::rename(partial, phone.state("cpufreq/policy0/scaling_max_freq")).unwrap();
+}
+
+#[test]
+fn a_standing_cap_is_noted_and_a_fall_below_it_has_the_sample_retaken() {
+    rig().run(|phones| {
+        set_cpu_cap(phones[0], 0.72);
+        let measurement = watched(phones[0], &["--repeats", "1"], |line| {
+            assert!(!line.contains("waiting"), "{line}");
+        });
+        let sample = &measurement["samples"][0];
+        assert_eq!(sample["health_before"]["cpu_caps"]["policy0"], 0.72);
+        assert_eq!(sample["throttled"], Value::Null);
+        assert!(measurement["audit"]["caveats"].to_string().contains("72%"));
+
+        let mut is_first = true;
+        let flags = ["--repeats", "1", "--sample-time", "2"];
+        let measurement = watched(phones[0], &flags, |line| {
+            if line.contains("first launch") && std::mem::take(&mut is_first) {
+                set_cpu_cap(phones[0], 0.72 * 0.8);
+            } else if line.contains("waiting for the device") {
+                set_cpu_cap(phones[0], 0.72);
+            }
+        });
+        let samples = measurement["samples"].as_array().unwrap();
+        let discarded: Vec<_> = samples.iter().map(|sample| &sample["discarded"]).collect();
+        assert_eq!(discarded, [true, false]);
+        assert!(
+            samples[0]["throttled"]
+                .to_string()
+                .contains("from 72% to 58%")
+        );
+    });
+}
+
+#[test]
+fn a_dumpsys_that_hangs_costs_null_readings_and_no_long_wait() {
+    rig().run(|phones| {
+        // Reading a pipe that nobody writes to never ends.
+        let thermal = phones[0].state("thermal");
+        std::fs::remove_file(&thermal).unwrap();
+        Ran::of(Command::new("mkfifo").arg(&thermal)).exits(0);
+        let measurement = watched(phones[0], &["--repeats", "3"], |line| {
+            assert!(!line.contains("waiting"), "{line}");
+        });
+        for sample in measurement["samples"].as_array().unwrap() {
+            let health = &sample["health_before"];
+            assert_eq!(health["thermal_status"], Value::Null);
+            assert_eq!(health["cpu_caps"]["policy0"], 1.0);
+        }
+        assert_eq!(processes("/mnt/state/thermal"), []);
     });
 }

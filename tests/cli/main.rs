@@ -1,5 +1,6 @@
 //! Drives the built `bench` as a user would. One binary, since linking dominates the build.
 
+mod android;
 mod audit;
 mod computed_shapes;
 mod devices;

@@ -1,12 +1,10 @@
 //! Getting Google's runtime, and building the runner.
 
-use std::os::unix::fs::PermissionsExt;
-
 use crate::support::{Folder, Ran, model};
 
 /// `bench` with a cache of its own, and `python3` standing for pip.
 fn offline(folder: &Folder, pip: &str, args: &[&str]) -> Ran {
-    executable(folder, "bin/python3", pip);
+    folder.write_program("bin/python3", pip);
     let path = format!(
         "{}:{}",
         folder.path("bin").display(),
@@ -20,11 +18,6 @@ fn offline(folder: &Folder, pip: &str, args: &[&str]) -> Ran {
             .env_remove("ANDROID_NDK_HOME")
             .args(args),
     )
-}
-
-fn executable(folder: &Folder, name: &str, script: &str) {
-    let path = folder.write(name, format!("#!/bin/sh\n{script}\n"));
-    std::fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
 }
 
 const NO_NETWORK: &str = "echo 'ERROR: no route' >&2; exit 1";
@@ -88,7 +81,7 @@ fn a_wheel_with_another_sha256_is_refused() {
 }
 
 #[test]
-fn an_android_build_needs_an_ndk_and_is_paired_with_the_android_wheel() {
+fn an_android_build_can_use_an_ndk_and_is_paired_with_the_android_wheel() {
     let folder = Folder::new();
     let build = |flags: &[&str]| {
         offline(
@@ -97,18 +90,23 @@ fn an_android_build_needs_an_ndk_and_is_paired_with_the_android_wheel() {
             &[&["runtime", "build", "--target", "android"], flags].concat(),
         )
     };
-    build(&[]).exits(2).says("ANDROID_NDK_HOME");
+    folder.write_program("bin/rustc", "echo /no/such/folder");
+    build(&[])
+        .exits(2)
+        .says("rustup target add aarch64-linux-android");
+    folder.write_program("bin/rustc", "echo /");
     build(&["--ndk", "."])
         .exits(2)
-        .says("aarch64-linux-android23-clang");
+        .says("aarch64-linux-android24-clang");
 
-    // No NDK can be had in a test, so this cargo only notes the linker that it was given.
+    // No NDK can be had in a test, so this cargo only notes its arguments.
     folder.write(
-        "ndk/toolchains/llvm/prebuilt/linux-x86_64/bin/aarch64-linux-android23-clang",
+        "ndk/toolchains/llvm/prebuilt/linux-x86_64/bin/aarch64-linux-android24-clang",
         "",
     );
-    let cargo = r#"out=target/$4/release; mkdir -p $out; echo "$CARGO_TARGET_AARCH64_LINUX_ANDROID_LINKER" >$out/bench-runner"#;
-    executable(&folder, "bin/cargo", cargo);
+    let cargo =
+        r#"out=target/aarch64-linux-android/release; mkdir -p $out; echo "$@" >$out/bench-runner"#;
+    folder.write_program("bin/cargo", cargo);
     build(&["--ndk", "ndk"])
         .exits(3)
         .says("--platform=android_23_arm64_v8a");
@@ -118,12 +116,10 @@ fn an_android_build_needs_an_ndk_and_is_paired_with_the_android_wheel() {
     let kept = files
         .find(|entry| entry.path().ends_with("android-arm64/bench-runner"))
         .unwrap();
-    assert!(
-        std::fs::read_to_string(kept.path())
-            .unwrap()
-            .trim()
-            .ends_with("bin/aarch64-linux-android23-clang")
-    );
+    let arguments = std::fs::read_to_string(kept.path()).unwrap();
+    for expected in ["bin/aarch64-linux-android24-clang", "max-page-size=16384"] {
+        assert!(arguments.contains(expected), "{arguments}");
+    }
 }
 
 #[test]

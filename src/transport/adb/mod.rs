@@ -1,21 +1,18 @@
 //! Phones, through an adb server.
 //!
-//! Files go through `adb_client`. Commands and the device list use the server's protocol directly:
-//! the crate loses exit statuses, reports a dead phone as success, cannot be cancelled, fails the
-//! whole list over one odd row, and starts a server on port 5037 whichever port was meant.
+//! We speak the server's protocol ourselves. The `adb_client` crate loses exit statuses, reports a
+//! dead phone as success, cannot be cancelled, and fails the whole device list over one odd row.
 
 mod server;
+mod sync;
 mod wire;
 
 use std::io::Read;
 use std::sync::Arc;
 
-use adb_client::RustADBError;
-use adb_client::server_device::ADBServerDevice;
-
 pub use server::{Attached, Server, is_wireless};
 
-use super::{Cancel, Fault, Session, Transport};
+use super::{Cancel, Fault, ReversedPort, Session, Transport};
 
 /// One phone.
 pub struct Adb {
@@ -38,20 +35,28 @@ impl Transport for Adb {
     }
 
     fn push(&self, source: &mut dyn Read, remote: &str) -> Result<(), Fault> {
-        let phone = ADBServerDevice::new(self.serial.clone(), Some(self.server.address()));
-        phone.push(source, remote).map_err(|error| match error {
-            // adbd words its own failures as "<step> failed: <errno>" or "couldn't <step>: <errno>".
-            RustADBError::ADBRequestFailed(reason)
-                if reason.contains(" failed: ") || reason.starts_with("couldn't") =>
-            {
-                Fault::Unusable(reason)
-            }
-            other => Fault::Lost(format!("a push was cut off: {other}")),
-        })
+        sync::push(self.server.address(), &self.serial, source, remote)
+    }
+
+    fn reverse_port(&self, port: u16) -> Result<ReversedPort, Fault> {
+        if !self.server.is_on_this_computer() {
+            return Err(Fault::Unusable(
+                "its adb server is on another machine, so it cannot reach this computer's ports; run bench on that machine".into(),
+            ));
+        }
+        let (server, serial) = (self.server.address(), self.serial.clone());
+        let request = format!("reverse:forward:tcp:{port};tcp:{port}");
+        wire::command(server, &serial, &request).map_err(|error| {
+            Fault::Lost(format!("`adb reverse` of port {port} failed: {error}"))
+        })?;
+        let removal = format!("reverse:killforward:tcp:{port}");
+        Ok(ReversedPort::new(move || {
+            drop(wire::command(server, &serial, &removal))
+        }))
     }
 
     fn reconnect(&self, cancel: &Cancel) -> Result<(), Fault> {
-        self.server.revive(cancel)?;
+        self.server.ensure_running(cancel)?;
         self.server.attach_wireless(&self.serial)
     }
 }

@@ -15,11 +15,11 @@ const START_LIMIT: Duration = Duration::from_secs(30);
 /// An adb server, here or on another machine.
 pub struct Server {
     address: SocketAddrV4,
-    through: Option<Through>,
+    through: Option<SshRoute>,
 }
 
 /// The ssh tunnel that leads to a server.
-struct Through {
+struct SshRoute {
     destination: String,
     far: String,
     tunnel: Mutex<Option<Tunnel>>,
@@ -63,7 +63,7 @@ impl Server {
         Ok(Arc::new(match through {
             Some(destination) => Self {
                 address: Tunnel::free_port()?,
-                through: Some(Through {
+                through: Some(SshRoute {
                     destination: destination.to_owned(),
                     far: address,
                     tunnel: Mutex::default(),
@@ -80,12 +80,16 @@ impl Server {
         self.address
     }
 
-    pub fn is_running(&self) -> bool {
+    pub(super) fn is_on_this_computer(&self) -> bool {
+        self.through.is_none() && self.address.ip().is_loopback()
+    }
+
+    fn is_running(&self) -> bool {
         wire::connect(self.address).is_ok()
     }
 
     /// Opens the tunnel or starts the server, if that is needed and ours to do.
-    pub fn revive(&self, cancel: &Cancel) -> Result<(), Fault> {
+    pub fn ensure_running(&self, cancel: &Cancel) -> Result<(), Fault> {
         if let Some(through) = &self.through {
             let mut tunnel = through
                 .tunnel
@@ -214,7 +218,7 @@ fn host_and_port(address: &str) -> String {
 fn resolve(address: &str) -> Result<SocketAddrV4, Fault> {
     let unusable = |reason: String| {
         Fault::Unusable(format!(
-            "the adb server's address {address:?} is of no use: {reason}"
+            "the adb server's address {address:?} cannot be used: {reason}"
         ))
     };
     let mut found = address
@@ -227,7 +231,7 @@ fn resolve(address: &str) -> Result<SocketAddrV4, Fault> {
     version_4.ok_or_else(|| unusable("it has no IPv4 address; reach it through ssh".into()))
 }
 
-/// Serials and states may both hold spaces; only the tab parts them.
+/// Serials and states may both hold spaces; only the tab separates them.
 fn parse_list(list: &str) -> Vec<Attached> {
     let rows = list.lines().filter_map(|row| row.split_once('\t'));
     rows.map(|(serial, state)| Attached {

@@ -33,17 +33,40 @@ pub fn query(server: SocketAddrV4, service: &str) -> io::Result<String> {
     read_text(&stream)
 }
 
+/// Opens one of a phone's services.
+pub fn open(server: SocketAddrV4, serial: &str, service: &str) -> io::Result<TcpStream> {
+    let stream = connect(server)?;
+    request(&stream, &format!("host:transport:{serial}"))?;
+    request(&stream, service)?;
+    Ok(stream)
+}
+
+/// Asks a phone for a service that only says whether it succeeded.
+pub fn command(server: SocketAddrV4, serial: &str, service: &str) -> io::Result<()> {
+    let stream = connect(server)?;
+    stream.set_read_timeout(Some(QUERY_LIMIT))?;
+    request(&stream, &format!("host:transport:{serial}"))?;
+    request(&stream, service)?;
+    read_status(&stream)
+}
+
 fn request(mut stream: &TcpStream, service: &str) -> io::Result<()> {
     let length = u16::try_from(service.len()).map_err(io::Error::other)?;
     stream.write_all(format!("{length:04x}{service}").as_bytes())?;
+    read_status(stream)
+}
+
+fn read_status(stream: &TcpStream) -> io::Result<()> {
     match &read_array(stream)? {
         b"OKAY" => Ok(()),
         b"FAIL" => Err(io::Error::other(read_text(stream)?)),
-        _ => Err(io::Error::other("what answers there is no adb server")),
+        _ => Err(io::Error::other(
+            "the program on that port is not an adb server",
+        )),
     }
 }
 
-fn read_array<const N: usize>(mut stream: &TcpStream) -> io::Result<[u8; N]> {
+pub fn read_array<const N: usize>(mut stream: &TcpStream) -> io::Result<[u8; N]> {
     let mut bytes = [0; N];
     stream.read_exact(&mut bytes)?;
     Ok(bytes)

@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use super::{own_cache, pushed, quick};
-use crate::support::rig::{Phone, Rig};
+use crate::support::rig::{Android, Phone, Rig};
 use crate::support::{Folder, Ran, model};
 
 fn kept(phone: Phone) -> Vec<(u64, PathBuf)> {
@@ -52,37 +52,41 @@ fn a_changed_file_is_pushed_again_and_a_merely_touched_one_is_not() {
     });
 }
 
-/// Notes the model's length, and then lengthens it.
-const VANDAL: &str = r#"#!/system/bin/sh
+/// Notes the model's length. In its first launch it then damages the model, and claims another time.
+const DAMAGING_RUNNER: &str = r#"#!/system/bin/sh
 model=$(echo ../../in/*/conv_f32.tflite)
+[ -e /data/local/tmp/lengths ] && latency=1 || latency=99
 wc -c <"$model" >>/data/local/tmp/lengths
-echo damage >>"$model"
-echo '{"stage": "done", "figures": {"latency_p50_ms": 1}}' >report.json
+[ $latency = 1 ] || echo damage >>"$model"
+echo '{"stage": "done", "figures": {"latency_p50_ms": '$latency'}}' >report.json
 "#;
 
 #[test]
-fn damage_between_two_launches_is_mended_before_the_second() {
+fn a_launch_during_which_a_file_changed_is_repeated_on_a_new_copy() {
     Rig::of(1).with_runtime().run(|phones| {
         let folder = Folder::new();
         let bench = |args: &[&str]| {
             let mut command = folder.command();
             Ran::of(command.env("BENCH_CACHE", own_cache(&folder)).args(args)).exits(0)
         };
-        folder.write("runner", VANDAL);
+        folder.write("runner", DAMAGING_RUNNER);
         bench(&["runtime", "add", "runner", "--target", "linux-x86_64"]);
         let (model, serial) = (model("conv_f32.tflite"), phones[0].serial());
-        bench(&[
+        let ran = bench(&[
             "run",
             &model,
             "--device",
             &serial,
             "--repeats",
-            "2",
+            "1",
             "--no-check",
+            "--json",
         ]);
+        let cells = ran.says("conv_f32.tflite changed during a launch").json();
+        assert_eq!(cells[0]["latency_p50_ms"], 1.0);
         assert_eq!(
             std::fs::read_to_string(phones[0].data("lengths")).unwrap(),
-            format!("{}\n", size("conv_f32.tflite")).repeat(3)
+            format!("{}\n", size("conv_f32.tflite")).repeat(2)
         );
     });
 }
@@ -160,4 +164,83 @@ fn models_that_do_not_fit_together_run_one_by_one() {
                 2
             );
         });
+}
+
+/// The number of launches in `records` that built the runtime's cache, and that found it built.
+fn cache_builds_and_loads(records: PathBuf) -> [usize; 2] {
+    let files = walkdir::WalkDir::new(records).into_iter().flatten();
+    let logs: Vec<_> = files
+        .filter(|file| {
+            file.path()
+                .extension()
+                .is_some_and(|ending| ending == "log")
+        })
+        .map(|file| std::fs::read_to_string(file.path()).unwrap())
+        .collect();
+    let built = logs.iter().filter(|log| log.contains("weight cache build"));
+    let loaded = logs
+        .iter()
+        .filter(|log| log.contains("weight cache loaded"));
+    [built.count(), loaded.count()]
+}
+
+fn starts_warm_twenty_times(rig: Rig) {
+    rig.run(|phones| {
+        let (folder, serial) = (Folder::new(), phones[0].serial());
+        let whole_second = std::time::UNIX_EPOCH + std::time::Duration::from_secs(1_700_000_000);
+        let bundle = folder.write(
+            "m.litertlm",
+            std::fs::read(model("tiny_llama.litertlm")).unwrap(),
+        );
+        File::open(&bundle)
+            .unwrap()
+            .set_modified(whole_second)
+            .unwrap();
+        let run = |device: &str, records: &str| {
+            let mut run = folder.command();
+            run.args([
+                "run",
+                "m.litertlm",
+                "--device",
+                device,
+                "--records",
+                records,
+            ]);
+            run.args(["--repeats", "20", "--sample-time", "0.001", "--no-check"]);
+            run.args([
+                "--accelerator",
+                "cpu",
+                "--prefill-tokens",
+                "8",
+                "--decode-tokens",
+                "1",
+            ]);
+            let ran = Ran::of(&mut run).exits(0);
+            assert_eq!(
+                cache_builds_and_loads(folder.path(records)),
+                [1, 20],
+                "{records}"
+            );
+            ran
+        };
+        run("host", "on-the-host");
+        run(&serial, "pushed");
+        // As a version that left the time to adb would have pushed it.
+        let (_, on_phone) = kept(phones[0]).into_iter().min().unwrap();
+        File::open(on_phone)
+            .unwrap()
+            .set_modified(whole_second)
+            .unwrap();
+        assert_eq!(pushed(&run(&serial, "mended")), [""; 0]);
+    });
+}
+
+#[test]
+fn no_warm_start_rebuilds_the_cache() {
+    starts_warm_twenty_times(Rig::of(1).with_runtime());
+}
+
+#[test]
+fn no_warm_start_rebuilds_the_cache_on_android() {
+    starts_warm_twenty_times(Rig::of(1).with_runtime().android(Android::X86_64));
 }

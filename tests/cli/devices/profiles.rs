@@ -153,7 +153,8 @@ fn real_phones_sensors_and_properties_are_read() {
             "os_build": "Android 15 (BP1A.250405.007)", "stand_in": true});
         assert_eq!(device, expected);
         let expected = json!({"thermal_status": 0, "skin_c": 31.4255, "cpu_c": 43.000004, "battery_c": 31.7,
-            "battery_percent": 100, "plugged": false, "voltage_mv": 4318, "charge_uah": 3140000, "cpu_capped": false});
+            "battery_percent": 100, "plugged": false, "voltage_mv": 4318, "charge_uah": 3140000, "cpu_capped": false,
+            "cpu_caps": {"policy0": 1.0}});
         assert_eq!(health, expected);
 
         let (device, health) = measure("getprop_mediatek_no_soc_key.txt", "dumpsys_battery_absent.txt");

@@ -1,11 +1,11 @@
-//! Runs a test beside stand-in phones: a real adb server and real daemons, in namespaces of their own.
+//! Runs a test beside mock phones: a real adb server and real daemons, in namespaces of their own.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use super::{Folder, Ran, project, skip};
+use super::{Folder, Ran, project, say, skip};
 
 const INSIDE: &str = "BENCH_TEST_INSIDE_RIG";
 
@@ -24,10 +24,71 @@ pub fn software_gpu() -> Option<PathBuf> {
     Some(Path::new(software_gpu_folder()?).join("share/vulkan/icd.d/lvp_icd.x86_64.json"))
 }
 
+/// A processor for which a rig phone can be given Android's own libc.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Android {
+    X86_64,
+    /// Emulated, and without a GPU.
+    Arm64,
+}
+
+impl Android {
+    /// The variable that names its system folder, the rig's name for it, and bench's.
+    fn names(self) -> [&'static str; 3] {
+        match self {
+            Self::X86_64 => ["BENCH_TEST_ANDROID_X86_64", "x86_64", "android-x86_64"],
+            Self::Arm64 => ["BENCH_TEST_ANDROID_ARM64", "aarch64", "android-arm64"],
+        }
+    }
+
+    /// Google's library, fetched if need be.
+    pub fn runtime(self) -> PathBuf {
+        let ran = Folder::new().bench(&["runtime", "fetch", "--target", self.names()[2]]);
+        ran.exits(0).stdout.trim().into()
+    }
+
+    /// Gives the rig Android's libc and a Rust that can build for it. False: the test was skipped.
+    /// No package registry has an Android system, so its absence is no failure even in CI.
+    fn set_up(self, rig: &mut Command) -> bool {
+        let [variable, arch, target] = self.names();
+        let Some(system) = std::env::var(variable).ok().filter(|name| !name.is_empty()) else {
+            say(&format!(
+                "skipped: {variable} names no Android system folder"
+            ));
+            return false;
+        };
+        let rust = rig_script("toolchain", &[arch]);
+        let path = format!("{rust}:{}", std::env::var("PATH").unwrap());
+        let runtime = self.runtime().display().to_string();
+        rig.env(
+            "PHONE_RIG_ANDROID",
+            rig_script("make-system", &[arch, &system, &runtime]),
+        );
+        // The rig has no network, so cargo must have what a build needs beforehand.
+        static BUILT: [OnceLock<()>; 2] = [const { OnceLock::new() }; 2];
+        BUILT[self as usize].get_or_init(|| {
+            let folder = Folder::new();
+            let mut build = folder.command();
+            build.env("PATH", &path).env_remove("ANDROID_NDK_HOME");
+            Ran::of(build.args(["runtime", "build", "--target", target])).exits(0);
+        });
+        rig.env("PATH", path).env("CARGO_NET_OFFLINE", "true");
+        true
+    }
+}
+
+/// The folder that one of the scripts in `tests/rig/android` prints.
+fn rig_script(name: &str, args: &[&str]) -> String {
+    let ran = Ran::of(Command::new(project("tests/rig/android").join(name)).args(args));
+    ran.exits(0).stdout.trim().to_owned()
+}
+
 /// The rig that a test asks for: `Rig::of(2).with_gpu().run(|phones| …)`.
 pub struct Rig {
     phones: usize,
     gpu: bool,
+    android: Option<Android>,
+    opencl: bool,
     small_disk: &'static str,
 }
 
@@ -36,12 +97,30 @@ impl Rig {
         Self {
             phones,
             gpu: false,
+            android: None,
+            opencl: false,
             small_disk: "4m",
         }
     }
 
     pub fn with_gpu(self) -> Self {
         Self { gpu: true, ..self }
+    }
+
+    /// With Android's libc, its runtime and its runner. Otherwise a phone has glibc.
+    pub fn android(self, android: Android) -> Self {
+        Self {
+            android: Some(android),
+            ..self
+        }
+    }
+
+    /// A software OpenCL GPU, for [`Android::X86_64`].
+    pub fn with_opencl(self) -> Self {
+        Self {
+            opencl: true,
+            ..self
+        }
     }
 
     /// The size of each phone's `/data/local/small`.
@@ -68,7 +147,19 @@ impl Rig {
             return body(&(1..=self.phones).map(Phone).collect::<Vec<_>>());
         }
         let mut rig = Command::new(project("tests/rig/phone-rig"));
-        rig.env(INSIDE, "1").env_remove("PHONE_RIG_GPU");
+        rig.env(INSIDE, "1");
+        for setting in ["PHONE_RIG_GPU", "PHONE_RIG_ANDROID", "PHONE_RIG_OPENCL"] {
+            rig.env_remove(setting);
+        }
+        if self
+            .android
+            .is_some_and(|android| !android.set_up(&mut rig))
+        {
+            return;
+        }
+        if self.opencl {
+            rig.env("PHONE_RIG_OPENCL", rig_script("software-opencl", &[]));
+        }
         rig.env("PHONE_RIG_SMALL_DISK", self.small_disk);
         if self.gpu {
             let Some(folder) = software_gpu_folder() else {

@@ -1,33 +1,33 @@
 //! The lock on a device, which is also its heartbeat.
 //!
-//! A shell on the device locks our folder there and echoes what we send it. So the lock holds
-//! against every computer that reaches the device, it goes when we do, and a frozen device is
-//! told from a long run at no cost to the run.
+//! A shell on the device locks our folder there and answers our pings. So the lock holds against
+//! every computer that reaches the device, and it is freed when we end. The pings tell a frozen
+//! device from a long run without disturbing the run.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use super::Os;
+use crate::device::identity::Os;
 use crate::transport::{Cancel, Event, Fault, Session, TICK, Transport, quote};
 
 const PING_EVERY: Duration = Duration::from_secs(1);
 /// An answer this late may have held up the program that was running.
 const STALL: Duration = Duration::from_secs(2);
-const FROZEN: Duration = Duration::from_secs(20);
+const FROZEN_AFTER: Duration = Duration::from_secs(20);
 /// The device frees the lock after this silence: a network can fail without a word to either end.
 const EXPIRY_S: u32 = 45;
 const BUSY: i32 = 75;
 
 pub struct Lease {
-    pulse: Arc<Pulse>,
+    heartbeat: Arc<Heartbeat>,
     /// Dropping this ends the thread, and with it the lock.
     _held: Sender<()>,
 }
 
 #[derive(Default)]
-struct Pulse {
+struct Heartbeat {
     lost: OnceLock<Fault>,
     stalls: AtomicU32,
 }
@@ -57,7 +57,7 @@ impl Lease {
         let session = transport.start(&script)?;
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
         while !stdout.ends_with(b"locked\n") {
-            match session.wait(FROZEN, &|| cancel.check())? {
+            match session.wait(FROZEN_AFTER, &|| cancel.check())? {
                 Event::Stdout(bytes) => stdout.extend(bytes),
                 Event::Stderr(bytes) => stderr.extend(bytes),
                 Event::Exit(BUSY) => return Ok(None),
@@ -70,37 +70,40 @@ impl Lease {
                 }
             }
         }
-        let pulse = Arc::new(Pulse::default());
+        let heartbeat = Arc::new(Heartbeat::default());
         let (held, released) = channel();
-        let shared = Arc::clone(&pulse);
+        let shared = Arc::clone(&heartbeat);
         std::thread::spawn(move || {
             let is_held =
                 |patience| released.recv_timeout(patience) == Err(RecvTimeoutError::Timeout);
-            if let Err(fault) = beat(session, &shared, is_held) {
+            if let Err(fault) = ping(session, &shared, is_held) {
                 let _ = shared.lost.set(fault);
             }
         });
-        Ok(Some(Self { pulse, _held: held }))
+        Ok(Some(Self {
+            heartbeat,
+            _held: held,
+        }))
     }
 
     /// Fails from the moment that the device is known to be gone or frozen.
     pub fn check(&self) -> Result<(), Fault> {
-        self.pulse.lost.get().cloned().map_or(Ok(()), Err)
+        self.heartbeat.lost.get().cloned().map_or(Ok(()), Err)
     }
 
     /// Grows while the device is slow to answer.
     pub fn stalls(&self) -> u32 {
-        self.pulse.stalls.load(Ordering::Relaxed)
+        self.heartbeat.stalls.load(Ordering::Relaxed)
     }
 }
 
-fn beat(
+fn ping(
     mut session: Session,
-    pulse: &Pulse,
+    heartbeat: &Heartbeat,
     is_held: impl Fn(Duration) -> bool,
 ) -> Result<(), Fault> {
     while is_held(PING_EVERY) {
-        session.say("");
+        session.send_line("");
         let asked = Instant::now();
         while is_held(Duration::ZERO) {
             match session.next(TICK)? {
@@ -108,13 +111,15 @@ fn beat(
                 Some(Event::Exit(_)) => {
                     return Err(Fault::Lost("the shell that held its lock was ended".into()));
                 }
-                _ if asked.elapsed() > FROZEN => {
+                _ if asked.elapsed() > FROZEN_AFTER => {
                     return Err(Fault::Lost(format!(
                         "frozen: no answer in {} s",
-                        FROZEN.as_secs()
+                        FROZEN_AFTER.as_secs()
                     )));
                 }
-                _ if asked.elapsed() > STALL => drop(pulse.stalls.fetch_add(1, Ordering::Relaxed)),
+                _ if asked.elapsed() > STALL => {
+                    heartbeat.stalls.fetch_add(1, Ordering::Relaxed);
+                }
                 _ => {}
             }
         }

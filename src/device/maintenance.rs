@@ -1,8 +1,10 @@
-//! Looking a device over, and clearing it.
+//! Inspecting a device, and removing our files from it.
 
+use super::disk::free_bytes;
 use super::identity::Identity;
+use super::place::Place;
 use super::remote::{self, Remote};
-use super::{find, free_bytes, host, named, sensors};
+use super::{find, host, sensors};
 use crate::parse::health;
 use crate::plan::profile::Profile;
 use crate::record::Health;
@@ -34,9 +36,7 @@ pub fn survey(profile: &Profile, cancel: &Cancel) -> Result<Survey, Fault> {
         || local::start(&script),
         |transport| transport.start(&script),
     )?;
-    let answers = session
-        .finish(find::PROBE_LIMIT, &|| cancel.check())?
-        .stdout;
+    let answers = sensors::collect(&session, &|| cancel.check())?.text;
     Ok(Survey {
         identity,
         folder,
@@ -53,9 +53,12 @@ pub fn clean(profile: &Profile, cancel: &Cancel, waiting: &mut dyn FnMut()) -> R
             return Ok(host::sweep());
         };
         let remote = Remote::open(transport, profile, &identity, cancel, waiting)?;
-        let sizes = remote.run(
+        let sizes = remote.shell(
             "remove our folder",
-            &format!("du -sk {0}; rm -rf {0}", quote(&remote.root)),
+            &format!(
+                "du -sk {0}; rm -rf {0}",
+                quote(&remote::root(profile, &identity))
+            ),
         )?;
         Ok(sizes
             .split_whitespace()
@@ -64,5 +67,5 @@ pub fn clean(profile: &Profile, cancel: &Cancel, waiting: &mut dyn FnMut()) -> R
             .unwrap_or(0)
             * 1024)
     };
-    clean().map_err(|fault| named(&profile.name, fault))
+    clean().map_err(|fault: Fault| fault.on_device(&profile.name))
 }

@@ -2,59 +2,72 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::free_bytes;
+use crate::device::disk::free_bytes;
 
-/// For seals, links, job files and results.
+/// Room for cache stamps, links, job files and results.
 pub const SMALL_FILES: u64 = 512 << 10;
 
 #[derive(Debug)]
 pub struct Inventory {
     pub free: u64,
     /// By sha256.
-    pub files: BTreeMap<String, Entry>,
+    pub files: BTreeMap<String, CachedFile>,
 }
 
 #[derive(Debug)]
-pub struct Entry {
+pub struct CachedFile {
     pub size: u64,
-    /// `NAME|SIZE|INODE, TIMES AND BOOT`
-    pub stamp: String,
-    pub seal: Option<Seal>,
+    /// As it is now: `NAME|SIZE|INODE, TIMES AND BOOT`.
+    pub status: String,
+    pub stamp: Option<CacheStamp>,
 }
 
-/// Stored as `LAST_USED|CKSUM|STAMP`.
+impl CachedFile {
+    /// Whether nothing has touched the file since it was verified.
+    pub fn is_untouched(&self) -> bool {
+        (self.stamp.as_ref()).is_some_and(|stamp| stamp.status == self.status)
+    }
+
+    /// Whether its modification time, the first time in its status, is a whole second.
+    pub fn has_whole_second_time(&self) -> bool {
+        let fraction = self.status.split_once('.').map(|(_, fraction)| fraction);
+        fraction.is_some_and(|digits| digits.starts_with("000000000"))
+    }
+}
+
+/// What a file was when it was last verified. Stored as `LAST_USED|CKSUM|STATUS`.
 #[derive(Debug)]
-pub struct Seal {
+pub struct CacheStamp {
     /// A count, not a time: a phone's clock may be anything.
     last_used: u64,
     pub cksum: String,
-    pub stamp: String,
+    status: String,
 }
 
 impl Inventory {
-    /// Reads `df`'s table, then the stamps, then the seals as `grep -H` prints them.
+    /// Reads `df`'s table, then the statuses, then the cache stamps as `grep -H` prints them.
     pub fn parse(listing: &str) -> Option<Self> {
         let mut files = BTreeMap::new();
         for line in listing.lines() {
             let line = line
                 .strip_prefix("../seals/")
                 .and_then(|line| line.split_once(':'))
-                .map_or(line, |(_, seal)| seal);
+                .map_or(line, |(_, stamp)| stamp);
             match line.split('|').collect::<Vec<_>>()[..] {
                 [name, size, _] => {
-                    let entry = Entry {
+                    let file = CachedFile {
                         size: size.parse().unwrap_or(0),
-                        stamp: line.to_owned(),
-                        seal: None,
+                        status: line.to_owned(),
+                        stamp: None,
                     };
-                    files.insert(name.to_owned(), entry);
+                    files.insert(name.to_owned(), file);
                 }
                 [last_used, cksum, name, size, rest] => {
-                    if let (Some(entry), Ok(last_used)) = (files.get_mut(name), last_used.parse()) {
-                        entry.seal = Some(Seal {
+                    if let (Some(file), Ok(last_used)) = (files.get_mut(name), last_used.parse()) {
+                        file.stamp = Some(CacheStamp {
                             last_used,
                             cksum: cksum.to_owned(),
-                            stamp: [name, size, rest].join("|"),
+                            status: [name, size, rest].join("|"),
                         });
                     }
                 }
@@ -67,14 +80,14 @@ impl Inventory {
 
     /// Later than every use so far.
     pub fn next_use(&self) -> u64 {
-        let seals = self.files.values().filter_map(|entry| entry.seal.as_ref());
-        let uses = seals.map(|seal| seal.last_used.saturating_add(1));
+        let stamps = self.files.values().filter_map(|file| file.stamp.as_ref());
+        let uses = stamps.map(|stamp| stamp.last_used.saturating_add(1));
         uses.max().unwrap_or(0)
     }
 
     /// What to evict, least recently used first, so that `needed` more bytes fit. If they cannot,
     /// nothing is evicted and the error is the room that there could be.
-    pub fn victims(
+    pub fn to_evict(
         &self,
         needed: u64,
         limit: u64,
@@ -85,30 +98,30 @@ impl Inventory {
             .iter()
             .filter(|(name, _)| !in_use.contains(*name))
             .collect();
-        spare.sort_by_key(|(_, entry)| entry.seal.as_ref().map(|seal| seal.last_used));
-        let room = self.free + spare.iter().map(|(_, entry)| entry.size).sum::<u64>();
+        spare.sort_by_key(|(_, file)| file.stamp.as_ref().map(|stamp| stamp.last_used));
+        let room = self.free + spare.iter().map(|(_, file)| file.size).sum::<u64>();
         if room < needed + SMALL_FILES {
             return Err(room);
         }
-        let held: u64 = self.files.values().map(|entry| entry.size).sum();
+        let held: u64 = self.files.values().map(|file| file.size).sum();
         // The runtime's own cache can be as large as a model, so that much is kept free if it can be.
         let largest = in_use
             .iter()
             .filter_map(|name| self.files.get(name))
-            .map(|entry| entry.size)
+            .map(|file| file.size)
             .fold(needed, u64::max);
         let mut excess = (held + needed)
             .saturating_sub(limit)
             .max((needed + largest + SMALL_FILES).saturating_sub(self.free));
-        let mut victims = Vec::new();
-        for (name, entry) in spare {
+        let mut evicted = Vec::new();
+        for (name, file) in spare {
             if excess == 0 {
                 break;
             }
-            excess = excess.saturating_sub(entry.size);
-            victims.push(name.clone());
+            excess = excess.saturating_sub(file.size);
+            evicted.push(name.clone());
         }
-        Ok(victims)
+        Ok(evicted)
     }
 }
 
@@ -118,7 +131,7 @@ mod tests {
 
     const MB: u64 = 1_000_000;
 
-    /// Four files of 10 MB: `new`, `old`, `busy` (older still) and one whose seal is torn.
+    /// Four files of 10 MB: `new`, `old`, `busy` (older still) and one whose cache stamp is torn.
     fn inventory(free_kib: u64) -> Inventory {
         let listing = format!(
             "Filesystem 1024-blocks Used Available Capacity Mounted on\nmap auto 99 1 {free_kib} 1% /data\n\
@@ -132,14 +145,15 @@ mod tests {
     #[test]
     fn the_least_recently_used_go_first_and_never_what_is_in_use() {
         let in_use = BTreeSet::from(["busy".to_owned()]);
-        let victims = |free_kib, needed, limit| inventory(free_kib).victims(needed, limit, &in_use);
-        assert_eq!(victims(1 << 20, 10 * MB, 50 * MB).unwrap(), [""; 0]);
-        assert_eq!(victims(1 << 20, 10 * MB, 35 * MB).unwrap(), ["torn", "old"]);
+        let evicted =
+            |free_kib, needed, limit| inventory(free_kib).to_evict(needed, limit, &in_use);
+        assert_eq!(evicted(1 << 20, 10 * MB, 50 * MB).unwrap(), [""; 0]);
+        assert_eq!(evicted(1 << 20, 10 * MB, 35 * MB).unwrap(), ["torn", "old"]);
         assert_eq!(
-            victims(1 << 20, 10 * MB, 0).unwrap(),
+            evicted(1 << 20, 10 * MB, 0).unwrap(),
             ["torn", "old", "new"]
         );
-        assert_eq!(victims(12_000, 10 * MB, u64::MAX).unwrap(), ["torn"]);
-        assert_eq!(victims(0, 30 * MB, u64::MAX), Err(30 * MB));
+        assert_eq!(evicted(12_000, 10 * MB, u64::MAX).unwrap(), ["torn"]);
+        assert_eq!(evicted(0, 30 * MB, u64::MAX), Err(30 * MB));
     }
 }

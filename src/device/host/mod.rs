@@ -1,28 +1,36 @@
-//! This computer as a device. Nothing is copied.
+//! This computer as a device.
 
-use std::fs::{self, File, TryLockError};
+mod files;
+
+use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::launch::create_outputs;
-use super::{
-    Finished, HostFile, Launch, NEARLY_FULL, Place, StageEvent, folder_name, free_bytes, sensors,
-};
+use super::disk::{is_nearly_full, remove_counting};
+use super::place::{Finished, Launch, Place, StageEvent, bad_affinity, folder_name};
+use super::sensors;
+use crate::plan::HostFile;
 use crate::record::Exit;
-use crate::transport::local::Tethered;
-use crate::transport::{Cancel, Fault, TICK};
+use crate::runtime::cache::lock_folder;
+use crate::transport::local::{self, Tethered};
+use crate::transport::{Cancel, Fault, ReversedPort, TICK};
+use files::StagedFiles;
+
+const SHELL_LIMIT: Duration = Duration::from_secs(120);
 
 pub struct Host {
     cancel: Cancel,
     work: tempfile::TempDir,
+    staged: Mutex<StagedFiles>,
     /// The system frees these when we end, however we end.
     _locks: [File; 2],
 }
 
-/// Where runs on this computer keep their passing files: not in /tmp, which may be memory.
+/// Where runs on this computer keep their temporary files: not in /tmp, which may be in memory.
 fn work_root() -> PathBuf {
     crate::runtime::cache::root().join("work")
 }
@@ -46,37 +54,9 @@ pub fn sweep() -> u64 {
     freed
 }
 
-/// Removes a folder, if it exists, and gives its size.
-pub fn remove_counting(folder: &Path) -> std::io::Result<u64> {
-    if !folder.exists() {
-        return Ok(0);
-    }
-    let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
-    let files = entries.filter_map(|entry| entry.metadata().ok().filter(|about| about.is_file()));
-    let size = files.map(|file| file.len()).sum();
-    fs::remove_dir_all(folder).map(|()| size)
-}
-
-/// Locks a folder: unlike a file in /tmp, every user can open it.
-fn lock(folder: &Path, cancel: &Cancel, waiting: &mut dyn FnMut()) -> Result<File, Fault> {
-    let failed = |error| Fault::on_host(format_args!("lock {}", folder.display()), error);
-    let lock = fs::create_dir_all(folder)
-        .and_then(|()| File::open(folder))
-        .map_err(failed)?;
-    let mut waiting = Some(waiting);
-    loop {
-        match lock.try_lock() {
-            Ok(()) => return Ok(lock),
-            Err(TryLockError::WouldBlock) => waiting.take().into_iter().for_each(|say| say()),
-            Err(TryLockError::Error(error)) => return Err(failed(error)),
-        }
-        cancel.sleep(TICK)?;
-    }
-}
-
 impl Host {
     pub fn open(cancel: &Cancel, waiting: &mut dyn FnMut()) -> Result<Self, Fault> {
-        let computer = lock(
+        let computer = lock_folder(
             &std::env::temp_dir().join("bench-host.lock"),
             cancel,
             waiting,
@@ -94,10 +74,11 @@ impl Host {
                 error,
             )
         })?;
-        let in_use = lock(work.path(), cancel, &mut || ())?;
+        let in_use = lock_folder(work.path(), cancel, &mut || ())?;
         Ok(Self {
             cancel: cancel.clone(),
             work,
+            staged: Mutex::default(),
             _locks: [computer, in_use],
         })
     }
@@ -110,14 +91,8 @@ impl Host {
         Ok(folder)
     }
 
-    fn folder_of(&self, payloads: &[HostFile]) -> Result<String, Fault> {
-        let folder = self.empty_folder(&format!("in/{}", folder_name(payloads)))?;
-        for HostFile { path, name, .. } in payloads {
-            std::os::unix::fs::symlink(path, Path::new(&folder).join(name)).map_err(|error| {
-                Fault::on_host(format_args!("link {name} into {folder}"), error)
-            })?;
-        }
-        Ok(folder)
+    fn staged(&self) -> MutexGuard<'_, StagedFiles> {
+        self.staged.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn supervise(&self, child: &Tethered, timeout: Duration) -> Result<Exit, Fault> {
@@ -140,10 +115,7 @@ impl Host {
     fn check_room(&self, launch: &Launch) -> Result<(), Fault> {
         for place in [self.work.path(), &launch.log] {
             let df = Command::new("df").arg("-Pk").arg(place).output();
-            if df.is_ok_and(|df| {
-                free_bytes(&String::from_utf8_lossy(&df.stdout))
-                    .is_some_and(|free| free < NEARLY_FULL)
-            }) {
+            if df.is_ok_and(|df| is_nearly_full(&String::from_utf8_lossy(&df.stdout))) {
                 return Err(Fault::Full(format!(
                     "the disk that holds {} is full; make room on it",
                     place.display()
@@ -163,12 +135,12 @@ fn command(launch: &Launch) -> Result<Command, Fault> {
         taskset.args([mask, program]);
         taskset
     };
-    // Tried apart, or the failure would look like the model's.
+    // The mask is tried first, or its failure would look like the model's.
     if !pinned("true")
         .output()
         .is_ok_and(|tried| tried.status.success())
     {
-        return Err(super::launch::bad_affinity(mask));
+        return Err(bad_affinity(mask));
     }
     Ok(pinned(&launch.program))
 }
@@ -179,11 +151,26 @@ impl Place for Host {
         groups: &[&[HostFile]],
         _: &mut dyn FnMut(StageEvent),
     ) -> Result<Vec<String>, Fault> {
-        groups.iter().map(|group| self.folder_of(group)).collect()
+        let folder_of = |group: &&[HostFile]| self.work.path().join("in").join(folder_name(group));
+        let folders: Vec<_> = groups.iter().map(folder_of).collect();
+        let files = (groups.iter().zip(&folders))
+            .flat_map(|(group, folder)| group.iter().map(move |file| (file, folder.as_path())));
+        self.staged().stage(files)?;
+        Ok(folders
+            .iter()
+            .map(|folder| folder.display().to_string())
+            .collect())
+    }
+
+    fn changed_file(&self) -> Result<Option<String>, Fault> {
+        Ok(self.staged().changed_file())
     }
 
     fn release(&self) {
-        let _ = fs::remove_dir_all(self.work.path().join("out"));
+        *self.staged() = StagedFiles::default();
+        for folder in ["in", "out"] {
+            let _ = fs::remove_dir_all(self.work.path().join(folder));
+        }
     }
 
     fn scratch(&self, name: &str) -> Result<String, Fault> {
@@ -215,7 +202,7 @@ impl Place for Host {
 
     fn launch(&self, launch: &Launch) -> Result<Finished, Fault> {
         self.cancel.check()?;
-        let (stdout, log) = create_outputs(launch)?;
+        let (stdout, log) = launch.create_outputs()?;
         let mut command = command(launch)?;
         command
             .args(&launch.args)
@@ -248,6 +235,21 @@ impl Place for Host {
         })
     }
 
+    fn shell(&self, doing: &str, script: &str) -> Result<String, Fault> {
+        let output = local::start(script)?.finish(SHELL_LIMIT, &|| self.cancel.check())?;
+        match output.status {
+            0 => Ok(output.stdout),
+            _ => Err(Fault::Unusable(format!(
+                "cannot {doing}: {}",
+                output.stderr.trim()
+            ))),
+        }
+    }
+
+    fn reverse_port(&self, _port: u16) -> Result<ReversedPort, Fault> {
+        Ok(ReversedPort::new(|| ()))
+    }
+
     fn read_sensors(&self) -> Result<String, Fault> {
         Ok(sensors::read_here())
     }
@@ -275,6 +277,7 @@ mod tests {
         let host = Host {
             cancel: Cancel::default(),
             work,
+            staged: Mutex::default(),
             _locks: locks,
         };
         (

@@ -4,58 +4,47 @@ use std::fs::File;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
-use super::remote::{MARK, Remote};
-use super::{Finished, Launch, NEARLY_FULL, Place, free_bytes, logcat, sensors};
+use super::connection::{Connection, cannot};
+use super::{logcat, upload};
+use crate::device::disk::is_nearly_full;
+use crate::device::place::{Finished, Launch, bad_affinity};
+use crate::device::sensors;
 use crate::record::Exit;
 use crate::transport::{Event, Fault, Session, TICK, quote};
 
 /// adb carries a command of about 60 kB; a longer script goes as a file.
 const LONGEST_COMMAND: usize = 16_000;
 /// How long a stopped program's remaining output is waited for.
-const LAST_WORDS: Duration = Duration::from_secs(5);
+const OUTPUT_GRACE: Duration = Duration::from_secs(5);
 const NO_PROGRAM: i32 = 69;
 /// The shell's own status for a program that it cannot start.
 const NOT_EXECUTABLE: i32 = 126;
 const BAD_AFFINITY: i32 = 70;
 
-/// The files for standard output and standard error.
-pub fn create_outputs(launch: &Launch) -> Result<(File, File), Fault> {
-    let create = || {
-        let log = File::create(&launch.log)?;
-        let stdout = if launch.stdout == launch.log {
-            log.try_clone()
-        } else {
-            File::create(&launch.stdout)
-        };
-        Ok((stdout?, log))
-    };
-    create().map_err(|error| Fault::on_host(format_args!("write {}", launch.log.display()), error))
-}
-
-pub fn bad_affinity(mask: &str) -> Fault {
-    Fault::Unusable(format!(
-        "`taskset {mask}` fails there; correct or remove `affinity` in the profile"
-    ))
-}
-
-pub fn launch(remote: &Remote, launch: &Launch) -> Result<Finished, Fault> {
-    let notes = quote(&format!("{}/launch-{:08x}", remote.work, fastrand::u32(..)));
-    let mut script = script(remote, launch, &notes);
+/// `read_sensors` gives the output of a script and then the device's sensors.
+pub fn launch(
+    connection: &Connection,
+    launch: &Launch,
+    read_sensors: &(dyn Fn(&str) -> Option<String> + Sync),
+) -> Result<Finished, Fault> {
+    let notes = quote(&format!(
+        "{}/launch-{:08x}",
+        connection.work,
+        fastrand::u32(..)
+    ));
+    let mut script = script(connection, launch, &notes);
     if script.len() > LONGEST_COMMAND {
-        let path = format!("{}/launch.sh", remote.work);
-        remote.write(&path, script.as_bytes())?;
+        let path = format!("{}/launch.sh", connection.work);
+        upload::write(connection, script.as_bytes(), &path)?;
         script = format!(". {}", quote(&path));
     }
-    let outputs = create_outputs(launch)?;
-    let stalls = remote.stalls();
-    let session = remote.start(&script)?;
-    let memory = format!(
-        "read -r since pid <{notes} && grep VmRSS /proc/$pid/status 2>/dev/null\n{}",
-        sensors::script()
-    );
-    let read = || remote.run("read its sensors", &memory).ok();
+    let outputs = launch.create_outputs()?;
+    let stalls = connection.stalls();
+    let session = connection.start(&script)?;
+    let memory = format!("read -r since pid <{notes} && grep VmRSS /proc/$pid/status 2>/dev/null");
+    let read = || read_sensors(&memory);
     let (ended, trace) = sensors::traced(launch.trace_every, read, || {
-        follow(remote, session, launch, outputs)
+        follow(connection, session, launch, outputs)
     });
     let shell_status = ended?;
     let cannot_run = || {
@@ -71,23 +60,23 @@ pub fn launch(remote: &Remote, launch: &Launch) -> Result<Finished, Fault> {
     }
 
     // The low-memory killer writes its line after the kill.
-    let report = remote.run(
+    let report = connection.run(
         "read how a launch ended",
         &format!(
             "{}
             {{ read -r since pid; read -r status; }} <{notes}; rm -f {notes}
             echo \"ended $pid $status\"; df -Pk {}; echo logcat:
             if command -v logcat >/dev/null; then [ \"$status\" != 137 ] || sleep 0.3; {}; fi; true",
-            if shell_status.is_none() { remote.kill_script() } else { String::new() },
-            quote(&remote.root),
+            if shell_status.is_none() { connection.kill_script() } else { String::new() },
+            quote(&connection.root),
             logcat::SCRIPT
         ),
     )?;
     let (report, log) = report.split_once("logcat:\n").unwrap_or((&report, ""));
-    if free_bytes(report).is_some_and(|free| free < NEARLY_FULL) {
-        return Err(remote.cannot(
+    if is_nearly_full(report) {
+        return Err(cannot(
             "finish a launch",
-            &format!("No space left in {}", remote.root),
+            &format!("No space left in {}", connection.root),
         ));
     }
     let mut numbers = report
@@ -99,12 +88,12 @@ pub fn launch(remote: &Remote, launch: &Launch) -> Result<Finished, Fault> {
     let (pid, status) = (numbers.next().flatten(), numbers.next().flatten());
     let exit = match status.map(u32::cast_signed) {
         // A program waits when its output is not collected, so the delay may be the connection's.
-        _ if shell_status.is_none() && remote.stalls() != stalls => {
+        _ if shell_status.is_none() && connection.stalls() != stalls => {
             return Err(Fault::Lost("it froze during a launch".into()));
         }
         _ if shell_status.is_none() => Exit::TimedOut,
         Some(NOT_EXECUTABLE) => return Err(cannot_run()),
-        // All that a shell tells of a signal.
+        // A shell reports a signal only as 128 plus its number.
         Some(status @ 129..=192) => Exit::Signal(status - 128),
         Some(status) => Exit::Code(status),
         None => {
@@ -126,14 +115,9 @@ pub fn launch(remote: &Remote, launch: &Launch) -> Result<Finished, Fault> {
 
 /// The script leaves the start time, the pid and the status in `notes`, out of reach of whatever
 /// the program prints. A watcher kills the process group as soon as we write to it or hang up.
-fn script(remote: &Remote, launch: &Launch, notes: &str) -> String {
-    let variables = launch
-        .env
-        .iter()
-        .map(|(name, value)| (name.as_str(), value))
-        .chain([(MARK, &remote.root)]);
-    let variables: Vec<_> = variables
-        .map(|(name, value)| quote(&format!("{name}={value}")))
+fn script(connection: &Connection, launch: &Launch, notes: &str) -> String {
+    let exports: String = (launch.env.iter())
+        .map(|(name, value)| format!("export {}; ", quote(&format!("{name}={value}"))))
         .collect();
     let words: Vec<_> = std::iter::once(&launch.program)
         .chain(&launch.args)
@@ -145,8 +129,8 @@ fn script(remote: &Remote, launch: &Launch, notes: &str) -> String {
         .map(|mask| format!("taskset {}", quote(mask)))
         .unwrap_or_default();
     let inner = format!(
-        "echo \"$(date +%s) $$\" >{notes} || exit; export {}; exec {pinned} \"$@\"",
-        variables.join(" ")
+        "echo \"$(date +%s) $$\" >{notes} || exit; {exports}{}; exec {pinned} \"$@\"",
+        connection.mark_processes()
     );
     format!(
         "cd {cwd} || exit 1
@@ -171,16 +155,16 @@ fn script(remote: &Remote, launch: &Launch, notes: &str) -> String {
 
 /// Copies the program's output, and gives its shell's status, or `None` if we stopped it at its deadline.
 fn follow(
-    remote: &Remote,
+    connection: &Connection,
     mut session: Session,
     launch: &Launch,
     (mut stdout, mut log): (File, File),
 ) -> Result<Option<i32>, Fault> {
-    let unwritable = |error| Fault::on_host(format_args!("write {}", launch.log.display()), error);
+    let unwritable = |error| launch.cannot_write_log(error);
     let began = Instant::now();
     let mut stopped = false;
-    while began.elapsed().saturating_sub(launch.timeout) < LAST_WORDS {
-        remote.check_alive()?;
+    while began.elapsed().saturating_sub(launch.timeout) < OUTPUT_GRACE {
+        connection.check_alive()?;
         match session.next(TICK) {
             Ok(Some(Event::Stdout(bytes))) => stdout.write_all(&bytes).map_err(unwritable)?,
             Ok(Some(Event::Stderr(bytes))) => log.write_all(&bytes).map_err(unwritable)?,
@@ -191,7 +175,7 @@ fn follow(
             Ok(None) => {}
         }
         if !stopped && began.elapsed() >= launch.timeout {
-            session.say("stop");
+            session.send_line("stop");
             stopped = true;
         }
     }

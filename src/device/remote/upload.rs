@@ -1,8 +1,8 @@
 //! Sends a file, and proves that it arrived.
 //!
-//! Hashing with SHA-256 on a phone can take seven times as long as the push. So the proof has two
-//! links: here, the very bytes that are sent have the expected SHA-256; there, the file read back
-//! has their length and CRC, by POSIX `cksum`, which follows the file as it grows.
+//! SHA-256 on a phone can take seven times as long as the push. So the proof has two parts. Here,
+//! the file has the expected SHA-256 and is not touched while it is sent. There, POSIX `cksum`
+//! reads the file back as it grows, and must find the length and the CRC of what was sent.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -11,32 +11,26 @@ use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::time::Instant;
 
 use crc_fast::CrcAlgorithm;
-use sha2::{Digest, Sha256};
 
-use super::remote::{COMMAND_LIMIT, Remote};
-use super::{HostFile, StageEvent};
+use super::connection::{COMMAND_LIMIT, Connection, cannot, expect_success};
+use crate::device::place::{StageEvent, changed_on_host};
+use crate::plan::HostFile;
+use crate::runtime::digest::{FileStamp, sha256_of};
 use crate::transport::{Fault, TICK, quote};
 
 /// The device's check moves on after every so many bytes.
-const STRIDE: u64 = 8 << 20;
-
-/// What was read from the source.
-pub struct Sent {
-    sha256: String,
-    /// As `cksum` prints it: the CRC and the length.
-    cksum: String,
-}
+const CHECK_EVERY: u64 = 8 << 20;
 
 enum Progress {
     Read(u64),
     Unreadable(io::Error),
-    Ended(Result<Sent, Fault>),
+    /// With the `cksum` of what was sent.
+    Ended(Result<String, Fault>),
 }
 
 struct Meter<R> {
     source: R,
     length: u64,
-    sha256: Sha256,
     crc: crc_fast::Digest,
     progress: Sender<Progress>,
 }
@@ -47,7 +41,6 @@ impl<R: Read> Read for Meter<R> {
             let _ = self.progress.send(Progress::Unreadable(error));
             io::ErrorKind::Other
         })?;
-        self.sha256.update(&buffer[..count]);
         self.crc.update(&buffer[..count]);
         let before = self.length;
         self.length += count as u64;
@@ -67,108 +60,118 @@ impl<R> Meter<R> {
         Self {
             source,
             length: 0,
-            sha256: Sha256::new(),
             crc,
             progress,
         }
     }
 
-    fn total(mut self) -> Sent {
+    /// As `cksum` prints it: the CRC and the length.
+    fn cksum(mut self) -> String {
         // POSIX appends the length, lowest byte first, without leading zeros.
         let significant = 8 - self.length.leading_zeros() as usize / 8;
         self.crc.update(&self.length.to_le_bytes()[..significant]);
-        Sent {
-            sha256: hex::encode(self.sha256.finalize()),
-            cksum: format!("{} {}", self.crc.finalize(), self.length),
-        }
+        format!("{} {}", self.crc.finalize(), self.length)
     }
 }
 
+/// Writes a small file.
+pub fn write(connection: &Connection, contents: &[u8], path: &str) -> Result<(), Fault> {
+    send(
+        connection,
+        io::Cursor::new(contents.to_vec()),
+        path,
+        &mut |_| (),
+    )
+    .map(drop)
+}
+
 /// A push cannot be interrupted, so it runs on a thread that can be left behind.
-pub fn send(
-    remote: &Remote,
+fn send(
+    connection: &Connection,
     source: impl Read + Send + 'static,
     path: &str,
     on_progress: &mut dyn FnMut(u64),
-) -> Result<Sent, Fault> {
-    remote.check_alive()?;
-    let (progress, news) = channel();
-    let (transport, target) = (Arc::clone(&remote.transport), path.to_owned());
+) -> Result<String, Fault> {
+    connection.check_alive()?;
+    let (progress, updates) = channel();
+    let (transport, target) = (Arc::clone(&connection.transport), path.to_owned());
     std::thread::spawn(move || {
         let mut meter = Meter::new(source, progress.clone());
         let pushed = transport.push(&mut meter, &target);
-        let _ = progress.send(Progress::Ended(pushed.map(|()| meter.total())));
+        let _ = progress.send(Progress::Ended(pushed.map(|()| meter.cksum())));
     });
-    let mut last_news = Instant::now();
+    let mut last_update = Instant::now();
     loop {
-        match news.recv_timeout(TICK) {
+        match updates.recv_timeout(TICK) {
             Ok(Progress::Read(length)) => {
-                last_news = Instant::now();
+                last_update = Instant::now();
                 on_progress(length);
             }
             Ok(Progress::Unreadable(error)) => {
                 return Err(Fault::on_host("read a file to push", error));
             }
             Ok(Progress::Ended(Err(Fault::Unusable(reason)))) => {
-                return Err(remote.cannot("push a file", &reason));
+                return Err(cannot("push a file", &reason));
             }
             Ok(Progress::Ended(sent)) => return sent,
-            Err(RecvTimeoutError::Timeout) if last_news.elapsed() < COMMAND_LIMIT => {}
+            Err(RecvTimeoutError::Timeout) if last_update.elapsed() < COMMAND_LIMIT => {}
             Err(_) => return Err(Fault::Lost("a push stalled".into())),
         }
-        remote.check_alive()?;
+        connection.check_alive()?;
     }
 }
 
-/// Pushes the payload to `path`, which must not exist, and returns its verified `cksum`.
+/// Pushes the file to `path`, which must not exist, and returns its verified `cksum`.
 pub fn send_verified(
-    remote: &Remote,
-    payload: &HostFile,
+    connection: &Connection,
+    file: &HostFile,
     total: u64,
     path: &str,
     report: &mut dyn FnMut(StageEvent),
 ) -> Result<String, Fault> {
-    let file = File::open(&payload.path)
-        .map_err(|error| Fault::on_host(format_args!("read {}", payload.path.display()), error))?;
-    let mut checker = remote.start(&format!(
+    let open = || {
+        let source = File::open(&file.path).ok()?;
+        let stamp = FileStamp::from(&source.metadata().ok()?);
+        (sha256_of(&file.path).ok()? == file.sha256).then_some((source, stamp))
+    };
+    let (source, stamp) = open().ok_or_else(|| changed_on_host(file))?;
+    let mut checker = connection.start(&format!(
         "while read -r next && [ \"$next\" = more ] && [ ! -e {0} ]; do :; done
         {{ while cat <&3 && [ \"$next\" = more ]; do read -r next; done; }} 3<{0} | cksum",
         quote(path)
     ))?;
     let mut pushing = |sent| {
         report(StageEvent::Pushing {
-            name: payload.name.clone(),
+            name: file.name.clone(),
             sent,
             total,
         })
     };
     pushing(0);
     let mut checked = 0;
-    let sent = send(remote, file, path, &mut |length| {
+    let sent = send(connection, source, path, &mut |length| {
         pushing(length);
-        if length - checked >= STRIDE {
+        if length - checked >= CHECK_EVERY {
             checked = length;
-            checker.say("more");
+            checker.send_line("more");
         }
     })?;
-    checker.say("end");
-    if sent.sha256 != payload.sha256 {
-        return Err(Fault::Unusable(format!(
-            "{} changed while bench was running; run again",
-            payload.path.display()
-        )));
+    checker.send_line("end");
+    if FileStamp::of(&file.path).ok() != Some(stamp) {
+        let reason = format!("{} changed while it was pushed", file.name);
+        return Err(Fault::Disturbed(reason));
     }
-    let arrived = remote.succeeded(
+    let arrived = expect_success(
         "verify a file",
-        checker.finish(COMMAND_LIMIT, &|| remote.check_alive())?,
+        checker.finish(COMMAND_LIMIT, &|| connection.check_alive())?,
     )?;
-    if !arrived.split_whitespace().eq(sent.cksum.split(' ')) {
+    if !arrived.split_whitespace().eq(sent.split(' ')) {
         return Err(Fault::Lost(format!(
             "{} arrived damaged; try another cable",
-            payload.name
+            file.name
         )));
     }
-    Ok(sent.cksum)
+    Ok(sent)
 }
 
 #[cfg(test)]
@@ -191,7 +194,7 @@ mod tests {
             let mut meter = Meter::new(&bytes[..], channel().0);
             io::copy(&mut meter, &mut io::sink()).unwrap();
             assert_eq!(
-                meter.total().cksum,
+                meter.cksum(),
                 String::from_utf8_lossy(&theirs.stdout).trim()
             );
         }

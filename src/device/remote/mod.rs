@@ -1,0 +1,208 @@
+//! A device at the end of a transport.
+
+mod cache;
+mod connection;
+mod inventory;
+mod launch;
+mod lease;
+mod logcat;
+mod upload;
+
+use std::io::Write;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::identity::Identity;
+use super::place::{Finished, Launch, Place, StageEvent, folder_name};
+use super::sensors;
+use crate::plan::HostFile;
+use crate::plan::profile::Profile;
+use crate::transport::{Cancel, Event, Fault, Output, ReversedPort, Transport, quote};
+use cache::Cache;
+use connection::{COMMAND_LIMIT, Connection, expect_success};
+
+const NO_SUCH_FILE: i32 = 66;
+/// When `dumpsys` has hung twice in a row, it is left out of the readings for this long.
+const SKIP_HUNG_SERVICES_FOR: Duration = Duration::from_secs(60);
+
+pub struct Remote {
+    connection: Connection,
+    cache: Mutex<Cache>,
+    /// When each of the latest readings hung, until one succeeds.
+    hung_readings: Mutex<Vec<Instant>>,
+}
+
+/// Our folder on the device.
+pub fn root(profile: &Profile, identity: &Identity) -> String {
+    let known = |key| identity.properties.get(key);
+    let usual = || match known("bench.android_tmp") {
+        Some(folder) => folder.to_owned(),
+        None => format!(
+            "{}/.cache",
+            known("bench.home")
+                .unwrap_or("/var/tmp")
+                .trim_end_matches('/')
+        ),
+    };
+    format!(
+        "{}/bench-lab",
+        profile
+            .work_dir
+            .clone()
+            .unwrap_or_else(usual)
+            .trim_end_matches('/')
+    )
+}
+
+impl Remote {
+    pub fn open(
+        transport: Arc<dyn Transport>,
+        profile: &Profile,
+        identity: &Identity,
+        cancel: &Cancel,
+        waiting: &mut dyn FnMut(),
+    ) -> Result<Self, Fault> {
+        let (os, root) = (identity.platform.os, root(profile, identity));
+        Ok(Self {
+            connection: Connection::open(transport, os, root, cancel, waiting)?,
+            cache: Mutex::new(Cache::new((profile.cache_limit_gb * 1e9) as u64)),
+            hung_readings: Mutex::default(),
+        })
+    }
+
+    fn cache(&self) -> MutexGuard<'_, Cache> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The output of `prelude` and then the sensors. A sensor that hangs is left out.
+    fn read_sensors_after(&self, prelude: &str) -> Result<String, Fault> {
+        let connection = &self.connection;
+        let mut hung = (self.hung_readings.lock()).unwrap_or_else(PoisonError::into_inner);
+        let skips_services =
+            matches!(hung[..], [.., _, last] if last.elapsed() < SKIP_HUNG_SERVICES_FOR);
+        let script = format!(
+            "{}\n{prelude}\n{}",
+            connection.mark_processes(),
+            if skips_services {
+                sensors::cpu_limits_script()
+            } else {
+                sensors::script()
+            }
+        );
+        loop {
+            let stalls = connection.stalls();
+            let session = connection.start(&script)?;
+            let reading = sensors::collect(&session, &|| connection.check_alive())?;
+            match reading.is_complete {
+                // The whole device was frozen, which says nothing about its sensors.
+                false if connection.stalls() != stalls => continue,
+                false => hung.push(Instant::now()),
+                true if !skips_services => hung.clear(),
+                true => {}
+            }
+            return Ok(reading.text);
+        }
+    }
+}
+
+impl Place for Remote {
+    fn stage(
+        &self,
+        groups: &[&[HostFile]],
+        report: &mut dyn FnMut(StageEvent),
+    ) -> Result<Vec<String>, Fault> {
+        let work = &self.connection.work;
+        let folder_of = |group: &&[HostFile]| format!("{work}/in/{}", folder_name(group));
+        let folders: Vec<_> = groups.iter().map(folder_of).collect();
+        let mut links = Vec::new();
+        for (&group, folder) in groups.iter().zip(&folders) {
+            let link = |file: &HostFile| (file.clone(), format!("{folder}/{}", file.name));
+            links.extend(group.iter().map(link));
+        }
+        self.cache().stage(&self.connection, links, report)?;
+        Ok(folders)
+    }
+
+    fn changed_file(&self) -> Result<Option<String>, Fault> {
+        self.cache().changed_file(&self.connection)
+    }
+
+    fn release(&self) {
+        self.cache().release();
+        // If the device is lost, its next use says so.
+        let _ = self.remove(&format!("{}/out", self.connection.work));
+    }
+
+    fn scratch(&self, name: &str) -> Result<String, Fault> {
+        let folder = format!("{}/out/{name}", self.connection.work);
+        self.shell(
+            "make a folder",
+            &format!("rm -rf {0} && mkdir -p {0}", quote(&folder)),
+        )?;
+        Ok(folder)
+    }
+
+    fn write(&self, remote: &str, contents: &[u8]) -> Result<(), Fault> {
+        upload::write(&self.connection, contents, remote)
+    }
+
+    fn fetch(&self, remote: &str, local: &Path) -> Result<bool, Fault> {
+        let session = self.connection.start(&format!(
+            "[ -f {0} ] || exit {NO_SUCH_FILE}; cat {0}",
+            quote(remote)
+        ))?;
+        let unwritable = |error| Fault::on_host(format_args!("write {}", local.display()), error);
+        let mut copy =
+            tempfile::NamedTempFile::new_in(local.parent().unwrap_or(local)).map_err(unwritable)?;
+        let mut stderr = String::new();
+        loop {
+            match session.wait(COMMAND_LIMIT, &|| self.connection.check_alive())? {
+                Event::Stdout(bytes) => copy.write_all(&bytes).map_err(unwritable)?,
+                Event::Stderr(bytes) => stderr.push_str(&String::from_utf8_lossy(&bytes)),
+                Event::Exit(NO_SUCH_FILE) => return Ok(false),
+                Event::Exit(status) => {
+                    expect_success(
+                        &format!("read {remote}"),
+                        Output {
+                            status,
+                            stderr,
+                            ..Output::default()
+                        },
+                    )?;
+                    return copy
+                        .persist(local)
+                        .map(|_| true)
+                        .map_err(|failure| unwritable(failure.error));
+                }
+            }
+        }
+    }
+
+    fn remove(&self, remote: &str) -> Result<(), Fault> {
+        self.shell("remove a file", &format!("rm -rf {}", quote(remote)))
+            .map(drop)
+    }
+
+    fn launch(&self, launch: &Launch) -> Result<Finished, Fault> {
+        launch::launch(&self.connection, launch, &|prelude| {
+            self.read_sensors_after(prelude).ok()
+        })
+    }
+
+    fn shell(&self, doing: &str, script: &str) -> Result<String, Fault> {
+        self.connection.run(doing, script)
+    }
+
+    fn reverse_port(&self, port: u16) -> Result<ReversedPort, Fault> {
+        self.connection.transport.reverse_port(port)
+    }
+
+    fn read_sensors(&self) -> Result<String, Fault> {
+        self.read_sensors_after("")
+    }
+
+    fn wait_until_back(&self, limit: Duration) -> Result<(), Fault> {
+        self.connection.wait_until_back(limit)
+    }
+}
