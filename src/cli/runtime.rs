@@ -41,7 +41,7 @@ enum Action {
         #[arg(long)]
         target: Option<Target>,
     },
-    /// Put a litert-lm-api wheel or its library into the cache; with --target, a released bench-runner
+    /// Put a litert-lm-api or onnxruntime wheel or its library into the cache; with --target, a released bench-runner
     Add {
         file: PathBuf,
         /// The platform that the bench-runner was built for
@@ -107,14 +107,14 @@ fn list(as_json: bool) -> String {
     if as_json {
         let object = |build: &builds::Build| {
             let path = library::is_cached(build).then(|| build.path().display().to_string());
-            json!({"version": build.version, "platform": build.platform, "sha256": build.library_sha256, "path": path, "runner": has_runner(build)})
+            json!({"package": build.package(), "version": build.version, "platform": build.platform, "sha256": build.library_sha256, "path": path, "runner": has_runner(build)})
         };
         return format!("{:#}", builds::all().iter().map(object).collect::<Value>());
     }
-    let row = |cells: [&str; 4]| {
+    let row = |cells: [&str; 5]| {
         format!(
-            "{:<9}{:<16}{:<13}{}",
-            cells[0], cells[1], cells[2], cells[3]
+            "{:<15}{:<9}{:<16}{:<13}{}",
+            cells[0], cells[1], cells[2], cells[3], cells[4]
         )
     };
     let rows = builds::all().iter().map(|build| {
@@ -124,6 +124,7 @@ fn list(as_json: bool) -> String {
             "not fetched"
         };
         row([
+            build.package(),
             &build.version,
             &build.platform,
             library,
@@ -134,9 +135,15 @@ fn list(as_json: bool) -> String {
             },
         ])
     });
-    [row(["Version", "Platform", "Library", "Built-in runner"])]
-        .into_iter()
-        .chain(rows)
-        .collect::<Vec<_>>()
-        .join("\n")
+    [row([
+        "Package",
+        "Version",
+        "Platform",
+        "Library",
+        "Built-in runner",
+    ])]
+    .into_iter()
+    .chain(rows)
+    .collect::<Vec<_>>()
+    .join("\n")
 }

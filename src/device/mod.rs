@@ -130,13 +130,11 @@ impl Device {
     }
 
     /// The output of a short script that must succeed. `doing` completes the sentence "cannot …".
-    #[allow(dead_code)]
     pub fn shell(&self, doing: &str, script: &str) -> Result<String, Fault> {
         self.named(self.place.shell(doing, script))
     }
 
     /// Lets the device reach this computer's `port` under the same number on its own loopback address.
-    #[allow(dead_code)]
     pub fn reverse_port(&self, port: u16) -> Result<ReversedPort, Fault> {
         self.named(self.place.reverse_port(port))
     }

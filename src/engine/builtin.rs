@@ -1,14 +1,16 @@
-//! Our own runner, around Google's library.
+//! Our own runner, around a runtime's library.
 
 use anyhow::Result;
 
 use super::npu::Npu;
+use super::onnxruntime::{self, Library};
 use super::{Capabilities, Capture, Engine, Invocation, Need, Request};
+use crate::model::Format;
 use crate::parse::{self, Reading};
 use crate::plan::HostFile;
 use crate::record::{Accelerator, EngineInfo, Precision, Runtime};
 use crate::runner::wire::{Backend, Family, Job, START_WORD};
-use crate::runtime::{digest, library};
+use crate::runtime::{builds, digest, library};
 use crate::transport::Fault;
 
 pub const NAME: &str = "builtin";
@@ -17,36 +19,40 @@ const PROGRAM: &str = "bench-runner";
 pub struct Builtin {
     info: EngineInfo,
     files: Vec<HostFile>,
-    library_name: &'static str,
+    library_name: String,
     npu: Option<Npu>,
 }
 
 impl Builtin {
     pub fn prepare(need: &Need, npu: Option<Npu>) -> Result<Self> {
-        let (platform, version) = (need.device.platform.to_string(), need.cell.runtime_version);
         let program = super::obtain_runner::runner(need)?;
-        let what = format!("runtime {version} for {platform}");
-        let build = library::fetch(
+        let runtime = match need.cell.subject.model.format() {
+            Format::Litertlm => Runtime::LitertLm,
+            Format::Onnx => Runtime::Onnxruntime,
+            _ => Runtime::Litert,
+        };
+        let Library {
+            file,
+            beside,
             version,
-            &platform,
-            need.cancel,
-            &mut |received, expected| (need.progress)(&what, received, expected),
-        )?;
+        } = match runtime {
+            Runtime::Onnxruntime => match onnxruntime::own_library(need)? {
+                Some(own) => own,
+                None => pinned_library(need, builds::versions_of(Family::OnnxRuntime)[0])?,
+            },
+            _ => pinned_library(need, need.cell.runtime_version)?,
+        };
         let sha256 = digest::sha256_of(&program)?;
         let info = EngineInfo {
             name: NAME.to_owned(),
             sha256: Some(sha256.clone()),
-            runtime: if need.cell.subject.is_language_model() {
-                Runtime::LitertLm
-            } else {
-                Runtime::Litert
-            },
-            runtime_version: build.version.clone(),
-            runtime_sha256: Some(build.library_sha256.clone()),
+            runtime,
+            runtime_version: version,
+            runtime_sha256: Some(file.sha256.clone()),
             vendor_sdk: npu.as_ref().map(|npu| npu.vendor_sdk.clone()),
             browser: None,
         };
-        let library_name = build.library_name();
+        let library_name = file.name.clone();
         let mut files = vec![
             HostFile {
                 path: program,
@@ -54,13 +60,9 @@ impl Builtin {
                 name: PROGRAM.to_owned(),
                 executable: true,
             },
-            HostFile {
-                path: build.path(),
-                sha256: build.library_sha256.clone(),
-                name: library_name.to_owned(),
-                executable: false,
-            },
+            file,
         ];
+        files.extend(beside);
         files.extend(npu.iter().flat_map(|npu| npu.files.clone()));
         Ok(Self {
             npu,
@@ -81,43 +83,25 @@ impl Engine for Builtin {
     }
 
     fn capabilities(&self) -> Capabilities {
+        let is_onnx = self.info.runtime == Runtime::Onnxruntime;
         Capabilities {
             outputs: true,
             inputs: true,
-            profile: true,
+            profile: !is_onnx,
             sustained: true,
-            caches: true,
+            caches: !is_onnx,
+            placement_launch: is_onnx,
             ..Capabilities::default()
         }
     }
 
     fn invocation(&self, request: &Request) -> Result<Invocation> {
-        let Request {
-            conditions,
-            engine_dir,
-            scratch,
-            ..
-        } = request;
-        let job = Job {
-            family: Family::Litert,
-            library: format!("{engine_dir}/{}", self.library_name),
-            model: request.model.to_owned(),
-            report: format!("{scratch}/report.json"),
-            backend: match conditions.accelerator {
-                Accelerator::Cpu => Backend::Cpu,
-                Accelerator::Gpu => Backend::Gpu,
-                _ => Backend::Npu,
-            },
-            threads: conditions.threads,
-            fp32: conditions
-                .precision
-                .map(|precision| precision == Precision::Fp32),
-            cache_dir: request.cache_dir.map(String::from),
-            npu_library_dir: (conditions.accelerator == Accelerator::Npu)
-                .then(|| engine_dir.to_string()),
-            effort: request.effort,
-            task: request.task.clone(),
-        };
+        let (engine_dir, scratch) = (request.engine_dir, request.scratch);
+        let job = job(
+            request,
+            self.info.runtime,
+            format!("{engine_dir}/{}", self.library_name),
+        );
         let job_file = format!("{scratch}/job.json");
         let mut invocation = Invocation {
             program: format!("{engine_dir}/{PROGRAM}"),
@@ -133,11 +117,60 @@ impl Engine for Builtin {
     }
 
     fn read(&self, capture: &Capture) -> Result<Reading> {
-        let report = capture.result.map(std::fs::read).transpose()?;
-        let log = std::fs::read(capture.log)?;
-        let mut reading = parse::builtin::read(&log, report.as_deref(), capture.exit)
-            .map_err(|error| Fault::Unusable(error.to_string()))?;
-        reading.facts.runtime = Some(self.info.runtime);
-        Ok(reading)
+        read(capture, self.info.runtime)
     }
+}
+
+fn pinned_library(need: &Need, version: &str) -> Result<Library> {
+    let platform = need.device.platform.to_string();
+    let what = format!("runtime {version} for {platform}");
+    let progress = &mut |received, expected| (need.progress)(&what, received, expected);
+    let build = library::fetch(version, &platform, need.cancel, progress)?;
+    Ok(Library {
+        file: HostFile::of(&build.path())?,
+        beside: Vec::new(),
+        version: build.version.clone(),
+    })
+}
+
+/// The browser engine's page takes the same job, and gives the same report.
+pub fn job(request: &Request, runtime: Runtime, library: String) -> Job {
+    let Request {
+        conditions,
+        engine_dir,
+        scratch,
+        ..
+    } = request;
+    Job {
+        family: match runtime.native() {
+            Runtime::Onnxruntime => Family::OnnxRuntime,
+            _ => Family::Litert,
+        },
+        library,
+        model: request.model.to_owned(),
+        report: format!("{scratch}/report.json"),
+        backend: match conditions.accelerator {
+            Accelerator::Cpu => Backend::Cpu,
+            Accelerator::Gpu => Backend::Gpu,
+            _ => Backend::Npu,
+        },
+        threads: conditions.threads,
+        fp32: conditions
+            .precision
+            .map(|precision| precision == Precision::Fp32),
+        cache_dir: request.cache_dir.map(String::from),
+        npu_library_dir: (conditions.accelerator == Accelerator::Npu)
+            .then(|| engine_dir.to_string()),
+        effort: request.effort,
+        task: request.task.clone(),
+    }
+}
+
+pub fn read(capture: &Capture, runtime: Runtime) -> Result<Reading> {
+    let report = capture.result.map(std::fs::read).transpose()?;
+    let log = std::fs::read(capture.log)?;
+    let mut reading = parse::builtin::read(&log, report.as_deref(), capture.exit)
+        .map_err(|error| Fault::Unusable(error.to_string()))?;
+    reading.facts.runtime = Some(runtime.native());
+    Ok(reading)
 }

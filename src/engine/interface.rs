@@ -79,7 +79,6 @@ pub struct Request<'a> {
     /// The inputs or prompts, and where the outputs go.
     pub task: Task,
     /// This is the launch that [`Capabilities::placement_launch`] asks for.
-    #[allow(dead_code)]
     pub logs_placement: bool,
 }
 

@@ -1,6 +1,7 @@
 //! The programs that run a model. Each has a file that gives the files it needs, its command line,
 //! and how to read its results.
 
+mod browser;
 mod builtin;
 mod choice;
 mod flags;
@@ -13,9 +14,10 @@ mod lm_main;
 mod npu;
 mod obtain;
 mod obtain_runner;
+mod onnxruntime;
 mod tflite_benchmark;
 
-pub use choice::{check, choose};
+pub use choice::{check, choose, lacks};
 pub use interface::{Capabilities, Capture, Engine, Invocation, Need, Request};
 pub use npu::Npu;
 pub use obtain_runner::LOST_WITHOUT_RUNNER;

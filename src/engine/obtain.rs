@@ -108,7 +108,7 @@ pub fn obtain(spec: &Spec, need: &Need) -> Result<Obtained> {
 }
 
 /// A download is pinned by `sha256`, or else by what it first was.
-fn bring(reference: &str, sha256: Option<&str>, need: &Need) -> Result<HostFile> {
+pub fn bring(reference: &str, sha256: Option<&str>, need: &Need) -> Result<HostFile> {
     let path = if reference.contains("://") {
         let what = remote::public(reference);
         remote::fetch(reference, sha256, need.cancel, &mut |received, expected| {
@@ -142,7 +142,7 @@ fn those_there(urls: impl Iterator<Item = String>, need: &Need) -> Result<Vec<Ho
     fault.filter(|_| files.is_empty()).map_or(Ok(files), Err)
 }
 
-fn libraries_in(reference: &str, need: &Need) -> Result<Vec<HostFile>> {
+pub fn libraries_in(reference: &str, need: &Need) -> Result<Vec<HostFile>> {
     if !Path::new(reference).is_dir() {
         return Ok(vec![bring(reference, None, need)?]);
     }

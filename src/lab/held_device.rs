@@ -89,7 +89,7 @@ impl<'a> HeldDevice<'a> {
             build_progress: &|step| self.emit(Event::BuildingRunner { step }),
             note: &|text| self.emit(Event::Note { cell, text }),
         };
-        self.retry_on_disconnect(|| engine::choose(&need))
+        self.retry_on_disconnect(|| engine::choose(&need, &self.device))
     }
 
     /// A path on this computer that nothing uses yet.

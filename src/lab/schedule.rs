@@ -68,7 +68,8 @@ fn measure_missing(lab: &Lab, plan: &DevicePlan, outcomes: &mut [Vec<CellOutcome
     let mut pending = Vec::new();
     for (position, cell) in plan.cells.iter().enumerate() {
         let lack = held.device.identity().lacks(cell.conditions.accelerator);
-        match lack.filter(|_| !cell.is_insisted) {
+        let runtime_lacks = crate::engine::lacks(cell, &plan.profile).map(String::from);
+        match runtime_lacks.or(lack.filter(|_| !cell.is_insisted)) {
             _ if !outcomes[position].is_empty() => {}
             Some(reason) => outcomes[position].push(CellOutcome::LeftOut(reason)),
             None => pending.push((position, cell)),

@@ -25,6 +25,7 @@ mod saved;
 mod setup;
 mod trouble;
 
+mod browser;
 pub mod builtin;
 pub mod getprop;
 pub mod health;

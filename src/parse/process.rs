@@ -2,9 +2,9 @@
 
 use super::message::Message;
 use super::{
-    Claim, Facts, LogError, Program, benchmark_model, delegation, ending, litert_benchmark,
-    lm_command, lm_report, lm_textproto, onnxruntime, op_profile, refusals, run_model, setup,
-    trouble,
+    Claim, Facts, LogError, Program, benchmark_model, browser, delegation, ending,
+    litert_benchmark, lm_command, lm_report, lm_textproto, onnxruntime, op_profile, refusals,
+    run_model, setup, trouble,
 };
 
 /// The largest real model has about a thousand distinct placement lines, and a dozen lists.
@@ -27,6 +27,7 @@ pub struct Process {
     benchmark_model: benchmark_model::Reader,
     op_profile: op_profile::Reader,
     onnxruntime: onnxruntime::Reader,
+    browser: browser::Reader,
     trouble: trouble::Reader,
 }
 
@@ -78,6 +79,7 @@ impl Process {
             .or_else(|| run_model::read(message, facts))
             .or_else(|| self.op_profile.read(message, facts))
             .or_else(|| self.onnxruntime.read(message, &mut self.refusals, facts))
+            .or_else(|| self.browser.read(message, facts))
             .or_else(|| self.trouble.read(message, facts))
             .or_else(|| ending::read(message, facts).and(None))
     }
@@ -155,6 +157,7 @@ impl Process {
         self.lm_textproto.finish(&mut facts);
         self.benchmark_model.finish(&mut facts);
         self.op_profile.finish(&mut facts);
+        self.browser.finish(&mut facts);
         facts.runtime = facts.program.and_then(Program::runtime).or(facts.runtime);
         if facts.has_timings() || facts.profile.is_some() {
             facts.produced_output.get_or_insert(true);

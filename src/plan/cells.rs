@@ -8,12 +8,14 @@ use anyhow::{Result, bail, ensure};
 
 use super::options::Options;
 use super::profile::Profile;
+use super::programs::{ONNX_RUNTIME, ProgramSource};
 use super::sides::{self, Download, Side};
 use super::subject::Subject;
 use super::suite::{self, ModelEntry, Suite};
 use super::workload;
 use crate::record::{Accelerator, Conditions};
-use crate::runtime::{builds, library};
+use crate::runtime::builds;
+use crate::runtime::library::{self, LocalFileError};
 
 /// What each device is to measure.
 pub struct Plan {
@@ -49,6 +51,7 @@ impl Plan {
     pub fn make(options: &Options, profiles: Vec<Profile>, download: Download) -> Result<Self> {
         let mut suite = suite_for(options)?;
         let version = runtime_version(options, &suite)?;
+        let own_onnx_runtime = own_onnx_runtime(options)?;
         let entries = std::mem::take(&mut suite.models);
         entries.iter().try_for_each(check_budgets)?;
         ensure!(
@@ -59,7 +62,14 @@ impl Plan {
         let groups = sides::of(entries, options, version, download)?;
 
         let mut devices = Vec::new();
-        for (number, profile) in profiles.into_iter().enumerate() {
+        for (number, mut profile) in profiles.into_iter().enumerate() {
+            if let Some(path) = &own_onnx_runtime {
+                let source = ProgramSource {
+                    path: Some(path.display().to_string()),
+                    ..ProgramSource::default()
+                };
+                profile.programs.insert(ONNX_RUNTIME.to_owned(), source);
+            }
             let engines = [&options.engine, &profile.engine, &suite.engine]
                 .into_iter()
                 .find_map(Option::clone);
@@ -136,13 +146,34 @@ fn check_budgets(entry: &ModelEntry) -> Result<()> {
     Ok(())
 }
 
+fn is_onnx_runtime(file: &Path) -> bool {
+    (file.file_name()).is_some_and(|name| name.to_string_lossy().contains(ONNX_RUNTIME))
+}
+
+/// ONNX Runtime's interface is stable, so `--runtime` may name any build of its library.
+fn own_onnx_runtime(options: &Options) -> Result<Option<&Path>> {
+    let file = options
+        .runtime
+        .as_deref()
+        .filter(|file| is_onnx_runtime(file));
+    match file.map(library::add) {
+        Some(Err(LocalFileError::Unknown(_))) => Ok(file),
+        Some(Err(error)) => Err(error.into()),
+        _ => Ok(None),
+    }
+}
+
 fn runtime_version(options: &Options, suite: &Suite) -> Result<&'static str> {
     let asked = options
         .runtime_version
         .as_deref()
         .map(builds::version)
         .transpose()?;
-    if let Some(file) = &options.runtime {
+    if let Some(file) = options
+        .runtime
+        .as_ref()
+        .filter(|file| !is_onnx_runtime(file))
+    {
         let version = library::add(file)?.version.as_str();
         ensure!(
             asked.is_none_or(|asked| asked == version),

@@ -106,7 +106,7 @@ pub struct Options {
     #[arg(long, help_heading = "Workload")]
     pub no_check: bool,
 
-    /// builtin, google, or one of Google's programs by name [default: builtin, where the device can run it]
+    /// builtin, browser, google, or one of Google's programs by name [default: builtin, where the device can run it]
     #[arg(long, value_name = "NAME", help_heading = "Runtime")]
     pub engine: Option<String>,
     /// One of those that `bench runtime` lists [default: the newest]

@@ -5,6 +5,9 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+/// The name of the table in `[programs]` that gives the user's own ONNX Runtime library.
+pub const ONNX_RUNTIME: &str = "onnxruntime";
+
 /// `[programs.<engine>]`. Relative paths start in the working folder.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

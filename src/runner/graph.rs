@@ -100,17 +100,26 @@ fn fill_inputs(session: &dyn Session, task: &GraphTask, sample: u64) -> Result {
                 session.write_text(position, &std::fs::read_to_string(file)?)
             }
             (Element::String, None) => session.write_text(position, seeded::TEXT),
-            (_, Some(file)) => session.write(position, &|bytes| read_sample(file, sample, bytes)),
-            (_, None) => session.write(position, &|bytes| {
-                seeded::fill(bytes, port, position, sample, task.seeding);
-                Ok(())
+            _ => session.write(position, &|bytes| {
+                fill_input(bytes, task, port, position, sample)
             }),
         }?;
     }
     Ok(())
 }
 
-fn read_sample(path: &str, sample: u64, bytes: &mut [u8]) -> Result {
+/// One sample of an input, from its file or else seeded. Browsers get their inputs from here too.
+pub fn fill_input(
+    bytes: &mut [u8],
+    task: &GraphTask,
+    port: &Port,
+    position: usize,
+    sample: u64,
+) -> Result {
+    let Some(path) = (task.inputs.get(&port.name)).and_then(|input| input.file.as_ref()) else {
+        seeded::fill(bytes, port, position, sample, task.seeding);
+        return Ok(());
+    };
     let (file, size) = (File::open(path)?, bytes.len() as u64);
     let serves_all = file.metadata()?.len() == size;
     Ok(file.read_exact_at(bytes, if serves_all { 0 } else { sample * size })?)

@@ -4,13 +4,13 @@
 //! A runtime family is one folder, which implements [`graph::Session`].
 
 mod ffi;
-mod graph;
+pub(crate) mod graph;
 mod journal;
 mod litert;
 mod onnxruntime;
 mod opencl;
 mod process;
-pub(crate) mod seeded;
+mod seeded;
 mod timing;
 #[doc(hidden)]
 pub mod wire;

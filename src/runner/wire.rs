@@ -40,10 +40,11 @@ pub struct Job {
 }
 
 /// The kind of runtime that a job's library holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Family {
     /// LiteRT and LiteRT-LM, which come in one library.
+    #[default]
     Litert,
     OnnxRuntime,
 }

@@ -1,4 +1,4 @@
-//! The builds of Google's runtime that we have pinned.
+//! The builds of each runtime family that we have pinned.
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -6,10 +6,13 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 use super::cache;
+use crate::runner::wire::Family;
 
 /// One version's library for one platform.
 #[derive(Debug, Deserialize)]
 pub struct Build {
+    #[serde(default)]
+    pub family: Family,
     pub version: String,
     /// As a device's platform prints: `android-arm64`.
     pub platform: String,
@@ -32,9 +35,14 @@ pub fn all() -> &'static [Build] {
     &TABLE.builds
 }
 
-/// Newest first; the first is the default.
+/// LiteRT's versions, newest first; the first is the default.
 pub fn versions() -> Vec<&'static str> {
-    let mut versions: Vec<_> = all().iter().map(|build| build.version.as_str()).collect();
+    versions_of(Family::Litert)
+}
+
+pub fn versions_of(family: Family) -> Vec<&'static str> {
+    let builds = all().iter().filter(|build| build.family == family);
+    let mut versions: Vec<_> = builds.map(|build| build.version.as_str()).collect();
     versions.dedup();
     versions
 }
@@ -53,12 +61,29 @@ pub fn version(text: &str) -> Result<&'static str, UntestedVersion> {
 pub struct UntestedVersion(String);
 
 impl Build {
-    pub fn library_name(&self) -> &'static str {
-        if self.platform.starts_with("macos") {
-            "liblitert-lm.dylib"
-        } else {
-            "liblitert-lm.so"
+    /// The wheel's name, for pip.
+    pub fn package(&self) -> &'static str {
+        match self.family {
+            Family::Litert => "litert-lm-api",
+            Family::OnnxRuntime => "onnxruntime",
         }
+    }
+
+    pub fn path_in_wheel(&self) -> String {
+        let version = &self.version;
+        match (self.family, self.platform.starts_with("macos")) {
+            (Family::Litert, false) => "litert_lm/liblitert-lm.so".to_owned(),
+            (Family::Litert, true) => "litert_lm/liblitert-lm.dylib".to_owned(),
+            (Family::OnnxRuntime, false) => format!("onnxruntime/capi/libonnxruntime.so.{version}"),
+            (Family::OnnxRuntime, true) => {
+                format!("onnxruntime/capi/libonnxruntime.{version}.dylib")
+            }
+        }
+    }
+
+    pub fn library_name(&self) -> String {
+        let path = self.path_in_wheel();
+        path.rsplit('/').next().unwrap_or_default().to_owned()
     }
 
     /// Where the library is once it has been fetched.

@@ -38,7 +38,7 @@ pub fn fetch(
         .find(|build| build.version == version && build.platform == platform)
         .ok_or_else(|| {
             Fault::Unusable(format!(
-                "Google publishes no runtime {version} for {platform}"
+                "runtime {version} has no published build for {platform}"
             ))
         })?;
     if !is_cached(build) {
@@ -89,7 +89,7 @@ fn pip_arguments(build: &Build) -> Vec<String> {
     ];
     let chosen = [
         format!("--platform={}", build.wheel_tag),
-        format!("litert-lm-api=={}", build.version),
+        format!("{}=={}", build.package(), build.version),
     ];
     fixed.into_iter().map(String::from).chain(chosen).collect()
 }
@@ -160,10 +160,7 @@ fn largest_wheel(folder: &Path) -> Option<(u64, PathBuf)> {
 
 fn unpack(build: &Build, wheel: &Path) -> io::Result<()> {
     let mut archive = zip::ZipArchive::new(File::open(wheel)?)?;
-    keep(
-        build,
-        &mut archive.by_name(&format!("litert_lm/{}", build.library_name()))?,
-    )
+    keep(build, &mut archive.by_name(&build.path_in_wheel())?)
 }
 
 fn keep(build: &Build, library: &mut dyn Read) -> io::Result<()> {

@@ -1,0 +1,158 @@
+//! Chrome or Chromium on this computer.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use tempfile::TempDir;
+
+use crate::record::BrowserInfo;
+use crate::transport::Fault;
+use crate::transport::local::Tethered;
+
+const PROGRAM_SETTING: &str = "BENCH_BROWSER";
+const FLAGS_SETTING: &str = "BENCH_BROWSER_FLAGS";
+pub const IF_NO_PAGE: &str =
+    "check that it starts by itself, and give any flags that it needs in BENCH_BROWSER_FLAGS";
+const USUAL_PROGRAMS: [&str; 6] = [
+    "google-chrome",
+    "google-chrome-stable",
+    "chromium",
+    "chromium-browser",
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+    "/Applications/Chromium.app/Contents/MacOS/Chromium",
+];
+/// These keep the browser from doing anything else during a measurement.
+const QUIET_FLAGS: [&str; 9] = [
+    "--headless",
+    "--no-first-run",
+    "--no-default-browser-check",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-extensions",
+    "--disable-sync",
+    "--password-store=basic",
+    "--use-mock-keychain",
+];
+/// Alone, this gives a headless browser its software adapter.
+const WEBGPU_FLAG: &str = "--enable-unsafe-webgpu";
+/// With these, a headless browser gets the real GPU or no adapter at all.
+const REAL_GPU_FLAGS: &[&str] = match cfg!(target_os = "linux") {
+    true => &[
+        "--enable-gpu",
+        "--enable-features=Vulkan",
+        "--use-angle=vulkan",
+        "--disable-vulkan-surface",
+    ],
+    false => &["--enable-gpu"],
+};
+
+pub struct Desktop {
+    program: PathBuf,
+    flags: Vec<String>,
+    pub info: BrowserInfo,
+}
+
+/// A running browser. Dropping it ends all its processes, and then removes its profile.
+pub struct Running {
+    process: Tethered,
+    profile: TempDir,
+}
+
+impl Desktop {
+    pub fn find(uses_gpu: bool) -> Result<Self, Fault> {
+        let named = std::env::var_os(PROGRAM_SETTING).filter(|name| !name.is_empty());
+        let programs = match &named {
+            Some(name) => vec![PathBuf::from(name)],
+            None => USUAL_PROGRAMS.map(PathBuf::from).to_vec(),
+        };
+        let found = (programs.into_iter()).find_map(|program| Some((identify(&program)?, program)));
+        let (info, program) = found.ok_or_else(|| {
+            Fault::Unusable(match named {
+                Some(name) => format!("{PROGRAM_SETTING} is {name:?}, which does not start as Chrome or Chromium; set it to the browser's program"),
+                None => format!("no Chrome or Chromium was found; install one (Debian: apt install chromium), or set {PROGRAM_SETTING} to its program"),
+            })
+        })?;
+        let mut flags = QUIET_FLAGS.to_vec();
+        flags.extend(uses_gpu.then_some(WEBGPU_FLAG));
+        // Chrome refuses to run as root with its sandbox on, and containers often run as root.
+        flags.extend(is_root().then_some("--no-sandbox"));
+        let own = shlex::split(&std::env::var(FLAGS_SETTING).unwrap_or_default());
+        let own =
+            own.ok_or_else(|| Fault::Unusable(format!("{FLAGS_SETTING} has an unclosed quote")))?;
+        Ok(Self {
+            program,
+            flags: flags.into_iter().map(String::from).chain(own).collect(),
+            info,
+        })
+    }
+
+    /// Starts the browser with a fresh profile.
+    pub fn open(&self, url: &str, on_real_gpu: bool) -> std::io::Result<Running> {
+        let profile = tempfile::Builder::new()
+            .prefix("bench-browser-")
+            .tempdir()?;
+        let mut command = Command::new(&self.program);
+        command
+            .args(REAL_GPU_FLAGS.iter().filter(|_| on_real_gpu))
+            .args(&self.flags)
+            .arg(format!("--user-data-dir={}", profile.path().display()))
+            .arg(url)
+            // What a killed browser leaves in its temporary folder then goes with the profile.
+            .env("TMPDIR", profile.path())
+            .stdout(Stdio::null())
+            .stderr(File::create(profile.path().join("stderr"))?);
+        let process = Tethered::spawn(&mut command)?;
+        Ok(Running { process, profile })
+    }
+}
+
+impl Running {
+    /// The browser's last message, if it has exited.
+    pub fn exit_message(&self) -> Option<String> {
+        let status = self.process.wait(Duration::ZERO).ok()??;
+        let said = std::fs::read_to_string(self.profile.path().join("stderr")).unwrap_or_default();
+        let mut lines = said.lines().filter(|line| !line.trim().is_empty());
+        let fatal = lines.clone().find(|line| line.contains(":FATAL:"));
+        Some(
+            fatal
+                .or(lines.next_back())
+                .map_or(status.to_string(), String::from),
+        )
+    }
+}
+
+/// Reads `Google Chrome 140.0.7339.80`, or `Chromium 140.0.7339.80 built on Debian`.
+fn identify(program: &Path) -> Option<BrowserInfo> {
+    let output = Command::new(program).arg("--version").output().ok()?;
+    let said = String::from_utf8_lossy(&output.stdout).to_lowercase();
+    let is_version = |word: &&str| {
+        word.split('.')
+            .filter(|part| part.parse::<u32>().is_ok())
+            .count()
+            == 4
+    };
+    let version = said.split_whitespace().find(is_version)?;
+    let name = said[..said.find(version)?]
+        .trim()
+        .trim_start_matches("google ");
+    Some(BrowserInfo {
+        name: name.to_owned(),
+        version: version.to_owned(),
+        headless: true,
+        os: if cfg!(target_os = "macos") {
+            "macOS"
+        } else {
+            "Linux"
+        }
+        .to_owned(),
+    })
+}
+
+fn is_root() -> bool {
+    #[allow(unsafe_code)]
+    // SAFETY: the call has no arguments and cannot fail.
+    let user = unsafe { libc::geteuid() };
+    user == 0
+}

@@ -1,0 +1,151 @@
+//! Serves a [`Site`] on the loopback address, under a path that cannot be guessed.
+
+use std::io::{self, Read, Write};
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::time::Duration;
+
+use serde::Deserialize;
+use tiny_http::{HTTPVersion, Header, Method, Request, Response};
+
+use super::site::{Body, Site};
+
+/// A tab's crash is noticed within about twice this time.
+const LIFELINE_PERIOD: Duration = Duration::from_millis(500);
+
+/// What the page did.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PageEvent {
+    Opened,
+    Done,
+    /// The job failed, and the report says why.
+    Failed,
+    NoWebgpu,
+    /// The tab was in the background for some of the time.
+    Hidden,
+    /// The tab crashed or was closed.
+    Vanished,
+    /// This computer could not read or write one of the launch's files.
+    FileError(String),
+}
+
+/// Serves until it is dropped.
+pub struct Server {
+    pub port: u16,
+    pub events: Receiver<PageEvent>,
+    secret: String,
+    http: Arc<tiny_http::Server>,
+}
+
+impl Server {
+    pub fn start(site: Site) -> io::Result<Self> {
+        let mut random = [0; 16];
+        std::fs::File::open("/dev/urandom")?.read_exact(&mut random)?;
+        let secret = format!("/{}/", hex::encode(random));
+        let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        let port = listener.local_addr()?.port();
+        let http = tiny_http::Server::from_listener(listener, None).map_err(io::Error::other)?;
+        let (http, site, (sender, events)) = (Arc::new(http), Arc::new(site), channel());
+        let (requests, prefix) = (http.clone(), secret.clone());
+        std::thread::spawn(move || {
+            for request in requests.incoming_requests() {
+                let Some(path) = request.url().strip_prefix(&prefix).map(String::from) else {
+                    respond(request, 404, "", Vec::new().into());
+                    continue;
+                };
+                let (site, sender) = (site.clone(), sender.clone());
+                std::thread::spawn(move || handle(request, &path, &site, &sender));
+            }
+        });
+        Ok(Self {
+            port,
+            events,
+            secret,
+            http,
+        })
+    }
+
+    /// WebGPU needs a secure context, and the loopback address is one.
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}{}index.html", self.port, self.secret)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.http.unblock();
+    }
+}
+
+fn handle(mut request: Request, path: &str, site: &Site, events: &Sender<PageEvent>) {
+    let emit = |event| drop(events.send(event));
+    let answer = match (request.method(), path) {
+        (Method::Get, "lifeline") => {
+            emit(PageEvent::Opened);
+            let _ = hold_open(request);
+            return emit(PageEvent::Vanished);
+        }
+        (Method::Post, "end") => serde_json::from_reader(request.as_reader())
+            .map(emit)
+            .map(|()| Some(Vec::new().into()))
+            .map_err(io::Error::from),
+        (Method::Post, _) => site.post(path, request.as_reader()),
+        _ => site.get(path),
+    };
+    match answer {
+        Ok(Some(body)) => respond(request, 200, path, body),
+        Ok(None) => respond(
+            request,
+            404,
+            "",
+            format!("{path} is not served").into_bytes().into(),
+        ),
+        Err(error) => {
+            let is_ours =
+                error.raw_os_error().is_some() && error.kind() != io::ErrorKind::ConnectionReset;
+            if is_ours {
+                emit(PageEvent::FileError(format!("{path}: {error}")));
+            }
+            respond(request, 500, "", error.to_string().into_bytes().into());
+        }
+    }
+}
+
+/// Writes a response that never ends, and fails once the tab has gone. The browser itself holds the
+/// connection, so a tab that is only busy keeps it open.
+fn hold_open(request: Request) -> io::Result<()> {
+    let mut stream = request.into_writer();
+    stream.write_all(b"HTTP/1.0 200 OK\r\nContent-Type: application/octet-stream\r\n\r\n")?;
+    loop {
+        stream.write_all(b".")?;
+        stream.flush()?;
+        std::thread::sleep(LIFELINE_PERIOD);
+    }
+}
+
+fn respond(request: Request, status: u16, path: &str, body: Body) {
+    let content_type = match path.rsplit('.').next() {
+        Some("html") => "text/html",
+        Some("js" | "mjs") => "text/javascript",
+        Some("wasm") => "application/wasm",
+        _ => "application/octet-stream",
+    };
+    let headers = [
+        ("Content-Type", content_type),
+        ("Cache-Control", "no-store"),
+        // An isolated page gets threads, and a clock that is precise to 5 µs.
+        ("Cross-Origin-Opener-Policy", "same-origin"),
+        ("Cross-Origin-Embedder-Policy", "require-corp"),
+    ];
+    let headers =
+        (headers.iter()).filter_map(|(name, value)| Header::from_bytes(*name, *value).ok());
+    let length = Some(body.length as usize);
+    let response = Response::new(status.into(), headers.collect(), body.content, length, None);
+    // HTTP/1.0 closes each connection. tiny_http can leave a new one waiting behind idle ones.
+    let mut stream = request.into_writer();
+    let sent = response.raw_print(&mut stream, HTTPVersion(1, 0), &[], false, None);
+    // A tab that has gone needs no answer.
+    let _ = sent.and_then(|()| stream.flush());
+}
