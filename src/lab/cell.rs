@@ -7,6 +7,7 @@ use super::event::Event;
 use super::held_device::HeldDevice;
 use super::launch::{Cache, LaunchResult, LaunchSpec};
 use super::samples::Samples;
+use super::watch::Watch;
 use super::{caveats, command};
 use crate::audit;
 use crate::engine::Engine;
@@ -99,7 +100,10 @@ impl<'a> CellRun<'a> {
         }
         if is_checked && first.audit.runs {
             let engine = &*self.engine;
+            // The search for a wrong node reads the model between its launches.
+            let watch = Watch::begin([&cell.subject.file])?;
             Checker { held, cell, engine }.check(&mut first)?;
+            watch.check()?;
         }
         self.observe(&first.reading, &mut first.audit);
         if !is_only {

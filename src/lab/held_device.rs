@@ -17,22 +17,22 @@ use crate::record::{Accelerator, Health};
 use crate::transport::Fault;
 
 /// A step that loses the device this often is given up: the model may be what brings it down.
-const MOST_TRIES: u32 = 4;
+const MAX_TRIES: u32 = 4;
 /// A signal that cancels a CI job may reach the runner this long before it reaches us.
 pub const SIGNAL_DELAY: Duration = Duration::from_millis(200);
 const HELP_LIMIT: Duration = Duration::from_secs(60);
 /// The reading after one launch also serves before the next, if that follows within this time.
-const READING_LASTS: Duration = Duration::from_millis(500);
+const MAX_READING_AGE: Duration = Duration::from_millis(500);
 
 pub struct HeldDevice<'a> {
     pub lab: &'a Lab<'a>,
     pub profile: &'a Profile,
     pub device: Device,
     pub heat: HeatMonitor<'a>,
-    /// On this computer: logs and outputs, until they are stored.
+    /// A folder on this computer for logs and outputs, until they are stored.
     captures: tempfile::TempDir,
-    names_given: Cell<u32>,
-    /// What each program said of its flags.
+    files_named: Cell<u32>,
+    /// Each program's help text.
     helps: RefCell<HashMap<String, String>>,
     last_reading: Cell<Option<(Instant, Health)>>,
 }
@@ -45,7 +45,7 @@ pub struct Gone(Fault);
 impl<'a> HeldDevice<'a> {
     pub fn open(lab: &'a Lab, profile: &'a Profile) -> Result<Self> {
         let queued = &mut || lab.listener.on_event(&profile.name, Event::Queued);
-        let mut tries = 1..MOST_TRIES;
+        let mut tries = 1..MAX_TRIES;
         let device = loop {
             match Device::open(profile, &lab.cancel, queued) {
                 Err(Fault::Lost(_)) if tries.next().is_some() => {
@@ -61,7 +61,7 @@ impl<'a> HeldDevice<'a> {
             device,
             heat: HeatMonitor::new(profile),
             captures,
-            names_given: Cell::new(0),
+            files_named: Cell::new(0),
             helps: RefCell::default(),
             last_reading: Cell::default(),
         })
@@ -94,7 +94,7 @@ impl<'a> HeldDevice<'a> {
 
     /// A path on this computer that nothing uses yet.
     pub fn new_file(&self, extension: &str) -> PathBuf {
-        let number = self.names_given.replace(self.names_given.get() + 1);
+        let number = self.files_named.replace(self.files_named.get() + 1);
         self.captures.path().join(format!("{number}.{extension}"))
     }
 
@@ -146,8 +146,8 @@ impl<'a> HeldDevice<'a> {
                 }
                 _ => return Err(error),
             };
-            if tries == MOST_TRIES {
-                return Err(error.context(format!("{what} in each of {MOST_TRIES} tries")));
+            if tries == MAX_TRIES {
+                return Err(error.context(format!("{what} in each of {MAX_TRIES} tries")));
             }
             tries += 1;
         }
@@ -177,7 +177,7 @@ impl<'a> HeldDevice<'a> {
             self.lab.cancel.sleep(nap)
         };
         let read = || match self.last_reading.take() {
-            Some((time, health)) if time.elapsed() < READING_LASTS => Ok(health),
+            Some((time, health)) if time.elapsed() < MAX_READING_AGE => Ok(health),
             _ => self.device.health(),
         };
         self.heat

@@ -10,6 +10,7 @@ use tempfile::TempPath;
 use super::event::Event;
 use super::held_device::{HeldDevice, SIGNAL_DELAY};
 use super::scrub;
+use super::watch::Watch;
 use super::workspace::Workspace;
 use crate::audit;
 use crate::audit::parity::Outputs;
@@ -17,7 +18,7 @@ use crate::device::{Finished, Launch};
 use crate::engine::{Capture, Engine, Invocation, Request};
 use crate::parse::{self, Reading};
 use crate::plan::{Cell, HostFile};
-use crate::record::{Audit, Conditions, Exit, Sample, failure};
+use crate::record::{Audit, Conditions, Exit, FailureClass, Sample};
 use crate::runner::wire::{Effort, GraphTask, Input, LanguageTask, Seeding, Task};
 
 const TRACE_EVERY: Duration = Duration::from_secs(2);
@@ -98,11 +99,19 @@ impl<'a> LaunchSpec<'a> {
     }
 
     pub fn run(&self, held: &HeldDevice) -> Result<LaunchResult> {
-        let attempt = || held.retry_on_disconnect(|| self.attempt(held));
+        let mut is_repeat = false;
+        let mut attempt = || {
+            held.retry_on_disconnect(|| {
+                if std::mem::replace(&mut is_repeat, true) {
+                    self.refill_caches(held)?;
+                }
+                self.attempt(held)
+            })
+        };
         let result = attempt()?;
         // SIGKILL comes from a person, or from a system that is out of memory. Without a log line
         // that says which, the model is blamed only if it is killed again.
-        let is_explained = result.audit.failure_class.as_deref() == Some(failure::OUT_OF_MEMORY);
+        let is_explained = result.audit.failure() == Some(FailureClass::OutOfMemory);
         if result.sample.exit != Some(Exit::Signal(libc::SIGKILL)) || is_explained {
             return Ok(result);
         }
@@ -112,6 +121,21 @@ impl<'a> LaunchSpec<'a> {
             text: "the runner was killed, so the launch is repeated",
         });
         attempt()
+    }
+
+    /// A disturbed launch may have left caches that are half written, or made from another file.
+    fn refill_caches(&self, held: &HeldDevice) -> Result<()> {
+        if let Cache::Filled(path) = self.cache {
+            let refill = LaunchSpec {
+                step: "filling the caches again",
+                effort: Effort::Once,
+                cache: Cache::Empty(path.rsplit('/').next().unwrap_or(path)),
+                is_timed: false,
+                ..*self
+            };
+            refill.attempt(held)?;
+        }
+        Ok(())
     }
 
     fn attempt(&self, held: &HeldDevice) -> Result<LaunchResult> {
@@ -133,6 +157,8 @@ impl<'a> LaunchSpec<'a> {
             .into_iter()
             .chain(self.inputs.values())
             .chain(self.text);
+        let served = data.clone().chain(self.engine.files());
+        let watch = Watch::begin(served.filter(|_| can.files_on_host))?;
         let (engine_dir, staged) = workspace.stage(self.engine.files(), &Vec::from_iter(data))?;
         let help = self.engine.help(&engine_dir);
         let help = help.map(|command| held.help(&command)).transpose()?;
@@ -170,6 +196,7 @@ impl<'a> LaunchSpec<'a> {
         });
         let launch = self.launch(held, &invocation, &scratch);
         let mut finished = held.launch(self.engine, &launch, &request)?;
+        watch.check()?;
         sample.exit = Some(finished.exit);
         sample.trace = std::mem::take(&mut finished.trace);
         if self.is_timed {

@@ -15,6 +15,7 @@ mod run;
 mod samples;
 mod schedule;
 mod scrub;
+mod watch;
 mod workspace;
 
 pub use command::Flag;

@@ -1,5 +1,6 @@
 //! Accidents during a run, and running it again.
 
+mod disturbances;
 mod repeating;
 mod setbacks;
 

@@ -66,9 +66,9 @@ impl Running {
             let kill = format!("kill -s {name} {pid}");
             Ran::of(Command::new("sh").args(["-c", &kill])).status == Some(0)
         };
-        eventually("a runner starts", || {
+        eventually("a runner starts, or bench ends", || {
             let mut pids = processes("__runner").into_iter().map(|(pid, _)| pid);
-            pids.find(is_runner).is_some_and(send)
+            pids.find(is_runner).is_some_and(send) || has(self.child.id(), "status", "State:\tZ")
         });
     }
 
