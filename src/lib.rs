@@ -41,6 +41,10 @@ pub mod record;
 #[cfg(feature = "host")]
 mod report;
 #[cfg(feature = "host")]
+// Until `bench fix` calls it.
+#[allow(dead_code, unused_imports)]
+mod rewrite;
+#[cfg(feature = "host")]
 mod result;
 #[cfg(feature = "host")]
 mod runtime;

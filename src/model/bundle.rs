@@ -24,7 +24,7 @@ pub fn is_bundle(bytes: &[u8]) -> bool {
     bytes.starts_with(b"LITERTLM")
 }
 
-pub fn read(file: Span, contents: &mut Contents) -> Result<(), Problem> {
+pub(super) fn read(file: Span, contents: &mut Contents) -> Result<(), Problem> {
     let [major, minor, patch] = [0, 4, 8].map(|at| file.number::<u32>(MAJOR_VERSION_AT + at));
     let (major, minor, patch) = (major?, minor?, patch?);
     if major != 1 {
@@ -36,19 +36,11 @@ pub fn read(file: Span, contents: &mut Contents) -> Result<(), Problem> {
     let version = format!("{major}.{minor}.{patch}");
     contents.metadata.push(("bundle_version".into(), version));
 
-    let header_end: u64 = file.number(HEADER_END_AT)?;
-    let header = file.part(HEADER_START, header_end.saturating_sub(HEADER_START))?;
-    let root = header.root()?;
+    let root = header_of(file)?;
     if let Some(system) = root.table(0)? {
         contents.metadata.extend(system.each(0, key_and_value)?);
     }
-    let Some(list) = root.table(1)? else {
-        return Ok(());
-    };
-    let sections = list.each(0, Ok)?;
-    if sections.len() > MOST_SECTIONS {
-        return Err(corrupt(list.offset, "it lists implausibly many sections"));
-    }
+    let sections = listed_sections(root)?;
     // All bounds first: a cut-off download should be reported as that, with its true length.
     for section in sections.iter().rev() {
         body_of(file, section)?;
@@ -56,6 +48,45 @@ pub fn read(file: Span, contents: &mut Contents) -> Result<(), Problem> {
     sections
         .into_iter()
         .try_for_each(|section| read_section(file, section, contents))
+}
+
+/// Where a section lies, for a writer that moves it.
+pub struct Placed<'a> {
+    pub body: Span<'a>,
+    pub is_model: bool,
+    /// Where the header stores the section's start and its end.
+    pub bounds_at: [Option<usize>; 2],
+}
+
+pub fn places(file: Span) -> Result<Vec<Placed>, Problem> {
+    let place = |section: Table| {
+        Ok(Placed {
+            body: body_of(file, &section)?,
+            is_model: kind_of(section.number(3)?) == MODEL,
+            bounds_at: [section.position(1), section.position(2)],
+        })
+    };
+    listed_sections(header_of(file)?)?
+        .into_iter()
+        .map(place)
+        .collect()
+}
+
+fn header_of(file: Span) -> Result<Table, Problem> {
+    let end: u64 = file.number(HEADER_END_AT)?;
+    file.part(HEADER_START, end.saturating_sub(HEADER_START))?
+        .root()
+}
+
+fn listed_sections(header: Table) -> Result<Vec<Table>, Problem> {
+    let Some(list) = header.table(1)? else {
+        return Ok(Vec::new());
+    };
+    let sections = list.each(0, Ok)?;
+    if sections.len() > MOST_SECTIONS {
+        return Err(corrupt(list.offset, "it lists implausibly many sections"));
+    }
+    Ok(sections)
 }
 
 fn body_of<'a>(file: Span<'a>, section: &Table) -> Result<Span<'a>, Problem> {

@@ -189,6 +189,20 @@ impl<'a> Table<'a> {
         (slot != 0).then_some(self.offset + usize::from(slot))
     }
 
+    /// Whether it holds a field with this number or a higher one, as a newer schema would add.
+    pub fn has_fields_from(&self, field: usize) -> bool {
+        let later = self.slots.get(2 * field..).unwrap_or_default();
+        later.iter().any(|byte| *byte != 0)
+    }
+
+    /// Where the string, vector or table of a field that is present starts.
+    pub fn target(&self, field: usize) -> Result<usize, Problem> {
+        let target = self
+            .span
+            .follow(self.position(field).unwrap_or(self.offset))?;
+        Ok(self.span.at(target as u64, 4)?.start)
+    }
+
     pub fn number<T: Scalar>(&self, field: usize) -> Result<T, Problem> {
         self.position(field)
             .map_or(Ok(T::default()), |position| self.span.read(position))

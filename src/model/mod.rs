@@ -1,14 +1,14 @@
 //! Model files as one graph type, read through a memory map.
 
 pub mod arithmetic;
-mod bundle;
+pub mod bundle;
 mod context;
 mod coreml;
 mod cut;
 mod difference;
 mod error;
-mod file;
-mod flat;
+pub mod file;
+pub mod flat;
 mod gerbil;
 mod graph;
 mod inline;
@@ -19,7 +19,7 @@ pub mod summary;
 mod tensor;
 #[cfg(test)]
 mod tests;
-mod tflite;
+pub mod tflite;
 
 use std::path::{Path, PathBuf};
 

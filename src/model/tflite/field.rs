@@ -33,7 +33,9 @@ pub mod tensor {
     pub const NAME: usize = 3;
     pub const QUANTIZATION: usize = 4;
     pub const IS_VARIABLE: usize = 5;
+    pub const SPARSITY: usize = 6;
     pub const SHAPE_SIGNATURE: usize = 7;
+    pub const HAS_RANK: usize = 8;
     pub const EXTERNAL_BUFFER: usize = 10;
 }
 
@@ -48,15 +50,31 @@ pub mod multi_axis {
     pub const BLOCK_SIZE: usize = 2;
 }
 
+pub mod sparsity {
+    pub const TRAVERSAL_ORDER: usize = 0;
+    pub const BLOCK_MAP: usize = 1;
+    pub const LEVELS: usize = 2;
+}
+
+pub mod sparse_level {
+    pub const FORMAT: usize = 0;
+    pub const DENSE_SIZE: usize = 1;
+    pub const SEGMENTS_TAG: usize = 2;
+    pub const INDICES_TAG: usize = 4;
+}
+
 pub mod node {
     pub const OP_CODE: usize = 0;
     pub const INPUTS: usize = 1;
     pub const OUTPUTS: usize = 2;
+    pub const OPTIONS_TAG: usize = 3;
     pub const OPTIONS: usize = 4;
     pub const CUSTOM_OPTIONS: usize = 5;
+    pub const INTERMEDIATES: usize = 8;
     pub const LARGE_OPTIONS_OFFSET: usize = 9;
     pub const LARGE_OPTIONS_SIZE: usize = 10;
     pub const MORE_OPTIONS: usize = 12;
+    pub const DEBUG_METADATA: usize = 13;
 }
 
 pub mod options {

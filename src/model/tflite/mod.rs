@@ -8,7 +8,10 @@ mod tensors;
 use super::flat::{Span, Table, corrupt};
 use super::{Contents, Graph, Port, Problem, Signature};
 use nodes::Ops;
+pub use nodes::code_in;
+pub use ops::code_of_op;
 use tensors::Weights;
+pub use tensors::code_of_type;
 
 const SCHEMA_VERSION: u32 = 3;
 
@@ -17,7 +20,11 @@ pub fn is_tflite(bytes: &[u8]) -> bool {
 }
 
 /// Adds the model in `span` to `contents`.
-pub fn read(span: Span, model_type: Option<&str>, contents: &mut Contents) -> Result<(), Problem> {
+pub(super) fn read(
+    span: Span,
+    model_type: Option<&str>,
+    contents: &mut Contents,
+) -> Result<(), Problem> {
     if !is_tflite(span.bytes()) {
         return Err(corrupt(span.start, "a model section holds no model"));
     }
@@ -111,7 +118,7 @@ fn read_metadata(root: Table, weights: &Weights, contents: &mut Contents) -> Res
 
 /// Short text, whose fields may be padded with zeros, as itself; anything else by its size.
 fn describe(value: Span) -> Result<String, Problem> {
-    const LONGEST_SHOWN: usize = 256;
+    const LONGEST_SHOWN: usize = 400;
     let is_text = |byte: &u8| *byte == 0 || (b' '..=b'~').contains(byte);
     if value.len() > LONGEST_SHOWN || !value.bytes().iter().all(is_text) {
         return Ok(format!("({} bytes)", value.len()));

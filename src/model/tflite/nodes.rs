@@ -85,10 +85,15 @@ impl<'a> Ops<'a> {
     }
 }
 
-fn op_of(code: Table) -> Result<(Cow<'static, str>, Family), Problem> {
-    // Codes outgrew their first field; old files fill only that, new ones both.
-    let small: i8 = code.number(field::op_code::SMALL_CODE)?;
-    let code = i32::from(small).max(code.number(field::op_code::CODE)?);
+/// The op's code in an entry of the model's list of op codes.
+pub fn code_in(entry: Table) -> Result<i32, Problem> {
+    // Codes outgrew their first field. Old files fill only that one, and new files fill both.
+    let small: i8 = entry.number(field::op_code::SMALL_CODE)?;
+    Ok(i32::from(small).max(entry.number(field::op_code::CODE)?))
+}
+
+fn op_of(entry: Table) -> Result<(Cow<'static, str>, Family), Problem> {
+    let code = code_in(entry)?;
     let known = usize::try_from(code)
         .ok()
         .and_then(|code| ops::OPS.get(code));

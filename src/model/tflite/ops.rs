@@ -16,6 +16,11 @@ pub fn family_of_composite(name: &str) -> Family {
     hint.map_or(Other, |(_, family)| *family)
 }
 
+/// The code of an op that is listed below.
+pub fn code_of_op(op: &str) -> i32 {
+    OPS.iter().take_while(|(name, _)| *name != op).count() as i32
+}
+
 /// By op code.
 pub static OPS: [(&str, Family); 210] = [
     ("ADD", Elementwise),

@@ -33,6 +33,14 @@ const TYPES: [DataType; 23] = [
     DataType::FLOAT8_E5M2,
 ];
 
+/// The code of a type that is listed above.
+pub fn code_of_type(data_type: DataType) -> u8 {
+    TYPES
+        .iter()
+        .take_while(|known| **known != data_type)
+        .count() as u8
+}
+
 /// The places of a model's constants.
 pub struct Weights<'a> {
     buffers: Vec<Span<'a>>,

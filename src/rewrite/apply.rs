@@ -1,0 +1,195 @@
+//! The loop that offers each node to the rules.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::graph::{Data, Graph, Id, Node, tensors_of};
+use super::rules::{Action, Rule, fixed_shapes};
+use super::shapes;
+use crate::model::Quantization;
+
+/// What a rule puts in a node's place is offered to the rules in turn, but only so many times.
+const MOST_GENERATIONS: usize = 12;
+
+/// How many nodes of each op a rule has rewritten, by the rule's name.
+pub type Counts = BTreeMap<&'static str, BTreeMap<String, usize>>;
+
+pub fn count(counts: &mut Counts, rule: &Rule, what: &str) {
+    let ops = counts.entry(rule.name).or_default();
+    *ops.entry(what.to_owned()).or_default() += 1;
+}
+
+/// Goes once through the graph in the order of execution, then drops the nodes that nothing needs.
+pub fn sweep(graph: &mut Graph, rules: &[&Rule], counts: &mut Counts) {
+    let nodes = std::mem::take(&mut graph.nodes);
+    graph.producers.clear();
+    graph.readers.clear();
+    for node in &nodes {
+        for input in &node.inputs {
+            graph.readers.entry(*input).or_default().push(node.op);
+        }
+    }
+    let mut sweep = Sweep {
+        ports: graph.outputs.iter().copied().collect(),
+        defined: graph.inputs.iter().copied().collect(),
+        replaced: HashMap::new(),
+    };
+    let mut pending: Vec<_> = nodes.into_iter().rev().map(|node| (node, 0)).collect();
+    let fixes_shapes = rules.contains(&&fixed_shapes::RULE);
+    while let Some((mut node, generation)) = pending.pop() {
+        for input in &mut node.inputs {
+            *input = sweep.current(*input);
+        }
+        let shapes = shapes::infer(graph, &node).filter(|_| sweep.has_own_results(graph, &node));
+        if fixes_shapes && fixed_shapes::fix_results(graph, &node, shapes.as_deref()) {
+            count(counts, &fixed_shapes::RULE, node.op);
+        }
+        node.is_understood = check_results(graph, &node, shapes) && is_plain(graph, &node);
+        let is_open = node.is_understood && !node.is_final && generation < MOST_GENERATIONS;
+        let mut offered = rules.iter().filter(|_| is_open);
+        match offered.find_map(|rule| Some((rule, sweep.offer(graph, rule, &node)?))) {
+            Some((rule, new)) => {
+                count(counts, rule, node.op);
+                pending.extend(new.into_iter().rev().map(|node| (node, generation + 1)));
+            }
+            None => {
+                sweep.defined.extend(tensors_of(&node));
+                graph.push(node);
+            }
+        }
+    }
+    drop_unused(graph);
+}
+
+struct Sweep {
+    ports: HashSet<Id>,
+    /// The tensors that have been given, computed or read so far.
+    defined: HashSet<Id>,
+    /// Results whose readers now read another tensor.
+    replaced: HashMap<Id, Id>,
+}
+
+impl Sweep {
+    fn current(&self, mut id: Id) -> Id {
+        while let Some(other) = self.replaced.get(&id) {
+            id = *other;
+        }
+        id
+    }
+
+    /// False for a node that overwrites a tensor, which would make the order of nodes matter.
+    fn has_own_results(&self, graph: &Graph, node: &Node) -> bool {
+        let mut seen: HashSet<_> = node.inputs.iter().collect();
+        node.outputs.iter().all(|id| {
+            let is_taken = self.defined.contains(id) || self.replaced.contains_key(id);
+            let is_computed = matches!(graph.tensors[*id].data, Data::Runtime);
+            seen.insert(id) && !is_taken && is_computed && *id != graph.omitted
+        })
+    }
+
+    /// The nodes that take the place of `node`, if the rule applies to it.
+    fn offer(&mut self, graph: &mut Graph, rule: &Rule, node: &Node) -> Option<Vec<Node>> {
+        let (Action::Node(rewrite) | Action::Tidy(rewrite)) = rule.action else {
+            return None;
+        };
+        let (first_tensor, first_node) = (graph.tensors.len(), graph.nodes.len());
+        let replaced = rewrite(graph, node).and_then(|results| {
+            let pairs = results.into_iter().zip(&node.outputs);
+            let connect = |(result, output): (Id, &Id)| {
+                let result = self.connect(graph, result, *output, first_node)?;
+                Some((*output, result))
+            };
+            pairs.map(connect).collect::<Option<Vec<_>>>()
+        });
+        let mut new = graph.nodes.split_off(first_node);
+        let Some(replaced) = replaced else {
+            graph.tensors.truncate(first_tensor);
+            return None;
+        };
+        let replaced = replaced.into_iter();
+        self.replaced
+            .extend(replaced.filter(|(old, new)| old != new));
+        let named_after = graph.tensors[node.output()].named_after;
+        for tensor in &mut graph.tensors[first_tensor..] {
+            tensor.named_after = named_after;
+        }
+        for new in &mut new {
+            new.origin = node.origin;
+        }
+        Some(new)
+    }
+
+    /// Makes a rule's `result` stand for `output`, and returns the tensor that is read from now on.
+    fn connect(&self, graph: &mut Graph, result: Id, output: Id, first_node: usize) -> Option<Id> {
+        let shape = graph.shape(output);
+        let mut result = graph.reshape(result, &shape)?;
+        if !graph.is_same_kind(result, output) {
+            return None;
+        }
+        let is_last = |graph: &Graph, result| {
+            let last = graph.nodes[first_node..].last();
+            last.is_some_and(|last| last.outputs == [result])
+        };
+        if !is_last(graph, result) {
+            if !self.ports.contains(&output) {
+                return Some(result);
+            }
+            // Only a node can fill an output port, and the GPU takes no node without a live input.
+            if graph.is_constant(result) {
+                return None;
+            }
+            result = graph.copy(result, &shape)?;
+            graph.nodes.last_mut()?.is_final = true;
+        }
+        graph.producers.remove(&result);
+        graph.nodes.last_mut()?.outputs = vec![output];
+        Some(output)
+    }
+}
+
+/// Whether the results have the inferred shapes. A shape that proves doubtful is no longer trusted.
+fn check_results(graph: &mut Graph, node: &Node, shapes: Option<Vec<Vec<usize>>>) -> bool {
+    for (at, output) in node.outputs.iter().enumerate() {
+        let tensor = &mut graph.tensors[*output];
+        tensor.is_static &= match &shapes {
+            Some(shapes) => shapes[at] == tensor.shape,
+            // Converters also write an unknown shape as an empty one.
+            None => !tensor.shape.is_empty(),
+        };
+    }
+    shapes.is_some() && node.outputs.iter().all(|id| graph.tensors[*id].is_static)
+}
+
+/// Whether a rule could move the node's values around without changing what they mean.
+fn is_plain(graph: &Graph, node: &Node) -> bool {
+    let has_weights = matches!(node.op, "FULLY_CONNECTED" | "BATCH_MATMUL" | "DENSIFY");
+    let has_lists = matches!(node.op, "RESHAPE" | "FILL") || super::ops::is_reduction(node.op);
+    let is_plain = |id: Id, is_input: bool| {
+        let tensor = &graph.tensors[id];
+        let is_weight = has_weights && (id != node.inputs[0] && is_input || node.op == "DENSIFY");
+        let is_uniform = |(found, _)| matches!(found, Quantization::PerTensor { .. });
+        match tensor.data {
+            Data::Untouchable => false,
+            _ if is_weight => id == graph.omitted || !tensor.shape.contains(&0),
+            Data::Sparse(..) | Data::External => false,
+            _ if tensor.shape.contains(&0) => has_lists && is_input && tensor.shape == [0],
+            _ => tensor.data_type.bits().is_some() && tensor.quantization.is_none_or(is_uniform),
+        }
+    };
+    node.inputs.iter().all(|id| is_plain(*id, true))
+        && node.outputs.iter().all(|id| is_plain(*id, false))
+        && (node.op == "FILL" || graph.elements(node.inputs[0]) > 0)
+}
+
+fn drop_unused(graph: &mut Graph) {
+    let mut needed: HashSet<_> = graph.outputs.iter().copied().collect();
+    graph.nodes.reverse();
+    graph.nodes.retain(|node| {
+        let stays = !node.is_understood || node.outputs.iter().any(|id| needed.contains(id));
+        if stays {
+            needed.extend(&node.inputs);
+        }
+        stays
+    });
+    graph.nodes.reverse();
+    graph.producers.clear();
+}

@@ -1,0 +1,263 @@
+//! Ops that compute. They work in `f64`, and each result is rounded to its type.
+
+use std::f64::consts::{FRAC_2_PI, SQRT_2};
+
+use super::{Element, Task, broadcasting, locate};
+use crate::rewrite::axes::{axes, axis, strides};
+use crate::rewrite::graph::{FLOAT32, INT32, INT64, tensors_of};
+use crate::rewrite::values::is_exact;
+use crate::rewrite::{ops, shapes};
+
+pub fn of<'t>(task: Task<'t>) -> Option<Element<'t>> {
+    let Task {
+        graph,
+        node,
+        inputs,
+        ..
+    } = task;
+    let mut operands = node.inputs.iter().zip(inputs);
+    let is_rounded =
+        operands.any(|(id, values)| graph.data_type(*id) == INT64 && !values.iter().all(is_exact));
+    if is_rounded || tensors_of(node).any(|id| graph.is_quantized(id)) {
+        return None;
+    }
+    let element = match node.op {
+        op if ops::is_elementwise(op) => elementwise(task)?,
+        op if ops::is_reduction(op) => reduction(task)?,
+        "CUMSUM" | "SOFTMAX" | "ARG_MAX" => along_axis(task)?,
+        "FULLY_CONNECTED" | "BATCH_MATMUL" => product(task)?,
+        "RESIZE_BILINEAR" if graph.data_type(node.output()) == FLOAT32 => resize(task),
+        _ => return None,
+    };
+    let has_activation = matches!(node.op, "ADD" | "SUB" | "MUL" | "DIV" | "FULLY_CONNECTED");
+    let activation = match node.option(0) {
+        1 if has_activation => unary("RELU")?,
+        2 if has_activation => unary("RELU_N1_TO_1")?,
+        3 if has_activation => unary("RELU6")?,
+        4.. if has_activation => return None,
+        _ => return Some(element),
+    };
+    Some(Box::new(move |index| activation(element(index))))
+}
+
+fn elementwise<'t>(task: Task<'t>) -> Option<Element<'t>> {
+    let position = |input| broadcasting(&task.shape_of(input), task.shape);
+    let positions: Vec<_> = (0..task.inputs.len()).map(position).collect();
+    let at = move |input: usize, index| task.inputs[input].get(positions[input](index));
+    Some(match task.node.op {
+        "SELECT" | "SELECT_V2" => {
+            Box::new(move |index| at(if at(0, index) != 0.0 { 1 } else { 2 }, index))
+        }
+        // T5 casts the logarithm of zero, and then selects another value in its place.
+        "CAST"
+            if task.graph.data_type(task.node.inputs[0]) == FLOAT32
+                && task.graph.data_type(task.node.output()) == INT32 =>
+        {
+            Box::new(move |index| f64::from(task.inputs[0].get(index) as i32))
+        }
+        "ADD_N" => Box::new(move |index| task.inputs.iter().map(|x| x.get(index)).sum()),
+        op if ops::is_unary(op) => {
+            let is_approximate = op == "GELU" && task.node.option(0) != 0;
+            let compute = if is_approximate {
+                approximate_gelu
+            } else {
+                unary(op)?
+            };
+            Box::new(move |index| compute(task.inputs[0].get(index)))
+        }
+        op => {
+            let compute = binary(op)?;
+            Box::new(move |index| compute(at(0, index), at(1, index)))
+        }
+    })
+}
+
+/// `DEQUANTIZE` is missing on purpose: computing it would make the weights grow.
+fn unary(op: &str) -> Option<fn(f64) -> f64> {
+    Some(match op {
+        "ABS" => f64::abs,
+        "CAST" => |x| x,
+        "CEIL" => f64::ceil,
+        "COS" => f64::cos,
+        "EXP" => f64::exp,
+        "FLOOR" => f64::floor,
+        "GELU" => |x| x / 2.0 * (1.0 + statrs::function::erf::erf(x / SQRT_2)),
+        "LOG" => f64::ln,
+        "LOGICAL_NOT" => |x| f64::from(x == 0.0),
+        "LOGISTIC" => |x| 1.0 / (1.0 + (-x).exp()),
+        "NEG" => |x| -x,
+        "RELU" => |x| x.max(0.0),
+        "RELU6" => |x| x.clamp(0.0, 6.0),
+        "RELU_0_TO_1" => |x| x.clamp(0.0, 1.0),
+        "RELU_N1_TO_1" => |x| x.clamp(-1.0, 1.0),
+        "ROUND" => f64::round_ties_even,
+        "RSQRT" => |x| 1.0 / x.sqrt(),
+        "SIGN" => |x| f64::from(x > 0.0) - f64::from(x < 0.0),
+        "SIN" => f64::sin,
+        "SQRT" => f64::sqrt,
+        "SQUARE" => |x| x * x,
+        "TANH" => f64::tanh,
+        _ => return None,
+    })
+}
+
+fn approximate_gelu(x: f64) -> f64 {
+    x / 2.0 * (1.0 + (FRAC_2_PI.sqrt() * (x + 0.044715 * x.powi(3))).tanh())
+}
+
+fn binary(op: &str) -> Option<fn(f64, f64) -> f64> {
+    Some(match op {
+        "ADD" | "SUM" | "MEAN" => |a, b| a + b,
+        "ATAN2" => f64::atan2,
+        "DIV" => |a, b| a / b,
+        "EQUAL" => |a, b| f64::from(a == b),
+        "FLOOR_DIV" => |a, b| (a / b).floor(),
+        "FLOOR_MOD" => |a, b| (a % b + b) % b,
+        "GREATER" => |a, b| f64::from(a > b),
+        "GREATER_EQUAL" => |a, b| f64::from(a >= b),
+        "LESS" => |a, b| f64::from(a < b),
+        "LESS_EQUAL" => |a, b| f64::from(a <= b),
+        "MAXIMUM" | "REDUCE_MAX" | "LOGICAL_OR" | "REDUCE_ANY" => f64::max,
+        "MINIMUM" | "REDUCE_MIN" | "LOGICAL_AND" | "REDUCE_ALL" => f64::min,
+        "MUL" | "REDUCE_PROD" => |a, b| a * b,
+        "NOT_EQUAL" => |a, b| f64::from(a != b),
+        "POW" => f64::powf,
+        "PRELU" => |x, slope| if x < 0.0 { x * slope } else { x },
+        "SQUARED_DIFFERENCE" => |a, b| (a - b) * (a - b),
+        "SUB" => |a, b| a - b,
+        _ => return None,
+    })
+}
+
+fn reduction<'t>(task: Task<'t>) -> Option<Element<'t>> {
+    let (x, mut kept) = (task.inputs[0], task.shape_of(0));
+    task.graph.spend(x.len())?;
+    let steps = strides(&kept);
+    let mut reduced = vec![1; kept.len()];
+    for axis in axes(&task.graph.list(task.node, 1)?, kept.len())? {
+        std::mem::swap(&mut kept[axis], &mut reduced[axis]);
+    }
+    let (combine, count) = (binary(task.node.op)?, reduced.iter().product());
+    let divisor = if task.node.op == "MEAN" {
+        count as f64
+    } else {
+        1.0
+    };
+    Some(Box::new(move |index| {
+        let offset = |shape, index| locate(shape, index, |axis, at| at * steps[axis]);
+        let first = offset(&kept, index);
+        let values = (0..count).map(|at| x.get(first + offset(&reduced, at)));
+        values.reduce(combine).unwrap_or_default() / divisor
+    }))
+}
+
+fn along_axis<'t>(task: Task<'t>) -> Option<Element<'t>> {
+    let Task { graph, node, .. } = task;
+    let (x, from) = (task.inputs[0], task.shape_of(0));
+    let along = graph.list(node, 1).map_or(-1, |list| list[0]);
+    let along = axis(along, from.len())?;
+    let (size, step) = (from[along], from[along + 1..].iter().product::<usize>());
+    graph.spend(graph.elements(node.output()) * size)?;
+    Some(Box::new(move |index| {
+        let (row, here) = match node.op {
+            "ARG_MAX" => (index / step, 0),
+            _ => (index / step / size, index / step % size),
+        };
+        let get = |at: usize| x.get((row * size + at) * step + index % step);
+        match node.op {
+            "ARG_MAX" => {
+                (0..size).fold(0, |best, at| if get(at) > get(best) { at } else { best }) as f64
+            }
+            "SOFTMAX" => {
+                let beta = f64::from(f32::from_bits(node.option(0) as u32));
+                let largest = (0..size).map(get).fold(f64::MIN, f64::max);
+                let weight = |at| ((get(at) - largest) * beta).exp();
+                weight(here) / (0..size).map(weight).sum::<f64>()
+            }
+            _ => {
+                let others = if node.option(1) == 0 {
+                    0..here
+                } else {
+                    here + 1..size
+                };
+                others
+                    .chain((node.option(0) == 0).then_some(here))
+                    .map(get)
+                    .sum()
+            }
+        }
+    }))
+}
+
+fn product<'t>(task: Task<'t>) -> Option<Element<'t>> {
+    let Task {
+        node,
+        inputs,
+        shape,
+        ..
+    } = task;
+    let (left, right, columns) = (task.shape_of(0), task.shape_of(1), *shape.last()?);
+    let elements = task.graph.elements(node.output());
+    if node.op == "FULLY_CONNECTED" {
+        let depth = right[1];
+        let bias = inputs.get(2).filter(|bias| bias.len() > 0);
+        bias.is_none_or(|bias| bias.len() == columns)
+            .then_some(())?;
+        task.graph.spend(elements * depth)?;
+        return Some(Box::new(move |index| {
+            let (row, column) = (index / columns, index % columns);
+            let term = |at| inputs[0].get(row * depth + at) * inputs[1].get(column * depth + at);
+            (0..depth).map(term).sum::<f64>() + bias.map_or(0.0, |bias| bias.get(column))
+        }));
+    }
+    let (left_batch, [rows, depth]) = shapes::matrices(&left, node.option(0))?;
+    let (right_batch, _) = shapes::matrices(&right, node.option(1))?;
+    task.graph.spend(elements * depth)?;
+    let batches =
+        [left_batch, right_batch].map(|from| broadcasting(from, &shape[..shape.len() - 2]));
+    Some(Box::new(move |index| {
+        let (batch, row, column) = (
+            index / columns / rows,
+            index / columns % rows,
+            index % columns,
+        );
+        let get = |input: usize, [height, width]: [usize; 2], [y, x]: [usize; 2]| {
+            let inner = if node.option(input) == 0 {
+                y * width + x
+            } else {
+                x * height + y
+            };
+            inputs[input].get(batches[input](batch) * height * width + inner)
+        };
+        let term = |at| get(0, [rows, depth], [row, at]) * get(1, [depth, columns], [at, column]);
+        (0..depth).map(term).sum()
+    }))
+}
+
+fn resize<'t>(task: Task<'t>) -> Element<'t> {
+    let (from, to) = (task.shape_of(0), task.shape);
+    let (aligns_corners, centres) = (task.node.option(2) != 0, task.node.option(3) != 0);
+    // The two neighbours along an axis, each with its weight.
+    let neighbours = |from: usize, to: usize, aligns: bool, shift: f64, at: usize| {
+        let corner = usize::from(aligns && to > 1);
+        let scale = (from - corner) as f64 / (to - corner) as f64;
+        let place = ((at as f64 + shift) * scale - shift).clamp(0.0, (from - 1) as f64);
+        [
+            (place as usize, 1.0 - place.fract()),
+            (place.ceil() as usize, place.fract()),
+        ]
+    };
+    let shift = if centres { 0.5 } else { 0.0 };
+    Box::new(move |index| {
+        let (pixel, channel) = (index / to[3], index % to[3]);
+        let (image, y, x) = (pixel / to[2] / to[1], pixel / to[2] % to[1], pixel % to[2]);
+        let mut sum = 0.0;
+        for (y, y_weight) in neighbours(from[1], to[1], aligns_corners, shift, y) {
+            for (x, x_weight) in neighbours(from[2], to[2], aligns_corners, shift, x) {
+                let pixel = (image * from[1] + y) * from[2] + x;
+                sum += task.inputs[0].get(pixel * from[3] + channel) * y_weight * x_weight;
+            }
+        }
+        sum
+    })
+}

@@ -1,0 +1,112 @@
+//! What the rules need to know about each op.
+
+/// Ops whose result at a position depends only on their one input at that position.
+#[rustfmt::skip]
+pub fn is_unary(op: &str) -> bool {
+    matches!(op,
+        "ABS" | "CAST" | "CEIL" | "COS" | "DEQUANTIZE" | "ELU" | "EXP" | "FLOOR" | "GELU"
+        | "HARD_SWISH" | "LEAKY_RELU" | "LOG" | "LOGICAL_NOT" | "LOGISTIC" | "NEG" | "QUANTIZE"
+        | "RELU" | "RELU6" | "RELU_0_TO_1" | "RELU_N1_TO_1" | "ROUND" | "RSQRT" | "SIGN" | "SIN"
+        | "SQRT" | "SQUARE" | "TANH")
+}
+
+/// Elementwise ops whose two operands broadcast.
+#[rustfmt::skip]
+pub fn is_binary(op: &str) -> bool {
+    is_comparison(op) || matches!(op,
+        "ADD" | "ATAN2" | "DIV" | "FLOOR_DIV" | "FLOOR_MOD" | "LOGICAL_AND" | "LOGICAL_OR"
+        | "MAXIMUM" | "MINIMUM" | "MUL" | "POW" | "SQUARED_DIFFERENCE" | "SUB")
+}
+
+#[rustfmt::skip]
+pub fn is_comparison(op: &str) -> bool {
+    matches!(op, "EQUAL" | "GREATER" | "GREATER_EQUAL" | "LESS" | "LESS_EQUAL" | "NOT_EQUAL")
+}
+
+pub fn is_select(op: &str) -> bool {
+    matches!(op, "SELECT" | "SELECT_V2")
+}
+
+pub fn is_elementwise(op: &str) -> bool {
+    is_unary(op) || is_binary(op) || is_select(op) || matches!(op, "ADD_N" | "PRELU")
+}
+
+#[rustfmt::skip]
+pub fn is_reduction(op: &str) -> bool {
+    matches!(op,
+        "MEAN" | "REDUCE_ALL" | "REDUCE_ANY" | "REDUCE_MAX" | "REDUCE_MIN" | "REDUCE_PROD" | "SUM")
+}
+
+pub fn is_pad(op: &str) -> bool {
+    matches!(op, "PAD" | "PADV2" | "MIRROR_PAD")
+}
+
+/// A field of an op's options.
+#[derive(Clone, Copy)]
+pub enum Field {
+    /// With its default, like the next.
+    Byte(u8),
+    Word(i32),
+    List,
+}
+
+/// The number that the schema gives an op's options, and their fields. Ops that are not listed
+/// have no options, or none that we know.
+pub fn options_of(op: &str) -> (u8, &'static [Field]) {
+    use Field::*;
+    const B: Field = Byte(0);
+    const W: Field = Word(0);
+    match op {
+        "CONV_2D" => (1, &[B, W, W, B, Word(1), Word(1), B]),
+        "DEPTHWISE_CONV_2D" => (2, &[B, W, W, W, B, Word(1), Word(1)]),
+        "AVERAGE_POOL_2D" | "MAX_POOL_2D" => (5, &[B, W, W, W, W, B]),
+        "FULLY_CONNECTED" => (8, &[B, B, B, B, B]),
+        "SOFTMAX" => (9, &[W]),
+        "CONCATENATION" => (10, &[W, B]),
+        "ADD" => (11, &[B, Byte(1)]),
+        "L2_NORMALIZATION" => (12, &[B]),
+        "RESIZE_BILINEAR" => (15, &[W, W, B, B]),
+        "RESHAPE" => (17, &[List]),
+        "SPACE_TO_DEPTH" => (19, &[W]),
+        "MUL" => (21, &[B]),
+        "GATHER" => (23, &[W, W]),
+        _ if is_reduction(op) => (27, &[B]),
+        "SUB" => (28, &[B, Byte(1)]),
+        "DIV" => (29, &[B]),
+        "SQUEEZE" => (30, &[List]),
+        "STRIDED_SLICE" => (32, &[W, W, W, W, W, B]),
+        "SPLIT" => (35, &[W]),
+        "CAST" => (37, &[B, B]),
+        "ARG_MAX" => (40, &[B]),
+        "TRANSPOSE_CONV" => (49, &[B, W, W, B, B]),
+        "SHAPE" => (55, &[B]),
+        "ARG_MIN" => (57, &[B]),
+        "PACK" => (59, &[W, W]),
+        "ONE_HOT" => (61, &[W]),
+        "UNPACK" => (64, &[W, W]),
+        "RESIZE_NEAREST_NEIGHBOR" => (74, &[B, B]),
+        "LEAKY_RELU" => (75, &[W]),
+        "MIRROR_PAD" => (77, &[B]),
+        "SPLIT_V" => (79, &[W]),
+        "DEPTH_TO_SPACE" => (94, &[W]),
+        "BATCH_MATMUL" => (101, &[B, B, B]),
+        "CUMSUM" => (102, &[B, B]),
+        "GELU" => (116, &[B]),
+        _ => (0, &[]),
+    }
+}
+
+/// The newest version of an op that the GPU delegate accepts, where converters write newer ones.
+pub fn newest_on_gpu(op: &str) -> i32 {
+    match op {
+        "SELECT" | "SELECT_V2" | "CUMSUM" | "PRELU" => 1,
+        "FLOOR_DIV" | "GELU" => 3,
+        "MAXIMUM" | "MINIMUM" => 4,
+        "ABS" => 5,
+        "ADD" => 6,
+        "MUL" => 8,
+        "CAST" | "DEQUANTIZE" | "QUANTIZE" => i32::MAX,
+        _ if op == "STRIDED_SLICE" || is_unary(op) || is_binary(op) => 2,
+        _ => i32::MAX,
+    }
+}

@@ -1,0 +1,184 @@
+//! The same op on views of rank 4. This cures tensors of a rank that is too high, and also those of
+//! a lower rank whose axes the delegate mistakes.
+
+use super::axes::{GPU_RANK, View, axes, axis, padded};
+use super::emit::Kind;
+use super::graph::{FLOAT32, Graph, INT32, Id, Node};
+use super::{ops, shapes, slices};
+
+pub fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+    let x = node.inputs[0];
+    let rank = graph.rank(x);
+    let result = match node.op {
+        op if slices::is_slicing(op) => return graph.slice_like(node),
+        op if ops::is_elementwise(op) => elementwise(graph, node)?,
+        op if ops::is_reduction(op) => reduce(graph, node)?,
+        op if ops::is_pad(op) => pad(graph, node)?,
+        "TRANSPOSE" => transpose(graph, node)?,
+        "CONCATENATION" | "PACK" => join(graph, node)?,
+        "TILE" => graph.tile(x, &shapes::sizes(graph.list(node, 1)?)?)?,
+        "SOFTMAX" | "LOG_SOFTMAX" | "L2_NORMALIZATION" => {
+            graph.along(x, &[rank - 1], |graph, x, _| graph.repeat(node, &[x]))?
+        }
+        "CUMSUM" | "REVERSE_V2" | "ARG_MAX" | "ARG_MIN" => {
+            let mut result = x;
+            for along in axes(&graph.list(node, 1)?, rank)? {
+                let view = View::keeping(&graph.shape(x), &[along])?;
+                let inputs = [
+                    graph.reshape(result, &view.of(&graph.shape(x)))?,
+                    graph.integers(&[view.place(along)])?,
+                ];
+                result = graph.repeat(node, &inputs)?;
+            }
+            result
+        }
+        "FULLY_CONNECTED" => {
+            let mut inputs = node.inputs.clone();
+            let depth = graph.shape(inputs[1])[1];
+            let mut shape = graph.shape(x);
+            if shape.last() != Some(&depth) {
+                shape = vec![graph.elements(x) / depth, depth];
+            }
+            let view = View::keeping(&shape, &[shape.len() - 1])?;
+            inputs[0] = graph.reshape(x, &view.of(&shape))?;
+            graph.repeat(node, &inputs)?
+        }
+        _ => return None,
+    };
+    Some(vec![result])
+}
+
+/// Merges neighbouring axes along which the operands broadcast alike.
+fn elementwise(graph: &mut Graph, node: &Node) -> Option<Id> {
+    let (shape, mut operands) = (graph.shape(node.output()), node.inputs.clone());
+    let full_rank = |graph: &Graph, id: Id| padded(&graph.shape(id), shape.len());
+    let mut by_size: Vec<_> = (0..operands.len()).collect();
+    by_size.sort_by_key(|at| graph.elements(operands[*at]));
+    let view = loop {
+        let shapes: Vec<_> = operands.iter().map(|id| full_rank(graph, *id)).collect();
+        let pattern =
+            |axis: usize| Some(Vec::from_iter(shapes.iter().map(|shape| shape[axis] == 1)));
+        if let Some(view) = View::new(&shape, pattern) {
+            break view;
+        }
+        // The pattern alternates too often, so an operand is expanded. With two operands that
+        // may not be enough, since the other one can alternate by itself.
+        let largest = by_size.pop()?;
+        operands[largest] = graph.broadcast(operands[largest], &shape)?;
+    };
+    let mut viewed = Vec::new();
+    for (at, id) in operands.iter().enumerate() {
+        let is_number = graph.rank(*id) == 0 && graph.is_constant(*id);
+        viewed.push(
+            match operands[..at].iter().position(|earlier| earlier == id) {
+                Some(earlier) => viewed[earlier],
+                None if is_number => *id,
+                None => graph.reshape(*id, &view.of(&full_rank(graph, *id)))?,
+            },
+        );
+    }
+    match node.op {
+        "SELECT" => graph.emit("SELECT_V2", &viewed, &[], Kind::Like(node.output())),
+        _ => graph.repeat(node, &viewed),
+    }
+}
+
+fn reduce(graph: &mut Graph, node: &Node) -> Option<Id> {
+    let x = node.inputs[0];
+    let reduced = axes(&graph.list(node, 1)?, graph.rank(x))?;
+    // Quantised values, and means of integers, would be rounded between two steps.
+    let is_exact = !graph.is_quantized(x) && (node.op != "MEAN" || graph.data_type(x) == FLOAT32);
+    let (shape, is_reduced) = (graph.shape(x), |at: usize| reduced.contains(&at));
+    if let Some(view) = View::new(&shape, |at| Some(is_reduced(at))) {
+        let marks: Vec<_> = (0..shape.len())
+            .map(|at| if is_reduced(at) { shape[at] } else { 1 })
+            .collect();
+        let marks = view.of(&marks);
+        let places: Vec<_> = (0..GPU_RANK).filter(|at| marks[*at] > 1).collect();
+        if places.is_empty() {
+            return Some(x);
+        }
+        let inputs = [
+            graph.reshape(x, &view.of(&shape))?,
+            graph.integers(&places)?,
+        ];
+        return graph.repeat_with(node, &inputs, &[1]);
+    }
+    is_exact.then_some(())?;
+    graph.along(x, &reduced, |graph, x, placed| {
+        let places = graph.integers(&Vec::from_iter(placed.iter().map(|(_, place)| *place)))?;
+        graph.repeat_with(node, &[x, places], &[1])
+    })
+}
+
+fn pad(graph: &mut Graph, node: &Node) -> Option<Id> {
+    let added = graph.list(node, 1)?;
+    let grows = |axis: &usize| added[2 * axis] + added[2 * axis + 1] > 0;
+    let grown: Vec<_> = (0..added.len() / 2).filter(grows).collect();
+    graph.along(node.inputs[0], &grown, |graph, x, placed| {
+        let mut viewed = [0.0; 2 * GPU_RANK];
+        for (axis, place) in placed {
+            viewed[2 * place] = added[2 * axis] as f64;
+            viewed[2 * place + 1] = added[2 * axis + 1] as f64;
+        }
+        let viewed = graph.constant(INT32, &[GPU_RANK, 2], viewed)?;
+        graph.repeat(node, &[&[x, viewed], &node.inputs[2..]].concat())
+    })
+}
+
+fn join(graph: &mut Graph, node: &Node) -> Option<Id> {
+    let (is_pack, mut shape) = (node.op == "PACK", graph.shape(node.output()));
+    let along = axis(node.option(usize::from(is_pack)), shape.len())?;
+    let view = View::keeping(&shape, &[along])?;
+    let part = |id: &Id| {
+        shape[along] = if is_pack { 1 } else { graph.shape(*id)[along] };
+        graph.reshape(*id, &view.of(&shape))
+    };
+    let parts: Vec<_> = node.inputs.iter().map(part).collect::<Option<_>>()?;
+    let options = [
+        view.place(along) as i32,
+        if is_pack { 0 } else { node.option(1) },
+    ];
+    graph.emit("CONCATENATION", &parts, &options, Kind::Like(node.output()))
+}
+
+/// Brings the axes into place from the front. Each step moves one run of axes forwards, until at
+/// most four runs are left to order.
+fn transpose(graph: &mut Graph, node: &Node) -> Option<Id> {
+    let (mut x, shape) = (node.inputs[0], graph.shape(node.inputs[0]));
+    let order = graph
+        .list(node, 1)?
+        .into_iter()
+        .map(|at| axis(at, shape.len()));
+    let mut wanted: Vec<_> = order.collect::<Option<_>>()?;
+    wanted.retain(|at| shape[*at] > 1);
+    let mut current = wanted.clone();
+    current.sort_unstable();
+    let size = |axes: &[usize]| axes.iter().map(|at| shape[*at]).product::<usize>();
+    while current != wanted {
+        let goal = |axis: usize| wanted.iter().take_while(|at| **at != axis).count();
+        let runs: Vec<_> = current.chunk_by(|a, b| goal(*a) + 1 == goal(*b)).collect();
+        let (mut parts, mut order): (Vec<Vec<usize>>, Vec<usize>);
+        if runs.len() <= GPU_RANK {
+            parts = vec![Vec::new(); GPU_RANK - runs.len()];
+            parts.extend(runs.iter().map(|run| run.to_vec()));
+            order = (0..GPU_RANK).collect();
+            order.sort_by_key(|part| parts[*part].first().map(|axis| goal(*axis)));
+        } else {
+            let placed = usize::from(goal(runs[0][0]) == 0);
+            let next = (placed..runs.len()).min_by_key(|run| goal(runs[*run][0]))?;
+            let ranges = [
+                0..placed,
+                placed..next,
+                next..next + 1,
+                next + 1..runs.len(),
+            ];
+            parts = ranges.map(|range| runs[range].concat()).into();
+            order = vec![0, 2, 1, 3];
+        }
+        x = graph.reshape(x, &Vec::from_iter(parts.iter().map(|part| size(part))))?;
+        x = graph.transpose(x, &order)?;
+        current = order.iter().flat_map(|part| parts[*part].clone()).collect();
+    }
+    Some(x)
+}

@@ -1,0 +1,162 @@
+//! The delegate pads the shapes of live tensors to rank 4 in the middle, and those of float
+//! constants at the front. Where the two disagree it pairs the wrong elements, and says nothing.
+
+use super::{Action, Rule};
+use crate::model::DataType;
+use crate::rewrite::axes::{GPU_RANK, padded};
+use crate::rewrite::emit::Kind;
+use crate::rewrite::graph::{BOOL, Graph, Id, Node};
+use crate::rewrite::ops;
+
+pub static RULE: Rule = Rule {
+    cures_output: true,
+    ..Rule::new(
+        "equal_ranks",
+        "Lifts the operands of an elementwise op to rank 4 where the GPU would misalign them.",
+        Action::Node(rewrite),
+    )
+};
+
+fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+    let result = match node.op {
+        _ if graph.rank(node.output()) > GPU_RANK => return None,
+        op if ops::is_binary(op) => binary(graph, node)?,
+        op if ops::is_select(op) => select(graph, node)?,
+        _ => return None,
+    };
+    Some(vec![result])
+}
+
+/// The shape that the delegate gives a live tensor.
+fn on_gpu(shape: &[usize]) -> Vec<usize> {
+    let (batch, rest) = shape.split_at(shape.len().min(1));
+    [padded(batch, 1), padded(rest, GPU_RANK - 1)].concat()
+}
+
+/// Whether the delegate puts each axis of an operand where it puts that axis of the result.
+fn is_aligned(graph: &Graph, operand: Id, result: Id, is_padded_in_front: bool) -> bool {
+    let shape = graph.shape(operand);
+    let found = if is_padded_in_front {
+        padded(&shape, GPU_RANK)
+    } else {
+        on_gpu(&shape)
+    };
+    found == on_gpu(&padded(&shape, graph.rank(result)))
+}
+
+fn lift(graph: &mut Graph, x: Id) -> Option<Id> {
+    graph.reshape(x, &padded(&graph.shape(x), GPU_RANK))
+}
+
+fn binary(graph: &mut Graph, node: &Node) -> Option<Id> {
+    let (mut inputs, result) = ([node.inputs[0], node.inputs[1]], node.output());
+    let (constant, live) = match inputs.map(|id| graph.is_constant(id)) {
+        [true, false] => (0, 1),
+        [false, true] => (1, 0),
+        // Two live tensors are aligned rightly, but a scalar among them is refused.
+        [false, false] if (graph.rank(inputs[0]) == 0) != (graph.rank(inputs[1]) == 0) => {
+            let inputs = [lift(graph, inputs[0])?, lift(graph, inputs[1])?];
+            return graph.repeat(node, &inputs);
+        }
+        _ => return None,
+    };
+    let data_type = graph.data_type(inputs[constant]);
+    let is_float = matches!(data_type, DataType::Float(_)) || graph.is_quantized(inputs[constant]);
+    let shape = padded(&graph.shape(result), GPU_RANK);
+    let mut live_shape = padded(&graph.shape(inputs[live]), GPU_RANK);
+    // Beside a float constant, the live tensor is not repeated along the batch.
+    let lacks_batches = is_float && live_shape[0] < shape[0];
+    // A boolean constant with one element is refused.
+    let is_lone_flag =
+        data_type == BOOL && graph.elements(inputs[constant]) == 1 && graph.elements(result) > 1;
+    let is_right = is_aligned(graph, inputs[live], result, false)
+        && is_aligned(graph, inputs[constant], result, is_float);
+    if is_right && !lacks_batches && !is_lone_flag {
+        return None;
+    }
+    if lacks_batches {
+        live_shape[0] = shape[0];
+    }
+    inputs[live] = graph.broadcast(inputs[live], &live_shape)?;
+    inputs[constant] = match is_lone_flag {
+        true => graph.broadcast(inputs[constant], &shape)?,
+        false => lift(graph, inputs[constant])?,
+    };
+    graph.repeat(node, &inputs)
+}
+
+/// The delegate broadcasts the condition, but wants each branch whole or as one number.
+fn select(graph: &mut Graph, node: &Node) -> Option<Id> {
+    let (condition, shape) = (node.inputs[0], graph.shape(node.output()));
+    let is_taken =
+        |id: &Id| graph.shape(*id) == shape || graph.rank(*id) <= 1 && graph.elements(*id) == 1;
+    if is_aligned(graph, condition, node.output(), false) && node.inputs[1..].iter().all(is_taken) {
+        return None;
+    }
+    let mut branch = |id: Id| match graph.elements(id) {
+        1 => graph.reshape(id, &[1]),
+        _ => graph.broadcast(id, &padded(&shape, GPU_RANK)),
+    };
+    let (chosen, other) = (branch(node.inputs[1])?, branch(node.inputs[2])?);
+    let inputs = [lift(graph, condition)?, chosen, other];
+    graph.emit("SELECT_V2", &inputs, &[], Kind::Like(node.output()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rewrite::testing::*;
+
+    /// Each case was run on the delegate: the live shape, the constant's, and whether the result
+    /// was wrong for floats and for integers.
+    const MEASURED: &[(&[usize], &[usize], [bool; 2])] = &[
+        (&[5, 8], &[1, 1, 8], [true, true]),
+        (&[5, 8], &[5, 8], [true, false]),
+        (&[5, 8], &[8], [false, true]),
+        (&[8], &[8], [true, false]),
+        (&[1, 8], &[1, 1, 8], [false, false]),
+        (&[5, 8], &[1, 1, 1], [true, true]),
+        (&[3, 5, 8], &[3, 5, 8], [true, false]),
+        (&[3, 5, 8], &[5, 8], [false, true]),
+        (&[1, 5, 8], &[1, 3, 5, 8], [false, false]),
+        (&[2, 3, 5, 8], &[3, 1, 1], [false, true]),
+        (&[1, 3, 5, 8], &[2, 3, 5, 8], [true, false]),
+    ];
+
+    #[test]
+    fn only_the_cases_that_the_gpu_gets_wrong_change() {
+        for (live, constant, wrong) in MEASURED {
+            for (data_type, is_wrong) in [FLOAT32, INT32].into_iter().zip(wrong) {
+                let mut graph = graph();
+                let inputs = [
+                    graph.weights(data_type, constant),
+                    graph.input(data_type, live),
+                ];
+                let y = graph.op("SUB", &inputs, &[]);
+                let healthy = if *is_wrong {
+                    graph.rewritten(&RULE, y)
+                } else {
+                    graph
+                };
+                assert!(
+                    healthy.after(&RULE, y).is_none(),
+                    "{data_type} {live:?} {constant:?}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn a_branch_of_a_select_is_made_whole() {
+        let mut graph = graph();
+        let inputs = [
+            graph.input(BOOL, &[5, 8]),
+            graph.input(FLOAT32, &[1, 8]),
+            graph.input(FLOAT32, &[3, 5, 8]),
+        ];
+        let y = graph
+            .emit("SELECT_V2", &inputs, &[], Kind::Plain(FLOAT32))
+            .unwrap();
+        assert_eq!(graph.rewritten(&RULE, y).ops(), ["TILE", "SELECT_V2"]);
+    }
+}

@@ -1,0 +1,120 @@
+//! An epsilon such as 1e-12 is zero in fp16, so it no longer keeps infinity out of the model.
+//!
+//! Raising the epsilon would change every result a little. A limit on the result changes only
+//! those that fp16 could not have held anyway.
+
+use super::{Action, Rule, When};
+use crate::rewrite::graph::{FLOAT32, Graph, Id, Node};
+
+/// The smallest normal fp16 number. Many GPUs treat anything below it as zero.
+pub const SMALLEST: f64 = 1.0 / 16384.0;
+
+pub static RULE: Rule = Rule {
+    caveat: Some("A divisor or a standard deviation below 0.00006 now counts as 0.00006."),
+    when: When::Fp16Fails,
+    cures_output: true,
+    ..Rule::new(
+        "fp16_epsilons",
+        "Keeps results finite where an epsilon is too small for fp16.",
+        Action::Node(rewrite),
+    )
+};
+
+fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+    let guarded = *node.inputs.get(usize::from(node.op == "DIV"))?;
+    let is_read_by = |op| {
+        graph
+            .readers
+            .get(&node.output())
+            .is_some_and(|readers| *readers == [op])
+    };
+    let (limit, bound) = match node.op {
+        "RSQRT" if !is_read_by("MINIMUM") => ("MINIMUM", 1.0 / SMALLEST),
+        "LOG" if !is_read_by("MAXIMUM") => ("MAXIMUM", tiny_epsilon(graph, guarded)?.ln()),
+        "DIV" => {
+            tiny_epsilon(graph, graph.input_of("SQRT", guarded).unwrap_or(guarded))?;
+            is_never_negative(graph, guarded, 8).then_some(())?;
+            let divisor = graph.apply_number("MAXIMUM", guarded, SMALLEST)?;
+            return Some(vec![graph.repeat(node, &[node.inputs[0], divisor])?]);
+        }
+        _ => return None,
+    };
+    tiny_epsilon(graph, guarded)?;
+    let result = graph.repeat(node, &node.inputs)?;
+    graph.readers.insert(result, vec![limit]);
+    Some(vec![graph.apply_number(limit, result, bound)?])
+}
+
+/// The other operand and the number, if `x` comes from an `op` with a positive number.
+pub fn with_number(graph: &Graph, op: &str, x: Id) -> Option<(Id, f64)> {
+    let node = graph
+        .producer(x)
+        .filter(|node| node.op == op && node.option(0) == 0)?;
+    let (a, b) = (node.inputs[0], node.inputs[1]);
+    let found = graph
+        .scalar(b)
+        .map(|number| (a, number))
+        .or(graph.scalar(a).map(|number| (b, number)));
+    found.filter(|(_, number)| *number > 0.0 && graph.data_type(x) == FLOAT32)
+}
+
+fn tiny_epsilon(graph: &Graph, x: Id) -> Option<f64> {
+    let x = graph.before_reshape(x).unwrap_or(x);
+    let (_, epsilon) = with_number(graph, "ADD", x).or_else(|| with_number(graph, "MAXIMUM", x))?;
+    (epsilon < SMALLEST).then_some(epsilon)
+}
+
+fn is_never_negative(graph: &Graph, x: Id, depth: usize) -> bool {
+    let Some(node) = graph.producer(x).filter(|_| depth > 0) else {
+        return graph.scalar(x).is_some_and(|number| number >= 0.0);
+    };
+    let check = |id: &Id| is_never_negative(graph, *id, depth - 1);
+    match node.op {
+        "ABS" | "EXP" | "LOGISTIC" | "RELU" | "SOFTMAX" | "SQRT" | "SQUARE"
+        | "SQUARED_DIFFERENCE" => true,
+        "MEAN" | "SUM" | "RESHAPE" => check(&node.inputs[0]),
+        "MUL" if node.inputs[0] == node.inputs[1] => true,
+        "ADD" | "MUL" => node.inputs.iter().all(check),
+        "MAXIMUM" => node.inputs.iter().any(check),
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rewrite::testing::*;
+
+    #[test]
+    fn zeros_stay_finite_in_fp16() {
+        for op in ["RSQRT", "LOG", "DIV"] {
+            let mut graph = graph();
+            let x = graph.input(FLOAT32, &[1, 16]);
+            let x = graph.op("RELU", &[x], &[]);
+            let guarded = graph.apply_number("ADD", x, 1e-12).unwrap();
+            let y = match op {
+                "DIV" => graph.op(op, &[x, guarded], &[]),
+                _ => {
+                    let result = graph.op(op, &[guarded], &[]);
+                    graph.op("MUL", &[x, result], &[])
+                }
+            };
+            assert!(graph.run_in_fp16(y).iter().any(|value| value.is_nan()));
+            let new = graph.rewritten(&RULE, y);
+            assert!(
+                new.run_in_fp16(y).iter().all(|value| value.is_finite()),
+                "{op}"
+            );
+            assert!(new.after(&RULE, y).is_none());
+        }
+    }
+
+    #[test]
+    fn a_divisor_that_may_be_negative_stays() {
+        let mut graph = graph();
+        let x = graph.input(FLOAT32, &[1, 16]);
+        let guarded = graph.apply_number("ADD", x, 1e-12).unwrap();
+        let y = graph.op("DIV", &[x, guarded], &[]);
+        assert!(graph.after(&RULE, y).is_none());
+    }
+}

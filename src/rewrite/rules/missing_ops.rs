@@ -1,0 +1,161 @@
+//! Float ops that the delegate lacks, or whose options it ignores, spelled out with ops that it has.
+
+use super::{Action, Rule};
+use crate::rewrite::axes::axis;
+use crate::rewrite::emit::Kind;
+use crate::rewrite::graph::{FLOAT32, Graph, INT32, Id, Node};
+use crate::rewrite::slices;
+
+pub static RULE: Rule = Rule {
+    cures_output: true,
+    ..Rule::new(
+        "missing_ops",
+        "Spells out LOG_SOFTMAX, L2_NORMALIZATION, ADD_N, ARG_MIN and rare forms of SOFTMAX, PRELU and CUMSUM.",
+        Action::Node(rewrite),
+    )
+};
+
+fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+    let x = node.inputs[0];
+    let last = [graph.rank(x).saturating_sub(1)];
+    let one = 1_f32.to_bits() as i32;
+    let result = match node.op {
+        "ADD_N" if node.inputs.len() > 2 => {
+            let mut rest = node.inputs[1..].iter();
+            rest.try_fold(x, |sum, term| graph.apply("ADD", &[sum, *term]))?
+        }
+        "CUMSUM" if node.option(0) != 0 || node.option(1) != 0 => cumsum(graph, node)?,
+        _ if graph.data_type(x) != FLOAT32 => return None,
+        "LOG_SOFTMAX" => {
+            let largest = graph.reduce("REDUCE_MAX", x, &last)?;
+            let shifted = graph.apply("SUB", &[x, largest])?;
+            let powers = graph.apply("EXP", &[shifted])?;
+            let sum = graph.reduce("SUM", powers, &last)?;
+            let logarithm = graph.apply("LOG", &[sum])?;
+            graph.apply("SUB", &[shifted, logarithm])?
+        }
+        "L2_NORMALIZATION" if node.option(0) == 0 => {
+            const SHORTEST: f64 = 1e-6;
+            let squares = graph.apply("SQUARE", &[x])?;
+            let sum = graph.reduce("SUM", squares, &last)?;
+            let length = graph.apply("SQRT", &[sum])?;
+            let length = graph.apply_number("MAXIMUM", length, SHORTEST)?;
+            graph.apply("DIV", &[x, length])?
+        }
+        "ARG_MIN" => {
+            let negated = graph.apply("NEG", &[x])?;
+            graph.emit(
+                "ARG_MAX",
+                &[negated, node.inputs[1]],
+                &node.options,
+                Kind::Like(node.output()),
+            )?
+        }
+        "SOFTMAX" if node.option(0) != one => {
+            let beta = f32::from_bits(node.option(0) as u32);
+            let scaled = graph.apply_number("MUL", x, beta.into())?;
+            graph.repeat_with(node, &[scaled], &[one])?
+        }
+        "PRELU" if !has_gpu_slopes(graph, x, node.inputs[1]) => {
+            let (above, below) = (
+                graph.apply("RELU", &[x])?,
+                graph.apply_number("MINIMUM", x, 0.0)?,
+            );
+            let below = graph.apply("MUL", &[below, node.inputs[1]])?;
+            graph.apply("ADD", &[above, below])?
+        }
+        _ => return None,
+    };
+    Some(vec![result])
+}
+
+/// The delegate wants a constant slope for each channel, or for each element of an image.
+fn has_gpu_slopes(graph: &Graph, x: Id, slopes: Id) -> bool {
+    let (shape, count) = (graph.shape(x), graph.elements(slopes));
+    let is_per_channel = shape.last() == Some(&count) && graph.shape(slopes).last() == Some(&count);
+    let is_per_element = shape.len() == 4 && count == shape[1..].iter().product::<usize>();
+    graph.is_constant(slopes) && (is_per_channel || is_per_element)
+}
+
+/// The delegate ignores `exclusive` and `reverse`, and says nothing.
+fn cumsum(graph: &mut Graph, node: &Node) -> Option<Id> {
+    let (is_exclusive, is_reversed) = (node.option(0) != 0, node.option(1) != 0);
+    let along = axis(graph.list(node, 1)?[0], graph.rank(node.inputs[0]))?;
+    graph.along(node.inputs[0], &[along], |graph, mut x, placed| {
+        let (place, shape) = (placed[0].1, graph.shape(x));
+        let axis = graph.integers(&[place])?;
+        if is_reversed {
+            x = graph.apply("REVERSE_V2", &[x, axis])?;
+        }
+        if is_exclusive {
+            // Shifting by one is exact, where subtracting `x` from the sums would not be.
+            let added = (0..8).map(|at| f64::from(at == 2 * place));
+            let added = graph.constant(INT32, &[4, 2], added)?;
+            let padded = graph.apply("PAD", &[x, added])?;
+            x = graph.slice(padded, &slices::whole(&shape))?;
+        }
+        let sums = graph.repeat_with(node, &[x, axis], &[0, 0])?;
+        if is_reversed {
+            graph.apply("REVERSE_V2", &[sums, axis])
+        } else {
+            Some(sums)
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rewrite::testing::*;
+
+    /// The values before and after `op`, on one row.
+    fn row_through(op: &'static str) -> (Vec<f64>, Vec<f64>) {
+        let mut graph = graph();
+        let x = graph.input(FLOAT32, &[1, 5]);
+        let y = graph.op(op, &[x], &[]);
+        let new = graph.after(&RULE, y).unwrap();
+        (new.run(x), new.run(y))
+    }
+
+    #[test]
+    fn log_softmax_and_l2_normalization_follow_their_definitions() {
+        let (x, y) = row_through("LOG_SOFTMAX");
+        let sum: f64 = x.iter().map(|x| x.exp()).sum();
+        assert!(
+            x.iter()
+                .zip(y)
+                .all(|(x, y)| (x - sum.ln() - y).abs() < 1e-5)
+        );
+        let (x, y) = row_through("L2_NORMALIZATION");
+        let length = x.iter().map(|x| x * x).sum::<f64>().sqrt();
+        assert!(x.iter().zip(y).all(|(x, y)| (x / length - y).abs() < 1e-5));
+    }
+
+    #[test]
+    fn options_that_the_gpu_lacks_become_ops() {
+        let mut graph = graph();
+        let (x, axis, slope) = (
+            graph.input(FLOAT32, &[3, 5]),
+            graph.numbers(&[], &[0]),
+            graph.weights(FLOAT32, &[1]),
+        );
+        let cases = [
+            (
+                graph.op("SOFTMAX", &[x], &[2_f32.to_bits() as i32]),
+                &["MUL", "SOFTMAX"][..],
+            ),
+            (graph.op("ADD_N", &[x, x, x], &[]), &["ADD", "ADD"]),
+            (
+                graph.op("PRELU", &[x, slope], &[]),
+                &["RELU", "MINIMUM", "MUL", "ADD"],
+            ),
+            (
+                graph.op("CUMSUM", &[x, axis], &[1, 1]),
+                &["REVERSE_V2", "PAD", "SLICE", "CUMSUM", "REVERSE_V2"],
+            ),
+        ];
+        for (y, expected) in cases {
+            assert_eq!(graph.rewritten(&RULE, y).ops(), expected);
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! The delegate has no `EXPAND_DIMS` or `SQUEEZE`, though both leave the values where they are.
+//! A `SPLIT` into one part makes it abort.
+
+use super::{Action, Rule};
+use crate::rewrite::graph::{Graph, Id, Node};
+
+pub static RULE: Rule = Rule::new(
+    "reshape_ops",
+    "Replaces EXPAND_DIMS, SQUEEZE and a SPLIT into one part by RESHAPE.",
+    Action::Node(rewrite),
+);
+
+fn rewrite(_: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+    match node.op {
+        "EXPAND_DIMS" | "SQUEEZE" => Some(vec![node.inputs[0]]),
+        "SPLIT" if node.outputs.len() == 1 => Some(vec![node.inputs[1]]),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rewrite::testing::*;
+
+    #[test]
+    fn two_in_a_row_become_one_reshape() {
+        let mut graph = graph();
+        let (x, last) = (graph.input(FLOAT32, &[1, 3, 2]), graph.numbers(&[], &[-1]));
+        let expanded = graph.op("EXPAND_DIMS", &[x, last], &[]);
+        let y = graph.op("SQUEEZE", &[expanded], &[0]);
+        let new = graph.rewritten(&RULE, y);
+        assert_eq!((new.nodes.len(), new.nodes[0].op), (1, "RESHAPE"));
+        assert_eq!(new.shape(y), [3, 2, 1]);
+    }
+}

@@ -1,0 +1,93 @@
+//! The delegate takes a `STRIDED_SLICE` only if it goes forwards, names every axis, keeps them all,
+//! and stays inside the tensor.
+
+use super::{Action, Rule};
+use crate::rewrite::graph::{Graph, Id, Node};
+
+pub static RULE: Rule = Rule::new(
+    "strided_slices",
+    "Replaces slices that drop, add, skip or reverse axes by plain ones.",
+    Action::Node(rewrite),
+);
+
+fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+    if node.op != "STRIDED_SLICE" {
+        return None;
+    }
+    let shape = graph.shape(node.inputs[0]);
+    let is_outside = |input: usize| {
+        let positions = graph
+            .list(node, input)
+            .unwrap_or_default()
+            .into_iter()
+            .zip(&shape);
+        let mut given = positions
+            .enumerate()
+            .filter(|(axis, _)| node.option(input - 1) >> axis & 1 == 0);
+        given.any(|(_, (position, size))| position.unsigned_abs() > *size as u64)
+    };
+    let steps = graph.list(node, 3)?;
+    let is_refused = (2..5).any(|mask| node.option(mask) != 0)
+        || steps.len() != shape.len()
+        || steps.iter().any(|step| *step < 0)
+        || is_outside(1)
+        || is_outside(2);
+    is_refused.then(|| graph.slice_like(node))?
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rewrite::testing::*;
+
+    /// Slices the numbers 0 to 11, in 3 rows of 4.
+    fn slice(lists: [&[i32]; 3], masks: [i32; 5]) -> (Graph<'static>, Id) {
+        let mut graph = graph();
+        let x = graph.numbers(&[3, 4], &Vec::from_iter(0..12));
+        let x = graph.op("ABS", &[x], &[]);
+        let [begins, ends, steps] = lists.map(|list| graph.numbers(&[list.len()], list));
+        let y = graph.op("STRIDED_SLICE", &[x, begins, ends, steps], &masks);
+        (graph, y)
+    }
+
+    #[test]
+    fn results_are_those_of_numpy() {
+        let check = |lists, masks, shape: &[usize], expected: &[f64]| {
+            let (graph, y) = slice(lists, masks);
+            let new = graph.rewritten(&RULE, y);
+            assert_eq!((&new.shape(y)[..], &new.run(y)[..]), (shape, expected));
+            assert!(new.after(&RULE, y).is_none());
+        };
+        // x[-1], x[..., 1], x[1, None, ::-2] and x[2:, 1:99:2]
+        check(
+            [&[-1], &[0], &[1]],
+            [0, 0, 0, 0, 1],
+            &[4],
+            &[8.0, 9.0, 10.0, 11.0],
+        );
+        check(
+            [&[0, 1], &[0, 2], &[1, 1]],
+            [0, 0, 1, 0, 2],
+            &[3],
+            &[1.0, 5.0, 9.0],
+        );
+        check(
+            [&[1, 0, 0], &[2, 0, 0], &[1, 1, -2]],
+            [4, 4, 0, 2, 1],
+            &[1, 2],
+            &[7.0, 5.0],
+        );
+        check(
+            [&[2, 1], &[0, 99], &[1, 2]],
+            [0, 1, 0, 0, 0],
+            &[1, 2],
+            &[9.0, 11.0],
+        );
+    }
+
+    #[test]
+    fn a_plain_one_stays() {
+        let (graph, y) = slice([&[0, -3], &[99, 4], &[1, 2]], [0, 1, 0, 0, 0]);
+        assert!(graph.after(&RULE, y).is_none());
+    }
+}

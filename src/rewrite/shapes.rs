@@ -1,0 +1,242 @@
+//! The shapes of a node's results, from its inputs.
+//!
+//! This is also the check that a node is well formed: a rule may index a node's inputs and axes
+//! as its op defines them, because it sees only nodes whose shapes could be inferred.
+
+use super::axes::{axes, axis, broadcast_shape, padded};
+use super::graph::{Graph, Node, is_plausible};
+use super::{ops, slices};
+
+type Shape = Vec<usize>;
+
+/// `None` for an op that is unknown or malformed, or whose shapes depend on the input's values.
+pub fn infer(graph: &Graph, node: &Node) -> Option<Vec<Shape>> {
+    if node.is_opaque || !node.inputs.iter().all(|id| graph.tensors[*id].is_static) {
+        return None;
+    }
+    let shapes: Vec<_> = node.inputs.iter().map(|id| graph.shape(*id)).collect();
+    let results = match node.op {
+        op if slices::is_slicing(op) => {
+            let slices = slices::of(graph, node)?.1;
+            slices.into_iter().map(|slice| slice.shape).collect()
+        }
+        op if ops::is_elementwise(op) => vec![elementwise(op, &shapes)?],
+        _ => vec![
+            layout(graph, node, &shapes)
+                .or_else(|| arithmetic(graph, node, &shapes))
+                .or_else(|| image(graph, node, &shapes))?,
+        ],
+    };
+    let is_sound = results.len() == node.outputs.len();
+    (is_sound && results.iter().all(|shape| is_plausible(shape))).then_some(results)
+}
+
+pub fn sizes(list: Vec<i64>) -> Option<Shape> {
+    let size = |size| usize::try_from(i32::try_from(size).ok()?).ok();
+    list.into_iter().map(size).collect()
+}
+
+fn elementwise(op: &str, shapes: &[Shape]) -> Option<Shape> {
+    let is_sound = match shapes {
+        [_] => ops::is_unary(op),
+        [_, _] if ops::is_binary(op) || op == "PRELU" => true,
+        [_, _, _] if op == "SELECT_V2" => true,
+        // A `SELECT` with a shorter condition picks rows, which is not broadcasting.
+        [a, b, c] if op == "SELECT" => (a == b || a.is_empty()) && b == c,
+        [first, rest @ ..] => op == "ADD_N" && rest.iter().all(|shape| shape == first),
+        [] => false,
+    };
+    let mut shapes = is_sound.then_some(shapes)?.iter();
+    shapes.try_fold(Vec::new(), |so_far, shape| broadcast_shape(&so_far, shape))
+}
+
+/// Ops that move or make values.
+fn layout(graph: &Graph, node: &Node, shapes: &[Shape]) -> Option<Shape> {
+    let list = |input| graph.list(node, input);
+    let options = || {
+        node.options
+            .iter()
+            .map(|at| i64::from(*at))
+            .collect::<Vec<_>>()
+    };
+    let mut shape = shapes.first()?.clone();
+    let rank = shape.len();
+    match (node.op, shapes) {
+        ("DENSIFY" | "ZEROS_LIKE", [_]) | ("DYNAMIC_UPDATE_SLICE", [_, _, _]) => {}
+        ("REVERSE_V2", [_, _]) => drop(axes(&list(1)?, rank)?),
+        ("SHAPE", [_]) => shape = vec![rank],
+        ("RANK", [_]) => shape.clear(),
+        ("FILL", [_, value]) if value.is_empty() => shape = sizes(list(0)?)?,
+        ("BROADCAST_ARGS", [a, b]) => shape = vec![*a.first()?.max(b.first()?)],
+        ("RANGE", [_, _, _]) => {
+            let number = |input: usize| graph.values(node.inputs[input])?.iter().next();
+            let count = ((number(1)? - number(0)?) / number(2)?).ceil();
+            shape = vec![(count >= 0.0).then_some(count as usize)?];
+        }
+        ("RESHAPE", [_, listed]) if listed.len() == 1 => shape = reshaped(&shape, list(1)?)?,
+        ("RESHAPE", [_] | [_, _]) => shape = reshaped(&shape, options())?,
+        ("EXPAND_DIMS", [_, _]) => shape.insert(axis(*list(1)?.first()?, rank + 1)?, 1),
+        ("SQUEEZE", [input]) => {
+            let listed = axes(&options(), rank)?;
+            let stays = |at: &usize| input[*at] != 1 || !(listed.is_empty() || listed.contains(at));
+            shape = (0..rank).filter(stays).map(|at| input[at]).collect();
+        }
+        ("BROADCAST_TO", [input, _]) => {
+            shape = sizes(list(1)?)?;
+            broadcast_shape(input, &shape).filter(|both| *both == shape)?;
+        }
+        ("TRANSPOSE", [input, _]) => {
+            let order = list(1).filter(|order| order.len() == rank)?;
+            axes(&order, rank).filter(|distinct| distinct.len() == rank)?;
+            let size = |at: &i64| Some(input[axis(*at, rank)?]);
+            shape = order.iter().map(size).collect::<Option<_>>()?;
+        }
+        ("TILE", [input, _]) => {
+            let times = sizes(list(1)?).filter(|times| times.len() == rank)?;
+            shape = input.iter().zip(times).map(|(size, n)| size * n).collect();
+        }
+        ("PAD" | "MIRROR_PAD" | "PADV2", [_, _] | [_, _, _]) => {
+            let added = sizes(list(1)?).filter(|added| added.len() == 2 * rank)?;
+            for (size, added) in shape.iter_mut().zip(added.chunks(2)) {
+                *size += added[0] + added[1];
+            }
+        }
+        ("PACK", _) if shapes.iter().all(|other| *other == shape) => {
+            shape.insert(axis(node.option(1), rank + 1)?, shapes.len());
+        }
+        ("CONCATENATION", [_, rest @ ..]) => {
+            let along = axis(node.option(0), rank)?;
+            for other in rest {
+                let agrees = |at| at == along || other[at] == shape[at];
+                let added = (other.len() == rank && (0..rank).all(agrees)).then(|| other[along])?;
+                shape[along] += added;
+            }
+        }
+        ("GATHER", [input, indices]) => {
+            let along = axis(node.option(0), rank)?;
+            let batch = usize::try_from(node.option(1)).ok()?;
+            (batch <= along && indices.get(..batch)? == &input[..batch]).then_some(())?;
+            shape = [&input[..along], &indices[batch..], &input[along + 1..]].concat();
+        }
+        ("GATHER_ND", [input, indices]) => {
+            let (depth, outer) = indices.split_last()?;
+            shape = [outer, input.get(*depth..)?].concat();
+        }
+        ("EMBEDDING_LOOKUP", [_, table]) if rank == 1 => shape.extend(table.get(1..)?),
+        ("ONE_HOT", [_, _, on, off]) if on.is_empty() && off.is_empty() => {
+            shape.insert(axis(node.option(0), rank + 1)?, *sizes(list(1)?)?.first()?);
+        }
+        _ => return None,
+    }
+    Some(shape)
+}
+
+fn reshaped(from: &[usize], mut to: Vec<i64>) -> Option<Shape> {
+    let elements: usize = from.iter().product();
+    let open = to.iter().position(|size| *size == -1);
+    if let Some(open) = open {
+        to[open] = 1;
+    }
+    let mut to = sizes(to).filter(|to| is_plausible(to))?;
+    if let Some(open) = open {
+        to[open] = elements.checked_div(to.iter().product())?;
+    }
+    (to.iter().product::<usize>() == elements).then_some(to)
+}
+
+/// Ops that compute along axes.
+fn arithmetic(graph: &Graph, node: &Node, shapes: &[Shape]) -> Option<Shape> {
+    let mut shape = shapes.first()?.clone();
+    let rank = shape.len();
+    let one_axis = || axis(*graph.list(node, 1)?.first()?, rank);
+    match (node.op, shapes) {
+        ("SOFTMAX" | "LOG_SOFTMAX" | "L2_NORMALIZATION", [_]) if rank > 0 => {}
+        ("CUMSUM", [_, _]) if one_axis().is_some() => {}
+        ("ARG_MAX" | "ARG_MIN", [_, _]) => drop(shape.remove(one_axis()?)),
+        (op, [input, _]) if ops::is_reduction(op) => {
+            let reduced = axes(&graph.list(node, 1)?, rank)?;
+            let size = |at| match reduced.contains(&at) {
+                true => (node.option(0) != 0).then_some(1),
+                false => Some(input[at]),
+            };
+            shape = (0..rank).filter_map(size).collect();
+        }
+        ("FULLY_CONNECTED", [input, weights, ..]) => {
+            let [units, depth] = weights[..].try_into().ok()?;
+            let keeps_rank = node.option(2) != 0;
+            if !keeps_rank {
+                shape = reshaped(input, vec![-1, depth as i64])?;
+            }
+            *shape.last_mut().filter(|last| **last == depth)? = units;
+        }
+        ("BATCH_MATMUL", [left, right]) => {
+            let (left_batch, [rows, depth]) = matrices(left, node.option(0))?;
+            let (right_batch, [other_depth, columns]) = matrices(right, node.option(1))?;
+            shape = broadcast_shape(left_batch, right_batch).filter(|_| depth == other_depth)?;
+            shape.extend([rows, columns]);
+        }
+        _ => return None,
+    }
+    Some(shape)
+}
+
+/// The leading axes of an operand of `BATCH_MATMUL`, and its rows and columns as they are used.
+pub fn matrices(shape: &[usize], transposed: i32) -> Option<(&[usize], [usize; 2])> {
+    let (batch, &[a, b]) = shape.split_last_chunk()?;
+    Some((batch, if transposed == 0 { [a, b] } else { [b, a] }))
+}
+
+/// Ops on images: batch, height, width and channels.
+fn image(graph: &Graph, node: &Node, shapes: &[Shape]) -> Option<Shape> {
+    if node.op == "TRANSPOSE_CONV" {
+        return sizes(graph.list(node, 0)?);
+    }
+    let [batch, height, width, channels] = shapes.first()?[..].try_into().ok()?;
+    let option = |field| usize::try_from(node.option(field)).ok().filter(|n| *n > 0);
+    // Options list the width before the height.
+    let slide = |filter: [usize; 2], channels| {
+        let is_padded = node.option(0) == 0;
+        let steps = |size: usize, filter: usize, stride| {
+            let room = if is_padded {
+                size
+            } else {
+                (size + 1).checked_sub(filter)?
+            };
+            Some(room.div_ceil(stride))
+        };
+        let height = steps(height, filter[0], option(2)?)?;
+        Some(vec![
+            batch,
+            height,
+            steps(width, filter[1], option(1)?)?,
+            channels,
+        ])
+    };
+    let filter = padded(shapes.get(1).map_or(&[], Vec::as_slice), 4);
+    let dilated = |field: usize| {
+        let spread = |size: usize, field| Some(size.checked_sub(1)? * option(field)? + 1);
+        Some([spread(filter[1], field + 1)?, spread(filter[2], field)?])
+    };
+    match (node.op, shapes.len()) {
+        ("CONV_2D", 2..) => slide(dilated(4)?, filter[0]),
+        ("DEPTHWISE_CONV_2D", 2..) => slide(dilated(5)?, filter[3]),
+        ("AVERAGE_POOL_2D" | "MAX_POOL_2D", 1) => slide([option(4)?, option(3)?], channels),
+        ("RESIZE_BILINEAR" | "RESIZE_NEAREST_NEIGHBOR", 2) => {
+            let [height, width] = sizes(graph.list(node, 1)?)?.try_into().ok()?;
+            Some(vec![batch, height, width, channels])
+        }
+        ("DEPTH_TO_SPACE", 1) => {
+            option(0).map(|n| vec![batch, height * n, width * n, channels / n / n])
+        }
+        ("SPACE_TO_DEPTH", 1) => {
+            let n = option(0)?;
+            Some(vec![
+                batch,
+                height / n,
+                width / n,
+                channels.checked_mul(n * n)?,
+            ])
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,113 @@
+//! Writes a rewritten file: the old file, streamed, with a prefix in front of each changed model.
+
+pub mod layout;
+mod model;
+mod prefix;
+mod subgraph;
+
+use std::collections::BTreeMap;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+
+pub use model::{Edits, Signature, prefix};
+
+use super::error::Refusal;
+use crate::model::bundle;
+use crate::model::flat::{Span, corrupt};
+
+/// How the new file differs from the old.
+#[derive(Default)]
+pub struct Splices {
+    /// What to insert before the byte at each offset.
+    pub prefixes: BTreeMap<usize, Vec<u8>>,
+    /// Numbers to store over the old ones at each offset.
+    patches: BTreeMap<usize, Vec<u8>>,
+}
+
+impl Splices {
+    pub fn insert(&mut self, model: Span, prefix: Vec<u8>) {
+        self.move_associated_files(model, prefix.len());
+        self.prefixes.insert(model.start, prefix);
+    }
+
+    /// Label files and the like are a zip archive at the model's end. Android's reader of that
+    /// archive takes its offsets from the start of the model, so they have to move too.
+    fn move_associated_files(&mut self, model: Span, shift: usize) -> Option<()> {
+        const END_RECORD: usize = 22;
+        const ENTRY: usize = 46;
+        let tail = model
+            .len()
+            .saturating_sub(END_RECORD + usize::from(u16::MAX));
+        let end = tail + memchr::memmem::rfind(&model.bytes()[tail..], b"PK\x05\x06")?;
+        let word = |at: usize| model.number::<u32>(at).ok().map(|word| word as usize);
+        let short = |at: usize| model.number::<u16>(at).ok().map(usize::from);
+        let mut entry = word(end + 16)?;
+        if entry + word(end + 12)? != end || end + END_RECORD + short(end + 20)? != model.len() {
+            return None;
+        }
+        let mut offsets = vec![end + 16];
+        while entry < end {
+            offsets.push(entry + 42);
+            entry += ENTRY + short(entry + 28)? + short(entry + 30)? + short(entry + 32)?;
+        }
+        let moved = |at: usize| {
+            let offset = u32::try_from(word(at)? + shift).ok()?;
+            Some((model.start + at, offset.to_le_bytes().to_vec()))
+        };
+        let patches: Option<Vec<_>> = offsets.into_iter().map(moved).collect();
+        self.patches.extend(patches?);
+        Some(())
+    }
+
+    /// Corrects a bundle's list of sections for the prefixes.
+    pub fn move_sections(&mut self, sections: &[bundle::Placed]) -> Result<(), Refusal> {
+        for section in sections {
+            let (start, end) = (section.body.start, section.body.start + section.body.len());
+            let inside = self.prefixes.range(start..end).map(|(at, _)| *at);
+            if inside.ne(self
+                .prefixes
+                .get(&start)
+                .filter(|_| section.is_model)
+                .map(|_| start))
+            {
+                return Err(corrupt(start, "its sections overlap").into());
+            }
+            for (offset, stored_at) in [start, end].into_iter().zip(section.bounds_at) {
+                let shift: usize = self
+                    .prefixes
+                    .range(..offset)
+                    .map(|(_, new)| new.len())
+                    .sum();
+                let moved = ((offset + shift) as u64).to_le_bytes().to_vec();
+                self.patches.extend(stored_at.map(|at| (at, moved)));
+            }
+        }
+        Ok(())
+    }
+
+    /// `stamp` takes the place of the last bytes of each prefix.
+    pub fn write(
+        &self,
+        old: &mut impl Read,
+        new: &mut (impl Write + Seek),
+        stamp: &[u8],
+    ) -> io::Result<()> {
+        let mut copied = 0;
+        for (at, prefix) in &self.prefixes {
+            io::copy(&mut old.take((at - copied) as u64), new)?;
+            new.write_all(&prefix[..prefix.len() - stamp.len()])?;
+            new.write_all(stamp)?;
+            copied = *at;
+        }
+        io::copy(old, new)?;
+        for (at, bytes) in &self.patches {
+            let shift: usize = self
+                .prefixes
+                .range(..=at)
+                .map(|(_, prefix)| prefix.len())
+                .sum();
+            new.seek(SeekFrom::Start((at + shift) as u64))?;
+            new.write_all(bytes)?;
+        }
+        Ok(())
+    }
+}
