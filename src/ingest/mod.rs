@@ -5,6 +5,6 @@ mod load;
 mod published;
 mod sides;
 
-pub use load::load;
+pub use load::{Records, load};
 pub use published::from_run;
 pub use sides::compare_named;

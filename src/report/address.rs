@@ -4,6 +4,7 @@ use sha2::{Digest, Sha256};
 
 pub const OVERVIEW: &str = "index.html";
 pub const INDEX: &str = "index.json";
+pub const RUNS: &str = "runs.html";
 pub const COMPARISON: &str = "comparison.html";
 pub const MEASUREMENTS: &str = "measurements";
 
@@ -23,7 +24,7 @@ pub fn log(measurement_id: &str) -> String {
     format!("logs/{}.html", stem(measurement_id))
 }
 
-pub fn sitting(id: &str) -> String {
+pub fn run(id: &str) -> String {
     format!("runs/{}.html", stem(id))
 }
 
@@ -35,12 +36,7 @@ pub fn markdown_card(model_id: &str) -> String {
     format!("cards/{}/CARD.md", stem(model_id))
 }
 
-/// Twelve hexadecimal digits that stand for `text`.
-pub fn fingerprint(text: &str) -> String {
-    hex::encode(&Sha256::digest(text)[..6])
-}
-
-/// A plain name as it is; any other made plain and kept distinct.
+/// A name that is safe in a path stays as it is. Any other is made safe, and a hash keeps it distinct.
 fn stem(name: &str) -> String {
     const LONGEST: usize = 160;
     let plain = |letter: char| match letter {
@@ -52,7 +48,7 @@ fn stem(name: &str) -> String {
     if made_plain == name && !name.is_empty() {
         name.to_owned()
     } else {
-        format!("{made_plain}~{}", fingerprint(name))
+        format!("{made_plain}~{}", hex::encode(&Sha256::digest(name)[..6]))
     }
 }
 

@@ -2,20 +2,19 @@
 
 use askama::Template;
 
-use super::entry::Entry;
-use super::page::elsewhere::{self, Block};
+use super::model::Model;
+use super::page::imported;
 use super::page::table::{Subject, Table};
-use super::subjects::Model;
 use crate::export::markdown_text;
 use crate::record::Metric;
 use crate::record::display::bytes;
+use crate::result::CellResult;
 
 #[derive(Template)]
 #[template(path = "card.md", escape = "none")]
 pub struct MarkdownCard<'a> {
     model: &'a Model<'a>,
     table: Table<'a>,
-    elsewhere: Vec<Block>,
 }
 
 impl<'a> MarkdownCard<'a> {
@@ -23,13 +22,12 @@ impl<'a> MarkdownCard<'a> {
         Self {
             model,
             table: Table::of(Subject::Device, model.current.clone()),
-            elsewhere: model.card.map(elsewhere::blocks).unwrap_or_default(),
         }
     }
 }
 
-fn cell(entry: &Entry, metric: &Metric) -> String {
-    entry
+fn cell(result: &CellResult, metric: &Metric) -> String {
+    result
         .column(*metric)
         .map_or("–".into(), |estimate| estimate.show(*metric))
 }

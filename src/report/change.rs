@@ -1,24 +1,8 @@
-//! How a result differs from the one before it.
+//! What `compare` found, in the words and colours of the pages.
 
-use std::collections::BTreeMap;
-
-use super::chart::shortened;
-use super::entry::Entry;
-use super::history::{Series, Step};
-use crate::compare::{self, CellComparison as Cell, Change as Outcome, FindingKind, LEAST_CHANGE};
-use crate::record::Verdict;
+use super::shortened;
+use crate::compare::{CellComparison, Change, Comparison, Conclusion, FindingKind, LEAST_CHANGE};
 use crate::result::CellResult;
-
-/// A result, and what changed with it.
-pub struct Changed<'a> {
-    pub entry: &'a Entry<'a>,
-    pub previous: Option<&'a Entry<'a>>,
-    pub tone: Tone,
-    /// Whether the overview should mention it.
-    pub is_news: bool,
-    pub finding: String,
-    pub details: Vec<String>,
-}
 
 /// Whether a change is known to be for the worse or the better.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,6 +10,13 @@ pub enum Tone {
     Worse,
     Better,
     Neutral,
+}
+
+/// A result in a cell's history, and how it compares with the one before it.
+pub struct Step<'a> {
+    pub result: &'a CellResult,
+    pub previous: &'a CellResult,
+    pub comparison: CellComparison,
 }
 
 impl Tone {
@@ -37,139 +28,98 @@ impl Tone {
         }
     }
 
-    /// The tone of a compared cell, and its outcome in a word or two.
-    pub fn of(cell: &Cell) -> (Self, String) {
-        match (
-            cell.findings.first().map(|finding| finding.kind),
-            cell.verdict,
-        ) {
-            (Some(FindingKind::Regression), outcome) => (Self::Worse, outcome.to_string()),
-            (Some(kind), _) => (Self::Worse, kind.label()),
-            (None, outcome @ Outcome::Faster) => (Self::Better, outcome.to_string()),
-            (None, outcome) => (Self::Neutral, outcome.to_string()),
+    pub fn of_change(change: Change) -> Self {
+        match change {
+            Change::Slower => Self::Worse,
+            Change::Faster => Self::Better,
+            _ => Self::Neutral,
+        }
+    }
+
+    pub fn of(cell: &CellComparison) -> Self {
+        match (&cell.findings[..], cell.improvement) {
+            ([_, ..], _) => Self::Worse,
+            ([], Some(_)) => Self::Better,
+            ([], None) => Self::of_change(cell.verdict),
+        }
+    }
+
+    pub fn of_whole(comparison: &Comparison) -> Self {
+        match comparison.conclusion() {
+            Conclusion::GateFails(_) => Self::Worse,
+            Conclusion::NoRegression {
+                is_faster: true, ..
+            } => Self::Better,
+            _ => Self::Neutral,
         }
     }
 }
 
-/// Each step of each series, judged against the steps before it.
-pub fn judged<'a>(all: &[Series<'a>]) -> Vec<Vec<Changed<'a>>> {
-    let mut cells = compared(all);
-    let mut judge = |&Step { entry, previous }: &Step<'a>| {
-        let mut changed = Changed {
-            entry,
-            previous,
-            tone: Tone::Neutral,
-            is_news: false,
-            finding: "no change".into(),
-            details: Vec::new(),
-        };
-        if let Some(previous) = previous {
-            match cells.remove(&*entry.page) {
-                Some(cell) => changed.note_comparison(&cell),
-                None => changed.note_single_figures(previous),
-            }
-            changed.note_verdicts(previous);
-        }
-        changed
-    };
-    all.iter()
-        .map(|series| series.steps.iter().map(&mut judge).collect())
-        .collect()
-}
-
-/// The steps between two measurements, by the later one's page. The steps of one `bench run`
-/// are judged together, so that a large suite raises no more false alarms than a small one.
-fn compared<'a>(all: &[Series<'a>]) -> BTreeMap<&'a str, Cell> {
-    let steps = || {
-        all.iter().map(|series| {
-            series
-                .steps
-                .iter()
-                .filter_map(|step| Some((&*step.entry.page, step.entry.measurement?)))
-        })
-    };
-    let results = Vec::from_iter(
-        steps().map(|steps| Vec::from_iter(steps.map(|(_, it)| CellResult::from(it.clone())))),
-    );
-    let series = Vec::from_iter(
-        results
-            .iter()
-            .filter(|it| !it.is_empty())
-            .map(Vec::from_iter),
-    );
-    let cells = compare::history(&series).into_iter().flatten();
-    steps()
-        .flatten()
-        .zip(cells)
-        .filter_map(|((page, _), cell)| Some((page, cell?)))
-        .collect()
-}
-
-impl Changed<'_> {
-    fn note_comparison(&mut self, cell: &Cell) {
-        if !cell.findings.is_empty() || !cell.figures.is_empty() {
-            (self.tone, self.finding) = Tone::of(cell);
-        }
-        let others = cell
-            .findings
-            .iter()
-            .filter(|finding| finding.kind != FindingKind::Regression);
-        self.details
-            .extend(others.map(|finding| shortened(&finding.detail, 200)));
-        let figures = cell.figures.iter();
-        self.details.extend(
-            figures.map(|figure| format!("{} {}", figure.metric.label(), figure.show_change())),
+/// Each thing that became of a cell, in a word or two: `slower`, `lost delegation`.
+pub fn outcomes(cell: &CellComparison) -> Vec<String> {
+    let findings = cell.findings.iter().map(|finding| match finding.kind {
+        FindingKind::Regression => Change::Slower.to_string(),
+        kind => kind.label(),
+    });
+    let mut words: Vec<_> = findings.collect();
+    words.dedup();
+    if words.is_empty() {
+        words.push(
+            cell.improvement
+                .map_or(cell.verdict.to_string(), |better| better.to_string()),
         );
-        let moved = cell
-            .figures
+    }
+    words
+}
+
+/// The findings that the figures do not already show.
+pub fn other_findings(cell: &CellComparison) -> impl Iterator<Item = String> {
+    let others = cell
+        .findings
+        .iter()
+        .filter(|finding| finding.kind != FindingKind::Regression);
+    others.map(|finding| shortened(&finding.to_string(), 300))
+}
+
+impl Step<'_> {
+    pub fn tone(&self) -> Tone {
+        Tone::of(&self.comparison)
+    }
+
+    /// Whether the overview should mention it.
+    pub fn is_news(&self) -> bool {
+        let mut figures = self.comparison.figures.iter();
+        self.tone() != Tone::Neutral || figures.any(|figure| figure.change.abs() >= LEAST_CHANGE)
+    }
+
+    pub fn details(&self) -> Vec<String> {
+        let figures = self.comparison.figures.iter().map(|figure| {
+            let is_single = figure.base.samples == 1 && figure.new.samples == 1;
+            let basis = if is_single {
+                ", between single figures"
+            } else {
+                ""
+            };
+            format!("{} {}{basis}", figure.metric.label(), figure.show_change())
+        });
+        let notes = self
+            .comparison
+            .notes
             .iter()
-            .any(|figure| figure.change.abs() >= LEAST_CHANGE);
-        self.is_news = self.tone != Tone::Neutral || moved;
-        if cell.verdict == Outcome::Slower {
-            self.details.extend(
-                cell.notes
-                    .iter()
-                    .map(|note| note.split(';').take(1).collect()),
-            );
-        }
-    }
-
-    fn note_single_figures(&mut self, previous: &Entry) {
-        let Some(now) = self.entry.headline() else {
-            return;
-        };
-        let Some(before) = previous.sound(now.metric) else {
-            return;
-        };
-        let change = now.estimate.median / before.median - 1.0;
-        self.finding = "not tested".into();
-        self.details.push(format!(
-            "{} {:+.1}%, between single figures",
-            now.metric.label(),
-            change * 100.0
-        ));
-        self.is_news = change.abs() >= LEAST_CHANGE;
-    }
-
-    /// A changed verdict needs no statistics, and says more than a speed that did not regress.
-    fn note_verdicts(&mut self, previous: &Entry) {
-        if previous
+            .filter(|_| self.comparison.verdict == Change::Slower);
+        let hashes = self
+            .previous
+            .model
             .sha256
-            .zip(self.entry.sha256)
-            .is_some_and(|(before, now)| before != now)
-        {
-            self.details.push("the model file changed".into());
-        }
-        let (before, now) = (previous.verdict, self.entry.verdict);
-        let (tone, finding) = match (before, now) {
-            _ if self.tone == Tone::Worse => return,
-            _ if now.is_failure() && !before.is_failure() => (Tone::Worse, "new failure".into()),
-            (Verdict::Full, Verdict::Partial) => (Tone::Worse, "lost delegation".into()),
-            _ if before.is_failure() && now.works() => (Tone::Better, "runs now".into()),
-            (Verdict::Partial, Verdict::Full) => (Tone::Better, "fully delegated now".into()),
-            _ if now.is_failure() && now != before => (Tone::Neutral, format!("{now} now")),
-            _ => return,
-        };
-        (self.tone, self.finding, self.is_news) = (tone, finding, true);
+            .as_ref()
+            .zip(self.result.model.sha256.as_ref());
+        let rebuilt = hashes
+            .filter(|(before, now)| before != now)
+            .map(|_| "the model file changed".to_owned());
+        other_findings(&self.comparison)
+            .chain(figures)
+            .chain(notes.cloned())
+            .chain(rebuilt)
+            .collect()
     }
 }

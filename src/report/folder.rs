@@ -61,6 +61,16 @@ impl Folder {
         self.root.join(name).exists()
     }
 
+    /// The text of a file that an earlier build wrote.
+    pub fn read_own(&mut self, name: &str) -> Option<String> {
+        let text = fs::read_to_string(self.root.join(name)).ok()?;
+        self.owns(name).then_some(text)
+    }
+
+    pub fn has_written(&self, name: &str) -> bool {
+        self.written.contains(name)
+    }
+
     /// Writes `name`, a relative path with forward slashes, unless it already holds `text`.
     pub fn write(&mut self, name: &str, text: &str) -> Result<(), WriteError> {
         let path = self.root.join(name);
@@ -99,7 +109,7 @@ impl Folder {
         true
     }
 
-    /// Removes the files of ours that were not written since the folder was opened.
+    /// Removes the files of earlier builds that this one has not written.
     pub fn remove_stale(mut self) -> Result<(), WriteError> {
         self.listed.extend(self.unread.map_while(Result::ok));
         let real_root = self.root.canonicalize().map_err(at(&self.root))?;

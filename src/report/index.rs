@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::address;
-use super::entry::Entry;
-use super::subjects::{Device, Model};
+use super::device::Device;
+use super::model::Model;
+use crate::result::CellResult;
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -16,7 +17,7 @@ pub fn index(models: &[Model], devices: &[Device], unreadable: &[String]) -> Val
             "page": address::model(model.id),
             "card": model.card.map(|_| address::card(model.id)),
             "markdown_card": address::markdown_card(model.id),
-            "results": Value::from_iter(model.current.iter().map(|entry| result(entry))),
+            "results": Value::from_iter(model.current.iter().map(|current| result(current))),
         })
     };
     let mut index = json!({"format_version": FORMAT_VERSION, "unreadable": unreadable});
@@ -25,29 +26,32 @@ pub fn index(models: &[Model], devices: &[Device], unreadable: &[String]) -> Val
     index
 }
 
-fn result(entry: &Entry) -> Value {
-    let environment = &entry.environment;
+fn result(result: &CellResult) -> Value {
+    let (setup, audit) = (&result.setup, &result.audit);
     json!({
-        "page": entry.page,
-        "measurement": entry.measurement.map(|measurement| &measurement.id),
-        "device": entry.device,
-        "accelerator": entry.backend,
-        "date": entry.date,
-        "verdict": entry.verdict,
-        "failure_class": entry.audit.failure_class,
-        "delegated_ops": entry.audit.delegated_ops,
-        "total_ops": entry.audit.total_ops,
-        "disclaimers": entry.disclaimers,
-        "conditions": entry.conditions,
+        "page": result.page(),
+        "measurement": result.measurement().map(|measurement| &measurement.id),
+        "device": result.device.slug,
+        "accelerator": result.backend,
+        "date": result.date,
+        "verdict": result.verdict(),
+        "failure_class": audit.failure_class,
+        "delegated_ops": audit.delegated_ops,
+        "total_ops": audit.total_ops,
+        "expected_failure": result.expected_failure(),
+        "broken_budgets": result.broken_budgets(),
+        "disclaimers": result.disclaimers(),
+        "conditions": result.conditions,
         "env": {
-            "device": environment.device_name,
-            "soc": environment.soc,
-            "os_build": environment.os,
-            "runtime": environment.runtime,
-            "runtime_version": environment.version,
-            "vendor_sdk": environment.vendor_sdk,
-            "setup": environment.setup,
+            "device": result.device_name(),
+            "soc": result.device.soc,
+            "os_build": result.device.os_build,
+            "runtime": setup.runtime,
+            "runtime_version": setup.version,
+            "vendor_sdk": setup.vendor_sdk,
+            "setup": setup.engine.as_ref().or(setup.machine_label.as_ref()),
         },
-        "estimates": entry.verdict.works().then_some(&entry.figures),
+        "estimates": result.verdict().works().then_some(&result.figures),
+        "quality": audit.quality,
     })
 }

@@ -62,7 +62,7 @@ impl Store {
 
     /// Whether the folder is laid out as a store, even one that is still empty.
     pub fn exists(&self) -> bool {
-        let parts = [WORK, MEASUREMENTS, CARDS, DEVICE_RUNS];
+        let parts = [WORK, MEASUREMENTS, CARDS, DEVICE_RUNS, "data/device_runs"];
         parts.iter().any(|part| self.root.join(part).exists())
     }
 

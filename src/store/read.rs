@@ -56,6 +56,7 @@ impl Store {
     }
 
     /// Every run file with its path, derived or imported. A catalogue's checkout can be read too.
+    #[allow(dead_code)]
     pub fn run_files(&self) -> Found<(PathBuf, RunFile)> {
         let own = records_below(&self.root.join(DEVICE_RUNS), 3);
         own.chain(records_below(&self.root.join("data").join(DEVICE_RUNS), 3))

@@ -112,7 +112,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         }
     }
     if !measurements.is_empty() {
-        match report::build_sitting(&store, &measurements, &args.out) {
+        match report::build_run(&store, &measurements, &args.out) {
             Ok(page) if args.json => say!("Report: {}", page.display()),
             Ok(page) => text += &format!("\nReport: {}\n", page.display()),
             Err(error) => say!(

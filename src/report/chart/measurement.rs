@@ -5,6 +5,7 @@ use crate::record::display::{capitalized, counted, number};
 use crate::record::{
     Estimate, Health, Measurement, Metric, ProfileRow, Sample, Sustained, TracePoint,
 };
+use crate::report::change::Tone;
 
 const MOST_PROFILE_ROWS: usize = 10;
 
@@ -40,18 +41,17 @@ pub fn sustained(measurement: &Measurement, sustained: &Sustained) -> Vec<Chart>
     let speed = Plot {
         title: "Sustained speed".into(),
         caption: "Higher is better.".into(),
-        x: Axis::Scale("time, s".into()),
+        x: Axis::Quantity("time, s".into()),
         y: if decodes {
             "decode, tok/s"
         } else {
             "inferences a second"
         }
         .into(),
-        series: vec![Series {
-            label: String::new(),
-            hue: hue_of(measurement.conditions.accelerator),
-            points: points.collect(),
-        }],
+        series: vec![Series::unlabelled(
+            hue_of(measurement.conditions.accelerator),
+            points,
+        )],
     };
     let traces = traces(&sustained.trace, "under sustained work");
     [speed.chart()]
@@ -76,7 +76,7 @@ pub fn profile(title: &str, rows: &[ProfileRow]) -> Option<Chart> {
         hue: 4,
     });
     let caption = "In one inference, from a launch that was not timed.";
-    bars(title, caption, "ms", &slowest.collect::<Vec<_>>())
+    bars(title, caption, &slowest.collect::<Vec<_>>())
 }
 
 fn launch_axis(samples: &[Sample]) -> Axis {
@@ -93,27 +93,26 @@ fn speed_by_launch(measurement: &Measurement) -> Option<Chart> {
         .filter_map(|(sample, launch)| {
             let point = Point::at(f64::from(launch), *sample.figures.get(&metric)?);
             Some(Point {
-                flagged: sample.throttled.is_some(),
+                ring: sample.throttled.as_ref().map(|_| Tone::Worse),
                 ..point
             })
         });
     let points: Vec<_> = points.collect();
-    let throttled = points.iter().any(|point| point.flagged);
+    let throttled = points.iter().any(|point| point.ring.is_some());
     let caption = if throttled {
         "A ring marks a throttled launch."
     } else {
-        "One process a launch."
+        "Each launch is a new process."
     };
     let plot = Plot {
         title: format!("{} by launch", capitalized(metric.label())),
         caption: caption.into(),
         x: launch_axis(&measurement.samples),
         y: metric.unit().into(),
-        series: vec![Series {
-            label: String::new(),
-            hue: hue_of(measurement.conditions.accelerator),
-            points,
-        }],
+        series: vec![Series::unlabelled(
+            hue_of(measurement.conditions.accelerator),
+            points.into_iter(),
+        )],
     };
     (measurement.samples.len() > 1).then(|| plot.chart())?
 }
@@ -155,7 +154,7 @@ fn traces(trace: &[TracePoint], when: &str) -> [Option<Chart>; 2] {
         Plot {
             title: format!("{what} {when}"),
             caption: String::new(),
-            x: Axis::Scale("time, s".into()),
+            x: Axis::Quantity("time, s".into()),
             y: unit.into(),
             series,
         }

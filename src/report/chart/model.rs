@@ -1,31 +1,90 @@
 //! The charts of a model's page.
 
-use super::{Axis, Bar, Chart, Plot, Point, Series, bars};
+use std::collections::BTreeSet;
+
+use super::{Axis, Bar, Chart, Plot, Point, Series, axis_name, bars};
 use crate::record::display::{Better, capitalized};
-use crate::record::{Conditions, Metric};
-use crate::report::change::{Changed, Tone};
-use crate::report::entry::{COLUMNS, Entry, grouped};
+use crate::record::{Conditions, Metric, Shown};
+use crate::report::change::{Step, Tone};
+use crate::result::{CellResult, Field, grouped};
 
 /// A longer history is cut to its end; the table under it is whole.
 const MOST_STEPS: usize = 40;
+/// The fields that say what was computed.
+const WORK: [Field; 5] = [
+    Field::Signature,
+    Field::PrefillTokens,
+    Field::DecodeTokens,
+    Field::ContextLength,
+    Field::Shapes,
+];
 
-/// The current results of one model, side by side.
-pub fn side_by_side(current: &[&Entry]) -> Vec<Chart> {
+/// The current results of one model side by side, and its speed beside other programs' figures.
+pub fn side_by_side(current: &[&CellResult], imported: &[&CellResult]) -> Vec<Chart> {
+    let all = [current, imported].concat();
+    let runtimes = runtimes(&all);
+    let is_left = |&metric: &Metric| runtimes.is_none() || Some(metric) != headline_of(&all);
+    let metrics = Metric::shown_in(Shown::Column).chain([Metric::InitColdMs, Metric::InitWarmMs]);
+    let compared = Vec::from_iter(
+        metrics
+            .filter(is_left)
+            .map(|metric| across_devices(current, metric)),
+    );
     let rates = [Metric::PrefillTokensPerS, Metric::DecodeTokensPerS];
-    let starts = [Metric::InitColdMs, Metric::InitWarmMs];
-    let compared = COLUMNS
-        .into_iter()
-        .chain(starts)
-        .map(|metric| across_devices(current, metric));
     let swept = rates.map(|metric| against_prompt_length(current, metric));
-    let all = compared
-        .chain([prefill_against_decode(current)])
-        .chain(swept);
-    all.flatten().collect()
+    let charts = [runtimes]
+        .into_iter()
+        .chain(compared)
+        .chain([prefill_against_decode(current)]);
+    charts.chain(swept).flatten().collect()
 }
 
-fn axis_name(metric: Metric) -> String {
-    format!("{}, {}", metric.label(), metric.unit())
+/// One model's speed on each runtime, under a heading for each device. `None` if it has only one runtime.
+pub fn runtimes(results: &[&CellResult]) -> Option<Chart> {
+    let metric = headline_of(results)?;
+    let shown = results.iter().filter(|result| has_outcome(result, metric));
+    if BTreeSet::from_iter(shown.clone().map(|result| &result.setup.runtime)).len() < 2 {
+        return None;
+    }
+    let blocks = grouped(shown, |result| {
+        (
+            result.is_imported_figure(),
+            &result.device.slug,
+            result.key().only(&WORK),
+        )
+    });
+    let rows = blocks.into_values().flatten().map(|result| {
+        let source = result
+            .is_imported_figure()
+            .then(|| "imported figures".to_owned());
+        let heading = [result.device_name().to_owned()]
+            .into_iter()
+            .chain(work(result))
+            .chain(source);
+        Bar {
+            group: Vec::from_iter(heading).join(", "),
+            label: format!("{}, {}", result.runtime(), result.accelerator()),
+            note: result.with_disclaimers(&method(result)),
+            ..Bar::of(result, metric)
+        }
+    });
+    let caption = format!("{} Compare only under one heading.", direction(metric));
+    bars(
+        &format!("{} by runtime", capitalized(metric.label())),
+        &caption,
+        &Vec::from_iter(rows),
+    )
+}
+
+fn headline_of(results: &[&CellResult]) -> Option<Metric> {
+    let is_filled = |&metric: &Metric| results.iter().any(|result| result.column(metric).is_some());
+    Metric::HEADLINES.into_iter().find(is_filled)
+}
+
+/// A chart of speed shows failures too, so that nobody takes their absence for a missing measurement.
+fn has_outcome(result: &CellResult, metric: Metric) -> bool {
+    result.column(metric).is_some()
+        || (Metric::HEADLINES.contains(&metric) && result.verdict().is_failure())
 }
 
 fn direction(metric: Metric) -> &'static str {
@@ -35,104 +94,99 @@ fn direction(metric: Metric) -> &'static str {
     }
 }
 
-/// Bars in blocks of equal work, in the order of the devices' names and never of their speed.
-fn across_devices(current: &[&Entry], metric: Metric) -> Option<Chart> {
-    let is_speed = Metric::HEADLINES.contains(&metric);
-    let shown = current
-        .iter()
-        .filter(|entry| entry.column(metric).is_some() || (is_speed && entry.verdict.is_failure()));
-    let blocks = grouped(shown, |entry| {
-        let Conditions {
-            signature,
-            prefill_tokens,
-            decode_tokens,
-            context_length,
-            ..
-        } = &entry.conditions;
-        let is_unstated = signature.is_none() && prefill_tokens.is_none();
-        (
-            is_unstated,
-            signature,
-            prefill_tokens,
-            decode_tokens,
-            context_length,
-        )
-    });
-    let several = blocks.len() > 1;
-    let rows = blocks.into_values().flatten().map(|entry| {
-        let work = entry.conditions.work();
-        let unstated = if several { "Workload not stated" } else { "" };
-        let group = work.phrases().join(", ");
-        Bar {
-            group: if group.is_empty() {
-                unstated.into()
-            } else {
-                group
-            },
-            label: entry.place(),
-            note: entry.fine_print(&entry.conditions.without_work()),
-            text: match entry.sound(metric) {
-                Some(estimate) => estimate.show(metric),
-                None => entry.verdict.to_string(),
-            },
-            length: entry.sound(metric),
-            hue: entry.hue(),
-        }
-    });
-    let rows: Vec<_> = rows.collect();
-    let warning = if several {
-        " Compare only under one heading."
-    } else {
-        ""
-    };
-    let caption = format!("{}{warning}", direction(metric));
-    (rows.len() > 1).then(|| bars(&capitalized(metric.label()), &caption, metric.unit(), &rows))?
+/// What was computed, in words.
+fn work(result: &CellResult) -> Vec<String> {
+    let context = result
+        .conditions
+        .context_length
+        .map(|size| format!("context {size}"));
+    result
+        .conditions
+        .workload()
+        .into_iter()
+        .chain(context)
+        .collect()
 }
 
-fn prefill_against_decode(current: &[&Entry]) -> Option<Chart> {
-    let series = current.iter().filter_map(|entry| {
-        let prefill = entry.sound(Metric::PrefillTokensPerS)?;
-        let decode = entry.sound(Metric::DecodeTokensPerS)?;
+/// How it was computed, in words.
+fn method(result: &CellResult) -> Vec<String> {
+    let work = work(result);
+    result
+        .terms()
+        .into_iter()
+        .filter(|term| !work.contains(term))
+        .collect()
+}
+
+/// A legend's line for a result, with only these of its conditions.
+fn legend_line(result: &CellResult, conditions: &Conditions) -> String {
+    let terms = [vec![result.runtime()], result.terms_under(conditions)].concat();
+    format!("{}: {}", result.place(), result.with_disclaimers(&terms))
+}
+
+/// Bars in blocks of equal work, in the order of the devices' names and never of their speed.
+fn across_devices(current: &[&CellResult], metric: Metric) -> Option<Chart> {
+    let shown = current.iter().filter(|result| has_outcome(result, metric));
+    let blocks = grouped(shown, |result| {
+        (work(result).is_empty(), result.key().only(&WORK))
+    });
+    let (unstated, warning) = match blocks.len() {
+        1 => ("", ""),
+        _ => ("Workload not stated", " Compare only under one heading."),
+    };
+    let rows = blocks.into_values().flatten().map(|result| Bar {
+        group: Some(work(result).join(", "))
+            .filter(|words| !words.is_empty())
+            .unwrap_or(unstated.into()),
+        label: result.place(),
+        note: result.with_disclaimers(&[vec![result.runtime()], method(result)].concat()),
+        ..Bar::of(result, metric)
+    });
+    let rows: Vec<_> = rows.collect();
+    let caption = format!("{}{warning}", direction(metric));
+    (rows.len() > 1).then(|| bars(&capitalized(metric.label()), &caption, &rows))?
+}
+
+fn prefill_against_decode(current: &[&CellResult]) -> Option<Chart> {
+    let series = current.iter().filter_map(|result| {
+        let prefill = result.figure(Metric::PrefillTokensPerS)?;
+        let decode = result.figure(Metric::DecodeTokensPerS)?;
         Some(Series {
-            label: format!("{}: {}", entry.place(), entry.fine_print(&entry.conditions)),
-            hue: entry.hue(),
+            label: legend_line(result, &result.conditions),
+            hue: result.hue(),
             points: vec![Point::with(prefill.median, Some(decode))],
         })
     });
     let plot = Plot {
         title: "Prefill against decode".into(),
         caption: "Up and to the right is faster. Prefill depends on the prompt's length.".into(),
-        x: Axis::Scale(axis_name(Metric::PrefillTokensPerS)),
+        x: Axis::Quantity(axis_name(Metric::PrefillTokensPerS)),
         y: axis_name(Metric::DecodeTokensPerS),
         series: series.collect(),
     };
     (plot.series.len() > 1).then(|| plot.chart())?
 }
 
-fn against_prompt_length(current: &[&Entry], metric: Metric) -> Option<Chart> {
-    let with_length = current.iter().filter(|entry| {
-        let has_outcome = entry.sound(metric).is_some() || entry.verdict.is_failure();
-        entry.conditions.prefill_tokens.is_some() && has_outcome
-    });
-    let sweeps = grouped(with_length, |entry| {
+fn against_prompt_length(current: &[&CellResult], metric: Metric) -> Option<Chart> {
+    let with_length = current
+        .iter()
+        .filter(|result| result.conditions.prefill_tokens.is_some() && has_outcome(result, metric));
+    let sweeps = grouped(with_length, |result| {
         let others = Conditions {
             prefill_tokens: None,
-            ..entry.conditions.clone()
+            ..result.conditions.clone()
         };
-        (
-            format!("{}: {}", entry.place(), entry.fine_print(&others)),
-            entry.device,
-        )
+        (legend_line(result, &others), &result.device.slug)
     });
     let series =
         sweeps
             .into_iter()
             .filter(|(_, sweep)| sweep.len() > 1)
             .map(|((label, _), sweep)| {
-                let points = sweep.iter().filter_map(|entry| {
+                let points = sweep.iter().filter_map(|result| {
                     Some(Point::with(
-                        entry.conditions.prefill_tokens?.into(),
-                        entry.sound(metric),
+                        result.conditions.prefill_tokens?.into(),
+                        result.figure(metric),
                     ))
                 });
                 Series {
@@ -141,76 +195,43 @@ fn against_prompt_length(current: &[&Entry], metric: Metric) -> Option<Chart> {
                     points: points.collect(),
                 }
             });
-    Plot {
+    let plot = Plot {
         title: format!("{} against prompt length", capitalized(metric.label())),
         caption: format!("{} A cross marks a failure.", direction(metric)),
-        x: Axis::Scale("prompt, tokens".into()),
+        x: Axis::Quantity("prompt, tokens".into()),
         y: axis_name(metric),
         series: series.collect(),
-    }
-    .chart()
+    };
+    plot.chart()
 }
 
-/// One series over its dates and runtime versions.
-pub fn history(steps: &[Changed]) -> Option<Chart> {
-    let metric = steps
-        .iter()
-        .rev()
-        .find_map(|step| step.entry.headline())?
-        .metric;
-    let has_outcome =
-        |step: &&Changed| step.entry.sound(metric).is_some() || step.entry.verdict.is_failure();
-    let steps: Vec<_> = steps.iter().filter(has_outcome).collect();
-    let steps = steps
-        .get(steps.len().saturating_sub(MOST_STEPS)..)
-        .filter(|steps| steps.len() > 1)?;
-    let latest = steps.last()?.entry;
-    let points = steps.iter().zip(0..).map(|(step, x)| Point {
-        flagged: step.tone == Tone::Worse,
-        ..Point::with(f64::from(x), step.entry.sound(metric))
+/// One cell's speed over its dates and runtime versions.
+pub fn history(steps: &[Step]) -> Option<Chart> {
+    let later = steps.iter().map(|step| (step.result, step.tone()));
+    let mut all = Vec::from_iter(
+        [(steps.first()?.previous, Tone::Neutral)]
+            .into_iter()
+            .chain(later),
+    );
+    let (metric, _) = all.iter().rev().find_map(|(result, _)| result.speed())?;
+    all.retain(|(result, _)| has_outcome(result, metric));
+    let shown = all
+        .get(all.len().saturating_sub(MOST_STEPS)..)
+        .filter(|shown| shown.len() > 1)?;
+    let (latest, _) = shown.last()?;
+    let points = shown.iter().zip(0..).map(|(&(result, tone), x)| Point {
+        ring: (tone == Tone::Worse).then_some(tone),
+        ..Point::with(f64::from(x), result.figure(metric))
     });
-    let labels = steps
+    let labels = shown
         .iter()
-        .map(|step| [step.entry.date, step.entry.environment.version].map(String::from));
-    let disclaimers = latest
-        .disclaimers
-        .iter()
-        .map(|words| words.to_string())
-        .collect();
-    Plot {
+        .map(|(result, _)| [result.date.to_string(), result.setup.version.clone()]);
+    let plot = Plot {
         title: latest.place(),
-        caption: [disclaimers, latest.terms()].concat().join(" · "),
+        caption: latest.with_disclaimers(&latest.terms()),
         x: Axis::Steps(labels.collect()),
         y: axis_name(metric),
-        series: vec![Series {
-            label: String::new(),
-            hue: latest.hue(),
-            points: points.collect(),
-        }],
-    }
-    .chart()
-}
-
-impl Conditions {
-    /// The conditions that say what was computed.
-    fn work(&self) -> Self {
-        Self {
-            threads: None,
-            affinity: None,
-            precision: None,
-            cache: None,
-            ..self.clone()
-        }
-    }
-
-    /// The conditions that say how.
-    fn without_work(&self) -> Self {
-        Self {
-            signature: None,
-            prefill_tokens: None,
-            decode_tokens: None,
-            context_length: None,
-            ..self.clone()
-        }
-    }
+        series: vec![Series::unlabelled(latest.hue(), points)],
+    };
+    plot.chart()
 }

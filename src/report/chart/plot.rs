@@ -1,15 +1,20 @@
-//! Points and lines on two axes that start at zero.
+//! Points and lines on two axes, as inline SVG.
+
+use std::ops::Range;
 
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
-use super::{ALARM, Area, Chart, Drawn, GRID, HUES, INK, Key, MUTED, WIDTH};
-use super::{anchored, axis_end, is_drawable, lettering, shortened, svg, tick};
+use super::drawing::{ALARM, Area, Drawn, GRID, HUES, INK, aligned, draw_marker, glyph, lettering};
+use super::{Chart, LegendLine, is_drawable};
 use crate::record::Estimate;
+use crate::report::change::Tone;
+use crate::report::shortened;
 
+/// Narrow enough that text stays readable when a phone scales the chart down.
+const WIDTH: u32 = 380;
 const HEIGHT: u32 = 240;
-const GLYPHS: [char; 8] = ['●', '■', '▲', '◆', '○', '□', '△', '◇'];
 /// A longer series is a bare line.
 const MOST_MARKERS: usize = 40;
 const MOST_STEP_LABELS: usize = 4;
@@ -29,9 +34,19 @@ pub struct Plot {
 /// The horizontal axis.
 pub enum Axis {
     /// A quantity and its unit.
-    Scale(String),
+    Quantity(String),
     /// Even steps at 0, 1, 2, …, each with a label of two lines.
     Steps(Vec<[String; 2]>),
+}
+
+/// The range of the vertical axis.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scale {
+    FromZero,
+    /// Close around the values, for scores that differ only in their last digits.
+    Fitted,
+    /// Powers of ten. Anything below 1e-8, such as zero, is drawn at 1e-8.
+    Logarithmic,
 }
 
 /// Points that belong together, joined by a line. The label is empty where there is no legend.
@@ -47,8 +62,51 @@ pub struct Point {
     pub x: f64,
     /// `None` breaks the line, and is marked above the curve.
     pub y: Option<Estimate>,
-    /// Drawn with a ring around it.
-    pub flagged: bool,
+    pub ring: Option<Tone>,
+}
+
+impl Scale {
+    /// Where a value lies on the axis.
+    fn position(self, value: f64) -> f64 {
+        match self {
+            Self::Logarithmic => value.max(1e-8).log10(),
+            _ => value,
+        }
+    }
+
+    fn label(self, position: f64) -> String {
+        match self {
+            Self::Logarithmic if position.fract() == 0.0 => format!("1e{position}"),
+            Self::Logarithmic => String::new(),
+            _ => tick(&position),
+        }
+    }
+
+    /// A range that holds all the values, with some room around them.
+    fn range(self, values: impl Iterator<Item = f64>) -> Range<f64> {
+        let (low, high) = values
+            .map(|value| self.position(value))
+            .fold((f64::MAX, f64::MIN), |(low, high), at| {
+                (low.min(at), high.max(at))
+            });
+        let margin = ((high - low) * 0.15).max(high.abs() * 1e-5).max(1e-5);
+        match self {
+            Self::FromZero if high < 1e-6 => low.min(0.0)..1.0,
+            Self::FromZero => low.min(0.0)..high * 1.15,
+            Self::Fitted => low - margin..high + margin,
+            Self::Logarithmic => low.floor()..high.floor() + 1.0,
+        }
+    }
+}
+
+impl Series {
+    pub fn unlabelled(hue: usize, points: impl Iterator<Item = Point>) -> Self {
+        Self {
+            label: String::new(),
+            hue,
+            points: points.collect(),
+        }
+    }
 }
 
 impl Point {
@@ -57,11 +115,7 @@ impl Point {
     }
 
     pub fn with(x: f64, y: Option<Estimate>) -> Self {
-        Self {
-            x,
-            y,
-            flagged: false,
-        }
+        Self { x, y, ring: None }
     }
 
     fn is_drawable(&self) -> bool {
@@ -74,28 +128,37 @@ impl Point {
 }
 
 impl Plot {
+    pub fn chart(self) -> Option<Chart> {
+        self.chart_on(Scale::FromZero)
+    }
+
     /// `None` when there is no value to show.
-    pub fn chart(mut self) -> Option<Chart> {
+    pub fn chart_on(mut self, scale: Scale) -> Option<Chart> {
         for series in &mut self.series {
             series.points.retain(Point::is_drawable);
         }
         self.series.retain(|series| !series.points.is_empty());
         self.points().find_map(|point| point.y)?;
-        let svg = svg((WIDTH, HEIGHT), |area| self.draw(area))?;
-        let keys = self
+        let mut markup = String::new();
+        self.draw(
+            &SVGBackend::with_string(&mut markup, (WIDTH, HEIGHT)).into_drawing_area(),
+            scale,
+        )
+        .ok()?;
+        let legend = self
             .series
             .into_iter()
             .enumerate()
-            .map(|(index, series)| Key {
+            .map(|(index, series)| LegendLine {
                 hue: series.hue,
-                glyph: GLYPHS[index % GLYPHS.len()],
+                glyph: glyph(index),
                 label: series.label,
             });
         Some(Chart {
             title: self.title,
             caption: self.caption,
-            svg,
-            legend: keys.filter(|key| !key.label.is_empty()).collect(),
+            markup,
+            legend: legend.filter(|line| !line.label.is_empty()).collect(),
         })
     }
 
@@ -103,11 +166,12 @@ impl Plot {
         self.series.iter().flat_map(|series| &series.points)
     }
 
-    fn draw(&self, area: &Area) -> Drawn {
-        let top = axis_end(self.points().filter_map(|point| Some(point.y?.high)), 1.2);
+    fn draw(&self, area: &Area, scale: Scale) -> Drawn {
+        let values = self.points().filter_map(|point| point.y);
+        let upwards = scale.range(values.flat_map(|value| [value.low, value.high]));
         let (across, x_labels, x_name) = match &self.x {
-            Axis::Scale(name) => (
-                0.0..axis_end(self.points().map(|at| at.x), 1.08),
+            Axis::Quantity(name) => (
+                Scale::FromZero.range(self.points().map(|at| at.x)),
                 6,
                 &name[..],
             ),
@@ -117,8 +181,8 @@ impl Plot {
             .margin_top(26)
             .margin_right(12)
             .x_label_area_size(38)
-            .y_label_area_size(44)
-            .build_cartesian_2d(across, 0.0..top)?;
+            .y_label_area_size(if scale == Scale::Fitted { 60 } else { 44 })
+            .build_cartesian_2d(across, upwards)?;
         frame
             .configure_mesh()
             .disable_x_mesh()
@@ -126,19 +190,19 @@ impl Plot {
             .x_labels(x_labels)
             .y_labels(5)
             .x_label_formatter(&tick)
-            .y_label_formatter(&tick)
+            .y_label_formatter(&|position| scale.label(*position))
             .x_desc(x_name)
             .axis_style(GRID)
             .bold_line_style(GRID)
             .light_line_style(TRANSPARENT)
-            .label_style(lettering(11.0, MUTED))
+            .label_style(lettering())
             .draw()?;
-        area.draw_text(&self.y, &anchored(11.0, MUTED, HPos::Left), (0, 8))?;
+        area.draw_text(&self.y, &aligned(HPos::Left), (0, 8))?;
         if let Axis::Steps(steps) = &self.x {
             label_steps(area, &frame, steps)?;
         }
         for (index, series) in self.series.iter().enumerate() {
-            draw_series(area, &frame, series, GLYPHS[index % GLYPHS.len()])?;
+            draw_series(area, &frame, scale, series, glyph(index))?;
         }
         Ok(())
     }
@@ -154,17 +218,17 @@ fn label_steps(area: &Area, frame: &Frame, steps: &[[String; 2]]) -> Drawn {
         for (line, drop) in lines.iter().zip([14, 28]) {
             let line = shortened(line, 13);
             let x = x.min(WIDTH as i32 - 3 * line.chars().count() as i32);
-            area.draw_text(&line, &anchored(10.5, MUTED, HPos::Center), (x, y + drop))?;
+            area.draw_text(&line, &aligned(HPos::Center), (x, y + drop))?;
         }
     }
     Ok(())
 }
 
-fn draw_series(area: &Area, frame: &Frame, series: &Series, glyph: char) -> Drawn {
+fn draw_series(area: &Area, frame: &Frame, scale: Scale, series: &Series, glyph: char) -> Drawn {
     let (points, hue) = (&series.points, HUES[series.hue]);
-    let pixel = |x, y| frame.backend_coord(&(x, y));
-    for stretch in points.split(|point| point.y.is_none()) {
-        let line = stretch
+    let pixel = |x, y| frame.backend_coord(&(x, scale.position(y)));
+    for unbroken in points.split(|point| point.y.is_none()) {
+        let line = unbroken
             .iter()
             .filter_map(|at| Some(pixel(at.x, at.y?.median)));
         area.draw(&PathElement::new(
@@ -174,14 +238,15 @@ fn draw_series(area: &Area, frame: &Frame, series: &Series, glyph: char) -> Draw
     }
     for point in points {
         let Some(value) = point.y else {
-            let ((x, floor), ceiling) = (pixel(point.x, 0.0), 26);
+            let ((x, floor), ceiling) =
+                (frame.backend_coord(&(point.x, frame.y_range().start)), 26);
             let band = [(x - 3, ceiling), (x + 3, floor)];
             area.draw(&Rectangle::new(band, ALARM.mix(0.16).filled()))?;
             area.draw(&Cross::new((x, ceiling - 6), 4, ALARM.stroke_width(2)))?;
             continue;
         };
         let centre = pixel(point.x, value.median);
-        if value.samples > 1 {
+        if value.low < value.high {
             let ((x, low), (_, high)) = (pixel(point.x, value.low), pixel(point.x, value.high));
             let whisker = [
                 (x - 3, low),
@@ -196,35 +261,19 @@ fn draw_series(area: &Area, frame: &Frame, series: &Series, glyph: char) -> Draw
         if points.len() <= MOST_MARKERS {
             draw_marker(area, centre, glyph, hue)?;
         }
-        if point.flagged {
-            area.draw(&Circle::new(centre, 9, ALARM.stroke_width(2)))?;
+        if let Some(tone) = point.ring {
+            let colour = if tone == Tone::Better { HUES[2] } else { ALARM };
+            area.draw(&Circle::new(centre, 9, colour.stroke_width(2)))?;
         }
     }
     Ok(())
 }
 
-fn draw_marker(area: &Area, (x, y): (i32, i32), glyph: char, hue: RGBColor) -> Drawn {
-    let is_solid = GLYPHS[..4].contains(&glyph);
-    let style = if is_solid {
-        hue.filled()
-    } else {
-        hue.stroke_width(2)
-    };
-    let corners: &[(i32, i32)] = match glyph {
-        '■' | '□' => &[(-4, -4), (4, -4), (4, 4), (-4, 4)],
-        '▲' | '△' => &[(0, -6), (5, 4), (-5, 4)],
-        '◆' | '◇' => &[(0, -6), (6, 0), (0, 6), (-6, 0)],
-        _ => return area.draw(&Circle::new((x, y), 4, style)),
-    };
-    let outline = corners
-        .iter()
-        .chain(&corners[..2])
-        .map(|(right, down)| (x + right, y + down));
-    let outline: Vec<_> = outline.collect();
-    if is_solid {
-        area.draw(&Polygon::new(outline, style))
-    } else {
-        area.draw(&PathElement::new(outline, style))
+fn tick(value: &f64) -> String {
+    match *value {
+        value if value >= 1e6 => format!("{}M", value / 1e6),
+        value if value >= 1e5 => format!("{}k", value / 1e3),
+        value => ((value * 1e7).round() / 1e7).to_string(),
     }
 }
 
@@ -232,27 +281,21 @@ fn draw_marker(area: &Area, (x, y): (i32, i32), glyph: char, hue: RGBColor) -> D
 mod tests {
     use super::*;
 
-    fn plot(points: Vec<Point>) -> Option<Chart> {
-        let label = String::new();
+    fn plot(points: Vec<Point>) -> Plot {
         Plot {
             title: String::new(),
             caption: String::new(),
-            x: Axis::Scale("s".into()),
+            x: Axis::Quantity("s".into()),
             y: "ms".into(),
-            series: vec![Series {
-                label,
-                hue: 0,
-                points,
-            }],
+            series: vec![Series::unlabelled(0, points.into_iter())],
         }
-        .chart()
     }
 
     #[test]
     fn a_failure_breaks_the_line_and_has_no_marker() {
         let mut points: Vec<_> = (0..5).map(|x| Point::at(f64::from(x), 3.0)).collect();
         points[2].y = None;
-        let svg = plot(points).unwrap().svg;
+        let svg = plot(points).chart().unwrap().markup;
         assert_eq!(svg.matches("<circle").count(), 4);
         assert_eq!(svg.matches("stroke=\"#0072B2\"").count(), 2);
     }
@@ -260,7 +303,10 @@ mod tests {
     #[test]
     fn no_number_upsets_the_axes() {
         for value in [0.0, -1.0, 1e-300, 1e300, f64::NAN] {
-            assert!(plot(vec![Point::at(value, value), Point::at(0.0, 0.0)]).is_some());
+            for scale in [Scale::FromZero, Scale::Fitted, Scale::Logarithmic] {
+                let points = vec![Point::at(value, value), Point::at(0.0, 0.0)];
+                assert!(plot(points).chart_on(scale).is_some());
+            }
         }
     }
 }

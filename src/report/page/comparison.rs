@@ -1,4 +1,4 @@
-//! The result of `bench compare`, as a page.
+//! A comparison: as a page of its own, or as a part of a run's page.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -7,13 +7,15 @@ use askama::Template;
 
 use super::{Frame, Reach};
 use crate::compare::{
-    CellComparison as Cell, ComparedResult as Side, Comparison, FigureComparison as Figure,
-    LEAST_CHANGE,
+    CellComparison, ComparedResult, Comparison, FigureComparison, LEAST_CHANGE, Test,
 };
-use crate::record::Measurement;
-use crate::record::display::{capitalized, counted, number, percent};
-use crate::report::change::Tone;
-use crate::report::{address, chart};
+use crate::record::display::{capitalized, number, percent};
+use crate::report::address;
+use crate::report::change::{self, Tone};
+use crate::result::CellResult;
+
+/// The ends of the scale on which changes are drawn, as shares. Greater changes stop at the last.
+const SCALES: [f64; 4] = [0.1, 0.25, 0.5, 1.0];
 
 /// A comparison, and its sides as the user named them.
 pub struct Compared<'a> {
@@ -26,81 +28,112 @@ pub struct Compared<'a> {
 #[template(path = "comparison.html", whitespace = "minimize")]
 pub struct ComparisonPage<'a> {
     frame: Frame<'a>,
-    compared: &'a Compared<'a>,
+    base: String,
+    new: String,
+    table: ComparisonTable<'a>,
+}
+
+#[derive(Template)]
+#[template(path = "comparison-table.html", whitespace = "minimize")]
+pub struct ComparisonTable<'a> {
+    frame: Frame<'a>,
+    comparison: &'a Comparison,
     /// The worst first.
-    cells: Vec<((Tone, String), &'a Cell)>,
-    notes: Vec<&'a str>,
+    cells: Vec<&'a CellComparison>,
+    notes: BTreeSet<&'a str>,
     scale: f64,
     with_pages: BTreeSet<&'a str>,
 }
 
 impl<'a> ComparisonPage<'a> {
-    /// `on_site` holds the measurements that have a page to link to.
-    pub fn new(frame: Frame<'a>, compared: &'a Compared<'a>, on_site: &'a [Measurement]) -> Self {
-        let all = &compared.comparison.cells;
-        let mut cells: Vec<_> = all.iter().map(|cell| (Tone::of(cell), cell)).collect();
-        cells.sort_by_key(|((tone, _), cell)| (*tone, cell.base.is_none()));
-        let notes: BTreeSet<_> = all
-            .iter()
-            .flat_map(|cell| &cell.notes)
-            .map(String::as_str)
-            .collect();
+    /// `on_site` holds the results that have a page to link to.
+    pub fn new(frame: Frame<'a>, compared: &Compared<'a>, on_site: &'a [CellResult]) -> Self {
         Self {
             frame,
-            compared,
-            cells,
-            notes: notes.into_iter().collect(),
-            scale: chart::comparison::scale(all.iter().flat_map(|cell| &cell.figures)),
-            with_pages: on_site.iter().map(|measurement| &*measurement.id).collect(),
+            base: without_folders(compared.base),
+            new: without_folders(compared.new),
+            table: ComparisonTable::new(frame, compared.comparison, on_site.iter()),
         }
     }
+}
 
-    /// The banner's tone and words.
-    fn outcome(&self) -> (Tone, String) {
-        let comparison = self.compared.comparison;
-        let count = |tone| {
-            self.cells
+impl<'a> ComparisonTable<'a> {
+    pub fn new(
+        frame: Frame<'a>,
+        comparison: &'a Comparison,
+        on_site: impl Iterator<Item = &'a CellResult>,
+    ) -> Self {
+        let mut cells = Vec::from_iter(&comparison.cells);
+        cells.sort_by_key(|cell| (Tone::of(cell), cell.base.is_none()));
+        let ends = cells.iter().flat_map(|cell| &cell.figures).flat_map(span);
+        let widest = ends.map(f64::abs).fold(0.0, f64::max);
+        Self {
+            frame,
+            comparison,
+            notes: cells
                 .iter()
-                .filter(|((theirs, _), _)| *theirs == tone)
-                .count()
-        };
-        match (count(Tone::Worse), comparison.has_refusals()) {
-            (0, true) => (
-                Tone::Neutral,
-                "Some cells were measured under unlike conditions".into(),
-            ),
-            (0, false) if count(Tone::Better) > 0 => {
-                (Tone::Better, "Faster, and no regression was found".into())
-            }
-            (0, false) => (Tone::Neutral, "No regression was found".into()),
-            (worse, _) => (
-                Tone::Worse,
-                format!("The gate fails on {}", counted(worse, "cell")),
-            ),
+                .flat_map(|cell| &cell.notes)
+                .map(String::as_str)
+                .collect(),
+            cells,
+            scale: SCALES
+                .into_iter()
+                .find(|&scale| scale >= widest)
+                .unwrap_or(1.0),
+            with_pages: on_site.map(|result| &*result.id).collect(),
         }
     }
 
-    fn page_of(&self, side: &Side) -> Option<String> {
+    fn page_of(&self, side: &ComparedResult) -> Option<String> {
         self.with_pages
-            .get(&*side.measurement)
+            .get(&*side.id)
             .map(|id| address::measurement(id))
     }
 
     fn note_number(&self, note: &str) -> usize {
-        self.notes.partition_point(|&other| other < note) + 1
+        self.notes
+            .iter()
+            .take_while(|&&other| other != note)
+            .count()
+            + 1
     }
 
-    fn shift(&self, figure: &Figure) -> String {
-        chart::comparison::shift(figure, self.scale).unwrap_or_default()
+    /// Where a change and its interval lie on the scale, as a style.
+    fn positions(&self, figure: &FigureComparison) -> String {
+        let [low, high] = span(figure);
+        let [low, at, high, band] = [low, figure.change, high, LEAST_CHANGE]
+            .map(|share| (share / self.scale).clamp(-1.0, 1.0));
+        format!("--low:{low:.3};--at:{at:.3};--high:{high:.3};--band:{band:.3}")
     }
 }
 
-fn sides(cell: &Cell) -> [(&'static str, Option<&Side>); 2] {
+fn sides(cell: &CellComparison) -> [(&'static str, Option<&ComparedResult>); 2] {
     [("Base", cell.base.as_ref()), ("New", cell.new.as_ref())]
 }
 
+fn span(figure: &FigureComparison) -> [f64; 2] {
+    figure.interval.map_or([figure.change; 2], Into::into)
+}
+
+/// What a change rests on. It is not the ratio of the two medians, and the reader must be told why.
+fn basis(figure: &FigureComparison) -> String {
+    let [base, new] = [figure.base, figure.new].map(|side| figure.metric.show(side.median));
+    let p = figure
+        .p_holm
+        .map_or(String::new(), |p| format!("; p = {}", number(p)));
+    match figure.test {
+        Some(Test::Sign) => format!(
+            "The median change within pairs of launches that ran next to each other{p}. Each side's own median: {base} → {new}."
+        ),
+        Some(Test::RankSum) => format!(
+            "The median change over all pairs of a base and a new launch{p}. Each side's own median: {base} → {new}."
+        ),
+        None => format!("{base} → {new}, which no test was applied to."),
+    }
+}
+
 /// An absolute path loses its folders, which may name the user.
-fn short(side: &str) -> String {
+fn without_folders(side: &str) -> String {
     let path = Path::new(side);
     match path.file_name().filter(|_| path.is_absolute()) {
         Some(name) => name.display().to_string(),

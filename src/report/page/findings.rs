@@ -1,28 +1,35 @@
 //! The parts of an audit as lists of facts.
 
-use super::{Fact, Facts, abridged};
+use super::strip::Nodes;
+use super::{Fact, Facts};
 use crate::record::display::{counted, number, percent};
-use crate::record::{Answer, Cause, Parity, Sustained};
+use crate::record::{Answer, Cause, Generation, OutputQuality, Parity, Quality, Sustained};
 
 pub(super) fn cause_facts(cause: &Cause) -> Vec<Fact> {
     let gain = cause.nodes_won_back.map(|nodes| {
-        let won = counted(nodes as usize, "node");
+        let moved = format!(
+            "moves {} to the accelerator",
+            counted(nodes as usize, "more node")
+        );
         match cause.arithmetic_share_won_back {
-            _ if nodes == 0 => "nothing, until another cause is fixed too".to_owned(),
-            // The delegate may then prefer a longer stretch that computes less.
+            _ if nodes == 0 => "changes nothing until another cause is fixed too".to_owned(),
+            // The delegate may then prefer a longer partition that computes less.
             Some(share) if share < 0.0 => {
-                format!("{won}, but loses {} of the arithmetic", percent(-share))
+                format!("{moved}, but {} of the arithmetic off it", percent(-share))
             }
-            Some(share) => format!("{won} and {} of the arithmetic", percent(share)),
-            None => won,
+            Some(share) => format!("{moved}, with {} of the arithmetic", percent(share)),
+            None => moved,
         }
     });
+    let nodes = Nodes(cause.nodes.iter().map(|&node| node as usize).collect());
     let facts = Facts::default()
         .code("Ops", Some(cause.ops.join(", ")))
-        .code("Modules", Some(abridged(&cause.modules, 12)))
-        .text("In the log", Some(counted(cause.count as usize, "line")))
-        .text("Fixing it wins", gain)
-        .text("Remedy", cause.remedy.as_ref());
+        .list("Nodes", nodes.ranges())
+        .code("In graph", cause.graph.as_ref())
+        .list("Modules", cause.modules.clone())
+        .text("Fixing this", gain)
+        .text("Remedy", cause.remedy.as_ref())
+        .text("In the log", Some(counted(cause.count as usize, "line")));
     facts.0
 }
 
@@ -41,12 +48,76 @@ pub(super) fn parity_facts(parity: &Parity) -> Vec<Fact> {
             divergence.map(|at| format!("{}, {}: {}", at.node, at.op, at.detail)),
         )
         .code("Its module", divergence.and_then(|at| at.module.as_ref()))
-        .text("Oddities", Some(parity.oddities.join("; ")))
+        .text("Abnormal outputs", Some(parity.oddities.join("; ")))
         .text("In fp32", cure)
-        .text("Greatest difference", parity.max_abs_diff.map(number))
-        .text("Greatest relative", parity.max_rel_diff.map(number))
+        .text("Maximum difference", parity.max_abs_diff.map(number))
+        .text("Maximum relative", parity.max_rel_diff.map(number))
         .text("Tolerance", Some(&parity.tolerance));
     facts.0
+}
+
+pub(super) fn quality_facts(quality: &Quality) -> Vec<Fact> {
+    let accuracy = quality
+        .accuracy
+        .map(|share| match quality.accuracy_interval {
+            Some((low, high)) => format!(
+                "{} ({} to {})",
+                fine_percent(share),
+                fine_percent(low),
+                fine_percent(high)
+            ),
+            None => fine_percent(share),
+        });
+    let facts = Facts::default()
+        .text("Accuracy", accuracy)
+        .text(
+            "The reference's accuracy",
+            quality.reference_accuracy.map(fine_percent),
+        )
+        .text("Perplexity", quality.perplexity.map(number))
+        .text(
+            "The reference's perplexity",
+            quality.reference_perplexity.map(number),
+        )
+        .code("Reference", quality.reference.as_ref())
+        .text("Samples", quality.samples)
+        .code(
+            "SHA-256 of the data",
+            quality.data.as_ref().map(|data| &data.sha256),
+        );
+    facts.0
+}
+
+/// The columns of the table of outputs: each one's name, and this output's value.
+pub(super) fn output_figures(output: &OutputQuality) -> [(&'static str, String); 4] {
+    let identical = (output.max_abs_diff == Some(0.0)).then(|| "identical".to_owned());
+    let figures = [
+        ("cosine", output.cosine.map(|cosine| format!("{cosine:.5}"))),
+        (
+            "signal to noise",
+            output
+                .sqnr_db
+                .map(|ratio| format!("{} dB", number(ratio)))
+                .or(identical),
+        ),
+        ("maximum difference", output.max_abs_diff.map(number)),
+        ("same top class", output.top1_agreement.map(fine_percent)),
+    ];
+    figures.map(|(name, value)| (name, value.unwrap_or("–".into())))
+}
+
+fn fine_percent(share: f64) -> String {
+    format!("{:.1}%", share * 100.0)
+}
+
+/// The CSS class and the words of a reply's verdict. Older records name only the first problem of all replies.
+pub(super) fn reply_verdict(answer: &Answer, all: &Generation) -> (&'static str, &'static str) {
+    match (&all.problem, &answer.expected) {
+        (Some(_), _) if all.answers.len() == 1 => ("wrong-output", "wrong"),
+        (Some(_), _) => ("neutral", "verdict not recorded"),
+        (None, Some(_)) => ("better", "has the expected answer"),
+        (None, None) => ("ran", "well-formed; its truth was not checked"),
+    }
 }
 
 pub(super) fn answer_facts(answer: &Answer) -> Vec<Fact> {
@@ -62,8 +133,8 @@ pub(super) fn answer_facts(answer: &Answer) -> Vec<Fact> {
 pub(super) fn sustained_facts(sustained: &Sustained) -> Vec<Fact> {
     let energy = sustained
         .energy_mj
-        .map(|energy| format!("{} mJ a token or inference", number(energy)));
-    let excuse = sustained
+        .map(|energy| format!("{} mJ for each token or inference", number(energy)));
+    let reason = sustained
         .energy_unknown_because
         .as_ref()
         .map(|why| format!("unknown: {why}"));
@@ -75,6 +146,6 @@ pub(super) fn sustained_facts(sustained: &Sustained) -> Vec<Fact> {
                 .map(|time| format!("{} s", number(time))),
         )
         .text("Speed that remains", sustained.remaining_share.map(percent))
-        .text("Energy", energy.or(excuse));
+        .text("Energy", energy.or(reason));
     facts.0
 }

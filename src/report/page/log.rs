@@ -10,7 +10,7 @@ use askama::Template;
 use super::{Frame, Reach};
 use crate::record::display::counted;
 use crate::record::{Evidence, Measurement};
-use crate::report::entry::Entry;
+use crate::result::CellResult;
 
 /// Of a longer log the page keeps this many lines at the start, and those around its evidence.
 const OPENING_LINES: u64 = 500;
@@ -22,7 +22,7 @@ const LONGEST_LINE: u64 = 2000;
 #[template(path = "log.html", whitespace = "minimize")]
 pub struct LogPage<'a> {
     pub frame: Frame<'a>,
-    pub entry: &'a Entry<'a>,
+    pub result: &'a CellResult,
     pub logs: &'a [Log],
 }
 
@@ -55,6 +55,14 @@ pub fn logs_of(measurement: &Measurement, folder: &Path) -> Vec<Log> {
             .find_map(|sample| sample.log.as_deref());
         cited.extend(first.map(|name| (name, BTreeSet::new())));
     }
+    // `launch-2.log` comes before `launch-10.log`.
+    let mut cited = Vec::from_iter(cited);
+    cited.sort_by_key(|(name, _)| {
+        (
+            name.replace(|letter: char| letter.is_ascii_digit(), ""),
+            name.len(),
+        )
+    });
     let logs = cited
         .into_iter()
         .zip(1..)

@@ -4,54 +4,42 @@ use askama::Template;
 
 use super::log::{self, Log};
 use super::samples::Samples;
-use super::strip::Strip;
-use super::{Fact, Facts, Frame, Look, Reach, findings, overview, titled};
-use crate::record::display::{bytes, capitalized};
-use crate::record::{Audit, Evidence, Metric, Origin, Verdict};
+use super::strip::{Strip, strips};
+use super::{Fact, Facts, Frame, Reach, findings, titled};
+use crate::record::display::{bytes, capitalized, counted, number};
+use crate::record::{
+    Audit, Cause, Estimate, Evidence, FailureClass, Metric, Origin, Quality, Shown, Verdict,
+};
 use crate::report::address;
 use crate::report::chart::{self, Chart};
-use crate::report::entry::{Entry, Figure};
-
-const TILES: [Metric; 10] = [
-    Metric::LatencyP50Ms,
-    Metric::LatencyP90Ms,
-    Metric::LatencyAvgMs,
-    Metric::DecodeTokensPerS,
-    Metric::PrefillTokensPerS,
-    Metric::TtftMs,
-    Metric::InitColdMs,
-    Metric::InitWarmMs,
-    Metric::InitReportedMs,
-    Metric::PeakMemMb,
-];
+use crate::result::CellResult;
 
 #[derive(Template)]
 #[template(path = "measurement.html", whitespace = "minimize")]
 pub struct MeasurementPage<'a> {
     frame: Frame<'a>,
-    entry: &'a Entry<'a>,
+    result: &'a CellResult,
     audit: &'a Audit,
     logs: &'a [Log],
-    tiles: Vec<Figure>,
-    strips: Vec<Strip>,
+    tiles: Vec<(Metric, Estimate)>,
+    strips: Vec<Strip<'a>>,
+    /// Absent if it holds no figure.
+    quality: Option<&'a Quality>,
+    error_chart: Option<Chart>,
     profile: Vec<Chart>,
     sustained: Option<(Vec<Chart>, Vec<Fact>)>,
     samples: Option<Samples>,
 }
 
 impl<'a> MeasurementPage<'a> {
-    pub fn new(frame: Frame<'a>, entry: &'a Entry<'a>, logs: &'a [Log]) -> Self {
-        let audit = &*entry.audit;
-        let graphs = audit
-            .placement
-            .iter()
-            .flat_map(|placement| &placement.graphs);
+    pub fn new(frame: Frame<'a>, result: &'a CellResult, logs: &'a [Log]) -> Self {
+        let audit = &result.audit;
         let profile = audit
             .profile
             .iter()
             .flat_map(|profile| [("By op", &profile.by_op), ("By module", &profile.by_module)]);
-        let sustained = entry
-            .measurement
+        let sustained = result
+            .measurement()
             .filter(|_| audit.runs)
             .and_then(|measurement| {
                 let sustained = measurement.sustained.as_ref()?;
@@ -62,65 +50,82 @@ impl<'a> MeasurementPage<'a> {
             });
         Self {
             frame,
-            entry,
+            result,
             audit,
             logs,
-            tiles: TILES
-                .into_iter()
-                .filter_map(|metric| entry.figure(metric))
+            tiles: Metric::shown_in(Shown::Summary)
+                .filter_map(|metric| Some((metric, *result.figures.get(&metric)?)))
                 .collect(),
-            strips: graphs.map(Strip::from).collect(),
+            strips: strips(audit),
+            quality: audit.quality.as_ref().filter(|quality| {
+                !quality.outputs.is_empty() || quality.accuracy.or(quality.perplexity).is_some()
+            }),
+            error_chart: audit
+                .parity
+                .as_ref()
+                .and_then(|parity| chart::quality::error_along_graph(parity, result.hue())),
             profile: profile
                 .filter_map(|(title, rows)| chart::measurement::profile(title, rows))
                 .collect(),
             sustained,
-            samples: entry.measurement.and_then(Samples::of),
+            samples: result.measurement().and_then(Samples::of),
         }
     }
 
     /// The verdict in a line.
     fn finding(&self) -> String {
-        let entry = self.entry;
-        let detail = match (entry.verdict, entry.failure(), entry.delegation()) {
+        let (result, badge) = (self.result, self.result.badge());
+        let detail = match (
+            result.verdict(),
+            result.failure_in_words(),
+            result.delegation(),
+        ) {
             (Verdict::Failed, Some(class), _) => class,
             (Verdict::Full | Verdict::Partial, _, Some(nodes)) => {
                 format!("the delegate took {nodes}")
             }
-            (verdict, ..) => overview::meaning(&verdict).to_owned(),
+            _ => badge.meaning().to_owned(),
         };
-        format!("{}: {detail}", capitalized(entry.verdict.label()))
+        format!("{}: {detail}", capitalized(&badge.to_string()))
     }
 
-    fn notes(&self) -> Vec<String> {
+    fn notes(&self) -> Vec<&str> {
         let audit = self.audit;
-        let measurement = self.entry.measurement;
-        let problem = audit
-            .generation
-            .iter()
-            .filter_map(|check| check.problem.clone());
-        let expected = measurement.and_then(|measured| measured.expected_failure.as_ref());
-        let expected = expected.map(|why| format!("The suite expects a failure: {why}"));
-        let budgets = measurement
-            .iter()
-            .flat_map(|measured| measured.broken_budgets.clone());
+        let problem = audit.generation.iter().flat_map(|check| &check.problem);
         let unplaced = audit
             .placement
             .iter()
-            .flat_map(|placement| placement.disagreements.clone());
-        let misleading = self.entry.verdict.is_failure() && !self.tiles.is_empty();
-        let misleading = misleading.then(|| {
-            "The figures below are those of a wrong result, and appear on no other page.".to_owned()
-        });
-        let notes = problem
-            .chain(expected)
-            .chain(budgets)
-            .chain(audit.caveats.clone());
-        notes.chain(unplaced).chain(misleading).collect()
+            .flat_map(|placement| &placement.disagreements);
+        let misleading = self.result.verdict().is_failure() && !self.tiles.is_empty();
+        let misleading = misleading.then_some(
+            "The figures below are those of a wrong result, and appear on no other page.",
+        );
+        let notes = problem.chain(&audit.caveats).chain(unplaced);
+        notes.map(String::as_str).chain(misleading).collect()
+    }
+
+    /// What the reader gains by fixing all of [`Self::causes_to_fix`].
+    fn goal(&self) -> &'static str {
+        match self.audit.failure() {
+            Some(FailureClass::EngineCreateFailed) => "For the engine to start",
+            _ => "For the delegate to take the whole model",
+        }
+    }
+
+    /// Each cause that must change, with its number on the page.
+    fn causes_to_fix(&self) -> Vec<(usize, &Cause)> {
+        (1..)
+            .zip(&self.audit.causes)
+            .filter(|(_, cause)| cause.must_fix)
+            .collect()
+    }
+
+    fn evidence_of(&self, cause: &'a Cause) -> Vec<&'a Evidence> {
+        self.audit.evidence_of(cause).collect()
     }
 
     fn log_page(&self) -> Option<String> {
-        let measurement = self.entry.measurement.filter(|_| !self.logs.is_empty())?;
-        Some(address::log(&measurement.id))
+        (!self.logs.is_empty()).then(|| address::log(&self.result.id))
     }
 
     /// The address of the evidence's line in the log, and that line's number.
@@ -130,73 +135,84 @@ impl<'a> MeasurementPage<'a> {
     }
 
     fn command(&self) -> Option<&str> {
-        self.entry.measurement?.command.as_deref()
+        self.result.measurement()?.command.as_deref()
     }
 
     fn fact_lists(&self) -> Vec<(&'static str, Vec<Fact>)> {
-        let Entry {
-            environment,
-            measurement,
-            ..
-        } = self.entry;
-        let adapter = self.audit.gpu_adapter.as_ref().map(|adapter| &adapter.name);
-        let setting = Facts::default()
-            .text("Device", Some(environment.device_name))
-            .text("Chip", environment.soc)
-            .text("GPU", adapter)
-            .text("System", environment.os)
-            .text("Runtime", Some(self.entry.runtime()))
-            .text("Vendor's SDK", environment.vendor_sdk)
-            .text(
-                if measurement.is_some() {
-                    "Engine"
-                } else {
-                    "Set-up"
-                },
-                environment.setup,
-            )
-            .text("Asked for", Some(self.entry.backend))
-            .text(
-                "Conditions",
-                Some(self.entry.conditions.phrases().join(", ")),
-            )
-            .text("Delegated", self.entry.delegation());
-        let source = match measurement.map(|measured| measured.origin) {
-            Some(Origin::Live) => "measured by bench",
-            Some(Origin::ImportedLog) => "read from an imported log",
-            None => "a published run; its samples and logs are not here",
-        };
-        let identity = Facts::default()
-            .code("Model file", self.entry.artifact)
-            .text(
-                "Size",
-                measurement
-                    .and_then(|measured| measured.model.size_bytes)
-                    .map(bytes),
-            )
-            .code("Model's SHA-256", self.entry.sha256)
-            .code(
-                "Runtime's",
-                measurement.and_then(|measured| measured.engine.runtime_sha256.as_ref()),
-            )
-            .code(
-                "Engine's",
-                measurement.and_then(|measured| measured.engine.sha256.as_ref()),
-            )
-            .text("Source", Some(source))
-            .text(
-                "Finished",
-                measurement.and_then(|measured| measured.finished_at.as_ref()),
-            )
-            .code("Record", measurement.map(|measured| &measured.id));
-        let further = self.entry.further_figures.iter();
-        let further = further.fold(Facts::default(), |facts, (name, value)| {
-            facts.text(name, Some(value))
-        });
         titled([
-            ("Environment", setting),
-            ("Record", identity),
-            ("Further figures, as published", further),
+            ("Environment", environment(self.result)),
+            ("Record", identity(self.result)),
+            (
+                "Further figures, as published",
+                further_figures(self.result),
+            ),
         ])
     }
+}
+
+fn environment(result: &CellResult) -> Facts {
+    let (setup, gpu) = (&result.setup, result.audit.gpu_adapter.as_ref());
+    let browser = result
+        .measurement()
+        .and_then(|it| it.engine.browser.as_ref());
+    Facts::default()
+        .text("Device", Some(result.device_name()))
+        .text("Chip", result.device.soc.as_ref())
+        .text("GPU", gpu.map(|gpu| &gpu.name))
+        .text("GPU driver", gpu.and_then(|gpu| gpu.driver.as_ref()))
+        .text("System", result.device.os_build.as_ref())
+        .text("Runtime", Some(result.runtime()))
+        .text(
+            "Browser",
+            browser.map(|browser| format!("{} {}", browser.name, browser.version)),
+        )
+        .text("Vendor's SDK", setup.vendor_sdk.as_ref())
+        .text("Engine", setup.engine.as_ref())
+        .text("Set-up", setup.machine_label.as_ref())
+        .text("Asked for", Some(&result.backend))
+        .text("Conditions", Some(result.conditions.phrases().join(", ")))
+        .text("Delegated", result.delegation())
+}
+
+fn identity(result: &CellResult) -> Facts {
+    let (model, measurement) = (&result.model, result.measurement());
+    let engine = measurement.map(|it| &it.engine);
+    let source = match measurement.map(|it| it.origin) {
+        Some(Origin::Live) => "measured by bench",
+        Some(Origin::ImportedLog) => "read from an imported log",
+        None => "a published run; its samples and logs are not here",
+    };
+    Facts::default()
+        .code("Model file", Some(&model.artifact))
+        .text("Size", model.size_bytes.map(bytes))
+        .code("Model's SHA-256", model.sha256.as_ref())
+        .code(
+            "Fixed from",
+            model.fixed_from.as_ref().map(|note| &note.original_sha256),
+        )
+        .code(
+            "Runtime's SHA-256",
+            engine.and_then(|engine| engine.runtime_sha256.as_ref()),
+        )
+        .code(
+            "Engine's SHA-256",
+            engine.and_then(|engine| engine.sha256.as_ref()),
+        )
+        .text("Source", Some(source))
+        .text(
+            "Finished",
+            measurement.and_then(|it| it.finished_at.as_ref()),
+        )
+        .code("Record", measurement.map(|it| &it.id))
+}
+
+/// What a published run states beyond our own metrics, unless it may publish no speed.
+fn further_figures(result: &CellResult) -> Facts {
+    let run = result
+        .run()
+        .filter(|run| run.runs && result.verdict() != Verdict::FellBack);
+    let metrics = run.iter().flat_map(|run| run.metrics.iter().flatten());
+    metrics.fold(Facts::default(), |facts, (name, value)| {
+        facts.text(name, value.as_f64())
+    })
 }

@@ -2,16 +2,19 @@
 
 pub mod comparison;
 pub mod device;
-pub mod elsewhere;
 mod findings;
+pub mod imported;
 pub mod log;
+mod matrix;
 pub mod measurement;
 pub mod model;
+mod obstacles;
 pub mod overview;
+pub mod run;
 mod samples;
-pub mod sitting;
 mod strip;
 pub mod table;
+pub mod variants;
 
 pub const STYLE: &str = include_str!("../../../templates/site.css");
 pub const SCRIPT: &str = include_str!("../../../templates/site.js");
@@ -28,10 +31,14 @@ pub struct Frame<'a> {
 /// Which other pages exist for a page to link to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
-    WholeSite,
-    /// The pages of one `bench run`.
-    Sitting,
-    /// None, nor a style sheet.
+    WholeSite {
+        has_runs: bool,
+    },
+    /// The pages of one `bench run`, and perhaps the overview of a site that was built earlier.
+    Run {
+        has_overview: bool,
+    },
+    /// No other page, and no style sheet.
     Alone,
 }
 
@@ -45,21 +52,22 @@ impl Frame<'_> {
     }
 
     fn is_whole(&self) -> bool {
-        self.reach == Reach::WholeSite
+        matches!(self.reach, Reach::WholeSite { .. })
     }
 }
 
 /// A line in a list of facts.
 struct Fact {
     name: String,
-    value: String,
-    look: Look,
+    value: FactValue,
 }
 
-enum Look {
-    Text,
-    Code,
-    Link,
+enum FactValue {
+    Text(String),
+    Code(String),
+    Link(String),
+    /// A long one is folded.
+    List(Vec<String>),
 }
 
 /// A list of facts, from which the unknown are left out.
@@ -67,32 +75,38 @@ enum Look {
 struct Facts(Vec<Fact>);
 
 impl Facts {
-    fn text(self, name: &str, value: Option<impl ToString>) -> Self {
-        self.with(name, value, Look::Text)
+    fn text(self, name: &str, text: Option<impl ToString>) -> Self {
+        self.with(name, filled(text).map(FactValue::Text))
     }
 
-    fn code(self, name: &str, value: Option<impl ToString>) -> Self {
-        self.with(name, value, Look::Code)
+    fn code(self, name: &str, text: Option<impl ToString>) -> Self {
+        self.with(name, filled(text).map(FactValue::Code))
     }
 
     /// Only a web address becomes a link: `javascript:` and the like stay text.
     fn link(self, name: &str, address: Option<&str>) -> Self {
-        let is_web =
-            address.is_some_and(|at| at.starts_with("https://") || at.starts_with("http://"));
-        self.with(name, address, if is_web { Look::Link } else { Look::Text })
+        match address.filter(|at| at.starts_with("https://") || at.starts_with("http://")) {
+            Some(address) => self.with(name, Some(FactValue::Link(address.to_owned()))),
+            None => self.text(name, address),
+        }
     }
 
-    fn with(mut self, name: &str, value: Option<impl ToString>, look: Look) -> Self {
-        let value = value
-            .map(|value| value.to_string())
-            .filter(|value| !value.is_empty());
+    fn list(self, name: &str, items: Vec<String>) -> Self {
+        self.with(name, (!items.is_empty()).then_some(FactValue::List(items)))
+    }
+
+    fn with(mut self, name: &str, value: Option<FactValue>) -> Self {
         self.0.extend(value.map(|value| Fact {
             name: name.to_owned(),
             value,
-            look,
         }));
         self
     }
+}
+
+fn filled(text: Option<impl ToString>) -> Option<String> {
+    text.map(|text| text.to_string())
+        .filter(|text| !text.is_empty())
 }
 
 /// The lists that have something to say, each under its title.

@@ -1,49 +1,82 @@
 //! A model's page.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use askama::Template;
 
-use super::elsewhere::{self, Block};
 use super::table::{Subject, Table};
-use super::{Fact, Facts, Frame, Look, Reach, titled};
+use super::variants::{Fix, Variants};
+use super::{Fact, Facts, Frame, Reach, imported, titled};
+use crate::catalogue::json_name;
 use crate::record::display::{bytes, counted};
-use crate::report::change::{Changed, Tone};
+use crate::report::change::{Step, Tone};
 use crate::report::chart::{self, Chart};
-use crate::report::subjects::Model;
+use crate::report::model::Model;
+use crate::report::run::Run;
 
 #[derive(Template)]
 #[template(path = "model.html", whitespace = "minimize")]
 pub struct ModelPage<'a> {
     frame: Frame<'a>,
     model: &'a Model<'a>,
-    results: Table<'a>,
+    table: Table<'a>,
+    fixes: Vec<&'a Fix<'a>>,
+    variants: Vec<&'a Variants<'a>>,
     charts: Vec<Chart>,
     histories: Vec<Chart>,
     /// What got worse or better, then the rest; the newest first.
-    changes: Vec<&'a Changed<'a>>,
-    elsewhere: Vec<Block>,
+    changes: Vec<&'a Step<'a>>,
 }
 
 impl<'a> ModelPage<'a> {
-    pub fn new(frame: Frame<'a>, model: &'a Model<'a>) -> Self {
-        let steps = model.series.iter().copied().flatten();
-        let mut changes: Vec<_> = steps.filter(|step| step.previous.is_some()).collect();
-        changes
-            .sort_by_cached_key(|&step| (step.tone == Tone::Neutral, Reverse(step.entry.moment())));
+    /// Of the site's `runs` and `fixes`, the page shows those in which the model takes part.
+    pub fn new(
+        frame: Frame<'a>,
+        model: &'a Model<'a>,
+        runs: &'a [Run<'a>],
+        fixes: &'a [Fix<'a>],
+    ) -> Self {
+        let mut changes = Vec::from_iter(model.histories.iter().flatten());
+        changes.sort_by_cached_key(|&step| {
+            (step.tone() == Tone::Neutral, Reverse(step.result.moment()))
+        });
+        let names_it = |table: &Table| {
+            table
+                .results
+                .iter()
+                .any(|result| result.model.id == model.id)
+        };
+        // The runs are in order, so this is the latest that set the model against others.
+        let variants = runs
+            .iter()
+            .map(|run| Vec::from_iter(run.variants.iter().filter(|set| names_it(&set.table))))
+            .find(|sets| !sets.is_empty());
         Self {
             frame,
             model,
-            results: Table::of(Subject::Device, model.current.clone()),
-            charts: chart::model::side_by_side(&model.current),
+            table: Table::of(Subject::Device, model.current.clone()),
+            fixes: fixes.iter().filter(|fix| names_it(&fix.table)).collect(),
+            variants: variants.unwrap_or_default(),
+            charts: chart::model::side_by_side(&model.current, &model.imported),
             histories: model
-                .series
+                .histories
                 .iter()
                 .filter_map(|steps| chart::model::history(steps))
                 .collect(),
             changes,
-            elsewhere: model.card.map(elsewhere::blocks).unwrap_or_default(),
         }
+    }
+
+    fn other_ids(&self) -> impl Iterator<Item = (&'static str, &BTreeSet<&str>)> {
+        let lists = [
+            ("The same file also has results as", &self.model.same_file),
+            (
+                "A file of the same name, which no hash confirms to be the same, has results as",
+                &self.model.same_file_name,
+            ),
+        ];
+        lists.into_iter().filter(|(_, ids)| !ids.is_empty())
     }
 
     fn tags(&self) -> Vec<&str> {
@@ -56,15 +89,16 @@ impl<'a> ModelPage<'a> {
 
     fn fact_lists(&self) -> Vec<(&'static str, Vec<Fact>)> {
         let details = &self.model.details;
-        let files = self.model.artifacts().into_iter().fold(
-            Facts::default(),
-            |facts, (name, size, hash)| {
+        let files = self
+            .model
+            .files
+            .iter()
+            .fold(Facts::default(), |facts, file| {
                 facts
-                    .code("File", Some(name))
-                    .text("Size", size.map(bytes))
-                    .code("SHA-256", hash)
-            },
-        );
+                    .code("File", Some(file.name))
+                    .text("Size", file.size.map(bytes))
+                    .code("SHA-256", file.sha256)
+            });
         let demo = self
             .model
             .card
@@ -92,11 +126,7 @@ impl<'a> ModelPage<'a> {
             .matched_provenance_counts
             .iter()
             .map(|(basis, &count)| {
-                format!(
-                    "{}: {}",
-                    crate::record::published::json_name(basis),
-                    counted(count as usize, "op")
-                )
+                format!("{}: {}", json_name(basis), counted(count as usize, "op"))
             });
         Facts::default()
             .text(
@@ -112,6 +142,6 @@ impl<'a> ModelPage<'a> {
             )
             .text("Partitions", Some(forecast.partitions))
             .code("Blocking ops", Some(forecast.blocking_ops.join(", ")))
-            .text("Rests on", Some(bases.collect::<Vec<_>>().join(", ")))
+            .text("Based on", Some(bases.collect::<Vec<_>>().join(", ")))
     }
 }

@@ -1,51 +1,65 @@
 //! A table of results, with a column for each figure that some row has.
 
-use crate::record::Metric;
-use crate::report::entry::{COLUMNS, Entry, Figure};
+use crate::record::display::bytes;
+use crate::record::{Metric, Shown};
+use crate::report::model::known;
+use crate::result::CellResult;
 
 /// What tells the rows apart.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Subject {
     Model,
     Device,
+    Both,
 }
 
 pub struct Table<'a> {
     pub subject: Subject,
     pub metrics: Vec<Metric>,
-    pub entries: Vec<&'a Entry<'a>>,
+    pub results: Vec<&'a CellResult>,
+    /// The results to mark as best trade-offs.
+    pub best: Vec<&'a CellResult>,
 }
 
 impl<'a> Table<'a> {
-    pub fn of(subject: Subject, entries: Vec<&'a Entry<'a>>) -> Self {
+    pub fn of(subject: Subject, results: Vec<&'a CellResult>) -> Self {
         let is_filled =
-            |&metric: &Metric| entries.iter().any(|entry| entry.column(metric).is_some());
-        let metrics = COLUMNS.into_iter().filter(is_filled).collect();
+            |&metric: &Metric| results.iter().any(|result| result.column(metric).is_some());
+        let metrics = Metric::shown_in(Shown::Column).filter(is_filled).collect();
         Self {
             subject,
             metrics,
-            entries,
+            results,
+            best: Vec::new(),
         }
     }
 
-    pub fn name_of(&self, entry: &Entry<'a>) -> &'a str {
-        match self.subject {
-            Subject::Model => entry.model,
-            Subject::Device => entry.environment.device_name,
-        }
+    pub fn names_models(&self) -> bool {
+        self.subject != Subject::Device
     }
 
-    pub fn detail_of(&self, entry: &'a Entry<'a>) -> Option<&'a str> {
-        match self.subject {
-            Subject::Model => entry.quantization,
-            Subject::Device => entry.soc(),
-        }
+    /// The small print under a row's name.
+    pub fn details_of(&self, result: &CellResult) -> Vec<String> {
+        let model = &result.model;
+        let size = model.size_bytes.map(bytes);
+        let details = match self.subject {
+            Subject::Model => [model.card.quantization.as_deref().and_then(known), size],
+            Subject::Device => [result.soc().map(String::from), None],
+            Subject::Both => [
+                Some(result.device_name().to_owned()),
+                Some(model.artifact.clone()),
+            ],
+        };
+        details.into_iter().flatten().collect()
     }
 
-    pub fn figure(&self, entry: &Entry, metric: &Metric) -> Option<Figure> {
-        Some(Figure {
-            metric: *metric,
-            estimate: entry.column(*metric)?,
-        })
+    pub fn has_quality(&self) -> bool {
+        self.results
+            .iter()
+            .any(|result| result.quality_summary().is_some())
+    }
+
+    pub fn is_best(&self, result: &CellResult) -> bool {
+        self.best.iter().any(|best| best.id == result.id)
     }
 }

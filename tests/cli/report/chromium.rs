@@ -128,9 +128,33 @@ impl Chromium {
 
     /// Follows the first link that `selector` finds.
     pub fn follow(&mut self, selector: &str) {
-        self.until_loaded(|browser| {
-            drop(browser.eval(&format!("document.querySelector({selector:?}).click()")))
-        });
+        self.until_loaded(|browser| browser.click(selector));
+    }
+
+    /// Opens a page of the site in the folder's `reports`.
+    pub fn visit(&mut self, folder: &Folder, page: &str) {
+        self.open(&format!(
+            "file://{}/{page}",
+            folder.path("reports").display()
+        ));
+    }
+
+    /// Makes the window a phone's screen, 390 by 844 pixels.
+    pub fn become_phone(&mut self) {
+        let phone = json!({"width": 390, "height": 844, "deviceScaleFactor": 1, "mobile": true});
+        self.call("Emulation.setDeviceMetricsOverride", phone);
+    }
+
+    /// Clicks the first element that `selector` finds.
+    pub fn click(&mut self, selector: &str) {
+        self.eval(&format!("document.querySelector({selector:?}).click()"));
+    }
+
+    /// Presses Tab, or Shift+Tab to go backwards.
+    pub fn tab(&mut self, backwards: bool) {
+        let shift = if backwards { 8 } else { 0 };
+        let key = json!({"type": "keyDown", "key": "Tab", "windowsVirtualKeyCode": 9, "modifiers": shift});
+        self.call("Input.dispatchKeyEvent", key);
     }
 
     /// Types into a field, as a keyboard would.
@@ -151,7 +175,7 @@ impl Chromium {
     pub fn texts(&mut self, selector: &str) -> Vec<String> {
         let all = format!("[...document.querySelectorAll({selector:?})]");
         let texts = self.eval(&format!(
-            "{all}.filter(e => e.checkVisibility()).map(e => e.textContent)"
+            "{all}.filter(e => e.checkVisibility()).map(e => e.textContent.trim())"
         ));
         serde_json::from_value(texts).unwrap()
     }
@@ -159,7 +183,7 @@ impl Chromium {
     pub fn eval(&mut self, script: &str) -> Value {
         let reply = self.call(
             "Runtime.evaluate",
-            json!({"expression": script, "returnByValue": true}),
+            json!({"expression": script, "returnByValue": true, "awaitPromise": true}),
         );
         assert!(reply["exceptionDetails"].is_null(), "{script}: {reply}");
         reply["result"]["value"].clone()

@@ -6,26 +6,13 @@ use super::Site;
 use super::invented::{self, failed, measurement, store};
 use crate::support::Folder;
 
-fn built(folder: &Folder) -> Site {
-    folder.bench(&["report"]).exits(0);
-    Site::in_(folder)
-}
-
-#[track_caller]
-fn assert_says(site: &Site, page: &str, phrases: &[&str]) {
-    let text = site.text(page);
-    for phrase in phrases {
-        assert!(text.contains(phrase), "no {phrase:?} in {page}: {text}");
-    }
-}
-
 #[test]
 fn a_measurement_shows_its_whole_audit() {
-    let site = built(&invented::lab());
+    let site = Site::built(&invented::lab());
     let phrases = [
         "Partial: the delegate took 1 of 3 nodes",
         "12.1 ms 12.0–12.2 in 6 samples",
-        "CPU, refused: 1",
+        "Tensors of rank 5 · node 1",
         "Modules Head",
         "Remedy merge two axes",
         "It agrees with the CPU",
@@ -35,9 +22,8 @@ fn a_measurement_shows_its_whole_audit() {
         "1 12.0 90.0 2 12.2 90.0",
         "bench run alpha.tflite --device phone --accelerator gpu",
     ];
-    assert_says(&site, "measurements/2-alpha-phone-gpu.html", &phrases);
-    assert_says(
-        &site,
+    site.assert_says("measurements/2-alpha-phone-gpu.html", &phrases);
+    site.assert_says(
         "devices/phone.html",
         &["Refused: tensors of rank 5 GPU · RESHAPE 1 merge two axes"],
     );
@@ -45,7 +31,7 @@ fn a_measurement_shows_its_whole_audit() {
 
 #[test]
 fn a_run_that_fell_back_has_no_speed_anywhere() {
-    let site = built(&invented::lab());
+    let site = Site::built(&invented::lab());
     let speed = regex::Regex::new(r"\b44[4-9]\b").unwrap();
     for name in site
         .0
@@ -54,7 +40,7 @@ fn a_run_that_fell_back_has_no_speed_anywhere() {
     {
         assert!(!speed.is_match(&site.text(name)), "{name}");
     }
-    assert_says(&site, "models/beta.html", &["PHONE, GPU fell back"]);
+    site.assert_says("models/beta.html", &["PHONE, GPU fell back"]);
     let result = &site.index()["models"][1]["results"][1];
     assert_eq!(
         (&result["verdict"], &result["estimates"]),
@@ -64,7 +50,7 @@ fn a_run_that_fell_back_has_no_speed_anywhere() {
 
 #[test]
 fn a_device_ranks_only_like_with_like() {
-    let text = built(&invented::lab()).text("devices/phone.html");
+    let text = Site::built(&invented::lab()).text("devices/phone.html");
     let (ranked, apart) = text
         .split_once("On the CPU")
         .unwrap()
@@ -85,7 +71,7 @@ fn a_software_gpu_and_a_stand_in_are_named_wherever_their_numbers_are() {
         store(&folder, &posed);
     }
     store(&folder, &measurement("alpha", "phone", "cpu", 2, 3.0));
-    let site = built(&folder);
+    let site = Site::built(&folder);
     let mut checked = 0;
     for (name, file) in site.0.iter().filter(|(name, _)| !name.starts_with("logs/")) {
         // A measurement's page is about one result, and says so at its head.
@@ -102,16 +88,16 @@ fn a_software_gpu_and_a_stand_in_are_named_wherever_their_numbers_are() {
 }
 
 #[test]
-fn other_runtimes_and_browsers_stand_apart() {
-    let text = built(&invented::lab()).text("models/alpha.html");
-    let (ours, others) = text.split_once("On other runtimes").unwrap();
-    let (runtimes, browser) = others.split_once("In a browser").unwrap();
+fn imported_figures_are_kept_out_of_the_table_of_results() {
+    let site = Site::built(&invented::lab());
+    let text = site.text("models/alpha.html");
+    let (ours, _) = text.split_once("Side by side").unwrap();
     assert!(!ours.contains("77.7") && !ours.contains("88.8"));
-    assert!(
-        runtimes.contains("onnxruntime cpu vendor&#39;s figure 77.7 ms"),
-        "{runtimes}"
-    );
-    assert!(browser.contains("example data 88.8 ms"), "{browser}");
+    let rows = [
+        "cpu vendor's figure latency p50 77.7 ms",
+        "example data ran · latency p50 88.8 ms",
+    ];
+    site.assert_says("models/alpha.html", &rows);
 }
 
 #[test]
@@ -120,8 +106,8 @@ fn history_marks_a_regression_a_failure_and_a_recovery() {
     for (day, latency) in (1..).zip([10.0, 10.2, 9.9, 10.1, 10.0, 10.2, 9.9, 10.1, 20.0]) {
         store(&folder, &measurement("alpha", "phone", "gpu", day, latency));
     }
-    let site = built(&folder);
-    assert_says(&site, "index.html", &["1 got worse and 0 better", "slower"]);
+    let site = Site::built(&folder);
+    site.assert_says("index.html", &["1 got worse and 0 better", "slower"]);
     let rings = |site: &Site| site.0["models/alpha.html"].matches(" r=\"9\"").count();
     assert_eq!(rings(&site), 1);
 
@@ -129,14 +115,10 @@ fn history_marks_a_regression_a_failure_and_a_recovery() {
         &folder,
         &failed(measurement("alpha", "phone", "gpu", 10, 1.0), "timeout"),
     );
-    assert_says(
-        &built(&folder),
-        "index.html",
-        &["1 got worse", "new failure"],
-    );
+    Site::built(&folder).assert_says("index.html", &["1 got worse", "new failure"]);
     store(&folder, &measurement("alpha", "phone", "gpu", 11, 10.0));
-    let site = built(&folder);
-    assert_says(&site, "index.html", &["0 got worse and 1 better"]);
+    let site = Site::built(&folder);
+    site.assert_says("index.html", &["0 got worse and 1 better"]);
     assert_eq!(rings(&site), 1);
 }
 
@@ -151,13 +133,13 @@ fn a_sweep_is_drawn_against_prompt_length() {
             json!([{"figures": {"prefill_tokens_per_s": tokens * 3, "decode_tokens_per_s": 20}}]);
         store(&folder, &swept);
     }
-    let site = built(&folder);
+    let site = Site::built(&folder);
     let phrases = [
         "Prefill against prompt length",
         "Prefill against decode",
         "Compare only under one heading",
     ];
-    assert_says(&site, "models/talker.html", &phrases);
+    site.assert_says("models/talker.html", &phrases);
     assert!(!site.text("models/talker.html").contains("History"));
 }
 
@@ -176,9 +158,15 @@ fn a_comparison_is_a_page_of_the_site_or_a_file_alone() {
         "+140.0%",
         "example data",
     ];
-    assert_says(&site, "comparison.html", &phrases);
+    site.assert_says("comparison.html", &phrases);
     assert!(site.0["index.html"].contains("href=\"comparison.html\""));
-    assert!(!built(&folder).0.contains_key("comparison.html"));
+
+    // A plain rebuild keeps the page, but not its links to results that are gone.
+    std::fs::remove_dir_all(folder.path("records/measurements/2-beta-phone-cpu")).unwrap();
+    let rebuilt = Site::built(&folder);
+    rebuilt.assert_whole();
+    rebuilt.assert_says("comparison.html", &phrases);
+    assert!(rebuilt.0["index.html"].contains("href=\"comparison.html\""));
 
     std::fs::create_dir(folder.path("alone")).unwrap();
     folder
@@ -186,17 +174,17 @@ fn a_comparison_is_a_page_of_the_site_or_a_file_alone() {
         .exits(1);
     let alone = Site::at(&folder.path("alone"));
     alone.assert_whole();
-    assert_says(&alone, "it.html", &phrases);
+    alone.assert_says("it.html", &phrases);
 }
 
 #[test]
 fn the_markdown_card() {
-    insta::assert_snapshot!(built(&invented::lab()).0["cards/alpha/CARD.md"]);
+    insta::assert_snapshot!(Site::built(&invented::lab()).0["cards/alpha/CARD.md"]);
 }
 
 #[test]
 fn the_index() {
-    let index = built(&invented::lab()).index();
+    let index = Site::built(&invented::lab()).index();
     let excerpt = json!([
         index["format_version"],
         index["devices"],
@@ -226,9 +214,9 @@ fn a_published_run_is_shown_once_and_its_change_is_never_called_a_regression() {
         .says("2 results of 1 model");
     let phrases = [
         "0 got worse",
-        "not tested latency p50 +200.0%, between single figures",
+        "inconclusive latency p50 +200.0%, between single figures",
     ];
-    assert_says(&Site::in_(&folder), "index.html", &phrases);
+    Site::in_(&folder).assert_says("index.html", &phrases);
 }
 
 #[test]
@@ -243,14 +231,12 @@ fn the_catalogue_makes_a_whole_site() {
         .says("1087 results of 475 models");
     let site = Site::in_(&folder);
     site.assert_whole();
-    assert_says(
-        &site,
+    site.assert_says(
         "devices/galaxy-s26.html",
         &["Refused: INT64 tensors", "Compile failed GPU 85"],
     );
-    assert_says(
-        &site,
+    site.assert_says(
         "models/basic-pitch.html",
-        &["248 ms", "In a browser", "6.15 ms"],
+        &["248 ms", "Imported figures", "6.15 ms"],
     );
 }

@@ -4,14 +4,10 @@ use serde_json::{Value, json};
 
 use super::chromium::Chromium;
 use super::invented::{self, REFUSAL};
-use super::{HOSTILE, Site, hostile_lab};
+use super::{HOSTILE, Site, hostile_lab, showcase};
 use crate::support::Folder;
 
 const NAMES: &str = ".matrix tbody th a";
-
-fn url(folder: &Folder, page: &str) -> String {
-    format!("file://{}/{page}", folder.path("reports").display())
-}
 
 #[test]
 fn a_reader_searches_filters_sorts_and_follows_links_to_a_line_of_the_log() {
@@ -20,7 +16,7 @@ fn a_reader_searches_filters_sorts_and_follows_links_to_a_line_of_the_log() {
     };
     let folder = invented::lab();
     folder.bench(&["report"]).exits(0);
-    browser.open(&url(&folder, "index.html"));
+    browser.visit(&folder, "index.html");
     assert_eq!(browser.texts(NAMES), ["alpha", "beta", "gamma", "omega"]);
 
     browser.type_into("q", "SEGMENT alp");
@@ -61,9 +57,9 @@ fn a_reader_searches_filters_sorts_and_follows_links_to_a_line_of_the_log() {
 
     browser.follow(NAMES);
     assert_eq!(browser.texts("h1"), ["alpha"]);
-    browser.follow(".results tr:has(.partial) a");
-    assert_eq!(browser.texts(".strip span").len(), 3);
-    browser.follow(".evidence a");
+    browser.follow(".results tr:has(.partial) .outcome a");
+    assert_eq!(browser.texts(".op-names span").len(), 3);
+    browser.follow(".cause .lines a");
     assert_eq!(browser.texts(":target span"), [REFUSAL]);
     let top =
         browser.eval("document.querySelector(':target').getBoundingClientRect().top / innerHeight");
@@ -73,7 +69,7 @@ fn a_reader_searches_filters_sorts_and_follows_links_to_a_line_of_the_log() {
         "Emulation.setScriptExecutionDisabled",
         json!({"value": true}),
     );
-    browser.open(&url(&folder, "index.html?q=beta"));
+    browser.visit(&folder, "index.html?q=beta");
     assert_eq!(browser.texts(NAMES).len(), 4);
     assert!(browser.texts(".controls").is_empty());
     assert_eq!(browser.complaints, [] as [Value; 0]);
@@ -98,7 +94,7 @@ fn every_page_fits_a_phone_and_runs_nothing_from_the_records() {
     let phone = json!({"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": true});
     browser.call("Emulation.setDeviceMetricsOverride", phone);
     for (page, _) in Site::in_(&folder).pages() {
-        browser.open(&url(&folder, page));
+        browser.visit(&folder, page);
         assert_eq!(browser.texts(".brand"), [HOSTILE], "{page}");
         assert_eq!(
             browser.eval("document.querySelectorAll('img, [onerror]').length"),
@@ -111,7 +107,151 @@ fn every_page_fits_a_phone_and_runs_nothing_from_the_records() {
             "{page}"
         );
     }
-    browser.open(&url(&folder, "index.html?sort=phone/gpu&device=%3Cimg%3E"));
+    browser.visit(&folder, "index.html?sort=phone/gpu&device=%3Cimg%3E");
     assert!(browser.texts(".like")[0].contains(HOSTILE));
     assert_eq!(browser.complaints, [] as [Value; 0]);
+}
+
+/// The showcase's site, open on `page`.
+fn showcase_on(page: &str) -> Option<(Chromium, Folder)> {
+    let mut browser = Chromium::start()?;
+    let folder = showcase::lab();
+    folder.bench(&["report"]).exits(0);
+    browser.visit(&folder, page);
+    Some((browser, folder))
+}
+
+#[test]
+fn language_models_are_ranked_by_prompt_length_whatever_their_replies() {
+    let page = "index.html?q=talker&device=pixel-9&accelerator=gpu&sort=pixel-9/gpu";
+    let Some((mut browser, _folder)) = showcase_on(page) else {
+        return;
+    };
+    let headings = browser.texts(".like");
+    assert!(
+        headings.len() == 2 && headings[0].contains("128 prompt tokens"),
+        "{headings:?}"
+    );
+    // The small model's cell holds two results, and each is ranked.
+    assert_eq!(
+        browser.texts(NAMES),
+        [
+            "talker-small",
+            "talker-medium",
+            "talker-large",
+            "talker-small"
+        ]
+    );
+    let lengths = [
+        "128 + 40 tokens",
+        "128 + 700 tokens",
+        "128 + 200 tokens",
+        "1024 + 40 tokens",
+    ];
+    assert_eq!(browser.texts(".result .distinction"), lengths);
+
+    browser.choose("device", "galaxy-s26");
+    assert_eq!(browser.texts(NAMES), ["talker-large", "talker-small"]);
+    assert_eq!(browser.texts(".like").len(), 1);
+    assert_eq!(
+        browser.eval("new URLSearchParams(location.search).get('sort')"),
+        "galaxy-s26/gpu"
+    );
+    assert_eq!(browser.complaints, [] as [Value; 0]);
+}
+
+#[test]
+fn a_reader_narrows_the_models_by_kind_verdict_limits_and_device_name() {
+    let page = "index.html?kind=language&device=pixel-9";
+    let Some((mut browser, folder)) = showcase_on(page) else {
+        return;
+    };
+    let working = ["talker-large", "talker-medium", "talker-small"];
+    assert_eq!(browser.texts(NAMES), [&["mumbler"][..], &working].concat());
+    browser.choose("verdict", "works");
+    assert_eq!(browser.texts(NAMES), working);
+
+    // A figure that is absent neither passes its limit nor vanishes.
+    browser.choose("memory", "900");
+    let rows = browser.texts(".like, .matrix tbody th a");
+    assert!(rows[1].starts_with("Not measured"), "{rows:?}");
+    assert_eq!([&rows[0], &rows[2]], ["talker-small", "talker-medium"]);
+    assert_eq!(
+        browser.texts(".extra"),
+        ["peak memory 800 MiB", "peak memory not measured"]
+    );
+
+    for (query, models) in [
+        ("rate=55", &["talker-large", "talker-small"][..]),
+        ("latency=7", &["mesh-fixed", "net-int4", "trio"]),
+        ("size=100&q=talker", &[]),
+        ("size=1000&q=talker+large", &["talker-large"]),
+        ("q=netint8", &["net-int8"]),
+        ("q=Galaxy+S26+talker_", &["talker-large", "talker-small"]),
+        ("q=pixel9+npu", &["trio"]),
+        ("verdict=over-budget", &["greedy"]),
+    ] {
+        browser.visit(&folder, &format!("index.html?{query}"));
+        assert_eq!(browser.texts(NAMES), models, "{query}");
+    }
+    assert_eq!(browser.complaints, [] as [Value; 0]);
+}
+
+#[test]
+fn picked_models_stand_side_by_side_at_an_address_of_their_own() {
+    let Some((mut browser, _folder)) = showcase_on("index.html?q=medium") else {
+        return;
+    };
+    browser.click(".matrix input");
+    browser.choose("q", "talker-large");
+    browser.click(".matrix input");
+    browser.click("[name=view]");
+    let address = browser.eval("location.href");
+    browser.open(address.as_str().unwrap());
+    assert_eq!(
+        browser.texts("main table thead a"),
+        ["talker-medium", "talker-large"]
+    );
+    let cells = browser.texts(".side-by-side td").join("|");
+    for phrase in [
+        "30.3 tok/s",
+        "peak memory not measured",
+        "peak memory 3000 MiB",
+        "|not measured|",
+    ] {
+        assert!(
+            format!("|{cells}").contains(phrase),
+            "no {phrase:?} in {cells}"
+        );
+    }
+    browser.click("[name=clear]");
+    assert_eq!(browser.texts(NAMES), ["talker-large"]);
+    assert_eq!(browser.eval("location.search"), "?q=talker-large");
+    assert_eq!(browser.complaints, [] as [Value; 0]);
+}
+
+#[test]
+fn a_graph_of_4000_nodes_stays_short_and_shows_a_single_refused_node() {
+    let Some((mut browser, _folder)) = showcase_on("measurements/7-large-galaxy-s26-gpu.html")
+    else {
+        return;
+    };
+    browser.click("#placement + figure summary");
+    assert!((3..=12).contains(&browser.texts("#placement + figure tbody tr").len()));
+    assert!(
+        browser
+            .eval("document.body.innerText.length")
+            .as_u64()
+            .unwrap()
+            < 4000
+    );
+    let lane = ".lanes p:has([href='#cause2']) + svg";
+    let width = browser.eval(&format!(
+        "{{ const lane = document.querySelector({lane:?}); lane.scrollIntoView({{block: 'center'}});
+        const box = lane.getBoundingClientRect();
+        [-1, -0.5, 0, 0.5].filter(x => document.elementFromPoint(box.right + x, box.y + 5).matches('path')).length }}"
+    ));
+    assert!(width.as_u64().unwrap() >= 1, "the last node is not drawn");
+    browser.click(".lanes [href='#cause2']");
+    assert!(browser.texts(":target")[0].contains("3999"));
 }

@@ -1,10 +1,17 @@
 //! Invented records. No figure in them was measured.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use crate::support::Folder;
 
 pub const REFUSAL: &str = "RESHAPE: Tensor dimensions must be less than 5";
+
+/// A SHA-256 of its own for each name.
+pub fn hash(name: &str) -> Value {
+    json!(format!("{:0<64}", hex::encode(name)))
+}
 
 /// A full run with six samples around `latency` milliseconds, on a day of January 2026.
 pub fn measurement(model: &str, device: &str, accelerator: &str, day: u32, latency: f64) -> Value {
@@ -20,7 +27,7 @@ pub fn measurement(model: &str, device: &str, accelerator: &str, day: u32, laten
         "finished_at": format!("2026-01-{day:02}T10:00:00.000Z"),
         "origin": "live",
         "provenance": "example",
-        "model": {"id": model, "artifact": format!("{model}.tflite"), "sha256": "ab".repeat(32), "size_bytes": 4_000_000},
+        "model": {"id": model, "artifact": format!("{model}.tflite"), "sha256": hash(model), "size_bytes": 4_000_000},
         "device": {"slug": device, "name": device.to_uppercase(), "soc": "Invented 1", "stand_in": false},
         "engine": {"name": "builtin", "runtime": "litert", "runtime_version": "0.18.1"},
         "conditions": {"accelerator": accelerator, "threads": 4},
@@ -32,7 +39,10 @@ pub fn measurement(model: &str, device: &str, accelerator: &str, day: u32, laten
 
 /// The same, with a node refused, and evidence at line 900 of its log.
 pub fn partial(mut measurement: Value) -> Value {
-    let node = |op, ran_on, left_off: Option<&str>| json!({"op": op, "module": "Head", "ran_on": ran_on, "left_off": left_off});
+    let node = |op, ran_on, left_off: Option<&str>| {
+        let causes = Vec::from_iter((left_off == Some("refused")).then_some(0));
+        json!({"op": op, "module": "Head", "ran_on": ran_on, "left_off": left_off, "causes": causes})
+    };
     let nodes = [
         node("CONV_2D", "gpu", None),
         node("RESHAPE", "cpu", Some("refused")),
@@ -44,6 +54,7 @@ pub fn partial(mut measurement: Value) -> Value {
         "causes": [{
             "kind": "tensor_rank", "reason": "tensors of rank 5", "count": 1,
             "ops": ["RESHAPE"], "modules": ["Head"], "remedy": "merge two axes",
+            "graph": "main", "nodes": [1], "must_fix": true, "log_lines": [900],
         }],
         "placement": {"graphs": [{"name": "main", "nodes": nodes, "delegated_partitions": 1, "share_by_count": 0.333}]},
         "parity": {"output_match": true, "max_abs_diff": 0.001, "tolerance": "within 1% of the range"},
@@ -69,7 +80,7 @@ pub fn failed(mut measurement: Value, class: &str) -> Value {
     measurement
 }
 
-/// Stores a measurement as `bench run` would, with a log of 1,200 lines.
+/// Stores a measurement as `bench run` would, with logs of 1,200 lines.
 pub fn store(folder: &Folder, measurement: &Value) {
     let home = format!(
         "records/measurements/{}",
@@ -86,10 +97,11 @@ pub fn store(folder: &Folder, measurement: &Value) {
             format!("line {number}\n")
         }
     };
-    folder.write(
-        &format!("{home}/launch.log"),
-        (1..=1200).map(line).collect::<String>(),
-    );
+    let log: String = (1..=1200).map(line).collect();
+    let samples = measurement["samples"].as_array().unwrap().iter();
+    for name in BTreeSet::from_iter(samples.filter_map(|sample| sample["log"].as_str())) {
+        folder.write(&format!("{home}/{name}"), &log);
+    }
 }
 
 /// A card with figures from another runtime and from a browser.
@@ -98,7 +110,7 @@ pub fn card(model: &str) -> Value {
         "schema_version": "1.1",
         "model": {"id": model, "family": "invented", "task": "segmentation", "source_url": "https://example.org/model", "license": "mit"},
         "conversion": {"tool": "converter", "tool_version": "1.0", "command": "convert --all", "quantization": "int8"},
-        "artifacts": [{"file": format!("{model}.tflite"), "sha256": "ab".repeat(32), "size_mb": 3.815}],
+        "artifacts": [{"file": format!("{model}.tflite"), "sha256": hash(model), "size_mb": 3.815}],
         "benchmarks": [],
         "delegation": null,
         "cross_runtime": [{

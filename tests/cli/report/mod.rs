@@ -1,9 +1,12 @@
 //! `bench report`
 
+mod accessibility;
+mod answers;
 mod chromium;
 mod content;
 mod in_browser;
 mod invented;
+mod showcase;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -53,7 +56,28 @@ impl Site {
         let bare = Regex::new("<[^>]*>")
             .unwrap()
             .replace_all(&self.0[page], " ");
+        let bare = bare.replace("&#39;", "'").replace("&#34;", "\"");
         bare.split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
+    /// Builds the site of the folder's records.
+    fn built(folder: &Folder) -> Self {
+        folder.bench(&["report"]).exits(0);
+        Self::in_(folder)
+    }
+
+    #[track_caller]
+    fn assert_says(&self, page: &str, phrases: &[&str]) {
+        let text = self.text(page);
+        for phrase in phrases {
+            assert!(text.contains(phrase), "no {phrase:?} in {page}: {text}");
+        }
+    }
+
+    #[track_caller]
+    fn assert_links(&self, page: &str, target: &str) {
+        let link = format!("href=\"../{target}\"");
+        assert!(self.0[page].contains(&link), "no {link} in {page}");
     }
 
     /// Asserts that every link leads to a file and an anchor that exist, or to the web.
@@ -316,4 +340,10 @@ fn the_pages_of_a_run_stand_alone_and_keep_their_addresses_in_the_whole_site() {
     let after = Site::in_(&folder);
     after.assert_whole();
     assert_eq!(after.0["index.html"], whole.0["index.html"]);
+    let fresh = after
+        .0
+        .keys()
+        .find(|name| name.starts_with("runs/") && !whole.0.contains_key(*name));
+    after.assert_links(fresh.unwrap(), "index.html");
+    assert!(!alone.0[page].contains("index.html"));
 }

@@ -1,0 +1,167 @@
+//! The results gathered by model.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::change::Step;
+use crate::catalogue::{Card, Text};
+use crate::compare;
+use crate::ingest::Records;
+use crate::record::CardDetails;
+use crate::result::{self, CellResult};
+
+/// All that is known of one model.
+#[derive(Default)]
+pub struct Model<'a> {
+    pub id: &'a str,
+    pub card: Option<&'a Card>,
+    pub details: CardDetails,
+    pub files: Vec<ModelFile<'a>>,
+    /// The latest result of each cell.
+    pub current: Vec<&'a CellResult>,
+    /// The history of each cell that has more than one result, oldest first.
+    pub histories: Vec<Vec<Step<'a>>>,
+    /// Other programs' figures.
+    pub imported: Vec<&'a CellResult>,
+    /// Other models with a file of the same hash.
+    pub same_file: BTreeSet<&'a str>,
+    /// Other models with a file of the same name, where no hash tells the two apart.
+    pub same_file_name: BTreeSet<&'a str>,
+}
+
+#[derive(Clone, Copy)]
+pub struct ModelFile<'a> {
+    pub name: &'a str,
+    pub sha256: Option<&'a str>,
+    /// In bytes.
+    pub size: Option<u64>,
+}
+
+/// Every model with a result, a card or an imported figure, by id.
+pub fn models(records: &Records) -> Vec<Model<'_>> {
+    let mut by_id = BTreeMap::<&str, Model>::new();
+    let all_series = result::series(&records.results);
+    for (series, comparisons) in all_series.iter().zip(compare::history(&all_series)) {
+        let model = by_id.entry(&series[0].model.id).or_default();
+        model.current.extend(series.last());
+        let steps = series.windows(2).zip(comparisons.into_iter().flatten());
+        let steps = steps.map(|(pair, comparison)| Step {
+            previous: pair[0],
+            result: pair[1],
+            comparison,
+        });
+        model
+            .histories
+            .extend((series.len() > 1).then(|| steps.collect()));
+    }
+    for card in &records.cards {
+        by_id.entry(&card.model.id).or_default().card = Some(card);
+    }
+    for figure in &records.other_figures {
+        by_id
+            .entry(&figure.model.id)
+            .or_default()
+            .imported
+            .push(figure);
+    }
+    let models = by_id.into_iter().map(|(id, model)| Model {
+        id,
+        details: details_of(&model),
+        files: files_of(&model),
+        ..model
+    });
+    let mut models: Vec<_> = models.collect();
+    link_same_files(&mut models);
+    models
+}
+
+impl Model<'_> {
+    /// The size in bytes of the file that gave a result. A published run leaves that to the card.
+    pub fn size_of(&self, result: &CellResult) -> Option<u64> {
+        let info = &result.model;
+        let sized = || self.files.iter().filter(|file| file.size.is_some());
+        let is_same = |file: &&ModelFile| match info.sha256.as_deref() {
+            Some(hash) => file.sha256 == Some(hash),
+            None => file.name == info.artifact || sized().count() == 1,
+        };
+        info.size_bytes.or_else(|| sized().find(is_same)?.size)
+    }
+}
+
+fn details_of(model: &Model) -> CardDetails {
+    let Some(card) = model.card else {
+        let latest = model.current.iter().max_by_key(|result| result.moment());
+        let mut details = latest
+            .map(|result| result.model.card.clone())
+            .unwrap_or_default();
+        details.quantization = details.quantization.as_deref().and_then(known);
+        return details;
+    };
+    CardDetails {
+        family: known(&card.model.family),
+        task: known(&card.model.task),
+        license: known(&card.model.license),
+        source_url: known(&card.model.source_url),
+        quantization: known(&card.conversion.quantization),
+        conversion_tool: known(&card.conversion.tool),
+        conversion_tool_version: known(&card.conversion.tool_version),
+        conversion_command: known(&card.conversion.command),
+        pitfalls: card.pitfalls.iter().map(Text::to_string).collect(),
+    }
+}
+
+/// A card's field without its placeholder: `unknown`, or the sentence with a `TODO` and all after it.
+pub fn known(text: &str) -> Option<String> {
+    let kept = match text.split_once("TODO") {
+        Some((before, _)) => before.rsplit_once(". ")?.0,
+        None => text,
+    };
+    (kept != Text::UNKNOWN).then(|| kept.to_owned())
+}
+
+fn files_of<'a>(model: &Model<'a>) -> Vec<ModelFile<'a>> {
+    let mut sizes = BTreeMap::new();
+    for artifact in model.card.iter().flat_map(|card| &card.artifacts) {
+        let size = (artifact.size_mb > 0.0).then_some((artifact.size_mb * 1_048_576.0) as u64);
+        sizes.insert((&*artifact.file, Some(&*artifact.sha256)), size);
+    }
+    for info in model.current.iter().map(|result| &result.model) {
+        let size = sizes
+            .entry((&info.artifact, info.sha256.as_deref()))
+            .or_default();
+        *size = info.size_bytes.or(*size);
+    }
+    let files = sizes
+        .into_iter()
+        .map(|((name, sha256), size)| ModelFile { name, sha256, size });
+    let mut files: Vec<_> = files.filter(|file| !file.name.is_empty()).rev().collect();
+    // A name without a hash says nothing new beside the same name with one.
+    files.dedup_by(|next, kept| next.name == kept.name && next.sha256.is_none());
+    files.reverse();
+    files
+}
+
+fn link_same_files(models: &mut [Model]) {
+    let files = models
+        .iter()
+        .flat_map(|model| model.files.iter().map(|&file| (model.id, file)));
+    let files: Vec<_> = files.collect();
+    let by_hash = result::grouped(&files, |(_, file)| file.sha256);
+    let by_name = result::grouped(&files, |(_, file)| file.name);
+    for model in models {
+        for own in &model.files {
+            let twins = by_hash[&own.sha256].iter().filter(|_| own.sha256.is_some());
+            model.same_file.extend(twins.map(|(id, _)| id));
+            // Converters write `model.litertlm` for any model, and some records hold a remark for a name.
+            if !own.name.starts_with("model") && !own.name.starts_with(Text::UNKNOWN) {
+                let namesakes = by_name[own.name]
+                    .iter()
+                    .filter(|(_, file)| own.sha256.and(file.sha256).is_none());
+                model.same_file_name.extend(namesakes.map(|(id, _)| id));
+            }
+        }
+        model
+            .same_file_name
+            .retain(|id| *id != model.id && !model.same_file.contains(id));
+        model.same_file.remove(model.id);
+    }
+}

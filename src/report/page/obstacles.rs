@@ -1,0 +1,102 @@
+//! What keeps models from working on a device: each cause of refusals and each class of failure.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use super::abridged;
+use crate::record::display::capitalized;
+use crate::record::{Accelerator, Cause, Verdict};
+use crate::report::shortened;
+use crate::result::{CellResult, grouped};
+
+/// A cause of refusals or a class of failure, and the models that met it.
+pub struct Obstacle<'a> {
+    pub name: String,
+    pub accelerator: Accelerator,
+    /// The refused ops, the commonest first.
+    pub ops: String,
+    /// Each remedy or error, with one result of each model that it belongs to. The commonest is first.
+    pub details: Vec<(String, Vec<&'a CellResult>)>,
+}
+
+/// Every obstacle, the commonest first.
+pub fn obstacles<'a>(results: &[&'a CellResult]) -> Vec<Obstacle<'a>> {
+    let mut all = refusals(results);
+    all.extend(failures(results));
+    all.sort_by_key(|obstacle| Reverse(obstacle.models()));
+    all
+}
+
+impl<'a> Obstacle<'a> {
+    fn new(
+        name: String,
+        accelerator: Accelerator,
+        met: impl Iterator<Item = (&'a CellResult, Option<&'a str>)>,
+    ) -> Self {
+        let mut models = BTreeSet::new();
+        let met = met.filter(|(result, _)| models.insert(&result.model.id));
+        let by_words = grouped(met, |(_, words)| shortened(words.unwrap_or_default(), 200));
+        let details = by_words.into_iter().map(|(words, met)| {
+            (
+                words,
+                Vec::from_iter(met.into_iter().map(|(result, _)| result)),
+            )
+        });
+        let mut details: Vec<_> = details.collect();
+        details.sort_by_key(|(_, results)| Reverse(results.len()));
+        Self {
+            name,
+            accelerator,
+            ops: String::new(),
+            details,
+        }
+    }
+
+    pub fn models(&self) -> usize {
+        self.details.iter().map(|(_, results)| results.len()).sum()
+    }
+}
+
+fn refusals<'a>(results: &[&'a CellResult]) -> Vec<Obstacle<'a>> {
+    let met = results
+        .iter()
+        .flat_map(|&result| result.audit.causes.iter().map(move |cause| (result, cause)));
+    let by_reason = grouped(met, |&(result, cause): &(&CellResult, &'a Cause)| {
+        (result.conditions.accelerator, &cause.reason)
+    });
+    let obstacles = by_reason.into_iter().map(|((accelerator, reason), met)| {
+        let mut ops = Vec::from_iter(grouped(
+            met.iter().flat_map(|(_, cause)| &cause.ops),
+            |&op| op,
+        ));
+        ops.sort_by_key(|(_, mentions)| Reverse(mentions.len()));
+        let remedies = met
+            .iter()
+            .map(|&(result, cause)| (result, cause.remedy.as_deref()));
+        Obstacle {
+            ops: abridged(&Vec::from_iter(ops.iter().map(|(op, _)| op)), 5),
+            ..Obstacle::new(format!("Refused: {reason}"), accelerator, remedies)
+        }
+    });
+    obstacles.collect()
+}
+
+fn failures<'a>(results: &[&'a CellResult]) -> Vec<Obstacle<'a>> {
+    let failed = results
+        .iter()
+        .copied()
+        .filter(|result| result.verdict().is_failure());
+    let by_class = grouped(failed, |result| {
+        let name = match (result.verdict(), result.failure_in_words()) {
+            (Verdict::Failed, Some(class)) => class,
+            (verdict, Some(class)) => format!("{verdict}: {class}"),
+            (verdict, None) => verdict.to_string(),
+        };
+        (result.conditions.accelerator, name)
+    });
+    let obstacles = by_class.into_iter().map(|((accelerator, name), results)| {
+        let errors = results.into_iter().map(|result| (result, result.fault()));
+        Obstacle::new(capitalized(&name), accelerator, errors)
+    });
+    obstacles.collect()
+}
