@@ -20,29 +20,34 @@ pub fn accelerator(
     facts: &Facts,
     given: Option<Accelerator>,
 ) -> Result<Option<Accelerator>, WrongAccelerator> {
-    let proven = proven(facts);
-    match proven.zip(given) {
-        Some((shown, given)) if accelerated(shown) && !serves(shown, given) => {
+    let mut proven = Vec::from_iter(proven(facts));
+    let Some(given) = given else {
+        return Ok(proven.first().copied().or_else(|| likely(facts)));
+    };
+    // An external delegate may be anything, unless its own lines say what it is.
+    if proven.iter().any(|shown| *shown != Accelerator::External) {
+        proven.retain(|shown| *shown != Accelerator::External);
+    }
+    match proven.first() {
+        Some(&shown) if accelerated(shown) && !proven.iter().any(|one| serves(*one, given)) => {
             Err(WrongAccelerator { shown, given })
         }
-        _ => Ok(given.or(proven).or_else(|| likely(facts))),
+        _ => Ok(Some(given)),
     }
 }
 
-/// The accelerator that the program says it was asked for, or whose delegate reports its nodes.
-fn proven(facts: &Facts) -> Option<Accelerator> {
-    let taker = (facts.claims.iter().filter_map(Claim::accelerator))
+/// What the program says it was asked for, and then each delegate that reports on its nodes.
+fn proven(facts: &Facts) -> impl Iterator<Item = Accelerator> {
+    let refused_by_gpu = !facts.refusals.is_empty() && facts.providers.is_empty();
+    let delegates = (facts.claims.iter().filter_map(Claim::accelerator))
         .chain(facts.coverage.iter().map(|coverage| coverage.accelerator))
         .chain(facts.providers.iter().map(|provider| provider.accelerator))
-        .chain(
-            (!facts.refusals.is_empty() && facts.providers.is_empty()).then_some(Accelerator::Gpu),
-        )
-        .find(|taker| accelerated(*taker));
-    match facts.stated.accelerator {
-        // The classic program states the CPU only by naming no delegate that we know.
-        Some(Accelerator::Cpu) if facts.runtime == Some(Runtime::Litert) => taker,
-        stated => stated.or(taker),
-    }
+        .chain(refused_by_gpu.then_some(Accelerator::Gpu));
+    // The classic program states the CPU only by naming no delegate that we know.
+    let is_certain =
+        |stated: &Accelerator| accelerated(*stated) || facts.runtime != Some(Runtime::Litert);
+    (facts.stated.accelerator.filter(is_certain).into_iter())
+        .chain(delegates.filter(|delegate| accelerated(*delegate)))
 }
 
 /// The accelerator that was being set up, or the CPU if only its delegate is seen at work.

@@ -1,96 +1,75 @@
-//! Folds refused lines into a few causes, by reason.
+//! Groups refused lines into a few causes, by reason.
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::remedies::{CUT_OFF, HARMLESS, Known, REFUSALS};
+use super::known_refusals::{CUT_OFF, FP16_WEIGHTS, known};
 use crate::model::module_of;
 use crate::parse::Refusal;
-use crate::record::Cause;
+use crate::record::{Cause, CauseKind, without_numbers};
 
-const MAX_NAMES: usize = 24;
+const MAX_MODULES: usize = 24;
+
+#[derive(Default)]
+struct Group {
+    cause: Cause,
+    ops: HashMap<String, u32>,
+    modules: HashMap<String, u32>,
+}
 
 /// The causes, the most frequent first and the unknown last. Every line is in exactly one.
-pub fn fold<'a>(refusals: impl Iterator<Item = &'a Refusal>) -> Vec<Cause> {
-    #[derive(Default)]
-    struct Tally {
-        cause: Cause,
-        ops: HashMap<String, u32>,
-        modules: HashMap<String, u32>,
-    }
-    let mut tallies: BTreeMap<String, Tally> = BTreeMap::new();
+pub fn group<'a>(refusals: impl Iterator<Item = &'a Refusal>) -> Vec<Cause> {
+    let mut groups: BTreeMap<String, Group> = BTreeMap::new();
     for refusal in refusals {
-        let tally = tallies
-            .entry(reason_of(refusal))
-            .or_insert_with_key(|reason| {
-                let known = known(refusal);
-                let cause = Cause {
-                    kind: known.map_or("other", |known| known.kind).into(),
-                    reason: reason.clone(),
-                    remedy: known.map(|known| known.remedy.into()),
-                    ..Cause::default()
-                };
-                Tally {
-                    cause,
-                    ..Tally::default()
-                }
-            });
+        let group = groups.entry(key_of(refusal)).or_insert_with(|| Group {
+            cause: cause_of(refusal),
+            ..Group::default()
+        });
         let count = refusal.line.count;
-        tally.cause.count = tally.cause.count.saturating_add(count);
+        group.cause.count = group.cause.count.saturating_add(count);
+        if !group.ops.contains_key(&refusal.op) {
+            group.cause.lines.push(refusal.line.text.clone());
+        }
         let add = |counts: &mut HashMap<String, u32>, name| {
             let total = counts.entry(name).or_default();
             *total = total.saturating_add(count);
         };
-        add(&mut tally.ops, refusal.op.clone());
+        add(&mut group.ops, refusal.op.clone());
         if let Some(module) = refusal.tensor.as_deref().and_then(module_of) {
-            add(&mut tally.modules, module);
+            add(&mut group.modules, module);
         }
     }
-    let finish = |tally: Tally| Cause {
-        ops: commonest(tally.ops, usize::MAX),
-        modules: commonest(tally.modules, MAX_NAMES),
-        ..tally.cause
+    let finish = |group: Group| Cause {
+        ops: commonest(group.ops, usize::MAX),
+        modules: commonest(group.modules, MAX_MODULES),
+        ..group.cause
     };
-    let mut causes: Vec<_> = tallies.into_values().map(finish).collect();
-    causes.sort_by_key(|cause| (!is_to_blame(cause), std::cmp::Reverse(cause.count)));
+    let mut causes: Vec<_> = groups.into_values().map(finish).collect();
+    causes.sort_by_key(|cause| (!cause.must_fix, std::cmp::Reverse(cause.count)));
     causes
 }
 
-/// Neither unknown nor harmless.
-pub fn is_to_blame(cause: &Cause) -> bool {
-    ![CUT_OFF.reason, HARMLESS.reason].contains(&cause.reason.as_str())
+/// The [`Cause::key`] of the cause that this line belongs to.
+pub fn key_of(refusal: &Refusal) -> String {
+    without_numbers(reason_of(refusal))
 }
 
-/// The [`Cause::reason`] of the cause that this line is folded into.
-pub fn reason_of(refusal: &Refusal) -> String {
-    if let Some(known) = known(refusal) {
-        return known.reason.into();
-    }
-    // Reasons that differ only in shapes and counts are one.
-    let mut reason = String::new();
-    for letter in refusal.reason.trim_end_matches('.').chars() {
-        if !letter.is_ascii_digit() {
-            reason.push(letter);
-        } else if !reason.ends_with('#') {
-            reason.push('#');
-        }
-    }
-    reason
+fn reason_of(refusal: &Refusal) -> &str {
+    let ours = known(refusal).and_then(|known| known.reason);
+    ours.unwrap_or(refusal.reason.trim_end_matches('.'))
 }
 
-fn known(refusal: &Refusal) -> Option<&'static Known> {
-    if refusal.reason.is_empty() && refusal.op == "DEQUANTIZE" && refusal.tensor.is_none() {
-        return Some(&HARMLESS);
+fn cause_of(refusal: &Refusal) -> Cause {
+    let known = known(refusal);
+    Cause {
+        kind: known
+            .map_or(CauseKind::Other, |known| known.kind)
+            .name()
+            .into(),
+        reason: reason_of(refusal).into(),
+        remedy: known.map(|known| known.remedy.into()),
+        must_fix: known != Some(&CUT_OFF) && known != Some(&FP16_WEIGHTS),
+        ..Cause::default()
     }
-    if refusal.reason.is_empty() {
-        return Some(&CUT_OFF);
-    }
-    // Of a custom op that it lacks, the classic delegate gives only the name again.
-    let reason = match refusal.op.strip_prefix("CUSTOM ") {
-        Some(name) if name == refusal.reason => "Not supported custom op",
-        _ => &refusal.reason,
-    };
-    let says = |known: &&Known| known.words.iter().any(|words| reason.contains(words));
-    REFUSALS.iter().find(says)
 }
 
 fn commonest(counts: HashMap<String, u32>, most: usize) -> Vec<String> {

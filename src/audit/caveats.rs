@@ -1,6 +1,6 @@
 //! What a reader should know before trusting a run's figures.
 
-use super::advice::title;
+use super::advice::{missing_opencl, title};
 use super::scope::{Scope, accelerated};
 use super::share;
 use crate::model::Model;
@@ -22,8 +22,22 @@ pub fn gather(scope: &Scope, audit: &Audit, model: Option<&Model>) -> Vec<String
             title(accelerator)
         ));
     }
-    if scope.own().any(|claim| claim.delegate == share::DISPATCH) {
-        caveats.push("the DispatchDelegate lines count compiled partitions, not ops".into());
+    if let Some(claim) = scope.working().find(|claim| claim.counts_partitions()) {
+        let delegate = &claim.delegate;
+        caveats.push(format!(
+            "the {delegate} lines count compiled partitions, not ops"
+        ));
+    }
+    if let Some(row) = &facts.stated.summary_row {
+        caveats.push(format!("this run is the row `{row}` of a summary"));
+    }
+    if audit.failure_class.is_none() {
+        let on_gpu = accelerator == Accelerator::Gpu;
+        caveats.extend(missing_opencl(facts).filter(|_| on_gpu).map(String::from));
+        let error = facts.trouble.telling.as_ref().filter(|_| !audit.runs);
+        caveats.extend(
+            error.map(|line| format!("the log has an error that a run may survive: {}", line.text)),
+        );
     }
     for provider in &facts.providers {
         let name = &provider.name;

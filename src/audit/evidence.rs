@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use super::outcome::Failure;
-use super::scope::{Scope, is_composite_body};
+use super::scope::Scope;
 use super::{causes, share};
-use crate::parse::Claim;
+use crate::parse::{Claim, is_composite_body};
 use crate::record::Evidence;
 
 /// Placement lines beyond this many are folded by delegate, the largest first kept apart.
@@ -34,7 +34,7 @@ pub fn gather(scope: &Scope, failure: Option<&Failure>) -> Vec<Evidence> {
     for list in scope.refusals() {
         for refusal in &list.lines {
             folded.add(
-                format!("{}: {}", refusal.op, causes::reason_of(refusal)),
+                format!("{}: {}", refusal.op, causes::key_of(refusal)),
                 &refusal.line,
             );
         }
@@ -50,6 +50,8 @@ pub fn gather(scope: &Scope, failure: Option<&Failure>) -> Vec<Evidence> {
             failure.line.as_ref(),
             facts.unavailable.get(&scope.accelerator),
             facts.plan_restored.as_ref(),
+            facts.trouble.needed_version.as_ref(),
+            facts.no_opencl.as_ref(),
             facts.exit_line.as_ref(),
         ]
     });

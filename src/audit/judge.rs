@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::advice::Findings;
 use super::scope::Scope;
-use super::{advice, causes, caveats, evidence, outcome, placement, share};
+use super::{accelerator, causes, caveats, evidence, outcome, placement, share};
 use crate::model::Model;
 use crate::parse::{Claim, Facts};
 use crate::record::{Accelerator, Audit, Conditions, FailureClass, Metric, Subgraph};
@@ -36,7 +37,7 @@ pub fn judge(facts: &Facts, conditions: &Conditions, model: Option<&Model>) -> A
         delegated_ops,
         total_ops,
         subgraphs: subgraphs(&scope),
-        causes: causes::fold(scope.refusals().flat_map(|list| &list.lines)),
+        causes: causes::group(scope.refusals().flat_map(|list| &list.lines)),
         gpu_adapter: facts
             .adapter
             .as_ref()
@@ -53,7 +54,17 @@ pub fn judge(facts: &Facts, conditions: &Conditions, model: Option<&Model>) -> A
     if let Some(model) = model {
         placement::place(model, &scope, conditions.signature.as_deref(), &mut audit);
     }
-    audit.advice = advice(&audit, conditions);
+    // A log that names no accelerator is judged as a CPU run, which the advice must not claim.
+    let is_known = facts.live
+        || conditions.accelerator != Accelerator::Cpu
+        || matches!(accelerator(facts, None), Ok(Some(_)));
+    let findings = Findings {
+        audit: &audit,
+        facts,
+        accelerator: is_known.then_some(conditions.accelerator),
+        model,
+    };
+    audit.advice = findings.advice();
     audit
 }
 
@@ -85,7 +96,6 @@ fn subgraphs(scope: &Scope) -> Vec<Subgraph> {
         total,
         ..Subgraph::default()
     });
-    // Another thread's words after a line make it distinct without changing what it says.
     let mut seen = std::collections::HashSet::new();
     let key = |graph: &Subgraph| {
         (

@@ -8,6 +8,7 @@ mod caveats;
 mod evidence;
 pub mod generation;
 mod judge;
+mod known_refusals;
 pub mod offline;
 mod outcome;
 pub mod parity;
@@ -16,7 +17,6 @@ mod preflight;
 pub mod profile;
 #[cfg(test)]
 mod properties;
-mod remedies;
 mod scope;
 mod share;
 pub mod sustained;

@@ -45,6 +45,10 @@ pub fn of_process(
         context_length: stated.context_length,
         threads: stated.threads,
         cache: stated.cache,
+        gpu_api: facts
+            .gpu_api
+            .filter(|_| accelerator == Some(Accelerator::Gpu)),
+        precision: stated.precision,
         ..Conditions::on(accelerator.unwrap_or(Accelerator::Cpu))
     };
     let mut audit = judge(facts, &conditions, model);

@@ -13,7 +13,7 @@ pub struct Failure {
 }
 
 impl Failure {
-    fn told(class: FailureClass, error: impl Into<String>) -> Self {
+    fn described(class: FailureClass, error: impl Into<String>) -> Self {
         Self {
             class,
             error: error.into(),
@@ -44,40 +44,45 @@ pub fn gave_output(facts: &Facts) -> bool {
 pub fn failure(scope: &Scope) -> Option<Failure> {
     let facts = scope.facts;
     if facts.exit == Some(Exit::TimedOut) {
-        return Some(Failure::told(
+        return Some(Failure::described(
             Timeout,
             "the process was still running at its deadline, and was ended",
         ));
     }
     match (of_process(facts), &facts.trouble.out_of_memory) {
         (Some(_), Some(line)) => Some(Failure::quoting(OutOfMemory, Some(line), "")),
-        (Some(failure), None) => Some(failure),
+        (Some(mut failure), None) => {
+            let needed = facts.trouble.needed_version.as_ref();
+            if let Some(needed) = needed.filter(|_| failure.error.ends_with(" is mismatched.")) {
+                failure.error = format!("{} {}", failure.error, needed.text);
+            }
+            Some(failure)
+        }
         (None, _) => of_placement(scope),
     }
 }
 
 fn of_process(facts: &Facts) -> Option<Failure> {
-    let telling = facts.trouble.telling.as_ref();
+    let best_line = facts.trouble.telling.as_ref();
     if let Some((step, message)) = &facts.failed {
-        return Some(Failure::quoting(class_of(*step), telling, message));
+        return Some(Failure::quoting(class_of(*step), best_line, message));
     }
     let stage = stage(facts);
-    let signal = match facts.exit {
-        Some(Exit::Signal(signal)) => Some(signal),
-        Some(Exit::Code(code @ 129..=159)) => Some(code - 128),
-        _ => None,
-    };
-    if let Some(signal) = signal {
+    if let Some(signal) = signal_of(facts) {
         // Google's programs abort on purpose, after saying what failed.
-        let on_purpose = signal == libc::SIGABRT && telling.is_some();
-        return Some(if on_purpose {
-            Failure::quoting(stage.unwrap_or(ProcessCrashed), telling, "")
-        } else {
-            Failure::told(
-                ProcessCrashed,
-                format!("the process was ended by {}", signal_name(signal)),
-            )
-        });
+        if signal == libc::SIGABRT && best_line.is_some() {
+            let class = stage.filter(|class| *class != RunError);
+            return Some(Failure::quoting(
+                class.unwrap_or(ProcessCrashed),
+                best_line,
+                "",
+            ));
+        }
+        let ended = format!("the process was ended by {}", signal_name(signal));
+        return Some(Failure::described(
+            ProcessCrashed,
+            ended + &crash_site(facts),
+        ));
     }
     let rates = [Metric::PrefillTokensPerS, Metric::DecodeTokensPerS];
     let is_no_rate = |rate: &f64| !rate.is_finite() || *rate <= 0.0;
@@ -86,7 +91,7 @@ fn of_process(facts: &Facts) -> Option<Failure> {
         .find(|metric| facts.figures.get(metric).is_some_and(is_no_rate))
     {
         let otherwise = format!("the {} speed was zero", metric.label());
-        return Some(Failure::quoting(ZeroThroughput, telling, otherwise));
+        return Some(Failure::quoting(ZeroThroughput, best_line, otherwise));
     }
     let status = match facts.exit {
         Some(Exit::Code(code)) if code != 0 => {
@@ -99,10 +104,13 @@ fn of_process(facts: &Facts) -> Option<Failure> {
     }
     let was_due = facts.live || status.is_some() || facts.produced_output.is_some();
     if stage.is_some() || was_due || facts.trouble.out_of_memory.is_some() {
-        let otherwise = status.unwrap_or("the process ended without a result".into());
+        let otherwise = status.unwrap_or_else(|| match facts.trouble.crashed {
+            true => format!("the process crashed{}", crash_site(facts)),
+            false => "the process ended without a result".into(),
+        });
         return Some(Failure::quoting(
             stage.unwrap_or(RunError),
-            telling,
+            best_line,
             otherwise,
         ));
     }
@@ -110,7 +118,21 @@ fn of_process(facts: &Facts) -> Option<Failure> {
         "the log ends in the middle of the run: the process was killed, or the log is cut short";
     facts
         .began_running
-        .then(|| Failure::told(ProcessCrashed, cut_short))
+        .then(|| Failure::described(ProcessCrashed, cut_short))
+}
+
+/// The signal that ended the process, which a shell reports as a status above 128.
+pub fn signal_of(facts: &Facts) -> Option<i32> {
+    match facts.exit? {
+        Exit::Signal(signal) => Some(signal),
+        Exit::Code(code @ 129..=159) => Some(code - 128),
+        _ => None,
+    }
+}
+
+fn crash_site(facts: &Facts) -> String {
+    let library = facts.trouble.crashed_in.as_ref();
+    library.map_or_else(String::new, |library| format!(" in {library}"))
 }
 
 /// The same words mean another stage once the model has loaded, or inside a language model's engine.
@@ -120,10 +142,10 @@ fn stage(facts: &Facts) -> Option<FailureClass> {
     // A bundle's GPU engine does not start once the delegate has refused an op.
     let in_creation = facts.began_engine || (is_bundle && !facts.refusals.is_empty());
     Some(match class_of(facts.trouble.step?) {
-        RunError if facts.trouble.uncaught => ProcessCrashed,
         LoadFailed | EngineCreateFailed | CompileFailed if loaded => InvokeFailed,
         CompileFailed if is_bundle => EngineCreateFailed,
         RunError if in_creation && !loaded => EngineCreateFailed,
+        RunError if facts.trouble.crashed => ProcessCrashed,
         class => class,
     })
 }
@@ -152,7 +174,7 @@ fn of_placement(scope: &Scope) -> Option<Failure> {
     let unproven =
         scope.facts.live && accelerator == Accelerator::Npu && !share::is_shown_at_work(scope);
     unproven.then(|| {
-        Failure::told(
+        Failure::described(
             RunError,
             "no DispatchDelegate line shows that the NPU ran the model",
         )
@@ -163,6 +185,7 @@ fn signal_name(signal: i32) -> String {
     let name = match signal {
         libc::SIGILL => " (SIGILL)",
         libc::SIGABRT => " (SIGABRT)",
+        libc::SIGFPE => " (SIGFPE)",
         libc::SIGKILL => " (SIGKILL)",
         libc::SIGSEGV => " (SIGSEGV)",
         libc::SIGTERM => " (SIGTERM)",

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::known_refusals::{self, Known};
 use super::placement::flow::count;
-use super::placement::gpu::{Gpu, computes_int64, has_high_rank};
-use super::remedies::REFUSALS;
+use super::placement::gpu::{Gpu, computes_int64, has_high_rank, unpacks_sparse_weights};
 use crate::model::{Graph, Model, Node};
+use crate::record::CauseKind;
 
 /// Ops that the delegate has refused outright in our runs.
 const REFUSED_OPS: [&str; 16] = [
@@ -40,11 +41,12 @@ const KNOWN_CUSTOM_OPS: [&str; 6] = [
 
 type Rule = fn(&Graph, &Node) -> bool;
 
-/// Each with words of the line that it predicts.
-const RULES: [(&str, Rule); 3] = [
-    ("must be less than 5", has_high_rank),
-    ("INT64", computes_int64),
-    ("Operation is not supported", lacks_kernel),
+/// Each with the refusal that it predicts.
+const RULES: [(Known, Rule); 4] = [
+    (known_refusals::HIGH_RANK, has_high_rank),
+    (known_refusals::INT64, computes_int64),
+    (known_refusals::UNSUPPORTED_OP, lacks_kernel),
+    (known_refusals::SPARSE_WEIGHTS, unpacks_sparse_weights),
 ];
 
 /// A prediction, not a measurement.
@@ -57,7 +59,7 @@ pub struct Preflight {
 
 #[derive(Serialize)]
 pub struct PredictedRefusal {
-    pub kind: &'static str,
+    pub kind: CauseKind,
     pub reason: &'static str,
     /// In all signatures together.
     pub nodes: usize,
@@ -72,8 +74,7 @@ pub fn preflight(model: &Model) -> Option<Preflight> {
         return None;
     }
     let entries: BTreeSet<_> = model.signatures().iter().map(|entry| entry.graph).collect();
-    let predict = |(words, rule): &(&str, Rule)| {
-        let known = REFUSALS.iter().find(|known| known.words.contains(words))?;
+    let predict = |(known, rule): &(Known, Rule)| {
         let (mut nodes, mut ops, mut modules) = (0, BTreeSet::new(), BTreeSet::new());
         for graph in entries.iter().map(|at| &model.graphs()[*at]) {
             for node in graph.nodes.iter().filter(|node| rule(graph, node)) {
@@ -82,9 +83,9 @@ pub fn preflight(model: &Model) -> Option<Preflight> {
                 modules.extend(graph.module_of(node));
             }
         }
-        (nodes > 0).then(|| PredictedRefusal {
+        (nodes > 0).then_some(PredictedRefusal {
             kind: known.kind,
-            reason: known.reason,
+            reason: known.reason?,
             nodes,
             ops: Vec::from_iter(ops),
             modules: Vec::from_iter(modules),

@@ -94,7 +94,7 @@ fn pair_with_xnnpack<'a>(graph: &'a Graph, kernels: &[Kernel], sources: &mut [So
     let plain: HashSet<_> = kernels.iter().filter_map(|kernel| kernel.node).collect();
     let is_taken = |at| !plain.contains(&(graph.index, at));
     let taken: Vec<_> = (0..graph.nodes.len()).map(is_taken).collect();
-    let order = Flow::of(graph).stretches(&taken).order();
+    let order = Flow::of(graph).partitions(&taken).order();
     for (names, ops) in CLASSES {
         let nodes = order
             .iter()

@@ -14,7 +14,7 @@ fn logs() -> Vec<String> {
         .sort_by_file_name()
         .into_iter()
         .flatten();
-    let files = files.filter(|file| file.file_name() != "index.tsv");
+    let files = files.filter(|file| !file.file_name().to_string_lossy().starts_with("index."));
     let texts = files
         .map(|file| String::from_utf8_lossy(&std::fs::read(file.path()).unwrap()).into_owned());
     texts.filter(|text| text.len() < 12_000).collect()
@@ -73,7 +73,7 @@ proptest! {
         logcat in prop::sample::select(&LOGCAT[..]),
         end in prop::sample::select(&["\n", "\r\n", "\r\r\n", "\r", "\x1b[0m \n"][..]),
     ) {
-        let has_own_tags = log.contains("beginning of main") || log.starts_with("E/");
+        let has_own_tags = ["beginning of main", "E/", "AndroidRuntime"].iter().any(|mark| log.contains(mark));
         let prefix = outer.concat() + if has_own_tags { "" } else { logcat };
         let dressed: String = log.lines().map(|line| format!("{prefix}{line}{end}")).collect();
         prop_assert_eq!(readings(dressed.as_bytes()), readings(log.as_bytes()));

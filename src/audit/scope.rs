@@ -1,7 +1,8 @@
 //! Which of a log's placement lines are about the cell, and which of those about its signatures.
 
 use crate::model::{Format, Model};
-use crate::parse::{Claim, Facts, Refusals};
+pub use crate::parse::is_language_step;
+use crate::parse::{Claim, Facts, Refusals, is_composite_body};
 use crate::record::{Accelerator, Conditions, Runtime};
 
 pub struct Scope<'a> {
@@ -80,6 +81,11 @@ impl<'a> Scope<'a> {
         self.all().filter(|claim| self.is_own(claim))
     }
 
+    /// Those of them that took at least one node.
+    pub fn working(&self) -> impl Iterator<Item = &'a Claim> {
+        self.own().filter(|claim| claim.delegated > 0)
+    }
+
     pub fn all(&self) -> impl Iterator<Item = &'a Claim> {
         self.claims.iter().map(|(claim, _)| *claim)
     }
@@ -114,12 +120,11 @@ impl<'a> Scope<'a> {
     }
 }
 
-/// NNAPI, Hexagon and a vendor's own delegate are all ways to an NPU, and an external one may be
-/// any of them.
+/// NNAPI and Hexagon are ways to an NPU, and an external delegate may use any accelerator.
 pub fn serves(taker: Accelerator, requested: Accelerator) -> bool {
-    use Accelerator::{Cpu, External, Hexagon, Nnapi, Npu};
+    use Accelerator::{Cpu, External, Gpu, Hexagon, Nnapi, Npu};
     match (requested, taker) {
-        (Npu, Nnapi | Hexagon | External) => true,
+        (Npu, Nnapi | Hexagon | External) | (Gpu, External) => true,
         (External, taker) => taker != Cpu,
         _ => requested == taker,
     }
@@ -127,14 +132,4 @@ pub fn serves(taker: Accelerator, requested: Accelerator) -> bool {
 
 pub fn accelerated(accelerator: Accelerator) -> bool {
     accelerator != Accelerator::Cpu
-}
-
-pub fn is_composite_body(name: &str) -> bool {
-    name.starts_with("odml.") || name.contains(".impl")
-}
-
-/// `prefill_128`, `decode` or `verify`, but not a helper's `decode_embedder`.
-pub fn is_language_step(name: &str) -> bool {
-    let step = name.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '_');
-    matches!(step, "prefill" | "decode" | "verify")
 }

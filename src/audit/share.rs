@@ -3,10 +3,9 @@
 use std::cmp::Reverse;
 
 use super::scope::{Scope, accelerated, serves};
+pub use crate::parse::DISPATCH;
 use crate::parse::{Claim, Coverage, Extent, Provider, Refusals};
 use crate::record::{Accelerator, Evidence};
-
-pub const DISPATCH: &str = "DispatchDelegate";
 
 /// Delegated and total ops, from the one line with the largest total. Lines are never summed.
 pub fn counts(scope: &Scope) -> (Option<u32>, Option<u32>) {
@@ -14,14 +13,14 @@ pub fn counts(scope: &Scope) -> (Option<u32>, Option<u32>) {
     if !facts.providers.is_empty() {
         return provider_counts(scope).unzip();
     }
-    // The dispatch delegate counts compiled partitions; only the compiler counts ops.
+    // Where a delegate counts compiled partitions, only the compiler's line counts ops.
     let compiled = facts
         .compiled
         .iter()
         .filter(|_| scope.accelerator == Accelerator::Npu);
     let claims = scope
         .own()
-        .filter(|claim| claim.delegate != DISPATCH)
+        .filter(|claim| claim.delegated == 0 || !claim.counts_partitions())
         .chain(compiled);
     let splits = (scope.refusals())
         .filter_map(|list| list.split.as_ref())
@@ -30,7 +29,7 @@ pub fn counts(scope: &Scope) -> (Option<u32>, Option<u32>) {
     let lines = claims
         .map(|claim| (claim.delegated, claim.total))
         .chain(splits);
-    // Of equal totals the smaller share is told; of lines without a total, the largest.
+    // Of equal totals the smaller share is given; of lines without a total, the largest.
     let largest = lines
         .max_by_key(|&(delegated, total)| (total, Reverse(total.map(|_| delegated)), delegated));
     largest.map_or((None, None), |(delegated, total)| (Some(delegated), total))
@@ -89,10 +88,12 @@ pub fn is_full(scope: &Scope, got_through: bool) -> Option<bool> {
     }
     // A signature of which the delegate took nothing has no line.
     let has_line = |name: &String| own.iter().any(|claim| claim.name.as_ref() == Some(name));
-    let unheard_of = scope.is_whole_model()
+    let some_signature_lacks_a_line = scope.is_whole_model()
         && facts.signatures.iter().any(has_line)
         && !facts.signatures.iter().all(has_line);
-    let by_lines = !own.is_empty() && own.iter().all(|claim| claim.total.is_some()) && !unheard_of;
+    let by_lines = !own.is_empty()
+        && own.iter().all(|claim| claim.total.is_some())
+        && !some_signature_lacks_a_line;
     let by_runtime = if accelerated(scope.accelerator) {
         facts.all_off_cpu
     } else {
@@ -106,7 +107,8 @@ pub fn is_full(scope: &Scope, got_through: bool) -> Option<bool> {
 }
 
 pub fn coverage<'a>(scope: &Scope<'a>) -> Option<&'a Coverage> {
-    let mut coverage = scope.facts.coverage.iter();
+    // The program's summary comes last, and knows best.
+    let mut coverage = scope.facts.coverage.iter().rev();
     coverage.find(|coverage| serves(coverage.accelerator, scope.accelerator))
 }
 
@@ -120,7 +122,7 @@ fn took_a_part(scope: &Scope) -> bool {
 /// Whether anything shows the requested accelerator at work.
 pub fn is_shown_at_work(scope: &Scope) -> bool {
     let facts = scope.facts;
-    scope.own().next().is_some()
+    scope.working().next().is_some()
         || took_a_part(scope)
         || facts.all_off_cpu == Some(true)
         || facts
@@ -129,6 +131,22 @@ pub fn is_shown_at_work(scope: &Scope) -> bool {
             .any(|provider| serves(provider.accelerator, scope.accelerator))
         || (facts.active.contains_key(&scope.accelerator)
             && !facts.unavailable.contains_key(&scope.accelerator))
+}
+
+/// The line in which the delegate says that it took no node, unless another says that it took some.
+fn took_nothing<'a>(scope: &Scope<'a>) -> Option<&'a Evidence> {
+    if scope.working().next().is_some() || took_a_part(scope) {
+        return None;
+    }
+    let splits = scope.refusals().filter_map(|list| list.split.as_ref());
+    (scope.own().map(|claim| &claim.line))
+        .chain(
+            splits
+                .filter(|split| split.on_gpu == 0)
+                .map(|split| &split.line),
+        )
+        .chain(coverage(scope).map(|coverage| &coverage.line))
+        .next()
 }
 
 /// What proves that a run asked for on an accelerator ran on the CPU. A missing line never does.
@@ -140,27 +158,27 @@ pub fn fallback_proof(scope: &Scope) -> Option<Evidence> {
     if let Some(restored) = &facts.plan_restored {
         return Some(restored.clone());
     }
+    if let Some(line) = took_nothing(scope) {
+        return Some(line.clone());
+    }
     let on_cpu = scope.of_signatures().find(|claim| claim.is_on_cpu());
-    let own_signature = scope.of_signatures().any(|claim| scope.is_own(claim));
+    let own_signature = scope
+        .of_signatures()
+        .any(|claim| scope.is_own(claim) && claim.delegated > 0);
     // The accelerator may have been at work for a helper model or another signature only.
     let passed_over = on_cpu.is_some() && !own_signature && !took_a_part(scope);
     if is_shown_at_work(scope) && !passed_over {
         return None;
     }
-    let told = |text: &str| Evidence {
+    let in_our_words = |text: &str| Evidence {
         text: text.into(),
         count: 1,
         ..Evidence::default()
     };
-    let mut splits = scope.refusals().filter_map(|list| list.split.as_ref());
     let unavailable = facts.unavailable.get(&accelerator);
     let selected_none = facts.compiled.iter().all(|claim| claim.delegated == 0);
     let proofs = [
         on_cpu.map(|claim| claim.line.clone()),
-        splits
-            .find(|split| split.on_gpu == 0)
-            .map(|split| split.line.clone()),
-        coverage(scope).map(|coverage| coverage.line.clone()),
         unavailable
             .filter(|_| facts.active.contains_key(&Accelerator::Cpu))
             .cloned(),
@@ -175,9 +193,9 @@ pub fn fallback_proof(scope: &Scope) -> Option<Evidence> {
             .find(|provider| !accelerated(provider.accelerator))
             .map(|provider| provider.line.clone()),
         (facts.stated.accelerator == Some(Accelerator::Cpu))
-            .then(|| told("the log says that the program was started on the CPU")),
+            .then(|| in_our_words("the log says that the program was started on the CPU")),
         (facts.all_off_cpu == Some(false)).then(|| {
-            told("the runtime says that ops stayed on the CPU, and no delegate claimed any")
+            in_our_words("the runtime says that ops stayed on the CPU, and no delegate claimed any")
         }),
     ];
     proofs.into_iter().flatten().next()

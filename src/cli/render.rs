@@ -23,7 +23,7 @@ pub fn figures(show: impl Fn(Metric) -> Option<String>) -> Vec<String> {
 /// What is known of which run this is, and its verdict.
 pub fn heading(names: &[String], audit: &Audit) -> String {
     let verdict = match (audit.verdict(), &audit.failure_class) {
-        (Verdict::NoResult, _) => "neither a result nor a failure is shown".into(),
+        (Verdict::NoResult, _) => "the log shows neither a result nor a failure".into(),
         (verdict, Some(class)) => format!("{verdict} ({class})"),
         (verdict, None) => verdict.to_string(),
     };
@@ -74,14 +74,14 @@ impl Text {
 
 fn placement(audit: &Audit, accelerator: Accelerator) -> Vec<String> {
     let place = match accelerator {
-        Accelerator::Cpu => "the CPU's delegate".to_owned(),
+        Accelerator::Cpu => "XNNPACK".to_owned(),
         _ => format!("the {}", title(accelerator)),
     };
     let graphs = audit.subgraphs.iter();
     let providers =
         Vec::from_iter(graphs.filter(|graph| graph.delegate.ends_with("ExecutionProvider")));
     if !providers.is_empty() {
-        let told = providers.iter().map(|provider| match provider.total {
+        let shown = providers.iter().map(|provider| match provider.total {
             Some(total) => format!(
                 "{} of {total} ops on {}",
                 provider.delegated, provider.delegate
@@ -92,7 +92,7 @@ fn placement(audit: &Audit, accelerator: Accelerator) -> Vec<String> {
                 provider.delegate
             ),
         });
-        return told.collect();
+        return shown.collect();
     }
     let counts = match (audit.delegated_ops, audit.total_ops, audit.full_delegation) {
         (Some(delegated), Some(total), Some(false)) if delegated == total => Some(format!(
@@ -106,6 +106,10 @@ fn placement(audit: &Audit, accelerator: Accelerator) -> Vec<String> {
         (None, _, Some(false)) if audit.runs => Some(format!("not all of it on {place}")),
         (None, ..) => None,
     };
+    if audit.is_usual_on_cpu(accelerator) {
+        let note = "; the other ops use the CPU's built-in kernels, which is normal";
+        return Vec::from_iter(counts.map(|counts| counts + note));
+    }
     let mut lines = Vec::from_iter(counts);
     if let Some(placement) = &audit.placement {
         let split = placement
@@ -113,9 +117,10 @@ fn placement(audit: &Audit, accelerator: Accelerator) -> Vec<String> {
             .iter()
             .filter(|graph| graph.cpu_stretches > 0 && graph.delegated_partitions > 0);
         lines.extend(split.clone().take(MAX_GRAPHS).flat_map(graph));
-        let untold = split.count().saturating_sub(MAX_GRAPHS);
+        let not_shown = split.count().saturating_sub(MAX_GRAPHS);
         lines.extend(
-            (untold > 0).then(|| format!("and {} in --json", counted(untold, "more subgraph"))),
+            (not_shown > 0)
+                .then(|| format!("and {} in --json", counted(not_shown, "more subgraph"))),
         );
         lines.extend(placement.disagreements.iter().take(MAX_GRAPHS).cloned());
     }
@@ -135,10 +140,10 @@ fn graph(graph: &GraphPlacement) -> [String; 2] {
         .map(|share| format!(", {} of the arithmetic", percent(share)));
     let crossing = graph
         .crossing_bytes
-        .map(|count| format!("; {} cross between them", bytes(count)));
+        .map(|count| format!("; {} pass between them", bytes(count)));
     [
         format!(
-            "{}: {} of the nodes{}; {} refused, {} stranded beside them",
+            "{}: {} of the nodes{}; {} refused, and {} more left on the CPU with them",
             graph.name,
             percent(graph.share_by_count),
             arithmetic.unwrap_or_default(),
@@ -146,10 +151,9 @@ fn graph(graph: &GraphPlacement) -> [String; 2] {
             left_off(LeftOff::Stranded),
         ),
         format!(
-            "  {}, {} CPU stretch{}{}",
+            "  {} and {}{}",
             counted(graph.delegated_partitions as usize, "delegated partition"),
-            graph.cpu_stretches,
-            if graph.cpu_stretches == 1 { "" } else { "es" },
+            counted(graph.cpu_stretches as usize, "CPU partition"),
             crossing.unwrap_or_default(),
         ),
     ]
@@ -171,11 +175,11 @@ fn causes(causes: &[Cause]) -> Vec<String> {
     } else {
         causes.len()
     };
-    let (told, rest) = causes.split_at(apart);
+    let (shown, rest) = causes.split_at(apart);
     let width = lines_of(causes).to_string().len();
     let mut lines =
-        vec![counted(lines_of(causes), "refused line") + ", which is no count of nodes"];
-    for cause in told {
+        vec![counted(lines_of(causes), "refused line") + " (a line may stand for several nodes)"];
+    for cause in shown {
         let mut line = format!(
             "{:>width$}  {}: {}",
             cause.count,
@@ -186,7 +190,10 @@ fn causes(causes: &[Cause]) -> Vec<String> {
             line += &format!(" in {}", some_of(&cause.modules));
         }
         if let Some(nodes) = cause.nodes_won_back.filter(|nodes| *nodes > 0) {
-            line += &format!("; mending it wins back {}", counted(nodes as usize, "node"));
+            line += &format!(
+                "; fixing this delegates {}",
+                counted(nodes as usize, "more op")
+            );
             let share = cause.arithmetic_share_won_back.filter(|share| *share > 0.0);
             line.extend(share.map(|share| format!(", {} of the arithmetic", percent(share))));
         }
@@ -258,8 +265,8 @@ fn generation(check: &Generation) -> Vec<String> {
 
 pub fn slowest(rows: &[ProfileRow]) -> Option<String> {
     let total: f64 = rows.iter().map(|row| row.ms).sum();
-    let told = rows.iter().take(MAX_PROFILE_ROWS);
-    let told: Vec<_> = told
+    let shown = rows.iter().take(MAX_PROFILE_ROWS);
+    let shown: Vec<_> = shown
         .map(|row| {
             format!(
                 "{} {} ms ({})",
@@ -269,7 +276,7 @@ pub fn slowest(rows: &[ProfileRow]) -> Option<String> {
             )
         })
         .collect();
-    (total > 0.0).then(|| told.join(", "))
+    (total > 0.0).then(|| shown.join(", "))
 }
 
 fn quoted(text: &str) -> String {

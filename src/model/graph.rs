@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use super::module::module_of_product;
 use super::{Tensor, module_of};
 
 /// A subgraph or function. Every index in it was checked when it was read.
@@ -26,7 +27,10 @@ impl Graph {
     /// The source module that a node came from, going by the names of its results.
     pub fn module_of(&self, node: &Node) -> Option<String> {
         let mut results = node.outputs.iter().map(|output| &self.tensors[*output]);
-        results.find_map(|tensor| module_of(&tensor.name))
+        results.find_map(|tensor| match node.family {
+            Family::MatMul | Family::Convolution => module_of_product(&tensor.name),
+            _ => module_of(&tensor.name),
+        })
     }
 
     /// A node's inputs, then its outputs.

@@ -1,24 +1,45 @@
 //! The source module that a tensor's name points to.
 
-/// The innermost module in a converter's tensor name, the same for every layer.
+/// How the names of PyTorch's layers start that become matrix products or convolutions.
+const PRODUCTS: [&str; 2] = ["Linear", "Conv"];
+
+/// The innermost module in a converter's tensor name.
 ///
 /// From PyTorch, `…/models.llama.LlamaDecoderLayer_3/models.llama.LlamaMLP_mlp;7` gives
-/// `LlamaMLP`. From TensorFlow, `net/block_3_expand/Conv2D` gives `block_N_expand`. A PyTorch
+/// `LlamaMLP`. From TensorFlow, `net/block_3_expand/Conv2D` gives `block_3_expand`. A PyTorch
 /// path without its closing `;` was cut off, and gives nothing.
 pub fn module_of(tensor_name: &str) -> Option<String> {
+    parts(tensor_name).find_map(module_of_part)
+}
+
+/// The same for the result of a matrix product or a convolution. Its name starts with whatever
+/// was fused into it, which may be the normalisation that ends the module before.
+pub fn module_of_product(tensor_name: &str) -> Option<String> {
+    let is_product = |part: &&str| {
+        let layer = part.rsplit('/').next().and_then(class_in);
+        layer.is_some_and(|layer| PRODUCTS.iter().any(|product| layer.starts_with(product)))
+    };
+    (parts(tensor_name)
+        .filter(is_product)
+        .find_map(module_of_part))
+    .or_else(|| module_of(tensor_name))
+}
+
+/// A fused op has the names of all its parts, each ended by a semicolon.
+fn parts(tensor_name: &str) -> impl Iterator<Item = &str> {
     const LONGEST_READ: usize = 4096;
-    let tensor_name = &tensor_name[..tensor_name.floor_char_boundary(LONGEST_READ)];
-    // A fused op has the names of all its parts, each ended by a semicolon.
-    tensor_name.split_inclusive(';').find_map(|name| {
-        let path = name.trim_end_matches(';').trim();
-        if !path.split('/').any(is_python_path) {
-            scope_of(path)
-        } else if name.ends_with(';') {
-            class_of(path)
-        } else {
-            None
-        }
-    })
+    tensor_name[..tensor_name.floor_char_boundary(LONGEST_READ)].split_inclusive(';')
+}
+
+fn module_of_part(part: &str) -> Option<String> {
+    let path = part.trim_end_matches(';').trim();
+    if !path.split('/').any(is_python_path) {
+        scope_of(path)
+    } else if part.ends_with(';') {
+        class_of(path)
+    } else {
+        None
+    }
 }
 
 /// `package.Class_attribute`, as against TensorFlow's `tf.nn.relu_1` or MLIR's `tfl.pack`.
@@ -49,24 +70,23 @@ fn scope_of(path: &str) -> Option<String> {
     let mut scopes = path.rsplit('/').skip(1).filter(|step| !step.is_empty());
     let innermost = scopes.clone().next()?;
     let scope = scopes.find(|step| !is_op(step) || step.contains('_'));
-    Some(fold_layer_numbers(scope.unwrap_or(innermost)))
-}
-
-fn fold_layer_numbers(scope: &str) -> String {
-    let is_number = |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_digit());
-    let words: Vec<_> = scope
-        .split('_')
-        .map(|word| if is_number(word) { "N" } else { word })
-        .collect();
-    words.join("_")
+    Some(scope.unwrap_or(innermost).to_owned())
 }
 
 #[cfg(test)]
 mod tests {
-    use super::module_of;
+    use super::*;
 
     #[test]
-    fn names_the_innermost_module_whatever_the_layer() {
+    fn a_projection_belongs_to_its_layer_and_not_to_the_norm_that_was_folded_into_it() {
+        let name = "a.Net/a.Embeddings_embeddings/torch.nn.LayerNorm_norm;;\
+                    a.Net/a.SelfAttention_self/torch.nn.Linear_query;1";
+        assert_eq!(module_of_product(name).unwrap(), "SelfAttention");
+        assert_eq!(module_of_product("a.Net/a.Head_head;").unwrap(), "Head");
+    }
+
+    #[test]
+    fn names_the_innermost_module() {
         let cases = [
             ("a.Net/a.b.Layer_3/a.b.LlamaMLP_mlp;7", Some("LlamaMLP")),
             ("a.Net/a.Block_0;;a.Net/a.Other_1;2", Some("Block")),
@@ -79,10 +99,10 @@ mod tests {
             ("arith.constant;a.Net/a.Norm_norm;", Some("Norm")),
             ("a.Net/a.Layer_3/a.b.Llam", None),
             ("a.Net/transformers.models.gran", None),
-            ("net/block_13_expand/Conv2D", Some("block_N_expand")),
-            ("net/dense_1/MatMul;net/dense_1/BiasAdd", Some("dense_N")),
+            ("net/block_13_expand/Conv2D", Some("block_13_expand")),
+            ("net/dense_1/MatMul;net/dense_1/BiasAdd", Some("dense_1")),
             ("net/conv2d/Conv2D/ReadVariableOp", Some("conv2d")),
-            ("net/tf.nn.relu_2/Relu", Some("tf.nn.relu_N")),
+            ("net/tf.nn.relu_2/Relu", Some("tf.nn.relu_2")),
             ("tfl.pack", None),
             ("t24", None),
             ("", None),

@@ -104,10 +104,7 @@ impl Reader {
     /// Takes the statistics line of the timed runs, and never the warm-up's.
     pub fn finish(self, facts: &mut Facts) {
         let Some(line) = self.statistics else { return };
-        let ms = |label| number_after(&line.text, label).map(|us| tidy(us / 1e3));
-        // One run, or runs that all took the same time, print nothing but `curr`.
-        let only = ms(" curr=").filter(|_| !line.text.contains(" first="));
-        let Some(average) = ms(" avg=").filter(|_| line.text.contains(" std=")).or(only) else {
+        let Some(average) = average_of(&line.text) else {
             return;
         };
         let summary = facts.figures.get(&Metric::LatencyAvgMs);
@@ -118,19 +115,48 @@ impl Reader {
             // The summary is missing, or was cut off within its last number.
             facts.figures.remove(&Metric::LatencyAvgMs);
         }
-        for (metric, value) in [
-            (Metric::Inferences, number_after(&line.text, "count=")),
-            (Metric::LatencyAvgMs, Some(average)),
-            (Metric::LatencyMinMs, ms(" min=").or(only)),
-            (Metric::LatencyMaxMs, ms(" max=").or(only)),
-            (Metric::LatencyStdMs, ms(" std=")),
-            (Metric::LatencyP50Ms, ms(" median=")),
-            (Metric::LatencyP95Ms, ms(" p95=")),
-        ] {
-            if let Some(value) = value {
-                facts.figures.entry(metric).or_insert(value);
-            }
-        }
-        facts.cite(line);
+        read_statistics(line, facts);
     }
+}
+
+/// Adds the figures of a `count=… avg=…` line that are not known yet.
+pub fn read_statistics(line: Evidence, facts: &mut Facts) {
+    let text = &line.text;
+    let Some(average) = average_of(text) else {
+        return;
+    };
+    for (metric, value) in [
+        (Metric::Inferences, number_after(text, "count=")),
+        (Metric::LatencyAvgMs, Some(average)),
+        (
+            Metric::LatencyMinMs,
+            ms_after(text, " min=").or(only_time(text)),
+        ),
+        (
+            Metric::LatencyMaxMs,
+            ms_after(text, " max=").or(only_time(text)),
+        ),
+        (Metric::LatencyStdMs, ms_after(text, " std=")),
+        (Metric::LatencyP50Ms, ms_after(text, " median=")),
+        (Metric::LatencyP95Ms, ms_after(text, " p95=")),
+    ] {
+        if let Some(value) = value {
+            facts.figures.entry(metric).or_insert(value);
+        }
+    }
+    facts.cite(line);
+}
+
+fn average_of(statistics: &str) -> Option<f64> {
+    let whole = ms_after(statistics, " avg=").filter(|_| statistics.contains(" std="));
+    whole.or(only_time(statistics))
+}
+
+/// One run, or runs that all took the same time, print nothing but `curr`.
+fn only_time(statistics: &str) -> Option<f64> {
+    ms_after(statistics, " curr=").filter(|_| !statistics.contains(" first="))
+}
+
+fn ms_after(text: &str, label: &str) -> Option<f64> {
+    number_after(text, label).map(|us| tidy(us / 1e3))
 }

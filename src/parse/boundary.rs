@@ -85,7 +85,7 @@ impl Passed {
         });
         let crosses = match landmark {
             Some(index) => self.is_the_next(index, message, process),
-            None => process.disowns(message),
+            None => process.rules_out(message),
         };
         if crosses {
             *self = Self::default();

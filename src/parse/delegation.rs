@@ -5,7 +5,10 @@ use std::collections::HashMap;
 use super::message::{Message, clipped, find_rare};
 use super::numbers::{count, count_after};
 use super::{Claim, Coverage, Extent, Facts};
-use crate::record::Accelerator;
+use crate::record::{Accelerator, GpuApi};
+
+/// LiteRT's delegate for NPUs, whose nodes are always compiled partitions.
+pub const DISPATCH: &str = "DispatchDelegate";
 
 /// Remembers where in [`Facts::claims`] each distinct line went.
 #[derive(Default)]
@@ -20,10 +23,8 @@ impl Claims {
             line.count = line.count.saturating_add(1);
             return Some(position);
         }
-        let mut claim = replacing(text).or_else(|| nodes_delegated(text))?;
-        if claim.total.is_some_and(|total| total < claim.delegated) {
-            return None;
-        }
+        let mut claim = claim(text)?;
+        facts.gpu_api = gpu_api_named(&claim.delegate).or(facts.gpu_api);
         claim.line = Message { text, ..*message }.evidence();
         self.0.insert(text.to_owned(), facts.claims.len());
         facts.claims.push(claim);
@@ -40,9 +41,18 @@ pub fn sentence(text: &str) -> Option<&str> {
             let text = &text[start..];
             Some(&text[..text.floor_char_boundary(1024)])
         }
-        None => (text.ends_with(" partitions.") && text.contains(" nodes delegated out of "))
-            .then_some(text),
+        None => {
+            let words = text.trim_end_matches('.');
+            let may_be = words.ends_with(" partitions") || words.ends_with(" nodes");
+            (may_be && text.contains(" nodes delegated out of ")).then_some(text)
+        }
     }
+}
+
+/// What a [`sentence`] says, without its line.
+pub fn claim(sentence: &str) -> Option<Claim> {
+    let claim = replacing(sentence).or_else(|| nodes_delegated(sentence))?;
+    (claim.total.is_none_or(|total| total >= claim.delegated)).then_some(claim)
 }
 
 /// `Replacing N [out of M] node(s) with delegate (D) node, yielding P partitions [for …].`
@@ -72,13 +82,16 @@ fn replacing(text: &str) -> Option<Claim> {
     })
 }
 
-/// `Hexagon delegate: N nodes delegated out of M nodes with P partitions.`
+/// `Name[ delegate]: N nodes delegated out of M nodes[ with P partitions].`
 fn nodes_delegated(text: &str) -> Option<Claim> {
-    let (delegate, rest) = text.split_once(" delegate: ")?;
+    let (head, rest) = text.split_once(" nodes delegated out of ")?;
+    let (name, delegated) = head.rsplit_once(' ')?;
+    let name = name.trim_end_matches(':');
+    let name = name.strip_suffix(" delegate").unwrap_or(name);
     Some(Claim {
-        delegate: clipped(delegate),
-        delegated: count(rest)?.0,
-        total: count_after(rest, " out of "),
+        delegate: clipped(name.rsplit([':', ']']).next()?.trim_ascii()),
+        delegated: count(delegated)?.0,
+        total: Some(count(rest)?.0),
         partitions: count_after(rest, " with "),
         ..Claim::default()
     })
@@ -105,6 +118,12 @@ pub fn read_summary(message: &Message, facts: &mut Facts) -> Option<()> {
         }
         return Some(());
     }
+    // The count is printed after each subgraph, so a later one may take back a zero.
+    if let Some((1.., " GPU delegate kernels.")) = message.after("Created ").and_then(count) {
+        (facts.coverage).retain(|earlier| !earlier.line.text.starts_with("Created 0 "));
+        super::setup::at_work(Accelerator::Gpu, message, facts);
+        return Some(());
+    }
     let (delegate, extent) = extent_of(text)?;
     let accelerator = accelerator_of(delegate)?;
     facts
@@ -127,6 +146,19 @@ fn extent_of(text: &str) -> Option<(&str, Extent)> {
     if let Some(delegate) = absent {
         return Some((delegate, Extent::Nothing));
     }
+    if text.starts_with("Created 0 GPU delegate kernels") {
+        return Some(("GPU", Extent::Nothing));
+    }
+    // VeriSilicon's, which a later summary of the program's replaces.
+    if text.starts_with("Fallback unsupported op ") {
+        return Some(("EXTERNAL", Extent::Part));
+    }
+    if let Some(rest) = text.strip_suffix(" isn't supported on the platform!") {
+        return Some((
+            rest.split_once(" delegate execution provider")?.0,
+            Extent::Nothing,
+        ));
+    }
     let rest = (text.strip_prefix("Explicitly applied "))
         .or(text.strip_prefix("Applied "))
         .or(text.strip_prefix("Though "))?;
@@ -144,13 +176,19 @@ fn extent_of(text: &str) -> Option<(&str, Extent)> {
 
 /// Whose delegate this is. A name that we do not know is some vendor's external delegate.
 pub fn accelerator_of(delegate: &str) -> Option<Accelerator> {
-    const WORDS: [(&str, Option<Accelerator>); 12] = [
+    const WORDS: [(&str, Option<Accelerator>); 18] = [
         ("nnpack", Some(Accelerator::Cpu)),
         ("cpu", Some(Accelerator::Cpu)),
         ("flex", None),
         ("select tf ops", None),
         ("dispatch", Some(Accelerator::Npu)),
         ("qnn", Some(Accelerator::Npu)),
+        ("ethos", Some(Accelerator::Npu)),
+        ("neutron", Some(Accelerator::Npu)),
+        ("edgetpu", Some(Accelerator::Npu)),
+        ("vx", Some(Accelerator::Npu)),
+        ("teflon", Some(Accelerator::Npu)),
+        ("neuron", Some(Accelerator::Npu)),
         ("gpu", Some(Accelerator::Gpu)),
         ("metal", Some(Accelerator::Gpu)),
         ("drift", Some(Accelerator::Gpu)),
@@ -165,6 +203,43 @@ pub fn accelerator_of(delegate: &str) -> Option<Accelerator> {
     let name = delegate.to_ascii_lowercase();
     let known = WORDS.iter().find(|(word, _)| name.contains(word));
     known.map_or(Some(Accelerator::External), |(_, accelerator)| *accelerator)
+}
+
+/// The delegates of boards take a compiled model as one node for each partition. Some of them can
+/// also compile a plain model, and then have more nodes than partitions.
+pub fn counts_partitions(claim: &Claim) -> bool {
+    let runs_compiled_models = || {
+        let name = claim.delegate.to_ascii_lowercase();
+        ["ethos", "neutron", "edgetpu"]
+            .iter()
+            .any(|word| name.contains(word))
+    };
+    claim.delegate == DISPATCH
+        || (claim
+            .partitions
+            .is_none_or(|partitions| claim.delegated <= partitions)
+            && runs_compiled_models())
+}
+
+/// The interface that a delegate's name, or the runtime's own word for it, stands for.
+pub fn gpu_api_named(name: &str) -> Option<GpuApi> {
+    match name {
+        "OpenCL" | "LITERT_CL" => Some(GpuApi::OpenCl),
+        "OpenGL" | "LITERT_OPENGL" | "TfLiteGpuDelegate" => Some(GpuApi::OpenGl),
+        "WebGPU" | "LITERT_WEBGPU" => Some(GpuApi::WebGpu),
+        "Metal" | "LITERT_METAL" | "TfLiteMetalDelegate" => Some(GpuApi::Metal),
+        _ => None,
+    }
+}
+
+pub fn is_composite_body(subgraph: &str) -> bool {
+    subgraph.starts_with("odml.") || subgraph.contains(".impl")
+}
+
+/// `prefill_128`, `decode` or `verify`, but not a helper's `decode_embedder`.
+pub fn is_language_step(subgraph: &str) -> bool {
+    let step = subgraph.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '_');
+    matches!(step, "prefill" | "decode" | "verify")
 }
 
 #[cfg(test)]

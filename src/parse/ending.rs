@@ -76,10 +76,12 @@ impl Death {
             let (pid, rest) = count(rest)?;
             (pid, bracketed(rest), libc::SIGKILL, true)
         } else if let Some(rest) = text.strip_prefix("Fatal signal ") {
+            // In a log without process ids, it is read as a line of the one process there.
+            let writer = message.pid?;
             let victim = rest
                 .rsplit_once(", pid ")
                 .and_then(|(_, victim)| count(victim));
-            let pid = victim.map(|(pid, _)| pid).or(message.pid)?;
+            let pid = victim.map_or(writer, |(pid, _)| pid);
             let name = victim.and_then(|(_, rest)| bracketed(rest));
             (pid, name, count(rest)?.0.try_into().ok()?, false)
         } else {
@@ -102,11 +104,6 @@ impl Death {
         })
     }
 
-    /// Android also kills idle apps, so a bare signal is no news without a run to go with it.
-    pub fn is_news(&self) -> bool {
-        self.name.is_some()
-    }
-
     pub fn line_number(&self) -> u64 {
         self.line.line.unwrap_or_default()
     }
@@ -116,7 +113,7 @@ impl Death {
         self.signal == libc::SIGKILL
     }
 
-    pub fn befall(self, facts: &mut Facts) {
+    pub fn add_to(self, facts: &mut Facts) {
         if self.for_memory {
             facts.trouble.out_of_memory = Some(self.line.clone());
         }
@@ -124,33 +121,6 @@ impl Death {
             facts.exit = Some(Exit::Signal(self.signal));
         }
         facts.exit_line.get_or_insert(self.line);
-    }
-}
-
-/// The crash report that Android's `crash_dump` logs under its own pid, over several lines.
-#[derive(Default)]
-pub struct Tombstone(Option<(u32, String)>);
-
-impl Tombstone {
-    /// `pid: 12, tid: 13, name: t  >>> program <<<`, and later `signal 11 (SIGSEGV), …`.
-    #[inline]
-    pub fn read(&mut self, message: &Message) -> Option<Death> {
-        if message.tag != Some("DEBUG") {
-            return None;
-        }
-        if let Some((pid, rest)) = message.after("pid: ").and_then(count) {
-            let name = rest.split_once(">>> ")?.1.trim_end_matches(['<', ' ']);
-            self.0 = Some((pid, name.to_owned()));
-        }
-        let signal = count(message.after("signal ")?)?.0.try_into().ok()?;
-        let (pid, name) = self.0.take()?;
-        Some(Death {
-            pid,
-            name: Some(name),
-            signal,
-            for_memory: false,
-            line: message.evidence(),
-        })
     }
 }
 

@@ -15,7 +15,7 @@ pub fn cut<E: From<LogError>>(
     let mut waiting: Vec<usize> = (0..spans.len()).collect();
     waiting.sort_by_key(|&position| std::cmp::Reverse(*spans[position].start()));
     let mut open = Vec::new();
-    let mut lines = Lines::new(input);
+    let mut lines = Lines::new(super::saved::unpacked(input).map_err(LogError::from)?.0);
     while let Some((number, line)) = lines.next()? {
         while let Some(position) = waiting.pop_if(|position| *spans[*position].start() <= number) {
             open.push(position);

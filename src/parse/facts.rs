@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use crate::record::{
-    Accelerator, CacheState, Evidence, Exit, GpuAdapter, GpuApi, Metric, OpProfile, Runtime,
+    Accelerator, CacheState, Evidence, Exit, GpuAdapter, GpuApi, Metric, OpProfile, Precision,
+    Runtime,
 };
 
 /// A log of many iterations needs no more lines than this to back its medians.
@@ -20,6 +21,8 @@ pub struct Facts {
     pub pid: Option<u32>,
     pub program: Option<Program>,
     pub runtime: Option<Runtime>,
+    /// Some line is certainly the runtime's, even if it does not say which runtime.
+    pub runtime_seen: bool,
     pub stated: Stated,
     /// The accelerator whose set-up the log shows, whatever came of it.
     pub attempted: Option<Accelerator>,
@@ -63,6 +66,8 @@ pub struct Facts {
     pub adapter: Option<(GpuAdapter, Evidence)>,
     /// The interface through which the runtime reached the GPU.
     pub gpu_api: Option<GpuApi>,
+    /// The line that says that the OpenCL library could not be loaded.
+    pub no_opencl: Option<Evidence>,
     /// Flags that the program said it did not know.
     pub ignored_flags: Option<Evidence>,
 }
@@ -152,6 +157,9 @@ pub struct Stated {
     pub decode_tokens: Option<u32>,
     pub context_length: Option<u32>,
     pub cache: Option<CacheState>,
+    pub precision: Option<Precision>,
+    /// The name of the run, where it is one row of a summary of several.
+    pub summary_row: Option<String>,
 }
 
 impl Stated {
@@ -168,9 +176,13 @@ pub struct Trouble {
     pub step: Option<Step>,
     /// The line that says most about why.
     pub telling: Option<Evidence>,
+    /// The second half of a version mismatch, where it is on a line of its own.
+    pub needed_version: Option<Evidence>,
     pub out_of_memory: Option<Evidence>,
-    /// An exception that nothing caught has ended the process.
-    pub uncaught: bool,
+    /// A failed check, an uncaught exception or a backtrace shows that the process crashed.
+    pub crashed: bool,
+    /// The library on top of the backtrace.
+    pub crashed_in: Option<String>,
 }
 
 /// A step of a run, in the order in which they are taken.
@@ -205,6 +217,17 @@ impl Claim {
 
     pub fn is_on_cpu(&self) -> bool {
         self.accelerator() == Some(Accelerator::Cpu)
+    }
+
+    /// Whether its nodes are partitions that were compiled beforehand, each of many ops.
+    pub fn counts_partitions(&self) -> bool {
+        super::delegation::counts_partitions(self)
+    }
+
+    /// Another thread's words after a line make it distinct without changing what it says.
+    pub fn says_the_same_as(&self, other: &Self) -> bool {
+        (self.index, &self.name, &self.delegate) == (other.index, &other.name, &other.delegate)
+            && (self.delegated, self.total) == (other.delegated, other.total)
     }
 }
 

@@ -40,6 +40,11 @@ impl<'a> Message<'a> {
         }
     }
 
+    /// Logcat says that an app or a driver wrote it, rather than the runtime.
+    pub fn is_foreign(&self) -> bool {
+        self.source.is_none() && self.tag.is_some_and(|tag| !is_runtime_tag(tag.as_bytes()))
+    }
+
     pub fn date(&self) -> Option<jiff::civil::Date> {
         let stamp = self.stamp?;
         match stamp.strip_prefix("00:00:") {
@@ -71,6 +76,16 @@ impl<'a> Message<'a> {
         let rest = self.after(label)?.trim_ascii_start();
         Some(rest.strip_prefix(':')?.trim_ascii_start())
     }
+}
+
+/// The logcat tags of the runtime, and of the system's libraries that report its death.
+#[inline]
+pub fn is_runtime_tag(tag: &[u8]) -> bool {
+    const STARTS: [&str; 5] = ["tflite", "litert", "benchmark", "onnxruntime", "mediapipe"];
+    let starts_with = |name: &&str| {
+        (tag.get(..name.len())).is_some_and(|start| start.eq_ignore_ascii_case(name.as_bytes()))
+    };
+    matches!(tag, b"native" | b"libc" | b"libc++abi") || STARTS.iter().any(starts_with)
 }
 
 /// A text fit to be stored and printed. A long one loses its middle: a refusal has its reason at

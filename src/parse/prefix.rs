@@ -38,6 +38,7 @@ impl<'a> Message<'a> {
             b'V' | b'D' | b'I' | b'W' | b'E' | b'F' | b'A' => self
                 .peel_level_word(text)
                 .or_else(|| self.peel_abseil(text))
+                .or_else(|| self.peel_level_letter(text))
                 .or_else(|| self.peel_tag(text)),
             b'a'..=b'z' => self.peel_place(text),
             _ => {
@@ -63,15 +64,27 @@ impl<'a> Message<'a> {
         Some(rest)
     }
 
-    /// `I0000 00:00:1.2 345 file.cc:6] `
+    /// Android Studio's `I  ` with the other columns hidden, or TensorFlow's `I file.cc:6] `.
+    fn peel_level_letter(&mut self, text: &'a str) -> Option<&'a str> {
+        let rest = text.get(1..)?.strip_prefix(' ')?;
+        let rest = (rest.strip_prefix(' ')).or_else(|| self.peel_place(rest))?;
+        self.level = level_of_letter(text.as_bytes()[0]);
+        Some(rest)
+    }
+
+    /// `I0000 00:00:1.2 345 file.cc:6] `, or glog's with a date in place of the zeros.
     fn peel_abseil(&mut self, text: &'a str) -> Option<&'a str> {
-        let head = text.as_bytes().get(..6)?;
-        if head[5] != b' ' || !head[1..5].iter().all(u8::is_ascii_digit) {
+        let head = text.as_bytes();
+        let digits = head[1..]
+            .iter()
+            .take_while(|byte| byte.is_ascii_digit())
+            .count();
+        if !matches!(digits, 4 | 8) || head.get(digits + 1) != Some(&b' ') {
             return None;
         }
         let end = memchr::memchr(b']', text.as_bytes())?;
         self.level = level_of_letter(head[0]);
-        self.stamp = self.stamp.or(Some(&text[6..]));
+        self.stamp = self.stamp.or(Some(&text[digits + 2..]));
         self.source = source_of(&text[..end]);
         Some(&text[end + 1..])
     }

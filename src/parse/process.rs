@@ -2,10 +2,11 @@
 
 use super::message::Message;
 use super::{
-    Claim, Facts, LogError, Program, benchmark_model, browser, delegation, ending,
-    litert_benchmark, lm_command, lm_report, lm_textproto, onnxruntime, op_profile, refusals,
-    run_model, setup, trouble,
+    Claim, Facts, LogError, Program, Step, benchmark_model, browser, delegation, ending, errors,
+    litert_benchmark, lm_command, lm_report, lm_textproto, onnxruntime, op_profile,
+    performance_options, refusals, run_model, setup, tombstone,
 };
+use crate::record::Accelerator;
 
 /// The largest real model has about a thousand distinct placement lines, and a dozen lists.
 pub const MAX_DISTINCT_LINES: usize = 20_000;
@@ -16,6 +17,8 @@ pub struct Process {
     pub facts: Facts,
     /// Some dialect knew one of its lines.
     pub known: bool,
+    /// One of the lines that it knew is no error.
+    shows_progress: bool,
     /// The prompt or the model's reply is being printed, and may imitate any line.
     in_reply: bool,
     /// `litert_lm_main` printed its prompt: its own block is the last one, after the reply.
@@ -28,7 +31,7 @@ pub struct Process {
     op_profile: op_profile::Reader,
     onnxruntime: onnxruntime::Reader,
     browser: browser::Reader,
-    trouble: trouble::Reader,
+    errors: errors::Reader,
 }
 
 impl Process {
@@ -63,12 +66,13 @@ impl Process {
         let facts = &mut self.facts;
         if let Some(claim) = self.claims.read(message, facts) {
             self.refusals.close(Some(claim), facts);
+            self.shows_progress = true;
             return Some(());
         }
         if setup::is_bookkeeping(message) {
             return None;
         }
-        (self.refusals.read(message, facts))
+        let progress = (self.refusals.read(message, facts))
             .or_else(|| delegation::read_summary(message, facts))
             .or_else(|| setup::read(message, facts))
             .or_else(|| lm_command::read(message, facts))
@@ -76,11 +80,15 @@ impl Process {
             .or_else(|| self.lm_textproto.read(message, facts))
             .or_else(|| litert_benchmark::read(message, facts))
             .or_else(|| self.benchmark_model.read(message, facts))
+            .or_else(|| performance_options::read(message, facts))
             .or_else(|| run_model::read(message, facts))
             .or_else(|| self.op_profile.read(message, facts))
             .or_else(|| self.onnxruntime.read(message, &mut self.refusals, facts))
-            .or_else(|| self.browser.read(message, facts))
-            .or_else(|| self.trouble.read(message, facts))
+            .or_else(|| self.browser.read(message, facts));
+        self.shows_progress |= progress.is_some();
+        progress
+            .or_else(|| tombstone::read(message, &mut self.errors, facts))
+            .or_else(|| self.errors.read(message, facts))
             .or_else(|| ending::read(message, facts).and(None))
     }
 
@@ -136,14 +144,36 @@ impl Process {
 
     /// It printed its result, or said that it gave up.
     pub fn is_over(&self) -> bool {
-        self.has_result() || self.trouble.gave_up || self.facts.exit.is_some()
+        self.has_result() || self.errors.gave_up || self.facts.exit.is_some()
     }
 
     /// The line cannot be this process's, given what it has printed so far.
     #[inline]
-    pub fn disowns(&self, message: &Message) -> bool {
+    pub fn rules_out(&self, message: &Message) -> bool {
         (!self.prompted && self.lm_report.is_other_init(message))
             || onnxruntime::starts_session(message, &self.facts)
+            || self.facts.stated.summary_row.is_some()
+            || performance_options::row(message).is_some()
+    }
+
+    /// Ends one of an app's models and gives it back; `self` goes on with the next one.
+    pub fn split_off_model(&mut self) -> Self {
+        let mut ended = std::mem::take(self);
+        // A list of refused ops comes before the claim that showed a new model to have begun.
+        if let Some(first) = ended.refusals.open_since() {
+            std::mem::swap(&mut self.refusals, &mut ended.refusals);
+            self.reach(first);
+            let span = ended.facts.span.take();
+            ended.facts.span = span.map(|span| *span.start()..=first.saturating_sub(1));
+        }
+        // An app may create its GPU delegate before it loads a model that it keeps on the CPU.
+        if ended.facts.refusals.is_empty() && ended.facts.trouble.step.is_none() {
+            ended
+                .facts
+                .attempted
+                .take_if(|attempted| *attempted == Accelerator::Gpu);
+        }
+        ended
     }
 
     pub fn finish(self) -> Facts {
@@ -159,6 +189,10 @@ impl Process {
         self.op_profile.finish(&mut facts);
         self.browser.finish(&mut facts);
         facts.runtime = facts.program.and_then(Program::runtime).or(facts.runtime);
+        // An error that someone has pasted on its own is one that ended a run.
+        if self.errors.has_runtime_error && !self.shows_progress {
+            facts.trouble.step.get_or_insert(Step::Unnamed);
+        }
         if facts.has_timings() || facts.profile.is_some() {
             facts.produced_output.get_or_insert(true);
         }
@@ -167,7 +201,7 @@ impl Process {
             // `run_model` and `litert-lm` print their figures after a failure too.
             facts.produced_output = facts
                 .produced_output
-                .map(|gave| gave && !self.trouble.run_failed);
+                .map(|gave| gave && !self.errors.run_failed);
         }
         facts
     }

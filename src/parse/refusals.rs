@@ -9,11 +9,14 @@ use crate::record::Accelerator;
 
 /// Bytes of refused lines kept whole. Past it they are still counted, but lose their tensors.
 const ALLOWANCE: usize = 16 << 20;
+pub const HEADING: &str = " operations are not supported by GPU delegate:";
 const CUT_MARKS: [&str; 3] = ["…[trace truncated]", "…", "..."];
 
 #[derive(Default)]
 pub struct Reader {
     open: Option<Refusals>,
+    /// The number of the open list's first line.
+    opened_at: u64,
     open_bytes: usize,
     kept_bytes: usize,
     /// Positions in the open list of the lines kept without a tensor, by op and reason.
@@ -23,9 +26,9 @@ pub struct Reader {
 impl Reader {
     pub fn read(&mut self, message: &Message, facts: &mut Facts) -> Option<()> {
         let text = message.text;
-        if let Some(before) = text.strip_suffix(" operations are not supported by GPU delegate:") {
+        if let Some(before) = text.strip_suffix(HEADING) {
             self.close(None, facts);
-            self.open.get_or_insert_default();
+            self.list(message);
             // In an app the heading ends an exception's message, which is an error line too.
             if !matches!(before, "Following" | "Next") {
                 return None;
@@ -33,7 +36,7 @@ impl Reader {
         } else if let Some((on_gpu, on_cpu)) = split(text) {
             self.close_if_ended(facts);
             let line = message.evidence();
-            self.open.get_or_insert_default().split = Some(Split {
+            self.list(message).split = Some(Split {
                 on_gpu,
                 on_cpu,
                 line,
@@ -41,7 +44,12 @@ impl Reader {
         } else {
             let (op, detail) = op_and_detail(text)?;
             let listing = self.open.as_ref().is_some_and(|list| list.split.is_none());
-            if !listing && !reads_as_refusal(detail) {
+            // Other delegates refuse ops in the same form, and name themselves.
+            if !listing
+                && (!reads_as_refusal(detail)
+                    || detail.contains(" by armnn")
+                    || message.is_foreign())
+            {
                 return None;
             }
             self.close_if_ended(facts);
@@ -54,6 +62,7 @@ impl Reader {
     /// A line that is known to be a refusal, in whatever words.
     pub fn add(&mut self, op: &str, detail: &str, message: &Message) {
         let (reason, tensor) = reason_and_tensor(detail);
+        self.list(message);
         let lines = &mut self.open.get_or_insert_default().lines;
         let keep_tensor = tensor.filter(|_| self.kept_bytes + self.open_bytes < ALLOWANCE);
         if keep_tensor.is_none() {
@@ -75,6 +84,18 @@ impl Reader {
             tensor: keep_tensor.map(str::to_owned),
             line,
         });
+    }
+
+    fn list(&mut self, message: &Message) -> &mut Refusals {
+        if self.open.is_none() {
+            self.opened_at = message.number;
+        }
+        self.open.get_or_insert_default()
+    }
+
+    /// The first line of a list that still waits for the claim that follows it.
+    pub fn open_since(&self) -> Option<u64> {
+        self.open.is_some().then_some(self.opened_at)
     }
 
     /// Distinct reasons in the open list, for the limit on them.

@@ -1,5 +1,6 @@
 //! What the runtime's library says, in any program, while it sets a model and its accelerators up.
 
+use super::delegation::{accelerator_of, gpu_api_named};
 use super::message::{Level, Message, clipped};
 use super::numbers::count_after;
 use super::{Facts, Program};
@@ -7,36 +8,27 @@ use crate::record::{Accelerator, GpuAdapter, Runtime};
 
 const MAX_SIGNATURES: usize = 1000;
 
-/// Lines that only an accelerator in use prints. `NPU accelerator registered` is not among them:
-/// every run prints that, or that it could not be.
-const AT_WORK: [(&str, Accelerator); 10] = [
-    ("Initializing OpenCL-based API", Accelerator::Gpu),
-    ("Initializing OpenGL-based API", Accelerator::Gpu),
-    ("Initializing WebGPU-based API", Accelerator::Gpu),
-    ("Initializing Metal-based API", Accelerator::Gpu),
-    ("Initializing Vulkan-based API", Accelerator::Gpu),
-    ("Initialized OpenCL-based API", Accelerator::Gpu),
-    ("Initialized OpenGL-based API", Accelerator::Gpu),
-    ("Initialized InferenceContext", Accelerator::Gpu),
-    ("Neuron api version", Accelerator::Npu),
-    ("Found qnn graph", Accelerator::Npu),
+/// Lines that only an NPU in use prints. `NPU accelerator registered` is not among them: every run
+/// prints that, or that it could not be.
+const NPU_AT_WORK: [&str; 3] = [
+    "Neuron api version",
+    "Found qnn graph",
+    "Ethos-u cycle counter",
+];
+
+/// Lines that the delegates of boards print when they are created.
+const NPU_DELEGATES: [&str; 4] = [
+    "Vx delegate: ",
+    "Ethosu delegate: ",
+    "Neutron delegate",
+    "Teflon delegate: ",
 ];
 
 pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
     let text = message.text;
-    if let Some(adapter) = message.field("Selected adapter") {
-        let name = adapter
-            .split_once(", arch=")
-            .map_or(adapter, |(name, _)| name);
-        let software = ["adapterType=CPU", "llvmpipe", "SwiftShader"];
-        let adapter = GpuAdapter {
-            name: clipped(name),
-            software: software.iter().any(|word| adapter.contains(word)),
-            driver: None,
-        };
-        facts.adapter = Some((adapter, message.evidence()));
-        facts.attempted = Some(Accelerator::Gpu);
-    } else if let Some(rest) = text.strip_prefix("signature=") {
+    let starts_with_any =
+        |starts: &[&str]| starts.iter().any(|start| message.after(start).is_some());
+    if let Some(rest) = text.strip_prefix("signature=") {
         let name = rest.split_once(", subgraph_index=")?.0;
         if facts.signatures.len() < MAX_SIGNATURES
             && !facts.signatures.iter().any(|seen| seen == name)
@@ -46,29 +38,85 @@ pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
     } else if text.starts_with("Passed in max_num_tokens") {
         facts.stated.context_length = count_after(text, "supports (");
     } else if text.starts_with("Failed to apply compiler plugins") {
-        facts.attempted = Some(Accelerator::Npu);
+        // Some versions print this on every run, so it does not show that the NPU was asked for.
         facts
             .unavailable
             .insert(Accelerator::Npu, message.evidence());
+    } else if let Some(name) = delegate_created(message) {
+        match (accelerator_of(name), facts.attempted) {
+            (Some(Accelerator::Cpu), _) => at_work(Accelerator::Cpu, message, facts),
+            // The delegate itself may already have said what kind it is.
+            (None, _) | (Some(Accelerator::External), Some(_)) => {}
+            (accelerator, _) => facts.attempted = accelerator,
+        }
+        facts.gpu_api = gpu_api_named(name).or(facts.gpu_api);
+    } else if text.starts_with("Unconsumed cmdline flags") {
+        facts.ignored_flags = Some(message.evidence());
+    } else if starts_with_any(&NPU_AT_WORK) {
+        at_work(Accelerator::Npu, message, facts);
+    } else if starts_with_any(&NPU_DELEGATES) && message.level < Some(Level::Error) {
+        facts.attempted = Some(Accelerator::Npu);
+    } else if !starts_with_any(&[
+        "Initialized TensorFlow Lite runtime",
+        "Creating LiteRT environment",
+    ]) {
+        read_gpu(message, facts)?;
+    }
+    facts.runtime_seen = true;
+    Some(())
+}
+
+/// The name of the delegate that the runtime, `benchmark_model` or `label_image` says it has made.
+fn delegate_created<'a>(message: &Message<'a>) -> Option<&'a str> {
+    if let Some(rest) = message.after("Created TensorFlow Lite ") {
+        let name = rest.strip_prefix("delegate for ").unwrap_or(rest);
+        return Some(name.trim_end_matches('.'));
+    }
+    let name = (message.text.strip_suffix(" delegate created."))
+        .or_else(|| message.after("Applied ")?.strip_suffix(" delegate."))?;
+    (!name.contains(' ') && !message.is_foreign()).then_some(name)
+}
+
+fn read_gpu(message: &Message, facts: &mut Facts) -> Option<()> {
+    let text = message.text;
+    let started = message
+        .after("Initializing ")
+        .or(message.after("Initialized "));
+    if let Some((api, _)) = started.and_then(|rest| rest.split_once("-based API")) {
+        facts.gpu_api = gpu_api_named(api);
+        at_work(Accelerator::Gpu, message, facts);
+    } else if started.is_some_and(|rest| rest.starts_with("InferenceContext")) {
+        at_work(Accelerator::Gpu, message, facts);
+    } else if let Some(description) = message.field("Selected adapter") {
+        let name = description.split(", arch=").next()?;
+        facts.adapter = Some((adapter(name, None, description), message.evidence()));
+        facts.attempted = Some(Accelerator::Gpu);
+    } else if let Some(version) = message.field("GL version") {
+        // MediaPipe prints this for its own images, wherever the model runs.
+        let (version, name) = version.split_once("), renderer: ")?;
+        let driver = version.split_once('(')?.1;
+        (facts.adapter).get_or_insert((adapter(name, Some(driver), text), message.evidence()));
     } else if text.starts_with("GPU accelerator could not be loaded") {
         facts
             .unavailable
             .insert(Accelerator::Gpu, message.evidence());
-    } else if let Some(name) = text.strip_prefix("Created TensorFlow Lite delegate for ") {
-        facts.attempted = super::delegation::accelerator_of(name).or(facts.attempted);
-    } else if text.starts_with("Created TensorFlow Lite XNNPACK delegate") {
-        at_work(Accelerator::Cpu, message, facts);
-    } else if text.starts_with("Unconsumed cmdline flags") {
-        facts.ignored_flags = Some(message.evidence());
-    } else if let Some((_, accelerator)) = AT_WORK
-        .iter()
-        .find(|(start, _)| message.after(start).is_some())
+    } else if text.starts_with("OpenCL not supported on this platform")
+        || text.starts_with("Failed to load OpenCL library with dlopen: dlopen failed")
     {
-        at_work(*accelerator, message, facts);
+        facts.no_opencl.get_or_insert_with(|| message.evidence());
     } else {
         return None;
     }
     Some(())
+}
+
+fn adapter(name: &str, driver: Option<&str>, description: &str) -> GpuAdapter {
+    let software = ["adapterType=CPU", "llvmpipe", "softpipe", "SwiftShader"];
+    GpuAdapter {
+        name: clipped(name),
+        software: software.iter().any(|word| description.contains(word)),
+        driver: driver.map(clipped),
+    }
 }
 
 /// Most of a verbose log comes from a few files that only list what they hold.
@@ -107,11 +155,14 @@ pub fn read_source(message: &Message, facts: &mut Facts) {
         Some("dispatch_api.cc" | "dispatch_delegate_kernel.cc") => {
             at_work(Accelerator::Npu, message, facts);
         }
+        Some("calculator_graph.cc" | "gl_context.cc" | "inference_feedback_manager.cc") => {
+            facts.runtime_seen = true;
+        }
         _ => {}
     }
 }
 
-fn at_work(accelerator: Accelerator, message: &Message, facts: &mut Facts) {
+pub fn at_work(accelerator: Accelerator, message: &Message, facts: &mut Facts) {
     if accelerator != Accelerator::Cpu {
         facts.attempted = Some(accelerator);
     }

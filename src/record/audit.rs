@@ -38,7 +38,7 @@ pub struct Audit {
     pub evidence: Vec<Evidence>,
     /// What a reader should know before trusting the figures.
     pub caveats: Vec<String>,
-    /// The finding and what to do about it, in a sentence.
+    /// The finding and what to do about it.
     pub advice: Option<String>,
     /// The rules of `bench fix` that apply to what was found.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -120,6 +120,8 @@ impl Audit {
     pub(crate) fn fail(&mut self, class: FailureClass, error: impl Into<Option<String>>) {
         self.failure_class = Some(class.name().to_owned());
         self.error = error.into();
+        // It was advice for another finding.
+        self.advice = None;
     }
 
     /// A CPU run that is partial only because XNNPACK left some ops to the CPU's other kernels.
@@ -130,10 +132,7 @@ impl Audit {
 
     /// The log's lines behind a cause: one for each op.
     pub fn evidence_of<'a>(&'a self, cause: &'a Cause) -> impl Iterator<Item = &'a Evidence> {
-        self.evidence.iter().filter(|evidence| {
-            (evidence.line).is_some_and(|line| cause.log_lines.contains(&line))
-                && cause.ops.iter().any(|op| evidence.text.contains(op))
-        })
+        (self.evidence.iter()).filter(|evidence| cause.lines.contains(&evidence.text))
     }
 }
 
@@ -158,12 +157,12 @@ pub struct Subgraph {
 pub struct Cause {
     /// The name of a [`CauseKind`], or of a kind from a later release.
     pub kind: String,
-    /// The kind in words.
+    /// The reason in our words, or else in those of the first refused line.
     pub reason: String,
     /// The number of refused lines, which is no count of nodes.
     pub count: u32,
     pub ops: Vec<String>,
-    /// Source modules, with layer numbers folded.
+    /// The source modules of the refused nodes.
     pub modules: Vec<String>,
     /// What the model's author can do about it.
     pub remedy: Option<String>,
@@ -179,9 +178,9 @@ pub struct Cause {
     /// The numbers of the nodes that were refused for this reason.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub nodes: Vec<u32>,
-    /// The number of the first refused line for each op; see [`Audit::evidence_of`].
+    /// The first refused line for each op; [`Audit::evidence_of`] says where they are in the log.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub log_lines: Vec<u64>,
+    pub lines: Vec<String>,
 }
 
 impl Cause {
@@ -189,6 +188,24 @@ impl Cause {
     pub fn kind(&self) -> CauseKind {
         variant_named(&self.kind).unwrap_or(CauseKind::Other)
     }
+
+    /// The same for reasons that differ only in their shapes and counts. Not for display.
+    pub fn key(&self) -> String {
+        without_numbers(&self.reason)
+    }
+}
+
+/// Masks each number, so that lines which say the same of other sizes can be grouped.
+pub(crate) fn without_numbers(text: &str) -> String {
+    let mut masked = String::new();
+    for letter in text.chars() {
+        if !letter.is_ascii_digit() {
+            masked.push(letter);
+        } else if !masked.ends_with('#') {
+            masked.push('#');
+        }
+    }
+    masked
 }
 
 /// What a delegate objects to. [`Cause::kind`] stores its name.

@@ -165,7 +165,7 @@ fn the_model_sharpens_the_audit_and_another_model_is_noticed() {
         .says("only 24 of the 256");
     audit("host/tfl_gpu_partial_gpu.log", "gpu_partial.tflite")
         .exits(0)
-        .says("stranded");
+        .says("6 more left on the CPU");
     audit("host/tfl_gpu_partial_gpu.log", "conv_f32.tflite")
         .exits(2)
         .says("another model");

@@ -201,7 +201,7 @@ fn tells_what_differs_within_and_across_formats() {
 
 #[test]
 fn bad_files_each_get_their_cause() {
-    const READS: &str = "give a .tflite model, a .litertlm bundle, a Core ML text program";
+    const READS: &str = "give a .tflite or .onnx model, a .litertlm bundle, a Core ML text program";
     let read = |path: String| std::fs::read(path).unwrap();
     let (conv, bundle) = (
         read(model("conv_f32.tflite")),

@@ -1,5 +1,7 @@
 //! Every kind of log reads as it should.
 
+mod hard_cases;
+
 use std::path::Path;
 
 use serde_json::{Value, json};
@@ -144,7 +146,7 @@ fn invented_logs_of_every_other_dialect() {
             {"runs": true, "decode_tokens_per_s": 16}],
         "classic_gpu_partial.log": [{"runs": true, "delegated_ops": 40, "total_ops": 50, "full_delegation": false,
             "latency_p50_ms": 1210, "peak_mem_mb": 44.25, "metrics": {"latency_avg_ms": 1250, "threads": 2},
-            "causes": [{"kind": "tensor_rank", "count": 2, "modules": ["block_N_head"]}, {"kind": "unsupported_op"}]}],
+            "causes": [{"kind": "tensor_rank", "count": 2, "modules": ["block_3_head", "block_4_head"]}, {"kind": "unsupported_op"}]}],
         "classic_gpu_restored.log": [{"failure_class": "silent_cpu_fallback", "delegated_ops": null, "full_delegation": false}],
         "classic_old_profile.log": [{"accelerator": "hexagon", "delegated_ops": 5, "latency_p50_ms": null, "peak_mem_mb": null,
             "metrics": {"latency_avg_ms": 4.02, "init_reported_ms": 9, "latency_min_ms": null},
@@ -159,7 +161,7 @@ fn invented_logs_of_every_other_dialect() {
             {"accelerator": "gpu", "runs": true, "full_delegation": false},
             {"accelerator": "gpu", "failure_class": "silent_cpu_fallback"}],
         "app_gpu_old_claim.log": [{"delegated_ops": 30, "total_ops": 34, "full_delegation": false,
-            "causes": [{"kind": "unsupported_op"}, {"kind": "tensor_rank"}, {"kind": "data_type"}]}],
+            "causes": [{"kind": "tensor_rank"}, {"kind": "data_type"}, {"kind": "unsupported_op"}]}],
         "run_model_three_runs.log": [{"artifact": "a.tflite", "runs": true, "metrics": {"latency_avg_ms": 0.5, "inferences": 4}},
             {"artifact": "b.tflite", "accelerator": "npu", "failure_class": "compile_failed", "~error": "runtime version"},
             {"artifact": "c.tflite", "failure_class": "invoke_failed", "~error": "too small"}],
@@ -394,12 +396,12 @@ fn a_failed_check_is_the_engines_only_where_the_log_shows_that() {
     let refusal = "ERROR: Following operations are not supported by GPU delegate:\nFILL: Operation is not supported.\n";
     let (engine, session) = (info("Creating engine"), info("Creating session"));
     for (lines, class, loads) in [
-        (&[check][..], "run_error", false),
-        (&[trace, check], "run_error", false),
+        (&[check][..], "process_crashed", false),
+        (&[trace, check], "process_crashed", false),
         (&[check, trace], "engine_create_failed", false),
         (&[&engine, check], "engine_create_failed", false),
         (&[refusal, check], "engine_create_failed", false),
-        (&[&engine, &session, check, trace], "run_error", true),
+        (&[&engine, &session, check, trace], "process_crashed", true),
     ] {
         let log = lines.concat() + "Aborted\n";
         let expected = json!([{"failure_class": class, "loads": loads, "~error": "INTERNAL: no"}]);

@@ -65,7 +65,7 @@ fn tells_refused_nodes_from_stranded_ones_and_ranks_the_causes() {
         ["other", 0]
     ]);
     assert_eq!(gains(run), ranked);
-    let symptom = "these nodes have tensors above rank 4; mend that first";
+    let symptom = "these nodes have tensors above rank 4, so fix that first";
     assert_eq!(run["causes"][3]["remedy"], symptom);
 }
 

@@ -4,11 +4,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::gpu::{computes_int64, has_high_rank, widens_weights};
-use crate::audit::causes::reason_of;
+use super::gpu::{computes_int64, has_high_rank, unpacks_sparse_weights, widens_weights};
+use crate::audit::causes::key_of;
+use crate::audit::known_refusals::{SAME_INPUT_TWICE, SPARSE_WEIGHTS, known};
 use crate::model::{DataType, Graph, Node, Tensor};
 use crate::parse::{Refusal, Refusals};
-use crate::record::Cause;
+use crate::record::{Cause, CauseKind};
 
 /// For each node, the causes that keep it off the GPU, by their positions in the audit.
 pub type Blockers = Vec<BTreeSet<usize>>;
@@ -39,19 +40,19 @@ pub fn listed_name(node: &Node) -> String {
 }
 
 pub fn blame(graph: &Graph, list: &Refusals, causes: &[Cause]) -> Blame {
-    let positions: HashMap<_, _> = causes.iter().map(|cause| &cause.reason).zip(0..).collect();
+    let positions: HashMap<_, _> = causes.iter().map(Cause::key).zip(0..).collect();
     let index = Index::of(graph);
     let mut certain = vec![BTreeSet::new(); graph.nodes.len()];
     let mut vague: BTreeMap<&str, BTreeSet<usize>> = BTreeMap::new();
     let (mut rank_cause, mut int64_cause) = (None, None);
     let (mut seen, mut listed) = (HashSet::new(), BTreeSet::new());
     for line in &list.lines {
-        let Some(&cause) = positions.get(&reason_of(line)) else {
+        let Some(&cause) = positions.get(&key_of(line)) else {
             continue;
         };
         listed.insert(cause);
-        let kind = causes[cause].kind.as_str();
-        if kind == "tensor_rank" {
+        let kind = causes[cause].kind();
+        if kind == CauseKind::TensorRank {
             rank_cause = Some(cause);
         } else if line.reason.contains("type(INT64)") {
             int64_cause = Some(cause);
@@ -154,23 +155,25 @@ impl<'a> Index<'a> {
     }
 
     /// The nodes that a line is surely about. `tensor` is the one that it names, if it is whole.
-    fn nodes_of(&self, line: &Refusal, kind: &str, tensor: Option<&str>) -> Vec<usize> {
+    fn nodes_of(&self, line: &Refusal, kind: CauseKind, tensor: Option<&str>) -> Vec<usize> {
         let refused_type = (line.reason.strip_prefix("Tensor type("))
             .and_then(|rest| rest.split_once(')'))
             .map(|(name, _)| name);
         let has_refused_type = |tensor: &Tensor| {
             !tensor.is_constant() && Some(tensor.data_type.to_string().as_str()) == refused_type
         };
+        let known = known(line);
         let is_meant = |node: &Node| match (kind, &node.detail) {
             _ if listed_name(node) != line.op => false,
-            ("tensor_rank", _) => has_high_rank(self.graph, node),
+            (CauseKind::TensorRank, _) => has_high_rank(self.graph, node),
             _ if refused_type.is_some() => self.graph.tensors_of(node).any(has_refused_type),
             (_, Some(name)) if node.is_composite() => line.reason.contains(name.as_str()),
             _ if line.reason.contains("version") => line
                 .reason
                 .contains(&format!("Requested version {}.", node.version)),
-            _ if line.reason.contains("identical inputs") => repeats_input(node),
-            _ => kind == "unsupported_op",
+            _ if known == Some(&SAME_INPUT_TWICE) => repeats_input(node),
+            _ if known == Some(&SPARSE_WEIGHTS) => unpacks_sparse_weights(self.graph, node),
+            _ => kind == CauseKind::UnsupportedOp,
         };
         let candidates = match tensor {
             Some(name) => self.by_tensor.get(name),

@@ -18,7 +18,7 @@ impl Counts {
         Self {
             delegated: count(taken),
             total: Some(flow.len()),
-            partitions: Some(flow.stretches(taken).count()),
+            partitions: Some(flow.partitions(taken).count()),
         }
     }
 

@@ -1,4 +1,4 @@
-//! How the runtime cuts a graph into stretches that run on a delegate or off it.
+//! How the runtime cuts a graph into partitions that run on a delegate or off it.
 
 use crate::model::{DataType, Graph};
 
@@ -6,8 +6,8 @@ use crate::model::{DataType, Graph};
 #[derive(Clone)]
 pub struct Flow(Vec<Vec<usize>>);
 
-/// Which stretch each step is in. Stretches are on and off the delegate in turn.
-pub struct Stretches {
+/// Which partition each step is in. Partitions are on and off the delegate in turn.
+pub struct Partitions {
     of_step: Vec<usize>,
     first_is_taken: bool,
 }
@@ -38,20 +38,20 @@ impl Flow {
         self.0.len()
     }
 
-    /// The runtime fills one stretch with every step of its kind that is ready, then starts one
-    /// of the other kind. So a step joins the latest stretch that it waits for, or the next.
-    pub fn stretches(&self, taken: &[bool]) -> Stretches {
-        let mut stretches = Stretches {
+    /// The runtime fills one partition with every step of its kind that is ready, then starts one
+    /// of the other kind. So a step joins the latest partition that it waits for, or the next.
+    pub fn partitions(&self, taken: &[bool]) -> Partitions {
+        let mut partitions = Partitions {
             of_step: Vec::with_capacity(self.len()),
             first_is_taken: taken.first() == Some(&true),
         };
         for (needs, &is_taken) in self.0.iter().zip(taken) {
-            let latest = needs.iter().map(|&need| stretches.of_step[need]).max();
+            let latest = needs.iter().map(|&need| partitions.of_step[need]).max();
             let latest = latest.unwrap_or(0);
-            let stretch = latest + usize::from(stretches.is_taken(latest) != is_taken);
-            stretches.of_step.push(stretch);
+            let partition = latest + usize::from(partitions.is_taken(latest) != is_taken);
+            partitions.of_step.push(partition);
         }
-        stretches
+        partitions
     }
 
     /// The same steps, less the waits for which `is_dropped(step, need)`.
@@ -63,15 +63,15 @@ impl Flow {
         flow
     }
 
-    /// The plan that the next delegate sees, in which each taken stretch is one step, and where
+    /// The plan that the next delegate sees, in which each taken partition is one step, and where
     /// each of our steps went in it.
     pub fn collapsed(&self, taken: &[bool]) -> (Self, Vec<usize>) {
-        let stretches = self.stretches(taken);
+        let partitions = self.partitions(taken);
         let (mut steps, mut moved_to) = (Vec::<Vec<usize>>::new(), vec![0; self.len()]);
         let mut open = None;
-        for step in stretches.order() {
-            let stretch = stretches.of_step[step];
-            if open.replace(stretch) != Some(stretch) || !taken[step] {
+        for step in partitions.order() {
+            let partition = partitions.of_step[step];
+            if open.replace(partition) != Some(partition) || !taken[step] {
                 steps.push(Vec::new());
             }
             let here = steps.len() - 1;
@@ -83,26 +83,28 @@ impl Flow {
     }
 }
 
-impl Stretches {
+impl Partitions {
     /// What the log calls partitions: those on the CPU count too.
     pub fn count(&self) -> usize {
         self.of_step.iter().max().map_or(0, |last| last + 1)
     }
 
-    pub fn is_taken(&self, stretch: usize) -> bool {
-        stretch.is_multiple_of(2) == self.first_is_taken
+    pub fn is_taken(&self, partition: usize) -> bool {
+        partition.is_multiple_of(2) == self.first_is_taken
     }
 
-    /// Each taken stretch, with its number of steps.
+    /// Each taken partition, with its number of steps.
     pub fn taken_sizes(&self) -> Vec<(usize, usize)> {
         let mut sizes = vec![0; self.count()];
-        self.of_step.iter().for_each(|&stretch| sizes[stretch] += 1);
+        self.of_step
+            .iter()
+            .for_each(|&partition| sizes[partition] += 1);
         let sizes = sizes.into_iter().enumerate();
         sizes.filter(|(at, _)| self.is_taken(*at)).collect()
     }
 
-    pub fn members(&self, stretch: usize) -> Vec<bool> {
-        self.of_step.iter().map(|&own| own == stretch).collect()
+    pub fn members(&self, partition: usize) -> Vec<bool> {
+        self.of_step.iter().map(|&own| own == partition).collect()
     }
 
     /// The steps in the order in which they run.
@@ -142,16 +144,16 @@ mod tests {
     }
 
     #[test]
-    fn a_side_branch_joins_the_earliest_stretch_that_can_hold_it() {
+    fn a_side_branch_joins_the_earliest_partition_that_can_hold_it() {
         // 0 → 1 → 3, and 0 → 2 → 3, of which 1 is refused.
         let flow = Flow(vec![vec![], vec![0], vec![0], vec![1, 2]]);
         let taken = [true, false, true, true];
-        let stretches = flow.stretches(&taken);
-        assert_eq!(stretches.of_step, [0, 1, 0, 2]);
-        assert_eq!(stretches.taken_sizes(), [(0, 2), (2, 1)]);
-        assert_eq!(stretches.order(), [0, 2, 1, 3]);
+        let partitions = flow.partitions(&taken);
+        assert_eq!(partitions.of_step, [0, 1, 0, 2]);
+        assert_eq!(partitions.taken_sizes(), [(0, 2), (2, 1)]);
+        assert_eq!(partitions.order(), [0, 2, 1, 3]);
 
-        let (next, moved_to) = flow.collapsed(&stretches.members(0));
+        let (next, moved_to) = flow.collapsed(&partitions.members(0));
         assert_eq!(moved_to, [0, 1, 0, 2]);
         assert_eq!(next.0, [vec![], vec![0], vec![1, 0]]);
     }

@@ -11,19 +11,21 @@ use crate::model::Graph;
 use crate::record::Cause;
 
 /// Causes beyond these are rare ones, and are left unranked.
-const MOST_RANKED: usize = 32;
+const MAX_RANKED: usize = 32;
 
-/// Fills in each cause's gain, where all fits agree on it, and puts the greatest first.
-pub fn rank(graph: &Graph, solution: &Solution, causes: &mut Vec<Cause>) {
+/// Fills in each cause's gain, where all fits agree on it, and puts the largest first. Gives the
+/// new position of each cause.
+pub fn rank(graph: &Graph, solution: &Solution, causes: &mut Vec<Cause>) -> Vec<u32> {
     let (gpu, Solution { blame, fits }) = (Gpu::new(graph), solution);
     let mut reach = vec![0; causes.len()];
-    for &at in blame.listed.iter().take(MOST_RANKED) {
+    for &at in blame.listed.iter().take(MAX_RANKED) {
         let is_blocked = |node: &usize| fits.iter().all(|fit| fit.blockers[*node].contains(&at));
         let blocked: Vec<_> = (0..graph.nodes.len()).filter(is_blocked).collect();
         reach[at] = blocked.len();
         if let Some(&flaw) = blame.symptoms.get(&at).filter(|_| blocked.is_empty()) {
             let flaw = &causes[flaw].reason;
-            causes[at].remedy = Some(format!("these nodes have {flaw}; mend that first"));
+            causes[at].remedy = Some(format!("these nodes have {flaw}, so fix that first"));
+            causes[at].must_fix = false;
         }
         let cause = &mut causes[at];
         if cause.modules.is_empty() {
@@ -37,9 +39,14 @@ pub fn rank(graph: &Graph, solution: &Solution, causes: &mut Vec<Cause>) {
             (cause.nodes_won_back, cause.arithmetic_share_won_back) = (Some(nodes), share);
         }
     }
-    let mut ranked: Vec<_> = causes.drain(..).zip(reach).collect();
-    ranked.sort_by_key(|(cause, reach)| Reverse((cause.nodes_won_back.unwrap_or(0), *reach)));
-    causes.extend(ranked.into_iter().map(|(cause, _)| cause));
+    let mut ranked: Vec<_> = causes.drain(..).enumerate().collect();
+    ranked.sort_by_key(|(at, cause)| Reverse((cause.nodes_won_back.unwrap_or(0), reach[*at])));
+    let mut positions = vec![0; ranked.len()];
+    for (position, (earlier, cause)) in (0..).zip(ranked) {
+        positions[earlier] = position;
+        causes.push(cause);
+    }
+    positions
 }
 
 fn gain(graph: &Graph, gpu: &Gpu, fit: &Fit, cause: usize) -> (u32, Option<f64>) {
@@ -50,7 +57,7 @@ fn gain(graph: &Graph, gpu: &Gpu, fit: &Fit, cause: usize) -> (u32, Option<f64>)
     let taken = gpu.choice(&still_refused);
     let nodes = count(&taken).saturating_sub(count(&fit.taken));
     let shares = share_of_arithmetic(graph, &taken).zip(share_of_arithmetic(graph, &fit.taken));
-    // Of two stretches of one size, either may be the one taken.
+    // Of two partitions of one size, either may be the one taken.
     let share = shares.map(|(after, before)| if nodes == 0 { 0.0 } else { after - before });
     (nodes as u32, share)
 }

@@ -1,10 +1,10 @@
-//! What the GPU delegate takes of a graph: its largest stretch of supported nodes, and no other.
+//! What the GPU delegate takes of a graph: its largest partition of supported nodes, and no other.
 
 use super::flow::{Flow, count};
-use crate::model::{DataType, Graph, Node};
+use crate::model::{DataType, Graph, Node, Tensor};
 
-/// The delegate sorts its stretches with `std::sort`, which keeps equals in order only for few.
-const MOST_SORTED_STABLY: usize = 16;
+/// The delegate sorts its partitions with `std::sort`, which keeps equals in order only for few.
+const MAX_SORTED_STABLY: usize = 16;
 
 pub struct Gpu {
     flow: Flow,
@@ -21,24 +21,28 @@ impl Gpu {
         }
     }
 
-    /// The sets of nodes that it may take: one, unless the largest stretch has equals.
-    pub fn choices(&self, refused: &[bool]) -> impl Iterator<Item = Vec<bool>> + use<> {
+    /// The sets of nodes that it may take: one, unless several partitions are equally large.
+    pub fn choices(&self, refused: &[bool]) -> Box<dyn ExactSizeIterator<Item = Vec<bool>>> {
         let takes_all = count(refused) == 0;
         let nodes = refused.iter().zip(&self.widens_weights);
         let supported: Vec<_> = nodes
             .map(|(refused, widens)| takes_all || !(refused | widens))
             .collect();
-        let stretches = self.flow.stretches(&supported);
-        let mut sizes = stretches.taken_sizes();
-        let largest = sizes.iter().map(|(_, size)| *size).max();
-        let is_stable = sizes.len() <= MOST_SORTED_STABLY;
-        sizes.retain(|(_, size)| Some(*size) == largest);
+        let partitions = self.flow.partitions(&supported);
+        let mut sizes = partitions.taken_sizes();
+        let Some(largest) = sizes.iter().map(|(_, size)| *size).max() else {
+            return Box::new(std::iter::once(supported));
+        };
+        let is_stable = sizes.len() <= MAX_SORTED_STABLY;
+        sizes.retain(|(_, size)| *size == largest);
         if is_stable {
             sizes.truncate(1);
         }
-        let nothing = sizes.is_empty().then_some(supported);
-        let equals = sizes.into_iter();
-        (equals.map(move |(stretch, _)| stretches.members(stretch))).chain(nothing)
+        Box::new(
+            sizes
+                .into_iter()
+                .map(move |(partition, _)| partitions.members(partition)),
+        )
     }
 
     pub fn choice(&self, refused: &[bool]) -> Vec<bool> {
@@ -55,6 +59,14 @@ pub fn widens_weights(graph: &Graph, node: &Node) -> bool {
     let input = node.inputs.first().map(|input| &graph.tensors[*input]);
     node.op == "DEQUANTIZE"
         && input.is_some_and(|input| input.is_constant() && input.data_type == DataType::Float(16))
+}
+
+/// `DENSIFY`, or the `DEQUANTIZE` of the fp16 weights that it has made.
+pub fn unpacks_sparse_weights(graph: &Graph, node: &Node) -> bool {
+    let input = node.inputs.first().map(|input| &graph.tensors[*input]);
+    let is_computed_fp16 =
+        |input: &Tensor| !input.is_constant() && input.data_type == DataType::Float(16);
+    node.op == "DENSIFY" || (node.op == "DEQUANTIZE" && input.is_some_and(is_computed_fp16))
 }
 
 pub fn has_high_rank(graph: &Graph, node: &Node) -> bool {

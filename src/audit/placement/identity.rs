@@ -3,11 +3,10 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::blame::listed_name;
-use crate::audit::share::DISPATCH;
 use crate::model::{Graph, Model};
-use crate::parse::{Claim, Facts, Refusal, Refusals};
+use crate::parse::{Claim, DISPATCH, Facts, Refusal, Refusals};
 
-const MOST_LINES_CHECKED: usize = 256;
+const MAX_LINES_CHECKED: usize = 256;
 
 /// Whether a line may be about `graph`, going by the index and name that it gives.
 pub fn names(claim: &Claim, graph: &Graph) -> bool {
@@ -69,7 +68,7 @@ fn check_sizes(model: &Model, facts: &Facts) -> Result<(), String> {
 
     let (mut any_fits, mut misfit) = (false, None);
     let main = model.signature(None).map(|entry| model.graph_of(entry));
-    for (claim, total) in claims.chain(splits).take(MOST_LINES_CHECKED) {
+    for (claim, total) in claims.chain(splits).take(MAX_LINES_CHECKED) {
         let mut named = (model.graphs().iter())
             .filter(|graph| claim.is_none_or(|claim| names(claim, graph)))
             .peekable();

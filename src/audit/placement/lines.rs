@@ -8,13 +8,12 @@ use super::gpu::Gpu;
 use super::solve::{self, Fit, Solution};
 use super::{blame, identity, nodes, xnnpack};
 use crate::audit::scope::Scope;
-use crate::audit::share::DISPATCH;
 use crate::model::{Graph, Model, Node};
-use crate::parse::{Claim, Refusals};
+use crate::parse::{Claim, DISPATCH, Refusals};
 use crate::record::{Accelerator, Cause, GraphPlacement, LeftOff, RanOn};
 
-/// `None` where the log says nothing of a graph; an error where it cannot be borne out.
-type Outcome<T = GraphPlacement> = Option<Result<T, String>>;
+/// `None` where the log says nothing of a graph; an error where the graph contradicts it.
+type Placed<T = GraphPlacement> = Option<Result<T, String>>;
 
 /// The log's lines about one graph.
 pub struct Lines<'a> {
@@ -65,7 +64,7 @@ impl<'a> Lines<'a> {
         }
     }
 
-    pub fn on_cpu(&self) -> Outcome {
+    pub fn on_cpu(&self) -> Placed {
         let logged = Counts::logged(self.last_of(Accelerator::Cpu)?);
         let graph = self.graph_at(logged.total);
         let flow = Flow::of(&graph);
@@ -75,8 +74,8 @@ impl<'a> Lines<'a> {
         };
         let place = |at: usize| match taken[at] {
             true => (RanOn::Xnnpack, None),
-            false if graph.nodes[at].is_composite() => (RanOn::Cpu, Some(LeftOff::Refused)),
-            false => (RanOn::PlainKernel, Some(LeftOff::Refused)),
+            false if graph.nodes[at].is_composite() => (RanOn::Cpu, None),
+            false => (RanOn::PlainKernel, None),
         };
         Some(Ok(GraphPlacement {
             crossing_bytes: None,
@@ -84,7 +83,7 @@ impl<'a> Lines<'a> {
         }))
     }
 
-    pub fn on_gpu(&self, causes: &[Cause]) -> Outcome<(GraphPlacement, Solution)> {
+    pub fn on_gpu(&self, causes: &[Cause]) -> Placed<(GraphPlacement, Solution)> {
         let logged = self
             .last_of(Accelerator::Gpu)
             .map(Counts::logged)
@@ -121,12 +120,18 @@ impl<'a> Lines<'a> {
                 _ => (kernels[at], None),
             }
         };
-        let placed = nodes::describe(graph, &flow, taken, place);
+        let mut placed = nodes::describe(graph, &flow, taken, place);
+        for (at, node) in placed.nodes.iter_mut().enumerate() {
+            let in_every_fit =
+                |cause: &&usize| fits.iter().all(|fit| fit.blockers[at].contains(cause));
+            let causes = fits[0].blockers[at].iter().filter(in_every_fit);
+            node.causes = causes.map(|cause| *cause as u32).collect();
+        }
         Some(Ok((placed, Solution { blame, fits })))
     }
 
     /// A model compiled ahead of time shows its partitions; one compiled on the device does not.
-    pub fn on_npu(&self, compiled: &[Claim]) -> Outcome {
+    pub fn on_npu(&self, compiled: &[Claim]) -> Placed {
         let graph = self.graph;
         let dispatched = self
             .claims

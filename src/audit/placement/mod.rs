@@ -20,7 +20,7 @@ pub use identity::belongs_to;
 
 use super::scope::Scope;
 use crate::model::{Graph, Model};
-use crate::record::{Accelerator, Audit, GraphPlacement, Placement};
+use crate::record::{Accelerator, Audit, Cause, GraphPlacement, Placement};
 use flow::count;
 use lines::Lines;
 use solve::Solution;
@@ -76,15 +76,39 @@ pub(super) fn place(model: &Model, scope: &Scope, signature: Option<&str>, audit
         }
     }
     if let Some((graph, solution)) = largest {
-        gains::rank(graph, &solution, &mut audit.causes);
+        let positions = gains::rank(graph, &solution, &mut audit.causes);
+        let nodes = placement
+            .graphs
+            .iter_mut()
+            .flat_map(|graph| &mut graph.nodes);
+        for cause in nodes.flat_map(|node| &mut node.causes) {
+            *cause = positions[*cause as usize];
+        }
+        list_nodes(&placement, &mut audit.causes);
     }
     audit.placement = (placement != Placement::default()).then_some(placement);
+}
+
+/// Gives each cause its nodes in the largest graph that has any.
+fn list_nodes(placement: &Placement, causes: &mut [Cause]) {
+    let mut graphs = Vec::from_iter(&placement.graphs);
+    graphs.sort_by_key(|graph| std::cmp::Reverse(graph.nodes.len()));
+    for graph in graphs {
+        for (number, node) in (0..).zip(&graph.nodes) {
+            for &position in &node.causes {
+                let cause = &mut causes[position as usize];
+                if *cause.graph.get_or_insert_with(|| graph.name.clone()) == graph.name {
+                    cause.nodes.push(number);
+                }
+            }
+        }
+    }
 }
 
 fn tie_caveat(name: &str, equals: usize) -> Option<String> {
     (equals > 1).then(|| {
         format!(
-            "{equals} stretches of {name} are equally large and the log does not say which the \
+            "{equals} partitions of {name} are equally large, and the log does not say which the \
              GPU took; the first is shown"
         )
     })

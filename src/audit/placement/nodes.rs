@@ -22,13 +22,13 @@ pub fn describe(
             causes: Vec::new(),
         }
     });
-    let stretches = flow.stretches(taken);
-    let delegated = stretches.taken_sizes().len();
+    let partitions = flow.partitions(taken);
+    let delegated = partitions.taken_sizes().len();
     GraphPlacement {
         name: graph.name.clone(),
         nodes: nodes.collect(),
         delegated_partitions: delegated as u32,
-        cpu_stretches: (stretches.count() - delegated) as u32,
+        cpu_stretches: (partitions.count() - delegated) as u32,
         crossing_bytes: crossing_bytes(graph, taken),
         share_by_count: count(taken) as f64 / taken.len().max(1) as f64,
         share_by_arithmetic: share_of_arithmetic(graph, taken),

@@ -9,15 +9,15 @@ use super::gpu::Gpu;
 use crate::model::Graph;
 
 /// Guesses × nodes. Beyond it the search is given up.
-const MOST_WORK: usize = 1 << 22;
+const MAX_WORK: usize = 1 << 22;
 /// Enough to tell whether the guesses that fit agree.
-const MOST_FITS: usize = 256;
+const MAX_FITS: usize = 256;
 
 /// Refusals that explain the counts.
 pub struct Fit {
     pub blockers: Blockers,
     pub taken: Vec<bool>,
-    /// How many equally large stretches could be the one taken.
+    /// How many partitions are as large as the one taken; 1 if the log's counts single it out.
     pub equals: usize,
 }
 
@@ -49,10 +49,7 @@ fn search(
     doubts: Vec<&Doubt>,
     logged: Counts,
 ) -> Vec<Fit> {
-    let most_units = (MOST_WORK / graph.nodes.len().max(1))
-        .max(1)
-        .ilog2()
-        .min(12) as usize;
+    let most_units = (MAX_WORK / graph.nodes.len().max(1)).max(1).ilog2().min(12) as usize;
     let one_by_one = doubts.iter().map(|doubt| doubt.nodes.len()).sum::<usize>() <= most_units;
     let mut units = Vec::new();
     for (at, doubt) in doubts.iter().enumerate() {
@@ -78,14 +75,16 @@ fn search(
         }
         let mut refused = surely_refused.clone();
         (chosen.clone().flat_map(|(_, nodes)| nodes)).for_each(|node| refused[*node] = true);
-        let mut choices = (gpu.choices(&refused))
+        let choices = gpu.choices(&refused);
+        let equally_large = choices.len();
+        let mut choices = choices
             .take_while(|taken| count(taken) == logged.delegated)
-            .take(MOST_FITS)
+            .take(MAX_FITS)
             .filter(|taken| logged.agrees_with(Counts::of(&gpu.flow_with(taken), taken)));
         let Some(taken) = choices.next() else {
             continue;
         };
-        if fits.len() == MOST_FITS {
+        if fits.len() == MAX_FITS {
             return Vec::new();
         }
         let mut blockers = certain.clone();
@@ -95,7 +94,7 @@ fn search(
         fits.push(Fit {
             blockers,
             taken,
-            equals: 1 + choices.count(),
+            equals: choices.next().map_or(1, |_| equally_large),
         });
     }
     fits

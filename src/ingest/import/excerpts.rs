@@ -1,7 +1,7 @@
 //! The lines of an imported log that are kept beside each of its measurements.
 
 use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, Read, Write};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
@@ -60,8 +60,12 @@ pub fn write(
         anyhow::Ok(writeln!(file, "{public}")?)
     })?;
     latest.map(|(_, mut file)| file.flush()).transpose()?;
-    Ok(match logs.len() > 1 || names_a_user {
-        true => logs,
-        false => vec![path.to_owned()],
-    })
+    let mut start = Vec::new();
+    File::open(path)?.take(2).read_to_end(&mut start)?;
+    Ok(
+        match logs.len() > 1 || names_a_user || parse::is_gzip(&start) {
+            true => logs,
+            false => vec![path.to_owned()],
+        },
+    )
 }

@@ -1,0 +1,75 @@
+//! The finding, and what to do about it, in a few sentences.
+
+mod failure;
+mod known_errors;
+mod output;
+mod refusals;
+
+pub use failure::missing_opencl;
+
+use crate::model::Model;
+use crate::parse::{self, Facts};
+use crate::record::{Accelerator, Audit, Conditions};
+
+/// What advice follows from.
+pub(super) struct Findings<'a> {
+    pub audit: &'a Audit,
+    pub facts: &'a Facts,
+    /// `None` where nothing says which was asked for.
+    pub accelerator: Option<Accelerator>,
+    pub model: Option<&'a Model>,
+}
+
+/// The advice once the output has been checked, or for a record that holds none. It stays what
+/// `judge` gave unless a check has failed. `None` when all is well.
+pub fn advice(audit: &Audit, conditions: &Conditions) -> Option<String> {
+    let from_record = || {
+        let findings = Findings {
+            audit,
+            facts: &parse::read_evidence(audit.error.as_slice()),
+            accelerator: Some(conditions.accelerator),
+            model: None,
+        };
+        findings.advice()
+    };
+    (output::advice(audit, conditions.accelerator))
+        .or_else(|| audit.advice.clone())
+        .or_else(from_record)
+}
+
+impl Findings<'_> {
+    pub fn advice(&self) -> Option<String> {
+        if self.audit.failure_class.is_some() {
+            return Some(failure::advice(self));
+        }
+        let without_result = (!self.audit.runs).then(|| failure::of_unavailable(self));
+        refusals::advice(self).or(without_result.flatten())
+    }
+
+    /// `GPU`, or `accelerator` where it is unknown.
+    fn place(&self) -> &'static str {
+        self.accelerator.map_or("accelerator", title)
+    }
+}
+
+/// The accelerator's name within a sentence.
+pub fn title(accelerator: Accelerator) -> &'static str {
+    match accelerator {
+        Accelerator::Cpu => "CPU",
+        Accelerator::Gpu => "GPU",
+        Accelerator::Npu => "NPU",
+        Accelerator::Nnapi => "NNAPI delegate",
+        Accelerator::Hexagon => "Hexagon DSP",
+        Accelerator::External => "external delegate",
+    }
+}
+
+/// `A, B, C and 4 more`
+pub fn some_of(names: &[String]) -> String {
+    match names.split_at_checked(3) {
+        Some((first, rest)) if rest.len() > 1 => {
+            format!("{} and {} more", first.join(", "), rest.len())
+        }
+        _ => names.join(", "),
+    }
+}

@@ -1,0 +1,83 @@
+//! Java's and Python's exceptions, which matter only if they come from the runtime.
+
+use super::is_about_the_runtime;
+use crate::parse::message::Message;
+use crate::record::Evidence;
+
+/// The runtime's whole error report is the message of one exception.
+const MAX_MESSAGE_LINES: u32 = 12;
+
+const RUNTIME_PACKAGES: [&str; 9] = [
+    "org.tensorflow.lite.",
+    "com.google.ai.edge.litert",
+    "com.google.mediapipe.",
+    "tensorflow/lite/",
+    "tensorflow\\lite\\",
+    "tflite_runtime",
+    "ai_edge_litert",
+    "litert_lm",
+    "mediapipe",
+];
+
+/// What a line has to do with an exception from the runtime.
+pub enum Part {
+    /// It shows that there is one, whose first line this is.
+    Heading(Evidence),
+    /// A further line of its message.
+    Message,
+    /// A frame of any stack trace.
+    Frame,
+    Unrelated,
+}
+
+#[derive(Default)]
+pub struct Reader {
+    /// Java prints the frames after the heading, so they may yet tie it to the runtime.
+    undecided: Option<Evidence>,
+    /// Python prints them before.
+    after_runtime_frame: bool,
+    message_lines_left: u32,
+    /// Android has said that the latest exception ends the app.
+    pub is_fatal: bool,
+}
+
+impl Reader {
+    pub fn read(&mut self, message: &Message) -> Part {
+        let text = message.text;
+        if text.starts_with("at ") || text.starts_with("File \"") {
+            self.message_lines_left = 0;
+            if !RUNTIME_PACKAGES.iter().any(|name| text.contains(name))
+                || text.contains(".examples.")
+            {
+                return Part::Frame;
+            }
+            self.after_runtime_frame = text.starts_with("File");
+            let heading = self.undecided.take().filter(|_| !self.after_runtime_frame);
+            return heading.map_or(Part::Frame, Part::Heading);
+        }
+        self.is_fatal |= text.starts_with("FATAL EXCEPTION") || text.starts_with("Fatal Exception");
+        if is_heading(text) {
+            if std::mem::take(&mut self.after_runtime_frame) || is_about_the_runtime(text) {
+                (self.undecided, self.message_lines_left) = (None, MAX_MESSAGE_LINES);
+                return Part::Heading(message.evidence());
+            }
+            (self.undecided, self.message_lines_left) = (Some(message.evidence()), 0);
+        } else if self.message_lines_left > 0 {
+            self.message_lines_left -= 1;
+            return Part::Message;
+        }
+        Part::Unrelated
+    }
+}
+
+/// `java.lang.IllegalStateException: …` or `ValueError: …`, perhaps after other words.
+fn is_heading(text: &str) -> bool {
+    let mut colons = memchr::memchr_iter(b':', text.as_bytes()).take(3);
+    colons.any(|colon| {
+        let before = &text[..colon];
+        let class = (before.strip_suffix("Exception")).or(before.strip_suffix("Error"));
+        class.is_some_and(|class| {
+            class.ends_with(|last: char| last.is_ascii_alphabetic() || last == '.')
+        })
+    })
+}
