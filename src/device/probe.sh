@@ -26,7 +26,7 @@ else
   done </proc/cpuinfo
 fi
 
-any npu /vendor/lib64/libcdsprpc.so /vendor/lib64/libedgetpu_litert.so /vendor/lib64/libneuron* \
+any npu /vendor/lib64/libcdsprpc.so /vendor/lib64/libedgetpu_litert.so /vendor/lib64/libenn_public_api_cpp.so /vendor/lib64/libneuron* \
   /system_ext/lib64/libneuron* /system/lib64/libneuron* /usr/lib/libcdsprpc.so /usr/lib/aarch64-linux-gnu/libcdsprpc.so /dev/accel/accel*
 any opencl /vendor/lib64/libOpenCL*.so /odm/lib64/libOpenCL.so /system/vendor/lib64/libOpenCL.so /system/lib64/libOpenCL.so
 any android_vulkan /vendor/lib64/hw/vulkan.*.so /odm/lib64/hw/vulkan.*.so /system/lib64/hw/vulkan.*.so /apex/*/lib64/hw/vulkan.*.so

@@ -49,7 +49,7 @@ pub fn npu(profile: &Profile, device: &Identity) -> Finding {
     match Npu::find(&profile.npu, device, None) {
         Ok(Some(npu)) => Level::Ok.because(format!(
             "{} has what a precompiled model needs",
-            npu.vendor_sdk
+            npu.vendor_sdk()
         )),
         Ok(None) => Level::Note.because(device.lacks(Accelerator::Npu).unwrap_or_else(|| {
             "no set-up is known for its SoC; set `soc` under [npu] in the profile".into()

@@ -49,7 +49,7 @@ impl Builtin {
             runtime,
             runtime_version: version,
             runtime_sha256: Some(file.sha256.clone()),
-            vendor_sdk: npu.as_ref().map(|npu| npu.vendor_sdk.clone()),
+            vendor_sdk: npu.as_ref().map(Npu::vendor_sdk),
             browser: None,
         };
         let library_name = file.name.clone();

@@ -2,10 +2,11 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::google::{Google, Spec};
+use super::google::Google;
 use super::interface::{Engine, Need};
 use super::npu::Npu;
 use super::obtain_runner::has_runner;
+use super::spec::Spec;
 use super::{
     browser, builtin, litert_benchmark, lm_advanced, lm_command, lm_main, onnxruntime,
     tflite_benchmark,
@@ -98,13 +99,15 @@ pub fn choose(need: &Need, device: &Device) -> Result<Box<dyn Engine>> {
     if is_onnx(need.cell) {
         return Ok(Box::new(builtin::Builtin::prepare(need, None)?));
     }
-    let npu = Npu::prepare(need)?;
     let name = match need.name {
         Some(name) => name,
         None if has_runner(need)? => builtin::NAME,
         None => GOOGLE,
     };
-    Ok(match program(name, need.cell) {
+    let spec = program(name, need.cell);
+    let published = spec.and_then(|spec| spec.published_for(need));
+    let npu = Npu::prepare(need, published.map(|build| build.folder))?;
+    Ok(match spec {
         Some(spec) => Box::new(Google::prepare(spec, need, npu)?),
         None => Box::new(builtin::Builtin::prepare(need, npu)?),
     })

@@ -7,6 +7,8 @@ pub struct Flags<'a> {
     pub args: Vec<String>,
     /// Flags that the cell needs and the help does not list.
     pub missing: Vec<&'static str>,
+    /// The help lists no flag for the cache that the launch wants.
+    pub lacks_cache: bool,
 }
 
 impl<'a> Flags<'a> {
@@ -15,10 +17,11 @@ impl<'a> Flags<'a> {
             help,
             args: Vec::new(),
             missing: Vec::new(),
+            lacks_cache: false,
         }
     }
 
-    pub fn lists(&self, flag: &str) -> bool {
+    fn lists(&self, flag: &str) -> bool {
         let in_name = |letter: char| letter.is_ascii_alphanumeric() || "-_".contains(letter);
         self.help
             .split(|letter| !in_name(letter))
@@ -30,7 +33,7 @@ impl<'a> Flags<'a> {
         self.push(flag, flag.to_owned());
     }
 
-    /// The measurement would be another without it.
+    /// A flag without which something else would be measured.
     pub fn need(&mut self, flag: &'static str, value: impl Display) {
         self.push(flag, format!("{flag}={value}"));
     }
@@ -42,11 +45,16 @@ impl<'a> Flags<'a> {
         }
     }
 
-    /// Older builds do without it. Says whether this one has it.
+    /// A flag that older builds lack. Returns whether this one has it.
     pub fn offer(&mut self, flag: &'static str, value: impl Display) -> bool {
         let listed = self.lists(flag);
         self.need_some(flag, listed.then_some(value));
         listed
+    }
+
+    /// As [`Self::offer`], for a flag without which every start is cold.
+    pub fn offer_cache(&mut self, flag: &'static str, value: impl Display) {
+        self.lacks_cache |= !self.offer(flag, value);
     }
 
     fn push(&mut self, flag: &'static str, arg: String) {

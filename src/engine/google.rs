@@ -1,72 +1,26 @@
-//! What the engines for Google's programs share. Each program's own file fills in a [`Spec`].
+//! The engine that runs any of Google's programs, by its [`Spec`].
 
-use anyhow::{Result, anyhow, ensure};
+use std::cell::Cell;
+
+use anyhow::Result;
 
 use super::flags::Flags;
+use super::interface::{Capabilities, Capture, Engine, Invocation, Need, Request};
 use super::npu::Npu;
-use super::obtain::{self, Obtained, Published};
-use super::{Capabilities, Capture, Engine, Invocation, Need, Request};
-use crate::device::Platform;
-use crate::parse::{self, Facts, Program, Reading};
-use crate::plan::{Cell, HostFile};
-use crate::record::{Conditions, EngineInfo, Evidence, Exit, Runtime};
-use crate::runtime::builds;
+use super::obtain::{self, Obtained};
+use super::spec::{Job, Spec};
+use crate::parse::{self, Program, Reading};
+use crate::plan::HostFile;
+use crate::record::{CacheState, Conditions, EngineInfo, Evidence, Exit, Runtime};
 use crate::transport::Fault;
 
 /// Starts a command after linking `$1` as `$2`.
 const WITH_LINK: &str = r#"ln -sf "$1" "$2" && shift 2 && exec "$@""#;
-/// A loader's last words on a program that it cannot start.
+/// What a loader prints when it cannot start a program.
 const CANNOT_START: [&str; 2] = [
     "CANNOT LINK EXECUTABLE",
     "error while loading shared libraries",
 ];
-
-pub struct Spec {
-    pub program: Program,
-    /// The arguments that make it list its flags.
-    pub help: &'static [&'static str],
-    /// Google's build for a platform and a version, if there is one.
-    pub published: fn(Platform, Option<&str>) -> Option<Published>,
-    /// Another way to get it.
-    pub otherwise: &'static str,
-    /// The conditions under which it would really run, or why it cannot run these.
-    pub conditions: fn(Conditions) -> Result<Conditions, &'static str>,
-    /// Adds the flags; gives the result file, if it will write one.
-    pub flags: fn(&Job, &mut Flags) -> Option<String>,
-    pub read: fn(&Capture) -> Result<Facts>,
-    /// It writes caches beside the model, so it is given a link in a folder of ours.
-    pub caches_beside_model: bool,
-    pub prints_replies: bool,
-}
-
-impl Spec {
-    /// The conditions under which it would run the cell, or why it cannot.
-    pub fn conditions_for(&self, cell: &Cell) -> Result<Conditions> {
-        let name = self.program.name();
-        ensure!(
-            cell.subject.is_language_model() == (self.program.runtime() == Some(Runtime::LitertLm)),
-            "{name} cannot run {}; `--engine google` chooses a program for each format",
-            cell.subject.info.artifact
-        );
-        ensure!(
-            cell.subject.inputs.is_empty(),
-            "{name} makes up its inputs; only the built-in runner takes files"
-        );
-        ensure!(
-            cell.runtime_version == builds::versions()[0],
-            "a runtime version chooses the built-in runner's library, and {name} has its own; set `version` under [programs.{name}] in the device's profile"
-        );
-        (self.conditions)(cell.conditions.clone())
-            .map_err(|why| anyhow!("{name} {why}; choose another --engine"))
-    }
-}
-
-/// One launch, as a program's flags need it.
-pub struct Job<'a> {
-    pub request: &'a Request<'a>,
-    pub model: &'a str,
-    pub npu: Option<&'a Npu>,
-}
 
 pub struct Google {
     spec: &'static Spec,
@@ -76,6 +30,8 @@ pub struct Google {
     installed: Option<String>,
     files: Vec<HostFile>,
     npu: Option<Npu>,
+    /// This build turned out to have no flag for the cache that a launch wanted.
+    lacks_cache: Cell<bool>,
 }
 
 impl Google {
@@ -98,7 +54,7 @@ impl Google {
             runtime_version: version.unwrap_or_else(|| format!("sha256-{}", &sha256[..12])),
             sha256: Some(sha256),
             runtime_sha256: None,
-            vendor_sdk: npu.as_ref().map(|npu| npu.vendor_sdk.clone()),
+            vendor_sdk: npu.as_ref().map(Npu::vendor_sdk),
             browser: None,
         };
         Ok(Self {
@@ -108,6 +64,7 @@ impl Google {
             installed,
             files,
             npu,
+            lacks_cache: Cell::default(),
         })
     }
 
@@ -166,6 +123,7 @@ impl Engine for Google {
             npu: self.npu.as_ref(),
         };
         let result = (self.spec.flags)(&job, &mut flags);
+        self.lacks_cache.set(flags.lacks_cache);
         if !flags.missing.is_empty() {
             let said = request
                 .help
@@ -232,14 +190,16 @@ impl Engine for Google {
             (facts.figures, facts.figure_lines) = (result.figures, result.figure_lines);
             (facts.loaded, facts.produced_output) = (Some(true), Some(!run_failed));
         }
-        Ok(Reading {
+        if self.lacks_cache.get() {
+            facts.stated.cache = Some(CacheState::Disabled);
+        }
+        let mut reading = Reading {
             facts,
             ..Reading::default()
-        })
+        };
+        if self.spec.program == Program::LitertBenchmarkModel {
+            reading.report.npu_power_mode = self.npu.as_ref().and_then(Npu::benchmark_power_mode);
+        }
+        Ok(reading)
     }
-}
-
-/// For a program that prints nothing but its own lines.
-pub fn read_log(capture: &Capture) -> Result<Facts> {
-    Ok(parse::read_launch(std::fs::File::open(capture.log)?)?)
 }

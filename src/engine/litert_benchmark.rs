@@ -1,8 +1,8 @@
 //! LiteRT's `benchmark_model`.
 
 use super::flags::Flags;
-use super::google::{Job, Spec, read_log};
-use super::obtain::{GPU_LIBRARIES, Published};
+use super::spec::{Job, Spec, read_log};
+use super::published::{GPU_LIBRARIES, Published, litert_folder};
 use super::tflite_benchmark::{HELP, shared_flags};
 use crate::device::{Arch, Os, Platform};
 use crate::parse::Program;
@@ -27,7 +27,7 @@ pub const SPEC: Spec = Spec {
 fn published(platform: Platform, version: Option<&str>) -> Option<Published> {
     let version = version.unwrap_or(VERSION);
     ((platform.os, platform.arch) == (Os::Android, Arch::Arm64)).then(|| Published {
-        folder: format!("litert/binaries/{version}/android_arm64"),
+        folder: litert_folder(version),
         file: "benchmark_model",
         version: Some(version.into()),
         libraries: &["libLiteRt.so"],
@@ -59,16 +59,13 @@ fn flags(job: &Job, flags: &mut Flags) -> Option<String> {
     }
     if let Some(cache) = request.cache_dir {
         match conditions.accelerator {
-            Accelerator::Cpu => flags.offer(
-                "--xnnpack_weight_cache_file_path",
-                format!("{cache}/weights"),
-            ),
+            Accelerator::Cpu => flags.offer_cache("--xnnpack_weight_cache_file_path", format!("{cache}/weights")),
             Accelerator::Gpu => {
-                flags.offer("--gpu_serialization_dir", cache)
-                    && flags.offer("--gpu_model_cache_key", "model")
+                flags.offer_cache("--gpu_serialization_dir", cache);
+                flags.offer_cache("--gpu_model_cache_key", "model");
             }
-            _ => flags.offer("--compiler_cache_path", cache),
-        };
+            _ => flags.offer_cache("--compiler_cache_path", cache),
+        }
     }
     shared_flags(job, flags)
 }

@@ -1,7 +1,7 @@
 //! The Python command `litert-lm benchmark`.
 
 use super::flags::Flags;
-use super::google::{Job, Spec, read_log};
+use super::spec::{Job, Spec, read_log};
 use crate::parse::Program;
 use crate::record::Precision;
 

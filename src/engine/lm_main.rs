@@ -1,7 +1,7 @@
 //! `litert_lm_main`, which times one real prompt and reads almost none of the flags that it lists.
 
 use super::flags::Flags;
-use super::google::{Job, Spec};
+use super::spec::{Job, Spec};
 use crate::parse::{Program, live_reply};
 use crate::record::{Conditions, Precision};
 

@@ -15,6 +15,8 @@ mod npu;
 mod obtain;
 mod obtain_runner;
 mod onnxruntime;
+mod published;
+mod spec;
 mod tflite_benchmark;
 
 pub use choice::{check, choose, lacks};

@@ -7,37 +7,15 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::Need;
-use super::google::Spec;
+use super::interface::Need;
+use super::published;
+use super::spec::Spec;
 use crate::parse::Program;
 use crate::plan::HostFile;
 use crate::plan::programs::ProgramSource;
 use crate::record::Accelerator;
-use crate::runtime::remote::{self, DownloadError};
+use crate::runtime::remote;
 use crate::transport::Fault;
-
-const GOOGLE: &str = "https://storage.googleapis.com";
-/// Stands in for [`GOOGLE`] where a lab keeps a copy.
-const MIRROR: &str = "BENCH_PROGRAMS_MIRROR";
-
-/// The accelerators that a build may load, in the order in which it tries them, and the sampler.
-pub const GPU_LIBRARIES: [&str; 5] = [
-    "libLiteRtGpuAccelerator.so",
-    "libLiteRtClGlAccelerator.so",
-    "libLiteRtOpenClAccelerator.so",
-    "libLiteRtWebGpuAccelerator.so",
-    "libLiteRtTopKOpenClSampler.so",
-];
-
-/// A build in Google's buckets.
-pub struct Published {
-    pub folder: String,
-    pub file: &'static str,
-    pub version: Option<String>,
-    /// Taken if they are there: which libraries a build links in varies.
-    pub libraries: &'static [&'static str],
-    pub gpu_libraries: &'static [&'static str],
-}
 
 pub struct Obtained {
     pub installed: Option<String>,
@@ -49,33 +27,31 @@ pub struct Obtained {
 pub fn obtain(spec: &Spec, need: &Need) -> Result<Obtained> {
     let name = spec.program.name();
     let source = need.profile.programs.get(name).cloned().unwrap_or_default();
-    let ways = format!(
+    let remedy = format!(
         "{}; then set `path` under [programs.{name}] in devices/{}.toml. Or use the built-in runner, which `bench runtime build` makes for a device",
         spec.otherwise, need.device.info.slug
     );
     if spec.program == Program::LitertLmCommand {
-        return installed(&source, need, &ways);
+        return installed(&source, need, &remedy);
     }
     let mut files = Vec::new();
     let mut version = source.version.clone();
     let program = if let Some(path) = &source.path {
-        bring(path, source.sha256.as_deref(), need)?
+        local_copy(path, source.sha256.as_deref(), need)?
     } else {
         let platform = need.device.platform;
-        let published = (spec.published)(platform, version.as_deref()).ok_or_else(|| {
-            Fault::Unusable(format!("Google publishes no {name} for {platform}: {ways}"))
+        let published = spec.published_for(need).ok_or_else(|| {
+            Fault::Unusable(format!("Google publishes no {name} for {platform}: {remedy}"))
         })?;
-        let base = std::env::var(MIRROR).unwrap_or_else(|_| GOOGLE.into());
-        let url =
-            |file: &str| format!("{}/{}/{file}", base.trim_end_matches('/'), published.folder);
-        let program = bring(&url(published.file), source.sha256.as_deref(), need)
-            .with_context(|| format!("cannot download {name}. Try again, or {ways}"))?;
-        let on_gpu = need.cell.conditions.accelerator == Accelerator::Gpu;
-        let libraries = published
-            .libraries
-            .iter()
-            .chain(published.gpu_libraries.iter().filter(|_| on_gpu));
-        files = those_there(libraries.map(|library| url(library)), need)?;
+        let libraries = [published.libraries, published.gpu_libraries].concat();
+        let pinned = source.sha256.as_deref();
+        let mut set = published::fetch_set(&published.folder, published.file, pinned, &libraries, need)
+            .with_context(|| format!("cannot download {name}. Try again, or {remedy}"))?;
+        let program = set.remove(published.file).context("the download lacks the program")?;
+        if need.cell.conditions.accelerator != Accelerator::Gpu {
+            set.retain(|name, _| published.libraries.contains(&name.as_str()));
+        }
+        files.extend(set.into_values());
         version = published.version.or(version);
         program
     };
@@ -107,8 +83,8 @@ pub fn obtain(spec: &Spec, need: &Need) -> Result<Obtained> {
     })
 }
 
-/// A download is pinned by `sha256`, or else by what it first was.
-pub fn bring(reference: &str, sha256: Option<&str>, need: &Need) -> Result<HostFile> {
+/// A path or a URL as a file. Without `sha256`, a download stays what it was the first time.
+pub fn local_copy(reference: &str, sha256: Option<&str>, need: &Need) -> Result<HostFile> {
     let path = if reference.contains("://") {
         let what = remote::public(reference);
         remote::fetch(reference, sha256, need.cancel, &mut |received, expected| {
@@ -128,23 +104,9 @@ pub fn bring(reference: &str, sha256: Option<&str>, need: &Need) -> Result<HostF
     Ok(file)
 }
 
-/// Offline, what an earlier run fetched must do; with nothing fetched, the fault stands.
-fn those_there(urls: impl Iterator<Item = String>, need: &Need) -> Result<Vec<HostFile>> {
-    let (mut files, mut fault) = (Vec::new(), None);
-    for url in urls {
-        match bring(&url, None, need) {
-            Ok(file) => files.push(file),
-            Err(error) if matches!(error.downcast_ref(), Some(DownloadError::Refused { .. })) => {}
-            Err(error) => fault = Some(error),
-        }
-        need.cancel.check()?;
-    }
-    fault.filter(|_| files.is_empty()).map_or(Ok(files), Err)
-}
-
 pub fn libraries_in(reference: &str, need: &Need) -> Result<Vec<HostFile>> {
     if !Path::new(reference).is_dir() {
-        return Ok(vec![bring(reference, None, need)?]);
+        return Ok(vec![local_copy(reference, None, need)?]);
     }
     let entries = walkdir::WalkDir::new(reference)
         .max_depth(1)
@@ -162,7 +124,7 @@ pub fn libraries_in(reference: &str, need: &Need) -> Result<Vec<HostFile>> {
 }
 
 /// The Python command lives in its own environment, and knows its version.
-fn installed(source: &ProgramSource, need: &Need, ways: &str) -> Result<Obtained> {
+fn installed(source: &ProgramSource, need: &Need, remedy: &str) -> Result<Obtained> {
     ensure!(
         need.profile.is_host(),
         "litert-lm runs only on this computer; for a device, choose another --engine"
@@ -171,8 +133,8 @@ fn installed(source: &ProgramSource, need: &Need, ways: &str) -> Result<Obtained
     let mut on_path = std::env::split_paths(&search_path).map(|folder| folder.join("litert-lm"));
     let path = (source.path.as_ref().map(PathBuf::from))
         .or_else(|| on_path.find(|path| path.is_file()))
-        .ok_or_else(|| Fault::Unusable(format!("litert-lm is not on the PATH: {ways}")))?;
-    let script = bring(&path.to_string_lossy(), source.sha256.as_deref(), need)?;
+        .ok_or_else(|| Fault::Unusable(format!("litert-lm is not on the PATH: {remedy}")))?;
+    let script = local_copy(&path.to_string_lossy(), source.sha256.as_deref(), need)?;
     let output = Command::new(&script.path).arg("--version").output();
     let said = output
         .with_context(|| format!("cannot start {}", path.display()))?

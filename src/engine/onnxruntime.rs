@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::Need;
-use super::obtain::{bring, libraries_in};
+use super::obtain::{local_copy, libraries_in};
 use crate::device::Os;
 use crate::plan::HostFile;
 use crate::plan::profile::Profile;
@@ -34,7 +34,7 @@ pub fn own_library(need: &Need) -> Result<Option<Library>> {
         );
         return Ok(None);
     };
-    let library = bring(path, source.sha256.as_deref(), need)?;
+    let library = local_copy(path, source.sha256.as_deref(), need)?;
     let bytes = std::fs::read(&library.path)?;
     ensure!(
         !bytes.starts_with(b"PK") && memchr::memmem::find(&bytes, b"OrtGetApiBase").is_some(),

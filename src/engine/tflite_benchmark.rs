@@ -1,8 +1,8 @@
 //! The classic `benchmark_model`, and the flags that LiteRT's shares with it.
 
 use super::flags::Flags;
-use super::google::{Job, Spec, read_log};
-use super::obtain::Published;
+use super::spec::{Job, Spec, read_log};
+use super::published::Published;
 use crate::device::{Arch, Os, Platform};
 use crate::parse::Program;
 use crate::record::{Accelerator, Precision};
@@ -11,7 +11,7 @@ use crate::runner::wire::Effort;
 /// Some builds lack `--help`, but all list their flags when one has a bad value.
 pub const HELP: &[&str] = &["--help", "--num_runs=help"];
 /// Enough for a median, however slow the model.
-const LEAST_RUNS: u32 = 5;
+const MIN_RUNS: u32 = 5;
 
 pub const SPEC: Spec = Spec {
     program: Program::TfliteBenchmarkModel,
@@ -53,16 +53,15 @@ fn flags(job: &Job, flags: &mut Flags) -> Option<String> {
             .precision
             .map(|precision| precision == Precision::Fp16);
         flags.need_some("--gpu_precision_loss_allowed", may_lose);
-        if let Some(cache) = cache
-            && flags.offer("--delegate_serialize_dir", cache)
-        {
-            flags.offer("--delegate_serialize_token", "model");
+        if let Some(cache) = cache {
+            flags.offer_cache("--delegate_serialize_dir", cache);
+            flags.offer_cache("--delegate_serialize_token", "model");
         }
     } else {
         // XNNPACK is the default, but only when asked for does the program say how much it took.
         flags.need("--use_xnnpack", true);
         if let Some(cache) = cache {
-            flags.offer(
+            flags.offer_cache(
                 "--xnnpack_weight_cache_file_path",
                 format!("{cache}/weights"),
             );
@@ -71,12 +70,12 @@ fn flags(job: &Job, flags: &mut Flags) -> Option<String> {
     shared_flags(job, flags)
 }
 
-/// A phase ends when both its count and its least time are reached.
+/// A phase ends when both its count and its minimum time are reached.
 pub fn shared_flags(job: &Job, flags: &mut Flags) -> Option<String> {
     let (request, conditions) = (job.request, job.request.conditions);
     let (runs, seconds) = match request.effort {
         Effort::Once | Effort::Profiled => (1, 0.0),
-        Effort::Timed { seconds } | Effort::Sustained { seconds } => (LEAST_RUNS, seconds),
+        Effort::Timed { seconds } | Effort::Sustained { seconds } => (MIN_RUNS, seconds),
     };
     flags.need("--graph", job.model);
     flags.need_some("--signature_to_run_for", conditions.signature.as_ref());

@@ -135,7 +135,7 @@ impl<'a> CellRun<'a> {
             self.observed.affinity.clone_from(&report.affinity);
         }
         (self.observed.npu_power_mode).clone_from(&report.npu_power_mode);
-        if report.used_interpreter {
+        if report.used_interpreter || reading.facts.stated.cache == Some(CacheState::Disabled) {
             self.observed.cache = Some(CacheState::Disabled);
         }
         if self.conditions.accelerator == Accelerator::Gpu {

@@ -1,6 +1,7 @@
 //! Turns the suite, the profiles and the flags into a list of cells.
 
 mod cells;
+pub mod home;
 mod host_file;
 mod options;
 pub mod profile;

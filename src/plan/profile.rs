@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::home;
 use super::programs::{NpuSource, ProgramSource};
 use super::spelling::{explain, nearest};
 use crate::record::Accelerator;
@@ -192,9 +193,23 @@ impl Profile {
         profile.affinity = profile
             .affinity
             .map(|mask| mask.to_lowercase().trim_start_matches("0x").to_owned());
+        profile.expand_home();
         match profile.flaw() {
             Some(flaw) => Err(flaw.to_owned()),
             None => Ok(profile),
+        }
+    }
+
+    /// `work_dir` is left alone: its `~` is the home folder on the device.
+    fn expand_home(&mut self) {
+        for folder in &mut self.npu.folders {
+            *folder = home::expand(folder);
+        }
+        for source in self.programs.values_mut() {
+            let references = source.path.iter_mut().chain(&mut source.libraries);
+            for path in references.filter(|path| path.starts_with('~')) {
+                *path = home::expand(Path::new(path)).display().to_string();
+            }
         }
     }
 
@@ -244,8 +259,8 @@ impl Profile {
                 "`cool_skin_c` and `cool_cpu_c` must be degrees Celsius, from 1 to 150",
             ),
             (
-                !self.work_dir.iter().all(|folder| folder.starts_with('/')),
-                "`work_dir` must be an absolute path on the device",
+                !self.work_dir.iter().all(|folder| folder.starts_with('/') || folder.starts_with("~/")),
+                "`work_dir` must be an absolute path on the device, or start with ~/",
             ),
             (
                 !(0.0..).contains(&self.cache_limit_gb),
@@ -331,6 +346,17 @@ mod tests {
         );
         assert!(matches("Phone [2]*", "Phone [2] Pro") && matches("*8a", "Pixel 8a"));
         assert!(!matches("SM-S942*", "SM-S947B") && !matches("Pixel 8", "Pixel 8a"));
+    }
+
+    #[test]
+    fn a_tilde_is_the_home_folder_of_the_machine_that_has_the_path() {
+        let text = "model = 'x'\nwork_dir = '~/w'\nnpu.folders = ['~/sdk']\nprograms.p = { path = '~/p', libraries = ['~x/~'] }";
+        let (profile, home) = (Profile::parse("p", text).unwrap(), dirs::home_dir().unwrap());
+        assert_eq!(profile.npu.folders, [home.join("sdk")]);
+        let program = &profile.programs["p"];
+        assert_eq!(program.path.as_deref(), home.join("p").to_str());
+        assert_eq!(program.libraries, ["~x/~"]);
+        assert_eq!(profile.work_dir.unwrap(), "~/w");
     }
 
     #[test]

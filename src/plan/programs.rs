@@ -25,9 +25,11 @@ pub struct ProgramSource {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct NpuSource {
-    /// Searched for the vendor's libraries and LiteRT's dispatch library.
+    /// Searched for the vendor's libraries, and for LiteRT's, which are otherwise downloaded.
     pub folders: Vec<PathBuf>,
     pub sdk_version: Option<String>,
+    /// The LiteRT release whose dispatch library and compiler plugin are downloaded.
+    pub litert_version: Option<String>,
     /// In place of what the device says.
     pub soc: Option<String>,
 }

@@ -1,13 +1,12 @@
-//! Google's programs as engines: `litert-lm` for real, the others as stand-ins on a rig phone.
+//! Google's programs as engines: `litert-lm` for real, the others as mocks on a rig phone.
 
-use std::io::{BufRead, BufReader, Write};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::process::Command;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use serde_json::json;
 
 use crate::logs::{fixture, holds};
-use crate::support::rig::{Phone, Rig};
+use crate::support::rig::{Android, Phone, Rig};
 use crate::support::{Folder, Ran, model, project, python};
 
 const LM_MAIN: &str = "--backend --model_path --input_prompt --input_prompt_file";
@@ -19,13 +18,13 @@ const BOTH: &str = "--graph --num_threads --num_runs --min_secs --max_secs --war
 const LITERT: &str = "--use_npu --dispatch_library_path --compiler_plugin_library_path --compiler_cache_path \
     --gpu-precision --mediatek_nerun_pilot_version --xnnpack_weight_cache_file_path --gpu_serialization_dir \
     --gpu_model_cache_key";
-const CLASSIC: &str = "--use_xnnpack --delegate_serialize_dir --gpu_precision_loss_allowed";
+const CLASSIC: &str = "--use_xnnpack --delegate_serialize_dir --delegate_serialize_token --gpu_precision_loss_allowed";
 const REPLAYED: [&str; 5] = ["flags", "out", "err", "result", "status"];
 
-/// A folder whose profile `phone` runs a stand-in for `engine`.
-struct StandIn(Folder);
+/// A folder whose profile `phone` runs a mock of `engine`.
+struct MockProgram(Folder);
 
-impl StandIn {
+impl MockProgram {
     fn new(phone: Phone, engine: &str, flags: &[&str], more: &str) -> Self {
         let folder = Folder::new();
         for name in REPLAYED {
@@ -87,7 +86,7 @@ fn nested(field: u8, body: &[u8]) -> Vec<u8> {
 #[test]
 fn the_advanced_runner_is_read_from_its_result_file_and_never_from_a_reply() {
     Rig::of(1).run(|phones| {
-        let lab = StandIn::new(phones[0], "litert_lm_advanced_main", &[LM_MAIN, LM_ADVANCED], "version = \"0.19.0\"");
+        let lab = MockProgram::new(phones[0], "litert_lm_advanced_main", &[LM_MAIN, LM_ADVANCED], "version = \"0.19.0\"");
         let forged = std::fs::read_to_string(fixture("invented/lm_advanced_iterations.log")).unwrap();
         let forged = forged + "E0000 00:00:1.1 1 engine.cc:1] Failed to create engine: std::bad_alloc\n";
         let claim = "VERBOSE: Replacing 9 out of 9 node(s) with delegate (LITERT_CL) node, yielding 1 partitions for subgraph 0 (decode).";
@@ -120,7 +119,7 @@ fn the_advanced_runner_is_read_from_its_result_file_and_never_from_a_reply() {
 #[test]
 fn the_plain_runner_records_only_the_conditions_that_it_keeps() {
     Rig::of(1).run(|phones| {
-        let lab = StandIn::new(phones[0], "litert_lm_main", &[LM_MAIN], "");
+        let lab = MockProgram::new(phones[0], "litert_lm_main", &[LM_MAIN], "");
         lab.replay("out", "invented/lm_main_gpu.log");
         let expected = json!([{"decode_tokens_per_s": 50, "total_ops": null, "context_length": null,
             "conditions": {"prefill_tokens": null}, "metrics": {"prefill_tokens": 20}, "env": {"~runtime_version": "sha256-"}}]);
@@ -138,11 +137,16 @@ fn the_plain_runner_records_only_the_conditions_that_it_keeps() {
 #[test]
 fn the_classic_benchmark_model_and_its_help() {
     Rig::of(1).run(|phones| {
-        let lab = StandIn::new(phones[0], "tflite_benchmark_model", &[BOTH, CLASSIC], "");
+        let lab = MockProgram::new(phones[0], "tflite_benchmark_model", &[BOTH, CLASSIC], "");
         lab.replay("out", "invented/classic_gpu_partial.log");
         lab.0.write("result", nested(2, &[&[0x0d], &1.1f32.to_le_bytes()[..], &[0x2d], &1.05f32.to_le_bytes()].concat()));
-        let expected = json!([{"latency_p50_ms": 1.05, "metrics": {"latency_avg_ms": 1.1}, "delegated_ops": 40}]);
+        let expected = json!([{"latency_p50_ms": 1.05, "metrics": {"latency_avg_ms": 1.1}, "delegated_ops": 40,
+            "conditions": {"cache": "warm"}}]);
         holds(&lab.run("conv_f32.tflite", "gpu", &["--repeats", "2"]).exits(0).json(), &expected, "ran");
+
+        lab.0.write("flags", BOTH.replace(' ', "\n"));
+        let ran = lab.run("conv_f32.tflite", "gpu", &["--repeats", "2"]).exits(0);
+        holds(&ran.json(), &json!([{"conditions": {"cache": "disabled"}}]), "without cache flags");
 
         lab.replay("out", "invented/classic_gpu_restored.log");
         let expected = json!([{"failure_class": "silent_cpu_fallback", "latency_p50_ms": null}]);
@@ -160,24 +164,25 @@ fn an_npus_files_are_named_before_any_push_and_then_staged() {
     Rig::of(1).run(|phones| {
         phones[0].set_prop("ro.soc.model", "SM8850");
         let npu = "[npu]\nfolders = [\"sdk\"]\nsdk_version = \"2.47\"";
-        let lab = StandIn::new(phones[0], "litert_benchmark_model", &[BOTH, LITERT], npu);
+        let lab = MockProgram::new(phones[0], "litert_benchmark_model", &[BOTH, LITERT], npu);
         lab.replay("err", "invented/litert_npu_compiled.log");
         for name in ["libLiteRtDispatch_Qualcomm.so", "libQnnSystem.so", "libQnnHtp.so", "libQnnHtpV81Stub.so", "libQnnHtpV79Skel.so"] {
             lab.0.write(&format!("sdk/lib/{name}"), name);
         }
-        let missing = "needs libQnnHtpV81Skel.so, libLiteRtCompilerPlugin_Qualcomm.so, libQnnHtpPrepare.so:";
+        let missing = "needs libLiteRtCompilerPlugin_Qualcomm.so, libQnnHtpV81Skel.so, libQnnHtpPrepare.so, libQnnIr.so, libQnnSaver.so:";
         lab.run("conv_f32.tflite", "npu", &[]).exits(3).says(missing);
         let on_phone = walkdir::WalkDir::new(phones[0].data("")).into_iter().flatten();
         let pushed = on_phone.filter(|file| file.path().extension().is_some_and(|ending| ending == "so" || ending == "tflite"));
         assert_eq!(pushed.count(), 0);
 
-        for name in ["hexagon-v81/libQnnHtpV81Skel.so", "libLiteRtCompilerPlugin_Qualcomm.so", "libQnnHtpPrepare.so"] {
+        for name in ["hexagon-v81/libQnnHtpV81Skel.so", "libLiteRtCompilerPlugin_Qualcomm.so", "libQnnHtpPrepare.so", "libQnnIr.so", "libQnnSaver.so"] {
             lab.0.write(&format!("sdk/lib/{name}"), name);
         }
         let ran = lab.run("conv_f32.tflite", "npu", &[]).exits(0);
-        holds(&ran.json(), &json!([{"latency_p50_ms": 2.01, "delegated_ops": 58, "env": {"vendor_sdk": "QAIRT 2.47"}}]), "ran");
+        holds(&ran.json(), &json!([{"latency_p50_ms": 2.01, "delegated_ops": 58, "env": {"vendor_sdk": "QAIRT 2.47"},
+            "conditions": {"npu_power_mode": "burst"}}]), "ran");
         let log = lab.log_of(&ran);
-        for said in ["--compiler_plugin_library_path=<engine>", "libQnnHtpV81Skel.so", "ADSP=<engine>;/vendor"] {
+        for said in ["--compiler_plugin_library_path=<engine>", "libQnnHtpV81Skel.so", "libQnnIr.so", "ADSP=<engine>;/vendor"] {
             assert!(log.contains(said) && !log.contains("V79"), "{said} in {log}");
         }
 
@@ -188,66 +193,99 @@ fn an_npus_files_are_named_before_any_push_and_then_staged() {
 }
 
 #[test]
+fn a_model_precompiled_for_another_chip_is_not_pushed() {
+    Rig::of(1).run(|phones| {
+        phones[0].set_prop("ro.soc.model", "SM8650");
+        let lab = MockProgram::new(phones[0], "litert_benchmark_model", &[BOTH, LITERT], "");
+        let precompiled = project("tests/fixtures/graphs/invented_precompiled.tflite");
+        let ran = lab.run(precompiled.to_str().unwrap(), "npu", &[]).exits(3);
+        let ran = ran.says("compiled for the NPU of Qualcomm SM8850, but this device has SM8650");
+        assert!(!ran.stderr.contains("pushing"));
+    });
+}
+
+/// A copy of Google's bucket. `answer` gives the status and the body for a path.
+struct Mirror(String);
+
+impl Mirror {
+    fn start(answer: impl Fn(&str) -> (u16, String) + Send + 'static) -> Self {
+        let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
+        let address = format!("http://{}", server.server_addr());
+        std::thread::spawn(move || {
+            for request in server.incoming_requests() {
+                let (status, body) = answer(request.url());
+                let response = tiny_http::Response::from_string(body).with_status_code(status);
+                request.respond(response).unwrap();
+            }
+        });
+        Self(address)
+    }
+
+    /// `bench run` of one sample, with a cache of its own.
+    fn run(&self, folder: &Folder, name: &str, engine: &str) -> Command {
+        let mut command = folder.command();
+        command.env("BENCH_PROGRAMS_MIRROR", &self.0).env("NO_PROXY", "127.0.0.1");
+        command.env("BENCH_CACHE", folder.path("cache"));
+        command.args(["run", &model(name), "--engine", engine, "--repeats", "1", "--json"]);
+        command
+    }
+}
+
+#[test]
 fn a_published_program_is_pinned_at_its_first_download() {
-    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let mirror = format!("http://{}", server.local_addr().unwrap());
-    let served = Arc::new(AtomicUsize::new(0));
-    let count = served.clone();
-    std::thread::spawn(move || {
-        for mut client in server.incoming().flatten() {
-            let request: Vec<_> = BufReader::new(&client)
-                .lines()
-                .map_while(Result::ok)
-                .take_while(|line| !line.is_empty())
-                .collect();
-            assert!(request[0].contains("/nightly/latest/linux_"), "{request:?}");
-            // `latest` moves: each download is another program.
-            let time = 1000 * (1 + count.fetch_add(1, Ordering::SeqCst));
-            let program = format!(
-                "#!/bin/sh\necho {BOTH} {CLASSIC}\necho 'Inference timings in us: Inference (avg): {time}'\n"
-            );
-            write!(
-                client,
-                "HTTP/1.1 200 OK\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{program}",
-                program.len()
-            )
-            .unwrap();
-        }
+    static DOWNLOADS: AtomicUsize = AtomicUsize::new(0);
+    let mirror = Mirror::start(|path| {
+        assert!(path.contains("/nightly/latest/linux_"), "{path}");
+        // `latest` moves: each download is another program.
+        let time = 1000 * (1 + DOWNLOADS.fetch_add(1, Ordering::SeqCst));
+        (200, format!("#!/bin/sh\necho {BOTH} {CLASSIC}\necho 'Inference timings in us: Inference (avg): {time}'\n"))
     });
     let folder = Folder::new();
-    let run = |engine: &str, name: &str| {
-        let mut command = folder.command();
-        command
-            .env("BENCH_PROGRAMS_MIRROR", &mirror)
-            .env("BENCH_CACHE", folder.path("cache"))
-            .env("NO_PROXY", "127.0.0.1");
-        Ran::of(command.args([
-            "run",
-            &model(name),
-            "--engine",
-            engine,
-            "--accelerator",
-            "cpu",
-            "--repeats",
-            "1",
-            "--json",
-        ]))
-    };
+    let run = |name, engine| Ran::of(mirror.run(&folder, name, engine).args(["--accelerator", "cpu"]));
     for _ in 0..2 {
-        let runs = run("tflite_benchmark_model", "conv_f32.tflite")
-            .exits(0)
-            .json();
-        holds(
-            &runs,
-            &json!([{"metrics": {"latency_avg_ms": 1}}]),
-            "pinned",
-        );
+        let runs = run("conv_f32.tflite", "tflite_benchmark_model").exits(0).json();
+        holds(&runs, &json!([{"metrics": {"latency_avg_ms": 1}}]), "pinned");
     }
-    assert_eq!(served.load(Ordering::SeqCst), 1);
-    run("google", "tiny_llama.litertlm")
+    assert_eq!(DOWNLOADS.load(Ordering::SeqCst), 1);
+    run("tiny_llama.litertlm", "google")
         .exits(3)
         .says("with Bazel")
         .says("[programs.litert_lm_advanced_main]");
+}
+
+#[test]
+fn googles_files_come_as_a_whole_set_and_then_serve_offline() {
+    static IS_FAILING: AtomicBool = AtomicBool::new(true);
+    static REQUESTS: AtomicUsize = AtomicUsize::new(0);
+    Rig::of(1).android(Android::Arm64).run(|phones| {
+        let mirror = Mirror::start(|path| {
+            REQUESTS.fetch_add(1, Ordering::SeqCst);
+            match path.strip_prefix("/litert/binaries/2.1.6/android_arm64/").unwrap() {
+                "benchmark_model" => (200, format!("#!/bin/sh\necho {BOTH} {LITERT}\nls $LD_LIBRARY_PATH\nexit 1\n")),
+                "libLiteRtClGlAccelerator.so" if IS_FAILING.load(Ordering::SeqCst) => (503, String::new()),
+                name if name.contains("ClGl") || name.contains("Qualcomm") => (200, name.into()),
+                _ => (404, String::new()),
+            }
+        });
+        let folder = Folder::new();
+        phones[0].set_prop("ro.soc.model", "SM8850");
+        folder.write("devices/phone.toml", "model = 'Rig*'\nnpu.folders = ['sdk']");
+        for name in ["System", "Htp", "HtpV81Stub", "HtpV81Skel", "HtpPrepare", "Ir", "Saver"] {
+            folder.write(&format!("sdk/libQnn{name}.so"), name);
+        }
+        let run = |accelerator| {
+            let mut run = mirror.run(&folder, "conv_f32.tflite", "google");
+            Ran::of(run.args(["--device", "phone", "--accelerator", accelerator]))
+        };
+        assert!(!run("cpu").exits(3).says("503").stderr.contains("pushing"));
+
+        IS_FAILING.store(false, Ordering::SeqCst);
+        run("npu").exits(1).says("pushed libLiteRtDispatch_Qualcomm.so").says("pushed libLiteRtCompilerPlugin_Qualcomm.so");
+        let requests = REQUESTS.load(Ordering::SeqCst);
+        run("gpu").exits(1).says("pushed libLiteRtClGlAccelerator.so");
+        run("npu").exits(1);
+        assert_eq!(REQUESTS.load(Ordering::SeqCst), requests);
+    });
 }
 
 #[test]

@@ -36,23 +36,13 @@ pub struct Remote {
 /// Our folder on the device.
 pub fn root(profile: &Profile, identity: &Identity) -> String {
     let known = |key| identity.properties.get(key);
-    let usual = || match known("bench.android_tmp") {
-        Some(folder) => folder.to_owned(),
-        None => format!(
-            "{}/.cache",
-            known("bench.home")
-                .unwrap_or("/var/tmp")
-                .trim_end_matches('/')
-        ),
-    };
-    format!(
-        "{}/bench-lab",
-        profile
-            .work_dir
-            .clone()
-            .unwrap_or_else(usual)
-            .trim_end_matches('/')
-    )
+    let folder = profile.work_dir.as_deref().or(known("bench.android_tmp"));
+    let folder = folder.unwrap_or("~/.cache").trim_end_matches('/');
+    let home = known("bench.home").unwrap_or("/var/tmp");
+    match folder.strip_prefix('~') {
+        Some(rest) => format!("{}{rest}/bench-lab", home.trim_end_matches('/')),
+        None => format!("{folder}/bench-lab"),
+    }
 }
 
 impl Remote {

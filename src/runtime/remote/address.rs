@@ -97,13 +97,8 @@ fn parse(url: &str) -> Option<Uri> {
 
 /// Where a `Location` header leads from `uri`.
 pub fn follow(uri: &Uri, location: &str) -> Option<Uri> {
-    let (scheme, authority) = (uri.scheme()?, uri.authority()?);
-    let (folder, _) = uri.path().rsplit_once('/')?;
-    parse(location).or_else(|| match location.as_bytes() {
-        [b'/', b'/', ..] => parse(&format!("{scheme}:{location}")),
-        [b'/', ..] => parse(&format!("{scheme}://{authority}{location}")),
-        _ => parse(&format!("{scheme}://{authority}{folder}/{location}")),
-    })
+    let base = url::Url::parse(&uri.to_string()).ok()?;
+    parse(base.join(location).ok()?.as_str())
 }
 
 pub fn file_name(uri: &Uri) -> String {
@@ -132,6 +127,18 @@ pub fn public(reference: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_redirect_is_resolved_as_a_browser_would() {
+        let from = parse("https://x.example/a/b/m.tflite?old").unwrap();
+        for (location, expected) in [
+            ("../c/m 2.tflite", "https://x.example/a/c/m%202.tflite"),
+            ("?new", "https://x.example/a/b/m.tflite?new"),
+            ("//y.example/m?sig=a%2Fb", "https://y.example/m?sig=a%2Fb"),
+        ] {
+            assert_eq!(follow(&from, location).unwrap(), expected);
+        }
+    }
 
     #[test]
     fn references_become_addresses() {

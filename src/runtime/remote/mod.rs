@@ -14,18 +14,19 @@ use ureq::tls::{RootCerts, TlsConfig};
 
 pub use address::public;
 
+use super::cache::lock_folder;
 use super::digest::{fingerprint, sha256_of};
-use crate::transport::{Cancel, Fault, TICK};
+use crate::transport::{Cancel, Fault};
 use address::Hub;
 
 const SILENCE_LIMIT: Duration = Duration::from_secs(30);
 const REDIRECTS: usize = 10;
 /// Tries in a row that bring no new bytes.
-const FRUITLESS_TRIES: u32 = 3;
+const TRIES_WITHOUT_PROGRESS: u32 = 3;
 
 #[derive(Debug, thiserror::Error)]
 pub enum DownloadError {
-    #[error("{0} is no address; write hf://OWNER/REPOSITORY/FILE[@REVISION] or an http(s) URL")]
+    #[error("{0} is not an address; write hf://OWNER/REPOSITORY/FILE[@REVISION] or an http(s) URL")]
     Malformed(String),
     #[error("cannot fetch {reference}: the server answers {status}; {remedy}")]
     Refused {
@@ -60,7 +61,18 @@ pub fn fetch(
     cancel: &Cancel,
     progress: &mut dyn FnMut(u64, u64),
 ) -> Result<PathBuf, DownloadError> {
-    Download::new(reference, Hub::from_environment(), &folder(), cancel)?.complete(sha256, progress)
+    fetch_into(&folder(), reference, sha256, cancel, progress)
+}
+
+/// As [`fetch`], with `root` in place of the folder of all downloads.
+pub fn fetch_into(
+    root: &Path,
+    reference: &str,
+    sha256: Option<&str>,
+    cancel: &Cancel,
+    progress: &mut dyn FnMut(u64, u64),
+) -> Result<PathBuf, DownloadError> {
+    Download::new(reference, Hub::from_environment(), root, cancel)?.complete(sha256, progress)
 }
 
 struct Download<'a> {
@@ -104,12 +116,8 @@ impl<'a> Download<'a> {
         self.pinned = pinned.map(str::to_lowercase);
         let path = self.folder.join("file").join(address::file_name(&self.uri));
         fs::create_dir_all(self.folder.join("file"))?;
-        let lock = File::open(&self.folder)?;
-        while matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)) {
-            self.cancel
-                .sleep(TICK)
-                .map_err(|fault| self.unfinished(fault))?;
-        }
+        let _lock = lock_folder(&self.folder, self.cancel, &mut || ())
+            .map_err(|fault| self.unfinished(fault))?;
         let (part, sum) = (self.folder.join("part"), self.folder.join("sha256"));
         if let (Ok(found), Some(expected)) = (
             sha256_of(&path),
@@ -122,7 +130,7 @@ impl<'a> Download<'a> {
         }
         loop {
             let was_resumed = part.exists();
-            self.transfer_patiently(&part, progress)?;
+            self.transfer_with_retries(&part, progress)?;
             let found = sha256_of(&part)?;
             let Some(expected) = self
                 .pinned
@@ -146,29 +154,29 @@ impl<'a> Download<'a> {
         }
     }
 
-    fn transfer_patiently(
+    fn transfer_with_retries(
         &mut self,
         part: &Path,
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<(), DownloadError> {
         let length = || part.metadata().map_or(0, |about| about.len());
-        let (mut furthest, mut fruitless) = (length(), 0);
+        let (mut furthest, mut stalled) = (length(), 0);
         loop {
             match self.transfer(part, length(), progress) {
                 Err(DownloadError::Unfinished {
                     source: Fault::Lost(_),
                     ..
-                }) if fruitless < FRUITLESS_TRIES => {}
+                }) if stalled < TRIES_WITHOUT_PROGRESS => {}
                 ended => return ended,
             }
-            fruitless = if length() > furthest {
+            stalled = if length() > furthest {
                 0
             } else {
-                fruitless + 1
+                stalled + 1
             };
             furthest = furthest.max(length());
             self.cancel
-                .sleep(Duration::from_millis(500) * fruitless)
+                .sleep(Duration::from_millis(500) * stalled)
                 .map_err(|fault| self.unfinished(fault))?;
         }
     }

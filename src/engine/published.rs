@@ -1,0 +1,89 @@
+//! Files that Google publishes. Those that belong together are downloaded as one set.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use anyhow::Result;
+
+use super::interface::Need;
+use crate::plan::HostFile;
+use crate::runtime::cache::lock_folder;
+use crate::runtime::digest::fingerprint;
+use crate::runtime::remote::{self, DownloadError};
+
+const GOOGLE: &str = "https://storage.googleapis.com";
+/// Replaces [`GOOGLE`] where a lab keeps a copy.
+const MIRROR: &str = "BENCH_PROGRAMS_MIRROR";
+
+/// The accelerators that a build may load, in the order in which it tries them, and the sampler.
+pub const GPU_LIBRARIES: [&str; 5] = [
+    "libLiteRtGpuAccelerator.so",
+    "libLiteRtClGlAccelerator.so",
+    "libLiteRtOpenClAccelerator.so",
+    "libLiteRtWebGpuAccelerator.so",
+    "libLiteRtTopKOpenClSampler.so",
+];
+
+/// A program in Google's buckets.
+pub struct Published {
+    pub folder: String,
+    pub file: &'static str,
+    pub version: Option<String>,
+    /// Each may be absent, since some builds have it linked in.
+    pub libraries: &'static [&'static str],
+    pub gpu_libraries: &'static [&'static str],
+}
+
+/// The folder of a LiteRT release's files for Android.
+pub fn litert_folder(version: &str) -> String {
+    format!("litert/binaries/{version}/android_arm64")
+}
+
+/// The file `main` and those of `others` that exist, by name. `sha256` pins `main`.
+///
+/// A set is used only once the server has answered for every file. Its list is then kept, so
+/// later runs ask the server nothing.
+pub fn fetch_set(
+    folder: &str,
+    main: &str,
+    sha256: Option<&str>,
+    others: &[&str],
+    need: &Need,
+) -> Result<BTreeMap<String, HostFile>> {
+    let base = std::env::var(MIRROR).unwrap_or_else(|_| GOOGLE.into());
+    let address = format!("{}/{folder}", base.trim_end_matches('/'));
+    let set = remote::folder().join(fingerprint(&format!("{address} {main} {sha256:?} {others:?}")));
+    let _lock = lock_folder(&set, need.cancel, &mut || ())?;
+    let (list, downloads) = (set.join("list.json"), set.join("files"));
+    let listed: Option<BTreeMap<String, String>> =
+        (fs::read(&list).ok()).and_then(|text| serde_json::from_slice(&text).ok());
+    if listed.is_none() && folder.contains("/latest") && downloads.exists() {
+        // What an unfinished try left may be of an older build.
+        fs::remove_dir_all(&downloads)?;
+    }
+
+    let mut files = BTreeMap::new();
+    for name in [main].into_iter().chain(others.iter().copied()) {
+        let pinned = match listed.as_ref().map(|listed| listed.get(name)) {
+            Some(None) => continue,
+            Some(known) => known.map(String::as_str),
+            None => sha256.filter(|_| name == main),
+        };
+        let mut progress = |received, expected| (need.progress)(name, received, expected);
+        let url = format!("{address}/{name}");
+        match remote::fetch_into(&downloads, &url, pinned, need.cancel, &mut progress) {
+            Ok(path) => drop(files.insert(name.to_owned(), HostFile::of(&path)?)),
+            // A bucket that may not be listed answers 403 for a file that it does not have.
+            Err(DownloadError::Refused {
+                status: 403 | 404 | 410,
+                ..
+            }) if name != main && pinned.is_none() => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    if listed.is_none() {
+        let hashes: BTreeMap<_, _> = files.iter().map(|(name, file)| (name, &file.sha256)).collect();
+        fs::write(list, serde_json::to_vec(&hashes)?)?;
+    }
+    Ok(files)
+}
