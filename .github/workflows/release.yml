@@ -1,4 +1,5 @@
-# Builds bench-runner for every platform that Google's runtime supports, and attaches the builds to a release.
+# Builds the wheels, and the runner for every platform that Google's runtime supports, and attaches
+# them to a release.
 name: release
 
 on:
@@ -10,40 +11,49 @@ permissions:
   contents: read
 
 jobs:
-  runner:
+  build:
     strategy:
       fail-fast: false
       matrix:
         include:
           # An older Ubuntu, so that the Linux builds also start with Debian 12's glibc.
-          - { platform: android-arm64, target: aarch64-linux-android, os: ubuntu-22.04 }
-          - { platform: android-x86_64, target: x86_64-linux-android, os: ubuntu-22.04 }
-          - { platform: linux-x86_64, target: x86_64-unknown-linux-gnu, os: ubuntu-22.04 }
-          - { platform: linux-arm64, target: aarch64-unknown-linux-gnu, os: ubuntu-22.04-arm }
-          - { platform: macos-arm64, target: aarch64-apple-darwin, os: macos-latest }
+          - { platform: linux-x86_64, os: ubuntu-22.04 }
+          - { platform: linux-arm64, os: ubuntu-22.04-arm }
+          - { platform: macos-arm64, os: macos-latest }
     runs-on: ${{ matrix.os }}
     env:
       PLATFORM: ${{ matrix.platform }}
-      TARGET: ${{ matrix.target }}
+      RUSTUP_TOOLCHAIN: stable
     steps:
       - uses: actions/checkout@v4
-      - run: rustup toolchain install stable --profile minimal --target "$TARGET"
-      - name: Link with the NDK, for the oldest Android that the runtime supports
-        if: startsWith(matrix.platform, 'android')
+      - run: rustup toolchain install stable --profile minimal --target aarch64-linux-android,x86_64-linux-android
+      - run: packaging/build-wheel
+      - name: Measure a model with the installed wheel
         run: |
-          variable=CARGO_TARGET_$(echo "$TARGET" | tr 'a-z-' 'A-Z_')_LINKER
-          echo "$variable=$ANDROID_NDK_HOME/toolchains/llvm/prebuilt/linux-x86_64/bin/${TARGET}23-clang" >>"$GITHUB_ENV"
-      - run: cargo +stable build --release --locked --no-default-features --bin bench-runner --target "$TARGET"
-      - run: cp "target/$TARGET/release/bench-runner" "bench-runner-$PLATFORM"
+          python3 -m venv "$RUNNER_TEMP/try"
+          "$RUNNER_TEMP/try/bin/pip" install --no-index dist/*.whl
+          cd "$RUNNER_TEMP"
+          try/bin/bench run "$GITHUB_WORKSPACE/examples/models/conv_f32.tflite" --accelerator cpu
+      - name: Build the runner for boards and Macs of this platform
+        run: |
+          cargo build --release --locked --no-default-features --bin bench-runner
+          cp target/release/bench-runner "dist/bench-runner-$PLATFORM"
+      - name: Check the wheel's Android runners for API 24 and 16 KiB pages, and publish them too
+        if: matrix.platform == 'linux-x86_64'
+        run: |
+          for android in android-arm64 android-x86_64; do
+            cp "$RUNNER_TEMP"/try/share/bench/runners/*/"$android/bench-runner" "dist/bench-runner-$android"
+            .ci/check-android-runner "dist/bench-runner-$android"
+          done
       - uses: actions/upload-artifact@v4
         with:
-          name: bench-runner-${{ matrix.platform }}
-          path: bench-runner-${{ matrix.platform }}
+          name: ${{ matrix.platform }}
+          path: dist
           if-no-files-found: error
 
   publish:
     if: github.ref_type == 'tag'
-    needs: runner
+    needs: build
     runs-on: ubuntu-latest
     permissions:
       contents: write
@@ -51,7 +61,7 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           merge-multiple: true
-      - run: sha256sum bench-runner-* >SHA256SUMS
-      - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --generate-notes bench-runner-* SHA256SUMS
+      - run: sha256sum bench-* >SHA256SUMS
+      - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --generate-notes bench-* SHA256SUMS
         env:
           GH_TOKEN: ${{ github.token }}

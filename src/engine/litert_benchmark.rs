@@ -1,8 +1,8 @@
 //! LiteRT's `benchmark_model`.
 
 use super::flags::Flags;
-use super::spec::{Job, Spec, read_log};
 use super::published::{GPU_LIBRARIES, Published, litert_folder};
+use super::spec::{Job, Spec, read_log};
 use super::tflite_benchmark::{HELP, shared_flags};
 use crate::device::{Arch, Os, Platform};
 use crate::parse::Program;
@@ -59,7 +59,10 @@ fn flags(job: &Job, flags: &mut Flags) -> Option<String> {
     }
     if let Some(cache) = request.cache_dir {
         match conditions.accelerator {
-            Accelerator::Cpu => flags.offer_cache("--xnnpack_weight_cache_file_path", format!("{cache}/weights")),
+            Accelerator::Cpu => flags.offer_cache(
+                "--xnnpack_weight_cache_file_path",
+                format!("{cache}/weights"),
+            ),
             Accelerator::Gpu => {
                 flags.offer_cache("--gpu_serialization_dir", cache);
                 flags.offer_cache("--gpu_model_cache_key", "model");

@@ -1,8 +1,8 @@
 //! `litert_lm_advanced_main`
 
 use super::flags::Flags;
-use super::spec::{Job, Spec};
 use super::published::{GPU_LIBRARIES, Published};
+use super::spec::{Job, Spec};
 use crate::device::{Arch, Os, Platform};
 use crate::parse::{Program, live_reply};
 use crate::record::Precision;

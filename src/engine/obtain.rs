@@ -41,13 +41,18 @@ pub fn obtain(spec: &Spec, need: &Need) -> Result<Obtained> {
     } else {
         let platform = need.device.platform;
         let published = spec.published_for(need).ok_or_else(|| {
-            Fault::Unusable(format!("Google publishes no {name} for {platform}: {remedy}"))
+            Fault::Unusable(format!(
+                "Google publishes no {name} for {platform}: {remedy}"
+            ))
         })?;
         let libraries = [published.libraries, published.gpu_libraries].concat();
         let pinned = source.sha256.as_deref();
-        let mut set = published::fetch_set(&published.folder, published.file, pinned, &libraries, need)
-            .with_context(|| format!("cannot download {name}. Try again, or {remedy}"))?;
-        let program = set.remove(published.file).context("the download lacks the program")?;
+        let mut set =
+            published::fetch_set(&published.folder, published.file, pinned, &libraries, need)
+                .with_context(|| format!("cannot download {name}. Try again, or {remedy}"))?;
+        let program = set
+            .remove(published.file)
+            .context("the download lacks the program")?;
         if need.cell.conditions.accelerator != Accelerator::Gpu {
             set.retain(|name, _| published.libraries.contains(&name.as_str()));
         }

@@ -52,7 +52,9 @@ pub fn fetch_set(
 ) -> Result<BTreeMap<String, HostFile>> {
     let base = std::env::var(MIRROR).unwrap_or_else(|_| GOOGLE.into());
     let address = format!("{}/{folder}", base.trim_end_matches('/'));
-    let set = remote::folder().join(fingerprint(&format!("{address} {main} {sha256:?} {others:?}")));
+    let set = remote::folder().join(fingerprint(&format!(
+        "{address} {main} {sha256:?} {others:?}"
+    )));
     let _lock = lock_folder(&set, need.cancel, &mut || ())?;
     let (list, downloads) = (set.join("list.json"), set.join("files"));
     let listed: Option<BTreeMap<String, String>> =
@@ -82,7 +84,10 @@ pub fn fetch_set(
         }
     }
     if listed.is_none() {
-        let hashes: BTreeMap<_, _> = files.iter().map(|(name, file)| (name, &file.sha256)).collect();
+        let hashes: BTreeMap<_, _> = files
+            .iter()
+            .map(|(name, file)| (name, &file.sha256))
+            .collect();
         fs::write(list, serde_json::to_vec(&hashes)?)?;
     }
     Ok(files)

@@ -1,8 +1,8 @@
 //! The classic `benchmark_model`, and the flags that LiteRT's shares with it.
 
 use super::flags::Flags;
-use super::spec::{Job, Spec, read_log};
 use super::published::Published;
+use super::spec::{Job, Spec, read_log};
 use crate::device::{Arch, Os, Platform};
 use crate::parse::Program;
 use crate::record::{Accelerator, Precision};

@@ -259,7 +259,10 @@ impl Profile {
                 "`cool_skin_c` and `cool_cpu_c` must be degrees Celsius, from 1 to 150",
             ),
             (
-                !self.work_dir.iter().all(|folder| folder.starts_with('/') || folder.starts_with("~/")),
+                !self
+                    .work_dir
+                    .iter()
+                    .all(|folder| folder.starts_with('/') || folder.starts_with("~/")),
                 "`work_dir` must be an absolute path on the device, or start with ~/",
             ),
             (
@@ -351,7 +354,10 @@ mod tests {
     #[test]
     fn a_tilde_is_the_home_folder_of_the_machine_that_has_the_path() {
         let text = "model = 'x'\nwork_dir = '~/w'\nnpu.folders = ['~/sdk']\nprograms.p = { path = '~/p', libraries = ['~x/~'] }";
-        let (profile, home) = (Profile::parse("p", text).unwrap(), dirs::home_dir().unwrap());
+        let (profile, home) = (
+            Profile::parse("p", text).unwrap(),
+            dirs::home_dir().unwrap(),
+        );
         assert_eq!(profile.npu.folders, [home.join("sdk")]);
         let program = &profile.programs["p"];
         assert_eq!(program.path.as_deref(), home.join("p").to_str());

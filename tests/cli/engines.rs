@@ -224,9 +224,19 @@ impl Mirror {
     /// `bench run` of one sample, with a cache of its own.
     fn run(&self, folder: &Folder, name: &str, engine: &str) -> Command {
         let mut command = folder.command();
-        command.env("BENCH_PROGRAMS_MIRROR", &self.0).env("NO_PROXY", "127.0.0.1");
+        command
+            .env("BENCH_PROGRAMS_MIRROR", &self.0)
+            .env("NO_PROXY", "127.0.0.1");
         command.env("BENCH_CACHE", folder.path("cache"));
-        command.args(["run", &model(name), "--engine", engine, "--repeats", "1", "--json"]);
+        command.args([
+            "run",
+            &model(name),
+            "--engine",
+            engine,
+            "--repeats",
+            "1",
+            "--json",
+        ]);
         command
     }
 }
@@ -238,13 +248,30 @@ fn a_published_program_is_pinned_at_its_first_download() {
         assert!(path.contains("/nightly/latest/linux_"), "{path}");
         // `latest` moves: each download is another program.
         let time = 1000 * (1 + DOWNLOADS.fetch_add(1, Ordering::SeqCst));
-        (200, format!("#!/bin/sh\necho {BOTH} {CLASSIC}\necho 'Inference timings in us: Inference (avg): {time}'\n"))
+        (
+            200,
+            format!(
+                "#!/bin/sh\necho {BOTH} {CLASSIC}\necho 'Inference timings in us: Inference (avg): {time}'\n"
+            ),
+        )
     });
     let folder = Folder::new();
-    let run = |name, engine| Ran::of(mirror.run(&folder, name, engine).args(["--accelerator", "cpu"]));
+    let run = |name, engine| {
+        Ran::of(
+            mirror
+                .run(&folder, name, engine)
+                .args(["--accelerator", "cpu"]),
+        )
+    };
     for _ in 0..2 {
-        let runs = run("conv_f32.tflite", "tflite_benchmark_model").exits(0).json();
-        holds(&runs, &json!([{"metrics": {"latency_avg_ms": 1}}]), "pinned");
+        let runs = run("conv_f32.tflite", "tflite_benchmark_model")
+            .exits(0)
+            .json();
+        holds(
+            &runs,
+            &json!([{"metrics": {"latency_avg_ms": 1}}]),
+            "pinned",
+        );
     }
     assert_eq!(DOWNLOADS.load(Ordering::SeqCst), 1);
     run("tiny_llama.litertlm", "google")
@@ -260,17 +287,36 @@ fn googles_files_come_as_a_whole_set_and_then_serve_offline() {
     Rig::of(1).android(Android::Arm64).run(|phones| {
         let mirror = Mirror::start(|path| {
             REQUESTS.fetch_add(1, Ordering::SeqCst);
-            match path.strip_prefix("/litert/binaries/2.1.6/android_arm64/").unwrap() {
-                "benchmark_model" => (200, format!("#!/bin/sh\necho {BOTH} {LITERT}\nls $LD_LIBRARY_PATH\nexit 1\n")),
-                "libLiteRtClGlAccelerator.so" if IS_FAILING.load(Ordering::SeqCst) => (503, String::new()),
+            match path
+                .strip_prefix("/litert/binaries/2.1.6/android_arm64/")
+                .unwrap()
+            {
+                "benchmark_model" => (
+                    200,
+                    format!("#!/bin/sh\necho {BOTH} {LITERT}\nls $LD_LIBRARY_PATH\nexit 1\n"),
+                ),
+                "libLiteRtClGlAccelerator.so" if IS_FAILING.load(Ordering::SeqCst) => {
+                    (503, String::new())
+                }
                 name if name.contains("ClGl") || name.contains("Qualcomm") => (200, name.into()),
                 _ => (404, String::new()),
             }
         });
         let folder = Folder::new();
         phones[0].set_prop("ro.soc.model", "SM8850");
-        folder.write("devices/phone.toml", "model = 'Rig*'\nnpu.folders = ['sdk']");
-        for name in ["System", "Htp", "HtpV81Stub", "HtpV81Skel", "HtpPrepare", "Ir", "Saver"] {
+        folder.write(
+            "devices/phone.toml",
+            "model = 'Rig*'\nnpu.folders = ['sdk']",
+        );
+        for name in [
+            "System",
+            "Htp",
+            "HtpV81Stub",
+            "HtpV81Skel",
+            "HtpPrepare",
+            "Ir",
+            "Saver",
+        ] {
             folder.write(&format!("sdk/libQnn{name}.so"), name);
         }
         let run = |accelerator| {
@@ -280,9 +326,14 @@ fn googles_files_come_as_a_whole_set_and_then_serve_offline() {
         assert!(!run("cpu").exits(3).says("503").stderr.contains("pushing"));
 
         IS_FAILING.store(false, Ordering::SeqCst);
-        run("npu").exits(1).says("pushed libLiteRtDispatch_Qualcomm.so").says("pushed libLiteRtCompilerPlugin_Qualcomm.so");
+        run("npu")
+            .exits(1)
+            .says("pushed libLiteRtDispatch_Qualcomm.so")
+            .says("pushed libLiteRtCompilerPlugin_Qualcomm.so");
         let requests = REQUESTS.load(Ordering::SeqCst);
-        run("gpu").exits(1).says("pushed libLiteRtClGlAccelerator.so");
+        run("gpu")
+            .exits(1)
+            .says("pushed libLiteRtClGlAccelerator.so");
         run("npu").exits(1);
         assert_eq!(REQUESTS.load(Ordering::SeqCst), requests);
     });

@@ -49,7 +49,10 @@ static TABLE: LazyLock<Table> =
 
 /// The release of LiteRT whose NPU libraries go with this version of the built-in runner's runtime.
 pub fn litert_version(runtime_version: &str) -> Option<&'static str> {
-    TABLE.litert_versions.get(runtime_version).map(String::as_str)
+    TABLE
+        .litert_versions
+        .get(runtime_version)
+        .map(String::as_str)
 }
 
 impl Chip {
@@ -72,7 +75,9 @@ impl Chip {
 pub fn named(soc: &str) -> Vec<(&'static Vendor, &'static Chip)> {
     let vendors = TABLE.vendors.iter();
     let chips = vendors.flat_map(|vendor| vendor.chips.iter().map(move |chip| (vendor, chip)));
-    chips.filter(|(_, chip)| chip.name_of(soc).is_some()).collect()
+    chips
+        .filter(|(_, chip)| chip.name_of(soc).is_some())
+        .collect()
 }
 
 /// Whether a model compiled for `target`, such as `Qualcomm SM8650`, is known not to run on `soc`.

@@ -92,7 +92,11 @@ impl Npu {
             soc(source, device),
             missing.join(", "),
             vendor.sdk,
-            if is_published { "" } else { " and of LiteRT's NPU libraries" },
+            if is_published {
+                ""
+            } else {
+                " and of LiteRT's NPU libraries"
+            },
             table_in_profile(device)
         );
         Ok(Some(Self {
@@ -113,7 +117,13 @@ impl Npu {
             .or_else(|| chips::litert_version(runtime).map(published::litert_folder))
             .with_context(|| format!("it is not known which LiteRT goes with runtime {runtime}"))?;
         let plugin = self.vendor.plugin.as_deref();
-        let mut set = published::fetch_set(&folder, &self.vendor.dispatch, None, plugin.as_slice(), need)?;
+        let mut set = published::fetch_set(
+            &folder,
+            &self.vendor.dispatch,
+            None,
+            plugin.as_slice(),
+            need,
+        )?;
         for name in &self.to_download {
             let file = set.remove(name);
             (self.files).push(file.with_context(|| format!("Google's {folder} has no {name}"))?);

@@ -169,11 +169,7 @@ impl<'a> Download<'a> {
                 }) if stalled < TRIES_WITHOUT_PROGRESS => {}
                 ended => return ended,
             }
-            stalled = if length() > furthest {
-                0
-            } else {
-                stalled + 1
-            };
+            stalled = if length() > furthest { 0 } else { stalled + 1 };
             furthest = furthest.max(length());
             self.cancel
                 .sleep(Duration::from_millis(500) * stalled)
