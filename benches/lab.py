@@ -1,6 +1,6 @@
 """What staging costs beside a bare `adb push`, how the lab scales, and what watching a run costs.
 
-Runs in the phone rig, with a stand-in runner that only sleeps, so that no model's time is counted.
+Runs in the phone rig, with a mock runner that only sleeps, so that no model's time is counted.
 """
 
 import os
@@ -51,7 +51,7 @@ class Lab:
         output([BENCH, "runtime", "add", "runner", "--target", "linux-x86_64"], self.folder)
 
     def run(self, models: list[Path], phones: int = 1, repeats: int = 1) -> Run:
-        flags = ["--accelerator", "cpu", "--no-check", "--repeats", str(repeats)]
+        flags = ["--accelerator", "cpu", "--no-check", "--verbose", "--repeats", str(repeats)]
         flags += ["--device", ",".join(self.serials[:phones])]
         began, lines, peak_mb = time.perf_counter(), [], 0.0
         with capped([BENCH, "run", *models, *flags], self.folder, subprocess.PIPE) as bench:
@@ -74,6 +74,15 @@ class Lab:
         self.adb("shell", "rm /data/local/tmp/bare")
         return seconds
 
+    def read_back(self, model: Path) -> float:
+        """The phone's own checksum of the file, which no verified push can avoid."""
+        self.adb("push", "-Z", model, "/data/local/tmp/bare")
+        began = time.perf_counter()
+        self.adb("shell", "cksum /data/local/tmp/bare")
+        seconds = time.perf_counter() - began
+        self.adb("shell", "rm /data/local/tmp/bare")
+        return seconds
+
     def unstage(self, model: Path) -> None:
         size = model.stat().st_size
         self.adb("shell", f"find /data/local/tmp/bench-lab/files -size {size}c -delete")
@@ -92,14 +101,17 @@ def staging(lab: Lab, model: Path, rounds: int) -> None:
         again = lab.run([model])
         if again.times("pushing"):
             raise RuntimeError("a staged model was pushed again")
-        table.append((bare, plain, staged, restaging(lab, model), again.seconds, first.peak_mb))
-    bare, plain, staged, restaged, whole, peak_mb = map(statistics.median, zip(*table, strict=True))
+        floor, restaged = lab.read_back(model), restaging(lab, model)
+        table.append((bare, plain, floor, staged, restaged, again.seconds, first.peak_mb))
+    medians = map(statistics.median, zip(*table, strict=True))
+    bare, plain, floor, staged, restaged, whole, peak_mb = medians
     lab.unstage(model)
 
     head(f"{model.stat().st_size / 1e6:.0f} MB", "Time", "Of `adb push`", "Of `adb push -Z`")
     for name, seconds in [
         ("`adb push`", bare),
         ("`adb push -Z`, without compression", plain),
+        ("The phone's `cksum` alone", floor),
         ("Staging, verified", staged),
         ("Staging again, with all else between two launches", restaged),
         ("A whole `bench run` of the staged model", whole),

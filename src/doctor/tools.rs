@@ -1,7 +1,5 @@
 //! Whether this computer has, or can get, the runtime and the runner for a device.
 
-use std::process::Command;
-
 use super::finding::{Finding, Level};
 use crate::device::Platform;
 use crate::engine::LOST_WITHOUT_RUNNER;
@@ -18,9 +16,7 @@ pub fn runtime(platform: Platform) -> Finding {
         return Level::Fail.because(format!("Google publishes no runtime for {platform}"));
     };
     let has_pip = || {
-        let pip = Command::new("python3")
-            .args(["-m", "pip", "--version"])
-            .output();
+        let pip = library::pip().arg("--version").output();
         pip.is_ok_and(|pip| pip.status.success())
     };
     let version = &build.version;

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::Need;
-use super::obtain::{local_copy, libraries_in};
+use super::obtain::{libraries_in, local_copy};
 use crate::device::Os;
 use crate::plan::HostFile;
 use crate::plan::profile::Profile;

@@ -79,6 +79,16 @@ pub fn is_cached(build: &Build) -> bool {
     sha256_of(&build.path()).is_ok_and(|sha256| sha256 == build.library_sha256)
 }
 
+/// The wheel installs pip beside `bench`, in an environment that need not be on the PATH.
+pub fn pip() -> Command {
+    let bench = std::env::current_exe().and_then(std::fs::canonicalize);
+    let beside = bench.map(|bench| bench.with_file_name("python3"));
+    let python = beside.ok().filter(|python| python.is_file());
+    let mut pip = Command::new(python.unwrap_or_else(|| "python3".into()));
+    pip.args(["-m", "pip"]);
+    pip
+}
+
 fn pip_arguments(build: &Build) -> Vec<String> {
     // The wheel asks for a recent Python, which loading its library does not need.
     let fixed = [
@@ -103,14 +113,8 @@ fn download(build: &Build, cancel: &Cancel, progress: &mut dyn FnMut(u64, u64)) 
     }
     let work = tempfile::tempdir_in(&folder)?;
     let complaints = work.path().join("pip.log");
-    let mut pip = Command::new("python3")
-        .args([
-            "-m",
-            "pip",
-            "--quiet",
-            "--no-input",
-            "--disable-pip-version-check",
-        ])
+    let mut pip = pip()
+        .args(["--quiet", "--no-input", "--disable-pip-version-check"])
         .args(pip_arguments(build))
         .arg("--dest")
         .arg(work.path())

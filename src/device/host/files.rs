@@ -63,7 +63,7 @@ impl StagedFiles {
 /// better time, since the user's own file is not ours to touch.
 fn place(real: &Path, folder: &Path, name: &str) -> io::Result<()> {
     let (target, about) = (folder.join(name), real.metadata()?);
-    fs::create_dir_all(folder)?;
+    fs::create_dir_all(target.parent().unwrap_or(folder))?;
     if about.mtime_nsec() != 0 || !name.to_lowercase().ends_with(".litertlm") {
         let _ = fs::remove_file(&target);
         return std::os::unix::fs::symlink(real, target);

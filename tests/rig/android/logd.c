@@ -24,7 +24,7 @@ typedef struct __attribute__((packed)) {
 } Entry;
 
 // Gives the sender's process id, or -1 if no text entry came.
-static pid_t receive(int listener, Entry *entry) {
+static pid_t receive(int listener, Entry* entry) {
   _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct ucred))];
   // The last two bytes stay zero, so both strings end even in an entry that was cut short.
   struct iovec data = {.iov_base = entry, .iov_len = sizeof *entry - 2};
@@ -35,17 +35,17 @@ static pid_t receive(int listener, Entry *entry) {
     return -1;
   }
   struct ucred sender;
-  memcpy(&sender, CMSG_DATA((struct cmsghdr *)control), sizeof sender);
+  memcpy(&sender, CMSG_DATA((struct cmsghdr*)control), sizeof sender);
   return sender.pid;
 }
 
-static void append(const char *path, Entry *entry, pid_t sender) {
+static void append(const char* path, Entry* entry, pid_t sender) {
   time_t seconds = entry->seconds;
   char date[32];
   strftime(date, sizeof date, "%m-%d %H:%M:%S", gmtime(&seconds));
   int log = open(path, O_WRONLY | O_APPEND | O_CREAT, 0644);
-  const char *tag = entry->text;
-  char *rest = entry->text + strlen(tag) + 1;
+  const char* tag = entry->text;
+  char* rest = entry->text + strlen(tag) + 1;
   while (rest != NULL && *rest != '\0') {
     dprintf(log, "%s.%03u %5d %5d %c %-8s: %s\n", date, entry->nanoseconds / 1000000, sender,
             entry->thread, LEVELS[entry->level], tag, strsep(&rest, "\n"));
@@ -53,12 +53,12 @@ static void append(const char *path, Entry *entry, pid_t sender) {
   close(log);
 }
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
   const int on = 1;
   const struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = "/dev/socket/logdw"};
   int listener = socket(AF_UNIX, SOCK_DGRAM, 0);
   if (argc != 2 || setsockopt(listener, SOL_SOCKET, SO_PASSCRED, &on, sizeof on) != 0 ||
-      bind(listener, (const struct sockaddr *)&address, sizeof address) != 0) {
+      bind(listener, (const struct sockaddr*)&address, sizeof address) != 0) {
     perror("logd");
     return 1;
   }

@@ -5,14 +5,14 @@ static int any_object;
 
 int eglBindAPI(void) { return EGL_TRUE; }
 int eglGetError(void) { return EGL_SUCCESS; }
-void *eglGetCurrentContext(void) { return &any_object; }
-void *eglGetCurrentDisplay(void) { return &any_object; }
-const char *eglQueryString(void) { return ""; }
-const char *glGetString(void) { return "mock"; }
+void* eglGetCurrentContext(void) { return &any_object; }
+void* eglGetCurrentDisplay(void) { return &any_object; }
+const char* eglQueryString(void) { return ""; }
+const char* glGetString(void) { return "mock"; }
 void glTexStorage2D(void) {}
 void glDrawBuffers(void) {}
 
-void glGetIntegerv(int name, int *value) {
+void glGetIntegerv(int name, int* value) {
   (void)name;
   *value = 0;
 }

@@ -14,14 +14,14 @@
 typedef uintptr_t (*Function)(uintptr_t, ...);
 
 // False once the client has gone.
-static bool answer(int client, void *library) {
+static bool answer(int client, void* library) {
   Call call;
   if (!receive_all(client, &call, sizeof call)) return false;
   bool is_connected = true;
-  void *buffers[MAX_ARGUMENTS] = {0};
+  void* buffers[MAX_ARGUMENTS] = {0};
   uintptr_t words[MAX_ARGUMENTS];
   for (int i = 0; i < MAX_ARGUMENTS; i++) {
-    const Argument *argument = &call.arguments[i];
+    const Argument* argument = &call.arguments[i];
     words[i] = argument->value;
     if (!carries(argument, SENT | RETURNED)) continue;
     // The extra byte ends a string.
@@ -44,21 +44,21 @@ static bool answer(int client, void *library) {
   return is_connected;
 }
 
-static _Noreturn void serve(int client, const char *library_path) {
+static _Noreturn void serve(int client, const char* library_path) {
   // PoCL waits for the linker that it starts.
   signal(SIGCHLD, SIG_DFL);
-  void *library = dlopen(library_path, RTLD_NOW);
+  void* library = dlopen(library_path, RTLD_NOW);
   if (library == NULL) fprintf(stderr, "%s\n", dlerror());
   while (library != NULL && answer(client, library)) continue;
   _exit(0);
 }
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
   if (argc != 3) return 2;
   struct sockaddr_un address = {.sun_family = AF_UNIX};
   strncpy(address.sun_path, argv[2], sizeof address.sun_path - 1);
   int listener = socket(AF_UNIX, SOCK_STREAM, 0);
-  if (bind(listener, (struct sockaddr *)&address, sizeof address) != 0 || listen(listener, 8) != 0) {
+  if (bind(listener, (struct sockaddr*)&address, sizeof address) != 0 || listen(listener, 8) != 0) {
     perror(argv[2]);
     return 1;
   }

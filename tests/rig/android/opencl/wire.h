@@ -30,22 +30,22 @@ typedef struct {
   Argument arguments[MAX_ARGUMENTS];
 } Call;
 
-static inline bool carries(const Argument *argument, uintptr_t flags) {
+static inline bool carries(const Argument* argument, uintptr_t flags) {
   return (argument->flags & flags) != 0 && argument->value != 0;
 }
 
-static inline bool send_all(int socket, const void *bytes, size_t size) {
+static inline bool send_all(int socket, const void* bytes, size_t size) {
   for (size_t done = 0; done < size;) {
-    ssize_t count = write(socket, (const char *)bytes + done, size - done);
+    ssize_t count = write(socket, (const char*)bytes + done, size - done);
     if (count <= 0) return false;
     done += (size_t)count;
   }
   return true;
 }
 
-static inline bool receive_all(int socket, void *bytes, size_t size) {
+static inline bool receive_all(int socket, void* bytes, size_t size) {
   for (size_t done = 0; done < size;) {
-    ssize_t count = read(socket, (char *)bytes + done, size - done);
+    ssize_t count = read(socket, (char*)bytes + done, size - done);
     if (count <= 0) return false;
     done += (size_t)count;
   }
