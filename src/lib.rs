@@ -17,6 +17,8 @@ pub mod cli;
 #[cfg(feature = "host")]
 mod compare;
 #[cfg(feature = "host")]
+mod data;
+#[cfg(feature = "host")]
 mod device;
 #[cfg(feature = "host")]
 mod doctor;
@@ -41,11 +43,11 @@ pub mod record;
 #[cfg(feature = "host")]
 mod report;
 #[cfg(feature = "host")]
+mod result;
+#[cfg(feature = "host")]
 // Until `bench fix` calls it.
 #[allow(dead_code, unused_imports)]
 mod rewrite;
-#[cfg(feature = "host")]
-mod result;
 #[cfg(feature = "host")]
 mod runtime;
 #[cfg(all(test, feature = "host"))]

@@ -1,14 +1,25 @@
-//! Whether a language model's answers are answers.
+//! Checks a language model's replies to real prompts.
 
-use crate::plan::suite::Prompt;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
 use crate::record::{Answer, Generation};
 
 const USUAL_PROMPT: &str = "What is the capital of France?";
-/// Not demanded, since not every model knows it; but one that says it on the CPU must say it anywhere.
+/// Not every model knows this, so it is required only of one that says it on the CPU.
 const USUAL_ANSWER: &str = "Paris";
 /// A reply loops when it ends in this many copies of one piece, over this many characters.
 const LOOP_COPIES: usize = 4;
 const LOOP_CHARACTERS: usize = 48;
+
+/// A question for a language model.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Prompt {
+    pub text: String,
+    /// Words that the reply must contain.
+    pub expect: Option<String>,
+}
 
 /// The suite's prompts, or else our own.
 pub fn prompts(given: &[Prompt]) -> Vec<Prompt> {
@@ -21,44 +32,40 @@ pub fn prompts(given: &[Prompt]) -> Vec<Prompt> {
     }
 }
 
-/// `failure` says why `replies` is short. A reply may differ from the CPU's and still be sound:
-/// one rounding changes every token after it.
-pub fn check(
-    prompts: &[Prompt],
-    replies: &[String],
-    cpu_replies: &[String],
-    failure: Option<&str>,
-) -> Generation {
-    let answer = |(position, prompt): (usize, &Prompt)| Answer {
-        prompt: prompt.text.clone(),
-        reply: replies.get(position).cloned(),
-        expected: prompt.expect.clone(),
-        cpu_reply: cpu_replies.get(position).cloned(),
+/// A reply may differ from the CPU's and still be right, since one rounding changes every token
+/// after it. A missing reply is an error of the run, and no problem of the output.
+pub fn check(prompts: &[Prompt], replies: &[String], cpu_replies: &[String]) -> Generation {
+    let answer = |(position, prompt): (usize, &Prompt)| {
+        let mut answer = Answer {
+            prompt: prompt.text.clone(),
+            reply: replies.get(position).cloned(),
+            expected: prompt.expect.clone(),
+            cpu_reply: cpu_replies.get(position).cloned(),
+            problem: None,
+        };
+        answer.problem = problem(&answer);
+        answer
     };
     let answers: Vec<_> = prompts.iter().enumerate().map(answer).collect();
-    let problem = answers.iter().find_map(|answer| problem(answer, failure));
+    let problem = answers.iter().find_map(|answer| answer.problem.clone());
     Generation { answers, problem }
 }
 
-fn problem(answer: &Answer, failure: Option<&str>) -> Option<String> {
-    let prompt = &answer.prompt;
-    let Some(reply) = answer.reply.as_deref().map(str::trim) else {
-        return Some(format!(
-            "the prompt {prompt:?} got no reply: {}",
-            failure.unwrap_or("the runner gave no reason")
-        ));
-    };
+fn problem(answer: &Answer) -> Option<String> {
+    let (prompt, reply) = (&answer.prompt, answer.reply.as_deref()?.trim());
     let cpu_knows = prompt == USUAL_PROMPT
         && answer
             .cpu_reply
             .as_deref()
-            .is_some_and(|cpu| holds(cpu, USUAL_ANSWER));
+            .is_some_and(|cpu| contains_words(cpu, USUAL_ANSWER));
     let piece = looping_piece(reply).unwrap_or_default();
     let wrong = match &answer.expected {
         _ if reply.is_empty() => "is empty".to_owned(),
         _ if !piece.is_empty() => format!("repeats {piece:?} without end"),
-        Some(expected) if !holds(reply, expected) => format!("lacks the expected {expected:?}"),
-        None if cpu_knows && !holds(reply, USUAL_ANSWER) => {
+        Some(expected) if !contains_words(reply, expected) => {
+            format!("lacks the expected {expected:?}")
+        }
+        None if cpu_knows && !contains_words(reply, USUAL_ANSWER) => {
             format!("lacks {USUAL_ANSWER:?}, which the CPU's has")
         }
         _ => return None,
@@ -79,8 +86,8 @@ fn looping_piece(reply: &str) -> Option<String> {
     Some(letters[letters.len() - period..].iter().collect())
 }
 
-/// As whole words, in any case and spacing: neither 143 nor 43.5 holds 43.
-fn holds(reply: &str, expected: &str) -> bool {
+/// As whole words, in any case and spacing: neither 143 nor 43.5 contains 43.
+fn contains_words(reply: &str, expected: &str) -> bool {
     let plain = |text: &str| {
         text.split_whitespace()
             .collect::<Vec<_>>()
@@ -117,13 +124,11 @@ mod tests {
             text: "17 + 26?".into(),
             expect: Some("43".into()),
         };
-        check(&[prompt], &[reply.into()], &[], None)
-            .problem
-            .is_none()
+        check(&[prompt], &[reply.into()], &[]).problem.is_none()
     }
 
     fn usual(reply: &str, cpu_reply: &str) -> Option<String> {
-        check(&prompts(&[]), &[reply.into()], &[cpu_reply.into()], None).problem
+        check(&prompts(&[]), &[reply.into()], &[cpu_reply.into()]).problem
     }
 
     #[test]
@@ -141,7 +146,7 @@ mod tests {
     }
 
     #[test]
-    fn empty_looping_and_missing_replies_are_problems() {
+    fn empty_and_looping_replies_are_problems() {
         assert!(usual(" \n", "").unwrap().ends_with("is empty"));
         assert!(
             usual(&"<pad>".repeat(40), "")
@@ -154,13 +159,6 @@ mod tests {
                 .contains("repeats")
         );
         assert_eq!(usual("It is very, very, very, very old.", ""), None);
-        let failed = check(&prompts(&[]), &[], &[], Some("bad template"));
-        assert!(
-            failed
-                .problem
-                .unwrap()
-                .ends_with("got no reply: bad template")
-        );
     }
 
     #[test]

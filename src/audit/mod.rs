@@ -11,12 +11,12 @@ mod judge;
 mod known_refusals;
 pub mod offline;
 mod outcome;
-pub mod parity;
 mod placement;
 mod preflight;
 pub mod profile;
 #[cfg(test)]
 mod properties;
+pub mod quality;
 mod scope;
 mod share;
 pub mod sustained;

@@ -36,6 +36,7 @@ pub fn cell(pair: Pair) -> CellComparison {
         _ if !cell.differences.is_empty() => cell.verdict = Change::Refused,
         Some(new) => {
             cell.findings.extend(failure(base, new));
+            cell.findings.extend(super::quality::findings(base, new));
             cell.findings
                 .extend(base.and_then(|base| lost_delegation(&base.audit, &new.audit)));
             cell.improvement = base.and_then(|base| improvement(base.verdict(), new.verdict()));

@@ -5,6 +5,7 @@ mod exact;
 mod gates;
 mod history;
 mod matching;
+mod quality;
 mod speed;
 mod spread;
 

@@ -47,7 +47,7 @@ impl Spec {
             cell.subject.info.artifact
         );
         ensure!(
-            cell.subject.inputs.is_empty(),
+            cell.subject.case(&cell.conditions).digest.is_none(),
             "{name} makes up its inputs; only the built-in runner takes files"
         );
         ensure!(

@@ -80,8 +80,12 @@ impl<'a> CellRun<'a> {
         let mut spec = LaunchSpec {
             is_timed: true,
             wants_output: is_checked,
+            seeding: self.seeding,
             ..LaunchSpec::check(cell, &*self.engine, "first launch", &self.conditions)
         };
+        if !is_checked {
+            (spec.samples, spec.text) = (1, None);
+        }
         if is_only {
             spec.effort = self.timed_effort();
         } else if can.caches {
@@ -98,12 +102,14 @@ impl<'a> CellRun<'a> {
         if can.placement_launch && first.audit.runs {
             first.audit = self.placement_launch()?;
         }
-        if is_checked && first.audit.runs {
-            let engine = &*self.engine;
-            // The search for a wrong node reads the model between its launches.
-            let watch = Watch::begin([&cell.subject.file])?;
-            Checker { held, cell, engine }.check(&mut first)?;
-            watch.check()?;
+        // The search for a wrong node reads the model between its launches.
+        let watch = Watch::begin([&cell.subject.file])?;
+        let other_seeding =
+            Checker::new(held, cell, &*self.engine, self.seeding).check(&mut first)?;
+        watch.check()?;
+        if let Some(seeding) = other_seeding {
+            self.seeding = seeding;
+            return self.first_launch();
         }
         self.observe(&first.reading, &mut first.audit);
         if !is_only {
@@ -274,7 +280,13 @@ impl<'a> CellRun<'a> {
             broken_budgets: Vec::new(),
             command: Some(command::repeating(&lab.flags, plan, cell, engine, repeats)),
         };
-        audit::budget::hold_to(&cell.subject.entry, &held.profile.name, &mut measurement);
+        let (entry, profile) = (&cell.subject.entry, &held.profile.name);
+        audit::budget::apply(
+            &entry.budgets,
+            &entry.expected_failures,
+            profile,
+            &mut measurement,
+        );
         lab.store.add(&measurement, &files)?;
         for (_, file) in files {
             std::fs::remove_file(file)?;

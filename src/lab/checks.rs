@@ -1,152 +1,298 @@
 //! Checks a cell's output, with the further launches that this takes.
 
-use anyhow::Result;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
 
 use super::divergence;
+use super::event::Event;
 use super::held_device::HeldDevice;
-use super::launch::{LaunchResult, LaunchSpec};
+use super::launch::LaunchResult;
+use super::output_cache::Production;
+use super::reference::Launcher;
 use crate::audit::generation;
-use crate::audit::parity::{self, Outputs, Tolerance};
+use crate::audit::quality::{Check, Mismatch, Other, Produced, Tolerance};
+use crate::data::{Port, Shape};
 use crate::engine::Engine;
 use crate::plan::Cell;
-use crate::record::{Accelerator, Audit, Conditions, Precision, failure};
+use crate::plan::subject::Counterpart;
+use crate::record::published::json_name;
+use crate::record::{Accelerator, Audit, Conditions, FailureClass, GpuApi, Precision};
+use crate::runner::wire::Seeding;
 
-pub struct Checker<'a> {
-    pub held: &'a HeldDevice<'a>,
-    pub cell: &'a Cell,
-    pub engine: &'a dyn Engine,
-}
+pub struct Checker<'a>(Launcher<'a>);
 
-impl Checker<'_> {
-    /// Adds what the output of `trial`, which ran, shows to its audit.
-    pub fn check(&self, trial: &mut LaunchResult) -> Result<()> {
-        let is_on_cpu = self.cell.conditions.accelerator == Accelerator::Cpu;
-        let reference = if is_on_cpu {
-            None
-        } else {
-            self.reference(&mut trial.audit)?
-        };
-        if self.cell.subject.is_language_model() {
-            self.check_replies(trial, reference);
-            return Ok(());
-        }
-        let Some(outputs) = trial.outputs.take() else {
-            return Ok(());
-        };
-        let audit = &mut trial.audit;
-        match reference.and_then(|reference| reference.outputs) {
-            Some(reference) => self.check_parity(&outputs, &reference, audit)?,
-            None => audit.caveats.extend(outputs.oddities()),
-        }
-        if outputs.is_degenerate() {
-            audit.failure_class = Some(failure::DEGENERATE_OUTPUT.to_owned());
-            audit.error = outputs.oddities().into_iter().next();
-        }
-        Ok(())
+impl<'a> Checker<'a> {
+    pub fn new(
+        held: &'a HeldDevice,
+        cell: &'a Cell,
+        engine: &'a dyn Engine,
+        seeding: Seeding,
+    ) -> Self {
+        Self(Launcher {
+            held,
+            cell,
+            engine,
+            seeding,
+        })
     }
 
-    pub fn on_cpu(&self) -> Conditions {
-        Conditions {
-            accelerator: Accelerator::Cpu,
-            precision: None,
-            ..self.cell.conditions.clone()
-        }
-    }
-
-    pub fn tolerance(&self, conditions: &Conditions) -> Tolerance {
-        Tolerance::of(conditions, self.cell.subject.model.has_quantized_weights())
-    }
-
-    fn reference(&self, audit: &mut Audit) -> Result<Option<LaunchResult>> {
-        if self.cell.subject.model.is_precompiled() {
-            audit.caveats.push("the output was not compared with the CPU's, which cannot run a model compiled for an NPU".to_owned());
+    /// Adds what the outputs of the cell's first launch show to its audit. If the seeded inputs did
+    /// not suit the model, it returns others with which to repeat that launch.
+    pub fn check(&self, first: &mut LaunchResult) -> Result<Option<Seeding>> {
+        let Launcher {
+            cell,
+            engine,
+            seeding,
+            ..
+        } = self.0;
+        let (subject, case) = (&cell.subject, self.0.case());
+        let may_reseed = case.has_seeded_inputs && seeding == Seeding::Signed;
+        if !engine.capabilities().outputs {
+            let is_wanted = case.reference.is_some() || subject.entry.save_outputs.is_some();
+            let caveat = format!(
+                "{} gives no outputs, so none were compared or saved",
+                engine.info().name
+            );
+            first.audit.caveats.extend(is_wanted.then_some(caveat));
             return Ok(None);
         }
-        // Only the replies are wanted, so a language model's timed turn is made as short as can be.
-        let cpu = self.on_cpu();
-        let cpu = Conditions {
-            prefill_tokens: cpu.prefill_tokens.map(|_| 1),
-            decode_tokens: cpu.decode_tokens.map(|_| 1),
-            ..cpu
-        };
-        let reference = LaunchSpec::check(self.cell, self.engine, "reference on the CPU", &cpu)
-            .run(self.held)?;
-        if !reference.audit.runs {
-            let error = reference
-                .audit
-                .error
-                .as_deref()
-                .unwrap_or("no reason given");
-            audit.caveats.push(format!(
-                "the output was not compared with the CPU's, where the model does not run: {error}"
-            ));
-        }
-        Ok(Some(reference).filter(|reference| reference.audit.runs))
-    }
-
-    fn check_replies(&self, trial: &mut LaunchResult, reference: Option<LaunchResult>) {
-        let prompts = generation::prompts(&self.cell.subject.entry.prompts);
-        let cpu_replies = reference
-            .map(|reference| reference.reading.report.replies)
-            .unwrap_or_default();
-        let (replies, failed) = (
-            &trial.reading.report.replies,
-            trial.reading.check_failure.as_deref(),
-        );
-        let check = generation::check(&prompts, replies, &cpu_replies, failed);
-        let audit = &mut trial.audit;
-        if check.problem.is_some() {
-            let class = if failed.is_some() {
-                failure::RUN_ERROR
+        if may_reseed && first.audit.failure() == Some(FailureClass::InvokeFailed) {
+            let is_on_cpu = cell.conditions.accelerator == Accelerator::Cpu;
+            let fails_on_cpu = is_on_cpu || self.on_cpu()?.is_some_and(|cpu| cpu.is_err());
+            return if fails_on_cpu {
+                self.better_seeding()
             } else {
-                failure::DEGENERATE_OUTPUT
+                Ok(None)
             };
-            audit.failure_class = Some(class.to_owned());
-            audit.error = failed.map(String::from).or_else(|| check.problem.clone());
-        } else if replies
-            .iter()
-            .zip(&cpu_replies)
-            .any(|(reply, cpu_reply)| reply != cpu_reply)
-        {
-            audit.caveats.push(
-                "a reply is worded differently from the CPU's; rounding alone can do that"
-                    .to_owned(),
-            );
         }
-        audit.generation = Some(check);
+        if first.audit.runs {
+            first
+                .audit
+                .caveats
+                .extend(case.samples.notes.iter().cloned());
+        }
+        if !first.audit.runs || !subject.is_checked() {
+            return Ok(None);
+        }
+
+        let own = self.0.remember(first, &cell.conditions)?;
+        let cpu = self.on_cpu()?;
+        let is_suspect = (**cpu.as_ref().unwrap_or(&own))
+            .as_ref()
+            .is_ok_and(Produced::suggests_invalid_inputs);
+        if may_reseed
+            && is_suspect
+            && let Some(seeding) = self.better_seeding()?
+        {
+            return Ok(Some(seeding));
+        }
+        let audit = &mut first.audit;
+        if seeding == Seeding::Positive {
+            let caveat = "the seeded inputs are all positive, since the model cannot take zero or negative ones";
+            audit.caveats.push(caveat.to_owned());
+        }
+        match &*own {
+            Ok(own) => self.compare(own, cpu, first.reading.facts.gpu_api, audit)?,
+            Err(why) => audit
+                .caveats
+                .push(format!("the output was not checked: {why}")),
+        }
+        Ok(None)
     }
 
-    fn check_parity(
+    /// `None` for a cell that is itself on the CPU.
+    fn on_cpu(&self) -> Result<Option<Production>> {
+        let cell = self.0.cell;
+        if cell.conditions.accelerator == Accelerator::Cpu {
+            Ok(None)
+        } else if cell.subject.model.is_precompiled() {
+            let why = "the CPU cannot run a model that was compiled for an NPU";
+            Ok(Some(Rc::new(Err(why.to_owned()))))
+        } else {
+            (self
+                .0
+                .produce("reference on the CPU", &self.0.cpu_conditions()))
+            .map(Some)
+        }
+    }
+
+    /// A root, a logarithm or a division needs positive inputs. They are taken if they help the CPU.
+    fn better_seeding(&self) -> Result<Option<Seeding>> {
+        let seeding = Seeding::Positive;
+        let launcher = Launcher { seeding, ..self.0 };
+        let tried = launcher.produce("trying positive inputs", &self.0.cpu_conditions())?;
+        let helps = (*tried)
+            .as_ref()
+            .is_ok_and(|produced| !produced.suggests_invalid_inputs());
+        Ok(helps.then_some(seeding))
+    }
+
+    fn compare(
         &self,
-        outputs: &Outputs,
-        reference: &Outputs,
+        own: &Produced,
+        cpu: Option<Production>,
+        gpu_api: Option<GpuApi>,
         audit: &mut Audit,
     ) -> Result<()> {
-        let conditions = &self.cell.conditions;
-        let mut found = parity::compare(outputs, reference, self.tolerance(conditions));
-        if !found.output_match {
-            if conditions.accelerator == Accelerator::Gpu
-                && conditions.precision != Some(Precision::Fp32)
-            {
-                let in_fp32 = Conditions {
-                    precision: Some(Precision::Fp32),
-                    ..conditions.clone()
-                };
-                let retried = LaunchSpec::check(self.cell, self.engine, "trying fp32", &in_fp32)
-                    .run(self.held)?;
-                let outputs = retried.outputs.filter(|_| retried.audit.runs);
-                found.fp32_cures = outputs.map(|outputs| {
-                    parity::compare(&outputs, reference, self.tolerance(conditions)).output_match
-                });
-            }
-            match divergence::search(self)? {
-                Ok(node) => found.first_divergence = Some(node),
-                Err(why) => audit
-                    .caveats
-                    .push(format!("no first diverging node was found: {why}")),
+        let Launcher { held, cell, .. } = self.0;
+        let (entry, case, conditions) = (&cell.subject.entry, self.0.case(), &cell.conditions);
+        if let Some(folder) = &entry.save_outputs {
+            self.save(own, folder)?;
+        }
+        let run = |other: &Counterpart, conditions, engine, step| {
+            self.0.produce_by(other, conditions, engine, step)
+        };
+        let on_cpu = self.0.cpu_conditions();
+        let reference = (case.reference.as_ref())
+            .map(|other| run(other, &on_cpu, None, "as the reference"))
+            .transpose()?;
+        let base = (case.base.as_ref())
+            .map(|other| {
+                run(
+                    other,
+                    conditions,
+                    cell.engine.as_deref(),
+                    "outputs of the base",
+                )
+            })
+            .transpose()?;
+
+        let budgets = (entry.budgets.iter())
+            .filter(|budget| budget.applies_to(conditions.accelerator, &held.profile.name));
+        let min_cosine = budgets
+            .filter_map(|budget| budget.min_cosine)
+            .reduce(f64::max);
+        let same_names = BTreeMap::new();
+        let check = Check {
+            own,
+            cpu: cpu.as_deref().map(|cpu| Other {
+                name: "cpu",
+                produced: cpu.as_ref().map_err(String::as_str),
+                output_names: &same_names,
+            }),
+            reference: other(&case.reference, &reference),
+            base: other(&case.base, &base),
+            tolerance: Tolerance::of(
+                conditions,
+                cell.subject.model.has_quantized_weights(),
+                min_cosine,
+            ),
+            data: case.digest.as_ref(),
+            prompts: &generation::prompts(&entry.prompts),
+        };
+        match check.apply(audit)? {
+            Some(mismatch) => self.explain(&check, &mismatch, gpu_api, audit),
+            None => Ok(()),
+        }
+    }
+
+    /// Finds out whether fp32 cures a wrong output, and at which node the error begins.
+    fn explain(
+        &self,
+        check: &Check,
+        mismatch: &Mismatch,
+        gpu_api: Option<GpuApi>,
+        audit: &mut Audit,
+    ) -> Result<()> {
+        let (subject, conditions) = (&self.0.cell.subject, &self.0.cell.conditions);
+        let parity = audit.parity.get_or_insert_default();
+        if gpu_api == Some(GpuApi::OpenCl) {
+            parity.quantised_ports = self.quantised_ports();
+        }
+        // No precision and no node is to blame for what the delegate never reads or writes.
+        if !parity.quantised_ports.is_empty() {
+            return Ok(());
+        }
+        if conditions.accelerator == Accelerator::Gpu
+            && conditions.precision != Some(Precision::Fp32)
+            && subject.model.format().is_litert()
+        {
+            let in_fp32 = Conditions {
+                precision: Some(Precision::Fp32),
+                ..conditions.clone()
+            };
+            if let Ok(produced) = &*self.0.produce("trying fp32", &in_fp32)? {
+                parity.fp32_cures = check.matches_cpu(produced)?;
             }
         }
-        audit.parity = Some(found);
+        if subject.entry.search != Some(false)
+            && let Err(why) = divergence::search(self.0, mismatch, check.tolerance, parity)?
+        {
+            audit
+                .caveats
+                .push(format!("no first wrong node was found: {why}"));
+        }
         Ok(())
     }
+
+    fn quantised_ports(&self) -> Vec<String> {
+        let model = &self.0.cell.subject.model;
+        let ports = model
+            .signature(self.0.case().signature.as_deref())
+            .map(|signature| {
+                Port::list(
+                    model.graph_of(signature),
+                    &[&signature.inputs[..], &signature.outputs].concat(),
+                )
+            });
+        let quantised =
+            (ports.into_iter().flatten()).filter(|port| port.encoding.quantization.is_some());
+        quantised.map(|port| port.name).collect()
+    }
+
+    /// The file's name holds everything in which the cells of one run can differ.
+    fn save(&self, produced: &Produced, folder: &Path) -> Result<()> {
+        let Launcher { held, cell, .. } = self.0;
+        let (conditions, format) = (&cell.conditions, cell.subject.model.format());
+        let shapes = conditions
+            .shapes
+            .values()
+            .map(|shape| Some(Shape(shape.clone()).to_string()));
+        let parts = [
+            Some(cell.subject.info.id.clone()),
+            (!format.is_litert()).then(|| json_name(format)),
+            cell.is_base.then(|| "base".to_owned()),
+            Some(held.device.identity().info.slug.clone()),
+            cell.engine.clone(),
+            Some(conditions.accelerator.to_string()),
+            conditions.precision.map(json_name),
+            conditions
+                .threads
+                .map(|threads| format!("{threads}threads")),
+            conditions.signature.clone(),
+        ];
+        let name = Vec::from_iter(parts.into_iter().chain(shapes).flatten()).join("-");
+        let name = name.replace(
+            |letter: char| !letter.is_alphanumeric() && !"-_.".contains(letter),
+            "_",
+        );
+        let path = folder.join(name + ".npz");
+        let outputs = produced
+            .outputs
+            .as_ref()
+            .context("there are no outputs to save")?;
+        (std::fs::create_dir_all(folder).map_err(Into::into))
+            .and_then(|()| outputs.write_npz(&path))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        held.emit(Event::Note {
+            cell,
+            text: &format!("the outputs are in {}", path.display()),
+        });
+        Ok(())
+    }
+}
+
+fn other<'a>(
+    counterpart: &'a Option<Counterpart>,
+    production: &'a Option<Production>,
+) -> Option<Other<'a>> {
+    let counterpart = counterpart.as_ref()?;
+    Some(Other {
+        name: &counterpart.name,
+        produced: production.as_deref()?.as_ref().map_err(String::as_str),
+        output_names: &counterpart.output_names,
+    })
 }

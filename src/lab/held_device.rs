@@ -10,6 +10,7 @@ use anyhow::Result;
 use super::context::Lab;
 use super::cooling::HeatMonitor;
 use super::event::Event;
+use super::output_cache::OutputCache;
 use crate::device::{Device, Finished, Launch};
 use crate::engine::{self, Engine, Invocation, Need, Request};
 use crate::plan::{self, profile::Profile};
@@ -29,6 +30,7 @@ pub struct HeldDevice<'a> {
     pub profile: &'a Profile,
     pub device: Device,
     pub heat: HeatMonitor<'a>,
+    pub outputs: OutputCache,
     /// A folder on this computer for logs and outputs, until they are stored.
     captures: tempfile::TempDir,
     files_named: Cell<u32>,
@@ -60,6 +62,7 @@ impl<'a> HeldDevice<'a> {
             profile,
             device,
             heat: HeatMonitor::new(profile),
+            outputs: OutputCache::default(),
             captures,
             files_named: Cell::new(0),
             helps: RefCell::default(),

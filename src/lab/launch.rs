@@ -13,7 +13,6 @@ use super::scrub;
 use super::watch::Watch;
 use super::workspace::Workspace;
 use crate::audit;
-use crate::audit::parity::Outputs;
 use crate::device::{Finished, Launch};
 use crate::engine::{Capture, Engine, Invocation, Request};
 use crate::parse::{self, Reading};
@@ -30,8 +29,8 @@ pub struct LaunchSpec<'a> {
     /// The name of this step, for progress messages.
     pub step: &'a str,
     pub conditions: &'a Conditions,
-    /// The cell's model, or a piece of it.
-    pub model: &'a HostFile,
+    /// Bytes that go before the model's, and give it other outputs.
+    pub model_prefix: Option<&'a HostFile>,
     /// Files of raw samples, by input name. Other inputs are seeded.
     pub inputs: &'a BTreeMap<String, HostFile>,
     pub seeding: Seeding,
@@ -62,9 +61,7 @@ pub struct LaunchResult {
     pub reading: Reading,
     pub audit: Audit,
     pub sample: Sample,
-    pub outputs: Option<Outputs>,
     /// The outputs of every sample, on this computer. The runner's report describes the tensors.
-    #[allow(dead_code)]
     pub outputs_file: Option<TempPath>,
     pub cache_dir: Option<String>,
     /// Files to keep, each with the ending of its name.
@@ -79,17 +76,17 @@ impl<'a> LaunchSpec<'a> {
         step: &'a str,
         conditions: &'a Conditions,
     ) -> Self {
-        let model = &cell.subject.file;
+        let case = cell.subject.case(&cell.conditions);
         Self {
             cell,
             engine,
             step,
             conditions,
-            model,
-            inputs: &cell.subject.inputs,
+            model_prefix: None,
+            inputs: &case.inputs,
             seeding: Seeding::default(),
-            samples: 1,
-            text: None,
+            samples: case.samples.count,
+            text: case.text.as_ref(),
             effort: Effort::Once,
             cache: Cache::Off,
             is_timed: false,
@@ -142,8 +139,7 @@ impl<'a> LaunchSpec<'a> {
         let (subject, can) = (&self.cell.subject, self.engine.capabilities());
         ensure!(
             can.inputs
-                || (self.inputs.is_empty()
-                    && self.text.is_none()
+                || (subject.case(&self.cell.conditions).digest.is_none()
                     && self.conditions.shapes.is_empty()),
             "{} makes up its own inputs, and takes no input files, shapes or text",
             self.engine.info().name
@@ -153,10 +149,10 @@ impl<'a> LaunchSpec<'a> {
             is_on_host: can.files_on_host,
         };
         // Staged for every launch: what is there already costs little, and damage is noticed.
-        let data = [self.model]
+        let data = [&subject.file]
             .into_iter()
             .chain(self.inputs.values())
-            .chain(self.text);
+            .chain(self.text.or(self.model_prefix));
         let served = data.clone().chain(self.engine.files());
         let watch = Watch::begin(served.filter(|_| can.files_on_host))?;
         let (engine_dir, staged) = workspace.stage(self.engine.files(), &Vec::from_iter(data))?;
@@ -213,8 +209,8 @@ impl<'a> LaunchSpec<'a> {
 
         let (reading, files) =
             self.collect(&workspace, &request, &invocation, &launch, &finished)?;
-        // A piece of the model has other nodes than the graph that we hold.
-        let graph = Some(&subject.model).filter(|_| self.model.sha256 == subject.file.sha256);
+        // A prefix gives the model other nodes than the graph that we hold.
+        let graph = Some(&subject.model).filter(|_| self.model_prefix.is_none());
         let audit = audit::judge(&reading.facts, self.conditions, graph);
         sample.figures = audit::figures(&reading.facts, self.conditions, &audit);
         sample.settled = reading.report.settled;
@@ -223,12 +219,7 @@ impl<'a> LaunchSpec<'a> {
         let outputs_file = (has_outputs && workspace.fetch(&outputs_path, &local)?)
             .then(|| TempPath::try_from_path(local))
             .transpose()?;
-        let outputs = outputs_file.as_ref().map(std::fs::read).transpose()?;
         Ok(LaunchResult {
-            outputs: outputs.map(|bytes| Outputs {
-                tensors: reading.report.outputs.clone(),
-                bytes,
-            }),
             reading,
             audit,
             sample,
@@ -238,7 +229,7 @@ impl<'a> LaunchSpec<'a> {
         })
     }
 
-    /// `staged` holds the paths of the input files, and then that of the text.
+    /// `staged` holds the paths of the input files, and then that of the text or the prefix.
     fn task(&self, staged: &[String], outputs_path: &str) -> Task {
         let conditions = self.conditions;
         if let Some((prefill_tokens, decode_tokens)) =
@@ -262,7 +253,7 @@ impl<'a> LaunchSpec<'a> {
             inputs.entry(name.clone()).or_default().shape = Some(shape.clone());
         }
         Task::Graph(GraphTask {
-            model_prefix: None,
+            model_prefix: staged.get(self.inputs.len()).cloned(),
             signature: conditions.signature.clone(),
             inputs,
             seeding: self.seeding,

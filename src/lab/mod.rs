@@ -11,6 +11,8 @@ mod event;
 mod held_device;
 mod launch;
 mod method;
+mod output_cache;
+mod reference;
 mod run;
 mod samples;
 mod schedule;

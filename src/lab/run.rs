@@ -116,13 +116,14 @@ fn describe_cell(cell: &Cell) -> String {
     } = cell;
     let Subject {
         entry,
-        // These two follow from the file, whose digest is in `info`.
+        // These three follow from the files, whose digests are in `info`.
         model: _,
         file: _,
+        weights: _,
         info,
-        inputs,
+        cases,
     } = &**subject;
-    let inputs = Vec::from_iter(inputs.values().map(|file| &file.sha256));
+    let inputs = Vec::from_iter(cases.iter().map(|case| case.digests()));
     format!(
         "{entry:?} {info:?} {inputs:?} {conditions:?} {engine:?} {runtime_version} {is_insisted} {is_base} {pair:?}"
     )

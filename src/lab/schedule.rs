@@ -88,6 +88,7 @@ fn measure_missing(lab: &Lab, plan: &DevicePlan, outcomes: &mut [Vec<CellOutcome
         batch.take_samples(&mut random)?;
         batch.complete()?;
         held.device.release();
+        held.outputs.clear();
         Ok(batch.crowded_out)
     };
     for cells in batches(&pending) {

@@ -4,7 +4,6 @@ pub mod arithmetic;
 pub mod bundle;
 mod context;
 mod coreml;
-mod cut;
 mod difference;
 mod error;
 pub mod file;
@@ -24,7 +23,6 @@ pub mod tflite;
 use std::path::{Path, PathBuf};
 
 pub use context::Context;
-pub use cut::cut_after;
 pub use difference::{Difference, Topic, differences};
 pub use error::{ModelError, Problem};
 pub use graph::{Family, Graph, Node, Port, Signature};

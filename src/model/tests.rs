@@ -126,22 +126,6 @@ fn assert_sound(model: &Model) {
 }
 
 #[test]
-fn a_cut_changes_one_signature_only() {
-    let folder = tempfile::tempdir().unwrap();
-    let out = folder.path().join("cut.tflite");
-    let model = open("multi_sig.tflite");
-    cut_after(&model, Some("prefill_8"), 0, &out).unwrap();
-    let cut = Model::open(&out).unwrap();
-    let nodes: Vec<_> = cut.graphs().iter().map(|graph| graph.nodes.len()).collect();
-    assert_eq!(nodes, [2, 1, 2]);
-    let signature = cut.signature(Some("prefill_8")).unwrap();
-    let output = &cut.graph_of(signature).tensors[signature.outputs[0].tensor];
-    assert_eq!(output.shape, [Dim::Fixed(8), Dim::Fixed(96)]);
-    let beyond = cut_after(&model, None, 2, &out);
-    assert!(matches!(beyond, Err(cut::CutError::NoResult(2))));
-}
-
-#[test]
 fn mutated_text_graphs_are_read_or_refused() {
     let mut random = fastrand::Rng::with_seed(2);
     for name in ["invented_program.mil", "invented_graph.json"] {

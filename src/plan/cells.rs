@@ -54,11 +54,6 @@ impl Plan {
         let own_onnx_runtime = own_onnx_runtime(options)?;
         let entries = std::mem::take(&mut suite.models);
         entries.iter().try_for_each(check_budgets)?;
-        ensure!(
-            options.model_id.is_none() || entries.len() == 1,
-            "--model-id names one model, but there are {}",
-            entries.len()
-        );
         let groups = sides::of(entries, options, version, download)?;
 
         let mut devices = Vec::new();
@@ -224,10 +219,12 @@ fn cells_of(
         for (number, &workload) in workloads.iter().enumerate() {
             for side in sides {
                 let common = workload::conditions(&side.subject, profile, accelerator, workload)?;
-                for signature in side.subject.signatures() {
-                    let pair = format!("{group} {accelerator} {number} {signature:?}");
+                for case in &side.subject.cases {
+                    let (signature, shape) = (&case.signature, case.shape_number);
+                    let pair = format!("{group} {accelerator} {number} {signature:?} {shape}");
                     let conditions = Conditions {
-                        signature,
+                        signature: signature.clone(),
+                        shapes: case.shapes.clone(),
                         ..common.clone()
                     };
                     let is_same =

@@ -1,6 +1,9 @@
 //! Turns the suite, the profiles and the flags into a list of cells.
 
+mod cases;
 mod cells;
+mod counterpart;
+mod entry_flags;
 pub mod home;
 mod host_file;
 mod options;

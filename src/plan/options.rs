@@ -1,17 +1,19 @@
 //! The flags that choose cells, shared by `bench run` and `bench plan`.
 
 use std::num::NonZeroU32;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+use super::home;
+use crate::data::PixelRange;
 use crate::record::{Accelerator, Precision};
 
 /// What to measure. A list of values is a sweep: every combination is a cell.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Options {
-    /// .tflite or .litertlm files, hf://repo/file@revision or URLs. With none, the suite is run
+    /// .tflite, .litertlm or .onnx files, hf://repo/file@revision or URLs. With none, the suite is run
     #[arg(value_name = "MODEL")]
     pub models: Vec<String>,
     /// A profile's name, `host`, or an adb serial
@@ -99,14 +101,66 @@ pub struct Options {
         help_heading = "Workload"
     )]
     pub signature: Vec<String>,
-    /// A file of raw little-endian values for an input, in place of seeded ones
-    #[arg(long, value_name = "NAME=FILE", value_parser = named_file, help_heading = "Workload")]
+    /// Sizes for an input's open dimensions, such as ids=1x128,1x512
+    #[arg(
+        long,
+        value_name = "NAME=SIZES",
+        value_delimiter = ',',
+        help_heading = "Workload"
+    )]
+    pub shape: Vec<String>,
+
+    /// An .npy file, a PNG or JPEG picture, or raw values for one input [default: seeded noise]
+    #[arg(long, value_name = "NAME=FILE", value_parser = named_file, help_heading = "Quality")]
     pub input: Vec<(String, PathBuf)>,
-    /// Skip the output checks, as a model with random weights needs
-    #[arg(long, help_heading = "Workload")]
+    /// Many samples: an .npz file with optional `labels`, or a folder whose sub-folders are the classes
+    #[arg(long, value_name = "PATH", help_heading = "Quality")]
+    pub data: Option<PathBuf>,
+    /// How many seeded samples to check [default: 1]
+    #[arg(long, value_name = "N", value_parser = count, conflicts_with = "data", help_heading = "Quality")]
+    pub samples: Option<NonZeroU32>,
+    /// The values that a picture's black and white become [default: 0,1, or a quantised input's range]
+    #[arg(
+        long,
+        value_name = "BLACK,WHITE",
+        allow_hyphen_values = true,
+        help_heading = "Quality"
+    )]
+    pub pixel_range: Option<PixelRange>,
+    /// A model, such as the float original, or golden outputs to compare with [default: the model on the CPU]
+    #[arg(long, value_name = "MODEL|FILE.npz", help_heading = "Quality")]
+    pub reference: Option<String>,
+    /// Measure a language model's perplexity on this text
+    #[arg(long, value_name = "FILE", help_heading = "Quality")]
+    pub text: Option<PathBuf>,
+    /// Write each cell's outputs to an .npz file in this folder
+    #[arg(long, value_name = "DIR", help_heading = "Quality")]
+    pub save_outputs: Option<PathBuf>,
+    /// Exit 1 if an output's cosine to the reference is lower, such as 0.999
+    #[arg(
+        long,
+        value_name = "X",
+        allow_negative_numbers = true,
+        help_heading = "Quality"
+    )]
+    pub min_cosine: Option<f64>,
+    /// Exit 1 if fewer samples have the reference's top class, such as 0.99 or 99%
+    #[arg(long, value_name = "SHARE", value_parser = share, help_heading = "Quality")]
+    pub min_agreement: Option<f64>,
+    /// Exit 1 if the accuracy on the labels is lower, such as 0.9 or 90%
+    #[arg(long, value_name = "SHARE", value_parser = share, help_heading = "Quality")]
+    pub min_accuracy: Option<f64>,
+    /// Exit 1 if the perplexity on --text is higher
+    #[arg(long, value_name = "X", help_heading = "Quality")]
+    pub max_perplexity: Option<f64>,
+    /// After a wrong output, do not search for the first wrong node
+    #[arg(long, help_heading = "Quality")]
+    pub no_search: bool,
+    /// Skip the output checks, as a language model with random weights needs
+    #[arg(long, help_heading = "Quality")]
     pub no_check: bool,
 
-    /// builtin, browser, google, or one of Google's programs by name [default: builtin, where the device can run it]
+    /// builtin, browser, google, or one of Google's programs; a list is a sweep [default: builtin, where the device can run it]
     #[arg(long, value_name = "NAME", help_heading = "Runtime")]
     pub engine: Option<String>,
     /// One of those that `bench runtime` lists [default: the newest]
@@ -128,11 +182,23 @@ pub fn count(text: &str) -> Result<NonZeroU32, &'static str> {
         .or(Err("write a whole number from 1 up"))
 }
 
+fn share(text: &str) -> Result<f64, &'static str> {
+    let value = match text.trim().strip_suffix('%') {
+        Some(percent) => percent.trim().parse().map(|percent: f64| percent / 100.0),
+        None => text.trim().parse(),
+    };
+    value.or(Err(
+        "write a share such as 0.95, or a percentage such as 95%",
+    ))
+}
+
+/// The name may be left out for a model with one input, and is then empty.
 fn named_file(text: &str) -> Result<(String, PathBuf), &'static str> {
-    let (name, file) = text
-        .split_once('=')
-        .ok_or("write the input's name, `=`, and the file")?;
-    Ok((name.to_owned(), file.into()))
+    match text.split_once('=') {
+        _ if Path::new(text).is_file() => Ok((String::new(), text.into())),
+        Some((name, file)) => Ok((name.to_owned(), home::expand(file.as_ref()))),
+        None => Err("there is no such file; write the input's name, `=`, and the file"),
+    }
 }
 
 /// One share of the work.

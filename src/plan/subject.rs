@@ -1,34 +1,117 @@
-//! A model that is going to be measured: its file, checked, with what the suite says of it.
+//! A model that is going to be measured: its file, what the suite says of it, and its inputs.
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::HostFile;
 use super::suite::ModelEntry;
-use crate::model::{Format, Model};
-use crate::record::ModelInfo;
+use crate::data::{Labels, Outputs, Samples, Scratch};
+use crate::model::{Format, Model, Signature};
 use crate::record::published::ModelId;
+use crate::record::{Conditions, DataDigest, ModelInfo};
 
 /// With the device's name, an id must fit in the name of a run file.
 const LONGEST_ID: usize = 128;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Subject {
     pub entry: ModelEntry,
     pub model: Model,
     pub info: ModelInfo,
     pub file: HostFile,
-    /// The user's own inputs, by name.
+    /// The files of weights that belong in the model's folder.
+    pub weights: Vec<HostFile>,
+    /// Each has cells of its own. They are added once the models to compare with are open.
+    pub cases: Vec<Case>,
+}
+
+/// One signature at one choice of shapes: its inputs, and what its outputs are compared with.
+#[derive(Clone, Debug, Default)]
+pub struct Case {
+    /// `None` for a model with one signature, and for language models.
+    pub signature: Option<String>,
+    /// Its place in the sweep over shapes.
+    pub shape_number: usize,
+    /// By input name, where they differ from the file's own.
+    pub shapes: BTreeMap<String, Vec<usize>>,
+    /// By input name. The runner seeds the other inputs.
     pub inputs: BTreeMap<String, HostFile>,
+    pub has_seeded_inputs: bool,
+    pub samples: Arc<Samples>,
+    pub labels: Option<Labels>,
+    pub text: Option<HostFile>,
+    /// Of the user's inputs or text.
+    pub digest: Option<DataDigest>,
+    pub reference: Option<Counterpart>,
+    /// On the new side of `--against`.
+    pub base: Option<Counterpart>,
+    /// Keeps the files above in existence.
+    pub(super) _scratch: Arc<Scratch>,
+}
+
+/// What a case's outputs are compared with.
+#[derive(Clone, Debug)]
+pub struct Counterpart {
+    /// As records name it.
+    pub name: String,
+    pub sha256: String,
+    pub source: Source,
+    /// Its name for each of the case's outputs.
+    pub output_names: BTreeMap<String, String>,
+}
+
+/// Where a counterpart's outputs come from.
+#[derive(Clone, Debug)]
+pub enum Source {
+    Model {
+        subject: Arc<Subject>,
+        /// A position in its cases.
+        case: usize,
+        runtime_version: &'static str,
+    },
+    Golden(Arc<Outputs>),
+    /// Says why the outputs cannot be compared.
+    Unlike(String),
+}
+
+impl Case {
+    /// Stands for the contents of every file that the case uses.
+    pub fn digests(&self) -> Vec<&str> {
+        let files = self
+            .inputs
+            .values()
+            .chain(&self.text)
+            .map(|file| &file.sha256);
+        let data = self.digest.iter().map(|digest| &digest.sha256);
+        let others = self
+            .reference
+            .iter()
+            .chain(&self.base)
+            .map(|other| &other.sha256);
+        files
+            .chain(data)
+            .chain(others)
+            .map(String::as_str)
+            .collect()
+    }
 }
 
 impl Subject {
     /// `path` is the entry's file, or where it was downloaded to.
     pub fn open(entry: ModelEntry, path: &Path) -> Result<Self> {
+        // Hashed first, so that a file that is replaced in between is noticed as changed.
+        let file = path.is_file().then(|| HostFile::of(path));
         let model = Model::open(path)?;
-        let mut file = HostFile::of(path)?;
+        let mut file = file.unwrap_or_else(|| HostFile::of(path))?;
+        let mut weights = Vec::new();
+        for external in model.external_files() {
+            let mut weight_file = HostFile::of(&external.path(path))?;
+            weight_file.name.clone_from(&external.location);
+            weights.push(weight_file);
+        }
         if let Some(expected) = &entry.sha256 {
             ensure!(
                 expected.trim().eq_ignore_ascii_case(&file.sha256),
@@ -57,22 +140,33 @@ impl Subject {
             size_bytes: Some(model.size_bytes()),
             card: entry.card.clone(),
             fixed_from: None,
-            external_weights: Default::default(),
+            external_weights: (weights
+                .iter()
+                .map(|file| (file.name.clone(), file.sha256.clone())))
+            .collect(),
         };
         // The runtime knows a bundle by this ending alone.
         if model.format() == Format::Litertlm && !file.name.ends_with(".litertlm") {
             file.name = "model.litertlm".to_owned();
         }
-        let mut subject = Self {
+        let subject = Self {
             entry,
             model,
             info,
             file,
-            inputs: BTreeMap::new(),
+            weights,
+            cases: Vec::new(),
         };
         subject.check_signatures()?;
-        subject.inputs = subject.checked_inputs()?;
         Ok(subject)
+    }
+
+    /// The case of a cell with these conditions.
+    pub fn case(&self, conditions: &Conditions) -> &Case {
+        let is_own = |case: &&Case| {
+            case.signature == conditions.signature && case.shapes == conditions.shapes
+        };
+        self.cases.iter().find(is_own).unwrap_or(&self.cases[0])
     }
 
     pub fn is_language_model(&self) -> bool {
@@ -83,18 +177,15 @@ impl Subject {
         self.entry.check != Some(false)
     }
 
-    /// One for each cell; `None` where there is nothing to tell apart.
-    pub fn signatures(&self) -> Vec<Option<String>> {
+    /// The signatures to measure. A language model is run as a whole, so its first stands for it.
+    pub(super) fn signatures(&self) -> Vec<&Signature> {
         let (all, chosen) = (self.model.signatures(), &self.entry.signatures);
-        if self.is_language_model() || all.len() == 1 {
-            return vec![None];
+        let is_chosen =
+            |signature: &&Signature| chosen.is_empty() || chosen.contains(&signature.name);
+        match self.is_language_model() {
+            true => all.iter().take(1).collect(),
+            false => all.iter().filter(is_chosen).collect(),
         }
-        let names = all.iter().map(|signature| &signature.name);
-        names
-            .filter(|name| chosen.is_empty() || chosen.contains(name))
-            .cloned()
-            .map(Some)
-            .collect()
     }
 
     fn check_signatures(&self) -> Result<()> {
@@ -117,58 +208,6 @@ impl Subject {
             ),
             None => Ok(()),
         }
-    }
-
-    fn checked_inputs(&self) -> Result<BTreeMap<String, HostFile>> {
-        let model_path = &self.entry.path;
-        ensure!(
-            self.entry.inputs.is_empty() || !self.is_language_model(),
-            "{model_path} is a language model, which takes prompts and no input files"
-        );
-        let mut ports = Vec::new();
-        for name in self.signatures() {
-            let signature = self
-                .model
-                .signature(name.as_deref())
-                .context("the model has no signature")?;
-            let tensors = &self.model.graph_of(signature).tensors;
-            ports.extend(
-                signature
-                    .inputs
-                    .iter()
-                    .map(|port| (port.name.as_str(), tensors[port.tensor].bytes())),
-            );
-        }
-        let mut inputs = BTreeMap::new();
-        for (name, path) in &self.entry.inputs {
-            let sizes: Vec<_> = ports
-                .iter()
-                .filter(|(port, _)| port == name)
-                .map(|(_, bytes)| *bytes)
-                .collect();
-            let known = || {
-                ports
-                    .iter()
-                    .map(|(port, _)| *port)
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            };
-            ensure!(
-                !sizes.is_empty(),
-                "{model_path} has no input {name:?}; its inputs are {}",
-                known()
-            );
-            let input = HostFile::of(path)?;
-            let given = path.metadata()?.len();
-            if let Some(needed) = sizes.into_iter().flatten().find(|&needed| needed != given) {
-                bail!(
-                    "{} holds {given} bytes, but input {name:?} takes {needed}: save the bare values, as numpy's `tofile` does, and pick one --signature if their shapes differ",
-                    path.display()
-                );
-            }
-            inputs.insert(name.clone(), input);
-        }
-        Ok(inputs)
     }
 }
 

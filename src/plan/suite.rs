@@ -7,12 +7,15 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::audit::budget::{Budget, ExpectedFailure};
+use crate::audit::generation::Prompt;
+use crate::data::PixelRange;
 use crate::record::{Accelerator, CardDetails, Precision};
 
 /// The suite that `bench run` reads when it is given no model.
 pub const FILE: &str = "bench.toml";
 /// A thousand models take a tenth of this.
-const MOST_BYTES: u64 = 8 << 20;
+const MAX_BYTES: u64 = 8 << 20;
 
 /// A suite. A flag on the command line overrides the key of the same name.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -38,18 +41,35 @@ pub struct ModelEntry {
     pub sha256: Option<String>,
     /// Without it, the file's name gives one.
     pub id: Option<String>,
-    /// In place of the suite's.
+    /// Replaces the suite's.
     #[serde(default)]
     pub accelerators: Vec<Accelerator>,
-    /// In place of the suite's.
+    /// Replaces the suite's.
     #[serde(default)]
     pub workloads: Vec<Workload>,
     /// Without the key, all of them.
     #[serde(default)]
     pub signatures: Vec<String>,
-    /// Raw files by input name, in place of seeded inputs.
+    /// By input name: an `.npy` file, a picture, a text for a string, or raw values.
     #[serde(default)]
     pub inputs: BTreeMap<String, PathBuf>,
+    /// Many samples: an `.npz` file, or a folder whose sub-folders are the classes.
+    pub data: Option<PathBuf>,
+    /// How many seeded samples are checked, if there is no `data`.
+    pub samples: Option<NonZeroU32>,
+    /// The sizes of open dimensions, by input name.
+    #[serde(default)]
+    pub shapes: BTreeMap<String, Shapes>,
+    /// The values that a picture's black and white become.
+    pub pixel_range: Option<PixelRange>,
+    /// Another model, or golden outputs as `.npz`, to compare the outputs with.
+    pub reference: Option<String>,
+    /// A text file on which to measure a language model's perplexity.
+    pub text: Option<PathBuf>,
+    /// A folder for each cell's outputs, as `.npz`.
+    pub save_outputs: Option<PathBuf>,
+    /// `false` skips the search for the first wrong node.
+    pub search: Option<bool>,
     /// `false` turns the output checks off, as a model with random weights needs.
     pub check: Option<bool>,
     #[serde(default)]
@@ -73,36 +93,24 @@ pub struct Workload {
     pub precision: Option<Precision>,
 }
 
-/// A question for a language model.
+/// One shape such as `"1x128"`, or a list of them, which is a sweep.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Prompt {
-    pub text: String,
-    /// Words that the reply must hold.
-    pub expect: Option<String>,
+#[serde(
+    untagged,
+    expecting = "a shape such as \"1x128\", or a list of such shapes"
+)]
+pub enum Shapes {
+    One(String),
+    Sweep(Vec<String>),
 }
 
-/// A failure that is recorded but is no finding. A key left out matches every cell.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ExpectedFailure {
-    pub accelerator: Option<Accelerator>,
-    pub device: Option<String>,
-    pub failure_class: Option<String>,
-    pub reason: String,
-}
-
-/// Limits that a cell must keep. `accelerator` and `device` narrow the cells that they bind.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Budget {
-    pub accelerator: Option<Accelerator>,
-    pub device: Option<String>,
-    pub min_decode_tokens_per_s: Option<f64>,
-    pub min_prefill_tokens_per_s: Option<f64>,
-    pub max_latency_p50_ms: Option<f64>,
-    pub max_peak_mem_mb: Option<f64>,
-    pub full_delegation: bool,
+impl Shapes {
+    pub fn as_slice(&self) -> &[String] {
+        match self {
+            Self::One(shape) => std::slice::from_ref(shape),
+            Self::Sweep(shapes) => shapes,
+        }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -114,7 +122,7 @@ pub enum SuiteError {
         path: PathBuf,
         source: std::io::Error,
     },
-    #[error("{} is larger than {} MiB, which no suite is", .0.display(), MOST_BYTES >> 20)]
+    #[error("{} is larger than {} MiB, the limit for a suite", .0.display(), MAX_BYTES >> 20)]
     TooLarge(PathBuf),
     #[error("{}: {reason}", path.display())]
     Invalid { path: PathBuf, reason: String },
@@ -129,7 +137,7 @@ impl Suite {
             .metadata()
             .map_err(|_| SuiteError::Missing(path.to_owned()))?
             .len();
-        if size > MOST_BYTES {
+        if size > MAX_BYTES {
             return Err(SuiteError::TooLarge(path.to_owned()));
         }
         let text = std::fs::read_to_string(path).map_err(|source| SuiteError::Unreadable {
@@ -144,27 +152,24 @@ impl Suite {
             return Err(SuiteError::Empty(path.to_owned()));
         }
         let folder = path.with_file_name("");
+        let resolve = |path: &Path| folder.join(super::home::expand(path));
         for entry in &mut suite.models {
-            if !entry.is_remote() {
-                entry.path = folder.join(&entry.path).to_string_lossy().into_owned();
+            for model in [&mut entry.path].into_iter().chain(&mut entry.reference) {
+                if !is_remote(model) {
+                    *model = resolve(model.as_ref()).to_string_lossy().into_owned();
+                }
             }
-            entry
-                .inputs
-                .values_mut()
-                .for_each(|input| *input = folder.join(&input));
+            let others = [&mut entry.data, &mut entry.text, &mut entry.save_outputs];
+            for path in (entry.inputs.values_mut()).chain(others.into_iter().flatten()) {
+                *path = resolve(path);
+            }
         }
         Ok(suite)
     }
 }
 
-impl Budget {
-    pub fn sets_a_limit(&self) -> bool {
-        let limit = (self.min_decode_tokens_per_s)
-            .or(self.min_prefill_tokens_per_s)
-            .or(self.max_latency_p50_ms)
-            .or(self.max_peak_mem_mb);
-        limit.is_some() || self.full_delegation
-    }
+pub fn is_remote(path: &str) -> bool {
+    path.contains("://")
 }
 
 impl ModelEntry {
@@ -173,9 +178,5 @@ impl ModelEntry {
             path: path.to_owned(),
             ..Self::default()
         }
-    }
-
-    pub fn is_remote(&self) -> bool {
-        self.path.contains("://")
     }
 }

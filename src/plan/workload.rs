@@ -14,8 +14,8 @@ const PREFILL_TOKENS: u32 = 128;
 const DECODE_TOKENS: u32 = 32;
 /// The runtime's own choice for a model whose cache can take any size.
 const RESIZABLE_CONTEXT: u32 = 4096;
-/// More than a night's work on any device; a slip in a sweep is refused before it is expanded.
-const MOST_WORKLOADS: usize = 1000;
+/// This is more than a night's work on any device, so a larger sweep is a mistake.
+pub const MAX_WORKLOADS: usize = 1000;
 
 /// Every combination of `base` with the values that the flags give.
 pub fn sweep(base: &[Workload], options: &Options) -> Result<Vec<Workload>> {
@@ -46,8 +46,8 @@ fn vary<T: Copy>(
     field: fn(&mut Workload) -> &mut Option<T>,
 ) -> Result<()> {
     ensure!(
-        all.len() * values.len().max(1) <= MOST_WORKLOADS,
-        "a sweep may have at most {MOST_WORKLOADS} combinations"
+        all.len() * values.len().max(1) <= MAX_WORKLOADS,
+        "a sweep may have at most {MAX_WORKLOADS} combinations"
     );
     if !values.is_empty() {
         let with = |mut workload, value: &T| {
@@ -73,8 +73,8 @@ pub fn conditions(
     conditions.affinity = profile.affinity.clone();
     conditions.precision = workload
         .precision
-        .filter(|_| accelerator == Accelerator::Gpu);
-    // A graph's CPU stretches use the threads whatever the accelerator; a language model has none.
+        .filter(|_| accelerator == Accelerator::Gpu && subject.model.format().is_litert());
+    // A graph may leave some nodes to the CPU on any accelerator. A language model does not.
     if accelerator == Accelerator::Cpu || !subject.is_language_model() {
         conditions.threads = workload.threads.map(NonZeroU32::get).or(profile.threads);
     }

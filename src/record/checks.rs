@@ -3,19 +3,26 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// A `.tflite` model's outputs against the CPU's, on the same inputs.
+/// A graph's outputs against the CPU's, on the same inputs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Parity {
     pub output_match: bool,
     /// `None` when a difference is not finite.
     pub max_abs_diff: Option<f64>,
-    /// The greatest `|out - ref| / max(|ref|, 1e-9)`.
+    /// The maximum of `|out - ref| / max(|ref|, 1e-9)`.
     pub max_rel_diff: Option<f64>,
     /// The rule that was applied, in words.
     pub tolerance: String,
     /// NaN, infinite and all-zero outputs, by name.
     pub oddities: Vec<String>,
+    /// After a mismatch: the output that is furthest off, with its figures, in words.
+    pub worst_output: Option<String>,
+    /// Set if the mismatch is with this file of `--reference`, and not with the CPU.
+    pub reference: Option<String>,
+    /// After a mismatch on OpenCL: the quantised inputs and outputs, which that delegate ignores.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub quantised_ports: Vec<String>,
     pub first_divergence: Option<Divergence>,
     /// The error at each node that the search for the first wrong node looked at, in node order.
     pub error_along_graph: Vec<NodeError>,
@@ -63,4 +70,6 @@ pub struct Answer {
     pub expected: Option<String>,
     /// The CPU's reply, where another accelerator was measured.
     pub cpu_reply: Option<String>,
+    /// What is wrong with the reply.
+    pub problem: Option<String>,
 }

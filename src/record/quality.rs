@@ -24,6 +24,31 @@ pub struct Quality {
     pub outputs: Vec<OutputQuality>,
     /// The user's inputs or text. `None` for seeded inputs.
     pub data: Option<DataDigest>,
+    /// Set on the new side of `--against`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base: Option<BaseAgreement>,
+}
+
+/// How far the new side of `--against` agrees with the base, on the same inputs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct BaseAgreement {
+    /// The base's file name, or its runtime version.
+    pub name: String,
+    pub not_compared_because: Option<String>,
+    /// They were compared, and differ no more than rounding or quantisation usually makes them.
+    pub is_within_rounding: bool,
+    pub outputs: Vec<OutputQuality>,
+    /// The base's accuracy.
+    pub accuracy: Option<f64>,
+    /// The labelled samples that only the base gets right.
+    pub samples_lost: u64,
+    /// The labelled samples that only the new side gets right.
+    pub samples_gained: u64,
+    /// The base's perplexity.
+    pub perplexity: Option<f64>,
+    /// The share of a language model's replies that are the base's, word for word.
+    pub same_replies: Option<f64>,
 }
 
 /// One named output against the reference's.

@@ -10,7 +10,7 @@ mod litert;
 mod onnxruntime;
 mod opencl;
 mod process;
-mod seeded;
+pub mod seeded;
 mod timing;
 #[doc(hidden)]
 pub mod wire;

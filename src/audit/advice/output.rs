@@ -33,6 +33,19 @@ pub fn advice(audit: &Audit, accelerator: Accelerator) -> Option<String> {
 }
 
 fn on_parity(parity: &Parity, place: &str) -> String {
+    let figures = parity.worst_output.as_ref();
+    let figures = figures.map_or(String::new(), |output| format!(" ({output})"));
+    if let Some(reference) = &parity.reference {
+        return format!(
+            "The output is unrelated to that of {reference}{figures}. Check that both had the same inputs, and then the conversion."
+        );
+    }
+    if !parity.quantised_ports.is_empty() {
+        return format!(
+            "On the {place} the output differs from the CPU's{figures}. The OpenCL delegate neither reads nor writes quantised inputs and outputs ({}). Give the model float ones with `bench fix`.",
+            super::some_of(&parity.quantised_ports)
+        );
+    }
     let from = parity.first_divergence.as_ref().map(|first| {
         let module = first.module.as_ref().map(|module| format!(" in {module}"));
         format!(
@@ -52,7 +65,7 @@ fn on_parity(parity: &Parity, place: &str) -> String {
         None => "Find out why before you ship the model there.",
     };
     format!(
-        "On the {place} the output differs from the CPU's{}. {next}",
+        "On the {place} the output differs from the CPU's{figures}{}. {next}",
         from.unwrap_or_default()
     )
 }

@@ -1,7 +1,9 @@
 //! `bench run`: measure, record and show.
 
+mod figures;
 mod flags;
 mod method;
+mod ranking;
 mod summary;
 
 use std::io::Write;
@@ -24,6 +26,7 @@ const EXAMPLES: &str = "Examples:
   bench run model.tflite
   bench run --device galaxy-s26
   bench run model.litertlm --accelerator gpu --prefill-tokens 128,512
+  bench run float.tflite int8.tflite --data test.npz --reference float.tflite
   bench run new.tflite --against old.tflite
   bench run model.litertlm --against 0.16.0";
 
@@ -104,6 +107,12 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         }
         false => summary::of(&results),
     };
+    let cells = Vec::from_iter(measured(&outcomes).map(|(cell, _)| cell).zip(&results));
+    match figures::of(&cells) + &ranking::of(&cells) {
+        shown if !args.json => text += &shown,
+        shown if !shown.is_empty() => say!("{}", shown.trim_end()),
+        _ => {}
+    }
     if let Some(comparison) = comparison {
         status = status.max(super::compare::status_of(&comparison));
         match super::compare::show(&comparison) {

@@ -1,0 +1,185 @@
+//! How far each output is from its reference, summed up one sample at a time.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use super::produced::{Contents, top_class};
+use crate::data::Outputs;
+use crate::record::OutputQuality;
+
+/// The floor under `|ref|` in the published format's relative difference.
+const MIN_REFERENCE: f64 = 1e-9;
+/// Attention masks and masked logits are at most this, and fp16 turns them into [`FP16_MASK`] or less.
+const MASK: f64 = -9e8;
+const FP16_MASK: f64 = -6e4;
+
+#[derive(Default)]
+pub struct Difference {
+    pub name: String,
+    /// The output is one row of two or more values.
+    is_row: bool,
+    /// The larger of the two sides' quantisation steps.
+    pub(super) step: f64,
+    pub(super) samples: u64,
+    /// The pairs of values that were compared, and those that were equal.
+    pub(super) values: u64,
+    pub(super) equal_values: u64,
+    /// Sums of squares: of the reference, and of the difference.
+    signal: f64,
+    noise: f64,
+    cosine_sum: f64,
+    same_top_class: u64,
+    pub(super) max_abs: f64,
+    pub(super) max_rel: f64,
+    /// One side is NaN or infinite where the other is not.
+    pub(super) is_unbounded: bool,
+    /// The two sides hold different numbers of values.
+    pub(super) sizes_differ: bool,
+    pub(super) contents: Contents,
+    /// The number and the squared error of the sample that differs most.
+    pub(super) worst_sample: (u64, f64),
+}
+
+/// Compares every output of `ours`. `names` gives the reference's name for an output, if it differs.
+pub fn differences(
+    ours: &Outputs,
+    reference: &Outputs,
+    names: &BTreeMap<String, String>,
+) -> io::Result<Vec<Difference>> {
+    let mut pairs = Vec::new();
+    for tensor in &ours.tensors {
+        let other = reference.position(names.get(&tensor.name).unwrap_or(&tensor.name));
+        let sides = [Some(tensor), other.map(|other| &reference.tensors[other])];
+        let steps = sides.into_iter().filter_map(|side| side?.quantization);
+        let difference = Difference {
+            name: tensor.name.clone(),
+            is_row: matches!(&tensor.shape[..], [ones @ .., last] if *last > 1 && ones.iter().all(|&size| size == 1)),
+            step: steps.fold(0.0, |step, (scale, _)| step.max(scale.into())),
+            sizes_differ: other.is_none(),
+            ..Difference::default()
+        };
+        pairs.push((difference, other));
+    }
+    for (our_sample, reference_sample) in ours.read()?.zip(reference.read()?) {
+        let (our_sample, reference_sample) = (our_sample?, reference_sample?);
+        for (position, (difference, other)) in pairs.iter_mut().enumerate() {
+            if let Some(other) = *other {
+                difference.add(
+                    &our_sample.values(position),
+                    &reference_sample.values(other),
+                );
+            }
+        }
+    }
+    Ok(pairs
+        .into_iter()
+        .map(|(difference, _)| difference)
+        .collect())
+}
+
+impl Difference {
+    fn add(&mut self, values: &[f64], reference: &[f64]) {
+        self.contents.add(values);
+        self.sizes_differ |= values.len() != reference.len();
+        let (mut dot, mut power, mut signal, mut noise) = (0.0, 0.0, 0.0, 0.0);
+        for (&value, &expected) in values.iter().zip(reference) {
+            let is_masked = expected <= MASK && value <= FP16_MASK;
+            let is_equal = value == expected || is_masked || (value.is_nan() && expected.is_nan());
+            self.equal_values += u64::from(is_equal);
+            if is_masked || !value.is_finite() || !expected.is_finite() {
+                noise += if is_equal { 0.0 } else { f64::INFINITY };
+                continue;
+            }
+            let error = (value - expected).abs();
+            dot += value * expected;
+            power += value * value;
+            signal += expected * expected;
+            noise += error * error;
+            self.max_abs = self.max_abs.max(error);
+            self.max_rel = self.max_rel.max(error / expected.abs().max(MIN_REFERENCE));
+        }
+        self.cosine_sum += match power.sqrt() * signal.sqrt() {
+            _ if noise == 0.0 => 1.0,
+            0.0 => 0.0,
+            lengths => (dot / lengths).clamp(-1.0, 1.0),
+        };
+        if self.is_row {
+            let top = top_class(values);
+            self.same_top_class += u64::from(top.is_some() && top == top_class(reference));
+        }
+        if noise > self.worst_sample.1 {
+            self.worst_sample = (self.samples, noise);
+        }
+        self.is_unbounded |= !noise.is_finite();
+        self.signal += signal;
+        self.noise += noise;
+        self.values += values.len().min(reference.len()) as u64;
+        self.samples += 1;
+    }
+
+    /// The norm of the difference over the norm of the reference. It may be infinite.
+    pub fn relative_error(&self) -> f64 {
+        match self.noise {
+            _ if self.sizes_differ || self.is_unbounded => f64::INFINITY,
+            0.0 => 0.0,
+            noise => (noise / self.signal).sqrt(),
+        }
+    }
+
+    /// A figure that could not be computed is `None`.
+    pub fn figures(&self) -> OutputQuality {
+        let is_compared = !self.sizes_differ && self.samples > 0;
+        let is_finite = is_compared && !self.is_unbounded;
+        let sqnr_db = -20.0 * self.relative_error().log10();
+        OutputQuality {
+            name: self.name.clone(),
+            cosine: is_finite.then(|| self.cosine_sum / self.samples as f64),
+            sqnr_db: sqnr_db.is_finite().then_some(sqnr_db),
+            max_abs_diff: is_finite.then_some(self.max_abs),
+            top1_agreement: (is_compared && self.is_row)
+                .then(|| self.same_top_class as f64 / self.samples as f64),
+        }
+    }
+}
+
+#[cfg(test)]
+impl Difference {
+    pub(super) fn of_rows(ours: &[&[f32]], reference: &[&[f32]]) -> Self {
+        let (ours, reference) = (Outputs::of_rows(ours), Outputs::of_rows(reference));
+        differences(&ours, &reference, &BTreeMap::new())
+            .unwrap()
+            .remove(0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_cosine_is_a_mean_over_samples_and_the_ratio_is_pooled() {
+        let ours: [&[f32]; 2] = [&[3.0, 4.0], &[0.0, 5.0]];
+        let figures = Difference::of_rows(&ours, &[&[3.0, 4.0], &[5.0, 0.0]]).figures();
+        assert_eq!(figures.cosine, Some(0.5));
+        assert_eq!(figures.sqnr_db, Some(0.0));
+        assert_eq!(figures.max_abs_diff, Some(5.0));
+        assert_eq!(figures.top1_agreement, Some(0.5));
+    }
+
+    #[test]
+    fn what_cannot_be_compared_has_no_figure() {
+        for ours in [&[1.0, f32::NAN][..], &[1.0, f32::INFINITY], &[1.0]] {
+            let figures = Difference::of_rows(&[ours], &[&[1.0, 2.0]]).figures();
+            assert_eq!(
+                (figures.cosine, figures.sqnr_db, figures.max_abs_diff),
+                (None, None, None)
+            );
+        }
+    }
+
+    #[test]
+    fn a_mask_that_overflows_is_still_a_mask() {
+        let masked = Difference::of_rows(&[&[1.0, f32::NEG_INFINITY]], &[&[1.0, f32::MIN]]);
+        assert_eq!(masked.relative_error(), 0.0);
+    }
+}

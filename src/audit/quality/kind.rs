@@ -1,0 +1,70 @@
+//! What an output means, going by the op that makes it. This decides what rounding can do to it.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use crate::model::{DataType, Family, Graph, Model};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    /// From a softmax or a sigmoid. Its scale is 1, however small its values are.
+    Probability,
+    /// Features, logits or coordinates, which change as little as their inputs do.
+    #[default]
+    Continuous,
+    /// Classes or flags, which are either the same or not.
+    Class,
+    /// The best few of many candidates. A near tie changes their order and their number.
+    Selection,
+}
+
+/// By output name.
+pub fn of_outputs(model: &Model, signature: Option<&str>) -> BTreeMap<String, Kind> {
+    let Some(signature) = model.signature(signature) else {
+        return BTreeMap::new();
+    };
+    let graph = model.graph_of(signature);
+    let producers = producers(graph);
+    let outputs = signature.outputs.iter();
+    (outputs.map(|port| (port.name.clone(), of_tensor(graph, &producers, port.tensor)))).collect()
+}
+
+/// The node that computes each tensor.
+pub fn producers(graph: &Graph) -> HashMap<usize, usize> {
+    let nodes = graph.nodes.iter().enumerate();
+    (nodes.flat_map(|(index, node)| node.outputs.iter().map(move |&tensor| (tensor, index))))
+        .collect()
+}
+
+/// Looks through the ops that only move or convert values.
+fn of_tensor(graph: &Graph, producers: &HashMap<usize, usize>, output: usize) -> Kind {
+    let (mut pending, mut seen, mut kind) = (vec![output], HashSet::new(), None);
+    while let Some(tensor) = pending.pop() {
+        let Some(node) = producers.get(&tensor).map(|&node| &graph.nodes[node]) else {
+            continue;
+        };
+        let result = node.outputs.iter().position(|&result| result == tensor);
+        let found = match (node.name(), result, node.family) {
+            ("SOFTMAX" | "LOGISTIC" | "Softmax" | "Sigmoid", ..)
+            | ("TFLite_Detection_PostProcess", Some(2), _) => Kind::Probability,
+            ("TOPK_V2" | "TopK", Some(0), _) => Kind::Continuous,
+            ("TOPK_V2" | "TopK" | "TFLite_Detection_PostProcess" | "NonMaxSuppression", ..)
+            | ("NON_MAX_SUPPRESSION_V4" | "NON_MAX_SUPPRESSION_V5", ..) => Kind::Selection,
+            ("ARG_MAX" | "ARG_MIN" | "ArgMax" | "ArgMin", ..) => Kind::Class,
+            (.., Family::Layout | Family::Conversion | Family::Lookup | Family::Resize) => {
+                pending.extend(node.inputs.iter().filter(|&&input| seen.insert(input)));
+                continue;
+            }
+            _ if graph.tensors[tensor].data_type == DataType::Bool => Kind::Class,
+            _ => Kind::Continuous,
+        };
+        kind = kind.max(Some(found));
+    }
+    let tensor = &graph.tensors[output];
+    let is_real = matches!(tensor.data_type, DataType::Float(_)) || tensor.quantization.is_some();
+    match kind.unwrap_or_default() {
+        _ if tensor.data_type == DataType::STRING => Kind::Class,
+        // Values that a class picks out, or a mask as floats, are not compared for equality.
+        Kind::Class if is_real => Kind::Continuous,
+        kind => kind,
+    }
+}

@@ -1,0 +1,15 @@
+//! How good a model's outputs are: their distance from a reference, and the verdict on it.
+
+mod check;
+mod difference;
+mod kind;
+mod language;
+mod produced;
+mod summary;
+mod tolerance;
+pub mod trace;
+
+pub use check::{Check, Mismatch, Other};
+pub use produced::Produced;
+pub use summary::{agreement_with_base, cosine, describe, share};
+pub use tolerance::Tolerance;

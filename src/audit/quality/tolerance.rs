@@ -1,0 +1,174 @@
+//! Tells garbage from rounding.
+
+use super::difference::Difference;
+use super::kind::Kind;
+use crate::record::display::percent;
+use crate::record::{Accelerator, Conditions, Precision};
+
+/// Rounding at each of several quantised layers moves a result by this many steps.
+const QUANTISATION_STEPS: f64 = 3.0;
+/// With fewer values or samples than this, one near tie or cancellation decides the whole figure.
+const ENOUGH: u64 = 8;
+/// A probability that moves less than this is not wrong, however small it was.
+const PROBABILITY_NOISE: f64 = 0.1;
+/// Below this cosine, an output is not that of the reference model in any precision.
+const MIN_REFERENCE_COSINE: f64 = 0.5;
+
+/// Ordered from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Closeness {
+    Rounding,
+    /// More than rounding usually gives, but no proof of a fault.
+    Unsettled,
+    Wrong,
+}
+
+/// Bounds on the relative error of a whole output: the norm of the difference over that of the CPU's.
+#[derive(Clone, Copy, Debug)]
+pub struct Tolerance {
+    pub(super) rounding: f64,
+    pub(super) wrong: f64,
+    suits: &'static str,
+    /// The user's own limit, which may allow more.
+    min_cosine: Option<f64>,
+}
+
+impl Tolerance {
+    pub fn of(conditions: &Conditions, is_quantised: bool, min_cosine: Option<f64>) -> Self {
+        let (rounding, wrong, suits) = match (conditions.accelerator, conditions.precision) {
+            // The CPU rounds activations to 8 bits where a GPU keeps them as floats.
+            _ if is_quantised => (0.10, 0.35, "quantised weights"),
+            (Accelerator::Gpu, Some(Precision::Fp32)) => (0.001, 0.02, "fp32"),
+            (Accelerator::Gpu, _) => (0.03, 0.15, "fp16"),
+            _ => (0.05, 0.25, "an NPU"),
+        };
+        // The error of two vectors of one length that have this cosine.
+        let allowed = min_cosine.map_or(0.0, |cosine| (2.0 * (1.0 - cosine)).sqrt());
+        Self {
+            rounding,
+            wrong: allowed.max(wrong),
+            suits: if allowed > wrong {
+                "the limit on the cosine"
+            } else {
+                suits
+            },
+            min_cosine,
+        }
+    }
+
+    /// Judges an accelerator's output against the CPU's.
+    pub(super) fn against_cpu(self, difference: &Difference, kind: Kind) -> Closeness {
+        let error = difference.relative_error();
+        let (is_close, is_wrong) = match kind {
+            _ if difference.is_unbounded => (false, true),
+            Kind::Selection => (error <= self.rounding, false),
+            _ if difference.sizes_differ => (false, true),
+            Kind::Class => {
+                let equal = difference.equal_values as f64 / difference.values.max(1) as f64;
+                (
+                    error == 0.0 || equal >= 1.0 - self.rounding,
+                    equal < 0.5 && difference.values >= ENOUGH,
+                )
+            }
+            Kind::Probability => (
+                error <= self.rounding,
+                error > self.wrong && difference.max_abs > PROBABILITY_NOISE.max(self.wrong),
+            ),
+            Kind::Continuous if difference.values < ENOUGH => {
+                (error <= self.rounding, error > 2.0 * self.wrong)
+            }
+            Kind::Continuous => (error <= self.rounding, error > self.wrong),
+        };
+        let is_few_steps = !difference.is_unbounded
+            && !difference.sizes_differ
+            && difference.max_abs <= QUANTISATION_STEPS * difference.step;
+        match (is_close || is_few_steps, is_wrong) {
+            (true, _) => Closeness::Rounding,
+            (false, false) => Closeness::Unsettled,
+            (false, true) => Closeness::Wrong,
+        }
+    }
+
+    /// Judges an output against another model's. Quantisation may cost much, so only garbage is wrong.
+    pub(super) fn against_reference(self, difference: &Difference, kind: Kind) -> Closeness {
+        let quantised = Self::of(&Conditions::on(Accelerator::Cpu), true, None);
+        let is_unrelated =
+            (difference.figures().cosine).is_none_or(|cosine| cosine < self.min_reference_cosine());
+        let is_enough = match kind {
+            Kind::Probability => difference.samples >= ENOUGH,
+            _ => difference.values > 1,
+        };
+        match quantised.against_cpu(difference, kind) {
+            Closeness::Wrong if difference.is_unbounded || difference.sizes_differ => {
+                Closeness::Wrong
+            }
+            Closeness::Wrong if kind != Kind::Class && !(is_unrelated && is_enough) => {
+                Closeness::Unsettled
+            }
+            closeness => closeness,
+        }
+    }
+
+    fn min_reference_cosine(self) -> f64 {
+        self.min_cosine
+            .map_or(MIN_REFERENCE_COSINE, |own| own.min(MIN_REFERENCE_COSINE))
+    }
+
+    pub(super) fn rule_against_cpu(self) -> String {
+        let (wrong, suits) = (percent(self.wrong), self.suits);
+        format!("a relative error of at most {wrong} over each whole output, as suits {suits}")
+    }
+
+    pub(super) fn rule_against_reference(self) -> String {
+        format!(
+            "a cosine of at least {} for each output",
+            self.min_reference_cosine()
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Closeness::*;
+    use super::*;
+
+    fn in_fp16(kind: Kind, change: fn(f32) -> f32, scale: f32) -> Closeness {
+        let reference: Vec<f32> = (0..64).map(|step| scale * step as f32 / 64.0).collect();
+        let ours: Vec<_> = reference.iter().copied().map(change).collect();
+        let tolerance = Tolerance::of(&Conditions::on(Accelerator::Gpu), false, None);
+        tolerance.against_cpu(&Difference::of_rows(&[&ours], &[&reference]), kind)
+    }
+
+    #[test]
+    fn the_whole_output_decides() {
+        let judge = |change| in_fp16(Kind::Continuous, change, 1.0);
+        assert_eq!(judge(|value| value + 0.005), Rounding);
+        assert_eq!(judge(|value| value + 0.05), Unsettled);
+        // The cosine alone would pass the first of these.
+        for wrong in [
+            |value| 2.0 * value,
+            |value: f32| -value,
+            |_| 0.0,
+            |value| 1.0 / value,
+        ] {
+            assert_eq!(judge(wrong), Wrong);
+        }
+    }
+
+    #[test]
+    fn tiny_probabilities_settle_nothing_but_tiny_features_do() {
+        assert_eq!(in_fp16(Kind::Probability, |_| 0.0, 0.004), Unsettled);
+        assert_eq!(in_fp16(Kind::Continuous, |_| 0.0, 0.004), Wrong);
+        assert_eq!(in_fp16(Kind::Probability, |value| 1.0 - value, 1.0), Wrong);
+    }
+
+    #[test]
+    fn a_selection_may_change_its_order_but_not_hold_nan() {
+        assert_eq!(
+            in_fp16(Kind::Selection, |value| 1.0 - value, 1.0),
+            Unsettled
+        );
+        assert_eq!(in_fp16(Kind::Selection, |_| f32::NAN, 1.0), Wrong);
+        assert_eq!(in_fp16(Kind::Class, |value| value + 1.0, 64.0), Wrong);
+    }
+}

@@ -1,0 +1,281 @@
+//! Follows an error back along the graph to the node where it begins.
+//!
+//! Each round exposes the results of many nodes at once, on the accelerator and on the CPU. Most
+//! models need one round. A larger one is sampled first, and then looked at around the suspect.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+
+use super::difference::{Difference, differences};
+use super::{Tolerance, kind};
+use crate::data::Outputs;
+use crate::model::{DataType, Graph, Quantization};
+use crate::record::display::number;
+use crate::record::{Divergence, NodeError};
+
+/// What one round may expose. A phone must hold all of it in its GPU's memory.
+const MAX_TENSORS: usize = 1024;
+const MAX_BYTES: u64 = 256 << 20;
+/// A faulty node multiplies the error of its inputs by at least this much.
+const JUMP: f64 = 4.0;
+
+pub struct Trace<'a> {
+    graph: &'a Graph,
+    tolerance: Tolerance,
+    /// For each node, the nodes that feed it.
+    parents: Vec<Vec<usize>>,
+    /// For each node, the result that can be exposed.
+    exposable: Vec<Option<usize>>,
+    /// The nodes that make the wrong outputs.
+    ends: Vec<usize>,
+    seen: BTreeMap<usize, Difference>,
+}
+
+impl<'a> Trace<'a> {
+    pub fn new(graph: &'a Graph, wrong_outputs: &[usize], tolerance: Tolerance) -> Self {
+        let producers = kind::producers(graph);
+        let producers_of = |tensors: &[usize]| -> Vec<usize> {
+            (tensors
+                .iter()
+                .filter_map(|tensor| producers.get(tensor).copied()))
+            .collect()
+        };
+        // Exposing a weight that is computed from constants would change how a delegate takes it.
+        let mut varying = BTreeSet::from_iter(graph.inputs.iter().copied());
+        let mut exposable = Vec::new();
+        for node in &graph.nodes {
+            if node.inputs.iter().any(|input| varying.contains(input)) {
+                varying.extend(&node.outputs);
+            }
+            exposable.push(node.outputs.iter().copied().find(|result| {
+                let tensor = &graph.tensors[*result];
+                let is_real = tensor.data_type == DataType::Float(32)
+                    || matches!(
+                        (tensor.data_type, tensor.quantization),
+                        (
+                            DataType::Int(8 | 16) | DataType::UInt(8),
+                            Some(Quantization::PerTensor { .. })
+                        )
+                    );
+                is_real && varying.contains(result)
+            }));
+        }
+        Self {
+            graph,
+            tolerance,
+            parents: graph
+                .nodes
+                .iter()
+                .map(|node| producers_of(&node.inputs))
+                .collect(),
+            exposable,
+            ends: producers_of(wrong_outputs),
+            seen: BTreeMap::new(),
+        }
+    }
+
+    /// The tensors to expose next. Empty when the search is over.
+    pub fn next_round(&self) -> Vec<usize> {
+        let nodes = self.suspects();
+        let bytes = |node: &usize| {
+            let values =
+                self.exposable[*node].and_then(|tensor| self.graph.tensors[tensor].elements());
+            values.unwrap_or(0).saturating_mul(4)
+        };
+        let total = nodes.iter().map(bytes).fold(0, u64::saturating_add);
+        let stride = nodes
+            .len()
+            .div_ceil(MAX_TENSORS)
+            .max(total.div_ceil(MAX_BYTES) as usize);
+        let chosen = nodes.iter().rev().step_by(stride.max(1)).rev();
+        chosen.filter_map(|&node| self.exposable[node]).collect()
+    }
+
+    /// Takes in one round. Each output is named by the index of its tensor.
+    pub fn add(&mut self, on_accelerator: &Outputs, on_cpu: &Outputs) -> io::Result<()> {
+        for difference in differences(on_accelerator, on_cpu, &BTreeMap::new())? {
+            let tensor = difference.name.parse().ok();
+            let node = self
+                .exposable
+                .iter()
+                .position(|result| result.is_some() && *result == tensor);
+            self.seen.extend(node.map(|node| (node, difference)));
+        }
+        Ok(())
+    }
+
+    pub fn errors(&self) -> Vec<NodeError> {
+        let of_node = |(&node, difference): (&usize, &Difference)| NodeError {
+            node: node as u32,
+            relative_error: Some(difference.relative_error()).filter(|error| error.is_finite()),
+        };
+        self.seen.iter().map(of_node).collect()
+    }
+
+    pub fn first_wrong_node(&self) -> Option<Divergence> {
+        let (index, is_sudden) = self.culprit()?;
+        let (node, difference) = (&self.graph.nodes[index], &self.seen[&index]);
+        let mut detail = match difference.contents.oddity() {
+            Some(oddity) => format!("its result {oddity}"),
+            None if difference.is_unbounded => {
+                "its result is finite where the CPU's is not".to_owned()
+            }
+            None if difference.sizes_differ => {
+                "its result has another size than the CPU's".to_owned()
+            }
+            None => format!(
+                "its result is off by up to {}, a relative error of {}",
+                number(difference.max_abs),
+                number(difference.relative_error())
+            ),
+        };
+        if !is_sudden {
+            detail += "; the error builds up gradually over the nodes before it";
+        }
+        if !self.suspects().is_empty() {
+            detail += "; some nodes before it were not tested";
+        }
+        Some(Divergence {
+            node: index as u32,
+            op: node.name().to_owned(),
+            module: self.graph.module_of(node),
+            detail,
+        })
+    }
+
+    fn error(&self, node: usize) -> Option<f64> {
+        self.seen.get(&node).map(Difference::relative_error)
+    }
+
+    /// `starts` and their ancestors. The walk goes on behind a node only if `passes` it.
+    fn ancestors(&self, starts: &[usize], passes: impl Fn(usize) -> bool) -> BTreeSet<usize> {
+        let (mut found, mut pending) = (BTreeSet::new(), starts.to_vec());
+        while let Some(node) = pending.pop() {
+            if found.insert(node) && passes(node) {
+                pending.extend(&self.parents[node]);
+            }
+        }
+        found
+    }
+
+    /// The nodes between `starts` and the nearest ones that were seen, those included.
+    fn back_to_seen(&self, starts: &[usize]) -> BTreeSet<usize> {
+        self.ancestors(starts, |node| !self.seen.contains_key(&node))
+    }
+
+    /// The nodes that were not seen yet, and could be where the error begins.
+    fn suspects(&self) -> Vec<usize> {
+        let starts = self
+            .culprit()
+            .map_or(&self.ends, |(node, _)| &self.parents[node]);
+        let nodes = self.back_to_seen(starts).into_iter();
+        (nodes.filter(|node| self.exposable[*node].is_some() && !self.seen.contains_key(node)))
+            .collect()
+    }
+
+    /// The first wrong node whose error reaches a wrong output, and whether the error jumps there.
+    /// An error that dies out, as an overflow before a softmax may, is no cause.
+    fn culprit(&self) -> Option<(usize, bool)> {
+        let Tolerance {
+            rounding, wrong, ..
+        } = self.tolerance;
+        let carries_error = |node| self.error(node).is_none_or(|error| error > rounding / JUMP);
+        let reaching = self.ancestors(&self.ends, carries_error);
+        let above = |limit| {
+            reaching
+                .iter()
+                .copied()
+                .filter(move |&node| self.error(node) > Some(limit))
+        };
+        let jumps = |&node: &usize| {
+            let inputs = self.back_to_seen(&self.parents[node]).into_iter();
+            let inherited = inputs
+                .filter_map(|input| self.error(input))
+                .fold(0.0, f64::max);
+            self.error(node) > Some(JUMP * inherited)
+        };
+        let sudden = above(wrong)
+            .find(jumps)
+            .or_else(|| above(rounding).find(jumps));
+        (sudden.map(|node| (node, true))).or_else(|| above(wrong).next().map(|node| (node, false)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Dim, Family, Node, Storage, Tensor};
+    use crate::record::{Accelerator, Conditions};
+
+    /// Node `n` writes tensor `n + 1` from the tensors that `inputs` gives it.
+    fn graph(nodes: usize, values: u64, inputs: impl Fn(usize) -> Vec<usize>) -> Graph {
+        let tensor = Tensor {
+            name: String::new(),
+            data_type: DataType::Float(32),
+            shape: vec![Dim::Fixed(values)],
+            quantization: None,
+            storage: Storage::Activation,
+        };
+        let node = |index| Node {
+            op: "ADD".into(),
+            detail: None,
+            version: 1,
+            family: Family::Elementwise,
+            inputs: inputs(index),
+            outputs: vec![index + 1],
+            calls: Vec::new(),
+            arithmetic: None,
+        };
+        Graph {
+            tensors: vec![tensor; nodes + 1],
+            nodes: (0..nodes).map(node).collect(),
+            inputs: vec![0],
+            ..Graph::default()
+        }
+    }
+
+    /// The node that is found, and the rounds that it took, where each node has `error`.
+    fn search(graph: &Graph, error: impl Fn(usize) -> f32) -> (Option<u32>, usize) {
+        let tolerance = Tolerance::of(&Conditions::on(Accelerator::Gpu), false, None);
+        let (mut trace, mut rounds) = (Trace::new(graph, &[graph.nodes.len()], tolerance), 0);
+        while let tensors @ [_, ..] = trace.next_round().as_slice() {
+            for node in tensors.iter().map(|tensor| tensor - 1) {
+                trace.seen.insert(
+                    node,
+                    Difference::of_rows(&[&[1.0 + error(node)]], &[&[1.0]]),
+                );
+            }
+            rounds += 1;
+        }
+        (trace.first_wrong_node().map(|found| found.node), rounds)
+    }
+
+    #[test]
+    fn small_tensors_take_one_round_and_large_ones_two() {
+        for (values, max_rounds) in [(1000, 1), (1 << 20, 2)] {
+            let chain = graph(750, values, |node| vec![node]);
+            for faulty in [0, 1, 617, 749] {
+                let (found, rounds) =
+                    search(&chain, |node| if node < faulty { 0.001 } else { 0.5 });
+                assert!(
+                    found == Some(faulty as u32) && rounds <= max_rounds,
+                    "{found:?} in {rounds}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn an_error_that_dies_out_is_not_blamed_and_one_that_is_diluted_is() {
+        let chain = graph(6, 1, |node| vec![node]);
+        let errors = [f32::INFINITY, 0.001, 0.001, 0.9, 0.02, 0.4];
+        assert_eq!(search(&chain, |node| errors[node]).0, Some(3));
+        assert_eq!(search(&chain, |_| 0.001).0, None);
+    }
+
+    #[test]
+    fn a_faulty_branch_that_feeds_no_wrong_output_is_not_blamed() {
+        let branches = graph(3, 1, |node| vec![[0, 0, 2][node]]);
+        assert_eq!(search(&branches, |_| 0.5).0, Some(1));
+    }
+}

@@ -1,0 +1,174 @@
+//! Converts between a tensor's bytes and the real numbers that they stand for.
+
+use anyhow::{Result, bail, ensure};
+use half::{bf16, f16};
+
+use crate::runner::wire::Element;
+
+/// How a tensor stores its values, in little-endian order.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Encoding {
+    pub element: Element,
+    /// (scale, zero point)
+    pub quantization: Option<(f32, i64)>,
+}
+
+impl Encoding {
+    pub fn plain(element: Element) -> Self {
+        Self {
+            element,
+            quantization: None,
+        }
+    }
+
+    /// The bytes in one value. Strings and packed types count as single bytes.
+    pub fn width(self) -> usize {
+        use Element::*;
+        match self.element {
+            Float64 | Int64 | Uint64 => 8,
+            Float32 | Int32 | Uint32 => 4,
+            Float16 | Bfloat16 | Int16 | Uint16 => 2,
+            Int8 | Uint8 | Bool | String | Opaque => 1,
+        }
+    }
+
+    pub fn is_float(self) -> bool {
+        use Element::*;
+        matches!(self.element, Float64 | Float32 | Float16 | Bfloat16)
+    }
+
+    /// Whether it holds real numbers, as opposed to indices, counts or flags.
+    pub fn is_real(self) -> bool {
+        self.is_float() || self.quantization.is_some()
+    }
+
+    /// The minimum and maximum that an integer type can store.
+    fn stored_range(self) -> Option<(f64, f64)> {
+        use Element::*;
+        let levels = 2_f64.powi(8 * self.width() as i32);
+        match self.element {
+            Bool => Some((0.0, 1.0)),
+            Int8 | Int16 | Int32 | Int64 => Some((-levels / 2.0, levels / 2.0 - 1.0)),
+            Uint8 | Uint16 | Uint32 | Uint64 => Some((0.0, levels - 1.0)),
+            _ => None,
+        }
+    }
+
+    /// The minimum and maximum real value of a quantised type.
+    pub fn quantised_range(self) -> Option<(f64, f64)> {
+        let ((scale, zero_point), (low, high)) = self.quantization.zip(self.stored_range())?;
+        let real = |stored: f64| (stored - zero_point as f64) * f64::from(scale);
+        Some((real(low), real(high)))
+    }
+
+    /// The real values, with quantisation undone.
+    pub fn decode(self, bytes: &[u8]) -> Vec<f64> {
+        macro_rules! read {
+            ($type:ty, $to_real:expr) => {{
+                let stored = bytes.as_chunks().0.iter();
+                (stored.map(|&word| $to_real(<$type>::from_le_bytes(word)))).collect()
+            }};
+        }
+        let mut values: Vec<f64> = match self.element {
+            Element::Float64 => read!(f64, f64::from),
+            Element::Float32 => read!(f32, f64::from),
+            Element::Float16 => read!(f16, f64::from),
+            Element::Bfloat16 => read!(bf16, f64::from),
+            Element::Int64 => read!(i64, |value| value as f64),
+            Element::Int32 => read!(i32, f64::from),
+            Element::Int16 => read!(i16, f64::from),
+            Element::Int8 => read!(i8, f64::from),
+            Element::Uint64 => read!(u64, |value| value as f64),
+            Element::Uint32 => read!(u32, f64::from),
+            Element::Uint16 => read!(u16, f64::from),
+            Element::Uint8 | Element::Bool | Element::String | Element::Opaque => {
+                read!(u8, f64::from)
+            }
+        };
+        if let Some((scale, zero_point)) = self.quantization {
+            for value in &mut values {
+                *value = (*value - zero_point as f64) * f64::from(scale);
+            }
+        }
+        values
+    }
+
+    /// Quantisation rounds and saturates. A value that a plain integer cannot hold is an error.
+    pub fn encode(self, mut values: Vec<f64>) -> Result<Vec<u8>> {
+        if let Some((scale, zero_point)) = self.quantization {
+            for value in &mut values {
+                // In single precision and with ties to even, as numpy does it.
+                *value = f64::from((*value as f32 / scale).round_ties_even()) + zero_point as f64;
+            }
+        } else if let Some((low, high)) = self.stored_range()
+            && let Some(value) = values.iter().find(|value| !(low..=high).contains(*value))
+        {
+            bail!("it holds {value}, which does not fit in {self}");
+        }
+        macro_rules! write {
+            ($from_real:expr) => {
+                (values.iter().copied().map($from_real))
+                    .flat_map(|stored| stored.to_le_bytes())
+                    .collect()
+            };
+        }
+        Ok(match self.element {
+            Element::Float64 => write!(f64::from),
+            Element::Float32 => write!(|value| value as f32),
+            Element::Float16 => write!(f16::from_f64),
+            Element::Bfloat16 => write!(bf16::from_f64),
+            Element::Int64 => write!(|value| value as i64),
+            Element::Int32 => write!(|value| value as i32),
+            Element::Int16 => write!(|value| value as i16),
+            Element::Int8 => write!(|value| value as i8),
+            Element::Uint64 => write!(|value| value as u64),
+            Element::Uint32 => write!(|value| value as u32),
+            Element::Uint16 => write!(|value| value as u16),
+            Element::Uint8 | Element::Bool | Element::String | Element::Opaque => {
+                write!(|value| value as u8)
+            }
+        })
+    }
+
+    /// A NaN in an input would make the model look broken.
+    pub(super) fn refuse_nan(self, bytes: &[u8]) -> Result<()> {
+        let has_nan = match self.element {
+            // The usual case, without a copy.
+            Element::Float32 => (bytes.as_chunks().0.iter())
+                .fold(false, |any, &word| any | f32::from_le_bytes(word).is_nan()),
+            _ => self.is_float() && self.decode(bytes).into_iter().any(f64::is_nan),
+        };
+        ensure!(!has_nan, "it holds NaN, where numbers were expected");
+        Ok(())
+    }
+}
+
+/// The type's name in numpy: `float32`, `quantised int8`.
+impl std::fmt::Display for Encoding {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let quantised = self.quantization.map_or("", |_| "quantised ");
+        let name = format!("{:?}", self.element).to_lowercase();
+        write!(formatter, "{quantised}{name}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quantisation_rounds_and_saturates_but_an_index_must_fit() {
+        let quantised = Encoding {
+            element: Element::Int8,
+            quantization: Some((0.5, -10)),
+        };
+        let stored = quantised.encode(vec![0.0, 1.3, -1e6, 1e6]).unwrap();
+        assert_eq!(quantised.decode(&stored), [0.0, 1.5, -59.0, 68.5]);
+        assert_eq!(quantised.quantised_range(), Some((-59.0, 68.5)));
+        let too_large = Encoding::plain(Element::Int32).encode(vec![1.0, 3e9]);
+        assert_eq!(
+            too_large.unwrap_err().to_string(),
+            "it holds 3000000000, which does not fit in int32"
+        );
+    }
+}

@@ -1,0 +1,65 @@
+//! The samples' classes, and the output that is meant to name them.
+
+use anyhow::{Context, Result, ensure};
+
+use super::input_file::MAX_SAMPLES;
+use super::npy::Array;
+use super::{Port, Scratch, Shape};
+
+/// The name of the array that holds them.
+pub const ARRAY: &str = "labels";
+
+#[derive(Clone, Debug)]
+pub struct Labels {
+    /// One for each sample.
+    pub classes: Vec<u32>,
+    /// The output that is a row of scores, or a single class.
+    pub output: String,
+}
+
+impl Labels {
+    /// Chooses the first output that can name every one of `classes`.
+    pub fn for_outputs(classes: &[u32], outputs: &[Port]) -> Result<Self> {
+        let highest = classes.iter().copied().max().unwrap_or(0) as usize;
+        let is_row = |port: &&Port| port.default_shape().last() == Some(&port.values());
+        let mut scores = outputs.iter().filter(is_row);
+        let output = scores
+            .find(|port| port.values() > highest.max(1))
+            .or_else(|| {
+                (outputs.iter()).find(|port| port.values() == 1 && !port.encoding.is_real())
+            });
+        let output = output.with_context(|| {
+            let shapes: Vec<_> = outputs.iter().map(Port::to_string).collect();
+            format!(
+                "its classes go up to {highest}, counted from 0, but no output is a row of {} or more scores: their shapes are {}",
+                highest.max(1) + 1,
+                shapes.join(", ")
+            )
+        })?;
+        Ok(Self {
+            classes: classes.to_vec(),
+            output: output.name.clone(),
+        })
+    }
+}
+
+pub(super) fn read(array: Array, scratch: &Scratch) -> Result<Vec<u32>> {
+    let (encoding, mut classes) = (array.encoding, Vec::new());
+    ensure!(
+        array.shape.iter().skip(1).all(|&size| size == 1)
+            && array.shape.iter().all(|&size| size as u64 <= MAX_SAMPLES),
+        "its shape is {}, where one class number for each sample was expected",
+        Shape(array.shape)
+    );
+    array.read(scratch, |piece| {
+        for value in encoding.decode(piece) {
+            ensure!(
+                f64::from(value as u32) == value,
+                "it holds {value}, where class numbers from 0 up were expected"
+            );
+            classes.push(value as u32);
+        }
+        Ok(())
+    })?;
+    Ok(classes)
+}

@@ -1,0 +1,25 @@
+//! Users' arrays, pictures and texts as a model's inputs, and its outputs as arrays.
+//!
+//! Everything is streamed through files, so memory does not grow with the number of samples.
+
+mod encoding;
+mod folder;
+mod input_file;
+mod labels;
+mod npy;
+mod npz;
+mod outputs;
+mod picture;
+mod port;
+mod samples;
+mod scratch;
+mod source;
+
+pub use encoding::Encoding;
+pub use labels::Labels;
+pub use outputs::Outputs;
+pub use picture::PixelRange;
+pub use port::{Port, Shape, match_ports};
+pub use samples::{Samples, Sources};
+pub use scratch::Scratch;
+pub use source::{digest, read_text};

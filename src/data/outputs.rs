@@ -1,0 +1,224 @@
+//! A launch's outputs on this computer, and their conversion from and to `.npz` files.
+
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempPath;
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipWriter};
+
+use super::encoding::Encoding;
+use super::npz::Arrays;
+use super::{Port, Scratch, Shape, npy};
+use crate::record::display::counted;
+use crate::runner::wire::{self, Element};
+
+/// The outputs of every sample, in the runner's format. The file is removed with this value.
+#[derive(Debug)]
+pub struct Outputs {
+    pub tensors: Vec<wire::Port>,
+    pub samples: u64,
+    file: TempPath,
+}
+
+/// The outputs of one sample.
+pub struct SampleOutputs<'a> {
+    tensors: &'a [wire::Port],
+    bytes: Vec<Vec<u8>>,
+}
+
+impl SampleOutputs<'_> {
+    /// The real values of the output at `position`, with quantisation undone.
+    pub fn values(&self, position: usize) -> Vec<f64> {
+        Encoding::from(&self.tensors[position]).decode(&self.bytes[position])
+    }
+}
+
+impl From<&wire::Port> for Encoding {
+    fn from(output: &wire::Port) -> Self {
+        Self {
+            element: output.element,
+            quantization: output.quantization,
+        }
+    }
+}
+
+impl Outputs {
+    pub fn new(tensors: Vec<wire::Port>, samples: u64, file: TempPath) -> Self {
+        Self {
+            tensors,
+            samples,
+            file,
+        }
+    }
+
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.tensors.iter().position(|tensor| tensor.name == name)
+    }
+
+    /// Reads one sample at a time.
+    pub fn read(&self) -> io::Result<impl Iterator<Item = io::Result<SampleOutputs<'_>>>> {
+        let mut file = BufReader::with_capacity(1 << 16, File::open(&self.file)?);
+        let mut next_tensor = move || {
+            let (mut length, mut bytes) = ([0; 8], Vec::new());
+            file.read_exact(&mut length)?;
+            let length = u64::from_le_bytes(length);
+            match (&mut file).take(length).read_to_end(&mut bytes)? as u64 == length {
+                true => Ok(bytes),
+                false => Err(io::Error::other(
+                    "the runner's file of outputs ends too early",
+                )),
+            }
+        };
+        Ok((0..self.samples).map(move |_| {
+            let bytes = self.tensors.iter().map(|_| next_tensor());
+            Ok(SampleOutputs {
+                tensors: &self.tensors,
+                bytes: bytes.collect::<io::Result<_>>()?,
+            })
+        }))
+    }
+
+    /// Whether `path` is meant as arrays, and not as a model.
+    pub fn is_golden(path: &Path) -> bool {
+        use super::source::Kind;
+        let kind = Kind::by_name(path).or_else(|| Kind::by_content(path).ok()?);
+        matches!(kind, Some(Kind::Npy | Kind::Npz))
+    }
+
+    /// Reads golden outputs: one array for each of `ports`, with the samples along its first axis.
+    pub fn from_npz(path: &Path, ports: &[Port], samples: u64, scratch: &Scratch) -> Result<Self> {
+        let (mut arrays, mut tensors, mut names) = (Arrays::open(path)?, Vec::new(), Vec::new());
+        for port in ports {
+            let name = arrays.name_for(port, ports.len() == 1);
+            let name = name.with_context(|| {
+                let (path, contents, name) = (path.display(), arrays.contents(), &port.name);
+                format!("{path} holds {contents}, but output {name:?} needs an array of that name, with samples of shape {port}")
+            })?;
+            tensors.push(arrays.with(name, |array| golden_tensor(&array, port, samples))?);
+            names.push(name);
+        }
+
+        let file = scratch.file()?;
+        let stride: usize = tensors.iter().map(|tensor| 8 + bytes_of(tensor)).sum();
+        let mut start = 0;
+        for (tensor, name) in tensors.iter().zip(names) {
+            let (mut done, size) = (0, bytes_of(tensor));
+            let write = |mut piece: &[u8]| {
+                while !piece.is_empty() {
+                    let (place, within) = (done / size * stride + start, done % size);
+                    let part;
+                    (part, piece) = piece.split_at(piece.len().min(size - within));
+                    let length = (size as u64).to_le_bytes();
+                    file.as_file().write_all_at(&length, place as u64)?;
+                    file.as_file()
+                        .write_all_at(part, (place + 8 + within) as u64)?;
+                    done += part.len();
+                }
+                Ok(())
+            };
+            arrays.with(name, |array| array.read(scratch, write))?;
+            start += 8 + size;
+        }
+        Ok(Self::new(tensors, samples, file.into_temp_path()))
+    }
+
+    /// Writes one array for each output, with the samples along its first axis. Quantised outputs
+    /// become floats. An output whose size changes gets one flat array for each sample: `name/0`.
+    pub fn write_npz(&self, path: &Path) -> Result<()> {
+        let mut builder = tempfile::Builder::new();
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        let partial = builder.tempfile_in(path.with_file_name("."))?;
+        let mut archive = ZipWriter::new(BufWriter::new(partial.as_file()));
+        let options = SimpleFileOptions::default()
+            .compression_method(CompressionMethod::Stored)
+            .large_file(true);
+        for (position, tensor) in self.tensors.iter().enumerate() {
+            let (name, stored) = (&tensor.name, Encoding::from(tensor));
+            let saved = match stored.quantization.is_some() || tensor.element == Element::Bfloat16 {
+                true => Encoding::plain(Element::Float32),
+                false => stored,
+            };
+            let mut is_regular = true;
+            for sample in self.read()? {
+                is_regular &= sample?.bytes[position].len() == bytes_of(tensor);
+            }
+            if is_regular {
+                archive.start_file(format!("{name}.npy"), options)?;
+                let shape = [&[self.samples as usize], &tensor.shape[..]].concat();
+                archive.write_all(&npy::header(saved, &shape))?;
+            }
+            for (number, sample) in self.read()?.enumerate() {
+                let mut bytes = sample?.bytes.swap_remove(position);
+                if saved != stored {
+                    bytes = saved.encode(stored.decode(&bytes))?;
+                }
+                if !is_regular {
+                    archive.start_file(format!("{name}/{number}.npy"), options)?;
+                    archive.write_all(&npy::header(saved, &[bytes.len() / saved.width()]))?;
+                }
+                archive.write_all(&bytes)?;
+            }
+        }
+        archive.finish()?.flush()?;
+        partial.persist(path)?;
+        Ok(())
+    }
+}
+
+/// The size of one sample.
+fn bytes_of(tensor: &wire::Port) -> usize {
+    tensor.shape.iter().product::<usize>() * Encoding::from(tensor).width()
+}
+
+/// Checks an array of golden outputs against the output that it stands for.
+fn golden_tensor(array: &npy::Array, port: &Port, samples: u64) -> Result<wire::Port> {
+    let (name, given) = (&port.name, array.encoding);
+    // The file's own shape says nothing about an output that is sized when the model runs.
+    let fit = |sizes: &[usize]| (port.fit(sizes)).or((!port.is_sized()).then(|| sizes.to_vec()));
+    let shape = match array.shape.split_first() {
+        Some((&count, sizes)) if count as u64 == samples => fit(sizes),
+        _ => None,
+    };
+    let shape = shape.or_else(|| fit(&array.shape).filter(|_| samples == 1));
+    let shape = shape.with_context(|| {
+        let (shape, samples) = (Shape(array.shape.clone()), counted(samples as usize, "sample"));
+        format!("its shape is {shape}, but the inputs give {samples}, and output {name:?} has the shape {port} for each")
+    })?;
+    let is_as_stored = given.element == port.encoding.element;
+    ensure!(
+        is_as_stored || given.is_float() || !port.encoding.is_real(),
+        "its type is {given}, but output {name:?} is {}; save floats",
+        port.encoding
+    );
+    Ok(wire::Port {
+        name: name.clone(),
+        element: given.element,
+        shape,
+        quantization: port.encoding.quantization.filter(|_| is_as_stored),
+    })
+}
+
+#[cfg(test)]
+impl Outputs {
+    /// One output `y`, with a row of floats for each sample.
+    pub fn of_rows(rows: &[&[f32]]) -> Self {
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        for row in rows {
+            file.write_all(&(4 * row.len() as u64).to_le_bytes())
+                .unwrap();
+            let bytes: Vec<_> = row.iter().flat_map(|value| value.to_le_bytes()).collect();
+            file.write_all(&bytes).unwrap();
+        }
+        let tensor = wire::Port {
+            name: "y".into(),
+            element: Element::Float32,
+            shape: vec![1, rows[0].len()],
+            quantization: None,
+        };
+        Self::new(vec![tensor], rows.len() as u64, file.into_temp_path())
+    }
+}

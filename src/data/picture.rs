@@ -1,0 +1,171 @@
+//! A PNG or JPEG picture as the values of an image-shaped input.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use image::imageops::FilterType;
+use image::{DynamicImage, ImageDecoder, ImageReader};
+
+use super::encoding::Encoding;
+use super::{Port, source};
+use crate::record::display::number;
+use crate::runner::wire::Element;
+
+const MAX_PIXELS: u64 = 128 << 20;
+
+/// The values that black and white become.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize, schemars::JsonSchema)]
+pub struct PixelRange(pub f64, pub f64);
+
+impl PixelRange {
+    pub fn is_valid(self) -> bool {
+        (self.1 - self.0).is_normal()
+    }
+
+    /// A quantised input says which values it was calibrated for. A float input does not.
+    pub fn usual_for(encoding: Encoding) -> Self {
+        let (black, white) = encoding
+            .quantised_range()
+            .unwrap_or(match encoding.element {
+                Element::Int8 => (-128.0, 127.0),
+                _ if encoding.is_float() => (0.0, 1.0),
+                _ => (0.0, 255.0),
+            });
+        Self(black, white)
+    }
+}
+
+impl std::str::FromStr for PixelRange {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let value = |text: &str| text.trim().parse().ok();
+        let ends = text.split_once(',').or_else(|| text.split_once(".."));
+        ends.and_then(|(black, white)| Some(Self(value(black)?, value(white)?)))
+            .filter(|range| range.is_valid())
+            .ok_or("write the values for black and white, such as 0,1 or -1,1 or 0,255")
+    }
+}
+
+/// Where an input's shape has the parts of a picture.
+#[derive(Clone, Copy)]
+struct Layout {
+    /// The width's axis follows it.
+    height_axis: usize,
+    channels: usize,
+    is_planar: bool,
+}
+
+impl Layout {
+    fn of(port: &Port) -> Option<Self> {
+        let shape = port.default_shape();
+        let is_channels = |axis: usize| matches!(shape[axis], 1 | 3 | 4) && !port.is_open(axis);
+        let batch = usize::from(shape.len() == 4);
+        let (height_axis, channels, is_planar) = match shape.len() {
+            4 if shape[0] != 1 => return None,
+            3 | 4 if is_channels(batch + 2) => (batch, shape[batch + 2], false),
+            3 | 4 if is_channels(batch) => (batch + 1, shape[batch], true),
+            3 if shape[0] == 1 => (1, 1, true),
+            _ => return None,
+        };
+        Some(Self {
+            height_axis,
+            channels,
+            is_planar,
+        })
+    }
+}
+
+/// A picture that was made to fit an input.
+pub struct Picture {
+    pub shape: Vec<usize>,
+    pub values: Vec<f64>,
+    /// What was done to it, in words.
+    pub method: String,
+}
+
+/// `shape` is that of the pictures before it. The first one sets the input's open dimensions.
+pub fn read(
+    path: &Path,
+    port: &Port,
+    shape: Option<&[usize]>,
+    range: PixelRange,
+) -> Result<Picture> {
+    let layout = Layout::of(port).with_context(|| {
+        let (path, name) = (path.display(), &port.name);
+        format!("{path} is a picture, but input {name:?} has the shape {port}; a picture needs one like 1x224x224x3 or 1x3x224x224")
+    })?;
+    let picture = decode(path)?;
+    let (axis, channels) = (layout.height_axis, layout.channels);
+    let mut own_shape = port.default_shape();
+    for (axis, size) in [(axis, picture.height()), (axis + 1, picture.width())] {
+        if port.is_open(axis) {
+            own_shape[axis] = size as usize;
+        }
+    }
+    let shape = shape.map_or(own_shape, <[usize]>::to_vec);
+    let (height, width) = (shape[axis], shape[axis + 1]);
+    anyhow::ensure!(
+        (1..=MAX_PIXELS).contains(&(height as u64).saturating_mul(width as u64)),
+        "input {:?} has the shape {port}, which no picture can fill",
+        port.name
+    );
+
+    // Transparency is dropped before resizing, so that it does not change the colours.
+    let (picture, colours): (DynamicImage, _) = match channels {
+        1 => (grey(&picture).into(), "grey"),
+        3 => (picture.into_rgb8().into(), "RGB"),
+        _ => (picture.into_rgba8().into(), "RGBA"),
+    };
+    let resized = picture.resize_exact(width as u32, height as u32, FilterType::Triangle);
+    let (pixels, area) = (resized.as_bytes(), height * width);
+    let PixelRange(black, white) = range;
+    let value = |position: usize| {
+        let source = match layout.is_planar {
+            true => position % area * channels + position / area,
+            false => position,
+        };
+        let value = black + f64::from(pixels[source]) * (white - black) / 255.0;
+        if port.encoding.is_real() {
+            value
+        } else {
+            value.round()
+        }
+    };
+    Ok(Picture {
+        shape,
+        values: (0..pixels.len()).map(value).collect(),
+        method: format!(
+            "pictures were resized to {width}x{height} {colours}, with values from {} to {}; --pixel-range sets other values",
+            number(black),
+            number(white)
+        ),
+    })
+}
+
+/// With the weights of Pillow, OpenCV and TensorFlow (ITU-R 601), which models are trained with.
+fn grey(picture: &DynamicImage) -> image::GrayImage {
+    let colour = picture.to_rgb8();
+    image::GrayImage::from_fn(colour.width(), colour.height(), |x, y| {
+        let [red, green, blue] = colour.get_pixel(x, y).0.map(f32::from);
+        [(0.299 * red + 0.587 * green + 0.114 * blue).round() as u8].into()
+    })
+}
+
+/// Turned upright, as a camera's note in the file asks.
+fn decode(path: &Path) -> Result<DynamicImage> {
+    let reader = ImageReader::new(source::open(path)?).with_guessed_format()?;
+    let name = path.display();
+    let damaged =
+        |error| anyhow::anyhow!("{name} is damaged, or is not a PNG or JPEG picture: {error}");
+    let mut decoder = reader.into_decoder().map_err(damaged)?;
+    let (width, height) = decoder.dimensions();
+    anyhow::ensure!(
+        u64::from(width) * u64::from(height) <= MAX_PIXELS,
+        "{name} has {width}x{height} pixels, which is more than the limit of {MAX_PIXELS}"
+    );
+    let orientation = decoder.orientation().map_err(damaged)?;
+    let mut picture = DynamicImage::from_decoder(decoder).map_err(damaged)?;
+    picture.apply_orientation(orientation);
+    Ok(picture)
+}

@@ -1,0 +1,252 @@
+//! Turns `--input` and `--data` into one file for each input of a model.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use tempfile::TempPath;
+
+use super::input_file::{Axes, InputFile};
+use super::npz::Arrays;
+use super::source::{self, Kind};
+use super::{PixelRange, Port, Scratch, folder, labels};
+use crate::record::DataDigest;
+use crate::record::display::counted;
+use crate::runner::seeded;
+use crate::runner::wire::{self, Seeding};
+
+/// Seeded values are made in memory, at eight bytes each.
+const MAX_SEEDED_VALUES: usize = 1 << 27;
+
+/// Where the values of a model's inputs come from. Every map is by input name.
+#[derive(Debug)]
+pub struct Sources<'a> {
+    /// One sample each, which serves for all.
+    pub files: BTreeMap<String, PathBuf>,
+    /// An `.npz` or `.npy` file, or a folder, for the inputs that have no file.
+    pub data: Option<&'a Path>,
+    /// Without data: the input whose seeded values are taken, with its position in its signature.
+    pub seeded_as: BTreeMap<String, (Port, usize)>,
+    /// Without data: how many samples to run.
+    pub seeded_samples: u64,
+    pub pixel_ranges: BTreeMap<String, PixelRange>,
+}
+
+/// Inputs that are ready for the runner.
+#[derive(Debug, Default)]
+pub struct Samples {
+    pub count: u64,
+    /// By input name.
+    pub inputs: BTreeMap<String, Converted>,
+    pub classes: Option<Vec<u32>>,
+    /// Of the user's files.
+    pub digest: Option<DataDigest>,
+    /// What was done to them, or left out.
+    pub notes: Vec<String>,
+}
+
+/// The samples of one input, end to end.
+#[derive(Debug)]
+pub struct Converted {
+    pub file: TempPath,
+    /// Of one sample.
+    pub shape: Vec<usize>,
+    samples: u64,
+}
+
+impl Converted {
+    /// Writes one sample to `path`. An input that has only one gives that for any number.
+    pub fn copy_sample(&self, number: u64, path: &Path) -> io::Result<()> {
+        let mut file = File::open(&self.file)?;
+        let size = file.metadata()?.len() / self.samples;
+        file.seek(SeekFrom::Start(size * (number % self.samples)))?;
+        io::copy(&mut file.take(size), &mut File::create(path)?).map(drop)
+    }
+}
+
+impl Samples {
+    pub fn convert(sources: &Sources, ports: &[Port], scratch: &Scratch) -> Result<Self> {
+        let (mut finished, mut from_data) = (Vec::new(), Vec::new());
+        let mut read_files = Vec::new();
+        for port in ports {
+            let new_input = || InputFile::new(port, sources.pixel_ranges[&port.name], scratch);
+            if let Some(path) = sources.files.get(&port.name) {
+                let mut input = new_input()?;
+                input.add_file(path)?;
+                finished.push(input);
+                read_files.push((port.name.clone(), path.clone()));
+            } else if sources.data.is_some() {
+                from_data.push(new_input()?);
+            } else if let Some((origin, position)) = sources.seeded_as.get(&port.name) {
+                let mut input = new_input()?;
+                for sample in 0..sources.seeded_samples {
+                    let values = seeded_values(origin, *position, sample)?;
+                    input.add_values(port.default_shape(), values)?;
+                }
+                finished.push(input);
+            }
+        }
+        let mut data = DataReader {
+            inputs: from_data,
+            scratch,
+            classes: Vec::new(),
+            notes: Vec::new(),
+        };
+        if let Some(path) = sources.data {
+            read_files.extend(data.read(path)?);
+        }
+
+        let mut samples = Self {
+            count: sources
+                .data
+                .map_or(sources.seeded_samples, |_| data.count()),
+            inputs: BTreeMap::new(),
+            classes: Some(data.classes).filter(|classes| !classes.is_empty()),
+            digest: source::digest(&read_files)?,
+            notes: data.notes,
+        };
+        for input in finished.into_iter().chain(data.inputs) {
+            samples.notes.extend(input.picture_method);
+            let converted = Converted {
+                file: input.file.into_temp_path(),
+                shape: input.shape.unwrap_or_default(),
+                samples: input.samples,
+            };
+            samples.inputs.insert(input.port.name.clone(), converted);
+        }
+        samples.notes.dedup();
+        Ok(samples)
+    }
+}
+
+/// The real values that the runner gives a seeded input.
+fn seeded_values(port: &Port, position: usize, sample: u64) -> Result<Vec<f64>> {
+    ensure!(
+        port.values() <= MAX_SEEDED_VALUES,
+        "input {:?} has the shape {port}, which is too large to seed for a comparison; give it with --input",
+        port.name
+    );
+    let mut bytes = vec![0; port.values() * port.encoding.width()];
+    let about = wire::Port {
+        name: port.name.clone(),
+        element: port.encoding.element,
+        shape: port.default_shape(),
+        quantization: port.encoding.quantization,
+    };
+    seeded::fill(&mut bytes, &about, position, sample, Seeding::Signed);
+    Ok(port.encoding.decode(&bytes))
+}
+
+/// Reads the file or folder of `--data`.
+struct DataReader<'a> {
+    inputs: Vec<InputFile<'a>>,
+    scratch: &'a Scratch,
+    classes: Vec<u32>,
+    notes: Vec<String>,
+}
+
+impl DataReader<'_> {
+    fn count(&self) -> u64 {
+        self.inputs.first().map_or(0, |input| input.samples)
+    }
+
+    /// Gives the files that were read, each with its name within the data.
+    fn read(&mut self, data: &Path) -> Result<Vec<(String, PathBuf)>> {
+        let name = data.display();
+        ensure!(
+            !self.inputs.is_empty(),
+            "{name} would not be used, since no input is left for it"
+        );
+        if !data.is_dir() {
+            match Kind::by_content(data)? {
+                Some(Kind::Picture) => self.add_picture(data)?,
+                _ => self.add_arrays(data, Axes::SamplesFirst, true)?,
+            }
+            return Ok(vec![(String::new(), data.to_owned())]);
+        }
+        let (files, skipped) = folder::list(data)?;
+        let within = |path: &Path| {
+            let relative = path.strip_prefix(data).unwrap_or(path);
+            relative.to_string_lossy().into_owned()
+        };
+        for file in &files {
+            match file.kind {
+                Kind::Picture => self.add_picture(&file.path)?,
+                _ => self.add_arrays(&file.path, Axes::Either, file.class.is_none())?,
+            }
+            if let Some(class) = file.class {
+                self.classes.resize(self.count() as usize, class);
+            }
+            ensure!(
+                [0, self.count()].contains(&(self.classes.len() as u64)),
+                "{name} has labels for only some of its files; {} differs from those before it",
+                within(&file.path)
+            );
+        }
+        if let Some(first) = skipped.first() {
+            let (count, first) = (counted(skipped.len(), "file"), within(first));
+            (self.notes).push(format!(
+                "the data folder has {count} that gave no sample, such as {first}"
+            ));
+        }
+        Ok((files
+            .into_iter()
+            .map(|file| (within(&file.path), file.path)))
+        .collect())
+    }
+
+    fn add_picture(&mut self, path: &Path) -> Result<()> {
+        match self.inputs.as_mut_slice() {
+            [input] => input.add_picture(path),
+            inputs => bail!(
+                "{} is one picture, but the model has {} inputs; give the others with --input, or use .npz files",
+                path.display(),
+                inputs.len()
+            ),
+        }
+    }
+
+    fn add_arrays(&mut self, path: &Path, axes: Axes, takes_labels: bool) -> Result<()> {
+        let (mut arrays, before) = (Arrays::open(path)?, self.count());
+        let is_only_input = self.inputs.len() == 1;
+        let (mut used, mut counts) = (vec![labels::ARRAY.to_owned()], Vec::new());
+        for input in &mut self.inputs {
+            let port = input.port;
+            let name = arrays.name_for(port, is_only_input).with_context(|| {
+                format!(
+                    "{} holds {}, but input {:?} needs an array of that name, with samples of shape {port}",
+                    path.display(),
+                    arrays.contents(),
+                    port.name
+                )
+            })?;
+            arrays.with(name, |array| input.add_array(array, axes))?;
+            used.push(name.to_owned());
+            counts.push((name, input.samples - before));
+        }
+        // A model may itself have an input of this name.
+        if takes_labels && arrays.has(labels::ARRAY) && !used[1..].contains(&used[0]) {
+            let classes = arrays.with(labels::ARRAY, |array| labels::read(array, self.scratch))?;
+            counts.push((labels::ARRAY, classes.len() as u64));
+            self.classes.extend(classes);
+        }
+        let (first, expected) = counts[0];
+        if let Some((other, count)) = counts.iter().find(|(_, count)| *count != expected) {
+            bail!(
+                "{} has {} in {first:?} but {count} in {other:?}; every array needs the same number",
+                path.display(),
+                counted(expected as usize, "sample")
+            );
+        }
+        if let Some(unused) = arrays.names.iter().find(|name| !used.contains(name))
+            && self.notes.is_empty()
+        {
+            (self.notes).push(format!(
+                "the data's array {unused:?} was not used: it is neither an input nor \"labels\""
+            ));
+        }
+        Ok(())
+    }
+}
