@@ -10,6 +10,7 @@ pub mod fixed_shapes;
 mod float_ports;
 mod fold_constants;
 mod fp16_epsilons;
+mod fp16_masks;
 mod fp16_norms;
 pub mod gather;
 mod high_rank;
@@ -47,6 +48,7 @@ pub static RULES: &[&Rule] = &[
     &op_versions::RULE,
     &fp16_epsilons::RULE,
     &fp16_norms::RULE,
+    &fp16_masks::RULE,
     &cancel_reshapes::RULE,
 ];
 

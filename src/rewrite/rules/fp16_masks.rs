@@ -1,0 +1,94 @@
+//! Attention masks hide scores with minus infinity, or with a number that becomes that in fp16.
+//! The delegate's `SOFTMAX` gives NaN for a row that starts with such scores, as a sliding window
+//! or padding on the left makes it. So does zero times such a mask.
+
+use super::{Action, Rule, When};
+use crate::rewrite::graph::{FLOAT32, Graph, Id, Node};
+use crate::rewrite::ops;
+
+/// What a mask's constant becomes. It is close to the lowest finite fp16 number.
+const MASK: f64 = -60000.0;
+/// Every masked score is lower, so a row that is wholly masked stays uniform.
+const LOWEST_SCORE: f64 = MASK / 2.0;
+
+pub static RULE: Rule = Rule {
+    caveat: Some("A score below -30000 now counts as masked."),
+    when: When::Fp16Fails,
+    cures_output: true,
+    ..Rule::new(
+        "fp16_masks",
+        "Keeps masked attention scores finite, so that SOFTMAX does not give NaN.",
+        Action::Node(rewrite),
+    )
+};
+
+fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+    let inputs = match node.op {
+        _ if graph.data_type(node.output()) != FLOAT32 => return None,
+        "SOFTMAX" if is_masked(graph, node.inputs[0], 8) => {
+            vec![graph.apply_number("MAXIMUM", node.inputs[0], LOWEST_SCORE)?]
+        }
+        "MUL" => {
+            let is_mask = |id: &Id| graph.scalar(*id).is_some_and(|number| number <= -1e9);
+            let other = node.inputs[1 - node.inputs.iter().position(is_mask)?];
+            vec![other, graph.constant(FLOAT32, &[], [MASK])?]
+        }
+        _ => return None,
+    };
+    Some(vec![graph.repeat(node, &inputs)?])
+}
+
+/// Whether a mask's constant is at most `depth` cheap ops before `x`, with no limit in between.
+fn is_masked(graph: &Graph, x: Id, depth: usize) -> bool {
+    if let Some(values) = graph.values(x) {
+        return graph.data_type(x) == FLOAT32 && values.iter().any(|value| value <= MASK);
+    }
+    let passes_on = |op| {
+        ops::is_select(op)
+            || matches!(
+                op,
+                "ADD" | "MUL" | "MINIMUM" | "RESHAPE" | "SLICE" | "TILE" | "TRANSPOSE"
+            )
+    };
+    let node = graph
+        .producer(x)
+        .filter(|node| depth > 0 && passes_on(node.op));
+    node.is_some_and(|node| {
+        node.inputs
+            .iter()
+            .any(|id| is_masked(graph, *id, depth - 1))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rewrite::testing::*;
+
+    fn attention(mask_value: f64) -> (Graph<'static>, Id) {
+        let mut graph = graph();
+        // With two scores in a row, some rows are wholly masked.
+        let (scores, hidden) = (graph.input(FLOAT32, &[16, 2]), graph.input(BOOL, &[16, 2]));
+        let hidden = graph.cast(hidden, FLOAT32).unwrap();
+        let mask = graph.apply_number("MUL", hidden, mask_value).unwrap();
+        let masked = graph.op("ADD", &[scores, mask], &[]);
+        let y = graph.op("SOFTMAX", &[masked], &[1_f32.to_bits() as i32]);
+        (graph, y)
+    }
+
+    #[test]
+    fn the_lowest_float_as_a_mask_works_in_fp16() {
+        let (graph, y) = attention(f32::MIN.into());
+        assert!(graph.run_in_fp16(y).iter().any(|value| value.is_nan()));
+        let new = graph.rewritten(&RULE, y);
+        let mut pairs = new.run_in_fp16(y).into_iter().zip(graph.run(y));
+        assert!(pairs.all(|(found, expected)| (found - expected).abs() < 0.01));
+        assert!(new.after(&RULE, y).is_none());
+    }
+
+    #[test]
+    fn a_mask_that_fp16_holds_stays() {
+        let (graph, y) = attention(-10000.0);
+        assert!(graph.after(&RULE, y).is_none());
+    }
+}
