@@ -34,7 +34,7 @@ pub fn gather(scope: &Scope, audit: &Audit, model: Option<&Model>) -> Vec<String
     if audit.failure_class.is_none() {
         let on_gpu = accelerator == Accelerator::Gpu;
         caveats.extend(missing_opencl(facts).filter(|_| on_gpu).map(String::from));
-        let error = facts.trouble.telling.as_ref().filter(|_| !audit.runs);
+        let error = facts.errors.best_line.as_ref().filter(|_| !audit.runs);
         caveats.extend(
             error.map(|line| format!("the log has an error that a run may survive: {}", line.text)),
         );
@@ -61,7 +61,11 @@ pub fn gather(scope: &Scope, audit: &Audit, model: Option<&Model>) -> Vec<String
     }
     if audit.runs {
         caveats.extend(of_program(scope, model));
-        if facts.live && facts.program.is_some() {
+        if facts.live
+            && facts
+                .program
+                .is_some_and(|program| program != Program::OnnxRuntime)
+        {
             caveats.push("the output was not checked: only the built-in runner can do that".into());
         }
     }

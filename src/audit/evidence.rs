@@ -50,7 +50,7 @@ pub fn gather(scope: &Scope, failure: Option<&Failure>) -> Vec<Evidence> {
             failure.line.as_ref(),
             facts.unavailable.get(&scope.accelerator),
             facts.plan_restored.as_ref(),
-            facts.trouble.needed_version.as_ref(),
+            facts.errors.needed_version.as_ref(),
             facts.no_opencl.as_ref(),
             facts.exit_line.as_ref(),
         ]

@@ -22,7 +22,7 @@ mod share;
 pub mod sustained;
 
 pub use accelerator::{WrongAccelerator, accelerator};
-pub use advice::{advice, some_of, title};
+pub use advice::{advise, fix_suggestion, some_of, title};
 pub use judge::{figures, judge};
 pub use placement::belongs_to;
 pub use preflight::{Preflight, preflight};

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 pub use super::WrongAccelerator;
-use super::scope::is_language_step;
-use super::{advice, figures, judge, share};
+use super::{advise, figures, judge};
 use crate::catalogue::Run;
 use crate::model::{Format, Model, Signature};
-use crate::parse::{self, Facts};
+use crate::parse::{self, Claim, Facts, is_language_step};
 use crate::record::{Accelerator, Audit, Conditions, Metric, Runtime};
 
 /// The audit of one process of a log, which need not say where or when it ran.
@@ -52,6 +51,7 @@ pub fn of_process(
         ..Conditions::on(accelerator.unwrap_or(Accelerator::Cpu))
     };
     let mut audit = judge(facts, &conditions, model);
+    advise(&mut audit, &conditions, model);
     if accelerator.is_none() {
         audit.caveats.push(
             "the log does not say which accelerator was asked for; give --accelerator".into(),
@@ -90,16 +90,13 @@ pub fn of_published(run: &Run, model: Option<&Model>) -> (Facts, Conditions, Aud
         placement: found.placement,
         ..run.audit()
     };
-    let dispatched = facts
-        .claims
-        .iter()
-        .any(|claim| claim.delegate == share::DISPATCH);
+    let dispatched = facts.claims.iter().any(Claim::counts_partitions);
     if dispatched && facts.compiled.is_empty() && audit.delegated_ops.is_some() {
         (audit.delegated_ops, audit.total_ops) = (None, None);
         audit
             .caveats
             .push("the record's op counts are compiled partitions, not ops".into());
     }
-    audit.advice = advice(&audit, &conditions);
+    advise(&mut audit, &conditions, model);
     (facts, conditions, audit)
 }

@@ -49,10 +49,10 @@ pub fn failure(scope: &Scope) -> Option<Failure> {
             "the process was still running at its deadline, and was ended",
         ));
     }
-    match (of_process(facts), &facts.trouble.out_of_memory) {
+    match (of_process(facts), &facts.errors.out_of_memory) {
         (Some(_), Some(line)) => Some(Failure::quoting(OutOfMemory, Some(line), "")),
         (Some(mut failure), None) => {
-            let needed = facts.trouble.needed_version.as_ref();
+            let needed = facts.errors.needed_version.as_ref();
             if let Some(needed) = needed.filter(|_| failure.error.ends_with(" is mismatched.")) {
                 failure.error = format!("{} {}", failure.error, needed.text);
             }
@@ -63,7 +63,7 @@ pub fn failure(scope: &Scope) -> Option<Failure> {
 }
 
 fn of_process(facts: &Facts) -> Option<Failure> {
-    let best_line = facts.trouble.telling.as_ref();
+    let best_line = facts.errors.best_line.as_ref();
     if let Some((step, message)) = &facts.failed {
         return Some(Failure::quoting(class_of(*step), best_line, message));
     }
@@ -77,6 +77,14 @@ fn of_process(facts: &Facts) -> Option<Failure> {
                 best_line,
                 "",
             ));
+        }
+        // A browser's tab has no signal of its own, so the page's line says more.
+        let of_page = facts
+            .exit_line
+            .as_ref()
+            .filter(|line| line.text.starts_with("bench-page: "));
+        if of_page.is_some() {
+            return Some(Failure::quoting(ProcessCrashed, of_page, ""));
         }
         let ended = format!("the process was ended by {}", signal_name(signal));
         return Some(Failure::described(
@@ -103,8 +111,8 @@ fn of_process(facts: &Facts) -> Option<Failure> {
         return None;
     }
     let was_due = facts.live || status.is_some() || facts.produced_output.is_some();
-    if stage.is_some() || was_due || facts.trouble.out_of_memory.is_some() {
-        let otherwise = status.unwrap_or_else(|| match facts.trouble.crashed {
+    if stage.is_some() || was_due || facts.errors.out_of_memory.is_some() {
+        let otherwise = status.unwrap_or_else(|| match facts.errors.crashed {
             true => format!("the process crashed{}", crash_site(facts)),
             false => "the process ended without a result".into(),
         });
@@ -131,7 +139,7 @@ pub fn signal_of(facts: &Facts) -> Option<i32> {
 }
 
 fn crash_site(facts: &Facts) -> String {
-    let library = facts.trouble.crashed_in.as_ref();
+    let library = facts.errors.crashed_in.as_ref();
     library.map_or_else(String::new, |library| format!(" in {library}"))
 }
 
@@ -141,11 +149,11 @@ fn stage(facts: &Facts) -> Option<FailureClass> {
     let is_bundle = facts.runtime == Some(Runtime::LitertLm);
     // A bundle's GPU engine does not start once the delegate has refused an op.
     let in_creation = facts.began_engine || (is_bundle && !facts.refusals.is_empty());
-    Some(match class_of(facts.trouble.step?) {
+    Some(match class_of(facts.errors.step?) {
         LoadFailed | EngineCreateFailed | CompileFailed if loaded => InvokeFailed,
         CompileFailed if is_bundle => EngineCreateFailed,
         RunError if in_creation && !loaded => EngineCreateFailed,
-        RunError if facts.trouble.crashed => ProcessCrashed,
+        RunError if facts.errors.crashed => ProcessCrashed,
         class => class,
     })
 }

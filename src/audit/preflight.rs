@@ -9,6 +9,7 @@ use super::placement::flow::count;
 use super::placement::gpu::{Gpu, computes_int64, has_high_rank, unpacks_sparse_weights};
 use crate::model::{Graph, Model, Node};
 use crate::record::CauseKind;
+use crate::rewrite::{self, When};
 
 /// Ops that the delegate has refused outright in our runs.
 const REFUSED_OPS: [&str; 16] = [
@@ -39,14 +40,15 @@ const KNOWN_CUSTOM_OPS: [&str; 6] = [
     "custom_call.",
 ];
 
-type Rule = fn(&Graph, &Node) -> bool;
+type Test = fn(&Graph, &Node) -> bool;
 
 /// Each with the refusal that it predicts.
-const RULES: [(Known, Rule); 4] = [
+const PREDICTIONS: [(Known, Test); 5] = [
     (known_refusals::HIGH_RANK, has_high_rank),
     (known_refusals::INT64, computes_int64),
     (known_refusals::UNSUPPORTED_OP, lacks_kernel),
     (known_refusals::SPARSE_WEIGHTS, unpacks_sparse_weights),
+    (known_refusals::SAME_INPUT_TWICE, divides_by_itself),
 ];
 
 /// A prediction, not a measurement.
@@ -55,6 +57,8 @@ pub struct Preflight {
     pub predicted_refusals: Vec<PredictedRefusal>,
     /// In the order of the model's signatures.
     pub predicted_gpu_nodes: Vec<usize>,
+    /// The rules of `bench fix` that apply whatever the precision.
+    pub fix_rules: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -74,10 +78,10 @@ pub fn preflight(model: &Model) -> Option<Preflight> {
         return None;
     }
     let entries: BTreeSet<_> = model.signatures().iter().map(|entry| entry.graph).collect();
-    let predict = |(known, rule): &(Known, Rule)| {
+    let predict = |(known, test): &(Known, Test)| {
         let (mut nodes, mut ops, mut modules) = (0, BTreeSet::new(), BTreeSet::new());
         for graph in entries.iter().map(|at| &model.graphs()[*at]) {
-            for node in graph.nodes.iter().filter(|node| rule(graph, node)) {
+            for node in graph.nodes.iter().filter(|node| test(graph, node)) {
                 nodes += 1;
                 ops.insert(node.name().to_owned());
                 modules.extend(graph.module_of(node));
@@ -94,16 +98,24 @@ pub fn preflight(model: &Model) -> Option<Preflight> {
     };
     let on_gpu: Vec<_> = model.graphs().iter().map(nodes_on_gpu).collect();
     let signatures = model.signatures().iter();
+    let fixes = rewrite::applicable(model)
+        .into_iter()
+        .filter(|rule| rule.when == When::Always);
     Some(Preflight {
-        predicted_refusals: RULES.iter().filter_map(predict).collect(),
+        predicted_refusals: PREDICTIONS.iter().filter_map(predict).collect(),
         predicted_gpu_nodes: signatures.map(|entry| on_gpu[entry.graph]).collect(),
+        fix_rules: fixes.map(|rule| rule.name.to_owned()).collect(),
     })
 }
 
 fn nodes_on_gpu(graph: &Graph) -> usize {
-    let is_refused = |node| RULES.iter().any(|(_, rule)| rule(graph, node));
+    let is_refused = |node| PREDICTIONS.iter().any(|(_, test)| test(graph, node));
     let refused: Vec<_> = graph.nodes.iter().map(is_refused).collect();
     count(&Gpu::new(graph).choice(&refused))
+}
+
+fn divides_by_itself(_: &Graph, node: &Node) -> bool {
+    node.op == "DIV" && matches!(node.inputs[..], [one, other] if one == other)
 }
 
 fn lacks_kernel(_: &Graph, node: &Node) -> bool {

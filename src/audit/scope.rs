@@ -1,8 +1,7 @@
 //! Which of a log's placement lines are about the cell, and which of those about its signatures.
 
 use crate::model::{Format, Model};
-pub use crate::parse::is_language_step;
-use crate::parse::{Claim, Facts, Refusals, is_composite_body};
+use crate::parse::{Claim, Facts, Refusals, is_composite_body, is_language_step};
 use crate::record::{Accelerator, Conditions, Runtime};
 
 pub struct Scope<'a> {

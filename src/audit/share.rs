@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 
 use super::scope::{Scope, accelerated, serves};
-pub use crate::parse::DISPATCH;
 use crate::parse::{Claim, Coverage, Extent, Provider, Refusals};
 use crate::record::{Accelerator, Evidence};
 

@@ -168,8 +168,8 @@ impl Engine for Google {
         let is_loaders =
             |line: &&Evidence| CANNOT_START.iter().any(|words| line.text.contains(words));
         if let Some(line) = facts
-            .trouble
-            .telling
+            .errors
+            .best_line
             .as_ref()
             .filter(is_loaders)
             .or(facts.ignored_flags.as_ref())
@@ -186,7 +186,7 @@ impl Engine for Google {
             .map(std::fs::read)
             .transpose()?;
         if let Some(result) = result.as_deref().and_then(parse::read_result_file) {
-            let run_failed = facts.trouble.step >= Some(parse::Step::Invoke);
+            let run_failed = facts.errors.step >= Some(parse::Step::Invoke);
             (facts.figures, facts.figure_lines) = (result.figures, result.figure_lines);
             (facts.loaded, facts.produced_output) = (Some(true), Some(!run_failed));
         }

@@ -257,7 +257,11 @@ impl<'a> CellRun<'a> {
             .filter(|&rounds| rounds > 1 && self.audit.runs)
             .unwrap_or(lab.method.repeats);
         let engine = self.engine.info();
-        self.audit.advice = audit::advice(&self.audit, &self.observed);
+        audit::advise(
+            &mut self.audit,
+            &self.observed,
+            Some(&self.cell.subject.model),
+        );
         let now = jiff::Timestamp::now();
         let mut measurement = Measurement {
             format_version: FORMAT_VERSION,

@@ -62,8 +62,8 @@ pub fn read(log: &[u8], report: Option<&[u8]>, exit: Exit) -> Result<Reading, Ru
             Some(format!("the process was ended by signal {signal}"))
         }
         (Stage::Check, Exit::Code(_)) => read_launch(checked_part)?
-            .trouble
-            .telling
+            .errors
+            .best_line
             .map(|line| line.text)
             .or_else(|| report.error.clone())
             .or_else(|| Some("the process ended early".to_owned())),
@@ -139,7 +139,7 @@ mod tests {
                 .contains("Failed to apply template")
         );
         assert_eq!(
-            (reading.facts.failed, reading.facts.trouble.telling),
+            (reading.facts.failed, reading.facts.errors.best_line),
             (None, None)
         );
         assert_eq!(reading.facts.figures[&Metric::DecodeTokensPerS], 9.5);

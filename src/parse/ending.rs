@@ -115,7 +115,7 @@ impl Death {
 
     pub fn add_to(self, facts: &mut Facts) {
         if self.for_memory {
-            facts.trouble.out_of_memory = Some(self.line.clone());
+            facts.errors.out_of_memory = Some(self.line.clone());
         }
         if facts.exit != Some(Exit::TimedOut) {
             facts.exit = Some(Exit::Signal(self.signal));

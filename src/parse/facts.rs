@@ -42,7 +42,7 @@ pub struct Facts {
     pub exit: Option<Exit>,
     /// The line that tells how the process ended.
     pub exit_line: Option<Evidence>,
-    pub trouble: Trouble,
+    pub errors: Errors,
 
     pub signatures: Vec<String>,
     /// Distinct lines, in order of first appearance.
@@ -171,11 +171,11 @@ impl Stated {
 
 /// The log's error lines, reduced as they pass.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Trouble {
+pub struct Errors {
     /// The earliest step that some line says has failed.
     pub step: Option<Step>,
     /// The line that says most about why.
-    pub telling: Option<Evidence>,
+    pub best_line: Option<Evidence>,
     /// The second half of a version mismatch, where it is on a line of its own.
     pub needed_version: Option<Evidence>,
     pub out_of_memory: Option<Evidence>,

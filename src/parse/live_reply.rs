@@ -24,7 +24,7 @@ pub fn read(log: &[u8], stdout: Option<&[u8]>, exit: Exit) -> Result<Facts, LogE
         if let Some(start) = last(&log[reply_begins..], "Failed to run litert_lm")
             .filter(|_| matches!(exit, Exit::Code(1..=16)))
         {
-            facts.trouble.telling = read_from(log, reply_begins + start)?.trouble.telling;
+            facts.errors.best_line = read_from(log, reply_begins + start)?.errors.best_line;
         }
         return Ok(facts);
     }
@@ -45,7 +45,7 @@ pub fn read(log: &[u8], stdout: Option<&[u8]>, exit: Exit) -> Result<Facts, LogE
     let decoded = facts.figures.contains_key(&Metric::DecodeTokensPerS);
     facts.produced_output = Some(decoded);
     if !decoded && let Some(error) = last(&text[..start], "Error: ") {
-        let line = read_from(&text[..start], error)?.trouble.telling;
+        let line = read_from(&text[..start], error)?.errors.best_line;
         facts.failed = line.map(|line| (Step::Unnamed, line.text));
     }
     Ok(facts)

@@ -42,8 +42,8 @@ pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
         .map(|(threads, _)| threads);
     stated.precision = (name == "gpu-fp16").then_some(Precision::Fp16);
     if rest == "failed!" {
-        facts.trouble.step = Some(Step::Unnamed);
-        facts.trouble.telling = Some(message.evidence());
+        facts.errors.step = Some(Step::Unnamed);
+        facts.errors.best_line = Some(message.evidence());
     } else {
         benchmark_model::read_statistics(message.evidence(), facts);
     }

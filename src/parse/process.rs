@@ -167,7 +167,7 @@ impl Process {
             ended.facts.span = span.map(|span| *span.start()..=first.saturating_sub(1));
         }
         // An app may create its GPU delegate before it loads a model that it keeps on the CPU.
-        if ended.facts.refusals.is_empty() && ended.facts.trouble.step.is_none() {
+        if ended.facts.refusals.is_empty() && ended.facts.errors.step.is_none() {
             ended
                 .facts
                 .attempted
@@ -191,7 +191,7 @@ impl Process {
         facts.runtime = facts.program.and_then(Program::runtime).or(facts.runtime);
         // An error that someone has pasted on its own is one that ended a run.
         if self.errors.has_runtime_error && !self.shows_progress {
-            facts.trouble.step.get_or_insert(Step::Unnamed);
+            facts.errors.step.get_or_insert(Step::Unnamed);
         }
         if facts.has_timings() || facts.profile.is_some() {
             facts.produced_output.get_or_insert(true);

@@ -128,7 +128,7 @@ impl Runs {
         let facts = process.finish();
         if !is_a_run(&facts) {
             let died =
-                facts.trouble.crashed_in.is_some() || matches!(facts.exit, Some(Exit::Signal(_)));
+                facts.errors.crashed_in.is_some() || matches!(facts.exit, Some(Exit::Signal(_)));
             if died || facts.runtime_seen {
                 self.keep_trace(facts);
             }
@@ -142,7 +142,7 @@ impl Runs {
                     Vec::from_iter(facts.claims.iter().take(4).map(|claim| &claim.line.text));
                 let has_outcome = facts.loaded.is_some()
                     || facts.exit.is_some()
-                    || facts.trouble.telling.is_some();
+                    || facts.errors.best_line.is_some();
                 let is_app = facts.program.is_none() && !lines.is_empty();
                 (format!("{:?} {lines:?}", facts.pid), is_app && !has_outcome)
             }
@@ -183,9 +183,9 @@ fn may_open_a_run(message: &Message) -> bool {
 
 /// Any program may print a traceback or run out of memory; that alone is no run of a model.
 fn is_a_run(facts: &Facts) -> bool {
-    let trouble = &facts.trouble;
-    let failed = trouble.step.is_some() || matches!(facts.exit, Some(Exit::Signal(_)));
-    trouble.step.is_some_and(|step| step != Step::Unnamed)
+    let errors = &facts.errors;
+    let failed = errors.step.is_some() || matches!(facts.exit, Some(Exit::Signal(_)));
+    errors.step.is_some_and(|step| step != Step::Unnamed)
         || (failed && facts.runtime_seen)
         || facts.program.is_some()
         || facts.runtime.is_some()
@@ -193,5 +193,5 @@ fn is_a_run(facts: &Facts) -> bool {
         || facts.attempted.is_some()
         || !facts.claims.is_empty()
         || !facts.coverage.is_empty()
-        || (trouble.out_of_memory.as_ref()).is_some_and(|line| line.text.contains("bad_alloc"))
+        || (errors.out_of_memory.as_ref()).is_some_and(|line| line.text.contains("bad_alloc"))
 }

@@ -27,15 +27,15 @@ pub fn read(message: &Message, errors: &mut errors::Reader, facts: &mut Facts) -
         facts.runtime_seen |= errors::is_about_the_runtime(text);
     } else {
         let library = library_of_frame(message.text)?;
-        facts.trouble.crashed = true;
-        facts.trouble.step.get_or_insert(Step::Unnamed);
+        facts.errors.crashed = true;
+        facts.errors.step.get_or_insert(Step::Unnamed);
         if library.contains(".so")
             && !SYSTEM_LIBRARIES
                 .iter()
                 .any(|name| library.starts_with(name))
         {
             facts
-                .trouble
+                .errors
                 .crashed_in
                 .get_or_insert_with(|| clipped(library));
         }

@@ -320,3 +320,41 @@ fn a_log_of_two_runtimes_is_not_imported() {
         .says("mixes ONNX Runtime's log");
     assert!(!folder.path("records").exists());
 }
+
+#[test]
+fn bench_fix_is_suggested_only_where_a_rule_applies() {
+    let folder = Folder::new();
+    let rules = |args: &[&str]| {
+        let run = folder.bench(&[&["audit", "--json"], args].concat()).json()[0].take();
+        let is_suggested = run["advice"].as_str().unwrap().contains("`bench fix`");
+        assert_eq!(is_suggested, run["fix_rules"] != json!([]), "{run}");
+        run["fix_rules"].clone()
+    };
+    let (partial, its_model) = (
+        fixture("host/tfl_gpu_partial_gpu.log"),
+        model("gpu_partial.tflite"),
+    );
+    let all = json!(["int64", "broadcast_to", "high_rank"]);
+    assert_eq!(rules(&[&partial]), all);
+    assert_eq!(rules(&[&partial, "--model", &its_model]), all);
+    // The error is not about the graph, and then the refusal has no rule.
+    let log = std::fs::read_to_string(&partial).unwrap();
+    let refusals = &log[..log.find("operations will run on the GPU").unwrap()];
+    folder.write(
+        "failed.log",
+        format!("{refusals}\nERROR: No adapters found\n"),
+    );
+    assert_eq!(rules(&["failed.log", "--model", &its_model]), json!([]));
+    folder.write("fft.log", "RFFT2D: Operation is not supported.\n");
+    assert_eq!(rules(&["fft.log"]), json!([]));
+
+    for (name, is_suggested) in [
+        ("gpu_partial.tflite", true),
+        ("mixed_rank.tflite", true),
+        ("conv_f32.tflite", false),
+        ("tiny_llama.litertlm", false),
+    ] {
+        let page = folder.bench(&["inspect", &model(name)]).exits(0).stdout;
+        assert_eq!(page.contains("`bench fix`"), is_suggested, "{name}");
+    }
+}

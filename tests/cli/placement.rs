@@ -33,7 +33,7 @@ fn gains(run: &Value) -> Value {
 }
 
 #[test]
-fn tells_refused_nodes_from_stranded_ones_and_ranks_the_causes() {
+fn tells_refused_nodes_from_those_left_with_them_and_ranks_the_causes() {
     let ran = audit(
         &host_log("tfl_gpu_partial_gpu.log"),
         &model("gpu_partial.tflite"),
@@ -183,6 +183,101 @@ fn a_log_of_another_model_is_noticed() {
     ] {
         audit(&log, &model(other)).exits(2).says(why);
     }
+}
+
+fn refusal_log(lines: &str, on_gpu: usize, on_cpu: usize) -> String {
+    format!(
+        "ERROR: Following operations are not supported by GPU delegate:\n{lines}\n\
+         {on_gpu} operations will run on the GPU, and the remaining {on_cpu} operations will run on the CPU.\n"
+    )
+}
+
+#[test]
+fn a_cause_and_its_nodes_point_to_each_other() {
+    let log = host_log("tfl_gpu_partial_gpu.log");
+    let run = &audit(&log, &model("gpu_partial.tflite")).json()[0];
+    let nodes = &run["placement"]["graphs"][0]["nodes"];
+    let causes = run["causes"].as_array().unwrap();
+    for (position, cause) in causes.iter().enumerate() {
+        let has_it = |at: &usize| {
+            nodes[at]["causes"]
+                .as_array()
+                .is_some_and(|own| own.contains(&json!(position)))
+        };
+        let listed = cause["nodes"].as_array().cloned().unwrap_or_default();
+        assert_eq!(json!(listed), (0..17).filter(has_it).collect::<Value>());
+    }
+    assert_eq!(causes[0]["nodes"], json!([2, 3, 4, 5]));
+    assert_eq!(causes[2]["nodes"], json!([14]));
+    // The fourth is an effect of the first.
+    let needed = Vec::from_iter(causes.iter().map(|cause| &cause["must_fix"]));
+    assert_eq!(needed, [true, true, true, false]);
+    assert!(
+        run["advice"]
+            .as_str()
+            .unwrap()
+            .contains("fix all 3 of these")
+    );
+}
+
+#[test]
+fn causes_that_block_only_together_are_said_to() {
+    let lines = "ABS: Expected 0 const input tensor(s), but node has 1 const input(s).\n\
+                 GATHER_ND: Operation is not supported.";
+    let run = &audit(&refusal_log(lines, 79, 25), &model("exports/t5.tflite")).json()[0];
+    assert_eq!(gains(run), json!([["other", 0], ["unsupported_op", 0]]));
+    let advice = run["advice"].as_str().unwrap();
+    assert!(
+        advice.contains("fix both of these") && advice.contains("block only together"),
+        "{advice}"
+    );
+}
+
+#[test]
+fn ops_outside_xnnpack_are_called_normal() {
+    let log = project("tests/fixtures/logs/host/lm_llama_cpu_verbose.log");
+    let args = [
+        "audit",
+        log.to_str().unwrap(),
+        "--model",
+        &model("tiny_llama.litertlm"),
+    ];
+    let text = Folder::new()
+        .bench(&args)
+        .exits(0)
+        .says("which is normal")
+        .stdout;
+    assert!(!text.contains("refused"), "{text}");
+}
+
+#[test]
+fn places_sparse_weights_and_counts_every_equal_partition() {
+    let Some(tools) = python::with("ai-edge-litert==2.4.1") else {
+        return;
+    };
+    let folder = Folder::new();
+    let mut make = Command::new(tools.join("python"));
+    make.arg("-B")
+        .arg(project("tests/fixtures/graphs/make_placement_models.py"));
+    Ran::of(
+        make.env("PYTHONPATH", project("benches"))
+            .current_dir(folder.path("")),
+    )
+    .exits(0);
+    let run = |log: String, name| audit(&log, folder.path(name).to_str().unwrap()).json()[0].take();
+
+    let lines =
+        "DENSIFY: Operation is not supported.\nDEQUANTIZE: Dequantize for Densify is not supported";
+    let sparse = run(refusal_log(lines, 3, 6), "sparse.tflite");
+    assert_eq!(
+        nodes_with(&sparse["placement"]["graphs"][0], "ran_on", "gpu"),
+        [2, 5, 8]
+    );
+    assert_eq!(gains(&sparse), json!([["unsupported_op", 6]]));
+
+    let log = refusal_log("LOG_SOFTMAX: Operation is not supported.", 1, 998);
+    let caveats = run(log, "alternating.tflite")["caveats"].to_string();
+    assert!(caveats.contains("499 partitions"), "{caveats}");
 }
 
 /// Runs `gpu_partial.tflite` and some seeded graphs on the real GPU delegate, and holds each

@@ -4,7 +4,7 @@ use super::{Findings, known_errors, refusals, some_of};
 use crate::audit::outcome::signal_of;
 use crate::model::Node;
 use crate::parse::{self, Facts};
-use crate::record::{Accelerator, FailureClass, GpuApi};
+use crate::record::{Accelerator, Audit, FailureClass, GpuApi};
 
 /// Errors with which a runtime gives up because a delegate left ops to the CPU.
 const NEEDS_EVERY_OP: [&str; 3] = [
@@ -30,7 +30,7 @@ pub fn advice(findings: &Findings) -> String {
         }
         _ => {}
     }
-    if refusals_caused_it(findings)
+    if refusals_caused_it(audit)
         && let Some(refusals) = refusals::advice(findings)
     {
         let what = match audit.failure() {
@@ -47,10 +47,10 @@ pub fn advice(findings: &Findings) -> String {
 }
 
 /// An engine's error often says only where it was raised, and then the refusals are the reason.
-fn refusals_caused_it(findings: &Findings) -> bool {
-    let error = findings.audit.error.as_deref().unwrap_or_default();
+pub fn refusals_caused_it(audit: &Audit) -> bool {
+    let error = audit.error.as_deref().unwrap_or_default();
     NEEDS_EVERY_OP.iter().any(|words| error.contains(words))
-        || (findings.audit.failure() == Some(FailureClass::EngineCreateFailed)
+        || (audit.failure() == Some(FailureClass::EngineCreateFailed)
             && !parse::names_a_cause(error))
 }
 
@@ -74,7 +74,7 @@ pub fn of_unavailable(findings: &Findings) -> Option<String> {
 
 fn known_cause(findings: &Findings) -> Option<String> {
     let facts = findings.facts;
-    let best_line = facts.trouble.telling.as_ref().map(|line| &line.text);
+    let best_line = facts.errors.best_line.as_ref().map(|line| &line.text);
     let mut errors = findings.audit.error.iter().chain(best_line);
     let remedy =
         of_model(findings).or_else(|| errors.find_map(|error| known_errors::remedy(error)));
@@ -141,12 +141,12 @@ fn unknown_cause(findings: &Findings) -> String {
         return "bench does not know the cause of this error. Search for it in the runtime's issue tracker, or report it there with the model.".into();
     }
     let shows_crash =
-        facts.trouble.crashed || signal_of(facts).is_some_and(|signal| signal != libc::SIGKILL);
+        facts.errors.crashed || signal_of(facts).is_some_and(|signal| signal != libc::SIGKILL);
     if !shows_crash {
         return "The run was cut short, which most often means that memory ran out. Look for `lowmemorykiller` in logcat, or for the kernel's OOM killer.".into();
     }
     let library = facts
-        .trouble
+        .errors
         .crashed_in
         .as_ref()
         .map(|library| format!(" in {library}"));

@@ -91,6 +91,18 @@ const ERRORS: &[(&str, &str)] = &[
     (r"NN API returned error (\w+)",
         "The phone's NNAPI driver rejected the model with $1. NNAPI is deprecated, so use the GPU or the vendor's own NPU support."),
 
+    // Browsers.
+    (r"does not match expected ranked tensor type|LiteRT.js cannot resize",
+        "LiteRT.js runs only models whose shapes are all fixed. Export the model with fixed input shapes."),
+    (r"Element type .* is not supported",
+        "LiteRT.js takes only float32, int32 and uint8 inputs and outputs. Export the model with such inputs and outputs."),
+    (r"Falling back to WASM execution",
+        "This browser cannot split a model between the GPU and the CPU, because it lacks JSPI. Use Chrome 137 or later, or get every op onto the GPU."),
+    (r"^(?:\w+Error: )?null function",
+        "LiteRT-LM's web package runs only bundles that were made for the web, and only on a GPU with shader-f16."),
+    (r"the tab crashed",
+        "The browser's tab most likely ran out of memory, of which WebAssembly has at most 4 GB. Use a smaller model."),
+
     // Language models and programs.
     (r"Failed to apply template",
         "The bundle's chat template fails on this runtime. Fix the template, or use the runtime that the bundle was exported for."),

@@ -1,11 +1,13 @@
 //! The finding, and what to do about it, in a few sentences.
 
 mod failure;
+mod fix;
 mod known_errors;
 mod output;
 mod refusals;
 
 pub use failure::missing_opencl;
+pub use fix::suggestion as fix_suggestion;
 
 use crate::model::Model;
 use crate::parse::{self, Facts};
@@ -20,21 +22,26 @@ pub(super) struct Findings<'a> {
     pub model: Option<&'a Model>,
 }
 
-/// The advice once the output has been checked, or for a record that holds none. It stays what
-/// `judge` gave unless a check has failed. `None` when all is well.
-pub fn advice(audit: &Audit, conditions: &Conditions) -> Option<String> {
-    let from_record = || {
+/// Completes the advice, once: after the output has been checked, or for a published run. What
+/// `judge` gave is kept unless a check has failed. There is none when all is well.
+pub fn advise(audit: &mut Audit, conditions: &Conditions, model: Option<&Model>) {
+    let from_fields = || {
         let findings = Findings {
             audit,
             facts: &parse::read_evidence(audit.error.as_slice()),
             accelerator: Some(conditions.accelerator),
-            model: None,
+            model,
         };
         findings.advice()
     };
-    (output::advice(audit, conditions.accelerator))
+    let advice = (output::advice(audit, conditions.accelerator))
         .or_else(|| audit.advice.clone())
-        .or_else(from_record)
+        .or_else(from_fields);
+    audit.fix_rules = fix::rules(audit, conditions, model);
+    audit.advice = advice.map(|advice| match fix::suggestion(&audit.fix_rules) {
+        Some(suggestion) => format!("{advice} {suggestion}"),
+        None => advice,
+    });
 }
 
 impl Findings<'_> {

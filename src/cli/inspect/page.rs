@@ -6,7 +6,7 @@ use std::fmt::Display;
 use serde_json::Value;
 
 use super::Inspection;
-use crate::audit::{Preflight, some_of};
+use crate::audit::{Preflight, fix_suggestion, some_of};
 use crate::cli::render::{printable, shortened};
 use crate::model::arithmetic::sum;
 use crate::model::summary::{Counts, Summary, TensorSummary};
@@ -103,9 +103,13 @@ fn ports(side: &str, ports: &[TensorSummary]) -> Vec<[String; 3]> {
     }
     let mut groups = Vec::from_iter(groups);
     groups.sort_by_key(|(_, (position, _))| *position);
-    let row = |((stem, kind), (position, count)): (_, (usize, usize))| match count {
+    let row = |((_, kind), (position, count)): (_, (usize, usize))| match count {
         1 => [side.into(), ports[position].name.into(), kind],
-        _ => [side.into(), format!("{stem}N × {count}"), kind],
+        _ => [
+            side.into(),
+            format!("{} and {} more like it", ports[position].name, count - 1),
+            kind,
+        ],
     };
     groups.into_iter().map(row).collect()
 }
@@ -191,7 +195,6 @@ fn preflight(model: &Summary, found: &Preflight) -> String {
         lines.push(
             "  No known refusal. The delegate may still refuse an op for its settings.".into(),
         );
-        return lines.join("\n");
     }
     for refusal in &found.predicted_refusals {
         let place = match refusal.modules.as_slice() {
@@ -205,7 +208,8 @@ fn preflight(model: &Summary, found: &Preflight) -> String {
         )));
         lines.push(format!("    {}", refusal.remedy));
     }
-    for (signature, on_gpu) in model.signatures.iter().zip(&found.predicted_gpu_nodes) {
+    let signatures = model.signatures.iter().zip(&found.predicted_gpu_nodes);
+    for (signature, on_gpu) in signatures.filter(|_| !found.predicted_refusals.is_empty()) {
         let (name, all) = (
             model.name_of(signature),
             model.subgraphs[signature.subgraph].node_count,
@@ -214,13 +218,16 @@ fn preflight(model: &Summary, found: &Preflight) -> String {
             "  {name}: the GPU would take {on_gpu} of {all} nodes"
         )));
     }
+    lines.extend(fix_suggestion(&found.fix_rules).map(|suggestion| format!("  {suggestion}")));
     lines.join("\n")
 }
 
 fn differences(first: &Summary, found: &[Difference]) -> String {
     let first = printable(&first.path);
     if found.is_empty() {
-        return format!("Its structure is that of {first}. The weights' values are not compared.");
+        return format!(
+            "It has the same structure as {first}. The weights' values are not compared."
+        );
     }
     let rows = found.iter().map(|difference| {
         let value = |value: &Value| match (difference.topic, value) {

@@ -70,8 +70,8 @@ impl Reader {
             Part::Heading(heading) => {
                 self.weigh(&heading.text, || heading.clone(), Trust::Error, facts);
                 note_runtime_names(&heading.text, facts);
-                facts.trouble.step.get_or_insert(Step::Unnamed);
-                facts.trouble.crashed |= self.exceptions.is_fatal;
+                facts.errors.step.get_or_insert(Step::Unnamed);
+                facts.errors.crashed |= self.exceptions.is_fatal;
                 facts.runtime_seen = true;
                 return Some(());
             }
@@ -82,7 +82,7 @@ impl Reader {
             _ => Trust::Unmarked,
         };
         if text.starts_with("The minimum supported version is ") && self.after_error {
-            (facts.trouble.needed_version).get_or_insert_with(|| message.evidence());
+            (facts.errors.needed_version).get_or_insert_with(|| message.evidence());
             return Some(());
         }
         let failed_step = failed_step(message, facts).filter(|_| !is_foreign);
@@ -100,7 +100,7 @@ impl Reader {
             facts.runtime_seen |= is_ours;
             if is_ours && (known || is_status) && message.level != Some(Level::Warning) {
                 self.has_runtime_error = true;
-                (facts.trouble.telling).get_or_insert_with(|| message.evidence());
+                (facts.errors.best_line).get_or_insert_with(|| message.evidence());
             }
         }
         if known {
@@ -155,21 +155,21 @@ impl Reader {
         // The runtime's own words beat those of a script that looked at the file first.
         if detail > self.best && !text.starts_with("Failed to inspect model metadata") {
             self.best = detail;
-            facts.trouble.telling = Some(line());
+            facts.errors.best_line = Some(line());
         }
         known
     }
 
     fn note_step(&mut self, step: Step, facts: &mut Facts) {
         self.run_failed |= step >= Step::Invoke;
-        facts.trouble.step = Some(facts.trouble.step.map_or(step, |other| other.min(step)));
+        facts.errors.step = Some(facts.errors.step.map_or(step, |other| other.min(step)));
     }
 
     fn note(&mut self, note: Note, line: impl Fn() -> Evidence, facts: &mut Facts) {
         match note {
             Note::Generic => {}
-            Note::OutOfMemory => drop(facts.trouble.out_of_memory.get_or_insert_with(line)),
-            Note::Aborts => facts.trouble.crashed = true,
+            Note::OutOfMemory => drop(facts.errors.out_of_memory.get_or_insert_with(line)),
+            Note::Aborts => facts.errors.crashed = true,
             Note::GivesUp => {
                 self.gave_up = true;
                 facts.began_engine |= is_in_engine_creation(&line().text);

@@ -1,0 +1,87 @@
+//! Which rules of `bench fix` apply to what was found. It is suggested only if some do.
+
+use super::failure::refusals_caused_it;
+use crate::model::Model;
+use crate::record::{Accelerator, Audit, Cause, CauseKind, Conditions, Precision, Verdict};
+use crate::rewrite::{self, Rule, When};
+
+/// Words of the errors that come from the form of a graph, which a rewrite may change.
+const ERRORS_OF_FORM: [&str; 5] = [
+    "dynamic-sized tensors",
+    "does not match expected ranked tensor type",
+    "Delegate Init:",
+    "Failed to create litert::ml_drift",
+    "CanReadValue(",
+];
+
+/// Ops that a rule always brings down to rank 4.
+const MERGEABLE: [&str; 8] = [
+    "RESHAPE",
+    "TRANSPOSE",
+    "ADD",
+    "SUB",
+    "MUL",
+    "DIV",
+    "CONCATENATION",
+    "SUM",
+];
+
+pub fn rules(audit: &Audit, conditions: &Conditions, model: Option<&Model>) -> Vec<String> {
+    if conditions.accelerator != Accelerator::Gpu {
+        return Vec::new();
+    }
+    let is_wrong = audit.verdict() == Verdict::WrongOutput;
+    let failed = audit.verdict() == Verdict::Failed;
+    let is_refused =
+        audit.causes.iter().any(|cause| cause.must_fix) && (!failed || refusals_caused_it(audit));
+    let error = audit.error.as_deref().unwrap_or_default();
+    let is_blocked = is_refused || ERRORS_OF_FORM.iter().any(|words| error.contains(words));
+    let may_be_fp16 = conditions.precision != Some(Precision::Fp32)
+        && (audit.parity.as_ref()).is_none_or(|parity| parity.fp32_cures != Some(false));
+    let helps = |rule: &&Rule| match rule.when {
+        When::Always => is_blocked || (is_wrong && rule.cures_output),
+        When::Fp16Fails => is_wrong && may_be_fp16,
+        When::OnRequest => false,
+    };
+    let found = match model {
+        Some(model) if is_blocked || is_wrong => rewrite::applicable(model),
+        None if is_refused => by_the_log(&audit.causes),
+        _ => Vec::new(),
+    };
+    found
+        .into_iter()
+        .filter(helps)
+        .map(|rule| rule.name.to_owned())
+        .collect()
+}
+
+/// Without the model, only the refusals for which a rule never depends on the graph.
+fn by_the_log(causes: &[Cause]) -> Vec<&'static Rule> {
+    let applies = |rule: &&Rule, cause: &Cause| {
+        let has_op = |ops: &[&str]| cause.ops.iter().any(|op| ops.contains(&op.as_str()));
+        let says = |words| cause.lines.iter().any(|line| line.contains(words));
+        match (rule.name, cause.kind()) {
+            ("high_rank", CauseKind::TensorRank) => has_op(&MERGEABLE),
+            ("int64", CauseKind::DataType) => says("type(INT64)"),
+            ("broadcast_to", CauseKind::UnsupportedOp) => has_op(&["BROADCAST_TO"]),
+            ("reshape_ops", CauseKind::UnsupportedOp) => has_op(&["EXPAND_DIMS", "SQUEEZE"]),
+            ("sparse_weights", CauseKind::UnsupportedOp) => has_op(&["DENSIFY"]),
+            ("same_operands", CauseKind::Other) => says("identical inputs"),
+            _ => false,
+        }
+    };
+    let rules = rewrite::RULES.iter().copied();
+    rules
+        .filter(|rule| causes.iter().any(|cause| applies(rule, cause)))
+        .collect()
+}
+
+/// `None` where no rule applies.
+pub fn suggestion(rules: &[String]) -> Option<String> {
+    (!rules.is_empty()).then(|| {
+        format!(
+            "Try `bench fix`, which has rules for this model: {}.",
+            rules.join(", ")
+        )
+    })
+}
