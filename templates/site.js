@@ -1,6 +1,5 @@
 // Searches, filters and sorts the overview, sets picked models side by side, and keeps every
 // choice in the address. The page is complete without this file.
-"use strict";
 
 /**
  * @typedef {{head: HTMLElement, device: string, accelerator: string, label: string, words: string}} Column
@@ -12,6 +11,7 @@
  */
 
 const MOST_IN_A_CELL = 3;
+const MOST_WIDE_COLUMNS = 4;
 const LIMITS = ["latency", "rate", "memory", "size"];
 
 /**
@@ -21,7 +21,9 @@ const LIMITS = ["latency", "rate", "memory", "size"];
  * @param {ParentNode} within
  */
 function all(selector, type, within = document) {
-  return [...within.querySelectorAll(selector)].filter((found) => found instanceof type);
+  return [...within.querySelectorAll(selector)].flatMap((found) =>
+    found instanceof type ? [found] : [],
+  );
 }
 
 /**
@@ -39,11 +41,12 @@ function one(selector, type, within = document) {
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
- * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
+ * @param {Record<string, string | number | boolean>} properties
  * @param {(Node | string)[]} children
  */
 function make(tag, properties, children = []) {
-  const element = Object.assign(document.createElement(tag), properties);
+  const element = document.createElement(tag);
+  Object.assign(element, properties);
   element.append(...children);
   return element;
 }
@@ -76,12 +79,18 @@ const models = all("tbody tr", HTMLTableRowElement, matrix).map((row) => ({
   data: row.dataset,
   words: searchable(row.dataset.words ?? ""),
   results: columns.flatMap((column, index) =>
-    all(".result", HTMLElement, row.cells[index + 1]).map((link) => ({ link, column, data: link.dataset })),
+    all(".result", HTMLElement, row.cells[index + 1]).map((link) => ({
+      link,
+      column,
+      data: link.dataset,
+    })),
   ),
 }));
 
 const asked = new URLSearchParams(location.search);
-const picked = new Set(asked.getAll("pick").flatMap((id) => models.filter((model) => model.id === id)));
+const picked = new Set(
+  asked.getAll("pick").flatMap((id) => models.filter((model) => model.id === id)),
+);
 let showsPicked = asked.get("view") === "side-by-side";
 
 /** @returns {Choices} */
@@ -94,7 +103,9 @@ function choices() {
  * @param {Choices} choices
  */
 function isChosen(column, { device, accelerator }) {
-  return (!device || column.device === device) && (!accelerator || column.accelerator === accelerator);
+  return (
+    (!device || column.device === device) && (!accelerator || column.accelerator === accelerator)
+  );
 }
 
 /**
@@ -108,9 +119,12 @@ function keepsLimits({ data }, choices) {
   if (limits.length === 0) return "yes";
   // A language model has a token rate and any other a latency, so a limit on one selects that kind.
   const [speed, otherSpeed] = data.kind === "language" ? ["rate", "latency"] : ["latency", "rate"];
-  if (!data.verdicts?.split(" ").includes("works") || (choices[otherSpeed] && !choices[speed])) return "no";
+  if (!data.verdicts?.split(" ").includes("works") || (choices[otherSpeed] && !choices[speed]))
+    return "no";
   const own = limits.filter((name) => name !== otherSpeed);
-  const excess = own.map((name) => (Number(data[name]) - Number(choices[name])) * (name === "rate" ? -1 : 1));
+  const excess = own.map(
+    (name) => (Number(data[name]) - Number(choices[name])) * (name === "rate" ? -1 : 1),
+  );
   if (excess.some((amount) => amount > 0)) return "no";
   return excess.some(Number.isNaN) ? "unknown" : "yes";
 }
@@ -122,7 +136,9 @@ function keepsLimits({ data }, choices) {
 function filter(choices) {
   const { q = "", kind, verdict } = choices;
   const words = q.split(/\s+/).map(searchable);
-  const asksOfResults = ["device", "accelerator", "kind", "verdict", ...LIMITS].some((name) => choices[name]);
+  const asksOfResults = ["device", "accelerator", "kind", "verdict", ...LIMITS].some(
+    (name) => choices[name],
+  );
   /** @type {Record<"yes" | "unknown", Row[]>} */
   const rows = { yes: [], unknown: [] };
   for (const model of models) {
@@ -167,14 +183,21 @@ function bySpeed(rows, column) {
       rankings.set(ranking, section);
     }
     const rest = here.filter((result) => !result.data.ranking);
-    if (rest.length > 0 || here.length === 0) unranked.push({ model, results: [...rest, ...elsewhere] });
+    if (rest.length > 0 || here.length === 0)
+      unranked.push({ model, results: [...rest, ...elsewhere] });
   }
   const ranked = [...rankings.values()];
   for (const section of ranked) section.rows.sort((a, b) => a.place - b.place);
-  ranked.sort((a, b) => b.rows.length - a.rows.length || a.heading.localeCompare(b.heading, "en", { numeric: true }));
+  ranked.sort(
+    (a, b) =>
+      b.rows.length - a.rows.length || a.heading.localeCompare(b.heading, "en", { numeric: true }),
+  );
   const isHere = (/** @type {Row} */ row) => Number(row.results[0]?.column === column);
   unranked.sort((a, b) => isHere(b) - isHere(a));
-  return [...ranked, { heading: `Not ranked: no speed on ${column.label}, or no prompt length`, rows: unranked }];
+  return [
+    ...ranked,
+    { heading: `Not ranked: no speed on ${column.label}, or no prompt length`, rows: unranked },
+  ];
 }
 
 /**
@@ -190,7 +213,9 @@ function rankedColumn(choices) {
   const before = columns.find((column) => nameOf(column) === order.value);
   if (!before || shown.includes(before)) return before;
   const after =
-    shown.find(({ device, accelerator }) => device === before.device || accelerator === before.accelerator) ?? shown[0];
+    shown.find(
+      ({ device, accelerator }) => device === before.device || accelerator === before.accelerator,
+    ) ?? shown[0];
   order.value = after ? nameOf(after) : "";
   return after;
 }
@@ -243,16 +268,26 @@ function renderMatrix(choices) {
   const ranked = rankedColumn(choices);
   // The other orders are named after a number that each row carries, and put the greatest first.
   const weight = (/** @type {Row} */ row) => Number(row.model.data[order.value] ?? 0);
-  const sections = ranked ? bySpeed(yes, ranked) : [{ heading: "", rows: yes.sort((a, b) => weight(b) - weight(a)) }];
-  sections.push({ heading: "Not measured: these lack a figure that you set a limit on", rows: unknown });
+  const sections = ranked
+    ? bySpeed(yes, ranked)
+    : [{ heading: "", rows: yes.sort((a, b) => weight(b) - weight(a)) }];
+  sections.push({
+    heading: "Not measured: these lack a figure that you set a limit on",
+    rows: unknown,
+  });
 
-  const filled = new Set([...yes, ...unknown].flatMap((row) => row.results.map((result) => result.column)));
+  const filled = new Set(
+    [...yes, ...unknown].flatMap((row) => row.results.map((result) => result.column)),
+  );
   const shown = columns.filter((column) => filled.has(column));
   showColumns(shown);
+  matrix.classList.toggle("airy", shown.length <= MOST_WIDE_COLUMNS);
   for (const column of columns) column.head.classList.toggle("sorted", column === ranked);
   for (const name of LIMITS) matrix.classList.toggle(`limits-${name}`, Boolean(choices[name]));
   const headingRow = (/** @type {string} */ text) =>
-    make("tr", { className: "like" }, [make("th", { colSpan: shown.length + 1 }, [make("span", {}, [text])])]);
+    make("tr", { className: "like" }, [
+      make("th", { colSpan: shown.length + 1 }, [make("span", {}, [text])]),
+    ]);
   const rows = sections.flatMap(({ heading, rows }) => [
     ...(heading && rows.length > 0 ? [headingRow(heading)] : []),
     ...rows.map((row) => matrixRow(row, shown)),
@@ -265,25 +300,38 @@ function renderMatrix(choices) {
 
 /** @param {Choices} choices */
 function renderSideBySide(choices) {
-  const heads = [...picked].map(({ head }) => make("th", { scope: "col" }, [...head.cloneNode(true).childNodes]));
+  const heads = [...picked].map(({ head }) =>
+    make("th", { scope: "col" }, [...head.cloneNode(true).childNodes]),
+  );
   const rows = columns.flatMap((column) => {
-    const cells = [...picked].map(({ id, results }) => resultCell(id, results.filter((one) => one.column === column)));
+    const cells = [...picked].map(({ id, results }) =>
+      resultCell(
+        id,
+        results.filter((one) => one.column === column),
+      ),
+    );
     if (!isChosen(column, choices) || !cells.some((cell) => cell.hasChildNodes())) return [];
-    for (const cell of cells) if (!cell.hasChildNodes()) cell.append(make("small", {}, ["not measured"]));
+    for (const cell of cells)
+      if (!cell.hasChildNodes()) cell.append(make("small", {}, ["not measured"]));
     return [make("tr", {}, [make("th", { scope: "row" }, [column.label]), ...cells])];
   });
   one("table", HTMLElement, sideBySide).replaceChildren(
     make("thead", {}, [make("tr", {}, [make("th", { scope: "col" }, ["Device"]), ...heads])]),
     make("tbody", {}, rows),
   );
-  for (const link of all(".result", HTMLElement, sideBySide)) link.append(make("small", { className: "terms" }, [link.title]));
-  return rows.length > 0 ? "Compare speeds only where the conditions agree" : "The picked models have no result here";
+  for (const link of all(".result", HTMLElement, sideBySide))
+    link.append(make("small", { className: "terms" }, [link.title]));
+  return rows.length > 0
+    ? "Compare speeds only where the conditions agree"
+    : "The picked models have no result here";
 }
 
 function renderPickBar() {
   pickBar.hidden = picked.size === 0;
   one("span", HTMLElement, pickBar).textContent = `${picked.size} picked`;
-  one("[name=view]", HTMLElement, pickBar).textContent = showsPicked ? "Back to all models" : "Show side by side";
+  one("[name=view]", HTMLElement, pickBar).textContent = showsPicked
+    ? "Back to all models"
+    : "Show side by side";
 }
 
 function render() {
@@ -291,7 +339,9 @@ function render() {
   matrix.hidden = showsPicked;
   sideBySide.hidden = !showsPicked;
   form.classList.toggle("for-picked", showsPicked);
-  one("output", HTMLOutputElement, form).value = (showsPicked ? renderSideBySide : renderMatrix)(choices());
+  one("output", HTMLOutputElement, form).value = (showsPicked ? renderSideBySide : renderMatrix)(
+    choices(),
+  );
   renderPickBar();
 }
 
@@ -311,9 +361,11 @@ form.addEventListener("input", () => {
 });
 matrix.addEventListener("change", ({ target }) => {
   if (!(target instanceof HTMLInputElement)) return;
-  for (const model of models.filter(({ id }) => id === target.value)) picked[target.checked ? "add" : "delete"](model);
+  for (const model of models.filter(({ id }) => id === target.value))
+    picked[target.checked ? "add" : "delete"](model);
   // A ranking may list a model under several headings.
-  for (const box of all("input", HTMLInputElement, matrix)) if (box.value === target.value) box.checked = target.checked;
+  for (const box of all("input", HTMLInputElement, matrix))
+    if (box.value === target.value) box.checked = target.checked;
   renderPickBar();
   saveInAddress();
 });
@@ -332,7 +384,9 @@ matrix.addEventListener("focusin", () => {
   matrix.querySelector(":focus-visible")?.scrollIntoView({ block: "nearest", inline: "nearest" });
 });
 const tableHead = one("thead", HTMLElement, matrix);
-new ResizeObserver(() => matrix.style.setProperty("--head", `${tableHead.offsetHeight}px`)).observe(tableHead);
+new ResizeObserver(() => matrix.style.setProperty("--head", `${tableHead.offsetHeight}px`)).observe(
+  tableHead,
+);
 
 for (const field of fields) {
   field.value = asked.get(field.name) ?? "";

@@ -64,10 +64,9 @@ pub fn outcomes(cell: &CellComparison) -> Vec<String> {
     let mut words: Vec<_> = findings.collect();
     words.dedup();
     if words.is_empty() {
-        words.push(
-            cell.improvement
-                .map_or(cell.verdict.to_string(), |better| better.to_string()),
-        );
+        let is_telling = cell.improvement.is_none() || cell.verdict == Change::Faster;
+        words.extend(is_telling.then(|| cell.verdict.to_string()));
+        words.extend(cell.improvement.map(|better| better.to_string()));
     }
     words
 }

@@ -149,7 +149,7 @@ fn link_same_files(models: &mut [Model]) {
     let by_name = result::grouped(&files, |(_, file)| file.name);
     for model in models {
         for own in &model.files {
-            let twins = by_hash[&own.sha256].iter().filter(|_| own.sha256.is_some());
+            let twins = own.sha256.iter().flat_map(|_| &by_hash[&own.sha256]);
             model.same_file.extend(twins.map(|(id, _)| id));
             // Converters write `model.litertlm` for any model, and some records hold a remark for a name.
             if !own.name.starts_with("model") && !own.name.starts_with(Text::UNKNOWN) {

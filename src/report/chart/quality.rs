@@ -10,6 +10,11 @@ use crate::result::CellResult;
 pub fn against_speed(variants: &[&CellResult], best: &[&CellResult]) -> Option<Chart> {
     let first = variants.first()?;
     let ((metric, _), score) = (first.speed()?, first.score()?);
+    let (factor, unit) = if score.name == "accuracy" {
+        (100.0, " in %")
+    } else {
+        (1.0, "")
+    };
     let series = variants.iter().filter_map(|&variant| {
         let quality = variant.audit.quality.as_ref()?;
         let value = variant.score()?.value;
@@ -21,10 +26,10 @@ pub fn against_speed(variants: &[&CellResult], best: &[&CellResult]) -> Option<C
                 .then_some(Tone::Better),
             ..Point::with(
                 variant.figure(metric)?.median,
-                Estimate::of(&[low, value, high]),
+                Estimate::of(&[low, value, high].map(|value| value * factor)),
             )
         };
-        let terms = variant.with_disclaimers(&[variant.accelerator()]);
+        let terms = variant.with_disclaimers(&[variant.accelerator(), variant.runtime()]);
         Some(Series {
             label: format!("{}: {terms}", variant.model.artifact),
             hue: variant.hue(),
@@ -33,9 +38,9 @@ pub fn against_speed(variants: &[&CellResult], best: &[&CellResult]) -> Option<C
     });
     let plot = Plot {
         title: format!("{} against speed on {}", capitalized(score.name), first.device_name()),
-        caption: "A ring marks a best trade-off: no other variant is as fast and as good, going by the figures shown.".into(),
+        caption: "A ring marks a best trade-off: a variant that keeps its limits, and that no other beats in both speed and quality. A whisker is the 95% interval.".into(),
         x: Axis::Quantity(axis_name(metric)),
-        y: format!("{}, {} is better", score.name, if score.higher_is_better { "higher" } else { "lower" }),
+        y: format!("{}{unit}, {} is better", score.name, if score.higher_is_better { "higher" } else { "lower" }),
         series: series.collect(),
     };
     plot.chart_on(Scale::Fitted)

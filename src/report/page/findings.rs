@@ -24,7 +24,7 @@ pub(super) fn cause_facts(cause: &Cause) -> Vec<Fact> {
     let nodes = Nodes(cause.nodes.iter().map(|&node| node as usize).collect());
     let facts = Facts::default()
         .code("Ops", Some(cause.ops.join(", ")))
-        .list("Nodes", nodes.ranges())
+        .list("Node numbers", nodes.ranges())
         .code("In graph", cause.graph.as_ref())
         .list("Modules", cause.modules.clone())
         .text("Fixing this", gain)
@@ -131,6 +131,9 @@ pub(super) fn answer_facts(answer: &Answer) -> Vec<Fact> {
 }
 
 pub(super) fn sustained_facts(sustained: &Sustained) -> Vec<Fact> {
+    let slowed = sustained
+        .seconds_until_slowed
+        .filter(|_| sustained.seconds_until_throttled.is_none());
     let energy = sustained
         .energy_mj
         .map(|energy| format!("{} mJ for each token or inference", number(energy)));
@@ -144,6 +147,10 @@ pub(super) fn sustained_facts(sustained: &Sustained) -> Vec<Fact> {
             sustained
                 .seconds_until_throttled
                 .map(|time| format!("{} s", number(time))),
+        )
+        .text(
+            "Slowed after",
+            slowed.map(|time| format!("{} s; no sensor showed throttling", number(time))),
         )
         .text("Speed that remains", sustained.remaining_share.map(percent))
         .text("Energy", energy.or(reason));

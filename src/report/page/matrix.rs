@@ -71,7 +71,7 @@ impl<'a> Row<'a> {
         let size = sizes
             .first()
             .filter(|_| sizes.len() == 1)
-            .map(|&size| bytes(size));
+            .map(|&size| bytes(size).replace(' ', "\u{a0}"));
         Vec::from_iter(self.model.details.task.clone().into_iter().chain(size)).join(" · ")
     }
 
@@ -148,17 +148,17 @@ impl<'a> Row<'a> {
         if !result.verdict().works() {
             return Vec::from_iter(result.troubles().into_iter().map(|words| ("", words)));
         }
-        let headline = result.speed().map(|(metric, _)| metric);
-        let figures = Metric::shown_in(Shown::Column).filter_map(|metric| {
-            let words = match result.column(metric) {
-                Some(figure) if Some(metric) == headline => {
-                    format!("interval {}", figure.interval()?)
-                }
-                Some(figure) => format!("{} {}", metric.label(), metric.show(figure.median)),
-                None => result
-                    .lacks(metric)
-                    .then(|| format!("{} not measured", metric.label()))?,
+        let headline = result.speed();
+        let interval =
+            headline.and_then(|(_, figure)| Some(("", format!("interval {}", figure.interval()?))));
+        let others = Metric::shown_in(Shown::Column)
+            .filter(|&metric| headline.is_none_or(|(shown, _)| shown != metric));
+        let figures = others.filter_map(|metric| {
+            let value = match result.column(metric) {
+                Some(figure) => metric.show(figure.median),
+                None => result.lacks(metric).then(|| "not measured".to_owned())?,
             };
+            let words = format!("{} {value}", metric.label());
             Some((
                 if metric == Metric::PeakMemMb {
                     "memory"
@@ -173,7 +173,9 @@ impl<'a> Row<'a> {
             .size_of(result)
             .map_or("not measured".to_owned(), bytes);
         let quality = result.quality_summary().map(|words| ("", words));
-        figures
+        interval
+            .into_iter()
+            .chain(figures)
             .chain(quality)
             .chain([("size", format!("file size {size}"))])
             .collect()

@@ -25,7 +25,7 @@ pub struct RunPage<'a> {
     fixes: Vec<Fix<'a>>,
     /// One for each model that ran on several runtimes.
     runtimes: Vec<Chart>,
-    /// Language models have other figures than the rest, so a device may have two.
+    /// The results that no table above holds. Language models have other figures than the rest, so a device may have two.
     tables: Vec<Table<'a>>,
 }
 
@@ -63,7 +63,18 @@ impl<'a> RunPage<'a> {
                 ..chart
             })
         });
-        let by_device = grouped(results(), |result| {
+        let fixes = fixes(&run.results);
+        let above = fixes
+            .iter()
+            .map(|fix| &fix.table)
+            .chain(run.variants.iter().map(|set| &set.table));
+        let shown = BTreeSet::from_iter(
+            above
+                .flat_map(|table| &table.results)
+                .map(|result| &result.id),
+        );
+        let rest = results().filter(|result| !shown.contains(&result.id));
+        let by_device = grouped(rest, |result| {
             (&result.device.slug, result.is_language_model())
         });
         Self {
@@ -74,11 +85,11 @@ impl<'a> RunPage<'a> {
                 .as_ref()
                 .map(|comparison| ComparisonTable::new(frame, comparison, results())),
             findings,
-            fixes: fixes(&run.results),
+            fixes,
             runtimes: runtimes.collect(),
             tables: by_device
                 .into_values()
-                .map(|results| Table::of(Subject::Model, results))
+                .map(|results| Table::of(Subject::ModelInRun, results))
                 .collect(),
         }
     }

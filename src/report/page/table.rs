@@ -1,16 +1,19 @@
 //! A table of results, with a column for each figure that some row has.
 
+use crate::catalogue::json_name;
 use crate::record::display::bytes;
 use crate::record::{Metric, Shown};
 use crate::report::model::known;
-use crate::result::CellResult;
+use crate::result::{CellResult, grouped};
 
 /// What tells the rows apart.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Subject {
     Model,
     Device,
-    Both,
+    ModelAndDevice,
+    /// The model, and its side if the run compared two.
+    ModelInRun,
 }
 
 pub struct Table<'a> {
@@ -19,6 +22,8 @@ pub struct Table<'a> {
     pub results: Vec<&'a CellResult>,
     /// The results to mark as best trade-offs.
     pub best: Vec<&'a CellResult>,
+    /// Some model has results from more than one runtime, so each row names its own.
+    has_several_runtimes: bool,
 }
 
 impl<'a> Table<'a> {
@@ -26,8 +31,14 @@ impl<'a> Table<'a> {
         let is_filled =
             |&metric: &Metric| results.iter().any(|result| result.column(metric).is_some());
         let metrics = Metric::shown_in(Shown::Column).filter(is_filled).collect();
+        let by_model = grouped(&results, |result| &result.model.id);
+        let has_several_runtimes = by_model.values().any(|own| {
+            own.iter()
+                .any(|result| result.setup.runtime != own[0].setup.runtime)
+        });
         Self {
             subject,
+            has_several_runtimes,
             metrics,
             results,
             best: Vec::new(),
@@ -42,15 +53,23 @@ impl<'a> Table<'a> {
     pub fn details_of(&self, result: &CellResult) -> Vec<String> {
         let model = &result.model;
         let size = model.size_bytes.map(bytes);
+        let side = result
+            .measurement()
+            .and_then(|it| Some(format!("{} side", json_name(it.pairing.as_ref()?.side))));
         let details = match self.subject {
+            Subject::ModelInRun => [side, size],
             Subject::Model => [model.card.quantization.as_deref().and_then(known), size],
             Subject::Device => [result.soc().map(String::from), None],
-            Subject::Both => [
+            Subject::ModelAndDevice => [
                 Some(result.device_name().to_owned()),
                 Some(model.artifact.clone()),
             ],
         };
-        details.into_iter().flatten().collect()
+        let runtime = self.has_several_runtimes.then(|| result.runtime());
+        runtime
+            .into_iter()
+            .chain(details.into_iter().flatten())
+            .collect()
     }
 
     pub fn has_quality(&self) -> bool {

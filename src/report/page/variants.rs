@@ -88,16 +88,18 @@ impl<'a> Variants<'a> {
         });
         // Going from the fastest to the slowest, a variant is worth its time only if it is better than all before it.
         let mut least_loss = f64::INFINITY;
-        let best = results.iter().copied().filter(|result| {
+        let within_limits = results
+            .iter()
+            .copied()
+            .filter(|result| result.broken_budgets().is_empty());
+        let best = within_limits.filter(|result| {
             let is_better = loss(result) < least_loss;
             least_loss = least_loss.min(loss(result));
             is_better
         });
         let best = best.collect();
-        let table = Table {
-            best,
-            ..Table::of(Subject::Model, results)
-        };
+        let mut table = Table::of(Subject::ModelInRun, results);
+        table.best = best;
         Self {
             chart: chart::quality::against_speed(&table.results, &table.best),
             table,
@@ -129,7 +131,7 @@ pub fn fixes<'a>(results: &[&'a CellResult]) -> Vec<Fix<'a>> {
             fixed: results[0],
             note,
             original: originals.first().copied(),
-            table: Table::of(Subject::Both, both),
+            table: Table::of(Subject::ModelAndDevice, both),
         })
     });
     fixes.collect()

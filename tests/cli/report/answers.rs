@@ -126,7 +126,7 @@ fn a_cause_its_nodes_and_its_proof_lead_to_each_other() {
         "Tensors of rank 5 · 200 nodes: 20–21, 60–61,",
         "3999 CPU CAST INT64 tensors",
         "For the engine to start, all of these must change: tensors of rank 5 ; INT64 tensors .",
-        "Tensors of rank 5 must change Ops RESHAPE Nodes 20–21,",
+        "Tensors of rank 5 must change Ops RESHAPE Node numbers 20–21,",
         "900 RESHAPE: Tensor dimensions",
     ];
     assert_in_order(&site.text(page), &phrases);

@@ -54,7 +54,7 @@ pub fn partial(mut measurement: Value) -> Value {
         "causes": [{
             "kind": "tensor_rank", "reason": "tensors of rank 5", "count": 1,
             "ops": ["RESHAPE"], "modules": ["Head"], "remedy": "merge two axes",
-            "graph": "main", "nodes": [1], "must_fix": true, "log_lines": [900],
+            "graph": "main", "nodes": [1], "must_fix": true, "lines": [REFUSAL],
         }],
         "placement": {"graphs": [{"name": "main", "nodes": nodes, "delegated_partitions": 1, "share_by_count": 0.333}]},
         "parity": {"output_match": true, "max_abs_diff": 0.001, "tolerance": "within 1% of the range"},

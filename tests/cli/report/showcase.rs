@@ -193,7 +193,7 @@ fn large_graph() -> Value {
         let nodes = Vec::from_iter((0..4000).filter(|&node| cause_of(node) == Some(position)));
         json!({
             "kind": "other", "reason": reason, "ops": [op], "count": nodes.len(),
-            "graph": "decode", "nodes": nodes, "must_fix": true, "log_lines": [900 + position],
+            "graph": "decode", "nodes": nodes, "must_fix": true, "lines": [format!("{op}: Tensor dimensions must be less than 5")],
         })
     };
     let mut large = failed(
