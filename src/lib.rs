@@ -26,6 +26,8 @@ mod doctor;
 mod engine;
 #[cfg(feature = "host")]
 mod export;
+#[cfg(feature = "host")]
+mod fix;
 #[cfg(all(feature = "host", fuzzing))]
 pub mod fuzzing;
 #[cfg(feature = "host")]

@@ -6,6 +6,7 @@ mod compare;
 mod devices;
 mod doctor;
 mod export;
+mod fix;
 mod import;
 mod init;
 mod inspect;
@@ -40,6 +41,8 @@ struct Cli {
 enum Command {
     /// Measure models on devices, and record the results
     Run(Box<run::Args>),
+    /// Rewrite a model so that it runs wholly and rightly on the GPU, and prove it
+    Fix(Box<fix::Args>),
     /// Show what is in a model, or how two differ, without running anything
     Inspect(inspect::Args),
     /// Tell where a run's ops ran, why, and what to do, from a log or a record
@@ -93,6 +96,7 @@ fn dispatch(command: Command) -> anyhow::Result<Status> {
         Command::Clean(args) => clean::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Run(args) => run::run(*args),
+        Command::Fix(args) => fix::run(*args),
         Command::Plan(args) => plan::run(*args),
         Command::Runtime(args) => runtime::run(args),
         Command::Init(args) => init::run(args),

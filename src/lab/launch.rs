@@ -149,13 +149,13 @@ impl<'a> LaunchSpec<'a> {
             is_on_host: can.files_on_host,
         };
         // Staged for every launch: what is there already costs little, and damage is noticed.
-        let data = [&subject.file]
-            .into_iter()
-            .chain(self.inputs.values())
-            .chain(self.text.or(self.model_prefix));
-        let served = data.clone().chain(self.engine.files());
+        let model = [std::slice::from_ref(&subject.file), &subject.weights].concat();
+        let others = self.inputs.values().chain(self.text.or(self.model_prefix));
+        let mut data = vec![model.as_slice()];
+        data.extend(others.map(std::slice::from_ref));
+        let served = data.iter().copied().flatten().chain(self.engine.files());
         let watch = Watch::begin(served.filter(|_| can.files_on_host))?;
-        let (engine_dir, staged) = workspace.stage(self.engine.files(), &Vec::from_iter(data))?;
+        let (engine_dir, staged) = workspace.stage(self.engine.files(), &data)?;
         let help = self.engine.help(&engine_dir);
         let help = help.map(|command| held.help(&command)).transpose()?;
         let scratch = workspace.empty_folder("launch")?;

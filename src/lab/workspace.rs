@@ -14,18 +14,23 @@ pub struct Workspace<'a> {
 }
 
 impl Workspace<'_> {
-    /// Puts the files in place. Returns the engine's folder, and the path of each of `data`.
-    pub fn stage(&self, engine: &[HostFile], data: &[&HostFile]) -> Result<(String, Vec<String>)> {
+    /// Puts each group of files in a folder of its own. Returns the engine's folder, and the path
+    /// of the first file of each group of `data`.
+    pub fn stage(
+        &self,
+        engine: &[HostFile],
+        data: &[&[HostFile]],
+    ) -> Result<(String, Vec<String>)> {
+        let firsts = data.iter().map(|group| &group[0]);
         if self.is_on_host {
-            let paths = data.iter().map(|file| file.path.display().to_string());
+            let paths = firsts.map(|file| file.path.display().to_string());
             return Ok((String::new(), paths.collect()));
         }
-        let mut groups = vec![engine];
-        groups.extend(data.iter().copied().map(std::slice::from_ref));
+        let groups = [&[engine], data].concat();
         let on_progress = &mut |event| self.held.emit(Event::Staging(event));
         let mut folders = self.held.device.stage(&groups, on_progress)?.into_iter();
         let engine_dir = folders.next().unwrap_or_default();
-        let paths = (folders.zip(data)).map(|(folder, file)| format!("{folder}/{}", file.name));
+        let paths = (folders.zip(firsts)).map(|(folder, file)| format!("{folder}/{}", file.name));
         Ok((engine_dir, paths.collect()))
     }
 

@@ -139,7 +139,7 @@ impl Subject {
             sha256: Some(file.sha256.clone()),
             size_bytes: Some(model.size_bytes()),
             card: entry.card.clone(),
-            fixed_from: None,
+            fixed_from: crate::rewrite::note(&model),
             external_weights: (weights
                 .iter()
                 .map(|file| (file.name.clone(), file.sha256.clone())))

@@ -5,6 +5,7 @@ mod audit;
 mod computed_shapes;
 mod devices;
 mod engines;
+mod fix;
 mod heat;
 mod inspect;
 mod lab;

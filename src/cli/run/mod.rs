@@ -1,8 +1,8 @@
 //! `bench run`: measure, record and show.
 
 mod figures;
-mod flags;
-mod method;
+pub(super) mod flags;
+pub(super) mod method;
 mod ranking;
 mod summary;
 

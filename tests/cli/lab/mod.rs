@@ -16,7 +16,7 @@ fn copy(folder: &Folder, source: &str, name: &str) -> PathBuf {
 }
 
 /// Each stored measurement with its folder, in the order of their ids.
-fn stored(folder: &Folder) -> Vec<(Value, PathBuf)> {
+pub fn stored(folder: &Folder) -> Vec<(Value, PathBuf)> {
     let entries = std::fs::read_dir(folder.path("records/measurements"));
     let mut folders: Vec<_> = (entries.into_iter().flatten())
         .map(|entry| entry.unwrap().path())

@@ -1,0 +1,177 @@
+//! `bench fix`: rewrite a model so that it runs wholly and rightly on the GPU.
+
+mod summary;
+
+use std::io::Write;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use anyhow::{bail, ensure};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Status;
+use super::output::Stdout;
+use super::progress::Progress;
+use super::run::{flags, method};
+use super::signals::cancel_on_signals;
+use crate::compare::{self, CellComparison};
+use crate::fix::{self, Conclusion, Outcome, Request, Trials};
+use crate::plan::Options;
+use crate::plan::suite::Suite;
+use crate::record::Accelerator;
+use crate::result::CellResult;
+use crate::result::json::CellJson;
+use crate::rewrite::{RULES, Rule};
+use crate::store::Store;
+
+const EXAMPLES: &str = "Examples:
+  bench fix model.tflite
+  bench fix model.tflite --device galaxy-s26 --data samples.npz -o fast.tflite
+  bench fix model.litertlm --no-gpu";
+
+/// The fewest pairs of launches with which the sign test can call two speeds different.
+const PAIRS: Option<NonZeroU32> = NonZeroU32::new(8);
+
+/// The flags of `bench run` whose values `bench fix` chooses by itself.
+const NOT_TAKEN: [&str; 8] = [
+    "accelerator",
+    "against",
+    "model-id",
+    "no-check",
+    "reference",
+    "save-outputs",
+    "shard",
+    "suite",
+];
+/// The flags that `bench run` lacks.
+const OWN_FLAGS: [&str; 4] = ["output", "no-gpu", "with", "without"];
+
+#[derive(clap::Args)]
+#[command(
+    after_help = EXAMPLES,
+    mut_arg("models", |model| model.required(true).num_args(1).help("A .tflite or .litertlm file, hf://repo/file@revision or a URL")),
+    mut_args(|flag| match flag.get_long() {
+        Some(name) if NOT_TAKEN.contains(&name) => flag.hide(true),
+        _ => flag,
+    })
+)]
+pub struct Args {
+    /// Where the fixed model goes [default: NAME.fixed.tflite, beside the model]
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// Prove the new model on the CPU only, and predict what a GPU would take of it
+    #[arg(long)]
+    no_gpu: bool,
+    /// Also apply this rule, even to a model that has no fault
+    #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = rule_parser())]
+    with: Vec<&'static Rule>,
+    /// Never apply this rule
+    #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = rule_parser(), hide_possible_values = true)]
+    without: Vec<&'static Rule>,
+    /// Store the measurements of the original and the fixed model in this folder
+    #[arg(long, value_name = "DIR", conflicts_with = "no_gpu")]
+    records: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    method: method::Flags,
+}
+
+fn rule_parser() -> impl TypedValueParser<Value = &'static Rule> {
+    let names = RULES
+        .iter()
+        .map(|rule| PossibleValue::new(rule.name).help(rule.summary));
+    PossibleValuesParser::new(names)
+        .try_map(|name| Rule::named(&name).ok_or("there is no such rule"))
+}
+
+/// What `bench fix --json` prints.
+#[derive(Serialize, JsonSchema)]
+pub struct FixJson<'a> {
+    #[serde(flatten)]
+    outcome: &'a Outcome,
+    /// The original on the GPU, as `bench run --json` gives it.
+    before: Vec<CellJson<'a>>,
+    /// The same for the model that was written.
+    after: Vec<CellJson<'a>>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<Status> {
+    let mut flags = flags::typed();
+    if let Some((name, _)) = flags
+        .iter()
+        .find(|(name, _)| NOT_TAKEN.contains(&name.as_str()))
+    {
+        bail!("--{name} belongs to `bench run`; `bench fix` always checks one model on the GPU");
+    }
+    ensure!(
+        args.options.models.len() == 1 && args.options.device.len() == 1,
+        "`bench fix` takes one model and one device at a time"
+    );
+    if let Some(file) = args.records.as_ref().filter(|path| path.is_file()) {
+        bail!("--records takes a folder, but {} is a file", file.display());
+    }
+    let (cancel, progress) = (cancel_on_signals()?, Progress::new());
+    let options = Options {
+        accelerator: vec![Accelerator::Gpu],
+        ..args.options
+    };
+    let device = super::plan::make(&options, &cancel, &progress)?
+        .devices
+        .remove(0);
+
+    flags.retain(|(name, _)| !OWN_FLAGS.contains(&name.as_str()));
+    let original = Some(options.models[0].clone());
+    flags.extend(["reference", "against"].map(|name| (name.to_owned(), original.clone())));
+    let defaults = Suite {
+        repeats: PAIRS,
+        ..Suite::default()
+    };
+    let trials = Trials {
+        options,
+        profile: device.profile,
+        method: args.method.method(&defaults, true),
+        flags,
+        store: args.records.map(Store::at),
+        cancel,
+        listener: &progress,
+    };
+    let request = Request {
+        cells: &device.cells,
+        output: args.output.as_deref(),
+        with: &args.with,
+        without: &args.without,
+        has_gpu: !args.no_gpu,
+        say: &|text| progress.say(text),
+    };
+    let outcome = fix::fix(request, trials)?;
+
+    let comparison = compare::sides_of_run(outcome.before.iter().chain(&outcome.after));
+    let text = match args.json {
+        true => {
+            let compared = comparison.as_ref().map_or(&[][..], |it| &it.cells);
+            let json = FixJson {
+                outcome: &outcome,
+                before: cells_json(&outcome.before, compared),
+                after: cells_json(&outcome.after, compared),
+            };
+            format!("{:#}\n", serde_json::to_value(json)?)
+        }
+        false => summary::of(&outcome, comparison.as_ref()),
+    };
+    Stdout.write_all(text.as_bytes())?;
+    Ok(match outcome.conclusion {
+        Conclusion::NothingToFix | Conclusion::Fixed => Status::AllWell,
+        Conclusion::PartlyFixed | Conclusion::NotFixed => Status::Finding,
+    })
+}
+
+fn cells_json<'a>(cells: &'a [CellResult], compared: &'a [CellComparison]) -> Vec<CellJson<'a>> {
+    let measurements = cells.iter().filter_map(CellResult::measurement);
+    Vec::from_iter(measurements.map(|it| CellJson::of_measurement(it, compared)))
+}

@@ -1,0 +1,96 @@
+//! Runs models through the lab, as `bench run` would.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+
+use crate::engine;
+use crate::lab::{self, CellOutcome, Flag, Lab, Listener, Method, Run};
+use crate::plan::profile::Profile;
+use crate::plan::{Options, Plan};
+use crate::record::Accelerator;
+use crate::result::CellResult;
+use crate::store::Store;
+use crate::transport::{Cancel, Fault};
+
+pub struct Trials<'a> {
+    /// The user's inputs, shapes and workload.
+    pub options: Options,
+    pub profile: Profile,
+    /// How the speed is measured at the end.
+    pub method: Method,
+    /// The flags with which `bench run` repeats that measurement.
+    pub flags: Vec<Flag>,
+    /// Where that measurement is kept, if anywhere.
+    pub store: Option<Store>,
+    pub cancel: Cancel,
+    pub listener: &'a dyn Listener,
+}
+
+impl Trials<'_> {
+    /// The user's options, for this model on this accelerator.
+    pub fn options(&self, model: &Path, accelerator: Accelerator) -> Options {
+        // These two limits compare an accelerator with the CPU.
+        let on_gpu = |limit: Option<f64>| limit.filter(|_| accelerator == Accelerator::Gpu);
+        Options {
+            min_cosine: on_gpu(self.options.min_cosine),
+            min_agreement: on_gpu(self.options.min_agreement),
+            models: vec![model.display().to_string()],
+            accelerator: vec![accelerator],
+            ..self.options.clone()
+        }
+    }
+
+    pub fn plan(&self, options: &Options) -> Result<Plan> {
+        let no_download = &mut |_: &_| Err(anyhow!("the model is not on this computer"));
+        let mut plan = Plan::make(options, vec![self.profile.clone()], no_download)?;
+        for device in &mut plan.devices {
+            engine::check(device)?;
+            // A device without a GPU is no failure of the model.
+            (device.cells.iter_mut()).for_each(|cell| cell.is_insisted = false);
+        }
+        Ok(plan)
+    }
+
+    /// Finds each cell's verdict with one launch. The speed is not used, so heat does not matter.
+    pub fn check(&self, plan: &Plan) -> Result<Vec<CellResult>> {
+        let method = Method {
+            repeats: 1,
+            patience: None,
+            sample_time: Duration::ZERO,
+            cool_limit: Duration::ZERO,
+            sustained: None,
+            profile: false,
+            ..self.method.clone()
+        };
+        self.run(plan, method, None)
+    }
+
+    pub fn measure(&self, plan: &Plan) -> Result<Vec<CellResult>> {
+        self.run(plan, self.method.clone(), self.store.as_ref())
+    }
+
+    fn run(&self, plan: &Plan, method: Method, store: Option<&Store>) -> Result<Vec<CellResult>> {
+        let folder = tempfile::tempdir()?;
+        let temporary = Store::at(folder.path());
+        let lab = Lab {
+            method,
+            run: Run::new(),
+            flags: self.flags.clone(),
+            store: store.unwrap_or(&temporary),
+            cancel: self.cancel.clone(),
+            listener: self.listener,
+        };
+        let outcomes = lab::measure(&lab, plan).into_iter().flatten();
+        let results = outcomes.map(|(_, outcome)| match outcome {
+            CellOutcome::Measured(measurement) => Ok(CellResult::from(*measurement)),
+            CellOutcome::LeftOut(reason) => Err(Fault::Unusable(format!(
+                "{} has no GPU to test on: {reason}. Choose a device with --device, or rewrite the model without that test with --no-gpu",
+                self.profile.name
+            ))),
+            CellOutcome::Unfinished(reason) => Err(Fault::Unusable(reason)),
+        });
+        Ok(results.collect::<Result<_, _>>()?)
+    }
+}

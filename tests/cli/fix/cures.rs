@@ -1,0 +1,175 @@
+//! Models that come out wholly delegated and right.
+
+use std::process::Command;
+
+use serde_json::Value;
+
+use super::{file_names, fix, with_gpu};
+use crate::support::rig::software_gpu;
+use crate::support::{Folder, Ran, model, project, python, shared};
+
+/// Fixes a `.tflite` file, and has Google's interpreter compare the result with the original.
+fn cured(original: &str, flags: &[&str]) -> Option<Value> {
+    let folder = Folder::new();
+    let flags = [&["--json", "-o", "out.tflite"], flags].concat();
+    let result = fix(&folder, original, &flags)?.exits(0).json();
+    assert_eq!(result["conclusion"], "fixed", "{original}");
+    assert_ne!(result["before"][0]["verdict"], "full", "{original}");
+    assert_eq!(result["after"][0]["verdict"], "full", "{original}");
+    assert_eq!(result["after"][0]["output_match"], true, "{original}");
+    assert_eq!(file_names(&folder), ["out.tflite"]);
+
+    let mut judge = Command::new(python::with("ai-edge-litert==2.4.1")?.join("python"));
+    judge.arg(project("tests/cli/fix/same_outputs.py"));
+    Ran::of(judge.arg(original).arg(folder.path("out.tflite"))).exits(0);
+    Some(result)
+}
+
+#[test]
+fn a_partly_delegated_model_is_fixed_and_both_sides_are_stored() {
+    let folder = Folder::new();
+    let original = std::fs::read(model("gpu_partial.tflite")).unwrap();
+    folder.write("my model.tflite", &original);
+    let Some(ran) = fix(&folder, "my model.tflite", &["--records", "records"]) else {
+        return;
+    };
+    ran.exits(0)
+        .says("3 of 17 nodes")
+        .says("software GPU")
+        .says("identical to the original's")
+        .says("Wrote my model.fixed.tflite");
+    assert_eq!(
+        std::fs::read(folder.path("my model.tflite")).unwrap(),
+        original
+    );
+
+    let stored = crate::lab::stored(&folder);
+    let side = |side: &str| {
+        &stored
+            .iter()
+            .find(|(cell, _)| cell["pairing"]["side"] == side)
+            .unwrap()
+            .0
+    };
+    assert_eq!(
+        side("new")["model"]["fixed_from"]["original_sha256"],
+        side("base")["model"]["sha256"]
+    );
+    let command = side("new")["command"].as_str().unwrap();
+    assert!(
+        command.ends_with("--against 'my model.tflite'"),
+        "{command}"
+    );
+
+    let again = fix(&folder, "my model.fixed.tflite", &[]).unwrap();
+    again.exits(0).says("nothing to fix");
+}
+
+#[test]
+fn without_a_gpu_the_same_bytes_are_written_and_delegation_is_a_prediction() {
+    let (folder, original) = (Folder::new(), model("gpu_partial.tflite"));
+    let ran = folder.bench(&["fix", &original, "--no-gpu", "-o", "predicted"]);
+    ran.exits(0).says("is a prediction");
+    let Some(ran) = fix(&folder, &original, &["-o", "proved"]) else {
+        return;
+    };
+    ran.exits(0);
+    let [predicted, proved] =
+        ["predicted", "proved"].map(|name| std::fs::read(folder.path(name)).unwrap());
+    assert!(predicted == proved);
+}
+
+#[test]
+fn a_silently_wrong_model_becomes_right() {
+    for name in ["exports/mixed_rank.tflite", "fp16_overflow.tflite"] {
+        let Some(result) = cured(&model(name), &[]) else {
+            return;
+        };
+        assert_eq!(result["before"][0]["verdict"], "wrong_output");
+    }
+}
+
+#[test]
+fn exported_architectures_are_cured() {
+    for name in [
+        "bert",
+        "dinov2",
+        "mobilevit",
+        "qwen3",
+        "roberta",
+        "swin",
+        "t5",
+    ] {
+        cured(&model(&format!("exports/{name}.tflite")), &[]);
+    }
+}
+
+#[test]
+fn production_models_are_cured() {
+    let Some(script) = shared("models/get-packaged") else {
+        return;
+    };
+    let folder = Ran::of(&mut Command::new(script)).exits(0).stdout;
+    for name in [
+        "basic_pitch",
+        "pose_detection",
+        "face_detection_full_range_sparse",
+    ] {
+        cured(&format!("{}/{name}.tflite", folder.trim()), &[]);
+    }
+}
+
+#[test]
+fn a_bundle_that_could_not_start_on_the_gpu_starts_and_scores_a_text_as_before() {
+    let (folder, original) = (Folder::new(), model("tiny_hybrid.litertlm"));
+    let few_tokens = ["--prefill-tokens", "8", "--decode-tokens", "2"];
+    let flags = [&["--json", "-o", "out.litertlm"], &few_tokens[..]].concat();
+    let Some(ran) = fix(&folder, &original, &flags) else {
+        return;
+    };
+    let result = ran.exits(0).json();
+    assert_eq!(result["before"][0]["failure_class"], "engine_create_failed");
+    assert_eq!(result["after"][0]["full_delegation"], true);
+    let perplexity = |value: &Value| value.as_f64().unwrap();
+    let on_cpu = perplexity(&result["cpu_proof"]["quality"][0]["reference_perplexity"]);
+    let on_gpu = perplexity(&result["after"][0]["quality"]["perplexity"]);
+    assert!(
+        (on_gpu / on_cpu - 1.0).abs() < 0.01,
+        "{on_gpu} and {on_cpu}"
+    );
+
+    let Some(bin) = python::with("litert-lm==0.18.1") else {
+        return;
+    };
+    let mut googles = Command::new(bin.join("litert-lm"));
+    googles.args([
+        "benchmark",
+        "out.litertlm",
+        "--backend",
+        "gpu",
+        "-p",
+        "8",
+        "-d",
+        "2",
+    ]);
+    googles.env("VK_ICD_FILENAMES", software_gpu().unwrap());
+    Ran::of(googles.current_dir(folder.path("")))
+        .exits(0)
+        .says("tokens/s");
+}
+
+#[test]
+fn what_no_rule_may_touch_remains_and_is_named() {
+    let folder = Folder::new();
+    let Some(mut command) = with_gpu(&folder) else {
+        return;
+    };
+    command.args(["fix", &model("gpu_partial.tflite"), "-o", "out.tflite"]);
+    let ran = Ran::of(command.args(["--repeats", "1", "--json", "--without", "int64"]));
+    let result = ran.exits(1).json();
+    assert_eq!(result["conclusion"], "partly_fixed");
+    assert!(
+        result["remaining"].to_string().contains("INT64"),
+        "{result:#}"
+    );
+}
