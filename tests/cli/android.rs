@@ -68,14 +68,21 @@ fn an_arm64_phone_runs_the_suite_with_a_runner_built_on_first_use() {
 }
 
 #[test]
-fn the_opencl_delegate_is_checked_named_and_known_to_be_software() {
+fn the_suite_runs_on_opencl_whose_gpu_is_named_and_known_to_be_software() {
     let rig = Rig::of(1).android(Android::X86_64).with_opencl();
     rig.run(|phones| {
         let folder = Folder::new();
         let mut run = run_on_galaxy(&folder, phones[0]);
-        run.args(["conv_f32.tflite", "gpu_partial.tflite"].map(model));
-        let ran = Ran::of(run.args(["--repeats", "1", "--accelerator", "gpu"]));
-        let cells = ran.exits(0).json();
+        // This GPU has no fp16.
+        run.args(["--repeats", "1", "--accelerator", "gpu", "--precision", "fp32"]);
+        let ran = Ran::of(run.arg("--suite").arg(project("bench.toml")));
+        let cells = ran.exits(1).json();
+        let bundle = cell(&cells, "tiny_trained.litertlm", "gpu");
+        assert!(bundle.to_string().contains("the quick brown fox jumps"));
+        // The delegate never writes a quantised output, and no node is to blame for that.
+        let int8 = cell(&cells, "conv_int8.tflite", "gpu");
+        assert_eq!(int8["output_match"], false);
+        assert!(!int8["advice"].as_str().unwrap().contains("node 0"), "{int8:#}");
         for (artifact, nodes) in [("conv_f32.tflite", 6), ("gpu_partial.tflite", 3)] {
             let cell = cell(&cells, artifact, "gpu");
             assert_eq!(cell["delegated_ops"], nodes);
