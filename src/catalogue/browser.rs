@@ -1,4 +1,4 @@
-//! A card's results in a browser. We keep and show them, and never measure them.
+//! A card's results under LiteRT.js.
 
 use std::collections::BTreeMap;
 

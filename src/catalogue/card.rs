@@ -235,6 +235,9 @@ pub struct DeviceRun {
     pub run: Run,
 }
 
+/// The `harness` of the rows that are derived from measurements.
+pub(super) const OWN_HARNESS: &str = "bench";
+
 fn require_runtime(list: &mut schemars::Schema) {
     if let Some(item) = list.get_mut("items") {
         item["required"] = json!(["runtime"]);
@@ -246,6 +249,23 @@ impl Card {
     /// The card's runs on devices.
     pub fn runs(&self) -> &[DeviceRun] {
         self.device.as_ref().map_or(&[], |device| &device.records)
+    }
+
+    /// The measurements that the card cites, with their dates.
+    pub(crate) fn measurement_ids(&self) -> impl Iterator<Item = (&Date, &str)> {
+        let runs = self
+            .runs()
+            .iter()
+            .filter_map(|it| Some((&it.run.date, it.run.measurement_id()?)));
+        let rows = self
+            .cross_runtime
+            .iter()
+            .filter_map(|row| Some((&row.date, row.measurement_id()?)));
+        let in_browser = self.browser.iter().filter_map(|it| {
+            let date = it.backends.iter().map(|run| &run.date).max()?;
+            Some((date, it.sweep_source.strip_prefix("measurements/")?))
+        });
+        runs.chain(rows).chain(in_browser)
     }
 
     /// The least version that has all the blocks of this card.
@@ -308,6 +328,25 @@ impl Benchmark {
             statistic: Optional::default(),
             notes: Optional::default(),
         }
+    }
+
+    pub(crate) fn text_metric(&self, name: &str) -> Option<&str> {
+        self.metrics.as_ref()?.get(name)?.as_str()
+    }
+
+    /// The measurement from which `bench` derived this row.
+    pub(crate) fn measurement_id(&self) -> Option<&str> {
+        self.text_metric("measurement")
+            .filter(|_| &*self.harness == OWN_HARNESS)
+    }
+
+    /// The entries of [`Self::metrics`] that are not figures.
+    pub(crate) fn settings(&self) -> impl Iterator<Item = (&String, &Value)> {
+        let is_figure = |name: &str| ["_ms", "_s", "_mb"].iter().any(|unit| name.ends_with(unit));
+        self.metrics
+            .iter()
+            .flatten()
+            .filter(move |(name, _)| !is_figure(name))
     }
 
     /// As [`Card::flaw`].

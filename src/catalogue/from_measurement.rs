@@ -136,6 +136,7 @@ pub(crate) fn further_figures(
     put("samples", samples.map(|samples| samples as f64));
     if let Some(sustained) = sustained {
         put("seconds_until_throttled", sustained.seconds_until_throttled);
+        put("seconds_until_slowed", sustained.seconds_until_slowed);
         put("sustained_share", sustained.remaining_share);
         put("energy_mj", sustained.energy_mj);
     }

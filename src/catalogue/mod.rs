@@ -6,6 +6,7 @@ mod browser;
 mod card;
 mod field;
 mod from_measurement;
+mod published;
 mod run;
 mod to_measurement;
 
@@ -13,5 +14,6 @@ pub use browser::*;
 pub use card::*;
 pub use field::{Backend, Date, DeviceSlug, ModelId, Optional, Sha256, Text};
 pub use from_measurement::*;
+pub(crate) use published::Published;
 pub use run::*;
 pub(crate) use to_measurement::software_gpu_in;

@@ -120,6 +120,8 @@ pub struct Env {
     pub device: Text,
     #[serde(deserialize_with = "nullable")]
     pub soc: Option<String>,
+    #[serde(deserialize_with = "runtime_of_run")]
+    #[schemars(extend("enum" = ["litert", "litert-lm"]))]
     pub runtime: Runtime,
     pub runtime_version: Text,
     #[serde(deserialize_with = "nullable")]
@@ -134,6 +136,18 @@ pub struct Env {
     )]
     #[schemars(with = "Text")]
     pub machine_label: Option<Text>,
+}
+
+impl Runtime {
+    /// Whether the format has run files for it. The other runtimes appear only on cards.
+    pub(crate) fn has_run_files(self) -> bool {
+        matches!(self, Self::Litert | Self::LitertLm)
+    }
+}
+
+fn runtime_of_run<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Runtime, D::Error> {
+    let runtime = Some(Runtime::deserialize(input)?).filter(|it| it.has_run_files());
+    runtime.ok_or_else(|| serde::de::Error::custom("a run's runtime is `litert` or `litert-lm`"))
 }
 
 /// Begins the evidence line by which a derived run names its measurement.

@@ -1,7 +1,9 @@
 use super::exact::{Tester, holm};
 use super::*;
 use crate::record::invented::measurement;
-use crate::record::{Accelerator, GpuAdapter, Measurement, Metric, Origin, Parity, failure};
+use crate::record::{
+    Accelerator, GpuAdapter, GpuApi, Measurement, Metric, Origin, Parity, Runtime, failure,
+};
 
 const STEADY: [f64; 6] = [10.0, 10.1, 9.9, 10.05, 9.95, 10.02];
 
@@ -253,7 +255,11 @@ type Edit = fn(&mut Measurement);
 
 #[test]
 fn unlike_conditions_are_refused_by_field() {
-    let changes: [(&str, Edit); 7] = [
+    let changes: [(&str, Edit); 9] = [
+        ("runtime", |side| side.engine.runtime = Runtime::Onnxruntime),
+        ("shapes", |side| {
+            side.conditions.shapes = [("x".into(), vec![1, 8])].into()
+        }),
         ("threads", |side| side.conditions.threads = Some(2)),
         ("threads", |side| side.conditions.threads = None),
         ("prefill_tokens", |side| {
@@ -367,5 +373,43 @@ fn each_side_shows_its_latest_and_a_missing_cell_is_a_finding() {
     assert_eq!(
         comparison.summary(),
         "3 cells: 1 vanished, 1 added, 1 same; 1 finding"
+    );
+}
+
+#[test]
+fn a_condition_that_older_records_lack_differs_only_where_both_sides_state_it() {
+    let with = |api, mode: Option<&str>| {
+        let mut side = scaled("net", 1, 1.0);
+        (side.conditions.gpu_api, side.conditions.npu_power_mode) = (api, mode.map(String::from));
+        side
+    };
+    let (released, today) = (with(None, None), with(Some(GpuApi::OpenCl), Some("burst")));
+    assert_eq!(only_cell(&released, &today, &[]).verdict, Change::Same);
+    let refused = only_cell(&today, &with(Some(GpuApi::WebGpu), Some("default")), &[]);
+    let fields = Vec::from_iter(refused.differences.iter().map(|it| it.field));
+    assert_eq!(fields, ["gpu_api", "npu_power_mode"]);
+    // One side that holds both has one cell, with a history.
+    assert_eq!(compare(&[&released, &today], &[&today], &[]).cells.len(), 1);
+}
+
+#[test]
+fn no_regression_is_claimed_only_of_cells_that_were_judged() {
+    let conclusion = |base: &[&Measurement], new: &[&Measurement]| {
+        compare(base, new, &[]).conclusion().to_string()
+    };
+    let [a, b, later] = [1, 1, 9].map(|day| scaled("net", day, 1.0));
+    let added = scaled("other", 1, 1.0);
+    assert_eq!(conclusion(&[&a], &[&b]), "No regression was found");
+    assert_eq!(
+        conclusion(&[&a], &[&a]),
+        "Both sides are the same results, so nothing was compared"
+    );
+    assert_eq!(
+        conclusion(&[&a], &[&later]),
+        "No cell's speed could be judged"
+    );
+    assert_eq!(
+        conclusion(&[&a], &[&b, &added]),
+        "No regression was found, but the speed of 1 cell could not be judged"
     );
 }

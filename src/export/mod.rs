@@ -9,7 +9,7 @@ mod markdown;
 pub use markdown::markdown_text;
 
 use crate::catalogue::without_home_folders;
-use crate::record::{Conditions, Estimate, Metric, Runtime, Shown};
+use crate::record::{Estimate, Metric, Runtime, Shown};
 use crate::result::{self, CellResult, grouped};
 
 /// What `bench export` can write.
@@ -64,16 +64,11 @@ fn current(results: &[CellResult]) -> Vec<Named<'_>> {
 /// Stays the same from run to run and from release to release, so that trackers see one series.
 /// It therefore leaves out the runtime's version, and the conditions that a run only observes.
 fn series_name(result: &CellResult) -> String {
-    let requested = Conditions {
-        gpu_api: None,
-        npu_power_mode: None,
-        ..result.conditions.clone()
-    };
     let setup = &result.setup;
     let is_usual = [Runtime::Litert, Runtime::LitertLm]
         .map(Runtime::name)
         .contains(&&*setup.runtime);
-    let mut about = requested.phrases();
+    let mut about = result.conditions.requested().phrases();
     about.extend((!is_usual).then(|| setup.runtime.clone()));
     about.extend(remarks(result));
     let name = format!(

@@ -16,7 +16,6 @@ pub struct Records {
     /// Other programs' figures, from cards and imported tables. They are shown, and never judged.
     pub other_figures: Vec<CellResult>,
     /// In the order of their models' ids.
-    #[allow(dead_code)]
     pub cards: Vec<Card>,
     pub unreadable: Vec<Unreadable>,
 }
@@ -54,7 +53,7 @@ pub fn load(path: &Path) -> Records {
     }
     results.sort_by(|a, b| a.moment().cmp(&b.moment()));
     Records {
-        other_figures: published::other_figures(&cards, tables),
+        other_figures: published::other_figures(&cards, tables, &results),
         results,
         cards,
         unreadable,

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use crate::audit::offline;
 use crate::catalogue::{
-    Basis, Benchmark, BrowserRun, Card, Run, RunFile, Text, json_name, software_gpu_in,
+    Basis, Benchmark, BrowserRun, Card, Published, Run, RunFile, Text, json_name, software_gpu_in,
 };
 use crate::model::Model;
 use crate::plan::profile::slug;
@@ -16,7 +16,7 @@ use crate::record::{
     Accelerator, Audit, Conditions, DeviceInfo, Estimate, GpuAdapter, Metric, ModelInfo, Parity,
     Provenance, Runtime, failure,
 };
-use crate::result::{CellResult, Setup, Source};
+use crate::result::{CellResult, Setup, Source, grouped};
 use crate::store::{CrossRuntimeRows, merge_rows};
 
 /// Made of what identifies a run in the published format, so that a link to its page lasts.
@@ -71,19 +71,37 @@ pub fn from_run(file: &RunFile, run: Run, model: Option<&Model>) -> CellResult {
 }
 
 /// The figures on cards, and those in tables whose model has no card yet.
-pub fn other_figures(cards: &[Card], tables: Vec<CrossRuntimeRows>) -> Vec<CellResult> {
+/// Rows that repeat one of `known` are left out.
+pub fn other_figures(
+    cards: &[Card],
+    tables: Vec<CrossRuntimeRows>,
+    known: &[CellResult],
+) -> Vec<CellResult> {
+    let measurements = known.iter().filter_map(CellResult::measurement);
+    let elsewhere = measurements.filter(|it| !it.engine.runtime.has_run_files());
+    let ours = grouped(elsewhere, |it| &*it.model.id);
+    let ours = |model: &str| ours.get(model).into_iter().flatten();
+
     let mut rows = BTreeMap::<_, Vec<_>>::new();
     for table in tables {
         merge_rows(rows.entry(table.model_id).or_default(), table.rows);
     }
     let mut results = Vec::new();
     for card in cards {
-        let on_card = [&card.cross_runtime[..], &card.benchmarks].concat();
-        rows.insert(card.model.id.clone(), on_card);
-        let in_browsers = card.browser.iter().flat_map(|browser| &browser.backends);
-        results.extend(in_browsers.map(|run| from_browser_run(&card.model.id, run)));
+        let model = &card.model.id;
+        rows.insert(
+            model.clone(),
+            [&card.cross_runtime[..], &card.benchmarks].concat(),
+        );
+        for run in card.browser.iter().flat_map(|browser| &browser.backends) {
+            let mut derived = ours(model).filter_map(|it| Published::of(it));
+            if !derived.any(|it| matches!(it, Published::Browser(_, own) if *own == *run)) {
+                results.push(from_browser_run(model, run));
+            }
+        }
     }
-    for (model, rows) in rows {
+    for (model, mut rows) in rows {
+        rows.retain(|row| !ours(&model).any(|it| row.measurement_id() == Some(&it.id)));
         results.extend(rows.into_iter().map(|row| from_benchmark(&model, row)));
     }
     results
@@ -101,8 +119,28 @@ fn from_benchmark(model: &str, row: Benchmark) -> CellResult {
         };
         (metric, value)
     }));
-    let version = further("runtime_version").and_then(|version| version.as_str());
-    let device = device_named(&row.device, row.soc.as_deref());
+    let mut device = device_named(&row.device, row.soc.as_deref());
+    // Whatever else the row states may tell it from another row of that runtime and device.
+    let elsewhere = [
+        "runtime_version",
+        "threads",
+        "prefill_tokens",
+        "measurement",
+        "device",
+    ];
+    let settings = row
+        .settings()
+        .filter(|(name, value)| !elsewhere.contains(&&***name) && !value.is_null());
+    let settings = settings.map(|(name, value)| {
+        format!(
+            "{name} {}",
+            value.as_str().map_or(value.to_string(), String::from)
+        )
+    });
+    let label = Vec::from_iter(row.precision.iter().cloned().chain(settings)).join(", ");
+    if let Some(own_name) = row.measurement_id().and(row.text_metric("device")) {
+        device.slug = slug(own_name);
+    }
     CellResult {
         id: id(model, &device.slug, &json!(row)),
         model: model_named(model),
@@ -119,9 +157,12 @@ fn from_benchmark(model: &str, row: Benchmark) -> CellResult {
                 .as_deref()
                 .unwrap_or(Runtime::Litert.name())
                 .to_owned(),
-            version: version.unwrap_or_default().to_owned(),
+            version: row
+                .text_metric("runtime_version")
+                .unwrap_or_default()
+                .to_owned(),
             engine: Some(row.harness.to_string()).filter(|harness| harness != Text::UNKNOWN),
-            machine_label: (*row.precision).clone(),
+            machine_label: Some(label).filter(|it| !it.is_empty()),
             ..Setup::default()
         },
         date: row.date.clone(),

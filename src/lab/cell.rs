@@ -270,6 +270,7 @@ impl<'a> CellRun<'a> {
             date: now.strftime("%F").to_string(),
             finished_at: Some(format!("{now:.6}")),
             imported_at: None,
+            ordered_at: None,
             origin: Origin::Live,
             provenance: Provenance::Measured,
             model: cell.subject.info.clone(),

@@ -33,6 +33,15 @@ pub struct Conditions {
 }
 
 impl Conditions {
+    /// The conditions without those that a run only observes, and that older records lack.
+    pub(crate) fn requested(&self) -> Self {
+        Self {
+            gpu_api: None,
+            npu_power_mode: None,
+            ..self.clone()
+        }
+    }
+
     /// Conditions of which only the accelerator is known.
     pub fn on(accelerator: Accelerator) -> Self {
         Self {

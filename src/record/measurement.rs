@@ -16,7 +16,7 @@ pub struct Measurement {
     pub format_version: u32,
     /// Unique across hosts; also the name of the measurement's folder.
     pub id: String,
-    /// Shared by the cells of one `bench run`. Samples of one sitting were interleaved.
+    /// Shared by the cells of one `bench run`. Their samples were taken in turn.
     pub sitting: Option<String>,
     /// `YYYY-MM-DD`, in UTC for a live run.
     pub date: String,
@@ -24,6 +24,10 @@ pub struct Measurement {
     pub finished_at: Option<String>,
     /// When an imported log was first stored, which orders the logs of one date. The store sets it.
     pub imported_at: Option<String>,
+    /// Replaces `finished_at` in the order of measurements. The store sets it if the clock has
+    /// stepped back since an earlier measurement of the model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ordered_at: Option<String>,
     pub origin: Origin,
     pub provenance: Provenance,
     pub model: ModelInfo,
@@ -115,6 +119,7 @@ impl Measurement {
             date: date.to_owned(),
             finished_at: None,
             imported_at: None,
+            ordered_at: None,
             origin: Origin::ImportedLog,
             provenance: Provenance::Measured,
             model,
@@ -133,6 +138,9 @@ impl Measurement {
 
     /// Orders measurements from the earliest to the latest.
     pub fn moment(&self) -> (&str, Option<&str>, &str) {
+        if let Some(time) = &self.ordered_at {
+            return (time.split('T').next().unwrap_or(time), Some(time), &self.id);
+        }
         let time = self.finished_at.as_deref().or(self.imported_at.as_deref());
         (&self.date, time, &self.id)
     }

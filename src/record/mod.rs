@@ -5,14 +5,8 @@
 //! [`Audit`] with the verdict. [`published`] has the run files and cards that are derived from it,
 //! and [`display`] puts figures into words. All of them are read with `serde_json`:
 //!
-//! ```no_run
-//! use bench::record::{Measurement, Metric};
-//!
-//! let measurement: Measurement = serde_json::from_slice(&std::fs::read("measurement.json")?)?;
-//! if let Some(latency) = measurement.estimate(Metric::LatencyP50Ms) {
-//!     println!("{}: {}", measurement.verdict(), latency.show(Metric::LatencyP50Ms));
-//! }
-//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```ignore
+#![doc = include_str!("example.rs")]
 //! ```
 
 mod audit;

@@ -1,15 +1,13 @@
 //! One type for every result, whether it was measured, read from a log or published.
 //! It is the only input of `compare`, `report` and `export`.
 
-#![allow(dead_code, unused_imports)]
-
 pub mod json;
 mod key;
 mod series;
 
 use std::collections::BTreeMap;
 
-pub use key::{CellKey, Difference, Field, differences};
+pub use key::{Difference, Field, differences};
 pub use series::{latest, series};
 
 use crate::catalogue::{Benchmark, BrowserRun, Date, Run, estimates, version_numbers};

@@ -1,6 +1,7 @@
 //! Which results repeat an earlier one, and which are still current.
 
 use super::{CellResult, Field, differences, grouped};
+use crate::record::{Pairing, Side};
 
 /// The history of each cell, oldest first. The cells come in the order of their keys.
 pub fn series<'a>(results: impl IntoIterator<Item = &'a CellResult>) -> Vec<Vec<&'a CellResult>> {
@@ -30,10 +31,22 @@ fn split_by_cell(mut results: Vec<&CellResult>) -> Vec<Vec<&CellResult>> {
         let same = all.iter().rposition(|series| last(series).key() == key);
         let found = same.or_else(|| all.iter().rposition(|series| follows(last(series), result)));
         let mut series = found.map_or(Vec::new(), |index| all.remove(index));
-        series.push(result);
+        // The base side of `--against` is the older one, even if the new side failed and finished first.
+        let is_base_of_last = series.last().is_some_and(|last| is_base_of(result, last));
+        series.insert(series.len() - usize::from(is_base_of_last), result);
         all.push(series);
     }
     all
+}
+
+fn pairing(result: &CellResult) -> Option<&Pairing> {
+    result.measurement()?.pairing.as_ref()
+}
+
+fn is_base_of(base: &CellResult, new: &CellResult) -> bool {
+    pairing(base)
+        .zip(pairing(new))
+        .is_some_and(|(base, new)| base.side == Side::Base && base.pair == new.pair)
 }
 
 /// Whether two results are of one cell although their keys differ. A failed run states fewer
@@ -41,7 +54,10 @@ fn split_by_cell(mut results: Vec<&CellResult>) -> Vec<Vec<&CellResult>> {
 fn follows(earlier: &CellResult, later: &CellResult) -> bool {
     let in_one_run = earlier.run_id().is_some() && earlier.run_id() == later.run_id();
     let agree = |fields| earlier.key().only(fields) == later.key().only(fields);
-    if in_one_run
+    let is_pair = pairing(earlier)
+        .zip(pairing(later))
+        .is_some_and(|(a, b)| a.pair == b.pair);
+    if (in_one_run && !is_pair)
         || !agree(&[Field::Signature, Field::Example])
         || !differences(earlier, later).is_empty()
     {

@@ -12,7 +12,7 @@ use crate::catalogue::{Card, RunFile};
 
 /// Makes the published files safe to overwrite.
 /// Returns the places of the run files, and the files that must be left as they are.
-pub fn take_stock(
+pub fn all(
     writer: &Writer,
     measurements: &BTreeSet<&str>,
     problems: &mut Vec<Unreadable>,
@@ -89,11 +89,8 @@ pub fn card(writer: &Writer, card: &Card) -> Result<(), StoreError> {
 
 /// Whether the store holds anything from which it could have derived this card.
 pub fn has_sources(store: &Store, card: &Card) -> bool {
-    let mut cited = card
-        .runs()
-        .iter()
-        .filter_map(|entry| entry.run.measurement_id());
-    cited.any(|id| store.folder(id).exists())
+    card.measurement_ids()
+        .any(|(_, id)| store.folder(id).exists())
         || store
             .root
             .join(layout::originals(CARDS, &card.model.id))

@@ -5,10 +5,10 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::layout::{DEVICE_RUNS, Place};
+use super::layout::{DEVICE_RUNS, MEASUREMENTS, Place};
 use crate::catalogue::{
-    Artifact, Benchmark, Card, CardModel, CardVersion, Conversion, DeviceRun, ModelId, RunFile,
-    Text, version_numbers,
+    Artifact, Benchmark, Browser, BrowserRun, Card, CardModel, CardVersion, Conversion, DeviceRun,
+    ModelId, RunFile, Text, version_numbers,
 };
 use crate::record::ModelInfo;
 
@@ -40,7 +40,7 @@ pub fn blank(id: &ModelId) -> Card {
     }
 }
 
-/// Lays an imported card over what earlier imports said.
+/// Takes an imported card, and keeps what only earlier imports had.
 pub fn add_card(card: &mut Card, newer: Card) {
     let older = std::mem::replace(card, newer);
     for entry in older.runs() {
@@ -131,15 +131,40 @@ pub fn merge_rows(earlier: &mut Vec<Benchmark>, rows: Vec<Benchmark>) {
     earlier.extend(rows);
 }
 
+/// Takes the row of one of our measurements, in place of an earlier one of the same cell.
+pub fn add_own_row(card: &mut Card, row: Benchmark) {
+    let cell = |row: &Benchmark| {
+        let names = ["device", "conditions", "browser"].map(|name| row.text_metric(name));
+        row.measurement_id()
+            .map(|_| json!([row.runtime, row.backend, names]).to_string())
+    };
+    card.cross_runtime.retain(|held| cell(held) != cell(&row));
+    card.cross_runtime.push(row);
+    card.cross_runtime.sort_by_cached_key(cell);
+}
+
+/// Takes one of our runs in a browser, in place of an earlier one on that backend and machine.
+pub fn add_browser_run(card: &mut Card, run: BrowserRun, measurement_id: &str) {
+    let source = Text::or_unknown(&format!("{MEASUREMENTS}/{measurement_id}"));
+    let browser = card.browser.get_or_insert_with(|| Browser {
+        backends: Vec::new(),
+        demo_url: None,
+        sweep_source: source.clone(),
+    });
+    // An imported block keeps its own source.
+    if browser.sweep_source.starts_with(MEASUREMENTS) {
+        browser.sweep_source = source;
+    }
+    let cell = |run: &BrowserRun| (run.env.machine_label.clone(), run.backend as u8);
+    browser.backends.retain(|held| cell(held) != cell(&run));
+    browser.backends.push(run);
+    browser.backends.sort_by_cached_key(cell);
+    card.schema_version = card.schema_version.max(card.version_needed());
+}
+
 /// All that a row says, but for its figures and remarks.
 fn set_up(row: &Benchmark) -> String {
-    let is_figure = |name: &str| ["_ms", "_s", "_mb"].iter().any(|unit| name.ends_with(unit));
-    let settings = Vec::from_iter(
-        row.metrics
-            .iter()
-            .flatten()
-            .filter(|(name, _)| !is_figure(name)),
-    );
+    let settings = Vec::from_iter(row.settings());
     json!([
         row.runtime,
         row.device,

@@ -4,8 +4,8 @@
 
 mod adopt;
 mod any;
+mod derive;
 mod derive_card;
-mod derive_runs;
 mod document;
 mod import;
 mod layout;
@@ -20,6 +20,8 @@ mod tests;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
+use jiff::{SignedDuration, Timestamp};
+
 pub use any::Document;
 pub use derive_card::merge_rows;
 pub use document::{CrossRuntimeRows, Problem, Unreadable};
@@ -31,6 +33,7 @@ pub use survey::{current_records, survey};
 use crate::record::Measurement;
 use document::Record;
 use layout::{CARDS, DEVICE_RUNS, MEASUREMENT_FILE, MEASUREMENTS, WORK, measurement_folder};
+use refresh::Neighbours;
 use writer::{Flush, Writer};
 
 /// A records folder. Nothing is created until something is written.
@@ -82,16 +85,37 @@ impl Store {
         if measurement.finished_at.is_none() {
             measurement
                 .imported_at
-                .get_or_insert_with(|| format!("{:.6}", jiff::Timestamp::now()));
+                .get_or_insert_with(|| format!("{:.6}", Timestamp::now()));
         }
-        let id = &measurement.id;
-        let json = measurement.checked_json(&measurement_folder(id))?;
+        let folder = measurement_folder(&measurement.id);
+        measurement.checked_json(&folder)?;
         self.write(|writer| {
-            if writer.holds(id)? {
+            if writer.holds(&measurement.id)? {
                 return Ok(false);
             }
-            writer.put_measurement(id, &json, attachments, Flush::Now)?;
-            refresh::after_adding(writer, &measurement)?;
+            let neighbours = Neighbours::of(self, &measurement);
+            if let Ok(neighbours) = &neighbours {
+                measurement.ordered_at = time_after(&neighbours.measurements, &measurement);
+            }
+            writer.put_measurement(
+                &measurement.id,
+                &measurement.json(),
+                attachments,
+                Flush::Now,
+            )?;
+            match neighbours {
+                Err(
+                    newer @ Unreadable {
+                        problem: Problem::Newer { .. },
+                        ..
+                    },
+                ) => return Err(newer.into()),
+                Ok(found) if !refresh::lacks_published_files(self, &measurement) => {
+                    found.update(writer, &measurement)?
+                }
+                // Damaged or deleted files are made again from all their sources.
+                _ => drop(refresh::everything(writer)?),
+            }
             Ok(true)
         })
     }
@@ -124,10 +148,28 @@ impl Store {
     }
 }
 
-/// A name for a sitting or a live measurement that no other host will choose.
+/// If stored measurements lie in the future, the clock has stepped back. A live measurement is
+/// still newer than they are, so it is ordered just after them.
+fn time_after(stored: &[Measurement], new: &Measurement) -> Option<String> {
+    let earlier = stored
+        .iter()
+        .filter(|it| it.sitting.is_none() || it.sitting != new.sitting);
+    let times = earlier.filter_map(|it| {
+        it.ordered_at
+            .as_ref()
+            .or(it.finished_at.as_ref())?
+            .parse()
+            .ok()
+    });
+    let latest: Timestamp = times.max().filter(|&latest| latest > Timestamp::now())?;
+    let after = latest.checked_add(SignedDuration::from_millis(1)).ok()?;
+    new.finished_at.as_ref().map(|_| format!("{after:.6}"))
+}
+
+/// A name for a run or a live measurement that no other host will choose.
 /// `label` only helps a person to find it.
 pub fn new_id(label: &str) -> String {
-    let now = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ");
+    let now = Timestamp::now().strftime("%Y%m%dT%H%M%SZ");
     let fit = |letter: &char| letter.is_ascii_alphanumeric() || "._-".contains(*letter);
     let label: String = label.chars().filter(fit).take(80).collect();
     let random = RandomState::new().hash_one(std::process::id()) >> 16;

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use super::document::Record;
-use super::layout::{CARD_FILE, CARDS, DEVICE_RUNS, MEASUREMENT_FILE, MEASUREMENTS};
+use super::layout::{CARD_FILE, CARDS, MEASUREMENT_FILE, MEASUREMENTS, is_plain_name};
 use super::{Problem, Store, Unreadable};
-use crate::catalogue::{Card, RunFile};
+use crate::catalogue::Card;
 use crate::record::Measurement;
 
 /// What could be read, and what could not.
@@ -55,14 +55,6 @@ impl Store {
         found
     }
 
-    /// Every run file with its path, derived or imported. A catalogue's checkout can be read too.
-    #[allow(dead_code)]
-    pub fn run_files(&self) -> Found<(PathBuf, RunFile)> {
-        let own = records_below(&self.root.join(DEVICE_RUNS), 3);
-        own.chain(records_below(&self.root.join("data").join(DEVICE_RUNS), 3))
-            .collect()
-    }
-
     /// Every card, by model id.
     pub fn cards(&self) -> Found<Card> {
         let paths = below(&self.root.join(CARDS), 2);
@@ -86,7 +78,8 @@ impl Store {
     }
 
     pub(super) fn measurement(&self, id: &str) -> Option<Measurement> {
-        read_measurement(&self.folder(id).join(MEASUREMENT_FILE)).ok()
+        let path = is_plain_name(id).then(|| self.folder(id).join(MEASUREMENT_FILE))?;
+        read_measurement(&path).ok()
     }
 }
 

@@ -4,7 +4,14 @@ use std::fs;
 use super::*;
 use crate::catalogue::{Run, RunFile};
 use crate::record::invented::measurement;
-use crate::record::{Accelerator, Evidence, GpuAdapter, Origin, Runtime, failure};
+use crate::record::{Accelerator, Evidence, GpuAdapter, Origin, Pairing, Runtime, Side, failure};
+
+const RUNTIMES: [Runtime; 4] = [
+    Runtime::Litert,
+    Runtime::LitertLm,
+    Runtime::LitertJs,
+    Runtime::Onnxruntime,
+];
 
 fn empty() -> (tempfile::TempDir, Store) {
     let folder = tempfile::tempdir().unwrap();
@@ -25,7 +32,8 @@ fn published(store: &Store) -> BTreeMap<PathBuf, String> {
 }
 
 fn only_file(store: &Store) -> (PathBuf, RunFile) {
-    let mut files = store.run_files().items;
+    let folder = store.root.join(layout::DEVICE_RUNS);
+    let mut files = Vec::from_iter(read::records_below(&folder, 3).flatten());
     assert_eq!(files.len(), 1);
     files.remove(0)
 }
@@ -87,7 +95,8 @@ fn adding_one_by_one_gives_what_deriving_afresh_does() {
         cell.finished_at = Some(format!("{}T10:{minute:02}:00.000Z", cell.date));
         cell.conditions.accelerator = [Accelerator::Cpu, Accelerator::Gpu][random.usize(..2)];
         cell.conditions.prefill_tokens = [None, Some(8), Some(128)][random.usize(..3)];
-        cell.engine.runtime = [Runtime::Litert, Runtime::LitertLm][random.usize(..2)];
+        cell.engine.runtime = RUNTIMES[random.usize(..RUNTIMES.len())];
+        cell.engine.browser = cell.engine.runtime.is_web().then(Default::default);
         cell.engine.runtime_version = ["0.18.1", "2.2.0", "../odd"][random.usize(..3)].into();
         cell.origin = [Origin::Live, Origin::ImportedLog][random.usize(..2)];
         cell.model.sha256 =
@@ -257,4 +266,51 @@ fn a_name_that_would_leave_the_store_is_refused_before_anything_is_written() {
         assert!(store.add(&cell, &[]).is_err());
     }
     assert!(!store.root.exists());
+}
+
+/// The latency of the one cell's current result, as every export and the site have it.
+fn current_latency(store: &Store) -> f64 {
+    let results = crate::ingest::load(&store.root).results;
+    let [current] = crate::result::latest(&results)[..] else {
+        panic!("{results:?}");
+    };
+    current.headline().unwrap().1.median
+}
+
+#[test]
+fn after_the_clock_steps_back_the_newer_result_is_still_current() {
+    for hours in [0, 1, 100] {
+        let (_folder, store) = empty();
+        let ahead = SignedDuration::from_hours(hours) + SignedDuration::from_mins(1);
+        for (latency, offset) in [
+            (1.0, ahead),
+            (2.0, SignedDuration::ZERO),
+            (3.0, SignedDuration::ZERO),
+        ] {
+            let time = Timestamp::now() + offset;
+            let mut cell = measurement("net", 1, &[latency]);
+            cell.date = time.strftime("%F").to_string();
+            cell.finished_at = Some(format!("{time:.6}"));
+            add_all(&store, &[cell]);
+            assert_eq!(current_latency(&store), latency, "{hours} h");
+        }
+    }
+}
+
+#[test]
+fn the_new_side_of_a_run_is_current_even_if_it_finished_first() {
+    let (_folder, store) = empty();
+    let side = |minute, side, latency| Measurement {
+        sitting: Some("run".into()),
+        pairing: Some(Pairing {
+            side,
+            pair: "one".into(),
+        }),
+        ..at(minute, Accelerator::Gpu, latency)
+    };
+    add_all(&store, &[side(0, Side::New, 2.0), side(5, Side::Base, 1.0)]);
+    assert_eq!(current_latency(&store), 2.0);
+    assert_eq!(latencies(&only_file(&store).1), [Some(2.0)]);
+    store.import(Vec::new()).unwrap();
+    assert_eq!(latencies(&only_file(&store).1), [Some(2.0)]);
 }

@@ -167,11 +167,17 @@ fn notes(result: &CellResult) -> Vec<String> {
         }
     }
     if let Some(sustained) = result.measurement().and_then(|it| it.sustained.as_ref()) {
-        let throttled = sustained
-            .seconds_until_throttled
-            .map_or("never slowed".to_owned(), |seconds| {
-                format!("slowed or throttled after {} s", number(seconds))
-            });
+        let throttled = match (
+            sustained.seconds_until_throttled,
+            sustained.seconds_until_slowed,
+        ) {
+            (Some(seconds), _) => format!("throttled after {} s", number(seconds)),
+            (None, Some(seconds)) => format!(
+                "slowed after {} s with no sign of throttling",
+                number(seconds)
+            ),
+            (None, None) => "never slowed".to_owned(),
+        };
         let remaining = sustained
             .remaining_share
             .map(|share| format!(", ending at {} of its first speed", percent(share)));

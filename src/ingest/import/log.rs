@@ -84,6 +84,28 @@ impl Outline {
             !runs.is_empty(),
             "it shows neither a result nor a failure, so there is nothing to record; `bench audit` tells what it does show"
         );
+        name_apart(
+            runs.iter_mut()
+                .map(|(measurement, _)| measurement)
+                .collect(),
+        );
         Ok(runs)
+    }
+}
+
+/// An app's log names no files. If graphs of several sizes ran on one accelerator, they are several
+/// models, and each gets its size after the id that the user gave: `app-50-ops`.
+fn name_apart(mut runs: Vec<&mut Measurement>) {
+    runs.retain(|run| run.model.artifact.is_empty() && run.audit.total_ops.is_some());
+    let graphs = BTreeSet::from_iter(
+        runs.iter()
+            .map(|it| (it.conditions.accelerator, it.audit.total_ops)),
+    );
+    let accelerators = BTreeSet::from_iter(graphs.iter().map(|(accelerator, _)| accelerator));
+    for run in runs
+        .into_iter()
+        .filter(|_| graphs.len() > accelerators.len())
+    {
+        run.model.id += &format!("-{}-ops", run.audit.total_ops.unwrap_or_default());
     }
 }

@@ -135,3 +135,18 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_row_is_a_total_only_if_it_does_not_say_what_was_measured() {
+    let given = BTreeMap::from([(Field::Provenance, "example".to_owned())]);
+    let text = format!("{CLEAN}average,ORT,Pixel,cpu,3,,2026-03-25\nAverage,,,,413,,\n");
+    let table = read(text.as_bytes(), &given).unwrap();
+    assert_eq!(json!(table.models)["average"][0]["latency_p50_ms"], 3.0);
+    assert_eq!(table.summary_rows, ["line 5"]);
+
+    let text = "statistic,model,runtime,device,backend,latency_ms,date\naverage,net,ORT,Pixel,cpu,3,2026-03-25\n";
+    assert_eq!(
+        rows(text).unwrap()["net"][0]["metrics"]["latency_avg_ms"],
+        3.0
+    );
+}

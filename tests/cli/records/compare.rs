@@ -119,3 +119,47 @@ fn two_models_are_sent_to_the_command_that_measures_them() {
         .exits(2)
         .says("bench run NEW --against OLD");
 }
+
+#[test]
+fn the_id_of_a_run_alone_compares_its_two_sides() {
+    let folder = Folder::new();
+    // Two phones of one name, and only the second is slower.
+    for (phone, latency) in [("first", 10.0), ("second", 20.0)] {
+        for (side, latency) in [("base", 10.0), ("new", latency)] {
+            measure(
+                &folder,
+                "records",
+                &format!("{phone}-{side}"),
+                latency,
+                |it| {
+                    (it["sitting"], it["model"]["id"]) = (json!("run-1"), json!(side));
+                    it["pairing"] = json!({"side": side, "pair": phone});
+                },
+            );
+        }
+    }
+    let json = folder.bench(&["compare", "run-", "--json"]).json();
+    let pairs = json["cells"].as_array().unwrap().iter();
+    assert_eq!(
+        Value::from_iter(pairs.map(|it| json!([
+            it["base"]["measurement"],
+            it["new"]["measurement"],
+            it["verdict"]
+        ]))),
+        json!([
+            ["first-base", "first-new", "same"],
+            ["second-base", "second-new", "slower"]
+        ])
+    );
+    folder
+        .bench(&["compare", "run-1"])
+        .exits(1)
+        .says("base → new on phone");
+    measure(&folder, "records", "plain", 1.0, |it| {
+        it["sitting"] = json!("run-2")
+    });
+    folder
+        .bench(&["compare", "run-2"])
+        .exits(2)
+        .says("name a second side");
+}

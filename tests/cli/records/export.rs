@@ -149,3 +149,49 @@ fn records_that_cannot_be_read_are_not_called_absent() {
     .says("not valid JSON")
     .says("no record in torn.json can be read");
 }
+
+#[test]
+fn junit_holds_no_character_that_xml_forbids() {
+    let folder = Folder::new();
+    measure(&folder, "records", "odd", 1.0, |it| {
+        it["audit"] = json!({"failure_class": "run_error", "error": "a\u{FFFF}b\u{FFFE}c\u{B}d"});
+        it["conditions"]["signature"] = json!("\u{FFFF}");
+    });
+    let ran = folder.bench(&["export", "--format", "junit"]).exits(0);
+    assert!(!ran.stdout.contains(['\u{FFFF}', '\u{FFFE}', '\u{B}']));
+    ran.says("a\u{FFFD}b\u{FFFD}cd");
+}
+
+#[test]
+fn two_computers_named_host_are_two_cells() {
+    let folder = Folder::new();
+    for chip in ["Alpha", "Beta"] {
+        measure(&folder, "records", chip, 1.0, |it| {
+            it["device"]["soc"] = json!(chip)
+        });
+    }
+    let ran = folder.bench(&["export", "--format", "bencher"]).exits(0);
+    ran.says("example data) [soc Alpha]")
+        .says("example data) [soc Beta]");
+}
+
+#[test]
+fn quality_stands_beside_the_speed() {
+    let folder = Folder::new();
+    measure(&folder, "records", "scored", 1.0, |it| {
+        let outputs = json!([{"name": "a", "cosine": 0.99}, {"name": "b", "cosine": 0.75}]);
+        it["audit"]["quality"] =
+            json!({"accuracy": 0.875, "reference": "big.tflite", "outputs": outputs});
+    });
+    for (format, shown) in [
+        ("markdown", "| accuracy 87.5% |"),
+        ("junit", r#"name="cosine" value="0.75""#),
+        ("csv", ",0.875,,0.75,,"),
+        ("bencher", "\"accuracy\""),
+    ] {
+        folder
+            .bench(&["export", "--format", format])
+            .exits(0)
+            .says(shown);
+    }
+}

@@ -249,3 +249,92 @@ fn a_card_cites_the_latest_folder_whatever_date_a_run_states() {
     assert_eq!(card.matches("device_runs/0.9.0/2026-03-10/").count(), 2);
     assert_whole(&folder, "records");
 }
+
+#[test]
+fn a_folder_may_be_named_like_a_log() {
+    let folder = Folder::new();
+    folder.write("run.log/inner.log/notes.md", "");
+    folder
+        .bench(&["import", "run.log"])
+        .exits(2)
+        .says("run.log holds no records");
+    let table = "model,runtime,device,backend,latency_p50_ms,date\nnet,ORT,Pixel,cpu,5,2026-03-04\nAverage,,,,5,\n";
+    folder.write("run.log/inner.log/figures.csv", table);
+    (folder
+        .bench(&["import", "run.log"])
+        .exits(0)
+        .says("net: 1 row"))
+    .says("line 3 looks like a total");
+}
+
+#[test]
+fn the_hidden_files_of_macos_are_ignored() {
+    let folder = Folder::new();
+    folder.write(
+        &format!("theirs/{RUN_FILE}"),
+        invented("run_file").to_string(),
+    );
+    measure(&folder, "theirs", "one", 1.0, |_| {});
+    folder.write(
+        "tables/figures.csv",
+        "model,runtime,device,backend,p50_ms,date\nnet,ORT,Pixel,cpu,5,2026-03-04\n",
+    );
+    for path in files(&folder.path("")).keys() {
+        for part in path.ancestors().filter(|part| part.file_name().is_some()) {
+            let twin = part.with_file_name(format!("._{}", part.file_name().unwrap().display()));
+            folder.write(
+                &twin.display().to_string(),
+                b"\0\x05\x16\x07\0\x02\0\0Mac OS X",
+            );
+        }
+    }
+    folder.bench(&["validate", "theirs"]).exits(0);
+    folder.bench(&["compare", "theirs", "theirs"]).exits(0);
+    folder.bench(&["import", "theirs", "tables"]).exits(0);
+    // A shell's `*.json` leaves them out, but `find` does not.
+    let twin = format!("theirs/{}", RUN_FILE.replace("net__", "._net__"));
+    folder
+        .bench(&["validate", &twin])
+        .exits(2)
+        .says("not valid JSON");
+}
+
+#[test]
+fn each_model_of_a_log_is_stored_under_its_own_id() {
+    // An invented log of the classic benchmark program.
+    let run = |ops: u32| {
+        format!(
+            "STARTING!\nReplacing {ops} out of {ops} node(s) with delegate (TfLiteGpuDelegateV2) node, yielding 1 partitions for the whole graph.\n\
+             Inference timings in us: Init: 900, First inference: 800, Warmup (avg): 700, Inference (avg): {ops}000\n"
+        )
+    };
+    let named = |name: &str, ops| run(ops).replace("!\n", &format!("!\nGraph: [{name}.tflite]\n"));
+    for (log, more, ids) in [
+        (named("a", 5) + &named("b", 7), &[][..], ["a", "b"]),
+        (
+            run(5) + &run(7),
+            &["--model-id", "app"],
+            ["app-5-ops", "app-7-ops"],
+        ),
+    ] {
+        let folder = Folder::new();
+        folder.write("run.log", log);
+        let flags = [
+            "--device",
+            "phone",
+            "--runtime-version",
+            "2.1.0",
+            "--date",
+            "2026-03-01",
+        ];
+        folder
+            .bench(&[&["import", "run.log"], &flags[..], more].concat())
+            .exits(0);
+        for (id, latency) in ids.into_iter().zip([5.0, 7.0]) {
+            let file = read(folder.path(&format!(
+                "records/device_runs/2.1.0/2026-03-01/{id}__phone.json"
+            )));
+            assert_eq!(file["results"][0]["metrics"]["latency_avg_ms"], latency);
+        }
+    }
+}

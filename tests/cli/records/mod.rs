@@ -1,10 +1,13 @@
 //! The records: validating, importing, comparing, exporting, and surviving accidents.
 
 mod accidents;
+mod agreement;
 mod compare;
 mod export;
 mod import;
+mod library;
 mod outside_judge;
+mod runtimes;
 mod validate;
 
 use std::collections::BTreeMap;

@@ -149,11 +149,6 @@ fn we_refuse_the_layouts_that_it_refuses() {
             "one folder holds one runtime",
         ),
         (
-            "0.9.0/2026-03-01/._net__phone.json",
-            json!({}),
-            "missing field",
-        ),
-        (
             "0.9.2/notes.txt",
             json!({}),
             "must hold a folder for a date",

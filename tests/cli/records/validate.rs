@@ -117,7 +117,8 @@ fn a_store_of_the_first_release_opens_whole() {
     let table = folder
         .bench(&["export", "--format", "csv", "--records", frozen_path])
         .exits(0);
-    assert_eq!(table.stdout.lines().count(), 1 + 7);
+    // The header, the results, and the imported figures.
+    assert_eq!(table.stdout.lines().count(), 1 + 7 + 4);
     folder
         .bench(&["report", "--records", frozen_path])
         .exits(0)
