@@ -124,6 +124,7 @@ impl Fixer<'_> {
         // Without a GPU nothing shows a wrong output, so every rule that applies is wanted.
         let is_wanted =
             (changing.iter()).any(|rule| !self.request.has_gpu || self.request.with.contains(rule));
+        self.note_optional_rules()?;
         if self.outcome.remaining.is_empty() && !is_wanted {
             self.outcome.conclusion = Conclusion::NothingToFix;
             return Ok(self.outcome);
@@ -159,6 +160,42 @@ impl Fixer<'_> {
     fn changing(&self, rules: &[&'static Rule]) -> Result<Vec<&'static Rule>> {
         let rewritten = rewrite::rewrite(&self.original.file.path, rules, &self.shapes)?;
         Ok(rewritten.changes.iter().map(|change| change.rule).collect())
+    }
+
+    /// Names the rules that apply and may help, but that nothing here shows to be needed.
+    fn note_optional_rules(&mut self) -> Result<()> {
+        let Request {
+            with,
+            without,
+            has_gpu,
+            ..
+        } = self.request;
+        let is_wrong = |cell: &CellResult| cell.verdict() == Verdict::WrongOutput;
+        let (when, condition) = match has_gpu {
+            false => (When::Fp16Fails, "if the output turns out wrong in fp16"),
+            true if self.outcome.before.iter().any(is_wrong) => {
+                (When::OnRequest, "if the output stays wrong")
+            }
+            true => return Ok(()),
+        };
+        let is_optional =
+            |rule: &&Rule| rule.when == when && !with.contains(rule) && !without.contains(rule);
+        let usual = self.rules(false);
+        let rules = RULES
+            .iter()
+            .copied()
+            .filter(|rule| is_optional(rule) || usual.contains(rule));
+        let optional = self
+            .changing(&Vec::from_iter(rules))?
+            .into_iter()
+            .filter(is_optional);
+        let names = Vec::from_iter(optional.map(|rule| rule.name)).join(",");
+        if !names.is_empty() {
+            self.outcome
+                .caveats
+                .push(format!("{condition}, try --with {names}"));
+        }
+        Ok(())
     }
 
     fn search(&mut self) -> Result<Option<Proved>> {
@@ -268,6 +305,17 @@ impl Fixer<'_> {
             let (after, obstacles) = outcome::predict(&Model::open(&output)?);
             (prediction.after, outcome.remaining) = (Some(after), obstacles);
         } else {
+            // The output is right now, so no further rule is needed.
+            outcome.caveats.clear();
+            for caveat in proved
+                .on_gpu
+                .into_iter()
+                .flat_map(|cell| cell.audit.caveats)
+            {
+                if !outcome.caveats.contains(&caveat) {
+                    outcome.caveats.push(caveat);
+                }
+            }
             (self.request.say)("measuring the speed before and after");
             let original = Some(self.original.file.path.display().to_string());
             let against_original = Options {

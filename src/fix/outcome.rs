@@ -26,6 +26,8 @@ pub struct Outcome {
     pub prediction: Option<Prediction>,
     /// What still keeps the model from running wholly and rightly on the GPU.
     pub remaining: Vec<Obstacle>,
+    /// What the checks noted about the model, and rules that are left for the user to choose.
+    pub caveats: Vec<String>,
     /// The original on the GPU, with one cell for each signature.
     #[serde(skip)]
     pub before: Vec<CellResult>,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 
 use crate::engine;
-use crate::lab::{self, CellOutcome, Flag, Lab, Listener, Method, Run};
+use crate::lab::{self, CellOutcome, Event, Flag, Lab, Listener, Method, Run};
 use crate::plan::profile::Profile;
 use crate::plan::{Options, Plan};
 use crate::record::Accelerator;
@@ -64,14 +64,25 @@ impl Trials<'_> {
             profile: false,
             ..self.method.clone()
         };
-        self.run(plan, method, None)
+        self.run(plan, method, None, &WithoutSpeeds(self.listener))
     }
 
     pub fn measure(&self, plan: &Plan) -> Result<Vec<CellResult>> {
-        self.run(plan, self.method.clone(), self.store.as_ref())
+        self.run(
+            plan,
+            self.method.clone(),
+            self.store.as_ref(),
+            self.listener,
+        )
     }
 
-    fn run(&self, plan: &Plan, method: Method, store: Option<&Store>) -> Result<Vec<CellResult>> {
+    fn run(
+        &self,
+        plan: &Plan,
+        method: Method,
+        store: Option<&Store>,
+        listener: &dyn Listener,
+    ) -> Result<Vec<CellResult>> {
         let folder = tempfile::tempdir()?;
         let temporary = Store::at(folder.path());
         let lab = Lab {
@@ -80,7 +91,7 @@ impl Trials<'_> {
             flags: self.flags.clone(),
             store: store.unwrap_or(&temporary),
             cancel: self.cancel.clone(),
-            listener: self.listener,
+            listener,
         };
         let outcomes = lab::measure(&lab, plan).into_iter().flatten();
         let results = outcomes.map(|(_, outcome)| match outcome {
@@ -92,5 +103,21 @@ impl Trials<'_> {
             CellOutcome::Unfinished(reason) => Err(Fault::Unusable(reason)),
         });
         Ok(results.collect::<Result<_, _>>()?)
+    }
+}
+
+/// Reports a checked cell by its verdict alone, since one hasty launch gives no speed to quote.
+struct WithoutSpeeds<'a>(&'a dyn Listener);
+
+impl Listener for WithoutSpeeds<'_> {
+    fn on_event(&self, device: &str, event: Event) {
+        let event = match event {
+            Event::Measured { cell, measurement } => Event::Note {
+                cell,
+                text: measurement.verdict().label(),
+            },
+            other => other,
+        };
+        self.0.on_event(device, event);
     }
 }

@@ -74,7 +74,14 @@ fn the_suite_runs_on_opencl_whose_gpu_is_named_and_known_to_be_software() {
         let folder = Folder::new();
         let mut run = run_on_galaxy(&folder, phones[0]);
         // This GPU has no fp16.
-        run.args(["--repeats", "1", "--accelerator", "gpu", "--precision", "fp32"]);
+        run.args([
+            "--repeats",
+            "1",
+            "--accelerator",
+            "gpu",
+            "--precision",
+            "fp32",
+        ]);
         let ran = Ran::of(run.arg("--suite").arg(project("bench.toml")));
         let cells = ran.exits(1).json();
         let bundle = cell(&cells, "tiny_trained.litertlm", "gpu");
@@ -82,7 +89,10 @@ fn the_suite_runs_on_opencl_whose_gpu_is_named_and_known_to_be_software() {
         // The delegate never writes a quantised output, and no node is to blame for that.
         let int8 = cell(&cells, "conv_int8.tflite", "gpu");
         assert_eq!(int8["output_match"], false);
-        assert!(!int8["advice"].as_str().unwrap().contains("node 0"), "{int8:#}");
+        assert!(
+            !int8["advice"].as_str().unwrap().contains("node 0"),
+            "{int8:#}"
+        );
         for (artifact, nodes) in [("conv_f32.tflite", 6), ("gpu_partial.tflite", 3)] {
             let cell = cell(&cells, artifact, "gpu");
             assert_eq!(cell["delegated_ops"], nodes);

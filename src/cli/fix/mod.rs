@@ -52,6 +52,9 @@ const OWN_FLAGS: [&str; 4] = ["output", "no-gpu", "with", "without"];
 #[command(
     after_help = EXAMPLES,
     mut_arg("models", |model| model.required(true).num_args(1).help("A .tflite or .litertlm file, hf://repo/file@revision or a URL")),
+    mut_arg("repeats", |flag| flag.help("Timed launches of each of the two models [default: 8]")),
+    mut_arg("sample_time", |flag| flag.help("The least timed work in one launch [default: 10ms]")),
+    mut_arg("samples", |flag| flag.help("How many seeded samples to check [default: 4 on the CPU, 1 on the GPU]")),
     mut_args(|flag| match flag.get_long() {
         Some(name) if NOT_TAKEN.contains(&name) => flag.hide(true),
         _ => flag,

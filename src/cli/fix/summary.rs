@@ -12,11 +12,13 @@ use crate::result::CellResult;
 pub fn of(outcome: &Outcome, comparison: Option<&Comparison>) -> String {
     let mut rules = Vec::new();
     for rule in &outcome.rules {
-        let ops = Vec::from_iter(rule.ops.iter().map(|(op, count)| format!("{count} {op}")));
+        let mut ops = Vec::from_iter(&rule.ops);
+        ops.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
+        let ops = Vec::from_iter(ops.iter().map(|(op, count)| format!("{count} {op}")));
         rules.push(format!(
             "{} ({}): {}",
             rule.name,
-            ops.join(", "),
+            some_of(&ops),
             rule.summary
         ));
         rules.extend(rule.caveat.map(|caveat| format!("  Note: {caveat}")));
@@ -46,6 +48,14 @@ pub fn of(outcome: &Outcome, comparison: Option<&Comparison>) -> String {
         list("Rules applied", rules),
         list("Rules dropped", dropped.collect()),
         list("What remains", remaining),
+        list(
+            "Notes",
+            outcome
+                .caveats
+                .iter()
+                .map(|text| capitalized(text))
+                .collect(),
+        ),
         outcome
             .cpu_proof
             .as_ref()
@@ -191,7 +201,7 @@ fn conclusion(outcome: &Outcome) -> String {
     let output = printable(&output.to_string_lossy());
     match (outcome.conclusion, outcome.prediction.is_some()) {
         (Conclusion::NothingToFix, false) => "There is nothing to fix: the model runs wholly on the GPU, and its output is right. Nothing was written.".to_owned(),
-        (Conclusion::NothingToFix, true) => "There is nothing to fix: no rule applies, and the prediction is that a GPU takes the whole model. Nothing was written.".to_owned(),
+        (Conclusion::NothingToFix, true) => "There is nothing to fix: the prediction is that a GPU takes the whole model. Nothing was written.".to_owned(),
         (Conclusion::Fixed, false) => format!("Wrote {output}. It runs wholly on the GPU, and its output is right."),
         (Conclusion::Fixed, true) => format!("Wrote {output}. That a GPU takes all of it is a prediction, and its output there is unchecked; `bench run` on a device checks both."),
         (Conclusion::PartlyFixed, false) => format!("Wrote {output}. It is better than the original, but not wholly fixed."),

@@ -173,3 +173,34 @@ fn what_no_rule_may_touch_remains_and_is_named() {
         "{result:#}"
     );
 }
+
+#[test]
+fn a_rule_that_is_wrong_for_the_users_values_is_dropped_and_named() {
+    let folder = Folder::new();
+    let beyond_32_bits = (0..256).flat_map(|step| (step as f32 * 1e12).to_le_bytes());
+    folder.write("x.raw", Vec::from_iter(beyond_32_bits));
+    let original = model("gpu_partial.tflite");
+    let flags = [
+        "--no-gpu",
+        "--json",
+        "--input",
+        "x=x.raw",
+        "-o",
+        "out.tflite",
+    ];
+    let ran = Ran::of(folder.command().args(["fix", &original]).args(flags));
+    let result = ran.exits(1).json();
+    let dropped = result["dropped_rules"].as_array().unwrap();
+    assert!(
+        dropped.len() == 1 && dropped[0]["name"] == "int64",
+        "{result:#}"
+    );
+    assert!(
+        dropped[0]["reason"]
+            .as_str()
+            .unwrap()
+            .contains("differs from the original")
+    );
+    assert_eq!(result["cpu_proof"]["identical"], true);
+    assert_eq!(file_names(&folder), ["out.tflite", "x.raw"]);
+}

@@ -59,3 +59,17 @@ fn bad_input_gets_one_message_and_changes_nothing() {
     assert_eq!(file_names(&folder), names);
     assert_eq!(std::fs::read(path).unwrap(), original);
 }
+
+#[test]
+fn without_a_gpu_the_rules_for_fp16_are_only_suggested() {
+    let folder = Folder::new();
+    let ran = folder.bench(&[
+        "fix",
+        &model("fp16_overflow.tflite"),
+        "--no-gpu",
+        "-o",
+        "out",
+    ]);
+    ran.exits(0).says("wrong in fp16, try --with fp16_");
+    assert_eq!(file_names(&folder), [""; 0]);
+}
