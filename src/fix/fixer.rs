@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
@@ -15,7 +16,7 @@ use super::trials::Trials;
 use crate::model::Model;
 use crate::plan::subject::Subject;
 use crate::plan::{Cell, Options};
-use crate::record::{Accelerator, Precision, Side, Verdict};
+use crate::record::{Accelerator, Side, Verdict};
 use crate::result::CellResult;
 use crate::rewrite::{self, Change, RULES, Rule, When};
 use crate::runtime::digest::sha256_of;
@@ -42,6 +43,7 @@ pub struct Request<'a> {
 struct Proved {
     changes: Vec<Change>,
     draft: Draft,
+    rewrite_time: Duration,
     cpu_proof: CpuProof,
     on_gpu: Vec<CellResult>,
 }
@@ -201,11 +203,9 @@ impl Fixer<'_> {
     fn search(&mut self) -> Result<Option<Proved>> {
         let mut rules = self.rules(false);
         let mut attempt = self.attempt(&rules)?;
-        let is_fp16 = |cell: &Cell| cell.conditions.precision != Some(Precision::Fp32);
         if attempt
             .as_ref()
-            .is_err_and(|rejection| rejection.may_be_fp16)
-            && self.request.cells.iter().any(is_fp16)
+            .is_err_and(|rejection| rejection.is_wrong_on_gpu)
             && self.changing(&self.rules(true))?.len() > self.changing(&rules)?.len()
         {
             rules = self.rules(true);
@@ -235,7 +235,7 @@ impl Fixer<'_> {
 
     /// Rewrites the original with `rules`, and proves the result. The outer error is a lab fault.
     fn attempt(&self, rules: &[&'static Rule]) -> Result<Attempt> {
-        let original = &self.original.file;
+        let (original, began) = (&self.original.file, Instant::now());
         let rewritten = rewrite::rewrite(&original.path, rules, &self.shapes)?;
         if rewritten.changes.is_empty() {
             return Ok(self.judge.all(&self.outcome.before).map(|()| None));
@@ -244,6 +244,7 @@ impl Fixer<'_> {
         (self.request.say)(&format!("trying the rules {}", names.join(", ")));
         let draft = self.destination.draft()?;
         rewritten.write(&draft.path, &original.sha256)?;
+        let rewrite_time = began.elapsed();
         let proofs = self.prove(&draft.path)?;
         check_unchanged(&self.original)?;
         if let Err(rejection) = &proofs {
@@ -253,6 +254,7 @@ impl Fixer<'_> {
             Some(Proved {
                 changes: rewritten.changes,
                 draft,
+                rewrite_time,
                 cpu_proof,
                 on_gpu,
             })
@@ -298,8 +300,9 @@ impl Fixer<'_> {
     /// Puts the model in place, and measures it in turn with the original.
     fn write(self, proved: Proved) -> Result<Outcome> {
         let (mut outcome, trials) = (self.outcome, self.trials);
-        let output: PathBuf = self.destination.put_in_place(proved.draft)?;
+        let output = self.destination.put_in_place(proved.draft)?;
         outcome.rules = proved.changes.iter().map(Into::into).collect();
+        outcome.rewrite_seconds = Some(proved.rewrite_time.as_secs_f64());
         outcome.cpu_proof = Some(proved.cpu_proof);
         if let Some(prediction) = &mut outcome.prediction {
             let (after, obstacles) = outcome::predict(&Model::open(&output)?);

@@ -21,6 +21,8 @@ pub struct Outcome {
     /// The rules that changed the model that was written.
     pub rules: Vec<AppliedRule>,
     pub dropped_rules: Vec<DroppedRule>,
+    /// How long it took to rewrite and write the model, without the runs that proved it.
+    pub rewrite_seconds: Option<f64>,
     pub cpu_proof: Option<CpuProof>,
     /// With `--no-gpu`, in place of `before` and `after`.
     pub prediction: Option<Prediction>,

@@ -29,15 +29,15 @@ pub struct CpuProof {
 pub struct Rejection {
     /// Completes the sentence "The rewritten model …".
     pub reason: String,
-    /// It ran on the GPU with a wrong output, which fp16 may have caused.
-    pub may_be_fp16: bool,
+    /// It ran on the GPU, but with a wrong output.
+    pub is_wrong_on_gpu: bool,
 }
 
 impl Rejection {
     pub fn because(reason: String) -> Self {
         Self {
             reason,
-            may_be_fp16: false,
+            is_wrong_on_gpu: false,
         }
     }
 }
@@ -131,7 +131,7 @@ impl GpuJudge {
         };
         Err(Rejection {
             reason,
-            may_be_fp16: true,
+            is_wrong_on_gpu: true,
         })
     }
 }
