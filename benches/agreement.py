@@ -1,4 +1,4 @@
-"""Do we read the same speed as Google's own tools? Launched in turn, at equal threads."""
+"""Do we read the same speed as the runtimes' own tools? Launched in turn, at equal threads."""
 
 import json
 import math
@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from workbench import MODELS, PEERS, head, output, row, run_on_cpu, scratch
+from workbench import MODELS, PEERS, PROJECT, head, output, row, run_on_cpu, scratch
 
 ROUNDS = 60
 THREADS = 1
@@ -52,6 +52,14 @@ def main(folder: Path) -> None:
         return float(json.loads((folder / "r.json").read_bytes())["latency"]["median_ms"])
 
     compare("ResNet-18, p50 in ms", lambda: two_launches("latency_p50_ms", graph), peer_latency)
+
+    onnx = MODELS / "resnet18.onnx"
+    script = [PEERS / "python", PROJECT / "benches/onnxruntime_peer.py", onnx]
+    compare(
+        "ResNet-18 on ONNX Runtime, p50 in ms",
+        lambda: two_launches("latency_p50_ms", onnx),
+        lambda: float(output([*script, THREADS], folder)),
+    )
 
     # The peer writes its cache beside the model.
     bundle = Path(shutil.copy(MODELS / "smollm2-135m.litertlm", folder))

@@ -12,6 +12,7 @@ use super::output::Stdout;
 use super::progress::Progress;
 use super::signals::cancel_on_signals;
 use crate::lab::{Event, Listener};
+use crate::runner::wire::Family;
 use crate::runtime::runner_build::{self, Target};
 use crate::runtime::{builds, library};
 use crate::transport::Cancel;
@@ -104,27 +105,28 @@ fn fetch(version: &str, target: Option<Target>, cancel: &Cancel) -> anyhow::Resu
 
 fn list(as_json: bool) -> String {
     let has_runner = |build: &builds::Build| runner_build::find(&build.platform, false).is_some();
+    // Every listed version can be given to --runtime-version, which chooses among LiteRT's.
+    let listed = (builds::all().iter()).filter(|build| build.family == Family::Litert);
     if as_json {
         let object = |build: &builds::Build| {
             let path = library::is_cached(build).then(|| build.path().display().to_string());
-            json!({"package": build.package(), "version": build.version, "platform": build.platform, "sha256": build.library_sha256, "path": path, "runner": has_runner(build)})
+            json!({"version": build.version, "platform": build.platform, "sha256": build.library_sha256, "path": path, "runner": has_runner(build)})
         };
-        return format!("{:#}", builds::all().iter().map(object).collect::<Value>());
+        return format!("{:#}", listed.map(object).collect::<Value>());
     }
-    let row = |cells: [&str; 5]| {
+    let row = |cells: [&str; 4]| {
         format!(
-            "{:<15}{:<9}{:<16}{:<13}{}",
-            cells[0], cells[1], cells[2], cells[3], cells[4]
+            "{:<9}{:<16}{:<13}{}",
+            cells[0], cells[1], cells[2], cells[3]
         )
     };
-    let rows = builds::all().iter().map(|build| {
+    let rows = listed.map(|build| {
         let library = if library::is_cached(build) {
             "cached"
         } else {
             "not fetched"
         };
         row([
-            build.package(),
             &build.version,
             &build.platform,
             library,
@@ -135,15 +137,9 @@ fn list(as_json: bool) -> String {
             },
         ])
     });
-    [row([
-        "Package",
-        "Version",
-        "Platform",
-        "Library",
-        "Built-in runner",
-    ])]
-    .into_iter()
-    .chain(rows)
-    .collect::<Vec<_>>()
-    .join("\n")
+    [row(["Version", "Platform", "Library", "Built-in runner"])]
+        .into_iter()
+        .chain(rows)
+        .collect::<Vec<_>>()
+        .join("\n")
 }

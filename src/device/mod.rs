@@ -134,7 +134,7 @@ impl Device {
         self.named(self.place.shell(doing, script))
     }
 
-    /// Lets the device reach this computer's `port` under the same number on its own loopback address.
+    /// Lets the device reach this computer's `port` through a free port on its own loopback address.
     pub fn reverse_port(&self, port: u16) -> Result<ReversedPort, Fault> {
         self.named(self.place.reverse_port(port))
     }

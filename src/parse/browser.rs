@@ -4,6 +4,9 @@ use super::message::{Message, clipped};
 use super::{Coverage, Extent, Facts};
 use crate::record::{Accelerator, Evidence, GpuAdapter, GpuApi};
 
+/// Added to the log for a page that could not say so itself.
+pub const TAB_VANISHED_LINE: &str = "bench-page: the tab crashed or was closed";
+
 #[derive(Default)]
 pub struct Reader {
     /// LiteRT.js says that delegates run every op of a model that was compiled for WebGPU.
@@ -28,6 +31,8 @@ impl Reader {
             let is_full = answer == "true";
             facts.all_delegated = Some((is_full, message.evidence()));
             self.fully_accelerated = (is_full && backend == "webgpu").then(|| message.evidence());
+        } else if text == TAB_VANISHED_LINE {
+            facts.exit_line = Some(message.evidence());
         } else if text.ends_with("Falling back to WASM execution.") {
             // The GPU's lines above it are about a compilation that was thrown away.
             facts.plan_restored = Some(message.evidence());

@@ -36,6 +36,7 @@ pub mod health;
 pub mod live_reply;
 pub mod table;
 
+pub use browser::TAB_VANISHED_LINE;
 pub use builtin::Reading;
 pub use delegation::{DISPATCH, is_composite_body, is_language_step};
 pub use errors::names_a_cause;

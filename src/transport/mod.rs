@@ -50,17 +50,21 @@ impl Fault {
 }
 
 /// A port of a device that leads to this computer until this is dropped.
-pub struct ReversedPort(Box<dyn FnMut() + Send>);
+pub struct ReversedPort {
+    pub number: u16,
+    close: Box<dyn FnMut() + Send>,
+}
 
 impl ReversedPort {
-    pub fn new(close: impl FnMut() + Send + 'static) -> Self {
-        Self(Box::new(close))
+    pub fn new(number: u16, close: impl FnMut() + Send + 'static) -> Self {
+        let close = Box::new(close);
+        Self { number, close }
     }
 }
 
 impl Drop for ReversedPort {
     fn drop(&mut self) {
-        self.0();
+        (self.close)();
     }
 }
 
@@ -72,7 +76,7 @@ pub trait Transport: Send + Sync {
     /// Writes a file on the device. May block for as long as the device is frozen.
     fn push(&self, source: &mut dyn Read, remote: &str) -> Result<(), Fault>;
 
-    /// Lets the device reach this computer's `port` under the same number.
+    /// Lets the device reach this computer's `port` through a free port of its own.
     fn reverse_port(&self, _port: u16) -> Result<ReversedPort, Fault> {
         Err(Fault::Unusable(
             "only a device on adb can reach this computer's ports".into(),

@@ -2,6 +2,7 @@
 
 mod android;
 mod audit;
+mod browser;
 mod computed_shapes;
 mod devices;
 mod engines;
@@ -10,6 +11,7 @@ mod heat;
 mod inspect;
 mod lab;
 mod logs;
+mod onnx;
 mod placement;
 mod profile;
 mod records;

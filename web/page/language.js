@@ -20,7 +20,14 @@ export async function runLanguage({ job, is_web_bundle }, task) {
   const { Backend, Engine, loadLiteRtLm, SamplerType } = await import("@litert-lm/core");
   await loadLiteRtLm("@litert-lm/core/wasm/");
   await enter("load");
-  const model = new Blob([await download("model")]);
+  const bytes = await download("model");
+  // Unlike a Blob, a stream has no size limit of its own.
+  const model = new ReadableStream({
+    start(stream) {
+      stream.enqueue(bytes);
+      stream.close();
+    },
+  });
   const gpu = is_web_bundle ? Backend.GPU_ARTISAN : Backend.GPU;
   await enter("create_engine");
   const created = await timed(() =>

@@ -246,8 +246,8 @@ impl Place for Host {
         }
     }
 
-    fn reverse_port(&self, _port: u16) -> Result<ReversedPort, Fault> {
-        Ok(ReversedPort::new(|| ()))
+    fn reverse_port(&self, port: u16) -> Result<ReversedPort, Fault> {
+        Ok(ReversedPort::new(port, || ()))
     }
 
     fn read_sensors(&self) -> Result<String, Fault> {

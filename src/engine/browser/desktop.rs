@@ -15,6 +15,7 @@ const PROGRAM_SETTING: &str = "BENCH_BROWSER";
 const FLAGS_SETTING: &str = "BENCH_BROWSER_FLAGS";
 pub const IF_NO_PAGE: &str =
     "check that it starts by itself, and give any flags that it needs in BENCH_BROWSER_FLAGS";
+const VERSION_LIMIT: Duration = Duration::from_secs(30);
 const USUAL_PROGRAMS: [&str; 6] = [
     "google-chrome",
     "google-chrome-stable",
@@ -125,8 +126,17 @@ impl Running {
 
 /// Reads `Google Chrome 140.0.7339.80`, or `Chromium 140.0.7339.80 built on Debian`.
 fn identify(program: &Path) -> Option<BrowserInfo> {
-    let output = Command::new(program).arg("--version").output().ok()?;
-    let said = String::from_utf8_lossy(&output.stdout).to_lowercase();
+    let answer = tempfile::NamedTempFile::new().ok()?;
+    let mut command = Command::new(program);
+    command
+        .arg("--version")
+        .stdout(answer.reopen().ok()?)
+        .stderr(Stdio::null());
+    Tethered::spawn(&mut command)
+        .ok()?
+        .wait(VERSION_LIMIT)
+        .ok()?;
+    let said = std::fs::read_to_string(answer).ok()?.to_lowercase();
     let is_version = |word: &&str| {
         word.split('.')
             .filter(|part| part.parse::<u32>().is_ok())

@@ -14,9 +14,10 @@ use anyhow::{Result, bail};
 use sha2::{Digest, Sha256};
 
 use super::{Capabilities, Capture, Engine, Invocation, Need, Request, builtin};
-use crate::device::{Device, Finished, Launch, Os};
+use crate::device::{Device, Finished, Launch};
 use crate::model::{Format, Quantization};
 use crate::parse::Reading;
+use crate::plan::profile::Route;
 use crate::plan::subject::Subject;
 use crate::plan::{Cell, HostFile};
 use crate::record::{Accelerator, Conditions, EngineInfo, Runtime};
@@ -52,7 +53,7 @@ impl Browser {
             let desktop = Desktop::find(is_gpu)?;
             let browser = desktop.info.clone();
             (Some(desktop), browser)
-        } else if need.device.platform.os == Os::Android {
+        } else if need.profile.transport == Route::Adb {
             (None, phone::identify(device)?)
         } else {
             bail!(
@@ -119,19 +120,19 @@ impl Browser {
             remedy,
         };
         let Some(desktop) = &self.desktop else {
-            let _chrome = phone::open(device, server.port, &server.url())?;
+            let _chrome = phone::open(device, &server)?;
             return watch(phone::IF_NO_PAGE).until_end(&|| None);
         };
-        let browser = desktop.open(&server.url(), self.tries_real_gpu.load(Relaxed));
+        let browser = desktop.open(&server.url(server.port), self.tries_real_gpu.load(Relaxed));
         let browser = browser.map_err(|error| Fault::on_host("start the browser", error))?;
         watch(desktop::IF_NO_PAGE).until_end(&|| browser.exit_message())
     }
 
     fn site(&self, launch: &Launch, request: &Request) -> Site {
         let model = &self.subject.model;
-        let weights = model.external_files();
+        let weights = &self.subject.weights;
         let weight_files = (weights.iter().enumerate())
-            .map(|(position, file)| (format!("weights/{position}"), file.path(model.path())));
+            .map(|(position, file)| (format!("weights/{position}"), file.path.clone()));
         let package_files = (self.files.iter()).map(|file| (file.name.clone(), file.path.clone()));
         // LiteRT.js does not tell an output's scale.
         let signature = model.signature(request.conditions.signature.as_deref());
@@ -154,7 +155,7 @@ impl Browser {
             page: PageJob {
                 runtime: self.info.runtime,
                 job: builtin::job(request, self.info.runtime, String::new()),
-                weights: weights.iter().map(|file| file.location.clone()).collect(),
+                weights: weights.iter().map(|file| file.name.clone()).collect(),
                 quantization: quantization.collect(),
                 is_web_bundle: model_types.any(|name| name.to_lowercase().contains("artisan")),
                 logs_placement: request.logs_placement,

@@ -1,5 +1,6 @@
 //! Chrome on an Android phone, which reaches this computer through `adb reverse`.
 
+use super::server::Server;
 use crate::device::Device;
 use crate::record::BrowserInfo;
 use crate::transport::{Fault, ReversedPort, quote};
@@ -32,17 +33,19 @@ pub fn identify(device: &Device) -> Result<BrowserInfo, Fault> {
 }
 
 /// Starts Chrome afresh, since each launch must be a new process.
-pub fn open<'a>(device: &'a Device, port: u16, url: &str) -> Result<Running<'a>, Fault> {
+pub fn open<'a>(device: &'a Device, server: &Server) -> Result<Running<'a>, Fault> {
+    let port = device.reverse_port(server.port)?;
+    let url = server.url(port.number);
     let running = Running {
         device,
-        _port: device.reverse_port(port)?,
+        _port: port,
     };
     // With an application id, Chrome reuses one tab for all launches.
     let script = format!(
         "am force-stop {PACKAGE}; input keyevent KEYCODE_WAKEUP
         am start -a android.intent.action.VIEW -p {PACKAGE} -d {} \
             --es com.android.browser.application_id bench 2>&1",
-        quote(url)
+        quote(&url)
     );
     let said = device.shell("open the page in Chrome", &script)?;
     // `am` reports most of its failures with exit status 0.

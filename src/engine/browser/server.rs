@@ -67,9 +67,10 @@ impl Server {
         })
     }
 
-    /// WebGPU needs a secure context, and the loopback address is one.
-    pub fn url(&self) -> String {
-        format!("http://127.0.0.1:{}{}index.html", self.port, self.secret)
+    /// The page's address for a browser that reaches this server at `port` of its own loopback
+    /// address. That address is a secure context, which WebGPU needs.
+    pub fn url(&self, port: u16) -> String {
+        format!("http://127.0.0.1:{port}{}index.html", self.secret)
     }
 }
 

@@ -1,14 +1,18 @@
 //! Waits for a page's end, and tells the model's failure from the lab's.
 
+use std::fs::OpenOptions;
+use std::io::Write;
 use std::time::{Duration, Instant};
 
 use super::server::{PageEvent, Server};
 use crate::device::{Device, Finished, Launch};
+use crate::parse::TAB_VANISHED_LINE;
 use crate::record::{Exit, TracePoint};
 use crate::transport::{Cancel, Fault, TICK};
 
-/// A launch's own time limit begins only when the page has opened.
-const START_LIMIT: Duration = Duration::from_secs(90);
+/// The browser gets the launch's time limit to open the page, kept within these bounds. That limit
+/// then begins anew, so that a slow browser is not held against the model.
+const START_LIMITS: [Duration; 2] = [Duration::from_secs(30), Duration::from_secs(90)];
 /// What we do to the browser once its tab has gone. The lab repeats a killed launch, so the model is
 /// not blamed for a tab that somebody closed.
 const TAB_VANISHED: Exit = Exit::Signal(libc::SIGKILL);
@@ -32,6 +36,7 @@ impl Watch<'_> {
         let (asked, mut opened, mut trace) = (Instant::now(), None::<Instant>, Vec::new());
         let unusable = |reason: String| Err(Fault::Unusable(reason));
         let remedy = self.remedy;
+        let start_limit = self.launch.timeout.clamp(START_LIMITS[0], START_LIMITS[1]);
         let exit = loop {
             self.cancel.check()?;
             match self.server.events.recv_timeout(TICK) {
@@ -52,8 +57,8 @@ impl Watch<'_> {
             match opened {
                 Some(opened) if opened.elapsed() > self.launch.timeout => break Exit::TimedOut,
                 Some(opened) => self.trace(opened, &mut trace)?,
-                None if asked.elapsed() > START_LIMIT => {
-                    let seconds = START_LIMIT.as_secs();
+                None if asked.elapsed() > start_limit => {
+                    let seconds = start_limit.as_secs();
                     return unusable(format!(
                         "the browser did not open the page in {seconds} s; {remedy}"
                     ));
@@ -70,6 +75,11 @@ impl Watch<'_> {
         if !matches!(exit, Exit::Code(_)) {
             // A pulled cable also closes the page's connections.
             self.device.health()?;
+        }
+        if exit == TAB_VANISHED {
+            let log = OpenOptions::new().append(true).open(&self.launch.log);
+            (log.and_then(|mut log| writeln!(log, "{TAB_VANISHED_LINE}")))
+                .map_err(|error| Fault::on_host("write the page's log", error))?;
         }
         Ok(Some(Finished {
             exit,

@@ -45,12 +45,15 @@ impl Transport for Adb {
             ));
         }
         let (server, serial) = (self.server.address(), self.serial.clone());
-        let request = format!("reverse:forward:tcp:{port};tcp:{port}");
-        wire::command(server, &serial, &request).map_err(|error| {
+        let request = format!("reverse:forward:tcp:0;tcp:{port}");
+        let answer =
+            wire::command(server, &serial, &request).and_then(|stream| wire::read_text(&stream));
+        let chosen = answer.and_then(|text| text.parse().map_err(std::io::Error::other));
+        let chosen: u16 = chosen.map_err(|error| {
             Fault::Lost(format!("`adb reverse` of port {port} failed: {error}"))
         })?;
-        let removal = format!("reverse:killforward:tcp:{port}");
-        Ok(ReversedPort::new(move || {
+        let removal = format!("reverse:killforward:tcp:{chosen}");
+        Ok(ReversedPort::new(chosen, move || {
             drop(wire::command(server, &serial, &removal))
         }))
     }

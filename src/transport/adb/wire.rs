@@ -41,13 +41,13 @@ pub fn open(server: SocketAddrV4, serial: &str, service: &str) -> io::Result<Tcp
     Ok(stream)
 }
 
-/// Asks a phone for a service that only says whether it succeeded.
-pub fn command(server: SocketAddrV4, serial: &str, service: &str) -> io::Result<()> {
+/// Asks a phone for a service that first says whether it succeeded.
+pub fn command(server: SocketAddrV4, serial: &str, service: &str) -> io::Result<TcpStream> {
     let stream = connect(server)?;
     stream.set_read_timeout(Some(QUERY_LIMIT))?;
     request(&stream, &format!("host:transport:{serial}"))?;
     request(&stream, service)?;
-    read_status(&stream)
+    read_status(&stream).map(|()| stream)
 }
 
 fn request(mut stream: &TcpStream, service: &str) -> io::Result<()> {
@@ -72,7 +72,7 @@ pub fn read_array<const N: usize>(mut stream: &TcpStream) -> io::Result<[u8; N]>
     Ok(bytes)
 }
 
-fn read_text(mut stream: &TcpStream) -> io::Result<String> {
+pub fn read_text(mut stream: &TcpStream) -> io::Result<String> {
     let digits: [u8; 4] = read_array(stream)?;
     let length =
         usize::from_str_radix(&String::from_utf8_lossy(&digits), 16).map_err(io::Error::other)?;

@@ -1,0 +1,156 @@
+//! What each web runtime gives for the bundled models.
+
+use serde_json::json;
+
+use super::*;
+use crate::support::python;
+
+/// Our validator and edge-compat's both accept the model's card, which is returned.
+fn accepted_card(folder: &Folder, id: &str) -> Value {
+    const JUDGE: &str = "import json, sys
+from litert_compat.cards.schema_io import _validator
+_validator('card.schema.json').validate(json.load(open(sys.argv[1])))";
+    let card = folder.path(&format!("records/cards/{id}/card.json"));
+    folder.bench(&["validate", "records"]).exits(0);
+    if let Some(bin) = python::with("edge-compat==0.1.0") {
+        Ran::of(
+            Command::new(bin.join("python"))
+                .args(["-c", JUDGE])
+                .arg(&card),
+        )
+        .exits(0);
+    }
+    json_file(card)
+}
+
+#[test]
+fn a_graph_runs_whole_on_both_backends() {
+    let Some(_) = chromium() else { return };
+    let folder = Folder::new();
+    Ran::of(&mut in_browser(&folder, "cpu,gpu", &["conv_f32.tflite"])).exits(0);
+    let [cpu, gpu] = ["cpu", "gpu"].map(|on| measurement(&folder, "conv_f32.tflite", on));
+    for stored in [&cpu, &gpu] {
+        assert_eq!(stored["engine"]["runtime"], "litert-js");
+        assert_eq!(stored["audit"]["full_delegation"], true);
+        assert!(p50(stored) > Some(0.0));
+    }
+    assert_eq!(gpu["audit"]["parity"]["output_match"], true);
+    assert_eq!(gpu["audit"]["gpu_adapter"]["software"], true);
+    assert_eq!(gpu["conditions"]["gpu_api"], "webgpu");
+
+    let backends = &accepted_card(&folder, "conv_f32")["browser"]["backends"];
+    let rows = backends.as_array().unwrap().iter();
+    let rows = rows.map(|row| json!([row["backend"], row["runs"], row["env"]["headless"]]));
+    let expected = json!([["wasm_xnnpack", true, true], ["webgpu_mldrift", true, true]]);
+    assert_eq!(rows.collect::<Value>(), expected);
+}
+
+#[test]
+fn a_split_model_gets_its_counts_and_causes() {
+    let Some(_) = chromium() else { return };
+    let folder = Folder::new();
+    Ran::of(&mut in_browser(&folder, "gpu", &["gpu_partial.tflite"])).exits(0);
+    let audit = &measurement(&folder, "gpu_partial.tflite", "gpu")["audit"];
+    assert_eq!(
+        json!([audit["delegated_ops"], audit["total_ops"]]),
+        json!([3, 17])
+    );
+    assert_eq!(audit["full_delegation"], false);
+    let causes = audit["causes"].to_string();
+    for op in ["BROADCAST_TO", "CAST", "CUMSUM"] {
+        assert!(causes.contains(op), "{causes}");
+    }
+    accepted_card(&folder, "gpu_partial");
+}
+
+#[test]
+fn a_browser_that_falls_back_to_wasm_publishes_no_gpu_speed() {
+    let Some(browser) = chromium() else { return };
+    let folder = Folder::new();
+    // No flag turns JSPI off any more, so an extension hides it from the page.
+    let content_script = json!({"matches": ["http://127.0.0.1/*"], "js": ["hide.js"], "run_at": "document_start", "world": "MAIN"});
+    let manifest = json!({"manifest_version": 3, "name": "no JSPI", "version": "1", "content_scripts": [content_script]});
+    folder.write("extension/manifest.json", manifest.to_string());
+    folder.write("extension/hide.js", "delete WebAssembly.Suspending;");
+    let wrapper = format!(
+        r#"for flag; do shift; [ "$flag" = --disable-extensions ] || set -- "$@" "$flag"; done
+        exec '{}' --load-extension='{}' "$@""#,
+        browser.display(),
+        folder.path("extension").display()
+    );
+    let mut run = in_browser(&folder, "gpu", &["gpu_partial.tflite"]);
+    Ran::of(run.env("BENCH_BROWSER", script(&folder, "old-chromium", &wrapper))).exits(1);
+    let stored = measurement(&folder, "gpu_partial.tflite", "gpu");
+    assert_eq!(stored["audit"]["failure_class"], "silent_cpu_fallback");
+    let row = &accepted_card(&folder, "gpu_partial")["browser"]["backends"][0];
+    assert_eq!(row["latency_p50_ms"], Value::Null);
+}
+
+#[test]
+fn an_inference_that_litert_js_only_logs_as_failed_has_no_speed() {
+    let Some(_) = chromium() else { return };
+    let folder = Folder::new();
+    Ran::of(&mut in_browser(&folder, "cpu", &["custom_op.tflite"])).exits(1);
+    let stored = measurement(&folder, "custom_op.tflite", "cpu");
+    assert_eq!(stored["audit"]["failure_class"], "invoke_failed");
+    assert!(
+        stored["audit"]["error"]
+            .to_string()
+            .contains("BenchUnknownOp")
+    );
+    assert_eq!(p50(&stored), None);
+}
+
+#[test]
+fn a_language_model_answers_on_wasm() {
+    let Some(_) = chromium() else { return };
+    let folder = Folder::new();
+    let mut run = in_browser(&folder, "cpu", &["tiny_trained.litertlm"]);
+    Ran::of(run.args(["--prefill-tokens", "100", "--decode-tokens", "4"])).exits(0);
+    let stored = measurement(&folder, "tiny_trained.litertlm", "cpu");
+    let generation = stored["audit"]["generation"].to_string();
+    assert!(
+        generation.contains("the quick brown fox jumps over the lazy dog"),
+        "{generation}"
+    );
+    let figures = &stored["samples"][0]["figures"];
+    assert_eq!(
+        json!([figures["prefill_tokens"], figures["decode_tokens"]]),
+        json!([100.0, 4.0])
+    );
+    let row = &accepted_card(&folder, "tiny_trained")["cross_runtime"][0];
+    assert_eq!(row["runtime"], "litert-lm-js");
+}
+
+#[test]
+fn an_onnx_model_gets_its_placement_on_webgpu() {
+    let Some(_) = chromium() else { return };
+    let folder = Folder::new();
+    let mut run = in_browser(&folder, "gpu", &["webgpu_partial.onnx"]);
+    Ran::of(run.args(["--shape", "x=3x16"]))
+        .exits(0)
+        .says("Hardmax");
+    let stored = measurement(&folder, "webgpu_partial.onnx", "gpu");
+    let audit = &stored["audit"];
+    assert_eq!(
+        json!([audit["delegated_ops"], audit["total_ops"]]),
+        json!([3, 4])
+    );
+    assert_eq!(audit["parity"]["output_match"], true);
+    // The timed launch ran without the verbose log.
+    let kept = folder
+        .path("records/measurements")
+        .join(stored["id"].as_str().unwrap());
+    let is_verbose = |name| {
+        std::fs::read_to_string(kept.join(name))
+            .unwrap()
+            .contains("[V:")
+    };
+    assert!(is_verbose("placement.log") && !is_verbose("launch-1.log"));
+    assert_eq!(
+        json_file(kept.join("launch-1.json"))["outputs"][0]["shape"],
+        json!([3, 16])
+    );
+    let row = &accepted_card(&folder, "webgpu_partial")["cross_runtime"][0];
+    assert_eq!(row["runtime"], "onnxruntime-web");
+}
