@@ -6,6 +6,8 @@ mod fixer;
 mod narrowing;
 mod outcome;
 mod proof;
+mod rewriter;
+mod search;
 mod trials;
 
 pub use fixer::{Request, fix};

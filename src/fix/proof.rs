@@ -94,14 +94,22 @@ pub fn on_cpu(cells: &[CellResult], is_quantised: bool) -> Result<CpuProof, Reje
 }
 
 /// Judges a model's cells on the GPU.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct GpuJudge {
     /// The original's replies are poor on the CPU too, as with random weights. They then say
     /// nothing about the GPU, and the perplexity alone decides.
-    pub ignores_replies: bool,
+    ignores_replies: bool,
 }
 
 impl GpuJudge {
+    /// `on_cpu` are the original's cells on the CPU.
+    pub fn after(on_cpu: &[CellResult]) -> Self {
+        let mut replies = on_cpu.iter().flat_map(|cell| &cell.audit.generation);
+        Self {
+            ignores_replies: replies.any(|replies| replies.problem.is_some()),
+        }
+    }
+
     pub fn all(self, cells: &[CellResult]) -> Result<(), Rejection> {
         cells.iter().try_for_each(|cell| self.one(cell))
     }

@@ -9,7 +9,7 @@ use crate::engine;
 use crate::lab::{self, CellOutcome, Event, Flag, Lab, Listener, Method, Run};
 use crate::plan::profile::Profile;
 use crate::plan::{Options, Plan};
-use crate::record::Accelerator;
+use crate::record::{Accelerator, Side};
 use crate::result::CellResult;
 use crate::store::Store;
 use crate::transport::{Cancel, Fault};
@@ -67,13 +67,30 @@ impl Trials<'_> {
         self.run(plan, method, None, &WithoutSpeeds(self.listener))
     }
 
-    pub fn measure(&self, plan: &Plan) -> Result<Vec<CellResult>> {
-        self.run(
-            plan,
+    pub fn check_on(&self, model: &Path, accelerator: Accelerator) -> Result<Vec<CellResult>> {
+        self.check(&self.plan(&self.options(model, accelerator))?)
+    }
+
+    /// Times the two models in turn on the GPU. Returns the original's cells, and the fixed model's.
+    pub fn measure_both(
+        &self,
+        original: &Path,
+        fixed: &Path,
+    ) -> Result<(Vec<CellResult>, Vec<CellResult>)> {
+        let original = Some(original.display().to_string());
+        let plan = self.plan(&Options {
+            reference: original.clone(),
+            against: original,
+            ..self.options(fixed, Accelerator::Gpu)
+        })?;
+        let cells = self.run(
+            &plan,
             self.method.clone(),
             self.store.as_ref(),
             self.listener,
-        )
+        )?;
+        let side = |cell: &CellResult| Some(cell.measurement()?.pairing.as_ref()?.side);
+        Ok((cells.into_iter()).partition(|cell| side(cell) == Some(Side::Base)))
     }
 
     fn run(

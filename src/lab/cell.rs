@@ -4,26 +4,21 @@ use anyhow::Result;
 
 use super::checks::Checker;
 use super::event::Event;
+use super::findings::Findings;
 use super::held_device::HeldDevice;
 use super::launch::{Cache, LaunchResult, LaunchSpec};
-use super::samples::Samples;
 use super::watch::Watch;
 use super::{caveats, command};
 use crate::audit;
 use crate::engine::Engine;
-use crate::parse::Reading;
 use crate::plan::{Cell, DevicePlan};
-use crate::record::display::counted;
 use crate::record::{
-    Accelerator, Audit, CacheState, Conditions, FORMAT_VERSION, GpuAdapter, GpuApi, Measurement,
-    Origin, Provenance, Sustained,
+    Audit, CacheState, Conditions, FORMAT_VERSION, Measurement, Origin, Provenance, TracePoint,
 };
-use crate::runner::wire::{Effort, Seeding, Stage};
+use crate::runner::wire::{Effort, Seeding};
 
 /// Without this limit, a device that throttles during every launch would never finish.
 const MAX_RETAKES: usize = 2;
-/// The measurement keeps every sample; its evidence quotes only this many.
-const MAX_QUOTED_SAMPLES: u32 = 12;
 
 pub struct CellRun<'a> {
     pub cell: &'a Cell,
@@ -32,12 +27,8 @@ pub struct CellRun<'a> {
     id: String,
     /// The conditions that each launch is asked for.
     conditions: Conditions,
-    /// The conditions that the first launch really had.
-    observed: Conditions,
     seeding: Seeding,
-    audit: Audit,
-    samples: Samples,
-    sustained: Option<Sustained>,
+    found: Findings,
     cache_dir: Option<String>,
 }
 
@@ -53,21 +44,18 @@ impl<'a> CellRun<'a> {
         };
         Self {
             id: held.lab.run.measurement_id(&held.profile.name, cell),
-            observed: conditions.clone(),
+            found: Findings::new(conditions.clone()),
             conditions,
             cell,
             held,
             engine,
             seeding: Seeding::default(),
-            audit: Audit::default(),
-            samples: Samples::default(),
-            sustained: None,
             cache_dir: None,
         }
     }
 
     pub fn has_failed(&self) -> bool {
-        !self.samples.all.is_empty() && !self.audit.runs
+        !self.found.samples.is_empty() && !self.found.audit.runs
     }
 
     /// The first launch finds the verdict, checks the output, times a cold start and fills the
@@ -111,14 +99,12 @@ impl<'a> CellRun<'a> {
             self.seeding = seeding;
             return self.first_launch();
         }
-        self.observe(&first.reading, &mut first.audit);
         if !is_only {
             // It did not warm up, and building the caches took memory.
             first.sample.figures.clear();
         }
         self.cache_dir = first.cache_dir.take();
-        self.add_discarded(discarded, 0);
-        self.audit = self.samples.add(first, 0).0;
+        self.found.add_first(first, discarded);
         Ok(None)
     }
 
@@ -130,51 +116,14 @@ impl<'a> CellRun<'a> {
             ..self.timed_spec("placement")
         };
         let mut launch = spec.run(self.held)?;
-        self.samples.attach("placement", &mut launch);
+        self.found.attach("placement", &mut launch);
         Ok(launch.audit)
-    }
-
-    /// Notes what the launch really had, which may differ from what it was asked for.
-    fn observe(&mut self, reading: &Reading, audit: &mut Audit) {
-        let report = &reading.report;
-        if report.stage >= Stage::Check {
-            self.observed.affinity.clone_from(&report.affinity);
-        }
-        (self.observed.npu_power_mode).clone_from(&report.npu_power_mode);
-        if report.used_interpreter || reading.facts.stated.cache == Some(CacheState::Disabled) {
-            self.observed.cache = Some(CacheState::Disabled);
-        }
-        if self.conditions.accelerator == Accelerator::Gpu {
-            self.observed.gpu_api = reading.facts.gpu_api;
-        }
-        // The runner asks OpenCL for its device, whichever interface the runtime then uses.
-        if self.observed.gpu_api == Some(GpuApi::OpenCl)
-            && let Some(gpu) = &report.gpu
-        {
-            audit.gpu_adapter = Some(GpuAdapter {
-                name: gpu.name.clone(),
-                software: gpu.software,
-                driver: Some(gpu.driver.clone()),
-            });
-        }
     }
 
     pub fn sample(&mut self, round: u32) -> Result<()> {
         let step = format!("sample {round} of {}", self.held.lab.method.repeats);
         let (launch, discarded) = self.take(&self.timed_spec(&step), true)?;
-        self.add_discarded(discarded, round);
-        let (audit, figure_lines) = self.samples.add(launch, round);
-        if !audit.runs {
-            self.fail_late(audit);
-        } else if (audit.delegated_ops, audit.full_delegation)
-            != (self.audit.delegated_ops, self.audit.full_delegation)
-            && audit.delegated_ops.is_some()
-        {
-            self.warn(format!("the placement in sample {round} differs from that of the first launch, which is the one shown"));
-        }
-        if round <= MAX_QUOTED_SAMPLES {
-            self.audit.evidence.extend(figure_lines);
-        }
+        self.found.add_timed(launch, discarded, round);
         Ok(())
     }
 
@@ -184,7 +133,8 @@ impl<'a> CellRun<'a> {
         let signature = subject.model.signature(conditions.signature.as_deref());
         let is_offered = self.engine.capabilities().profile && !subject.is_language_model();
         let Some(signature) = signature.filter(|_| is_offered) else {
-            self.warn("only a .tflite model on the built-in runner can be profiled".to_owned());
+            self.found
+                .warn("only a .tflite model on the built-in runner can be profiled".to_owned());
             return Ok(());
         };
         let spec = LaunchSpec {
@@ -193,15 +143,16 @@ impl<'a> CellRun<'a> {
             ..self.timed_spec("profile")
         };
         let mut launch = spec.run(self.held)?;
-        self.samples.attach("profile", &mut launch);
+        self.found.attach("profile", &mut launch);
         let kernels = &launch.reading.report.kernels;
         if kernels.is_empty() {
             let why = launch.audit.error.as_deref().unwrap_or("it listed no ops");
-            self.warn(format!("the runtime gave no profile here: {why}"));
+            self.found
+                .warn(format!("the runtime gave no profile here: {why}"));
         } else {
             let (model, on) = (&subject.model, conditions.accelerator);
             let graph = model.graph_of(signature);
-            self.audit.profile = Some(audit::profile::summarise(model, graph, on, kernels));
+            self.found.audit.profile = Some(audit::profile::summarise(model, graph, on, kernels));
         }
         Ok(())
     }
@@ -209,7 +160,8 @@ impl<'a> CellRun<'a> {
     pub fn sustain(&mut self, seconds: f64) -> Result<()> {
         if !self.engine.capabilities().sustained {
             let engine = &self.engine.info().name;
-            self.warn(format!("the engine {engine} cannot do a sustained run"));
+            self.found
+                .warn(format!("the engine {engine} cannot do a sustained run"));
             return Ok(());
         }
         let spec = LaunchSpec {
@@ -217,26 +169,26 @@ impl<'a> CellRun<'a> {
             ..self.timed_spec("sustained run")
         };
         let mut launch = spec.run(self.held)?;
-        self.samples.attach("sustained", &mut launch);
+        self.found.attach("sustained", &mut launch);
         if launch.audit.runs {
-            let is_throttled = |point: &crate::record::TracePoint| {
+            let is_throttled = |point: &TracePoint| {
                 let on = self.conditions.accelerator;
                 self.held.heat.throttling(&point.health, on).is_some()
             };
-            self.sustained = Some(audit::sustained::summarise(
+            self.found.sustained = Some(audit::sustained::summarise(
                 &launch.reading.report,
                 launch.sample.trace,
                 is_throttled,
             ));
         } else {
-            self.fail_late(launch.audit);
+            self.found.fail_late(launch.audit);
         }
         Ok(())
     }
 
     /// Keeps the samples of a cell whose sustained run could not begin.
     pub fn skip_sustained(&mut self) {
-        self.warn(
+        self.found.warn(
             "there is no sustained run, because the device did not cool or charge in time"
                 .to_owned(),
         );
@@ -247,20 +199,20 @@ impl<'a> CellRun<'a> {
     /// Stores the measurement, and frees the cell's caches on the device.
     pub fn finish(mut self, plan: &DevicePlan) -> Result<Measurement> {
         let (held, lab, cell) = (self.held, self.held.lab, self.cell);
-        let (samples, files) = (self.samples.all, self.samples.files);
-        if self.audit.runs {
+        let (samples, files) = (self.found.samples, self.found.files);
+        if self.found.audit.runs {
             let caveats = caveats::of(&samples, &self.conditions, &cell.subject.model);
-            self.audit.caveats.extend(caveats);
+            self.found.audit.caveats.extend(caveats);
         }
         // A comparison may have stopped early, by the clock.
         let repeats = (samples.last().map(|sample| sample.round))
-            .filter(|&rounds| rounds > 1 && self.audit.runs)
+            .filter(|&rounds| rounds > 1 && self.found.audit.runs)
             .unwrap_or(lab.method.repeats);
         let engine = self.engine.info();
         audit::advise(
-            &mut self.audit,
-            &self.observed,
-            Some(&self.cell.subject.model),
+            &mut self.found.audit,
+            &self.found.conditions,
+            Some(&cell.subject.model),
         );
         let now = jiff::Timestamp::now();
         let mut measurement = Measurement {
@@ -276,10 +228,10 @@ impl<'a> CellRun<'a> {
             model: cell.subject.info.clone(),
             device: held.device.identity().info.clone(),
             engine: engine.clone(),
-            conditions: self.observed,
+            conditions: self.found.conditions,
             samples,
-            sustained: self.sustained,
-            audit: self.audit,
+            sustained: self.found.sustained,
+            audit: self.found.audit,
             expected_failure: None,
             pairing: lab.run.pairing(&held.profile.name, cell),
             broken_budgets: Vec::new(),
@@ -346,42 +298,6 @@ impl<'a> CellRun<'a> {
                 }
                 _ => return Ok((launch, discarded)),
             }
-        }
-    }
-
-    fn add_discarded(&mut self, launches: Vec<LaunchResult>, round: u32) {
-        for mut launch in launches {
-            launch.sample.discarded = true;
-            self.samples.add(launch, round);
-        }
-    }
-
-    /// A model that fails one launch in six has failed. What the earlier launches found out about
-    /// its output still holds.
-    fn fail_late(&mut self, failed: Audit) {
-        let earlier = std::mem::replace(&mut self.audit, failed);
-        let audit = &mut self.audit;
-        (audit.parity, audit.quality) = (earlier.parity, earlier.quality);
-        (audit.generation, audit.profile) = (earlier.generation, earlier.profile);
-        audit.gpu_adapter = earlier.gpu_adapter;
-        let own_caveats = std::mem::replace(&mut audit.caveats, earlier.caveats);
-        own_caveats.into_iter().for_each(|caveat| self.warn(caveat));
-        if earlier.failure_class.is_some()
-            && let Some(error) = earlier.error
-        {
-            self.warn(format!("before it failed, its output was wrong: {error}"));
-        }
-        let samples = self.samples.all.iter();
-        let good = samples.filter(|sample| !sample.figures.is_empty()).count();
-        self.warn(format!(
-            "the failure came after {} that ran",
-            counted(good, "sample")
-        ));
-    }
-
-    fn warn(&mut self, caveat: String) {
-        if !self.audit.caveats.contains(&caveat) {
-            self.audit.caveats.push(caveat);
         }
     }
 }

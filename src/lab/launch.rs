@@ -1,21 +1,21 @@
 //! One launch of a runner: stage its files, start it, bring back what it left, and judge that.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use tempfile::TempPath;
 
+use super::capture;
 use super::event::Event;
 use super::held_device::{HeldDevice, SIGNAL_DELAY};
-use super::scrub;
 use super::watch::Watch;
 use super::workspace::Workspace;
 use crate::audit;
-use crate::device::{Finished, Launch};
-use crate::engine::{Capture, Engine, Invocation, Request};
-use crate::parse::{self, Reading};
+use crate::device::Launch;
+use crate::engine::{Engine, Invocation, Request};
+use crate::parse::Reading;
 use crate::plan::{Cell, HostFile};
 use crate::record::{Audit, Conditions, Exit, FailureClass, Sample};
 use crate::runner::wire::{Effort, GraphTask, Input, LanguageTask, Seeding, Task};
@@ -207,8 +207,14 @@ impl<'a> LaunchSpec<'a> {
             (sample.throttled, sample.health_after) = (sample.throttled.or(throttled), Some(after));
         }
 
-        let (reading, files) =
-            self.collect(&workspace, &request, &invocation, &launch, &finished)?;
+        let (reading, files) = capture::collect(
+            self.engine,
+            &workspace,
+            &request,
+            &invocation,
+            &launch,
+            &finished,
+        )?;
         // A prefix gives the model other nodes than the graph that we hold.
         let graph = Some(&subject.model).filter(|_| self.model_prefix.is_none());
         let audit = audit::judge(&reading.facts, self.conditions, graph);
@@ -283,58 +289,5 @@ impl<'a> LaunchSpec<'a> {
             },
             log,
         }
-    }
-
-    fn collect(
-        &self,
-        workspace: &Workspace,
-        request: &Request,
-        invocation: &Invocation,
-        launch: &Launch,
-        finished: &Finished,
-    ) -> Result<(Reading, Vec<(String, PathBuf)>)> {
-        let held = workspace.held;
-        let mut files = vec![("log".to_owned(), launch.log.clone())];
-        if invocation.keeps_stdout_apart {
-            files.push(("stdout".to_owned(), launch.stdout.clone()));
-        }
-        let logcat = held.new_file("logcat");
-        if !finished.logcat.is_empty() {
-            std::fs::write(&logcat, &finished.logcat)?;
-            files.push(("logcat".to_owned(), logcat.clone()));
-        }
-        let folder_of = |path: &'_ str| path.rsplit_once('/').map_or(0, |(folder, _)| folder.len());
-        let folders = [
-            (&request.model[..folder_of(request.model)], "<models>"),
-            (&request.scratch[..folder_of(request.scratch)], "<work>"),
-            (request.engine_dir, "<engine>"),
-        ];
-        for (_, file) in &files {
-            scrub::scrub(file, &folders, &held.device.identity().private_words)?;
-        }
-
-        let mut result = None;
-        if let Some(remote) = &invocation.result {
-            let extension = Path::new(remote)
-                .extension()
-                .unwrap_or_default()
-                .to_string_lossy();
-            let local = held.new_file(&extension);
-            if workspace.fetch(remote, &local)? {
-                files.push((extension.into_owned(), local.clone()));
-                result = Some(local);
-            }
-        }
-        let capture = Capture {
-            log: &launch.log,
-            stdout: &launch.stdout,
-            result: result.as_deref(),
-            exit: finished.exit,
-        };
-        let mut reading = self.engine.read(&capture)?;
-        if let Some(pid) = finished.pid.filter(|_| !finished.logcat.is_empty()) {
-            parse::read_logcat(&std::fs::read(logcat)?, pid, &mut reading.facts);
-        }
-        Ok((reading, files))
     }
 }

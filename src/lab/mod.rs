@@ -1,5 +1,6 @@
 //! Stages, cools, launches and retries. Emits events and never prints.
 
+mod capture;
 mod caveats;
 mod cell;
 mod checks;
@@ -8,13 +9,13 @@ mod context;
 mod cooling;
 mod divergence;
 mod event;
+mod findings;
 mod held_device;
 mod launch;
 mod method;
 mod output_cache;
 mod reference;
 mod run;
-mod samples;
 mod schedule;
 mod scrub;
 mod watch;

@@ -1,4 +1,4 @@
-//! Takes folders, serials and user names out of a log before it is read or kept.
+//! Removes folders, serials and user names from a log before it is read or kept.
 
 use std::borrow::Cow;
 use std::path::Path;

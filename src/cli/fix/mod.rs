@@ -152,7 +152,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         has_gpu: !args.no_gpu,
         say: &|text| progress.say(text),
     };
-    let outcome = fix::fix(request, trials)?;
+    let outcome = fix::fix(&request, trials)?;
 
     let comparison = compare::sides_of_run(outcome.before.iter().chain(&outcome.after));
     let text = match args.json {

@@ -6,7 +6,7 @@ use crate::audit::some_of;
 use crate::cli::render::printable;
 use crate::compare::{Change, Comparison};
 use crate::fix::{Conclusion, CpuProof, Outcome};
-use crate::record::display::{capitalized, counted, number};
+use crate::record::display::{Better, capitalized, counted, number};
 use crate::result::CellResult;
 
 pub fn of(outcome: &Outcome, comparison: Option<&Comparison>) -> String {
@@ -156,10 +156,14 @@ fn row(side: &str, cell: &CellResult) -> [String; 5] {
 fn speed_change(comparison: &Comparison) -> String {
     let mut lines = Vec::new();
     for figure in comparison.cells.iter().flat_map(|cell| &cell.figures) {
+        let is_slower = (figure.change > 0.0) == (figure.metric.better() == Some(Better::Lower));
+        let speed = if is_slower { "slower" } else { "faster" };
         let finding = match figure.verdict {
-            Change::Slower => "The fixed model is slower than the original on this device",
-            Change::Faster => "The fixed model is faster than the original on this device",
-            _ => "No difference in speed was established",
+            Change::Slower | Change::Faster => {
+                format!("The fixed model is {speed} than the original on this device")
+            }
+            Change::Same => "The speed is the same".to_owned(),
+            _ => format!("The fixed model seems {speed}, but only more --repeats can confirm it"),
         };
         let (label, change) = (figure.metric.label(), figure.show_change());
         lines.push(format!("{finding}: {label} {change}."));
@@ -200,12 +204,12 @@ fn conclusion(outcome: &Outcome) -> String {
     let output = outcome.output.clone().unwrap_or_default();
     let output = printable(&output.to_string_lossy());
     match (outcome.conclusion, outcome.prediction.is_some()) {
-        (Conclusion::NothingToFix, false) => "There is nothing to fix: the model runs wholly on the GPU, and its output is right. Nothing was written.".to_owned(),
+        (Conclusion::NothingToFix, false) => "There is nothing to fix: the model runs wholly on the GPU, and passes the output check. Nothing was written.".to_owned(),
         (Conclusion::NothingToFix, true) => "There is nothing to fix: the prediction is that a GPU takes the whole model. Nothing was written.".to_owned(),
-        (Conclusion::Fixed, false) => format!("Wrote {output}. It runs wholly on the GPU, and its output is right."),
+        (Conclusion::Fixed, false) => format!("Wrote {output}. It runs wholly on the GPU, and passes the output check."),
         (Conclusion::Fixed, true) => format!("Wrote {output}. That a GPU takes all of it is a prediction, and its output there is unchecked; `bench run` on a device checks both."),
         (Conclusion::PartlyFixed, false) => format!("Wrote {output}. It is better than the original, but not wholly fixed."),
         (Conclusion::PartlyFixed, true) => format!("Wrote {output}. The prediction is that a GPU still refuses part of it."),
-        (Conclusion::NotFixed, _) => "No rule fixes this model. Nothing was written.".to_owned(),
+        (Conclusion::NotFixed, _) => "The model is not fixed. Nothing was written.".to_owned(),
     }
 }

@@ -1,11 +1,12 @@
-//! `--resume`, and the stored command that repeats a measurement.
+//! What repeats a measurement: `--resume`, and its stored command and conditions.
 
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{copy, stored};
-use crate::support::{Folder, Ran};
+use crate::support::rig::software_gpu;
+use crate::support::{Folder, Ran, model};
 
 const QUICK: [&str; 4] = ["--accelerator", "cpu", "--repeats", "1"];
 
@@ -104,4 +105,28 @@ fn without_a_terminal_progress_is_one_line_for_each_cell() {
     ]);
     let lines = ran.stderr.lines().filter(|line| line.contains(" on cpu"));
     assert_eq!(lines.count(), 3, "{}", ran.stderr);
+}
+
+#[test]
+fn the_record_has_the_affinity_and_the_gpu_interface_that_the_launch_really_had() {
+    let Some(driver) = software_gpu() else { return };
+    let folder = Folder::new();
+    let mut pinned = Command::new("taskset");
+    pinned.args([
+        "1",
+        env!("CARGO_BIN_EXE_bench"),
+        "run",
+        &model("conv_f32.tflite"),
+    ]);
+    pinned.args(["--repeats", "1"]).current_dir(folder.path(""));
+    pinned.env("TMPDIR", folder.path(""));
+    Ran::of(pinned.env("VK_ICD_FILENAMES", driver)).exits(0);
+    let had = |(cell, _): &(Value, _)| {
+        json!([
+            cell["conditions"]["affinity"],
+            cell["conditions"]["gpu_api"]
+        ])
+    };
+    let conditions = Vec::from_iter(stored(&folder).iter().map(had));
+    assert_eq!(conditions, [json!(["1", null]), json!(["1", "webgpu"])]);
 }
