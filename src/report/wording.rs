@@ -134,12 +134,21 @@ impl CellResult {
 
     /// Why it failed, was not wholly delegated or broke a budget, in short lines for a table.
     pub(super) fn troubles(&self) -> Vec<String> {
-        let reasons = Vec::from_iter(self.audit.causes.iter().map(|cause| &*cause.reason));
+        let causes = &self.audit.causes;
+        let knows_blockers = causes.iter().any(|cause| cause.must_fix);
+        let blockers = causes
+            .iter()
+            .filter(|cause| cause.must_fix || !knows_blockers);
+        let reasons = Vec::from_iter(blockers.map(|cause| &*cause.reason));
         let refusals = (!reasons.is_empty()).then(|| format!("Refused: {}", reasons.join("; ")));
-        let fault = self.fault().filter(|_| self.verdict().is_failure());
-        let why = refusals
-            .or(fault.map(String::from))
+        let fault = self
+            .fault()
+            .filter(|_| self.verdict().is_failure())
+            .map(String::from);
+        let why = fault
+            .into_iter()
+            .chain(refusals)
             .map(|words| shortened(&words, 200));
-        why.into_iter().chain(self.suite_findings()).collect()
+        why.chain(self.suite_findings()).collect()
     }
 }

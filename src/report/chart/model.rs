@@ -220,7 +220,7 @@ pub fn history(steps: &[Step]) -> Option<Chart> {
         .filter(|shown| shown.len() > 1)?;
     let (latest, _) = shown.last()?;
     let points = shown.iter().zip(0..).map(|(&(result, tone), x)| Point {
-        ring: (tone == Tone::Worse).then_some(tone),
+        ring: (tone == Tone::Worse && result.verdict().works()).then_some(tone),
         ..Point::with(f64::from(x), result.figure(metric))
     });
     let labels = shown

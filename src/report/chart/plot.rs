@@ -237,12 +237,18 @@ fn draw_series(area: &Area, frame: &Frame, scale: Scale, series: &Series, glyph:
         ))?;
     }
     for point in points {
+        let ring = |centre| match point.ring {
+            Some(Tone::Better) => area.draw(&Circle::new(centre, 9, HUES[2].stroke_width(2))),
+            Some(_) => area.draw(&Circle::new(centre, 9, ALARM.stroke_width(2))),
+            None => Ok(()),
+        };
         let Some(value) = point.y else {
             let ((x, floor), ceiling) =
-                (frame.backend_coord(&(point.x, frame.y_range().start)), 26);
+                (frame.backend_coord(&(point.x, frame.y_range().start)), 36);
             let band = [(x - 3, ceiling), (x + 3, floor)];
             area.draw(&Rectangle::new(band, ALARM.mix(0.16).filled()))?;
-            area.draw(&Cross::new((x, ceiling - 6), 4, ALARM.stroke_width(2)))?;
+            area.draw(&Cross::new((x, ceiling - 8), 4, ALARM.stroke_width(2)))?;
+            ring((x, ceiling - 8))?;
             continue;
         };
         let centre = pixel(point.x, value.median);
@@ -261,10 +267,7 @@ fn draw_series(area: &Area, frame: &Frame, scale: Scale, series: &Series, glyph:
         if points.len() <= MOST_MARKERS {
             draw_marker(area, centre, glyph, hue)?;
         }
-        if let Some(tone) = point.ring {
-            let colour = if tone == Tone::Better { HUES[2] } else { ALARM };
-            area.draw(&Circle::new(centre, 9, colour.stroke_width(2)))?;
-        }
+        ring(centre)?;
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use super::strip::Nodes;
 use super::{Fact, Facts};
+use crate::audit::quality::{cosine, share};
 use crate::record::display::{counted, number, percent};
 use crate::record::{Answer, Cause, Generation, OutputQuality, Parity, Quality, Sustained};
 
@@ -48,6 +49,7 @@ pub(super) fn parity_facts(parity: &Parity) -> Vec<Fact> {
             divergence.map(|at| format!("{}, {}: {}", at.node, at.op, at.detail)),
         )
         .code("Its module", divergence.and_then(|at| at.module.as_ref()))
+        .text("Worst output", parity.worst_output.as_ref())
         .text("Abnormal outputs", Some(parity.oddities.join("; ")))
         .text("In fp32", cure)
         .text("Maximum difference", parity.max_abs_diff.map(number))
@@ -59,20 +61,15 @@ pub(super) fn parity_facts(parity: &Parity) -> Vec<Fact> {
 pub(super) fn quality_facts(quality: &Quality) -> Vec<Fact> {
     let accuracy = quality
         .accuracy
-        .map(|share| match quality.accuracy_interval {
-            Some((low, high)) => format!(
-                "{} ({} to {})",
-                fine_percent(share),
-                fine_percent(low),
-                fine_percent(high)
-            ),
-            None => fine_percent(share),
+        .map(|accuracy| match quality.accuracy_interval {
+            Some((low, high)) => format!("{} ({} to {})", share(accuracy), share(low), share(high)),
+            None => share(accuracy),
         });
     let facts = Facts::default()
         .text("Accuracy", accuracy)
         .text(
             "The reference's accuracy",
-            quality.reference_accuracy.map(fine_percent),
+            quality.reference_accuracy.map(share),
         )
         .text("Perplexity", quality.perplexity.map(number))
         .text(
@@ -92,7 +89,7 @@ pub(super) fn quality_facts(quality: &Quality) -> Vec<Fact> {
 pub(super) fn output_figures(output: &OutputQuality) -> [(&'static str, String); 4] {
     let identical = (output.max_abs_diff == Some(0.0)).then(|| "identical".to_owned());
     let figures = [
-        ("cosine", output.cosine.map(|cosine| format!("{cosine:.5}"))),
+        ("cosine", output.cosine.map(cosine)),
         (
             "signal to noise",
             output
@@ -101,20 +98,18 @@ pub(super) fn output_figures(output: &OutputQuality) -> [(&'static str, String);
                 .or(identical),
         ),
         ("maximum difference", output.max_abs_diff.map(number)),
-        ("same top class", output.top1_agreement.map(fine_percent)),
+        ("same top class", output.top1_agreement.map(share)),
     ];
     figures.map(|(name, value)| (name, value.unwrap_or("–".into())))
 }
 
-fn fine_percent(share: f64) -> String {
-    format!("{:.1}%", share * 100.0)
-}
-
 /// The CSS class and the words of a reply's verdict. Older records name only the first problem of all replies.
 pub(super) fn reply_verdict(answer: &Answer, all: &Generation) -> (&'static str, &'static str) {
-    match (&all.problem, &answer.expected) {
-        (Some(_), _) if all.answers.len() == 1 => ("wrong-output", "wrong"),
-        (Some(_), _) => ("neutral", "verdict not recorded"),
+    let are_judged_singly = all.answers.iter().any(|answer| answer.problem.is_some());
+    match (&answer.problem, &answer.expected) {
+        (Some(_), _) => ("wrong-output", "wrong"),
+        _ if all.problem.is_some() && all.answers.len() == 1 => ("wrong-output", "wrong"),
+        _ if all.problem.is_some() && !are_judged_singly => ("neutral", "verdict not recorded"),
         (None, Some(_)) => ("better", "has the expected answer"),
         (None, None) => ("ran", "well-formed; its truth was not checked"),
     }
@@ -125,6 +120,7 @@ pub(super) fn answer_facts(answer: &Answer) -> Vec<Fact> {
     let facts = Facts::default()
         .text("Asked", Some(&answer.prompt))
         .text("Reply", quoted(&answer.reply))
+        .text("Problem", answer.problem.as_ref())
         .text("Expected", quoted(&answer.expected))
         .text("On the CPU", quoted(&answer.cpu_reply));
     facts.0

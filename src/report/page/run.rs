@@ -8,7 +8,7 @@ use super::comparison::ComparisonTable;
 use super::table::{Subject, Table};
 use super::variants::{Fix, fixes};
 use super::{Frame, Reach, abridged};
-use crate::record::display::counted;
+use crate::record::display::{capitalized, counted};
 use crate::report::change::Tone;
 use crate::report::chart::{self, Chart};
 use crate::report::run::Run;
@@ -20,8 +20,10 @@ pub struct RunPage<'a> {
     frame: Frame<'a>,
     run: &'a Run<'a>,
     comparison: Option<ComparisonTable<'a>>,
-    /// Each result that needs attention, and what there is to say about it.
+    /// Each result about which there is something to say, the failures first.
     findings: Vec<(&'a CellResult, Vec<String>)>,
+    /// Each caveat once, with the names of the results that it applies to.
+    caveats: Vec<(String, String)>,
     fixes: Vec<Fix<'a>>,
     /// One for each model that ran on several runtimes.
     runtimes: Vec<Chart>,
@@ -85,6 +87,7 @@ impl<'a> RunPage<'a> {
                 .as_ref()
                 .map(|comparison| ComparisonTable::new(frame, comparison, results())),
             findings,
+            caveats: caveats(&run.results),
             fixes,
             runtimes: runtimes.collect(),
             tables: by_device
@@ -93,6 +96,27 @@ impl<'a> RunPage<'a> {
                 .collect(),
         }
     }
+}
+
+fn caveats(results: &[&CellResult]) -> Vec<(String, String)> {
+    let all = results.iter().flat_map(|result| {
+        result
+            .audit
+            .caveats
+            .iter()
+            .map(move |caveat| (caveat, result))
+    });
+    let by_text = grouped(all, |&(caveat, _)| caveat)
+        .into_iter()
+        .map(|(caveat, met)| {
+            let names = met
+                .iter()
+                .map(|(_, result)| format!("{} on {}", result.model.id, result.place()));
+            let mut names = Vec::from_iter(names);
+            names.dedup();
+            (capitalized(caveat), abridged(&names, 4))
+        });
+    by_text.collect()
 }
 
 fn models(run: &Run) -> String {

@@ -43,6 +43,7 @@ fn a_run_against_a_base_shows_its_verdict_before_and_after_a_rebuild() {
         let phrases = [
             "The gate fails on 1 cell",
             "conv_f32 → conv_int8",
+            "The outputs agree with those of conv_f32.tflite",
             "lost delegation: 6 of 6 nodes before, 5 of 6",
         ];
         site.assert_says(page, &phrases);
@@ -91,6 +92,15 @@ fn budgets_expected_failures_and_replies_have_verdicts() {
     ];
     site.assert_says("runs/day-6.html", &[budget, expected].concat());
     assert!(!site.0["runs/day-6.html"].contains("verdict full"));
+    let replies = [
+        "Prompt 1 has the expected answer",
+        "Prompt 2 wrong",
+        "Problem the reply to",
+    ];
+    assert_in_order(
+        &site.text("measurements/mumbler-pixel-9-128.html"),
+        &replies,
+    );
     site.assert_says("models/greedy.html", &budget);
     site.assert_says("index.html", &[budget[0], expected[0]]);
 }
@@ -141,6 +151,7 @@ fn a_cause_its_nodes_and_its_proof_lead_to_each_other() {
         page,
         &["First wrong node · node 3", "Error along the graph", "1e-4"],
     );
+    assert_eq!(site.0[page].matches(" r=\"9\"").count(), 1);
     assert!(site.0[page].contains(r#"<path class="mark" d="M3 0h1v1h-1z"/>"#));
 }
 
@@ -149,7 +160,10 @@ fn variants_stand_by_speed_and_quality_and_a_fixed_model_beside_its_original() {
     let site = Site::built(&showcase::lab());
     for page in ["runs/day-3.html", "models/net-pruned.html"] {
         let text = site.text(page);
-        let rows = text.split_once("Quality Conditions net-int4").unwrap().1;
+        let rows = text
+            .split_once("Quality Notes and conditions net-int4")
+            .unwrap()
+            .1;
         let rows = Vec::from_iter(
             rows.split(" net-")
                 .take(4)
