@@ -10,7 +10,7 @@
  * @typedef {Record<string, string>} Choices The value of each control, by its name.
  */
 
-const MOST_IN_A_CELL = 3;
+const MOST_IN_A_CELL = 4;
 const MOST_WIDE_COLUMNS = 4;
 const LIMITS = ["latency", "rate", "memory", "size"];
 

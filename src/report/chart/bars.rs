@@ -26,7 +26,9 @@ impl Bar {
     pub fn of(result: &CellResult, metric: Metric) -> Self {
         let length = result.figure(metric);
         Self {
-            text: length.map_or(result.verdict().to_string(), |figure| figure.show(metric)),
+            text: length.map_or(result.verdict().to_string(), |figure| {
+                metric.show(figure.median)
+            }),
             length,
             hue: result.hue(),
             ..Self::default()

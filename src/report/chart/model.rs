@@ -1,11 +1,10 @@
 //! The charts of a model's page.
 
-use std::collections::BTreeSet;
-
 use super::{Axis, Bar, Chart, Plot, Point, Series, axis_name, bars};
 use crate::record::display::{Better, capitalized};
 use crate::record::{Conditions, Metric, Shown};
 use crate::report::change::{Step, Tone};
+use crate::report::device::slowness;
 use crate::result::{CellResult, Field, grouped};
 
 /// A longer history is cut to its end; the table under it is whole.
@@ -19,66 +18,30 @@ const WORK: [Field; 5] = [
     Field::Shapes,
 ];
 
-/// The current results of one model side by side, and its speed beside other programs' figures.
+/// The current results of one model side by side, with other programs' figures.
 pub fn side_by_side(current: &[&CellResult], imported: &[&CellResult]) -> Vec<Chart> {
     let all = [current, imported].concat();
-    let runtimes = runtimes(&all);
-    let is_left = |&metric: &Metric| runtimes.is_none() || Some(metric) != headline_of(&all);
     let metrics = Metric::shown_in(Shown::Column).chain([Metric::InitColdMs, Metric::InitWarmMs]);
-    let compared = Vec::from_iter(
-        metrics
-            .filter(is_left)
-            .map(|metric| across_devices(current, metric)),
-    );
+    let compared = metrics.map(|metric| bars_of(&all, metric));
     let rates = [Metric::PrefillTokensPerS, Metric::DecodeTokensPerS];
     let swept = rates.map(|metric| against_prompt_length(current, metric));
-    let charts = [runtimes]
-        .into_iter()
-        .chain(compared)
-        .chain([prefill_against_decode(current)]);
-    charts.chain(swept).flatten().collect()
+    let charts = compared
+        .chain([prefill_against_decode(current)])
+        .chain(swept);
+    charts.flatten().collect()
 }
 
-/// One model's speed on each runtime, under a heading for each device. `None` if it has only one runtime.
+/// One model's speed on each runtime. `None` if it has only one.
 pub fn runtimes(results: &[&CellResult]) -> Option<Chart> {
-    let metric = headline_of(results)?;
-    let shown = results.iter().filter(|result| has_outcome(result, metric));
-    if BTreeSet::from_iter(shown.clone().map(|result| &result.setup.runtime)).len() < 2 {
-        return None;
-    }
-    let blocks = grouped(shown, |result| {
-        (
-            result.is_imported_figure(),
-            &result.device.slug,
-            result.key().only(&WORK),
-        )
-    });
-    let rows = blocks.into_values().flatten().map(|result| {
-        let source = result
-            .is_imported_figure()
-            .then(|| "imported figures".to_owned());
-        let heading = [result.device_name().to_owned()]
-            .into_iter()
-            .chain(work(result))
-            .chain(source);
-        Bar {
-            group: Vec::from_iter(heading).join(", "),
-            label: format!("{}, {}", result.runtime(), result.accelerator()),
-            note: result.with_disclaimers(&method(result)),
-            ..Bar::of(result, metric)
-        }
-    });
-    let caption = format!("{} Compare only under one heading.", direction(metric));
-    bars(
-        &format!("{} by runtime", capitalized(metric.label())),
-        &caption,
-        &Vec::from_iter(rows),
-    )
+    let is_filled = |&metric: &Metric| results.iter().any(|result| result.column(metric).is_some());
+    let metric = Metric::HEADLINES.into_iter().find(is_filled)?;
+    has_several_runtimes(results).then(|| bars_of(results, metric))?
 }
 
-fn headline_of(results: &[&CellResult]) -> Option<Metric> {
-    let is_filled = |&metric: &Metric| results.iter().any(|result| result.column(metric).is_some());
-    Metric::HEADLINES.into_iter().find(is_filled)
+fn has_several_runtimes(results: &[&CellResult]) -> bool {
+    results
+        .windows(2)
+        .any(|pair| pair[0].setup.runtime != pair[1].setup.runtime)
 }
 
 /// A chart of speed shows failures too, so that nobody takes their absence for a missing measurement.
@@ -124,27 +87,60 @@ fn legend_line(result: &CellResult, conditions: &Conditions) -> String {
     format!("{}: {}", result.place(), result.with_disclaimers(&terms))
 }
 
-/// Bars in blocks of equal work, in the order of the devices' names and never of their speed.
-fn across_devices(current: &[&CellResult], metric: Metric) -> Option<Chart> {
-    let shown = current.iter().filter(|result| has_outcome(result, metric));
-    let blocks = grouped(shown, |result| {
-        (work(result).is_empty(), result.key().only(&WORK))
+/// Bars under a heading for each workload, with imported figures last. Several runtimes have a
+/// heading for each device too, and are ranked under it. Devices are never ranked.
+fn bars_of(results: &[&CellResult], metric: Metric) -> Option<Chart> {
+    let mut shown = Vec::from_iter(
+        results
+            .iter()
+            .copied()
+            .filter(|result| has_outcome(result, metric)),
+    );
+    let by_runtime = has_several_runtimes(&shown);
+    if by_runtime {
+        shown.sort_by(|a, b| slowness(a).total_cmp(&slowness(b)));
+    }
+    let blocks = grouped(&shown, |result| {
+        let device = by_runtime.then_some(&result.device.slug);
+        (
+            result.is_imported_figure(),
+            device,
+            work(result).is_empty(),
+            result.key().only(&WORK),
+        )
     });
     let (unstated, warning) = match blocks.len() {
         1 => ("", ""),
         _ => ("Workload not stated", " Compare only under one heading."),
     };
-    let rows = blocks.into_values().flatten().map(|result| Bar {
-        group: Some(work(result).join(", "))
-            .filter(|words| !words.is_empty())
-            .unwrap_or(unstated.into()),
-        label: result.place(),
-        note: result.with_disclaimers(&[vec![result.runtime()], method(result)].concat()),
-        ..Bar::of(result, metric)
+    let rows = blocks.into_values().flatten().map(|result| {
+        let (mut heading, mut terms) = (work(result), method(result));
+        let label = if by_runtime {
+            heading.insert(0, result.device_name().to_owned());
+            format!("{}, {}", result.runtime(), result.accelerator())
+        } else {
+            terms.insert(0, result.runtime());
+            result.place()
+        };
+        heading.extend(
+            result
+                .is_imported_figure()
+                .then(|| "imported figures".to_owned()),
+        );
+        Bar {
+            group: if heading.is_empty() {
+                unstated.into()
+            } else {
+                heading.join(", ")
+            },
+            label,
+            note: result.with_disclaimers(&terms),
+            ..Bar::of(result, metric)
+        }
     });
-    let rows: Vec<_> = rows.collect();
+    let title = capitalized(metric.label()) + if by_runtime { " by runtime" } else { "" };
     let caption = format!("{}{warning}", direction(metric));
-    (rows.len() > 1).then(|| bars(&capitalized(metric.label()), &caption, &rows))?
+    (shown.len() > 1).then(|| bars(&title, &caption, &Vec::from_iter(rows)))?
 }
 
 fn prefill_against_decode(current: &[&CellResult]) -> Option<Chart> {

@@ -29,16 +29,20 @@ pub fn against_speed(variants: &[&CellResult], best: &[&CellResult]) -> Option<C
                 Estimate::of(&[low, value, high].map(|value| value * factor)),
             )
         };
-        let terms = variant.with_disclaimers(&[variant.accelerator(), variant.runtime()]);
+        let terms = variant.with_disclaimers(&[variant.runtime()]);
         Some(Series {
-            label: format!("{}: {terms}", variant.model.artifact),
+            label: format!(
+                "{}, {}: {terms}",
+                variant.model.artifact,
+                variant.accelerator()
+            ),
             hue: variant.hue(),
             points: vec![point],
         })
     });
     let plot = Plot {
         title: format!("{} against speed on {}", capitalized(score.name), first.device_name()),
-        caption: "A ring marks a best trade-off: a variant that keeps its limits, and that no other beats in both speed and quality. A whisker is the 95% interval.".into(),
+        caption: "A ring marks a best trade-off: a variant that keeps its limits, and that no other beats in both speed and quality.".into(),
         x: Axis::Quantity(axis_name(metric)),
         y: format!("{}{unit}, {} is better", score.name, if score.higher_is_better { "higher" } else { "lower" }),
         series: series.collect(),

@@ -128,7 +128,7 @@ fn basis(figure: &FigureComparison) -> String {
         Some(Test::RankSum) => format!(
             "The median change over all pairs of a base and a new launch{p}. Each side's own median: {base} → {new}."
         ),
-        None => format!("{base} → {new}, which no test was applied to."),
+        None => format!("{base} → {new}. No test was applied."),
     }
 }
 

@@ -17,7 +17,7 @@ use crate::report::model::Model;
 use crate::result::CellResult;
 
 /// A cell with more results links to the model's page for the rest.
-const MOST_IN_A_CELL: usize = 3;
+const MOST_IN_A_CELL: usize = 4;
 
 #[derive(Template)]
 #[template(path = "overview.html", whitespace = "minimize")]

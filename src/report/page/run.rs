@@ -8,6 +8,7 @@ use super::comparison::ComparisonTable;
 use super::table::{Subject, Table};
 use super::variants::{Fix, fixes};
 use super::{Frame, Reach, abridged};
+use crate::audit::quality::agreement_with_base;
 use crate::record::display::{capitalized, counted};
 use crate::report::change::Tone;
 use crate::report::chart::{self, Chart};
@@ -22,7 +23,7 @@ pub struct RunPage<'a> {
     comparison: Option<ComparisonTable<'a>>,
     /// Each result about which there is something to say, the failures first.
     findings: Vec<(&'a CellResult, Vec<String>)>,
-    /// Each caveat once, with the names of the results that it applies to.
+    /// Each caveat, or agreement with a base, once, with the names of the results that it applies to.
     caveats: Vec<(String, String)>,
     fixes: Vec<Fix<'a>>,
     /// One for each model that ran on several runtimes.
@@ -100,13 +101,16 @@ impl<'a> RunPage<'a> {
 
 fn caveats(results: &[&CellResult]) -> Vec<(String, String)> {
     let all = results.iter().flat_map(|result| {
-        result
+        let agreement = result.audit.quality.as_ref().and_then(agreement_with_base);
+        let caveats = result
             .audit
             .caveats
             .iter()
-            .map(move |caveat| (caveat, result))
+            .cloned()
+            .chain(agreement.map(|(words, _)| words));
+        caveats.map(move |caveat| (caveat, result))
     });
-    let by_text = grouped(all, |&(caveat, _)| caveat)
+    let by_text = grouped(all, |(caveat, _)| caveat.clone())
         .into_iter()
         .map(|(caveat, met)| {
             let names = met
@@ -114,7 +118,7 @@ fn caveats(results: &[&CellResult]) -> Vec<(String, String)> {
                 .map(|(_, result)| format!("{} on {}", result.model.id, result.place()));
             let mut names = Vec::from_iter(names);
             names.dedup();
-            (capitalized(caveat), abridged(&names, 4))
+            (capitalized(&caveat), abridged(&names, 4))
         });
     by_text.collect()
 }
