@@ -58,18 +58,12 @@ pub struct BrowserEnv {
     pub browser_version: Text,
     pub headless: bool,
     pub os: Text,
-    #[serde(
-        default,
-        deserialize_with = "not_null",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(default, deserialize_with = "not_null")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "String")]
     pub os_version: Option<String>,
-    #[serde(
-        default,
-        deserialize_with = "not_null",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(default, deserialize_with = "not_null")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "bool")]
     pub jspi: Option<bool>,
     #[serde(default, skip_serializing_if = "Optional::is_left_out")]

@@ -4,13 +4,10 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::field::{
-    counts, not_empty, not_negative, not_null, nullable, percentage, positive_count,
-    required_count, size,
-};
-use super::{Backend, Browser, Date, DeviceSlug, ModelId, Optional, Run, Sha256, Text};
+use super::field::{counts, not_empty, not_null, nullable, percentage, required_count, size};
+use super::{Backend, Benchmark, Browser, Date, DeviceSlug, ModelId, Run, Sha256, Text};
 
 /// `cards/<model_id>/card.json`
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -32,18 +29,12 @@ pub struct Card {
     #[schemars(transform = require_runtime)]
     pub cross_runtime: Vec<Benchmark>,
     pub pitfalls: Vec<Text>,
-    #[serde(
-        default,
-        deserialize_with = "not_null",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(default, deserialize_with = "not_null")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Browser")]
     pub browser: Option<Browser>,
-    #[serde(
-        default,
-        deserialize_with = "not_null",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(default, deserialize_with = "not_null")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "DeviceRuns")]
     pub device: Option<DeviceRuns>,
 }
@@ -93,99 +84,6 @@ pub struct Artifact {
     pub size_mb: f64,
 }
 
-/// Figures from another harness.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Benchmark {
-    pub device: Text,
-    #[serde(default, skip_serializing_if = "Optional::is_left_out")]
-    pub soc: Optional<String>,
-    pub backend: Backend,
-    #[serde(default, skip_serializing_if = "Optional::is_left_out")]
-    pub runtime: Optional<String>,
-    #[serde(default, skip_serializing_if = "Optional::is_left_out")]
-    pub precision: Optional<String>,
-    #[serde(
-        default,
-        deserialize_with = "not_negative",
-        skip_serializing_if = "Optional::is_left_out"
-    )]
-    #[schemars(range(min = 0))]
-    pub latency_p50_ms: Optional<f64>,
-    #[serde(
-        default,
-        deserialize_with = "not_negative",
-        skip_serializing_if = "Optional::is_left_out"
-    )]
-    #[schemars(range(min = 0))]
-    pub tokens_per_s: Optional<f64>,
-    #[serde(
-        default,
-        deserialize_with = "not_negative",
-        skip_serializing_if = "Optional::is_left_out"
-    )]
-    #[schemars(range(min = 0))]
-    pub peak_mem_mb: Optional<f64>,
-    /// Any further facts, by name; no lists or objects.
-    #[serde(
-        default,
-        deserialize_with = "not_null",
-        skip_serializing_if = "Option::is_none"
-    )]
-    #[schemars(
-        with = "BTreeMap<String, Value>",
-        extend("additionalProperties" = {"not": {"type": ["array", "object"]}})
-    )]
-    pub metrics: Option<BTreeMap<String, Value>>,
-    pub harness: Text,
-    #[serde(default, skip_serializing_if = "Optional::is_left_out")]
-    pub harness_version: Optional<String>,
-    #[serde(
-        default,
-        deserialize_with = "positive_count",
-        skip_serializing_if = "Optional::is_left_out"
-    )]
-    #[schemars(range(min = 1))]
-    pub runs: Optional<u64>,
-    #[serde(default, skip_serializing_if = "Optional::is_left_out")]
-    pub statistic: Optional<String>,
-    pub date: Date,
-    pub provenance: Basis,
-    #[serde(default, skip_serializing_if = "Optional::is_left_out")]
-    pub notes: Optional<String>,
-}
-
-/// What another harness's figures rest on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Basis {
-    Measured,
-    VendorDoc,
-    Inferred,
-    Example,
-}
-
-impl Basis {
-    /// The name used in cards and on the command line.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Measured => "measured",
-            Self::VendorDoc => "vendor_doc",
-            Self::Inferred => "inferred",
-            Self::Example => "example",
-        }
-    }
-
-    /// What must be said beside figures that nobody measured.
-    pub(crate) fn disclaimer(self) -> Option<&'static str> {
-        match self {
-            Self::VendorDoc => Some("vendor's figure"),
-            Self::Inferred => Some("inferred"),
-            Self::Measured | Self::Example => None,
-        }
-    }
-}
-
 /// A linter's forecast of delegation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -203,7 +101,7 @@ pub struct Delegation {
     pub lint_report_version: Text,
 }
 
-/// What a linter's forecast for one op rests on.
+/// Where a linter's forecast for one op comes from.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -235,9 +133,6 @@ pub struct DeviceRun {
     pub run: Run,
 }
 
-/// The `harness` of the rows that are derived from measurements.
-pub(super) const OWN_HARNESS: &str = "bench";
-
 fn require_runtime(list: &mut schemars::Schema) {
     if let Some(item) = list.get_mut("items") {
         item["required"] = json!(["runtime"]);
@@ -268,7 +163,7 @@ impl Card {
         runs.chain(rows).chain(in_browser)
     }
 
-    /// The least version that has all the blocks of this card.
+    /// The lowest version that has all the blocks of this card.
     pub fn version_needed(&self) -> CardVersion {
         match (&self.device, &self.browser) {
             (Some(_), _) => CardVersion::V1_2,
@@ -298,67 +193,5 @@ impl Card {
                     Some((format!("{list}[{index}].{at}"), cause))
                 })
             })
-    }
-}
-
-impl Benchmark {
-    /// A measured row that has no figures yet.
-    pub(crate) fn new(
-        runtime: &str,
-        device: Text,
-        backend: Backend,
-        harness: &str,
-        date: Date,
-    ) -> Self {
-        Self {
-            runtime: Some(runtime.to_owned()).into(),
-            device,
-            backend,
-            harness: Text::or_unknown(harness),
-            date,
-            provenance: Basis::Measured,
-            soc: Optional::default(),
-            precision: Optional::default(),
-            latency_p50_ms: Optional::default(),
-            tokens_per_s: Optional::default(),
-            peak_mem_mb: Optional::default(),
-            metrics: None,
-            harness_version: Optional::default(),
-            runs: Optional::default(),
-            statistic: Optional::default(),
-            notes: Optional::default(),
-        }
-    }
-
-    pub(crate) fn text_metric(&self, name: &str) -> Option<&str> {
-        self.metrics.as_ref()?.get(name)?.as_str()
-    }
-
-    /// The measurement from which `bench` derived this row.
-    pub(crate) fn measurement_id(&self) -> Option<&str> {
-        self.text_metric("measurement")
-            .filter(|_| &*self.harness == OWN_HARNESS)
-    }
-
-    /// The entries of [`Self::metrics`] that are not figures.
-    pub(crate) fn settings(&self) -> impl Iterator<Item = (&String, &Value)> {
-        let is_figure = |name: &str| ["_ms", "_s", "_mb"].iter().any(|unit| name.ends_with(unit));
-        self.metrics
-            .iter()
-            .flatten()
-            .filter(move |(name, _)| !is_figure(name))
-    }
-
-    /// As [`Card::flaw`].
-    pub fn flaw(&self, of_other_runtime: bool) -> Option<(String, &'static str)> {
-        if of_other_runtime && self.runtime.as_deref().is_none_or(str::is_empty) {
-            return Some(("runtime".into(), "the runtime must be named"));
-        }
-        let mut metrics = self.metrics.iter().flatten();
-        let (name, _) = metrics.find(|(_, value)| value.is_array() || value.is_object())?;
-        Some((
-            format!("metrics.{name}"),
-            "a metric cannot be a list or an object",
-        ))
     }
 }

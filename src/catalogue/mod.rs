@@ -2,6 +2,7 @@
 //!
 //! Reading and [`Card::flaw`] together enforce every rule of the format, and writing gives back what was read.
 
+mod benchmark;
 mod browser;
 mod card;
 mod field;
@@ -10,6 +11,7 @@ mod published;
 mod run;
 mod to_measurement;
 
+pub use benchmark::*;
 pub use browser::*;
 pub use card::*;
 pub use field::{Backend, Date, DeviceSlug, ModelId, Optional, Sha256, Text};

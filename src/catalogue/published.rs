@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::card::OWN_HARNESS;
+use super::benchmark::OWN_HARNESS;
 use super::{
     AdapterField, Basis, Benchmark, BrowserBackend, BrowserEnv, BrowserRun, Date, ModelId, Run,
     RunFile, RunFileVersion, Text, device_label, estimates, published_figure,

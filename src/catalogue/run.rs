@@ -23,11 +23,8 @@ pub struct RunFile {
     pub artifact_sha256: Optional<Sha256>,
     #[serde(deserialize_with = "nullable")]
     pub quantization: Option<String>,
-    #[serde(
-        default,
-        deserialize_with = "not_null",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(default, deserialize_with = "not_null")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "String")]
     pub notes: Option<String>,
     #[serde(deserialize_with = "not_empty")]
@@ -58,17 +55,11 @@ pub struct Run {
     pub error: Optional<String>,
     #[serde(deserialize_with = "nullable")]
     pub full_delegation: Option<bool>,
-    #[serde(
-        default,
-        deserialize_with = "count",
-        skip_serializing_if = "Optional::is_left_out"
-    )]
+    #[serde(default, deserialize_with = "count")]
+    #[serde(skip_serializing_if = "Optional::is_left_out")]
     pub delegated_ops: Optional<u64>,
-    #[serde(
-        default,
-        deserialize_with = "count",
-        skip_serializing_if = "Optional::is_left_out"
-    )]
+    #[serde(default, deserialize_with = "count")]
+    #[serde(skip_serializing_if = "Optional::is_left_out")]
     pub total_ops: Optional<u64>,
     /// Whether the output agrees with the CPU's.
     #[serde(deserialize_with = "nullable")]
@@ -99,11 +90,8 @@ pub struct Run {
     #[serde(default, skip_serializing_if = "Optional::is_left_out")]
     pub signature: Optional<String>,
     /// Any further figures, by name.
-    #[serde(
-        default,
-        deserialize_with = "not_null",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(default, deserialize_with = "not_null")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "BTreeMap<String, f64>")]
     pub metrics: Option<BTreeMap<String, serde_json::Number>>,
     /// The lines behind the figures.
@@ -129,11 +117,8 @@ pub struct Env {
     #[serde(deserialize_with = "nullable")]
     pub os_build: Option<String>,
     /// Tells apart set-ups of one device.
-    #[serde(
-        default,
-        deserialize_with = "not_null",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(default, deserialize_with = "not_null")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Text")]
     pub machine_label: Option<Text>,
 }
@@ -234,7 +219,7 @@ impl Env {
 
 /// What the format orders runtime versions by: `2.1.0-rc1` gives 2, 1, 0, and `nightly-3` nothing.
 pub(crate) fn version_numbers(version: &str) -> Vec<u64> {
-    let mut stretches = version.split(|letter: char| !letter.is_ascii_digit() && letter != '.');
-    let numbers = stretches.next().unwrap_or_default().split('.');
+    let mut parts = version.split(|letter: char| !letter.is_ascii_digit() && letter != '.');
+    let numbers = parts.next().unwrap_or_default().split('.');
     numbers.map_while(|number| number.parse().ok()).collect()
 }

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use super::{SIGNIFICANCE, Test};
 use crate::record::median;
 
-/// Longer series are cut into this many blocks or fewer, each standing in by its median.
+/// Longer series are cut into this many blocks or fewer, each of which counts as its median.
 const MAX_VALUES: usize = 120;
 
 /// What a test says of two series.
@@ -36,7 +36,7 @@ impl Tester {
             .iter()
             .flat_map(|base| new.iter().map(move |new| new - base));
         let key = (Test::RankSum, base.len(), new.len());
-        read_off(
+        summarize(
             shifts.collect(),
             self.distributions
                 .entry(key)
@@ -50,7 +50,7 @@ impl Tester {
         let shifts = in_blocks(differences);
         let key = (Test::Sign, shifts.len(), 0);
         let chances = self.distributions.entry(key);
-        read_off(shifts, chances.or_insert_with(|| sign_chances(key.1)))
+        summarize(shifts, chances.or_insert_with(|| sign_chances(key.1)))
     }
 }
 
@@ -60,7 +60,7 @@ fn in_blocks(values: &[f64]) -> Vec<f64> {
 }
 
 /// `chances[k]` is the chance, if nothing changed, that exactly `k` shifts lie above zero.
-fn read_off(mut shifts: Vec<f64>, chances: &[f64]) -> Shift {
+fn summarize(mut shifts: Vec<f64>, chances: &[f64]) -> Shift {
     let estimate = median(&mut shifts);
     let not_above = shifts.iter().filter(|&&shift| shift <= 0.0).count();
     let not_below = shifts.iter().filter(|&&shift| shift >= 0.0).count();
@@ -86,7 +86,7 @@ fn sign_chances(count: usize) -> Vec<f64> {
     (0..count).fold(vec![1.0], |chances, _| mixed(&chances, &chances, 1, 0.5))
 }
 
-/// The greatest value belongs to either side, with a chance in proportion to its size.
+/// The largest value belongs to either side, with a chance in proportion to its size.
 fn rank_sum_chances(base: usize, new: usize) -> Vec<f64> {
     let mut row = vec![vec![1.0]; new + 1];
     for of_base in 1..=base {

@@ -34,7 +34,7 @@ pub fn all(
     for card in writer.store.cards().noting(&mut unreadable) {
         self::card(writer, &card)?;
     }
-    let mut untouchable = BTreeSet::new();
+    let mut protected = BTreeSet::new();
     for mut file in unreadable {
         let path = file
             .path
@@ -45,7 +45,7 @@ pub fn all(
             file.problem,
             Problem::Newer { .. } | Problem::Io(_) | Problem::TooLarge
         ) {
-            untouchable.insert(path);
+            protected.insert(path);
         } else {
             writer.set_aside(&path)?;
             file.problem =
@@ -53,7 +53,7 @@ pub fn all(
         }
         problems.push(file);
     }
-    Ok((places, untouchable))
+    Ok((places, protected))
 }
 
 /// Keeps as an import the runs of `file` that are neither measured here nor imported already.
@@ -69,20 +69,17 @@ pub fn runs(
         return Ok(false);
     }
     let originals = original_runs(writer.store, place);
-    if file.results.iter().all(|run| {
-        originals
-            .iter()
-            .any(|original| original.results.contains(run))
-    }) {
+    let is_imported = |run| originals.iter().any(|it| it.results.contains(run));
+    if file.results.iter().all(is_imported) {
         return Ok(false);
     }
-    writer.keep(&place.originals(), &file)
+    writer.keep_import(&place.originals(), &file)
 }
 
 /// Keeps a card as an import, unless the store could have derived it.
 pub fn card(writer: &Writer, card: &Card) -> Result<(), StoreError> {
     if !has_sources(writer.store, card) {
-        writer.keep(&layout::originals(CARDS, &card.model.id), card)?;
+        writer.keep_import(&layout::originals(CARDS, &card.model.id), card)?;
     }
     Ok(())
 }

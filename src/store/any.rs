@@ -29,37 +29,20 @@ pub(super) enum Kind {
     CrossRuntime,
 }
 
-/// Each kind's keys, and how many of them tell it: an invalid file may lack some,
-/// and other files, such as the site's index, share one.
-const TELLING_KEYS: [(Kind, usize, &[&str]); 4] = [
-    (Kind::CrossRuntime, 2, &["format_version", "rows"]),
+/// Each kind's keys, and how many of them identify it. An invalid file may lack some, and other
+/// files, such as the site's index, have one of them.
+const KEYS: [(Kind, usize, &str); 4] = [
+    (Kind::CrossRuntime, 2, "format_version rows"),
     (
         Kind::Measurement,
         3,
-        &[
-            "format_version",
-            "id",
-            "sitting",
-            "origin",
-            "samples",
-            "audit",
-        ],
+        "format_version id sitting origin samples audit",
     ),
-    (
-        Kind::Card,
-        3,
-        &["schema_version", "model", "artifacts", "conversion"],
-    ),
+    (Kind::Card, 3, "schema_version model artifacts conversion"),
     (
         Kind::RunFile,
         4,
-        &[
-            "schema_version",
-            "model_id",
-            "results",
-            "artifact",
-            "device",
-        ],
+        "schema_version model_id results artifact device",
     ),
 ];
 
@@ -77,15 +60,9 @@ impl Kind {
             serde_json::from_slice::<IgnoredAny>(bytes).map_err(|error| not_json(bytes, &error))?;
             return Err(Problem::NotARecord);
         };
-        let mut kinds = TELLING_KEYS.into_iter();
-        let told = kinds.find(|(_, least, names)| {
-            names
-                .iter()
-                .filter(|&&name| keys.contains_key(name))
-                .count()
-                >= *least
-        });
-        told.map(|(kind, ..)| kind).ok_or(Problem::NotARecord)
+        let present = |names: &str| names.split(' ').filter(|&it| keys.contains_key(it)).count();
+        let found = KEYS.iter().find(|(_, min, names)| present(names) >= *min);
+        found.map(|&(kind, ..)| kind).ok_or(Problem::NotARecord)
     }
 
     pub(super) fn parse(self, bytes: &[u8]) -> Result<Document, Problem> {

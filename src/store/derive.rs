@@ -81,7 +81,7 @@ pub fn derive(mut sources: Sources) -> (BTreeMap<Place, RunFile>, Vec<Card>) {
     for (mut place, mut file) in sources.run_files {
         // The first file to come to a folder decides whose runtime it is.
         settle(&mut place, &mut file, |place, own| {
-            *sources.folders.entry(place.snapshot()).or_insert(own)
+            *sources.folders.entry(place.folder()).or_insert(own)
         });
         parts.entry(place).or_default().push(file);
     }

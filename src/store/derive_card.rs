@@ -45,7 +45,7 @@ pub fn add_card(card: &mut Card, newer: Card) {
     let older = std::mem::replace(card, newer);
     for entry in older.runs() {
         offer(card, entry.clone(), |held, offered| {
-            newness(offered) > newness(held)
+            recency(offered) > recency(held)
         });
     }
     for artifact in older.artifacts {
@@ -72,7 +72,7 @@ pub fn add_runs(card: &mut Card, place: &Place, file: &RunFile) {
         offer(card, entry, |held, offered| {
             // An imported card keeps its own path to the same run.
             let is_theirs = held.run == offered.run && !held.source.starts_with(DEVICE_RUNS);
-            !is_theirs && newness(offered) >= newness(held)
+            !is_theirs && recency(offered) >= recency(held)
         });
     }
     card.schema_version = card.schema_version.max(card.version_needed());
@@ -81,18 +81,19 @@ pub fn add_runs(card: &mut Card, place: &Place, file: &RunFile) {
 /// Takes what a measurement knows of the model itself.
 pub fn add_model(card: &mut Card, model: &ModelInfo) {
     let details = &model.card;
+    let (about, conversion) = (&mut card.model, &mut card.conversion);
     for (field, given) in [
-        (&mut card.model.family, &details.family),
-        (&mut card.model.task, &details.task),
-        (&mut card.model.source_url, &details.source_url),
-        (&mut card.model.license, &details.license),
-        (&mut card.conversion.tool, &details.conversion_tool),
+        (&mut about.family, &details.family),
+        (&mut about.task, &details.task),
+        (&mut about.source_url, &details.source_url),
+        (&mut about.license, &details.license),
+        (&mut conversion.tool, &details.conversion_tool),
         (
-            &mut card.conversion.tool_version,
+            &mut conversion.tool_version,
             &details.conversion_tool_version,
         ),
-        (&mut card.conversion.command, &details.conversion_command),
-        (&mut card.conversion.quantization, &details.quantization),
+        (&mut conversion.command, &details.conversion_command),
+        (&mut conversion.quantization, &details.quantization),
     ] {
         if let Some(Ok(text)) = given.as_deref().map(str::parse) {
             *field = text;
@@ -112,11 +113,8 @@ pub fn add_model(card: &mut Card, model: &ModelInfo) {
             sha256,
             size_mb,
         };
-        match card
-            .artifacts
-            .iter_mut()
-            .find(|held| held.file == artifact.file)
-        {
+        let mut known = card.artifacts.iter_mut();
+        match known.find(|held| held.file == artifact.file) {
             Some(held) => *held = artifact,
             None => card.artifacts.push(artifact),
         }
@@ -126,8 +124,8 @@ pub fn add_model(card: &mut Card, model: &ModelInfo) {
 /// Takes other runtimes' figures. They replace earlier ones of the same set-up and day, so that
 /// a table can be corrected.
 pub fn merge_rows(earlier: &mut Vec<Benchmark>, rows: Vec<Benchmark>) {
-    let corrected: BTreeSet<String> = rows.iter().map(set_up).collect();
-    earlier.retain(|row| !corrected.contains(&set_up(row)));
+    let corrected: BTreeSet<String> = rows.iter().map(identity).collect();
+    earlier.retain(|row| !corrected.contains(&identity(row)));
     earlier.extend(rows);
 }
 
@@ -162,21 +160,12 @@ pub fn add_browser_run(card: &mut Card, run: BrowserRun, measurement_id: &str) {
     card.schema_version = card.schema_version.max(card.version_needed());
 }
 
-/// All that a row says, but for its figures and remarks.
-fn set_up(row: &Benchmark) -> String {
+/// Everything in a row except its figures and notes.
+fn identity(row: &Benchmark) -> String {
     let settings = Vec::from_iter(row.settings());
-    json!([
-        row.runtime,
-        row.device,
-        row.soc,
-        row.backend,
-        row.precision,
-        row.harness,
-        row.harness_version,
-        row.date,
-        settings
-    ])
-    .to_string()
+    let place = (&row.runtime, &row.device, &row.soc, &row.backend);
+    let harness = (&row.harness, &row.harness_version);
+    json!([place, harness, row.precision, row.date, settings]).to_string()
 }
 
 fn add_missing<T: PartialEq>(list: &mut Vec<T>, more: impl IntoIterator<Item = T>) {
@@ -204,7 +193,7 @@ fn offer(card: &mut Card, entry: DeviceRun, replaces: fn(&DeviceRun, &DeviceRun)
 
 /// The format's own order, which is that of the folders: the runtime's version, then the date
 /// under which the run was filed.
-fn newness(entry: &DeviceRun) -> impl Ord {
+fn recency(entry: &DeviceRun) -> impl Ord {
     let version = &*entry.run.env.runtime_version;
     let filed = Place::in_path(Path::new(&*entry.source)).map(|place| place.date);
     let date = filed.unwrap_or_else(|| entry.run.date.to_string());

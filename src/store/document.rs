@@ -8,12 +8,12 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::layout::{LONGEST_NAME, is_plain_name};
+use super::layout::{MAX_NAME_BYTES, is_plain_name};
 use crate::catalogue::{Benchmark, Card, Date, DeviceSlug, ModelId, RunFile, Sha256};
 use crate::record::{FORMAT_VERSION, Measurement};
 
 /// The catalogue's largest record has 0.25 MiB.
-const LARGEST_MIB: u64 = 64;
+const MAX_MIB: u64 = 64;
 
 /// A file that could not be used, and why.
 #[derive(Debug, thiserror::Error)]
@@ -28,7 +28,7 @@ pub struct Unreadable {
 pub enum Problem {
     #[error("cannot be read: {0}")]
     Io(std::io::Error),
-    #[error("larger than {LARGEST_MIB} MiB, the limit for a JSON record")]
+    #[error("larger than {MAX_MIB} MiB, the limit for a JSON record")]
     TooLarge,
     #[error("not valid JSON: {0}")]
     NotJson(String),
@@ -118,7 +118,7 @@ pub(super) trait Record: Serialize + DeserializeOwned {
 }
 
 fn within_limit(bytes: u64) -> Result<(), Problem> {
-    if bytes > LARGEST_MIB << 20 {
+    if bytes > MAX_MIB << 20 {
         Err(Problem::TooLarge)
     } else {
         Ok(())
@@ -135,7 +135,7 @@ pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>, Problem> {
 pub(super) fn read_stream(input: impl Read, expected: usize) -> Result<Vec<u8>, Problem> {
     let mut bytes = Vec::with_capacity(expected + 1);
     input
-        .take((LARGEST_MIB << 20) + 1)
+        .take((MAX_MIB << 20) + 1)
         .read_to_end(&mut bytes)
         .map_err(Problem::Io)?;
     within_limit(bytes.len() as u64).map(|()| bytes)
@@ -242,7 +242,7 @@ impl Record for Measurement {
         if let Some(sha256) = &self.model.sha256 {
             parses::<Sha256>("model.sha256", sha256)?;
         }
-        if self.engine.runtime_version.len() > LONGEST_NAME {
+        if self.engine.runtime_version.len() > MAX_NAME_BYTES {
             let cause = "too long to name a folder of the store";
             return Err(Problem::invalid("engine.runtime_version", cause));
         }

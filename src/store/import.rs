@@ -85,7 +85,7 @@ fn take(
         }
         Document::Card(card) => {
             fits(&card.model.id, &path)?;
-            writer.keep(&layout::originals(CARDS, &card.model.id), &*card)
+            writer.keep_import(&layout::originals(CARDS, &card.model.id), &*card)
         }
         Document::RunFile(file) => {
             let place = place_of(&file, &path)?;
@@ -98,7 +98,7 @@ fn take(
             if is_derived {
                 adopt::runs(writer, &place, file, is_measured)
             } else {
-                writer.keep(&place.originals(), &file)
+                writer.keep_import(&place.originals(), &file)
             }
         }
     }
@@ -144,7 +144,7 @@ fn take_measurement(
 
 fn take_rows(writer: &Writer, table: &CrossRuntimeRows, path: &Path) -> Result<bool, StoreError> {
     fits(&table.model_id, path)?;
-    writer.keep(&layout::originals(CROSS_RUNTIME, &table.model_id), table)
+    writer.keep_import(&layout::originals(CROSS_RUNTIME, &table.model_id), table)
 }
 
 /// A run file keeps the folders that it came in, where the format allows it there.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Problem;
-use crate::catalogue::{Date, RunFile};
+use crate::catalogue::{Date, Run, RunFile};
 
 pub const MEASUREMENTS: &str = "measurements";
 pub const MEASUREMENT_FILE: &str = "measurement.json";
@@ -18,7 +18,7 @@ pub const SET_ASIDE: &str = "set-aside";
 pub const WORK: &str = ".work";
 
 /// File systems allow 255 bytes in a name, and we add a little to some.
-pub const LONGEST_NAME: usize = 200;
+pub const MAX_NAME_BYTES: usize = 200;
 
 pub fn measurement_folder(id: &str) -> PathBuf {
     Path::new(MEASUREMENTS).join(id)
@@ -53,7 +53,7 @@ pub fn is_original(path: &Path) -> bool {
 /// Whether `name` can be the name of one visible file or folder.
 pub fn is_plain_name(name: &str) -> bool {
     let odd = |letter: char| letter.is_control() || letter == '/' || letter == '\\';
-    (1..=LONGEST_NAME).contains(&name.len()) && !name.starts_with('.') && !name.contains(odd)
+    (1..=MAX_NAME_BYTES).contains(&name.len()) && !name.starts_with('.') && !name.contains(odd)
 }
 
 /// The place of a run file.
@@ -102,42 +102,32 @@ impl Place {
 
     /// Whether the format allows `file` to lie here.
     pub fn admits(&self, file: &RunFile) -> Result<(), Problem> {
-        if self.file_name != file.file_name() {
-            return Err(Problem::Misplaced(format!(
-                "the file must be named {}",
-                file.file_name()
-            )));
+        let (name, folder) = (file.file_name(), &self.version);
+        if self.file_name != name {
+            return Err(Problem::Misplaced(format!("the file must be named {name}")));
         }
-        for (index, run) in file.results.iter().enumerate() {
-            let version = &*run.env.runtime_version;
-            if version != self.version {
-                let cause = format!(
-                    "{version:?} in a file that is filed under {:?}",
-                    self.version
-                );
-                return Err(Problem::invalid(
-                    &format!("results[{index}].env.runtime_version"),
-                    cause,
-                ));
+        for (index, Run { env, .. }) in file.results.iter().enumerate() {
+            let at = |field| format!("results[{index}].env.{field}");
+            let version = &*env.runtime_version;
+            if version != folder {
+                let cause = format!("{version:?} in a file that is filed under {folder:?}");
+                return Err(Problem::invalid(&at("runtime_version"), cause));
             }
-            if run.env.runtime != file.results[0].env.runtime {
-                let at = format!("results[{index}].env.runtime");
-                return Err(Problem::invalid(
-                    &at,
-                    "one file cannot hold runs of both runtimes",
-                ));
+            if env.runtime != file.results[0].env.runtime {
+                let cause = "one file cannot hold runs of both runtimes";
+                return Err(Problem::invalid(&at("runtime"), cause));
             }
         }
         Ok(())
     }
 
     /// The folder that holds one runtime version's files of one day.
-    pub fn snapshot(&self) -> PathBuf {
+    pub fn folder(&self) -> PathBuf {
         [DEVICE_RUNS, &self.version, &self.date].iter().collect()
     }
 
     pub fn path(&self) -> PathBuf {
-        self.snapshot().join(&self.file_name)
+        self.folder().join(&self.file_name)
     }
 
     /// The folder of the files that were imported to this place.

@@ -30,7 +30,7 @@ impl Neighbours {
             let mut place = Place::for_file(&file);
             derive::settle(&mut place, &mut file, |place, own| {
                 let held = runtime_of_folder(store, place).unwrap_or(own);
-                *sources.folders.entry(place.snapshot()).or_insert(held)
+                *sources.folders.entry(place.folder()).or_insert(held)
             });
             let old: Option<RunFile> = read_if_there(&store.root.join(place.path()))?;
             run_file = Some((place, old));
@@ -124,7 +124,7 @@ pub fn everything(writer: &Writer) -> Result<Vec<Unreadable>, StoreError> {
     let measured = store.each_measurement().map(|it| Ok(Measured::from(&it?)));
     let measured = Found::from_iter(measured).noting(&mut problems);
     let ids = measured.iter().map(|it| &*it.id).collect();
-    let (places, untouchable) = adopt::all(writer, &ids, &mut problems)?;
+    let (places, protected) = adopt::all(writer, &ids, &mut problems)?;
 
     let mut imported = originals::<RunFile>(store, DEVICE_RUNS, 4, &mut problems);
     imported.sort_by(|(a, _), (b, _)| a.file_name().cmp(&b.file_name()));
@@ -146,14 +146,14 @@ pub fn everything(writer: &Writer) -> Result<Vec<Unreadable>, StoreError> {
     for stale in places.iter().filter(|place| !run_files.contains_key(place)) {
         writer.remove(&stale.path())?;
     }
-    write(writer, &run_files, &cards, &untouchable).map(|()| problems)
+    write(writer, &run_files, &cards, &protected).map(|()| problems)
 }
 
 fn write(
     writer: &Writer,
     run_files: &BTreeMap<Place, RunFile>,
     cards: &[Card],
-    untouchable: &BTreeSet<PathBuf>,
+    protected: &BTreeSet<PathBuf>,
 ) -> Result<(), StoreError> {
     let run_files = run_files
         .iter()
@@ -164,7 +164,7 @@ fn write(
     });
     let mut files = run_files
         .chain(cards)
-        .filter(|(path, _)| !untouchable.contains(path));
+        .filter(|(path, _)| !protected.contains(path));
     files.try_for_each(|(path, json)| writer.put(&path, &json))
 }
 
@@ -187,7 +187,7 @@ fn originals<T: Record>(
 
 /// All the files of a folder are of one runtime, so the first that can be read tells which.
 fn runtime_of_folder(store: &Store, place: &Place) -> Option<Runtime> {
-    let entries = std::fs::read_dir(store.root.join(place.snapshot())).ok()?;
+    let entries = std::fs::read_dir(store.root.join(place.folder())).ok()?;
     let mut paths = entries
         .flatten()
         .map(|entry| entry.path())

@@ -74,24 +74,20 @@ fn walk(
     }
     let mut entries = sorted_tree(path).into_iter();
     while let Some(entry) = entries.next() {
-        let entry = match entry {
-            Ok(entry) => entry,
-            Err(error) => {
-                survey.invalid.push(error.into());
-                continue;
-            }
+        let Some(entry) = survey.readable(entry) else {
+            continue;
         };
         if !entry.file_type().is_dir() {
             if is_json(entry.path()) && !is_hidden(&entry) {
-                survey.loose_file(entry.path(), &mut visit);
+                survey.any_file(entry.path(), &mut visit);
             }
             continue;
         }
         if is_hidden(&entry) || skips(entry.path()) {
         } else if is_measurement(&entry) {
-            survey.loose_file(&entry.path().join(MEASUREMENT_FILE), &mut visit);
-        } else if holds_snapshots(&entry) {
-            survey.snapshots(entry.path(), &mut visit);
+            survey.any_file(&entry.path().join(MEASUREMENT_FILE), &mut visit);
+        } else if holds_run_files(&entry) {
+            survey.run_files(entry.path(), &mut visit);
         } else {
             continue;
         }
@@ -115,7 +111,7 @@ fn is_measurement(folder: &DirEntry) -> bool {
 }
 
 /// A folder named `device_runs`, or the top of the tree if it is laid out as one.
-fn holds_snapshots(folder: &DirEntry) -> bool {
+fn holds_run_files(folder: &DirEntry) -> bool {
     let path = folder.path();
     let is_run_file = |file: PathBuf| matches!(Kind::by_name(&file), Some(Kind::RunFile));
     let is_date = |inner: PathBuf| {
@@ -133,7 +129,11 @@ fn holds_snapshots(folder: &DirEntry) -> bool {
 }
 
 impl Survey {
-    fn loose_file(&mut self, path: &Path, visit: &mut impl FnMut(&Path, Document)) {
+    fn readable(&mut self, entry: walkdir::Result<DirEntry>) -> Option<DirEntry> {
+        entry.map_err(|error| self.invalid.push(error.into())).ok()
+    }
+
+    fn any_file(&mut self, path: &Path, visit: &mut impl FnMut(&Path, Document)) {
         let document = match Document::read(path) {
             Ok(document) => document,
             Err(Unreadable {
@@ -158,16 +158,12 @@ impl Survey {
     }
 
     /// `<runtime_version>/<date>/<model_id>__<device>.json`, by the rules of the format's own validator.
-    fn snapshots(&mut self, root: &Path, visit: &mut impl FnMut(&Path, Document)) {
+    fn run_files(&mut self, root: &Path, visit: &mut impl FnMut(&Path, Document)) {
         let mut runtimes: BTreeMap<PathBuf, Runtime> = BTreeMap::new();
         let entries = sorted_tree(root).min_depth(1).into_iter();
         for entry in entries.filter_entry(|entry| !is_hidden(entry)) {
-            let entry = match entry {
-                Ok(entry) => entry,
-                Err(error) => {
-                    self.invalid.push(error.into());
-                    continue;
-                }
+            let Some(entry) = self.readable(entry) else {
+                continue;
             };
             let path = entry.path();
             let mut misplaced = |cause: &str| {
@@ -181,14 +177,14 @@ impl Survey {
                 (2, true) if entry.file_name().to_string_lossy().parse::<Date>().is_err() => {
                     misplaced("the folder must be named for a date, YYYY-MM-DD");
                 }
-                (3, _) if is_json(path) => self.snapshot_file(path, &mut runtimes, visit),
-                (_, false) if is_json(path) => self.loose_file(path, visit),
+                (3, _) if is_json(path) => self.run_file(path, &mut runtimes, visit),
+                (_, false) if is_json(path) => self.any_file(path, visit),
                 _ => {}
             }
         }
     }
 
-    fn snapshot_file(
+    fn run_file(
         &mut self,
         path: &Path,
         runtimes: &mut BTreeMap<PathBuf, Runtime>,
@@ -200,21 +196,13 @@ impl Survey {
         };
         if let (Document::RunFile(file), Some(place)) = (&document, Place::in_path(path)) {
             let runtime = file.results[0].env.runtime;
-            let held = *runtimes.entry(place.snapshot()).or_insert(runtime);
-            let cause = format!(
-                "{} in a folder of {} runs; one folder holds one runtime",
-                runtime.label(),
-                held.label()
-            );
+            let held = *runtimes.entry(place.folder()).or_insert(runtime);
+            let (own, others) = (runtime.label(), held.label());
+            let cause = format!("{own} in a folder of {others} runs; one folder holds one runtime");
             let mixed =
                 (held != runtime).then(|| Problem::invalid("results[0].env.runtime", cause));
-            self.misplaced.extend(
-                place
-                    .admits(file)
-                    .err()
-                    .or(mixed)
-                    .map(|problem| problem.at(path)),
-            );
+            let problem = place.admits(file).err().or(mixed);
+            self.misplaced.extend(problem.map(|it| it.at(path)));
         }
         visit(path, document);
     }

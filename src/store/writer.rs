@@ -133,7 +133,7 @@ impl<'a> Writer<'a> {
 
     /// Keeps an imported record in `folder`, unless an equal one is there. Returns whether it was new.
     /// Names sort in the order of import.
-    pub fn keep(&self, folder: &Path, record: &impl Record) -> Result<bool, StoreError> {
+    pub fn keep_import(&self, folder: &Path, record: &impl Record) -> Result<bool, StoreError> {
         let json = record.checked_json(folder)?;
         let ending = format!("-{}.json", hex::encode(&Sha256::digest(&json)[..8]));
         let mut kept = below(&self.store.root.join(folder), 1).flatten();

@@ -1,0 +1,153 @@
+//! A row of a card's `benchmarks` or `cross_runtime` list.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::field::{not_negative, not_null, positive_count};
+use super::{Backend, Date, Optional, Text};
+
+/// The `harness` of the rows that are derived from measurements.
+pub(super) const OWN_HARNESS: &str = "bench";
+
+/// Figures from another harness.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Benchmark {
+    pub device: Text,
+    #[serde(default, skip_serializing_if = "Optional::is_left_out")]
+    pub soc: Optional<String>,
+    pub backend: Backend,
+    #[serde(default, skip_serializing_if = "Optional::is_left_out")]
+    pub runtime: Optional<String>,
+    #[serde(default, skip_serializing_if = "Optional::is_left_out")]
+    pub precision: Optional<String>,
+    #[serde(default, deserialize_with = "not_negative")]
+    #[serde(skip_serializing_if = "Optional::is_left_out")]
+    #[schemars(range(min = 0))]
+    pub latency_p50_ms: Optional<f64>,
+    #[serde(default, deserialize_with = "not_negative")]
+    #[serde(skip_serializing_if = "Optional::is_left_out")]
+    #[schemars(range(min = 0))]
+    pub tokens_per_s: Optional<f64>,
+    #[serde(default, deserialize_with = "not_negative")]
+    #[serde(skip_serializing_if = "Optional::is_left_out")]
+    #[schemars(range(min = 0))]
+    pub peak_mem_mb: Optional<f64>,
+    /// Any further facts, by name; no lists or objects.
+    #[serde(default, deserialize_with = "not_null")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(
+        with = "BTreeMap<String, Value>",
+        extend("additionalProperties" = {"not": {"type": ["array", "object"]}})
+    )]
+    pub metrics: Option<BTreeMap<String, Value>>,
+    pub harness: Text,
+    #[serde(default, skip_serializing_if = "Optional::is_left_out")]
+    pub harness_version: Optional<String>,
+    #[serde(default, deserialize_with = "positive_count")]
+    #[serde(skip_serializing_if = "Optional::is_left_out")]
+    #[schemars(range(min = 1))]
+    pub runs: Optional<u64>,
+    #[serde(default, skip_serializing_if = "Optional::is_left_out")]
+    pub statistic: Optional<String>,
+    pub date: Date,
+    pub provenance: Basis,
+    #[serde(default, skip_serializing_if = "Optional::is_left_out")]
+    pub notes: Optional<String>,
+}
+
+/// Where another harness's figures come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    Measured,
+    VendorDoc,
+    Inferred,
+    Example,
+}
+
+impl Basis {
+    /// The name used in cards and on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Measured => "measured",
+            Self::VendorDoc => "vendor_doc",
+            Self::Inferred => "inferred",
+            Self::Example => "example",
+        }
+    }
+
+    /// What must be said beside figures that nobody measured.
+    pub(crate) fn disclaimer(self) -> Option<&'static str> {
+        match self {
+            Self::VendorDoc => Some("vendor's figure"),
+            Self::Inferred => Some("inferred"),
+            Self::Measured | Self::Example => None,
+        }
+    }
+}
+
+impl Benchmark {
+    /// A measured row that has no figures yet.
+    pub(crate) fn new(
+        runtime: &str,
+        device: Text,
+        backend: Backend,
+        harness: &str,
+        date: Date,
+    ) -> Self {
+        Self {
+            runtime: Some(runtime.to_owned()).into(),
+            device,
+            backend,
+            harness: Text::or_unknown(harness),
+            date,
+            provenance: Basis::Measured,
+            soc: Optional::default(),
+            precision: Optional::default(),
+            latency_p50_ms: Optional::default(),
+            tokens_per_s: Optional::default(),
+            peak_mem_mb: Optional::default(),
+            metrics: None,
+            harness_version: Optional::default(),
+            runs: Optional::default(),
+            statistic: Optional::default(),
+            notes: Optional::default(),
+        }
+    }
+
+    pub(crate) fn text_metric(&self, name: &str) -> Option<&str> {
+        self.metrics.as_ref()?.get(name)?.as_str()
+    }
+
+    /// The measurement from which `bench` derived this row.
+    pub(crate) fn measurement_id(&self) -> Option<&str> {
+        self.text_metric("measurement")
+            .filter(|_| &*self.harness == OWN_HARNESS)
+    }
+
+    /// The entries of [`Self::metrics`] that are not figures.
+    pub(crate) fn settings(&self) -> impl Iterator<Item = (&String, &Value)> {
+        let is_figure = |name: &str| ["_ms", "_s", "_mb"].iter().any(|unit| name.ends_with(unit));
+        self.metrics
+            .iter()
+            .flatten()
+            .filter(move |(name, _)| !is_figure(name))
+    }
+
+    /// As [`super::Card::flaw`].
+    pub fn flaw(&self, of_other_runtime: bool) -> Option<(String, &'static str)> {
+        if of_other_runtime && self.runtime.as_deref().is_none_or(str::is_empty) {
+            return Some(("runtime".into(), "the runtime must be named"));
+        }
+        let mut metrics = self.metrics.iter().flatten();
+        let (name, _) = metrics.find(|(_, value)| value.is_array() || value.is_object())?;
+        Some((
+            format!("metrics.{name}"),
+            "a metric cannot be a list or an object",
+        ))
+    }
+}
