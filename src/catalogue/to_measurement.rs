@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::run::CAVEAT_LINE;
-use super::{Card, Optional, Run, RunFile, RunFileVersion, Text};
+use super::{Card, DeviceRun, Optional, Run, RunFile, RunFileVersion, Text};
 use crate::record::display::{SOFTWARE_GPU, STAND_IN_DEVICE};
 use crate::record::{
     Accelerator, Audit, CardDetails, Conditions, DeviceInfo, EngineInfo, Evidence, GpuAdapter,
@@ -135,7 +135,11 @@ impl RunFile {
 impl Card {
     /// Each of its runs as a file of its own. A card does not say which artifact a run measured.
     pub fn run_files(&self) -> impl Iterator<Item = RunFile> {
-        self.runs().iter().map(|entry| RunFile {
+        self.runs().iter().map(|entry| self.run_file(entry))
+    }
+
+    pub(crate) fn run_file(&self, entry: &DeviceRun) -> RunFile {
+        RunFile {
             schema_version: RunFileVersion::V1_0,
             model_id: self.model.id.clone(),
             device: entry.device.clone(),
@@ -144,7 +148,7 @@ impl Card {
             quantization: None,
             notes: None,
             results: vec![entry.run.clone()],
-        })
+        }
     }
 }
 

@@ -52,6 +52,7 @@ fn status(result: &CellResult) -> TestCaseStatus {
     let reason = match (result.verdict(), result.expected_failure()) {
         (Verdict::NoResult, _) => "the record shows neither a result nor a failure".to_owned(),
         (verdict, Some(reason)) if verdict.is_failure() => format!("failed as expected: {reason}"),
+        (verdict, None) if verdict.is_failure() => format!("imported, and not judged: {verdict}"),
         _ => return TestCaseStatus::success(),
     };
     let mut status = TestCaseStatus::skipped();

@@ -62,7 +62,7 @@ fn current(results: &[CellResult]) -> Vec<Named<'_>> {
 }
 
 /// Stays the same from run to run and from release to release, so that trackers see one series.
-/// It therefore leaves out the runtime's version, and the conditions that a run only observes.
+/// It therefore leaves out the runtime's version, and what a run only observes, such as its backend.
 fn series_name(result: &CellResult) -> String {
     let setup = &result.setup;
     let is_usual = [Runtime::Litert, Runtime::LitertLm]
@@ -71,10 +71,11 @@ fn series_name(result: &CellResult) -> String {
     let mut about = result.conditions.requested().phrases();
     about.extend((!is_usual).then(|| setup.runtime.clone()));
     about.extend(remarks(result));
-    let name = format!(
-        "{}/{}/{}",
-        result.model.id, result.device.slug, result.backend
-    );
+    let accelerator = match result.is_imported_figure() {
+        true => &result.backend,
+        false => result.conditions.accelerator.name(),
+    };
+    let name = format!("{}/{}/{accelerator}", result.model.id, result.device.slug);
     match about.is_empty() {
         true => name,
         false => format!("{name} ({})", about.join(", ")),

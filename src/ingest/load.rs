@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::published;
-use crate::catalogue::Card;
+use crate::catalogue::{Card, DeviceSlug, ModelId, Run};
 use crate::result::CellResult;
 use crate::store::{self, Document, Unreadable};
 
@@ -40,14 +40,27 @@ pub fn load(path: &Path) -> Records {
     let cards: Vec<Card> = cards.into_values().collect();
 
     // Run files repeat measurements, and cards repeat run files.
-    for mut file in files
-        .into_iter()
-        .chain(cards.iter().flat_map(Card::run_files))
-    {
+    let mut seen = BTreeSet::new();
+    let mut is_new = |model: &ModelId, device: &DeviceSlug, run: &Run| {
+        let is_measured = run.measurement_id().is_some_and(|id| ids.contains(id));
+        let when = (run.date.clone(), run.env.runtime_version.clone());
+        !is_measured && seen.insert((model.clone(), device.clone(), run.order(), when))
+    };
+    for mut file in files {
         for run in std::mem::take(&mut file.results) {
-            let is_measured = run.measurement_id().is_some_and(|id| ids.contains(id));
-            if !is_measured && ids.insert(published::run_id(&file, &run)) {
+            if is_new(&file.model_id, &file.device, &run) {
                 results.push(published::from_run(&file, run, None));
+            }
+        }
+    }
+    for card in &cards {
+        for it in card.runs() {
+            if is_new(&card.model.id, &it.device, &it.run) {
+                results.push(published::from_run(
+                    &card.run_file(it),
+                    it.run.clone(),
+                    None,
+                ));
             }
         }
     }

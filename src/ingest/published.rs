@@ -20,7 +20,7 @@ use crate::result::{CellResult, Setup, Source, grouped};
 use crate::store::{CrossRuntimeRows, merge_rows};
 
 /// Made of what identifies a run in the published format, so that a link to its page lasts.
-pub fn run_id(file: &RunFile, run: &Run) -> String {
+fn run_id(file: &RunFile, run: &Run) -> String {
     let identity = json!([
         run.label(),
         *run.signature,

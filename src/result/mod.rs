@@ -158,9 +158,13 @@ impl CellResult {
         self.measurement().map_or(&[], |it| &it.broken_budgets)
     }
 
-    /// Whether it should make a command exit with status 1.
+    /// Whether it should make a command exit with status 1. Imported figures are never judged.
     pub fn is_finding(&self) -> bool {
-        (self.measurement()).map_or_else(|| self.audit.is_failure(), Measurement::is_finding)
+        match &self.source {
+            Source::Measurement(measurement) => measurement.is_finding(),
+            Source::Run(_) => self.audit.is_failure(),
+            Source::Benchmark(_) | Source::BrowserRun(_) => false,
+        }
     }
 
     /// What must be said wherever its numbers appear: `software GPU`, `example data`.

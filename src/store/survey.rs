@@ -129,7 +129,7 @@ fn holds_run_files(folder: &DirEntry) -> bool {
 }
 
 impl Survey {
-    fn readable(&mut self, entry: walkdir::Result<DirEntry>) -> Option<DirEntry> {
+    fn readable(&mut self, entry: Result<DirEntry, walkdir::Error>) -> Option<DirEntry> {
         entry.map_err(|error| self.invalid.push(error.into())).ok()
     }
 

@@ -173,6 +173,11 @@ fn from_export_name(name: &str) -> String {
     format!("{place}/{}", about.split(' ').next().unwrap())
 }
 
+/// An export's names have the backend only where two cells need it to differ.
+fn kind_only(name: String) -> String {
+    name.replace("_opencl", "").replace("_webgpu", "")
+}
+
 fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
     text.split_once(start).unwrap().1.split_once(end).unwrap().0
 }
@@ -205,8 +210,14 @@ impl Stores {
         let expected = self
             .cells
             .iter()
-            .filter_map(|cell| Some((cell.name(), expected(cell)?.to_string())));
-        let (mut shown, mut expected) = (Vec::from_iter(view), Vec::from_iter(expected));
+            .filter_map(|cell| Some((kind_only(cell.name()), expected(cell)?.to_string())));
+        let (mut shown, mut expected) = (
+            Vec::from_iter(
+                view.into_iter()
+                    .map(|(name, value)| (kind_only(name), value)),
+            ),
+            Vec::from_iter(expected),
+        );
         shown.sort();
         expected.sort();
         assert_eq!(shown, expected, "{:?}", self.cells);
@@ -269,13 +280,13 @@ impl Stores {
             serde_json::from_str(&self.export("bencher")).unwrap();
         let action: Vec<Value> =
             serde_json::from_str(&self.export("github-action-benchmark")).unwrap();
-        let action =
-            BTreeSet::from_iter(action.iter().map(|it| from_export_name(&text(&it["name"]))));
-        for names in [
-            bencher.keys().map(|it| from_export_name(it)).collect(),
-            action,
-        ] {
-            let names = names.into_iter().map(|name| (name, String::new()));
+        let action = action
+            .iter()
+            .map(|it| text(&it["name"]).split(": ").take(1).collect());
+        for names in [BTreeSet::from_iter(bencher.into_keys()), action.collect()] {
+            let names = names
+                .iter()
+                .map(|name| (from_export_name(name), String::new()));
             self.shows(names, |cell| (!cell.fails()).then_some(""));
         }
     }
@@ -433,6 +444,11 @@ fn a_failed_backend_is_not_hidden_by_another_backend_of_the_same_gpu() {
         stores
             .export("junit")
             .contains(r#"tests="2" skipped="0" failures="1""#)
+    );
+    assert!(
+        stores
+            .export("markdown")
+            .contains("backend gpu_opencl\\]**: load_failed")
     );
     stores.check();
 }
