@@ -15,12 +15,14 @@ pub fn cell(pair: Pair) -> CellComparison {
     };
     let (shown, both) = (pair.shown(), base.zip(new));
     let disclaimers = base.iter().chain(&new).flat_map(|side| side.disclaimers());
+    let mut conditions = shown.conditions.phrases();
+    conditions.extend(shown.setup.other_runtime());
     let mut cell = CellComparison {
         model_id: shown.model.id.clone(),
         device: shown.device.slug.clone(),
         accelerator: shown.conditions.accelerator,
         backend: shown.backend.clone(),
-        conditions: shown.conditions.phrases(),
+        conditions,
         disclaimers: BTreeSet::from_iter(disclaimers).into_iter().collect(),
         base: base.map(ComparedResult::from),
         new: new.map(ComparedResult::from),

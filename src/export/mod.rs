@@ -9,7 +9,7 @@ mod markdown;
 pub use markdown::markdown_text;
 
 use crate::catalogue::without_home_folders;
-use crate::record::{Estimate, Metric, Runtime, Shown};
+use crate::record::{Estimate, Metric, Shown};
 use crate::result::{self, CellResult, grouped};
 
 /// What `bench export` can write.
@@ -64,12 +64,8 @@ fn current(results: &[CellResult]) -> Vec<Named<'_>> {
 /// Stays the same from run to run and from release to release, so that trackers see one series.
 /// It therefore leaves out the runtime's version, and what a run only observes, such as its backend.
 fn series_name(result: &CellResult) -> String {
-    let setup = &result.setup;
-    let is_usual = [Runtime::Litert, Runtime::LitertLm]
-        .map(Runtime::name)
-        .contains(&&*setup.runtime);
     let mut about = result.conditions.requested().phrases();
-    about.extend((!is_usual).then(|| setup.runtime.clone()));
+    about.extend(result.setup.other_runtime());
     about.extend(remarks(result));
     let accelerator = match result.is_imported_figure() {
         true => &result.backend,

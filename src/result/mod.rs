@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 pub use key::{Difference, Field, differences};
 pub use series::{latest, series};
 
+use crate::audit::quality;
 use crate::catalogue::{Benchmark, BrowserRun, Date, Run, estimates, version_numbers};
 use crate::record::display::{self, number};
 use crate::record::{
@@ -73,6 +74,12 @@ impl Setup {
     /// `litert-lm 0.16.0`
     pub fn runtime_name(&self) -> String {
         self.with_version(Runtime::name)
+    }
+
+    /// The runtime's name, unless it is LiteRT or LiteRT-LM, which go without saying.
+    pub fn other_runtime(&self) -> Option<String> {
+        let usual = [Runtime::Litert, Runtime::LitertLm].map(Runtime::name);
+        (!usual.contains(&&*self.runtime)).then(|| self.runtime.clone())
     }
 
     fn with_version(&self, words: fn(Runtime) -> &'static str) -> String {
@@ -233,9 +240,11 @@ impl CellResult {
         let quality = self.audit.quality.as_ref()?;
         let is_routine = quality.data.is_none() && quality.reference.as_deref() == Some("cpu");
         match self.quality_figures().map(|(_, value)| value) {
-            [Some(accuracy), ..] => Some(format!("accuracy {:.1}%", accuracy * 100.0)),
+            [Some(accuracy), ..] => Some(format!("accuracy {}", quality::share(accuracy))),
             [_, Some(perplexity), ..] => Some(format!("perplexity {}", number(perplexity))),
-            [_, _, Some(cosine), ..] if !is_routine => Some(format!("cosine {cosine:.4}")),
+            [_, _, Some(cosine), ..] if !is_routine => {
+                Some(format!("cosine {}", quality::cosine(cosine)))
+            }
             _ => None,
         }
     }

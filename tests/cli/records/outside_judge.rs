@@ -242,3 +242,57 @@ fn it_accepts_what_real_runs_wrote() {
         );
     }
 }
+
+#[test]
+fn what_the_commands_print_as_json_fits_our_schemas() {
+    const CHECK: &str = "
+import json, sys, jsonschema
+jsonschema.validate(json.load(open('printed.json')), json.load(open(sys.argv[1])))";
+    let folder = Folder::new();
+    let fits = |printed: &Value, schema: &str| {
+        folder.write("printed.json", printed.to_string());
+        let mut python = edge_compat("python")?;
+        let schema = project(&format!("schemas/{schema}.schema.json"));
+        let ran = Ran::of(
+            python
+                .current_dir(folder.path(""))
+                .args(["-c", CHECK])
+                .arg(schema),
+        );
+        Some(if ran.status == Some(0) {
+            Ok(())
+        } else {
+            Err(ran.stderr)
+        })
+    };
+    let (new, base) = (model("conv_int8.tflite"), model("conv_f32.tflite"));
+    let quickly = ["--accelerator", "cpu", "--repeats", "1", "--json"];
+    let run = folder
+        .bench(&[&["run", &new, "--against", &base], &quickly[..]].concat())
+        .json();
+    let audit = |path: &str| {
+        folder
+            .bench(&["audit", project(path).to_str().unwrap(), "--json"])
+            .json()[0]
+            .take()
+    };
+    let log = audit("tests/fixtures/logs/invented/run_model_three_runs.log");
+    assert_eq!(log["conditions"].get("accelerator"), Some(&Value::Null));
+    let published = audit("tests/fixtures/records/invented_run_file.json");
+    let comparison = folder
+        .bench(&["compare", run[0]["sitting"].as_str().unwrap(), "--json"])
+        .json();
+    for (printed, schema) in [
+        (&run[0], "cell"),
+        (&run[1], "cell"),
+        (&log, "cell"),
+        (&published, "cell"),
+        (&comparison, "comparison"),
+    ] {
+        let Some(checked) = fits(printed, schema) else {
+            return;
+        };
+        assert_eq!(checked, Ok(()));
+    }
+    assert!(fits(&comparison, "cell").unwrap().is_err());
+}

@@ -86,7 +86,8 @@ fn the_gate_refuses_different_runtimes() {
     folder
         .bench(&["compare", "records", "records"])
         .exits(0)
-        .says("4 cells");
+        .says("4 cells")
+        .says("(4 threads, onnxruntime,");
 }
 
 #[test]
