@@ -26,6 +26,13 @@ pub fn model(bytes: &[u8]) {
     judge(&FACTS, Some(&model));
 }
 
+/// A model through every rewrite rule. Whatever is written must be a readable model.
+pub fn rewrite(bytes: &[u8]) {
+    if let Ok(Some(new)) = crate::rewrite::rewrite_bytes(bytes, crate::rewrite::RULES) {
+        Model::from_bytes(&new).unwrap();
+    }
+}
+
 /// A log of any dialect, judged alone and against a model.
 pub fn log(bytes: &[u8]) {
     static MODEL: LazyLock<Model> = LazyLock::new(|| Model::from_bytes(PARTIAL_MODEL).unwrap());

@@ -41,7 +41,7 @@ pub fn sweep(graph: &mut Graph, rules: &[&Rule], counts: &mut Counts) {
         }
         let shapes = shapes::infer(graph, &node).filter(|_| sweep.has_own_results(graph, &node));
         if fixes_shapes && fixed_shapes::fix_results(graph, &node, shapes.as_deref()) {
-            count(counts, &fixed_shapes::RULE, node.op);
+            count(counts, &fixed_shapes::RULE, "inner shapes");
         }
         node.is_understood = check_results(graph, &node, shapes) && is_plain(graph, &node);
         let is_open = node.is_understood && !node.is_final && generation < MOST_GENERATIONS;

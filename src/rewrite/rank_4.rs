@@ -20,6 +20,11 @@ pub fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
         "SOFTMAX" | "LOG_SOFTMAX" | "L2_NORMALIZATION" => {
             graph.along(x, &[rank - 1], |graph, x, _| graph.repeat(node, &[x]))?
         }
+        "CUMSUM"
+            if node.option(0) == 0 && graph.shape(x)[axis(graph.list(node, 1)?[0], rank)?] == 1 =>
+        {
+            x
+        }
         "CUMSUM" | "REVERSE_V2" | "ARG_MAX" | "ARG_MIN" => {
             let mut result = x;
             for along in axes(&graph.list(node, 1)?, rank)? {

@@ -22,3 +22,150 @@ fn healthy_models_have_nothing_to_mend() {
         assert_eq!(rewritten.unwrap().changes, [], "{name}");
     }
 }
+
+fn fixed(name: &str) -> Rewritten {
+    rewrite(&example(name), &Rule::defaults(), &Shapes::new()).unwrap()
+}
+
+#[test]
+fn only_rules_that_cure_something_are_applicable() {
+    let names = |name| {
+        let rules = applicable(&Model::open(&example(name)).unwrap());
+        Vec::from_iter(rules.iter().map(|rule| rule.name))
+    };
+    assert_eq!(
+        names("gpu_partial.tflite"),
+        ["int64", "broadcast_to", "high_rank"]
+    );
+    assert_eq!(
+        names("fp16_overflow.tflite"),
+        ["fp16_epsilons", "fp16_norms"]
+    );
+    assert!(names("conv_int8.tflite").is_empty());
+}
+
+#[test]
+fn a_bundle_keeps_its_other_sections_and_notes_its_original() {
+    let folder = tempfile::tempdir().unwrap();
+    let (out, digest) = (folder.path().join("new.litertlm"), "c0".repeat(32));
+    fixed("tiny_hybrid.litertlm").write(&out, &digest).unwrap();
+    let noted = note(&Model::open(&out).unwrap()).unwrap();
+    assert_eq!(noted.original_sha256, digest);
+    assert_eq!(noted.rules, ["broadcast_to", "high_rank"]);
+
+    let sections = |path: &Path| {
+        let bytes = std::fs::read(path).unwrap();
+        let source = Source::new(&bytes, &|| ());
+        let places = crate::model::bundle::places(source.whole()).unwrap();
+        assert!(
+            places
+                .iter()
+                .all(|place| place.body.start % (16 << 10) == 0)
+        );
+        Vec::from_iter(
+            places
+                .iter()
+                .map(|place| (place.is_model, place.body.bytes().to_vec())),
+        )
+    };
+    let (old, new) = (sections(&example("tiny_hybrid.litertlm")), sections(&out));
+    assert_eq!(old.len(), new.len());
+    for ((is_model, old), (_, new)) in old.iter().zip(&new) {
+        assert!(new.ends_with(old) && (new.len() > old.len()) == *is_model);
+    }
+}
+
+#[test]
+fn the_note_can_hold_every_rule() {
+    let names = RULES.iter().map(|rule| rule.name.len() + 1);
+    assert!(names.sum::<usize>() <= crate::model::tflite::LONGEST_SHOWN);
+}
+
+#[test]
+fn the_input_is_never_written_and_a_changed_one_leaves_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, out) = (
+        folder.path().join("a.tflite"),
+        folder.path().join("b.tflite"),
+    );
+    let original = std::fs::read(example("gpu_partial.tflite")).unwrap();
+    std::fs::write(&path, &original).unwrap();
+    let rewritten = rewrite(&path, &Rule::defaults(), &Shapes::new()).unwrap();
+    let refused = rewritten.write(&folder.path().join("./a.tflite"), "");
+    assert!(matches!(refused, Err(RewriteError::SameFile(_))));
+    assert_eq!(std::fs::read(&path).unwrap(), original);
+
+    std::fs::write(&path, &original[..100]).unwrap();
+    let error = rewritten.write(&out, "").unwrap_err().to_string();
+    assert!(
+        error.contains("changed while it was being rewritten"),
+        "{error}"
+    );
+    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+}
+
+#[test]
+fn a_shape_must_fit_an_input() {
+    for (name, expected) in [("y", "has no input named"), ("x", "only resizable axes")] {
+        let shapes = Shapes::from([(name.to_owned(), vec![5, 64])]);
+        let refused = rewrite(&example("gpu_partial.tflite"), &Rule::defaults(), &shapes);
+        assert!(refused.is_err_and(|error| error.to_string().contains(expected)));
+    }
+}
+
+#[test]
+fn exposed_tensors_become_float_ports() {
+    let path = example("conv_int8.tflite");
+    let old = Model::open(&path).unwrap();
+    let tensors = [0, 2].map(|node| old.graphs()[0].nodes[node].outputs[0]);
+    let bytes = [
+        expose(&path, 0, &tensors).unwrap(),
+        std::fs::read(&path).unwrap(),
+    ];
+    let new = Model::from_bytes(&bytes.concat()).unwrap();
+    let ports = &new.signatures()[0].outputs;
+    assert_eq!(ports.len(), 2);
+    for (port, tensor) in ports.iter().zip(tensors) {
+        let found = &new.graphs()[0].tensors[port.tensor];
+        assert_eq!(
+            (&port.name, found.data_type),
+            (&tensor.to_string(), graph::FLOAT32)
+        );
+        assert_eq!(found.shape, old.graphs()[0].tensors[tensor].shape);
+    }
+}
+
+#[test]
+fn damaged_graphs_are_refused_or_stay_readable() {
+    let mut random = fastrand::Rng::with_seed(17);
+    for name in [
+        "gpu_partial.tflite",
+        "exports/roberta.tflite",
+        "exports/dinov2.tflite",
+    ] {
+        let original = std::fs::read(example(name)).unwrap();
+        // Small numbers are the sizes, axes and indices; the rest is mostly weights and names.
+        let words = original
+            .as_chunks()
+            .0
+            .iter()
+            .map(|word| i32::from_le_bytes(*word));
+        let small: Vec<_> = words
+            .enumerate()
+            .filter(|(_, word)| (1..300).contains(word))
+            .collect();
+        for _ in 0..40 {
+            let mut bytes = original.clone();
+            for _ in 0..3 {
+                let (at, old) = small[random.usize(..small.len())];
+                let new = random
+                    .choice([-1, 0, 1, old - 1, old + 1, i32::MAX])
+                    .unwrap();
+                bytes[4 * at..][..4].copy_from_slice(&new.to_le_bytes());
+            }
+            if let Ok(Some(new)) = rewrite_bytes(&bytes, RULES) {
+                Model::from_bytes(&new).unwrap();
+            }
+        }
+    }
+}

@@ -16,6 +16,7 @@ mod placement;
 mod profile;
 mod records;
 mod report;
+mod rewrite;
 mod run;
 mod runtime;
 mod streams;

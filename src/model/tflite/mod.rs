@@ -14,6 +14,8 @@ use tensors::Weights;
 pub use tensors::code_of_type;
 
 const SCHEMA_VERSION: u32 = 3;
+/// Longer metadata values are described by their size.
+pub const LONGEST_SHOWN: usize = 400;
 
 pub fn is_tflite(bytes: &[u8]) -> bool {
     bytes.get(4..8) == Some(b"TFL3")
@@ -118,7 +120,6 @@ fn read_metadata(root: Table, weights: &Weights, contents: &mut Contents) -> Res
 
 /// Short text, whose fields may be padded with zeros, as itself; anything else by its size.
 fn describe(value: Span) -> Result<String, Problem> {
-    const LONGEST_SHOWN: usize = 400;
     let is_text = |byte: &u8| *byte == 0 || (b' '..=b'~').contains(byte);
     if value.len() > LONGEST_SHOWN || !value.bytes().iter().all(is_text) {
         return Ok(format!("({} bytes)", value.len()));

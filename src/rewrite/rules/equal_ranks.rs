@@ -44,6 +44,12 @@ fn is_aligned(graph: &Graph, operand: Id, result: Id, is_padded_in_front: bool) 
     found == on_gpu(&padded(&shape, graph.rank(result)))
 }
 
+/// The delegate aligns two live tensors rightly, unless they are quantised or one is a scalar.
+fn takes_live_pair(graph: &Graph, pair: [Id; 2]) -> bool {
+    let is_taken = |id: Id| graph.rank(id) > 0 && !graph.is_quantized(id);
+    graph.rank(pair[0]) == graph.rank(pair[1]) || pair.into_iter().all(is_taken)
+}
+
 fn lift(graph: &mut Graph, x: Id) -> Option<Id> {
     graph.reshape(x, &padded(&graph.shape(x), GPU_RANK))
 }
@@ -53,8 +59,7 @@ fn binary(graph: &mut Graph, node: &Node) -> Option<Id> {
     let (constant, live) = match inputs.map(|id| graph.is_constant(id)) {
         [true, false] => (0, 1),
         [false, true] => (1, 0),
-        // Two live tensors are aligned rightly, but a scalar among them is refused.
-        [false, false] if (graph.rank(inputs[0]) == 0) != (graph.rank(inputs[1]) == 0) => {
+        [false, false] if !takes_live_pair(graph, inputs) => {
             let inputs = [lift(graph, inputs[0])?, lift(graph, inputs[1])?];
             return graph.repeat(node, &inputs);
         }

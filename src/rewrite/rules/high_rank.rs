@@ -2,7 +2,7 @@
 
 use super::{Action, Rule};
 use crate::rewrite::axes::GPU_RANK;
-use crate::rewrite::graph::{Graph, Id, Node, tensors_of};
+use crate::rewrite::graph::{Graph, INT64, Id, Node, tensors_of};
 use crate::rewrite::rank_4;
 
 pub static RULE: Rule = Rule::new(
@@ -19,6 +19,8 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
         "RESHAPE" => Some(vec![graph.before_reshape(node.inputs[0])?]),
         // Its readers reshape the packed weights.
         "DEQUANTIZE" if graph.is_constant(node.output()) => None,
+        // It stays on the CPU at any rank, until the rule for INT64 looks past it.
+        "CAST" if tensors_of(node).any(|id| graph.data_type(id) == INT64) => None,
         _ => rank_4::rewrite(graph, node),
     }
 }

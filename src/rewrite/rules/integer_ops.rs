@@ -19,6 +19,8 @@ pub static RULE: Rule = Rule {
 fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
     let x = *node.inputs.get(usize::from(node.op == "SPLIT"))?;
     let result = match (node.op, graph.data_type(x)) {
+        // The delegate accepts a quantised `UNPACK`, and then crashes.
+        ("UNPACK", _) if graph.is_quantized(x) => return graph.slice_like(node),
         _ if graph.is_quantized(x) => return None,
         ("SPLIT" | "SPLIT_V" | "UNPACK", INT32 | BOOL) => return graph.slice_like(node),
         ("TILE", BOOL) => graph.tile(x, &sizes(graph.list(node, 1)?)?)?,

@@ -22,7 +22,7 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
         op if ops::is_pad(op) => from.len() < 3 || from.len() == 3 && to[0] > 1,
         "CUMSUM" => {
             let axis = graph.list(node, 1)?[0];
-            axis < 0 || axis == 0 && from.len() < GPU_RANK
+            axis < 0 || axis == 0 && (from.len() < GPU_RANK || from[0] == 1)
         }
         "SOFTMAX" => from.len() == 1,
         "FULLY_CONNECTED" => from.len() == 1 || !takes_rows(&from, graph.shape(node.inputs[1])[1]),

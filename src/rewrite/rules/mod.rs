@@ -20,6 +20,7 @@ mod low_rank;
 mod matmul_batches;
 mod missing_ops;
 mod op_versions;
+mod pads;
 mod reshape_ops;
 mod same_operands;
 mod sparse_weights;
@@ -40,6 +41,7 @@ pub static RULES: &[&Rule] = &[
     &strided_slices::RULE,
     &missing_ops::RULE,
     &integer_ops::RULE,
+    &pads::RULE,
     &high_rank::RULE,
     &low_rank::RULE,
     &matmul_batches::RULE,

@@ -1,18 +1,19 @@
 //! The delegate has no `EXPAND_DIMS` or `SQUEEZE`, though both leave the values where they are.
-//! A `SPLIT` into one part makes it abort.
+//! It refuses to transpose a vector, and a `SPLIT` into one part makes it abort.
 
 use super::{Action, Rule};
 use crate::rewrite::graph::{Graph, Id, Node};
 
 pub static RULE: Rule = Rule::new(
     "reshape_ops",
-    "Replaces EXPAND_DIMS, SQUEEZE and a SPLIT into one part by RESHAPE.",
+    "Replaces EXPAND_DIMS, SQUEEZE and other ops that move no value by RESHAPE.",
     Action::Node(rewrite),
 );
 
-fn rewrite(_: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
     match node.op {
         "EXPAND_DIMS" | "SQUEEZE" => Some(vec![node.inputs[0]]),
+        "TRANSPOSE" if graph.rank(node.output()) < 2 => Some(vec![node.inputs[0]]),
         "SPLIT" if node.outputs.len() == 1 => Some(vec![node.inputs[1]]),
         _ => None,
     }

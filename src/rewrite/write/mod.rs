@@ -4,6 +4,8 @@ pub mod layout;
 mod model;
 mod prefix;
 mod subgraph;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::io::{self, Read, Seek, SeekFrom, Write};
