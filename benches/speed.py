@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import random
 import shutil
 import sys
 from datetime import date, timedelta
@@ -58,28 +59,45 @@ def samples(folder: Path) -> None:
 
 
 def audits(folder: Path) -> None:
-    """The log is a real one whose middle, the loading of the model, is repeated."""
+    """A real log whose middle, the loading of the model, is repeated or buried in a phone's log."""
     model = shutil.copy(EXAMPLES / "tiny_llama.litertlm", folder)
     shell = '"$0" benchmark "$1" --verbose --cache no 2>native.log'
     printed = output(["sh", "-c", shell, PEERS / "litert-lm", model], folder).encode()
     opening, rule, results = printed.partition(b"----- Results")
     middle, log = (folder / "native.log").read_bytes(), folder / "long.log"
-    for megabytes, rounds in [(100, 5), (1000, 1)]:
+    for name, filling, megabytes, rounds in [
+        ("a 100 MB log", middle, 100, 5),
+        ("a 1000 MB log", middle, 1000, 1),
+        ("100 MB of other apps' logcat", other_apps(), 100, 5),
+    ]:
         with log.open("wb") as file:
-            file.write(opening)
-            file.writelines([middle] * (megabytes * 1_000_000 // len(middle)))
+            file.write(opening + middle)
+            file.writelines([filling] * (megabytes * 1_000_000 // len(filling)))
             file.write(rule + results)
         peer: Command = [PEERS / "edge-compat", "device-run", "ingest-console-log", log]
         flags = "--model-id m --device d --accelerator cpu --artifact m.litertlm --date 2026-01-01"
         flags += " --runtime-version 0.18.1 --delegate-tag TfLiteXNNPackDelegate"
-        beside(
-            f"Audit of a {megabytes} MB log",
-            ["audit", log],
-            [*peer, *flags.split()],
-            folder,
-            rounds,
-        )
+        beside(f"Audit of {name}", ["audit", log], [*peer, *flags.split()], folder, rounds)
     log.unlink()
+
+
+def other_apps() -> bytes:
+    """Invented lines of a busy phone, in logcat's default form."""
+    seeded = random.Random(1)
+    tags = ["ActivityManager", "SurfaceFlinger", "chatty", "wpa_supplicant", "Finsky", "netd"]
+    texts = [
+        "Start proc 4711:com.example.app/u0a123 for service {com.example/.Sync}",
+        "uid=1000(system) Binder:1234_5 expire 3 lines",
+        "onReceive: action=android.intent.action.BATTERY_CHANGED level=83",
+        "[271] Request finished with status 200 after 143 ms",
+        "Failed to find provider info for com.example.settings",
+    ]
+    lines = []
+    for _ in range(10_000):
+        pid, level = seeded.randrange(500, 30_000), seeded.choice("VDDDIIIIWE")
+        head = f"05-01 10:00:00.{seeded.randrange(1000):03} {pid:5} {pid + 3:5} {level}"
+        lines.append(f"{head} {seeded.choice(tags):8}: {seeded.choice(texts)}\n")
+    return "".join(lines).encode()
 
 
 def inspections(folder: Path) -> None:

@@ -34,7 +34,8 @@ pub fn gather(scope: &Scope, audit: &Audit, model: Option<&Model>) -> Vec<String
     if audit.failure_class.is_none() {
         let on_gpu = accelerator == Accelerator::Gpu;
         caveats.extend(missing_opencl(facts).filter(|_| on_gpu).map(String::from));
-        let error = facts.errors.best_line.as_ref().filter(|_| !audit.runs);
+        let error = facts.errors.best_line.as_ref();
+        let error = error.filter(|line| !audit.runs && facts.no_opencl.as_ref() != Some(line));
         caveats.extend(
             error.map(|line| format!("the log has an error that a run may survive: {}", line.text)),
         );

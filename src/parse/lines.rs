@@ -1,5 +1,6 @@
 //! Cuts a stream into numbered lines, whatever ends them.
 
+use std::borrow::Cow;
 use std::io::{ErrorKind, Read};
 use std::sync::LazyLock;
 
@@ -107,8 +108,10 @@ fn make_plain(text: &mut String) {
     if memchr::memchr2(0x1b, 0xc2, text.as_bytes()).is_some() {
         *text = ESCAPE.replace_all(text, "").replace('\u{a0}', " ");
     }
-    if memchr::memchr(b'\t', text.as_bytes()).is_some() {
-        *text = COLUMNS.replace_all(text, "$1").into_owned();
+    if memchr::memchr(b'\t', text.as_bytes()).is_some()
+        && let Cow::Owned(plain) = COLUMNS.replace_all(text, "$1")
+    {
+        *text = plain;
     }
 }
 

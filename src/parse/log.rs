@@ -101,6 +101,7 @@ pub fn read_log<R: Read>(input: R) -> impl Iterator<Item = Result<Facts, LogErro
     std::iter::from_fn(move || {
         while log.done.is_empty() && !ended {
             let outcome = lines.next().and_then(|line| match line {
+                Some((number, line)) if log.can_skip(number, line) => Ok(()),
                 Some((number, line)) => for_messages(number, line, |message| log.read(message)),
                 None => {
                     ended = true;

@@ -41,6 +41,7 @@ impl<'a> Message<'a> {
     }
 
     /// Logcat says that an app or a driver wrote it, rather than the runtime.
+    #[inline]
     pub fn is_foreign(&self) -> bool {
         self.source.is_none() && self.tag.is_some_and(|tag| !is_runtime_tag(tag.as_bytes()))
     }
@@ -81,11 +82,17 @@ impl<'a> Message<'a> {
 /// The logcat tags of the runtime, and of the system's libraries that report its death.
 #[inline]
 pub fn is_runtime_tag(tag: &[u8]) -> bool {
-    const STARTS: [&str; 5] = ["tflite", "litert", "benchmark", "onnxruntime", "mediapipe"];
-    let starts_with = |name: &&str| {
-        (tag.get(..name.len())).is_some_and(|start| start.eq_ignore_ascii_case(name.as_bytes()))
-    };
-    matches!(tag, b"native" | b"libc" | b"libc++abi") || STARTS.iter().any(starts_with)
+    let starts_with =
+        |name: &[u8]| (tag.get(..name.len())).is_some_and(|start| start.eq_ignore_ascii_case(name));
+    match tag.first().map(u8::to_ascii_lowercase) {
+        Some(b'b') => starts_with(b"benchmark"),
+        Some(b'l') => starts_with(b"litert") || matches!(tag, b"libc" | b"libc++abi"),
+        Some(b'm') => starts_with(b"mediapipe"),
+        Some(b'n') => tag == b"native",
+        Some(b'o') => starts_with(b"onnxruntime"),
+        Some(b't') => starts_with(b"tflite"),
+        _ => false,
+    }
 }
 
 /// A text fit to be stored and printed. A long one loses its middle: a refusal has its reason at

@@ -27,6 +27,7 @@ mod run_model;
 mod runs;
 mod saved;
 mod setup;
+mod threadtime;
 mod tombstone;
 
 mod browser;

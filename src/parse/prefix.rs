@@ -235,7 +235,7 @@ fn is_time(word: &str) -> bool {
 }
 
 /// The file's name in `… folder/file.cc:12`.
-fn source_of(place: &str) -> Option<&str> {
+pub fn source_of(place: &str) -> Option<&str> {
     let digits = place.bytes().rev().take_while(u8::is_ascii_digit).count();
     let path = place[..place.len() - digits]
         .strip_suffix(':')
@@ -245,7 +245,7 @@ fn source_of(place: &str) -> Option<&str> {
     has_extension.then_some(&path[start..])
 }
 
-fn level_of_letter(letter: u8) -> Option<Level> {
+pub fn level_of_letter(letter: u8) -> Option<Level> {
     match letter {
         b'V' | b'D' | b'I' => Some(Level::Info),
         b'W' => Some(Level::Warning),

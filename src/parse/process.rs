@@ -72,16 +72,18 @@ impl Process {
         if setup::is_bookkeeping(message) {
             return None;
         }
+        // Some programs' lines are so plain that an app may well log the same words.
+        let unless_foreign = (!message.is_foreign()).then_some(message);
         let progress = (self.refusals.read(message, facts))
             .or_else(|| delegation::read_summary(message, facts))
             .or_else(|| setup::read(message, facts))
-            .or_else(|| lm_command::read(message, facts))
+            .or_else(|| lm_command::read(unless_foreign?, facts))
             .or_else(|| self.lm_report.read(message, facts))
             .or_else(|| self.lm_textproto.read(message, facts))
             .or_else(|| litert_benchmark::read(message, facts))
             .or_else(|| self.benchmark_model.read(message, facts))
             .or_else(|| performance_options::read(message, facts))
-            .or_else(|| run_model::read(message, facts))
+            .or_else(|| run_model::read(unless_foreign?, facts))
             .or_else(|| self.op_profile.read(message, facts))
             .or_else(|| self.onnxruntime.read(message, &mut self.refusals, facts))
             .or_else(|| self.browser.read(message, facts));
@@ -89,7 +91,7 @@ impl Process {
         progress
             .or_else(|| tombstone::read(message, &mut self.errors, facts))
             .or_else(|| self.errors.read(message, facts))
-            .or_else(|| ending::read(message, facts).and(None))
+            .or_else(|| ending::read(unless_foreign?, facts).and(None))
     }
 
     /// Within a reply only what the runtime may really print there is believed.

@@ -6,11 +6,13 @@ use super::boundary::Passed;
 use super::ending::Death;
 use super::message::{Level, Message};
 use super::process::Process;
-use super::{Facts, LogError, Step, delegation, errors, next_model, tombstone};
+use super::{Facts, LogError, Step, delegation, errors, next_model, threadtime, tombstone};
 use crate::record::{Exit, Metric};
 
 /// Logcat's processes interleave. Past this many, the oldest is taken to be over.
 const MAX_OPEN: usize = 256;
+/// An excerpt may hold only the app's own report of an error. A longer log has the runtime's too.
+const EXCERPT_LINES: u64 = 2000;
 const MAX_TRACES: usize = 100;
 const MAX_REMEMBERED: usize = 64;
 
@@ -30,6 +32,16 @@ pub struct Runs {
 }
 
 impl Runs {
+    /// Whether [`Self::read`] would ignore the line. Nearly all of a phone's log is such lines.
+    #[inline]
+    pub fn can_skip(&self, number: u64, line: &str) -> bool {
+        threadtime::plain_message(number, line).is_some_and(|message| {
+            !self.open.contains_key(&message.pid)
+                && !may_open_a_run(&message)
+                && Death::of(&message).is_none()
+        })
+    }
+
     pub fn read(&mut self, message: &Message) -> Result<(), LogError> {
         if let Some(death) = Death::of(message) {
             self.note_death(death);
@@ -172,13 +184,16 @@ impl Runs {
 }
 
 /// Keeps the rest of a phone's lines from opening processes.
+#[inline]
 fn may_open_a_run(message: &Message) -> bool {
     !message.is_foreign()
         || message.pid.is_none()
-        || matches!(message.tag, Some("AndroidRuntime" | "System.err"))
+        || matches!(message.tag, Some("AndroidRuntime" | "System.err" | "DEBUG"))
         || message.text.starts_with("BenchmarkInfo:")
         || delegation::sentence(message.text).is_some()
-        || (message.level == Some(Level::Error) && errors::is_about_the_runtime(message.text))
+        || (message.number <= EXCERPT_LINES
+            && message.level == Some(Level::Error)
+            && errors::is_about_the_runtime(message.text))
 }
 
 /// Any program may print a traceback or run out of memory; that alone is no run of a model.

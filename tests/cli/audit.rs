@@ -350,7 +350,7 @@ fn bench_fix_is_suggested_only_where_a_rule_applies() {
 
     for (name, is_suggested) in [
         ("gpu_partial.tflite", true),
-        ("mixed_rank.tflite", true),
+        ("exports/mixed_rank.tflite", true),
         ("conv_f32.tflite", false),
         ("tiny_llama.litertlm", false),
     ] {

@@ -234,7 +234,10 @@ fn bad_files_each_get_their_cause() {
             READS,
         ),
         (b"diff --git a/package.json b/package.json\n", READS),
-        (b"\x08\x08\x12\x07pytorch\x1a\x032.1:\x00", READS),
+        (
+            b"\x08\x08\x12\x07pytorch\x1a\x032.1:\x00",
+            "is corrupt at offset 18",
+        ),
         (b"{ not even JSON", READS),
     ];
     let folder = Folder::new();

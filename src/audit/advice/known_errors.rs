@@ -42,8 +42,10 @@ const ERRORS: &[(&str, &str)] = &[
         "The model computes some of its shapes while it runs, and this delegate needs them to be fixed. Export it with fixed input shapes."),
     (r"set custom allocation for output",
         "An output's size is known only once the model has run, which LiteRT's CompiledModel cannot handle. Export the model with fixed shapes, or use the Interpreter API."),
-    (r"Cannot copy (?:to|from) a TensorFlowLite|Cannot set tensor|input data size does not match",
+    (r"Cannot copy (?:to|from) a TensorFlowLite|Cannot set tensor|input data size does not match|larger than buffer",
         "The app's buffer does not have the shape or type of the model's tensor. `bench inspect` shows what the model expects."),
+    (r"kernels/\w+\.cc:\d+ .*(?: != |was not true)",
+        "An op rejected the shapes or types that reached it. Check the inputs against those that `bench inspect` shows, above all if the app resizes them."),
 
     // The GPU.
     (r"No adapters found", "No usable GPU was found. Install or update the GPU's Vulkan driver."),
@@ -106,8 +108,10 @@ const ERRORS: &[(&str, &str)] = &[
     // Language models and programs.
     (r"Failed to apply template",
         "The bundle's chat template fails on this runtime. Fix the template, or use the runtime that the bundle was exported for."),
-    (r"Input token ids are too long",
+    (r"Input token ids are too long|Input is too long",
         "The prompt is longer than the model's context. Shorten it, or export the model with a longer cache."),
+    (r"UnsatisfiedLinkError|NoClassDefFoundError|ClassNotFoundException",
+        "The app lacks a part of the runtime. Add the dependency that has it, for the device's ABI, and use one version for all of the runtime's packages."),
     (r"CANNOT LINK|loading shared libraries", "The program lacks a library. Put the library that the error names beside it."),
 ];
 

@@ -85,7 +85,8 @@ impl Reader {
             (facts.errors.needed_version).get_or_insert_with(|| message.evidence());
             return Some(());
         }
-        let failed_step = failed_step(message, facts).filter(|_| !is_foreign);
+        let failed_step =
+            failed_step(message, facts).filter(|_| !is_foreign || is_about_the_runtime(text));
         if let Some(step) = failed_step {
             self.note_step(step, facts);
             self.gave_up |= message.source == Some("run_model.cc");
@@ -217,8 +218,11 @@ fn failed_step(message: &Message, facts: &Facts) -> Option<Step> {
     } else {
         let starts = ["Error: ", "Message: ", "Status Code: "];
         let is_labelled = starts.iter().any(|start| message.after(start).is_some());
-        (is_labelled && STATUSES.iter().any(|status| text.contains(status)))
-            .then_some(Step::Unnamed)
+        let has_status = || {
+            STATUSES.iter().any(|status| text.contains(status))
+                || text.contains(" Message: ERROR: [")
+        };
+        (is_labelled && has_status()).then_some(Step::Unnamed)
     }
 }
 

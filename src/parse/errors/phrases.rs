@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
 use crate::parse::Step::{self, Compile, CreateEngine, Invoke, Load, Unnamed};
 use crate::record::Accelerator::{self, External, Gpu, Hexagon, Nnapi, Npu};
@@ -232,6 +232,7 @@ pub fn runtime_names(text: &str) -> impl Iterator<Item = Option<Accelerator>> {
 fn searcher(patterns: impl Iterator<Item = &'static str>, any_case: bool) -> AhoCorasick {
     AhoCorasick::builder()
         .match_kind(MatchKind::LeftmostFirst)
+        .kind(Some(AhoCorasickKind::DFA))
         .ascii_case_insensitive(any_case)
         .build(patterns)
         .expect("a few short patterns")

@@ -190,6 +190,8 @@ fn a_pasted_error_gets_its_class_and_its_own_advice() {
         ("INVALID_ARGUMENT: litert/runtime/x.cc:7 the buffer has an odd size", "run_error", "does not know the cause"),
         ("java.lang.IllegalStateException: Handle is closed\n\tat org.tensorflow.lite.Tensor.shape(Tensor.java:1)", "run_error", "does not know the cause"),
         ("Traceback (most recent call last):\n  File \"/lib/tflite_runtime/interpreter.py\", line 9, in invoke\nRuntimeError: it went wrong", "run_error", "does not know the cause"),
+        ("E MyApp: Error: Status Code: 13. Message: ERROR: [odml/litert_lm/executor.cc:78]", "run_error", "does not know the cause"),
+        ("RuntimeError: tensorflow/lite/kernels/conv.cc:3 input->dims->size != 4 (1 != 4)Node number 0 (CONV_2D) failed to prepare.", "compile_failed", "rejected the shapes"),
         ("F0000 00:00:1.0 7 litert_lm_main.cc:3] Check failed: size > 0\nAborted", "process_crashed", "crashed"),
     ];
     for (text, class, advice) in cases {
@@ -226,6 +228,7 @@ fn refusals_are_blamed_only_when_they_caused_the_failure() {
 #[test]
 fn the_lines_of_an_app_and_of_drivers_are_never_the_error() {
     let noise = "E libEGL  : call to OpenGL ES API failed somehow\nE MyApp   : An error occurred while syncing\n\
+                 D MyApp   : average time: 12 ms\n\
                  W System.err: java.io.IOException: Failed to load model list\nW System.err: \tat com.example.Sync.run(Sync.kt:1)\n";
     let started = format!(
         "I tflite  : {}{noise}",
@@ -233,7 +236,7 @@ fn the_lines_of_an_app_and_of_drivers_are_never_the_error() {
     );
     reads_as(
         &logcat(&started),
-        json!([{"failure_class": null, "error": null, "caveats": []}]),
+        json!([{"failure_class": null, "runs": null, "error": null, "caveats": []}]),
     );
     let failed = started + "E tflite  : Node number 9 (TfLiteGpuDelegateV2) failed to invoke.\n";
     reads_as(
