@@ -7,16 +7,9 @@ use serde_json::Number;
 use super::run::{CAVEAT_LINE, MEASUREMENT_LINE};
 use super::{Date, Env, Run, Text};
 use crate::record::display::{SOFTWARE_GPU, STAND_IN_DEVICE, tidy};
-use crate::record::{Audit, Conditions, Estimate, Measurement, Metric, Origin, Runtime, Sustained};
-
-/// The figures that have a field of their own in a run.
-const OWN_FIELDS: [Metric; 5] = [
-    Metric::LatencyP50Ms,
-    Metric::PrefillTokensPerS,
-    Metric::DecodeTokensPerS,
-    Metric::TtftMs,
-    Metric::PeakMemMb,
-];
+use crate::record::{
+    Audit, Conditions, Estimate, Measurement, Metric, Origin, Runtime, Shown, Sustained,
+};
 
 impl From<&Measurement> for Run {
     fn from(measurement: &Measurement) -> Self {
@@ -123,7 +116,7 @@ pub(crate) fn further_figures(
     put("threads", conditions.threads.map(f64::from));
     for (metric, estimate) in estimates {
         let name = metric.name();
-        if !OWN_FIELDS.contains(metric) {
+        if !metric.is_shown_in(Shown::RunField) {
             put(name, Some(estimate.median));
         } else if estimate.samples > 1 {
             put(&format!("{name}_low"), Some(estimate.low));
@@ -157,7 +150,7 @@ pub(crate) fn evidence_lines(
         .collect();
     for (metric, estimate) in estimates
         .iter()
-        .filter(|(metric, _)| OWN_FIELDS.contains(metric))
+        .filter(|(metric, _)| metric.is_shown_in(Shown::RunField))
     {
         let (name, median) = (metric.name(), tidy(estimate.median));
         if estimate.samples > 1 {

@@ -67,7 +67,7 @@ fn kind(path: &Path, document: &Document) -> &'static str {
     }
 }
 
-/// A file that was named and is not even JSON is bad input. All else is an invalid record.
+/// A file that was named and is not even JSON is bad input. Any other problem is an invalid record.
 fn status_of(file: &Unreadable, named: &Path) -> Status {
     match file.problem {
         Problem::Io(_) | Problem::TooLarge | Problem::NotJson(_) if file.path == named => {

@@ -83,7 +83,7 @@ pub enum Test {
     RankSum,
 }
 
-/// What became of a speed or a cell. A cell takes the greatest among its speeds.
+/// What became of a speed or a cell. A cell takes the maximum of its speeds, in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Change {

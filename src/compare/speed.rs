@@ -97,7 +97,7 @@ pub fn judge(
     }
 }
 
-/// The speeds that both sides have, not yet judged. An average stands in only for a missing median.
+/// The speeds that both sides have, not yet judged. An average is used only if there is no median.
 fn figures(base: &CellResult, new: &CellResult) -> impl Iterator<Item = FigureComparison> {
     let figure = |metric| {
         let known = |side: &CellResult| {
@@ -258,7 +258,7 @@ fn verdict(figure: &FigureComparison, timing: &Timing, p_holm: f64) -> Change {
         (Timing::SameDay, Some((low, high))) => low.max(-high),
         _ => figure.change.abs(),
     };
-    // Logarithms must not turn exactly 5% into a hair less.
+    // Rounding in the logarithms must not make exactly 5% count as less.
     if p_holm <= SIGNIFICANCE && size >= LEAST_CHANGE - 1e-12 {
         let is_better = (figure.change > 0.0) == (figure.metric.better() == Some(Better::Higher));
         return if is_better {

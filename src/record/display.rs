@@ -80,7 +80,7 @@ impl Conditions {
         (!parts.is_empty()).then(|| parts.join(", "))
     }
 
-    /// One phrase for each known condition, the accelerator apart.
+    /// One phrase for each known condition except the accelerator.
     pub fn phrases(&self) -> Vec<String> {
         let cache = self.cache.map(|cache| match cache {
             CacheState::Disabled => "no cache",

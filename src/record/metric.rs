@@ -14,6 +14,8 @@ pub(crate) enum Shown {
     Column,
     /// The exports that follow a figure over time.
     Trend,
+    /// A field of its own in a published run. The other figures go into its `metrics`.
+    RunField,
 }
 
 struct Row {
@@ -53,7 +55,7 @@ macro_rules! metrics {
 }
 
 metrics! {
-    LatencyP50Ms: "latency_p50_ms", "latency p50", TIME, [Summary, Column, Trend];
+    LatencyP50Ms: "latency_p50_ms", "latency p50", TIME, [Summary, Column, Trend, RunField];
     LatencyP90Ms: "latency_p90_ms", "latency p90", TIME, [Summary, Trend];
     LatencyP95Ms: "latency_p95_ms", "latency p95", TIME, [];
     LatencyAvgMs: "latency_avg_ms", "average latency", TIME, [Summary, Column, Trend];
@@ -64,9 +66,9 @@ metrics! {
     WarmupAvgMs: "warmup_avg_ms", "warm-up average", TIME, [];
     /// The number of timed inferences.
     Inferences: "inferences", "inferences", COUNT, [];
-    PrefillTokensPerS: "prefill_tokens_per_s", "prefill", RATE, [Summary, Column, Trend];
-    DecodeTokensPerS: "decode_tokens_per_s", "decode", RATE, [Summary, Column, Trend];
-    TtftMs: "ttft_ms", "time to first token", TIME, [Summary, Column, Trend];
+    PrefillTokensPerS: "prefill_tokens_per_s", "prefill", RATE, [Summary, Column, Trend, RunField];
+    DecodeTokensPerS: "decode_tokens_per_s", "decode", RATE, [Summary, Column, Trend, RunField];
+    TtftMs: "ttft_ms", "time to first token", TIME, [Summary, Column, Trend, RunField];
     PrefillTokens: "prefill_tokens", "prompt tokens", COUNT, [];
     /// Tokens really produced.
     DecodeTokens: "decode_tokens", "tokens produced", COUNT, [];
@@ -76,7 +78,7 @@ metrics! {
     InitWarmMs: "init_warm_ms", "warm start", TIME, [Summary, Trend];
     /// Start-up as one of Google's programs states it.
     InitReportedMs: "init_reported_ms", "reported start-up", TIME, [Summary];
-    PeakMemMb: "peak_mem_mb", "peak memory", MEMORY, [Summary, Column, Trend];
+    PeakMemMb: "peak_mem_mb", "peak memory", MEMORY, [Summary, Column, Trend, RunField];
     /// Growth of memory since the program began; not a peak.
     MemDeltaMb: "mem_delta_mb", "memory growth", MEMORY, [];
 }
@@ -93,7 +95,11 @@ impl Metric {
     /// The metrics that a place shows, in the table's order.
     pub(crate) fn shown_in(place: Shown) -> impl Iterator<Item = Self> + Clone {
         let all = Self::ALL.iter().copied();
-        all.filter(move |metric| metric.row().shown.contains(&place))
+        all.filter(move |metric| metric.is_shown_in(place))
+    }
+
+    pub(crate) fn is_shown_in(self, place: Shown) -> bool {
+        self.row().shown.contains(&place)
     }
 
     /// Its name in JSON: `latency_p50_ms`.

@@ -73,7 +73,7 @@ impl Verdict {
         self >= Self::WrongOutput
     }
 
-    /// It ran where it was asked to, with nothing known against its output.
+    /// It ran where it was asked to, and no check found its output wrong.
     pub fn works(self) -> bool {
         self <= Self::Partial
     }

@@ -1,5 +1,5 @@
-//! Published files that no source explains: they were put there by hand, or have outlived their
-//! measurements. Each becomes an import before anything overwrites it.
+//! Run files and cards that have no source: they were put there by hand, or their measurements
+//! were deleted. Each becomes an import before anything overwrites it.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;

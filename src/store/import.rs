@@ -54,7 +54,7 @@ impl Store {
         })
     }
 
-    /// Whether the model has a card, which it cannot until the sha256 of one of its files is known.
+    /// Whether the model has a card. That needs the sha256 of one of its files.
     pub fn has_card(&self, model_id: &str) -> bool {
         self.root.join(layout::card(model_id)).exists()
     }

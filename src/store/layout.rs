@@ -28,7 +28,7 @@ pub fn card(model_id: &str) -> PathBuf {
     [CARDS, model_id, CARD_FILE].iter().collect()
 }
 
-/// A card waits here until the sha256 and size of one of its files, which it must state, are known.
+/// A card must state the sha256 and size of a model file. Until they are known, it is kept here.
 pub fn draft_card(model_id: &str) -> PathBuf {
     [WORK, "drafts", &format!("{model_id}.json")]
         .iter()

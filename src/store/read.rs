@@ -1,4 +1,4 @@
-//! Reading the store. A bad file is named, and hides no other.
+//! Reads the store. A bad file is reported, and the others are still read.
 
 use std::path::{Path, PathBuf};
 
@@ -110,7 +110,7 @@ pub(super) fn is_json(path: &Path) -> bool {
         .is_some_and(|extension| extension == "json")
 }
 
-/// In the order of their paths, hidden files apart. Nothing, if the folder does not exist.
+/// The visible entries at that depth, in the order of their paths. A missing folder has none.
 pub(super) fn below(
     folder: &Path,
     depth: usize,

@@ -100,7 +100,7 @@ fn parent_is(path: &Path, name: &str) -> bool {
     path.parent().is_some_and(|parent| parent.ends_with(name))
 }
 
-/// The rest of such a folder is logs, whatever their names.
+/// The other files in a measurement's folder are logs, even if they end in `.json`.
 fn is_measurement(folder: &DirEntry) -> bool {
     let path = folder.path();
     let in_store = parent_is(path, MEASUREMENTS)

@@ -1,4 +1,4 @@
-//! Changes to the store. Each is prepared out of sight and appears by one rename.
+//! Changes to the store. Each is prepared in the work folder and appears by one rename.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -200,7 +200,7 @@ impl<'a> Writer<'a> {
             .map_err(failed(&root.join(path)))
     }
 
-    /// Whatever survives this makes the next write fail, with its own message.
+    /// If this fails, so does the next write, which reports the error.
     fn clear_staging(&self) {
         let _ = fs::remove_file(&self.staging).or_else(|_| fs::remove_dir_all(&self.staging));
     }

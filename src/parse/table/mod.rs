@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::catalogue::{Benchmark, ModelId};
 pub use columns::Field;
 
-/// A card that held more would no longer be read by anyone.
+/// The limits keep a card small enough to read.
 pub const MAX_BYTES: usize = 4 << 20;
 const MAX_ROWS: usize = 2000;
 const MAX_COLUMNS: usize = 200;

@@ -12,7 +12,7 @@ pub fn split(text: &str) -> (String, &str) {
     {
         end = text.len() - exponent.trim_start_matches(in_number).len();
     }
-    // A space or an apostrophe may only part groups of three digits.
+    // A space or an apostrophe may only separate groups of three digits.
     let mut groups = text[..end]
         .trim()
         .split(|letter: char| letter.is_whitespace() || "'’".contains(letter));
