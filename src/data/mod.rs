@@ -18,7 +18,7 @@ mod source;
 pub use encoding::Encoding;
 pub use labels::Labels;
 pub use outputs::Outputs;
-pub use picture::PixelRange;
+pub use picture::{PixelRange, is_picture_input};
 pub use port::{Port, Shape, match_ports};
 pub use samples::{Samples, Sources};
 pub use scratch::Scratch;

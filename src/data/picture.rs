@@ -76,6 +76,11 @@ impl Layout {
     }
 }
 
+/// Whether `port` is a batch of one picture, as opposed to something that merely could hold one.
+pub fn is_picture_input(port: &Port) -> bool {
+    port.default_shape().len() == 4 && Layout::of(port).is_some()
+}
+
 /// A picture that was made to fit an input.
 pub struct Picture {
     pub shape: Vec<usize>,

@@ -31,6 +31,7 @@ pub struct Sources<'a> {
     pub seeded_as: BTreeMap<String, (Port, usize)>,
     /// Without data: how many samples to run.
     pub seeded_samples: u64,
+    pub seeding: Seeding,
     pub pixel_ranges: BTreeMap<String, PixelRange>,
 }
 
@@ -82,7 +83,7 @@ impl Samples {
             } else if let Some((origin, position)) = sources.seeded_as.get(&port.name) {
                 let mut input = new_input()?;
                 for sample in 0..sources.seeded_samples {
-                    let values = seeded_values(origin, *position, sample)?;
+                    let values = seeded_values(origin, *position, sample, sources.seeding)?;
                     input.add_values(port.default_shape(), values)?;
                 }
                 finished.push(input);
@@ -122,7 +123,7 @@ impl Samples {
 }
 
 /// The real values that the runner gives a seeded input.
-fn seeded_values(port: &Port, position: usize, sample: u64) -> Result<Vec<f64>> {
+fn seeded_values(port: &Port, position: usize, sample: u64, seeding: Seeding) -> Result<Vec<f64>> {
     ensure!(
         port.values() <= MAX_SEEDED_VALUES,
         "input {:?} has the shape {port}, which is too large to seed for a comparison; give it with --input",
@@ -135,7 +136,7 @@ fn seeded_values(port: &Port, position: usize, sample: u64) -> Result<Vec<f64>> 
         shape: port.default_shape(),
         quantization: port.encoding.quantization,
     };
-    seeded::fill(&mut bytes, &about, position, sample, Seeding::Signed);
+    seeded::fill(&mut bytes, &about, position, sample, seeding);
     Ok(port.encoding.decode(&bytes))
 }
 

@@ -49,7 +49,7 @@ impl<'a> CellRun<'a> {
             cell,
             held,
             engine,
-            seeding: Seeding::default(),
+            seeding: cell.subject.case(&cell.conditions).seeding,
             cache_dir: None,
         }
     }

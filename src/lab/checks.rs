@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 
-use super::divergence;
+use super::divergence::{self, Found};
 use super::event::Event;
 use super::held_device::HeldDevice;
 use super::launch::LaunchResult;
@@ -90,7 +90,7 @@ impl<'a> Checker<'a> {
             return Ok(Some(seeding));
         }
         let audit = &mut first.audit;
-        if seeding == Seeding::Positive {
+        if seeding != case.seeding {
             let caveat = "the seeded inputs are all positive, since the model cannot take zero or negative ones";
             audit.caveats.push(caveat.to_owned());
         }
@@ -218,12 +218,15 @@ impl<'a> Checker<'a> {
                 parity.fp32_cures = check.matches_cpu(produced)?;
             }
         }
-        if subject.entry.search != Some(false)
-            && let Err(why) = divergence::search(self.0, mismatch, check.tolerance, parity)?
-        {
-            audit
-                .caveats
-                .push(format!("no first wrong node was found: {why}"));
+        if subject.entry.search == Some(false) && !check.may_be_due_to_noise(parity) {
+            return Ok(());
+        }
+        match divergence::search(self.0, mismatch, check.tolerance, parity)? {
+            Found::Node => {}
+            Found::GradualError => check.blame_noise(audit),
+            Found::Nothing(why) => {
+                (audit.caveats).push(format!("no first wrong node was found: {why}"))
+            }
         }
         Ok(())
     }

@@ -21,19 +21,27 @@ use crate::rewrite;
 /// Each round takes two launches.
 const MAX_ROUNDS: usize = 3;
 
-/// Adds the node and the error along the graph to `parity`. The inner error says why there is none.
+pub enum Found {
+    /// The error jumps at one node.
+    Node,
+    GradualError,
+    /// Says why.
+    Nothing(String),
+}
+
+/// Adds the first wrong node and the error along the graph to `parity`.
 pub fn search(
     launcher: Launcher,
     mismatch: &Mismatch,
     tolerance: Tolerance,
     parity: &mut Parity,
-) -> Result<Result<(), String>> {
+) -> Result<Found> {
     let Launcher {
         held, cell, engine, ..
     } = launcher;
     let (model, case) = (&cell.subject.model, launcher.case());
     if model.format() != Format::Tflite || engine.capabilities().files_on_host {
-        return Ok(Err(
+        return Ok(Found::Nothing(
             "the search needs a .tflite model on the built-in runner".to_owned(),
         ));
     }
@@ -52,7 +60,7 @@ pub fn search(
     held.emit(Event::Note {
         cell,
         text: &format!(
-            "the output is wrong; searching for the first wrong node in at most {} launches (--no-search skips this)",
+            "the output differs from the CPU's; searching for the first wrong node in at most {} launches (--no-search skips this)",
             2 * MAX_ROUNDS
         ),
     });
@@ -72,7 +80,7 @@ pub fn search(
         let path = held.new_file("prefix");
         match rewrite::expose(model.path(), graph.index, &tensors) {
             Ok(prefix) => std::fs::write(&path, prefix)?,
-            Err(error) => return Ok(Err(error.to_string())),
+            Err(error) => return Ok(Found::Nothing(error.to_string())),
         }
         let (prefix, step) = (
             HostFile::of(&path)?,
@@ -106,8 +114,9 @@ pub fn search(
     parity.error_along_graph = trace.errors();
     parity.first_divergence = trace.first_wrong_node();
     Ok(match (&parity.first_divergence, obstacle) {
-        (Some(_), _) => Ok(()),
-        (None, Some(obstacle)) => Err(obstacle),
-        (None, None) => Err("with the results of its nodes as outputs, the model agrees with the CPU, so suspect fused ops or the copying of its inputs and outputs".to_owned()),
+        (Some(_), _) if trace.is_gradual() => Found::GradualError,
+(Some(_), _) => Found::Node,
+        (None, Some(obstacle)) => Found::Nothing(obstacle),
+        (None, None) => Found::Nothing("with the results of its nodes as outputs, the model agrees with the CPU, so suspect fused ops or the copying of its inputs and outputs".to_owned()),
     })
 }

@@ -84,7 +84,7 @@ impl<'a> LaunchSpec<'a> {
             conditions,
             model_prefix: None,
             inputs: &case.inputs,
-            seeding: Seeding::default(),
+            seeding: case.seeding,
             samples: case.samples.count,
             text: case.text.as_ref(),
             effort: Effort::Once,

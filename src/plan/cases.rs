@@ -13,7 +13,7 @@ use super::suite::ModelEntry;
 use super::workload::MAX_WORKLOADS;
 use crate::data::{self, Labels, PixelRange, Port, Samples, Scratch, Shape, Sources, match_ports};
 use crate::model::Signature;
-use crate::runner::wire::Element;
+use crate::runner::wire::{Element, Seeding};
 
 /// Converts data once for all the models that take it in the same form.
 #[derive(Default)]
@@ -80,7 +80,13 @@ impl Converter {
     ) -> Result<Case> {
         let entry = &subject.entry;
         let ports = resized_inputs(subject, signature, shape_number, peers)?;
+        // Models take pixels from -1 to 1, from 0 to 1 or from 0 to 255. Positive values suit all.
+        let seeding = match ports.iter().all(data::is_picture_input) {
+            true => Seeding::Positive,
+            false => Seeding::Signed,
+        };
         let mut sources = Sources {
+            seeding,
             files: BTreeMap::new(),
             data: entry.data.as_deref(),
             seeded_as: BTreeMap::new(),
@@ -108,8 +114,11 @@ impl Converter {
                 *quantised.or(twins.first()).unwrap_or(&(port, position));
             let usual_range = PixelRange::usual_for(origin.encoding);
             (sources.pixel_ranges).insert(name(), entry.pixel_range.unwrap_or(usual_range));
-            let is_seeded_alike = (&origin.name, origin_position, origin.encoding)
-                == (&port.name, position, port.encoding);
+            // The runner seeds by position and type, and knows a mask of integers by its name.
+            let is_seeded_alike = twins.iter().all(|&(twin, twin_position)| {
+                (twin_position, twin.encoding) == (position, port.encoding)
+                    && (port.encoding.is_real() || twin.name == port.name)
+            });
             let is_number = !matches!(port.encoding.element, Element::String | Element::Opaque);
             if let Some(path) = given(&entry.inputs, port) {
                 sources.files.insert(name(), path.clone());
@@ -145,6 +154,7 @@ impl Converter {
             signature: (subject.model.signatures().len() > 1).then(|| signature.name.clone()),
             shape_number,
             shapes,
+            seeding,
             has_seeded_inputs: files.len() < ports.len(),
             inputs: files,
             labels: labels.transpose()?,

@@ -153,7 +153,7 @@ pub struct Options {
     /// Exit 1 if the perplexity on --text is higher
     #[arg(long, value_name = "X", help_heading = "Quality")]
     pub max_perplexity: Option<f64>,
-    /// After a wrong output, do not search for the first wrong node
+    /// After a wrong output, do not search for the first wrong node, unless the verdict depends on it
     #[arg(long, help_heading = "Quality")]
     pub no_search: bool,
     /// Skip the output checks, as a language model with random weights needs

@@ -12,6 +12,7 @@ use crate::data::{Labels, Outputs, Samples, Scratch};
 use crate::model::{Format, Model, Signature};
 use crate::record::published::ModelId;
 use crate::record::{Conditions, DataDigest, ModelInfo};
+use crate::runner::wire::Seeding;
 
 /// With the device's name, an id must fit in the name of a run file.
 const LONGEST_ID: usize = 128;
@@ -40,6 +41,8 @@ pub struct Case {
     /// By input name. The runner seeds the other inputs.
     pub inputs: BTreeMap<String, HostFile>,
     pub has_seeded_inputs: bool,
+    /// The values to try first for them.
+    pub seeding: Seeding,
     pub samples: Arc<Samples>,
     pub labels: Option<Labels>,
     pub text: Option<HostFile>,

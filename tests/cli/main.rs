@@ -14,6 +14,7 @@ mod logs;
 mod onnx;
 mod placement;
 mod profile;
+mod quality;
 mod records;
 mod report;
 mod rewrite;

@@ -6,6 +6,7 @@ use std::io;
 use statrs::distribution::{Beta, ContinuousCDF};
 
 use super::difference::{Difference, differences};
+use super::kind::Kind;
 use super::summary::{self, describe};
 use super::tolerance::{Closeness, Tolerance};
 use super::{Produced, language};
@@ -154,7 +155,7 @@ impl Check<'_> {
             let unsettled = with(Closeness::Unsettled).max_by(by_error);
             audit
                 .caveats
-                .extend(unsettled.map(|output| self.doubt(output, "the CPU's")));
+                .extend(unsettled.and_then(|output| self.doubt(output, "the CPU's")));
             return None;
         };
         Some(Mismatch {
@@ -181,7 +182,9 @@ impl Check<'_> {
                 ..self.parity(found, Some(wrong), self.tolerance.rule_against_reference())
             });
         } else if let Some(unsettled) = worst(Closeness::Unsettled) {
-            audit.caveats.push(self.doubt(unsettled, "the reference's"));
+            audit
+                .caveats
+                .extend(self.doubt(unsettled, "the reference's"));
         }
     }
 
@@ -201,17 +204,40 @@ impl Check<'_> {
         }
     }
 
-    fn doubt(&self, output: &Difference, other: &str) -> String {
-        let next = match self.data {
-            None => {
-                "seeded noise cannot settle whether that matters, so run it on real inputs with --data"
+    fn doubt(&self, output: &Difference, other: &str) -> Option<String> {
+        let figures = in_words(output);
+        match self.data {
+            None => Some(format!(
+                "seeded noise cannot settle whether the output is as good as {other} ({figures}); run it on real inputs with --data"
+            )),
+            Some(_)
+                if self.own.kind(&output.name) == Kind::Probability && output.max_abs < 0.01 =>
+            {
+                None
             }
-            Some(_) => "if that is too much, set a limit such as --min-cosine or --min-agreement",
-        };
-        format!(
-            "the output is further from {other} than rounding usually is ({}); {next}",
-            in_words(output)
-        )
+            Some(_) => Some(format!(
+                "the output is further from {other} than rounding usually is ({figures}); if that is too far, set --min-cosine or --min-agreement"
+            )),
+        }
+    }
+
+    /// Whether the mismatch in `parity` may be only what fp16 makes of inputs that mean nothing.
+    pub fn may_be_due_to_noise(&self, parity: &Parity) -> bool {
+        self.data.is_none() && parity.fp32_cures == Some(true) && parity.oddities.is_empty()
+    }
+
+    /// Withdraws a mismatch whose error grew gradually. Some healthy models amplify rounding that
+    /// much on noise, while an overflow or a faulty kernel makes the error jump at one node.
+    pub fn blame_noise(&self, audit: &mut Audit) {
+        if let Some(parity) = audit
+            .parity
+            .take_if(|parity| self.may_be_due_to_noise(parity))
+        {
+            audit.caveats.push(format!(
+                "seeded noise cannot settle whether fp16 is good enough ({}): fp32 matches the CPU, and no node is faulty, but the model amplifies rounding; run it on real inputs with --data",
+                parity.worst_output.unwrap_or_default()
+            ));
+        }
     }
 
     fn agreement(&self, base: &Other, found: &[Difference]) -> BaseAgreement {

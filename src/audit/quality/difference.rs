@@ -130,7 +130,7 @@ impl Difference {
     pub fn figures(&self) -> OutputQuality {
         let is_compared = !self.sizes_differ && self.samples > 0;
         let is_finite = is_compared && !self.is_unbounded;
-        let sqnr_db = -20.0 * self.relative_error().log10();
+        let sqnr_db = 20.0 * self.relative_error().recip().log10();
         OutputQuality {
             name: self.name.clone(),
             cosine: is_finite.then(|| self.cosine_sum / self.samples as f64),

@@ -2,6 +2,7 @@
 
 mod check;
 mod difference;
+mod fusion;
 mod kind;
 mod language;
 mod produced;

@@ -70,10 +70,17 @@ impl Tolerance {
                     equal < 0.5 && difference.values >= ENOUGH,
                 )
             }
-            Kind::Probability => (
-                error <= self.rounding,
-                error > self.wrong && difference.max_abs > PROBABILITY_NOISE.max(self.wrong),
-            ),
+            Kind::Probability => {
+                // A softmax turns a near tie into a large difference, which few samples cannot dilute.
+                let allowed = self.wrong
+                    * if difference.samples < ENOUGH {
+                        2.0
+                    } else {
+                        1.0
+                    };
+                let is_large = difference.max_abs > allowed.max(PROBABILITY_NOISE);
+                (error <= self.rounding, error > self.wrong && is_large)
+            }
             Kind::Continuous if difference.values < ENOUGH => {
                 (error <= self.rounding, error > 2.0 * self.wrong)
             }

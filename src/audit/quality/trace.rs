@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use super::difference::{Difference, differences};
-use super::{Tolerance, kind};
+use super::{Tolerance, fusion, kind};
 use crate::data::Outputs;
 use crate::model::{DataType, Graph, Quantization};
 use crate::record::display::number;
@@ -17,7 +17,9 @@ use crate::record::{Divergence, NodeError};
 const MAX_TENSORS: usize = 1024;
 const MAX_BYTES: u64 = 256 << 20;
 /// A faulty node multiplies the error of its inputs by at least this much.
-const JUMP: f64 = 4.0;
+const JUMP: f64 = 10.0;
+/// A result with a larger relative error has little to do with the CPU's.
+const UNRELATED: f64 = 0.5;
 
 pub struct Trace<'a> {
     graph: &'a Graph,
@@ -26,6 +28,8 @@ pub struct Trace<'a> {
     parents: Vec<Vec<usize>>,
     /// For each node, the result that can be exposed.
     exposable: Vec<Option<usize>>,
+    /// The nodes whose result the GPU delegate may never write.
+    fused: BTreeSet<usize>,
     /// The nodes that make the wrong outputs.
     ends: Vec<usize>,
     seen: BTreeMap<usize, Difference>,
@@ -60,9 +64,12 @@ impl<'a> Trace<'a> {
                 is_real && varying.contains(result)
             }));
         }
+        let fused = fusion::fused_into_next(graph, &varying);
+        fused.iter().for_each(|&node| exposable[node] = None);
         Self {
             graph,
             tolerance,
+            fused,
             parents: graph
                 .nodes
                 .iter()
@@ -101,7 +108,53 @@ impl<'a> Trace<'a> {
                 .position(|result| result.is_some() && *result == tensor);
             self.seen.extend(node.map(|node| (node, difference)));
         }
+        self.forget_harmless();
         Ok(())
+    }
+
+    /// Drops the wild results that leave no mark on the nodes after them. They are overflows that
+    /// do no harm, or tensors that a delegate has fused away and never writes.
+    fn forget_harmless(&mut self) {
+        let nodes = 0..self.parents.len();
+        let tame = |node| self.error(node).filter(|&error| error <= UNRELATED);
+        // The largest error of the nearest tame results before each node, and after it.
+        let (mut before, mut after) = (vec![0.0_f64; nodes.end], vec![0.0_f64; nodes.end]);
+        self.ends.iter().for_each(|&end| after[end] = f64::INFINITY);
+        for node in nodes.clone() {
+            let inherited =
+                (self.parents[node].iter()).map(|&parent| tame(parent).unwrap_or(before[parent]));
+            before[node] = inherited.fold(0.0, f64::max);
+        }
+        for node in nodes.rev() {
+            let passed_on = tame(node).unwrap_or(after[node]);
+            for &parent in &self.parents[node] {
+                after[parent] = after[parent].max(passed_on);
+            }
+        }
+        let is_harmless =
+            |node: usize| after[node] <= (JUMP * before[node]).max(self.noise_floor());
+        let wild = self
+            .seen
+            .keys()
+            .copied()
+            .filter(|&node| tame(node).is_none());
+        // Where the error was large before, a wild result is the next step of its growth.
+        let harmless =
+            wild.filter(|&node| is_harmless(node) && after[node] <= self.tolerance.wrong);
+        for node in Vec::from_iter(harmless) {
+            self.seen.remove(&node);
+            self.exposable[node] = None;
+        }
+    }
+
+    /// An error below this is no trace of a fault.
+    fn noise_floor(&self) -> f64 {
+        self.tolerance.rounding / 4.0
+    }
+
+    /// Whether the search is complete, and found that the error grows without a jump at any node.
+    pub fn is_gradual(&self) -> bool {
+        matches!(self.culprit(), Some((_, false))) && self.suspects().is_empty()
     }
 
     pub fn errors(&self) -> Vec<NodeError> {
@@ -131,6 +184,13 @@ impl<'a> Trace<'a> {
         };
         if !is_sudden {
             detail += "; the error builds up gradually over the nodes before it";
+        }
+        if let Some(&parent) = self.parents[index]
+            .iter()
+            .find(|parent| self.fused.contains(parent))
+        {
+            let op = self.graph.nodes[parent].name();
+            detail += &format!("; a delegate may compute it together with node {parent} ({op})");
         }
         if !self.suspects().is_empty() {
             detail += "; some nodes before it were not tested";
@@ -174,12 +234,14 @@ impl<'a> Trace<'a> {
     }
 
     /// The first wrong node whose error reaches a wrong output, and whether the error jumps there.
-    /// An error that dies out, as an overflow before a softmax may, is no cause.
     fn culprit(&self) -> Option<(usize, bool)> {
         let Tolerance {
             rounding, wrong, ..
         } = self.tolerance;
-        let carries_error = |node| self.error(node).is_none_or(|error| error > rounding / JUMP);
+        let carries_error = |node| {
+            self.error(node)
+                .is_none_or(|error| error > self.noise_floor())
+        };
         let reaching = self.ancestors(&self.ends, carries_error);
         let above = |limit| {
             reaching
@@ -245,6 +307,7 @@ mod tests {
                     Difference::of_rows(&[&[1.0 + error(node)]], &[&[1.0]]),
                 );
             }
+            trace.forget_harmless();
             rounds += 1;
         }
         (trace.first_wrong_node().map(|found| found.node), rounds)
@@ -270,6 +333,8 @@ mod tests {
         let chain = graph(6, 1, |node| vec![node]);
         let errors = [f32::INFINITY, 0.001, 0.001, 0.9, 0.02, 0.4];
         assert_eq!(search(&chain, |node| errors[node]).0, Some(3));
+        let never_written = [0.01, f32::NAN, 0.02, 0.9, 0.9, 0.9];
+        assert_eq!(search(&chain, |node| never_written[node]).0, Some(3));
         assert_eq!(search(&chain, |_| 0.001).0, None);
     }
 

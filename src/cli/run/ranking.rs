@@ -3,6 +3,7 @@
 use comfy_table::{ContentArrangement, Table, presets};
 
 use crate::audit::quality::{cosine, share};
+use crate::audit::some_of;
 use crate::plan::Cell;
 use crate::record::display::{Better, bytes};
 use crate::record::{Estimate, Metric};
@@ -26,7 +27,8 @@ pub fn of(cells: &[(&Cell, &CellResult)]) -> String {
         let (first, _) = cells.iter().find(same_id).unwrap_or(&cells[0]);
         (result.device.slug.clone(), work(cell), family(first))
     });
-    let rankings = groups.into_values().filter_map(|group| {
+    let (mut text, mut has_single_samples) = (String::new(), false);
+    for group in groups.into_values() {
         let results = Vec::from_iter(group.iter().map(|(_, result)| *result));
         let mut candidates = Vec::from_iter(results.iter().filter_map(|result| {
             let (metric, speed) = result.headline()?;
@@ -42,9 +44,19 @@ pub fn of(cells: &[(&Cell, &CellResult)]) -> String {
             _ => candidate.speed.median,
         };
         candidates.sort_by(|left, right| time(left).total_cmp(&time(right)));
-        (candidates.len() > 1).then(|| render(&candidates))
-    });
-    rankings.collect()
+        if candidates.len() > 1 {
+            let has_limits = group
+                .iter()
+                .any(|(cell, _)| !cell.subject.entry.budgets.is_empty());
+            text += &render(&candidates, has_limits);
+            has_single_samples |= candidates.iter().any(|it| it.speed.samples == 1);
+        }
+    }
+    if has_single_samples {
+        text +=
+            "\nOne sample each cannot tell close speeds apart; leave out --repeats 1 for that.\n";
+    }
+    text
 }
 
 /// Cells that do different work are not ranked together.
@@ -140,7 +152,17 @@ fn overlap(left: (f64, f64), right: (f64, f64)) -> bool {
 }
 
 /// `candidates` are in order of speed.
-fn render(candidates: &[Candidate]) -> String {
+fn render(candidates: &[Candidate], has_limits: bool) -> String {
+    let first = candidates[0].result;
+    let stand_in = if first.device.stand_in {
+        " (stand-in)"
+    } else {
+        ""
+    };
+    let workload =
+        (first.conditions.workload()).map_or(String::new(), |workload| format!(", {workload}"));
+    let place = format!("{}{stand_in}{workload}", first.device.slug);
+
     // A candidate whose interval overlaps that of the first of a rank shares the rank.
     let mut ranks: Vec<Vec<&Candidate>> = Vec::new();
     for candidate in candidates {
@@ -151,6 +173,14 @@ fn render(candidates: &[Candidate]) -> String {
             Some(rank) => rank.push(candidate),
             None => ranks.push(vec![candidate]),
         }
+    }
+    let conclusions = conclusions(candidates, &ranks, has_limits);
+    // The run's own table says all about one file on two accelerators.
+    if let [one, other] = candidates
+        && one.result.model == other.result.model
+        && one.result.backend != other.result.backend
+    {
+        return format!("\nOn {place}: {}\n", conclusions.join(" "));
     }
     let mut table = Table::new();
     table
@@ -184,40 +214,35 @@ fn render(candidates: &[Candidate]) -> String {
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));
     }
-    let first = candidates[0].result;
-    let stand_in = if first.device.stand_in {
-        " (stand-in)"
-    } else {
-        ""
-    };
-    let workload =
-        (first.conditions.workload()).map_or(String::new(), |workload| format!(", {workload}"));
+    let mut models = Vec::from_iter(candidates.iter().map(|it| it.result.model.id.clone()));
+    models.sort_unstable();
+    models.dedup();
+    let (models, table) = (some_of(&models), table.trim_fmt());
     format!(
-        "\nRanking on {}{stand_in}{workload}:\n{}\n{}\n",
-        first.device.slug,
-        table.trim_fmt(),
-        conclusions(candidates, &ranks).join("\n")
+        "\nRanking of {models} on {place}:\n{table}\n{}\n",
+        conclusions.join("\n")
     )
 }
 
-fn conclusions(candidates: &[Candidate], ranks: &[Vec<&Candidate>]) -> Vec<String> {
+fn conclusions(
+    candidates: &[Candidate],
+    ranks: &[Vec<&Candidate>],
+    has_limits: bool,
+) -> Vec<String> {
     let names =
         |tied: &[&Candidate]| Vec::from_iter(tied.iter().map(|it| it.name.as_str())).join("; ");
-    let mut lines = vec![match candidates.iter().find(|it| it.obstacle().is_none()) {
-        Some(best) => format!("The fastest that keeps the limits is {}.", best.name),
-        None => "None of them keeps the limits.".to_owned(),
-    }];
-    if candidates.iter().any(|it| it.speed.interval().is_none()) {
-        lines.push(
-            "One sample each cannot tell speeds apart; measure again without --repeats 1."
-                .to_owned(),
-        );
+    let best = candidates.iter().find(|it| it.obstacle().is_none());
+    let condition = if has_limits {
+        "keeps the limits"
     } else {
-        let ties = ranks.iter().filter(|rank| rank.len() > 1);
-        lines.extend(
-            ties.map(|rank| format!("These cannot be told apart in speed: {}.", names(rank))),
-        );
-    }
+        "works"
+    };
+    let mut lines = vec![match best {
+        Some(best) => format!("The fastest that {condition} is {}.", best.name),
+        None => format!("None of them {condition}."),
+    }];
+    let ties = ranks.iter().filter(|rank| rank.len() > 1);
+    lines.extend(ties.map(|rank| format!("These cannot be told apart in speed: {}.", names(rank))));
     let intervals = || candidates.iter().filter_map(Candidate::accuracy_interval);
     if let Some(best) = intervals().max_by(|left, right| left.0.total_cmp(&right.0)) {
         let is_as_accurate =

@@ -1,0 +1,91 @@
+//! Limits, `--reference`, `--against` and the ranking.
+
+use super::{INTERPRETER, python_in, run, with_files};
+use crate::support::{Folder, Ran, project, python};
+
+#[test]
+fn garbage_against_a_reference_is_wrong_and_a_loss_is_so_only_past_a_limit() {
+    let Some(folder) = with_files() else { return };
+    run(&folder, "negated.tflite --reference original.tflite")
+        .exits(1)
+        .says("unrelated to that of original.tflite (output t5: cosine -1.00000");
+    let lossy = "rounded.tflite --data data.npz --reference original.tflite";
+    run(
+        &folder,
+        &format!("{lossy} --min-cosine 0.5 --min-agreement 50% --min-accuracy 0.5"),
+    )
+    .exits(0);
+    run(
+        &folder,
+        &format!("{lossy} --min-cosine 0.9999 --min-agreement 1 --min-accuracy 100%"),
+    )
+    .exits(1)
+    .says("the cosine of output t5 is 0.9")
+    .says("the top-1 agreement is")
+    .says("the accuracy is");
+}
+
+#[test]
+fn against_shows_the_agreement_and_finds_lost_accuracy() {
+    let Some(folder) = with_files() else { return };
+    let against = |words| run(&folder, &format!("{words} --against original.tflite"));
+    against("original.tflite")
+        .exits(0)
+        .says("agree with those of original.tflite (output t5: identical)");
+    against("negated.tflite")
+        .exits(0)
+        .says("warning: negated on cpu of host: the outputs DIFFER");
+    against("negated.tflite --min-cosine 0.9").exits(1);
+    against("negated.tflite --data data.npz")
+        .exits(1)
+        .says("accuracy 100.0% before, 0.0% now: 40 samples became wrong");
+    against("four_classes.tflite")
+        .exits(0)
+        .says("not compared with those of original.tflite: its outputs are t5 (float32, 1x3)");
+    against("negated.tflite --no-check")
+        .exits(0)
+        .says("the output checks are turned off");
+}
+
+#[test]
+fn the_ranking_passes_over_what_breaks_a_limit_and_other_models() {
+    let Some(folder) = with_files() else { return };
+    run(
+        &folder,
+        "negated.tflite original.tflite --data data.npz --min-accuracy 0.9",
+    )
+    .exits(1)
+    .says("breaks a limit")
+    .says("The fastest that keeps the limits is original on the CPU.");
+    assert!(
+        !run(&folder, "original.tflite root.tflite")
+            .exits(0)
+            .stdout
+            .contains("fastest")
+    );
+}
+
+#[test]
+fn the_digits_example_keeps_its_accuracy_in_int8() {
+    let folder = Folder::new();
+    let (Some(mut make), Some(learn)) = (
+        python_in(&folder, INTERPRETER),
+        python::with("scikit-learn"),
+    ) else {
+        return;
+    };
+    let mut ask = std::process::Command::new(learn.join("python"));
+    let packages = Ran::of(ask.args(["-c", "import site; print(site.getsitepackages()[0])"]));
+    make.env("PYTHONPATH", packages.stdout.trim())
+        .env("OMP_NUM_THREADS", "1");
+    Ran::of(make.arg(project("examples/digits/make.py"))).exits(0);
+    let words =
+        "digits_float.tflite digits_int8.tflite --data digits.npz --reference digits_float.tflite";
+    run(
+        &folder,
+        &format!("{words} --min-accuracy 95% --min-agreement 99%"),
+    )
+    .exits(0)
+    .says("Quality of digits_int8 on cpu of host, 600 samples")
+    .says("overlapping intervals of accuracy");
+}

@@ -1,0 +1,100 @@
+//! Pictures, shapes and seeded inputs.
+
+use serde_json::{Value, json};
+
+use super::{INTERPRETER, python_in, run, with_files};
+use crate::support::{Folder, Ran, project};
+
+/// The only array of a file of `--save-outputs`, as numpy reads it.
+fn saved(folder: &Folder, name: &str) -> Value {
+    let script = "import sys, numpy; print(*(a.round(3).tolist() for a in numpy.load(sys.argv[1]).values()))";
+    let mut python = python_in(folder, INTERPRETER).unwrap();
+    Ran::of(python.args(["-c", script, &format!("out/{name}.npz")]))
+        .exits(0)
+        .json()
+}
+
+#[test]
+fn a_picture_is_resized_laid_out_and_scaled() {
+    let Some(folder) = with_files() else { return };
+    let colour = |x, _| [[255, 0, 51], [0, 102, 255]][x as usize].into();
+    let picture = image::RgbImage::from_fn(2, 4, colour);
+    picture.save(folder.path("two colours.PNG")).unwrap();
+    std::fs::rename(folder.path("two colours.PNG"), folder.path("picture")).unwrap();
+    run(
+        &folder,
+        "channels_last.tflite --input picture --pixel-range 0,5 --save-outputs out",
+    )
+    .exits(0)
+    .says("resized to 2x1 RGB, with values from 0 to 5");
+    assert_eq!(
+        saved(&folder, "channels_last-host-cpu")[0],
+        json!([[[[5., 0., 1.], [0., 2., 5.]]]])
+    );
+    run(
+        &folder,
+        "channels_first.tflite --input t0=picture --pixel-range 0,255 --save-outputs out",
+    )
+    .exits(0);
+    assert_eq!(
+        saved(&folder, "channels_first-host-cpu")[0],
+        json!([[[[255., 0.]], [[0., 102.]], [[51., 255.]]]])
+    );
+}
+
+#[test]
+fn shapes_are_swept_and_an_array_brings_its_own() {
+    let Some(folder) = with_files() else { return };
+    let shapes = |words: &str| {
+        let cells = run(&folder, &format!("open.tflite --json {words}"))
+            .exits(0)
+            .json();
+        let cells = cells.as_array().unwrap().iter();
+        Value::from_iter(cells.map(|cell| cell["conditions"]["shapes"]["t0"].clone()))
+    };
+    assert_eq!(shapes("--shape t0=1x3,1x7"), json!([[1, 3], [1, 7]]));
+    assert_eq!(
+        shapes("--input t0=five.npy --save-outputs out"),
+        json!([[1, 5]])
+    );
+    assert_eq!(
+        saved(&folder, "open-host-cpu-1x5"),
+        json!([[[0., 1., 2., 3., 4.]]])
+    );
+}
+
+#[test]
+fn seeded_inputs_never_fail_a_healthy_model() {
+    let Some(folder) = with_files() else { return };
+    run(&folder, "root.tflite")
+        .exits(0)
+        .says("the seeded inputs are all positive");
+    std::fs::copy(
+        project("examples/models/exports/qwen3.tflite"),
+        folder.path("qwen3.tflite"),
+    )
+    .unwrap();
+    assert!(!run(&folder, "qwen3.tflite").exits(0).stdout.contains("NaN"));
+}
+
+#[test]
+fn a_suites_paths_are_its_own_or_in_the_home_folder() {
+    let Some(folder) = with_files() else { return };
+    let suite = r#"
+        [[models]]
+        path = "~/rounded.tflite"
+        data = "../data.npz"
+        reference = "~/original.tflite"
+        budgets = [{ min_agreement = 1 }]
+        [[models]]
+        path = "../open.tflite"
+        shapes = { t0 = "1x9" }
+    "#;
+    folder.write("suites/a.toml", suite);
+    let mut plan = folder.command();
+    plan.args(["plan", "--suite", "suites/a.toml", "--accelerator", "cpu"]);
+    Ran::of(plan.env("HOME", folder.path("")))
+        .exits(0)
+        .says("rounded on cpu")
+        .says("1x9");
+}
