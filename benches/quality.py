@@ -78,7 +78,9 @@ def search(folder: Path, nodes: int) -> None:
     model, faulty = folder / "faulty.tflite", nodes * 4 // 5
     python(MAKE_FAULTY_CHAIN, model, nodes, faulty)
     command = [BENCH, *RUN, model, "--accelerator", "gpu", "--json", "--verbose"]
-    ran = subprocess.run(list(map(str, command)), cwd=folder, capture_output=True, text=True)
+    ran = subprocess.run(
+        list(map(str, command)), cwd=folder, capture_output=True, text=True, check=False
+    )
     found = json.loads(ran.stdout)[0]["first_divergence"]
     launches = ran.stderr.count("search for the wrong node")
     head("Nodes", "The faulty node", "The node found", "Launches of the search")

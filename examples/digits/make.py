@@ -18,7 +18,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "benches"))
-from tflite_builder import Builder  # noqa: E402
+from tflite_builder import Builder
 
 Floats = NDArray[np.float32]
 Layers = list[tuple[Floats, Floats]]
