@@ -11,8 +11,10 @@ use crate::result::CellResult;
 const SIGNIFICANCE: f64 = 0.05;
 
 pub fn findings(base: Option<&CellResult>, new: &CellResult) -> Vec<Finding> {
-    let kept_them_before = base.is_none_or(|base| base.broken_budgets().is_empty());
-    let broken = new.broken_budgets().iter().filter(|_| kept_them_before);
+    let pair = |result: &CellResult| Some(result.measurement()?.pairing.as_ref()?.pair.clone());
+    let is_paired = pair(new).is_some() && base.and_then(pair) == pair(new);
+    // A limit belongs to the run that set it, and not to a later comparison of its records.
+    let broken = new.broken_budgets().iter().filter(|_| is_paired);
     let mut findings = Vec::from_iter(broken.map(|sentence| Finding {
         kind: FindingKind::BrokenLimit,
         detail: sentence.clone(),
@@ -20,8 +22,6 @@ pub fn findings(base: Option<&CellResult>, new: &CellResult) -> Vec<Finding> {
     let qualities = base
         .and_then(|base| base.audit.quality.as_ref())
         .zip(new.audit.quality.as_ref());
-    let pair = |result: &CellResult| Some(result.measurement()?.pairing.as_ref()?.pair.clone());
-    let is_paired = pair(new).is_some() && base.and_then(pair) == pair(new);
     findings.extend(qualities.and_then(|(base, new)| lost_accuracy(base, new, is_paired)));
     findings
 }

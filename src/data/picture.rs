@@ -169,8 +169,29 @@ fn decode(path: &Path) -> Result<DynamicImage> {
         u64::from(width) * u64::from(height) <= MAX_PIXELS,
         "{name} has {width}x{height} pixels, which is more than the limit of {MAX_PIXELS}"
     );
+    anyhow::ensure!(
+        !is_cut_short(&std::fs::read(path)?),
+        "{name} is damaged: it ends too early"
+    );
     let orientation = decoder.orientation().map_err(damaged)?;
     let mut picture = DynamicImage::from_decoder(decoder).map_err(damaged)?;
     picture.apply_orientation(orientation);
     Ok(picture)
+}
+
+/// The JPEG decoder fills a missing end with grey, and reports nothing.
+fn is_cut_short(file: &[u8]) -> bool {
+    const START_OF_SCAN: u8 = 0xda;
+    let Some(mut rest) = file.strip_prefix(b"\xff\xd8") else {
+        return false;
+    };
+    // The segments before the scan are skipped, since one may hold a thumbnail with its own end.
+    while let &[0xff, marker, high, low, ..] = rest
+        && marker != START_OF_SCAN
+        && marker != 0xff
+    {
+        let length = 2 + usize::from(u16::from_be_bytes([high, low]));
+        rest = rest.get(length..).unwrap_or_default();
+    }
+    memchr::memmem::find(rest, b"\xff\xd9").is_none()
 }

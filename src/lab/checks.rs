@@ -165,16 +165,14 @@ impl<'a> Checker<'a> {
         let min_cosine = budgets
             .filter_map(|budget| budget.min_cosine)
             .reduce(f64::max);
-        let same_names = BTreeMap::new();
+        let with_cpu = cpu
+            .as_deref()
+            .map(|cpu| Other::compare(own, "cpu", cpu, &BTreeMap::new()));
         let check = Check {
             own,
-            cpu: cpu.as_deref().map(|cpu| Other {
-                name: "cpu",
-                produced: cpu.as_ref().map_err(String::as_str),
-                output_names: &same_names,
-            }),
-            reference: other(&case.reference, &reference),
-            base: other(&case.base, &base),
+            cpu: with_cpu.transpose()?,
+            reference: other(own, &case.reference, &reference)?,
+            base: other(own, &case.base, &base)?,
             tolerance: Tolerance::of(
                 conditions,
                 cell.subject.model.has_quantized_weights(),
@@ -183,9 +181,10 @@ impl<'a> Checker<'a> {
             data: case.digest.as_ref(),
             prompts: &generation::prompts(&entry.prompts),
         };
-        match check.apply(audit)? {
-            Some(mismatch) => self.explain(&check, &mismatch, gpu_api, audit),
-            None => Ok(()),
+        check.record_figures(audit);
+        match (entry.check != Some(false)).then(|| check.judge(audit)) {
+            Some(Some(mismatch)) => self.explain(&check, &mismatch, gpu_api, audit),
+            _ => Ok(()),
         }
     }
 
@@ -214,8 +213,11 @@ impl<'a> Checker<'a> {
                 precision: Some(Precision::Fp32),
                 ..conditions.clone()
             };
-            if let Ok(produced) = &*self.0.produce("trying fp32", &in_fp32)? {
-                parity.fp32_cures = check.matches_cpu(produced)?;
+            if let Ok(produced) = &*self.0.produce("trying fp32", &in_fp32)?
+                && let Some(cpu) = self.on_cpu()?
+            {
+                let with_cpu = Other::compare(produced, "cpu", &cpu, &BTreeMap::new())?;
+                parity.fp32_cures = check.is_match(&with_cpu);
             }
         }
         if subject.entry.search == Some(false) && !check.may_be_due_to_noise(parity) {
@@ -289,13 +291,11 @@ impl<'a> Checker<'a> {
 }
 
 fn other<'a>(
+    own: &Produced,
     counterpart: &'a Option<Counterpart>,
     production: &'a Option<Production>,
-) -> Option<Other<'a>> {
-    let counterpart = counterpart.as_ref()?;
-    Some(Other {
-        name: &counterpart.name,
-        produced: production.as_deref()?.as_ref().map_err(String::as_str),
-        output_names: &counterpart.output_names,
-    })
+) -> std::io::Result<Option<Other<'a>>> {
+    let both = counterpart.as_ref().zip(production.as_deref());
+    both.map(|(other, produced)| Other::compare(own, &other.name, produced, &other.output_names))
+        .transpose()
 }

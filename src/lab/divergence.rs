@@ -82,12 +82,11 @@ pub fn search(
             Ok(prefix) => std::fs::write(&path, prefix)?,
             Err(error) => return Ok(Found::Nothing(error.to_string())),
         }
-        let (prefix, step) = (
-            HostFile::of(&path)?,
-            format!("search for the wrong node, round {round}"),
-        );
+        let prefix = HostFile::of(&path)?;
         let mut sides = Vec::new();
         for conditions in [&cell.conditions, &launcher.cpu_conditions()] {
+            let on = conditions.accelerator;
+            let step = format!("search for the wrong node, round {round} on {on}");
             let spec = LaunchSpec {
                 model_prefix: Some(&prefix),
                 inputs: &inputs,

@@ -83,11 +83,6 @@ pub fn check_inputs(subject: &Subject) -> Result<()> {
         );
     }
     ensure!(
-        subject.is_checked()
-            || (entry.reference.is_none() && entry.text.is_none() && entry.save_outputs.is_none()),
-        "--reference, --text and --save-outputs need the output checks, which are turned off for {path}"
-    );
-    ensure!(
         entry.pixel_range.is_none_or(|range| range.is_valid()),
         "the pixel range of {path} needs two different numbers, such as [0, 1]"
     );
@@ -160,10 +155,6 @@ pub fn check_limits(subject: &Subject, options: &Options) -> Result<()> {
             ensure!(
                 *is_measured,
                 "the limit on the {figure} of {path} needs {needs}"
-            );
-            ensure!(
-                subject.is_checked(),
-                "the limit on the {figure} of {path} needs the output checks, which are turned off"
             );
         }
     }

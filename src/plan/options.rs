@@ -156,7 +156,7 @@ pub struct Options {
     /// After a wrong output, do not search for the first wrong node, unless the verdict depends on it
     #[arg(long, help_heading = "Quality")]
     pub no_search: bool,
-    /// Skip the output checks, as a language model with random weights needs
+    /// Give no verdict on the output, as a language model with random weights needs
     #[arg(long, help_heading = "Quality")]
     pub no_check: bool,
 

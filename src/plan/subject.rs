@@ -176,8 +176,19 @@ impl Subject {
         self.model.format() == Format::Litertlm
     }
 
+    /// Whether its outputs are looked at. Without the checks, they still give what the user asks for.
     pub fn is_checked(&self) -> bool {
-        self.entry.check != Some(false)
+        let entry = &self.entry;
+        let mut limits = entry
+            .budgets
+            .iter()
+            .flat_map(|budget| budget.quality_limits());
+        entry.check != Some(false)
+            || entry.data.is_some()
+            || entry.reference.is_some()
+            || entry.text.is_some()
+            || entry.save_outputs.is_some()
+            || limits.any(|limit| limit.is_some())
     }
 
     /// The signatures to measure. A language model is run as a whole, so its first stands for it.

@@ -2,6 +2,7 @@
 
 mod check;
 mod difference;
+mod figures;
 mod fusion;
 mod kind;
 mod language;

@@ -33,7 +33,7 @@ original.tflite --min-accuracy 90% | needs --data with `labels`
 original.tflite --data data.npz --min-accuracy 90 | must be from 0 to 1
 original.tflite --min-cosine 0.9 | --reference, --against or an accelerator other than the CPU
 original.tflite --save-outputs five.npy | cannot write to five.npy
-original.tflite --reference rounded.tflite --no-check | need the output checks
+channels_last.tflite --input t0=cut.jpg | cut.jpg is damaged
 "#;
 
 #[test]
@@ -44,6 +44,10 @@ fn each_mistake_is_named_with_what_was_expected() {
     data[500] ^= 1;
     folder.write("flipped.npz", data);
     folder.write("cut.png", b"\x89PNG\r\n\x1a\n\0\0");
+    let picture = image::RgbImage::from_fn(64, 64, |x, y| [(x * y) as u8; 3].into());
+    picture.save(folder.path("cut.jpg")).unwrap();
+    let jpeg = std::fs::read(folder.path("cut.jpg")).unwrap();
+    folder.write("cut.jpg", &jpeg[..jpeg.len() - 100]);
     folder.write("notes/a.txt", "words");
     copy_example(&folder, "tiny_llama.litertlm");
     for line in MISTAKES.trim().lines() {

@@ -9,6 +9,12 @@ fn garbage_against_a_reference_is_wrong_and_a_loss_is_so_only_past_a_limit() {
     run(&folder, "negated.tflite --reference original.tflite")
         .exits(1)
         .says("unrelated to that of original.tflite (output t5: cosine -1.00000");
+    run(
+        &folder,
+        "negated.tflite --reference original.tflite --no-check",
+    )
+    .exits(0)
+    .says("cosine -1.00000");
     let lossy = "rounded.tflite --data data.npz --reference original.tflite";
     run(
         &folder,
@@ -20,7 +26,7 @@ fn garbage_against_a_reference_is_wrong_and_a_loss_is_so_only_past_a_limit() {
         &format!("{lossy} --min-cosine 0.9999 --min-agreement 1 --min-accuracy 100%"),
     )
     .exits(1)
-    .says("the cosine of output t5 is 0.9")
+    .says("the cosine of output t5 is 0.8")
     .says("the top-1 agreement is")
     .says("the accuracy is");
 }

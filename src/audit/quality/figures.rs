@@ -1,0 +1,112 @@
+//! A cell's quality figures, which hold no verdict.
+
+use statrs::distribution::{Beta, ContinuousCDF};
+
+use super::difference::Difference;
+use super::tolerance::Closeness;
+use super::{Check, Other, Produced, language, summary};
+use crate::record::{Audit, BaseAgreement, Quality};
+
+impl Check<'_> {
+    pub fn record_figures(&self, audit: &mut Audit) {
+        let own = self.own;
+        let others = [&self.reference, &self.base, &self.cpu];
+        let reference = others.into_iter().flatten().next();
+        let theirs = reference.and_then(|other| other.produced.ok());
+        let quality = Quality {
+            samples: own.outputs.as_ref().map(|outputs| outputs.samples),
+            reference: reference.map(|other| other.name.to_owned()),
+            accuracy: own.accuracy(),
+            accuracy_interval: accuracy_interval(&own.correct),
+            reference_accuracy: theirs.and_then(Produced::accuracy),
+            perplexity: own.perplexity(),
+            reference_perplexity: theirs.and_then(Produced::perplexity),
+            outputs: (reference.iter().flat_map(|other| &other.differences))
+                .map(Difference::figures)
+                .collect(),
+            data: self.data.cloned(),
+            base: self.base.as_ref().map(|base| self.agreement(base)),
+        };
+        if let Some((sentence, false)) = summary::agreement_with_base(&quality) {
+            audit.caveats.push(sentence);
+        }
+        for (other, whose) in [(&self.cpu, "CPU's"), (&self.reference, "reference's")] {
+            if let Some(Err(why)) = other.as_ref().map(|other| other.produced) {
+                let caveat = format!("the output was not compared with the {whose}: {why}");
+                audit.caveats.push(caveat);
+            }
+        }
+        if self.data.is_some() && own.outputs.is_none() && quality.perplexity.is_none() {
+            let why = own
+                .check_failure
+                .as_deref()
+                .unwrap_or("its scores are not finite");
+            audit
+                .caveats
+                .push(format!("the text has no perplexity: {why}"));
+        }
+        audit.quality = Some(quality);
+    }
+
+    fn agreement(&self, base: &Other) -> BaseAgreement {
+        let (own, nothing, found) = (self.own, Produced::default(), &base.differences);
+        let old = base.produced.unwrap_or(&nothing);
+        let count = |wanted| {
+            let pairs = old.correct.iter().copied().zip(own.correct.iter().copied());
+            pairs.filter(|&pair| pair == wanted).count() as u64
+        };
+        let replies = old.replies.iter().zip(&own.replies);
+        let same_replies = replies.clone().filter(|(old, new)| old == new).count();
+        let is_close = |output: &Difference| {
+            (self.tolerance).against_reference(output, own.kind(&output.name))
+                == Closeness::Rounding
+        };
+        let is_compared = !found.is_empty()
+            || replies.len() > 0
+            || old.perplexity().and(own.perplexity()).is_some();
+        let obstacle = base.produced.err().unwrap_or("one of them gave no output");
+        BaseAgreement {
+            name: base.name.to_owned(),
+            not_compared_because: (!is_compared).then(|| obstacle.to_owned()),
+            is_within_rounding: is_compared
+                && found.iter().all(is_close)
+                && same_replies == replies.len()
+                && language::is_as_fluent(own, old)
+                && language::is_as_fluent(old, own),
+            outputs: found.iter().map(Difference::figures).collect(),
+            accuracy: old.accuracy(),
+            samples_lost: count((true, false)),
+            samples_gained: count((false, true)),
+            perplexity: old.perplexity(),
+            same_replies: (replies.len() > 0).then(|| same_replies as f64 / replies.len() as f64),
+        }
+    }
+}
+
+/// The exact (Clopper-Pearson) 95% interval.
+fn accuracy_interval(correct: &[bool]) -> Option<(f64, f64)> {
+    let right = correct.iter().filter(|&&is_right| is_right).count() as f64;
+    let wrong = correct.len() as f64 - right;
+    let quantile = |a, b, share| Beta::new(a, b).ok().map(|beta| beta.inverse_cdf(share));
+    let low = quantile(right, wrong + 1.0, 0.025).unwrap_or(0.0);
+    let high = quantile(right + 1.0, wrong, 0.975).unwrap_or(1.0);
+    (!correct.is_empty()).then_some((low, high))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_interval_of_an_accuracy_is_the_exact_one() {
+        let interval = |right, all| {
+            let (low, high) =
+                accuracy_interval(&Vec::from_iter((0..all).map(|sample| sample < right))).unwrap();
+            format!("{low:.4} {high:.4}")
+        };
+        assert_eq!(interval(90, 100), "0.8238 0.9510");
+        assert_eq!(interval(10, 10), "0.6915 1.0000");
+        assert_eq!(interval(0, 10), "0.0000 0.3085");
+        assert_eq!(interval(900_000, 1_000_000), "0.8994 0.9006");
+    }
+}
