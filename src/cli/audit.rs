@@ -231,6 +231,6 @@ fn in_words(
     conditions: &Conditions,
     figures: &[String],
 ) -> String {
-    let heading = render::heading(names, audit);
+    let heading = render::heading(names, audit, conditions.accelerator);
     format!("{heading}\n{}", render::audit(audit, conditions, figures))
 }

@@ -21,11 +21,11 @@ pub fn figures(show: impl Fn(Metric) -> Option<String>) -> Vec<String> {
 }
 
 /// What is known of which run this is, and its verdict.
-pub fn heading(names: &[String], audit: &Audit) -> String {
+pub fn heading(names: &[String], audit: &Audit, accelerator: Accelerator) -> String {
     let verdict = match (audit.verdict(), &audit.failure_class) {
         (Verdict::NoResult, _) => "the log shows neither a result nor a failure".into(),
         (verdict, Some(class)) => format!("{verdict} ({class})"),
-        (verdict, None) => verdict.to_string(),
+        (_, None) => audit.label(accelerator).to_owned(),
     };
     printable(format!("{}: {verdict}", names.join(", ")).trim_start_matches(": "))
 }

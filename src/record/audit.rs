@@ -130,6 +130,14 @@ impl Audit {
         accelerator == Accelerator::Cpu && self.verdict() == Verdict::Partial
     }
 
+    /// The verdict in words, in which [`Self::is_usual_on_cpu`] does not read as a warning.
+    pub fn label(&self, accelerator: Accelerator) -> &'static str {
+        match self.is_usual_on_cpu(accelerator) {
+            true => "partial, as usual",
+            false => self.verdict().label(),
+        }
+    }
+
     /// The log's lines behind a cause: one for each op.
     pub fn evidence_of<'a>(&'a self, cause: &'a Cause) -> impl Iterator<Item = &'a Evidence> {
         (self.evidence.iter()).filter(|evidence| cause.lines.contains(&evidence.text))

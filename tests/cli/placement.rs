@@ -247,7 +247,10 @@ fn ops_outside_xnnpack_are_called_normal() {
         .exits(0)
         .says("which is normal")
         .stdout;
-    assert!(!text.contains("refused"), "{text}");
+    assert!(
+        !text.contains("refused") && text.contains("partial, as usual"),
+        "{text}"
+    );
 }
 
 #[test]

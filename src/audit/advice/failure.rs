@@ -1,6 +1,6 @@
 //! Advice for a failed run. It follows from the error that ended the run.
 
-use super::{Findings, known_errors, refusals, some_of};
+use super::{Findings, fix, known_errors, refusals, some_of};
 use crate::audit::outcome::signal_of;
 use crate::model::Node;
 use crate::parse::{self, Facts};
@@ -39,11 +39,12 @@ pub fn advice(findings: &Findings) -> String {
         };
         return format!("{what} only if the {place} takes every op. {refusals}");
     }
-    let advice = known_cause(findings).unwrap_or_else(|| unknown_cause(findings));
-    match audit.causes.is_empty() {
-        true => advice,
-        false => advice + " The ops that the delegate refused did not cause this failure.",
+    let mut sentences = vec![known_cause(findings).unwrap_or_else(|| unknown_cause(findings))];
+    sentences.extend(fix::suggestion(&audit.fix_rules));
+    if !audit.causes.is_empty() {
+        sentences.push("The ops that the delegate refused did not cause this failure.".into());
     }
+    sentences.join(" ")
 }
 
 /// An engine's error often says only where it was raised, and then the refusals are the reason.

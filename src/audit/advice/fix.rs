@@ -30,14 +30,20 @@ pub fn rules(audit: &Audit, conditions: &Conditions, model: Option<&Model>) -> V
     if conditions.accelerator != Accelerator::Gpu {
         return Vec::new();
     }
-    let is_wrong = audit.verdict() == Verdict::WrongOutput;
+    let parity = audit.parity.as_ref().filter(|parity| !parity.output_match);
+    if parity.is_some_and(|parity| !parity.quantised_ports.is_empty()) {
+        return vec!["float_ports".to_owned()];
+    }
+    // No rewrite makes a model agree with another one.
+    let is_wrong = audit.verdict() == Verdict::WrongOutput
+        && parity.is_none_or(|parity| parity.reference.is_none());
     let failed = audit.verdict() == Verdict::Failed;
     let is_refused =
         audit.causes.iter().any(|cause| cause.must_fix) && (!failed || refusals_caused_it(audit));
     let error = audit.error.as_deref().unwrap_or_default();
     let is_blocked = is_refused || ERRORS_OF_FORM.iter().any(|words| error.contains(words));
     let may_be_fp16 = conditions.precision != Some(Precision::Fp32)
-        && (audit.parity.as_ref()).is_none_or(|parity| parity.fp32_cures != Some(false));
+        && parity.is_none_or(|parity| parity.fp32_cures != Some(false));
     let helps = |rule: &&Rule| match rule.when {
         When::Always => is_blocked || (is_wrong && rule.cures_output),
         When::Fp16Fails => is_wrong && may_be_fp16,
@@ -74,6 +80,14 @@ fn by_the_log(causes: &[Cause]) -> Vec<&'static Rule> {
     rules
         .filter(|rule| causes.iter().any(|cause| applies(rule, cause)))
         .collect()
+}
+
+/// `bench fix` if it can help, and then the remedy by hand, which starts in lower case.
+pub fn or_by_hand(rules: &[String], remedy: &str) -> String {
+    match suggestion(rules) {
+        Some(suggestion) => format!("{suggestion} Otherwise, {remedy}."),
+        None => format!("To fix this, {remedy}."),
+    }
 }
 
 /// `None` where no rule applies.

@@ -23,8 +23,9 @@ pub(super) struct Findings<'a> {
 }
 
 /// Completes the advice, once: after the output has been checked, or for a published run. What
-/// `judge` gave is kept unless a check has failed. There is none when all is well.
+/// `judge` gave is kept unless a check has failed or `bench fix` can help.
 pub fn advise(audit: &mut Audit, conditions: &Conditions, model: Option<&Model>) {
+    audit.fix_rules = fix::rules(audit, conditions, model);
     let from_fields = || {
         let findings = Findings {
             audit,
@@ -34,14 +35,9 @@ pub fn advise(audit: &mut Audit, conditions: &Conditions, model: Option<&Model>)
         };
         findings.advice()
     };
-    let advice = (output::advice(audit, conditions.accelerator))
-        .or_else(|| audit.advice.clone())
+    audit.advice = (output::advice(audit, conditions.accelerator))
+        .or_else(|| audit.advice.clone().filter(|_| audit.fix_rules.is_empty()))
         .or_else(from_fields);
-    audit.fix_rules = fix::rules(audit, conditions, model);
-    audit.advice = advice.map(|advice| match fix::suggestion(&audit.fix_rules) {
-        Some(suggestion) => format!("{advice} {suggestion}"),
-        None => advice,
-    });
 }
 
 impl Findings<'_> {

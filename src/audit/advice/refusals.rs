@@ -1,6 +1,6 @@
 //! Advice for a model of which the delegate refused some ops.
 
-use super::{Findings, some_of};
+use super::{Findings, fix, some_of};
 use crate::record::display::counted;
 use crate::record::{Cause, CauseKind};
 
@@ -21,37 +21,42 @@ pub fn advice(findings: &Findings) -> Option<String> {
         _ => "Some ops are left on the CPU".to_owned(),
     };
     let needed = Vec::from_iter(audit.causes.iter().filter(|cause| cause.must_fix));
-    Some(match needed[..] {
+    let finding = match needed[..] {
         [] if fallback.kind() == CauseKind::Unknown => {
-            format!("{left}. The log is cut off before it says why, so audit the whole log.")
+            return Some(format!(
+                "{left}. The log is cut off before it says why, so audit the whole log."
+            ));
         }
-        [] => {
-            format!("{left}, and the log gives no reason that a change to the model would remove.")
-        }
-        [only] => format!(
-            "{left} because of {}. To fix this, {}.",
-            describe(only),
-            remedy(only)
-        ),
+        [] => return Some(format!("{left}, and the log does not say why.")),
+        [only] => format!("{left} because of {}.", describe(only)),
         // Only the graph shows which reasons are effects of others.
-        [first, ..] if audit.placement.is_none() => format!(
-            "{left}. The delegate gives {} reasons: {}. For the first, {}.",
-            needed.len(),
-            list(&needed),
-            remedy(first),
-        ),
-        [first, ..] => format!(
-            "{left}. To move the whole model to the {place}, fix {}: {}. {}For the first, {}.",
+        _ if audit.placement.is_none() => {
+            format!(
+                "{left}. The delegate gives {} reasons: {}.",
+                needed.len(),
+                list(&needed)
+            )
+        }
+        _ => format!(
+            "{left}. To move the whole model to the {place}, fix {} of these: {}.{}",
             if needed.len() == 2 {
-                "both of these".into()
+                "both".into()
             } else {
-                format!("all {} of these", needed.len())
+                format!("all {}", needed.len())
             },
             list(&needed),
             gain_alone(&needed, place),
-            remedy(first),
         ),
-    })
+    };
+    let start = if needed.len() > 1 {
+        "start with the first: "
+    } else {
+        ""
+    };
+    let remedy = (needed[0].remedy.as_deref())
+        .unwrap_or("write those ops in another form, and export again");
+    let remedy = fix::or_by_hand(&audit.fix_rules, &format!("{start}{remedy}"));
+    Some(format!("{finding} {remedy}"))
 }
 
 fn list(causes: &[&Cause]) -> String {
@@ -71,11 +76,11 @@ fn list(causes: &[&Cause]) -> String {
 fn gain_alone(causes: &[&Cause], place: &str) -> String {
     match causes[0].nodes_won_back {
         Some(0) if causes.iter().all(|cause| cause.nodes_won_back.is_some()) => {
-            format!("They block only together, so fixing one alone moves no op to the {place}. ")
+            format!(" They block only together, so fixing one alone moves no op to the {place}.")
         }
         Some(nodes @ 1..) => {
             let ops = counted(nodes as usize, "more op");
-            format!("Fixing the first alone moves {ops} to the {place}. ")
+            format!(" Fixing the first alone moves {ops} to the {place}.")
         }
         _ => String::new(),
     }
@@ -95,8 +100,4 @@ fn describe(cause: &Cause) -> String {
         true => what,
         false => format!("{what} in {}", some_of(&cause.modules)),
     }
-}
-
-fn remedy(cause: &Cause) -> &str {
-    (cause.remedy.as_deref()).unwrap_or("write those ops in another form, and export again")
 }

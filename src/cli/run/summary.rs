@@ -112,7 +112,7 @@ fn row(result: &CellResult, all: &[CellResult]) -> [String; HEADS.len()] {
     let (audit, device) = (&result.audit, &result.device);
     let mut verdict = match (result.verdict(), &audit.failure_class) {
         (Verdict::Failed, Some(class)) => class.clone(),
-        (verdict, _) => verdict.to_string(),
+        _ => audit.label(result.conditions.accelerator).to_owned(),
     };
     if result.expected_failure().is_some() {
         verdict += " (expected)";
