@@ -87,6 +87,12 @@ impl Model<'_> {
     }
 }
 
+pub fn has_several_runtimes(results: &[&CellResult]) -> bool {
+    results
+        .windows(2)
+        .any(|pair| pair[0].setup.runtime != pair[1].setup.runtime)
+}
+
 fn details_of(model: &Model) -> CardDetails {
     let Some(card) = model.card else {
         let latest = model.current.iter().max_by_key(|result| result.moment());

@@ -5,6 +5,7 @@ use crate::record::display::{Better, capitalized};
 use crate::record::{Conditions, Metric, Shown};
 use crate::report::change::{Step, Tone};
 use crate::report::device::slowness;
+use crate::report::model::has_several_runtimes;
 use crate::result::{CellResult, Field, grouped};
 
 /// A longer history is cut to its end; the table under it is whole.
@@ -36,12 +37,6 @@ pub fn runtimes(results: &[&CellResult]) -> Option<Chart> {
     let is_filled = |&metric: &Metric| results.iter().any(|result| result.column(metric).is_some());
     let metric = Metric::HEADLINES.into_iter().find(is_filled)?;
     has_several_runtimes(results).then(|| bars_of(results, metric))?
-}
-
-fn has_several_runtimes(results: &[&CellResult]) -> bool {
-    results
-        .windows(2)
-        .any(|pair| pair[0].setup.runtime != pair[1].setup.runtime)
 }
 
 /// A chart of speed shows failures too, so that nobody takes their absence for a missing measurement.
@@ -88,7 +83,7 @@ fn legend_line(result: &CellResult, conditions: &Conditions) -> String {
 }
 
 /// Bars under a heading for each workload, with imported figures last. Several runtimes have a
-/// heading for each device too, and are ranked under it. Devices are never ranked.
+/// heading for each device too, and the fastest is first under it. Devices are never ranked.
 fn bars_of(results: &[&CellResult], metric: Metric) -> Option<Chart> {
     let mut shown = Vec::from_iter(
         results

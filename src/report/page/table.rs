@@ -3,7 +3,7 @@
 use crate::catalogue::json_name;
 use crate::record::display::bytes;
 use crate::record::{Metric, Shown};
-use crate::report::model::known;
+use crate::report::model::{has_several_runtimes, known};
 use crate::result::{CellResult, grouped};
 
 /// What tells the rows apart.
@@ -23,7 +23,7 @@ pub struct Table<'a> {
     /// The results to mark as best trade-offs.
     pub best: Vec<&'a CellResult>,
     /// Some model has results from more than one runtime, so each row names its own.
-    has_several_runtimes: bool,
+    names_runtimes: bool,
 }
 
 impl<'a> Table<'a> {
@@ -31,14 +31,10 @@ impl<'a> Table<'a> {
         let is_filled =
             |&metric: &Metric| results.iter().any(|result| result.column(metric).is_some());
         let metrics = Metric::shown_in(Shown::Column).filter(is_filled).collect();
-        let by_model = grouped(&results, |result| &result.model.id);
-        let has_several_runtimes = by_model.values().any(|own| {
-            own.iter()
-                .any(|result| result.setup.runtime != own[0].setup.runtime)
-        });
+        let by_model = grouped(results.iter().copied(), |result| &result.model.id);
         Self {
             subject,
-            has_several_runtimes,
+            names_runtimes: by_model.values().any(|own| has_several_runtimes(own)),
             metrics,
             results,
             best: Vec::new(),
@@ -65,7 +61,7 @@ impl<'a> Table<'a> {
                 Some(model.artifact.clone()),
             ],
         };
-        let runtime = self.has_several_runtimes.then(|| result.runtime());
+        let runtime = self.names_runtimes.then(|| result.runtime());
         runtime
             .into_iter()
             .chain(details.into_iter().flatten())

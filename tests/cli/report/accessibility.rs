@@ -10,6 +10,30 @@ use super::{invented, showcase};
 use crate::support::{self, Folder};
 
 const AXE: &str = "axe-core@4.14.1";
+/// Every kind of page, in the site of [`whole_site`].
+const PAGES: [&str; 13] = [
+    "index.html?pick=trio&memory=900&sort=pixel-9/gpu",
+    "index.html?verdict=failed",
+    "index.html?pick=overflow&pick=mesh&pick=greedy&pick=known&view=side-by-side",
+    "models/pitch.html",
+    "models/net-int8.html",
+    "devices/galaxy-s26.html",
+    "measurements/4-mesh-pixel-9-gpu.html",
+    "measurements/7-overflow-galaxy-s26-gpu.html",
+    "logs/1-trio-pixel-9-gpu.html#log1-1",
+    "runs/day-4.html",
+    "runs/day-6.html",
+    "runs.html",
+    "comparison.html",
+];
+
+fn whole_site() -> Folder {
+    let folder = showcase::lab();
+    folder
+        .bench(&["report", "--compare", "day-1", "day-4"])
+        .exits(0);
+    folder
+}
 
 /// The source of axe-core, which npm installs once. `None`: the test was skipped.
 fn axe_source() -> Option<String> {
@@ -31,31 +55,13 @@ fn axe_finds_no_serious_fault_on_any_kind_of_page() {
     let Some((mut browser, axe)) = Chromium::start().zip(axe_source()) else {
         return;
     };
-    let folder = showcase::lab();
-    folder
-        .bench(&["report", "--compare", "day-1", "day-4"])
-        .exits(0);
-    let pages = [
-        "index.html?pick=trio&memory=900&sort=pixel-9/gpu",
-        "index.html?verdict=failed",
-        "index.html?pick=overflow&pick=mesh&pick=greedy&pick=known&view=side-by-side",
-        "models/pitch.html",
-        "models/net-int8.html",
-        "devices/galaxy-s26.html",
-        "measurements/4-mesh-pixel-9-gpu.html",
-        "measurements/7-overflow-galaxy-s26-gpu.html",
-        "logs/1-trio-pixel-9-gpu.html#log1-1",
-        "runs/day-4.html",
-        "runs/day-6.html",
-        "runs.html",
-        "comparison.html",
-    ];
+    let folder = whole_site();
     // All the lines of a log are alike, and checking thousands would take minutes.
     let faults = "document.querySelectorAll('.log li:nth-child(n + 4)').forEach(line => line.remove());
         axe.run({resultTypes: ['violations'], ...ONLY}).then(found => found.violations
         .filter(fault => ['serious', 'critical'].includes(fault.impact))
         .flatMap(fault => fault.nodes.map(node => `${fault.id}: ${node.html} ${node.failureSummary}`)))";
-    for page in pages {
+    for page in PAGES {
         browser.visit(&folder, page);
         browser.eval(&axe);
         for (scheme, rules) in [
@@ -111,12 +117,11 @@ fn the_focus_is_never_hidden_and_a_link_skips_the_table() {
 }
 
 #[test]
-fn on_a_phone_a_shared_link_opens_on_its_results_under_labelled_controls() {
+fn on_a_phone_every_page_fits_and_a_shared_link_opens_on_its_results() {
     let Some(mut browser) = Chromium::start() else {
         return;
     };
-    let folder = showcase::lab();
-    folder.bench(&["report"]).exits(0);
+    let folder = whole_site();
     browser.become_phone();
     browser.visit(
         &folder,
@@ -136,4 +141,13 @@ fn on_a_phone_a_shared_link_opens_on_its_results_under_labelled_controls() {
         return isClipped || !select.labels[0].firstChild.textContent.trim();
     }).map(select => select.name)";
     assert_eq!(browser.eval(faulty), json!([]));
+
+    for page in PAGES {
+        browser.visit(&folder, page);
+        assert_eq!(
+            browser.eval("document.documentElement.scrollWidth"),
+            390,
+            "{page}"
+        );
+    }
 }

@@ -233,10 +233,16 @@ fn the_catalogue_makes_a_whole_site() {
     site.assert_whole();
     site.assert_says(
         "devices/galaxy-s26.html",
-        &["Refused: INT64 tensors", "Compile failed GPU 85"],
+        &[
+            "Refused: INT64 tensors",
+            "Remedy or error Compile failed GPU 85",
+            "Wrong output: silent miscompute",
+        ],
     );
     site.assert_says(
         "models/basic-pitch.html",
         &["248 ms", "Imported figures", "6.15 ms"],
     );
+    assert!(!site.text("devices/mac-studio-m4-max.html").contains("iOS"));
+    assert!(site.pages().all(|(_, page)| !page.contains("TODO")));
 }
