@@ -43,12 +43,8 @@ fn runs_the_suite_on_the_cpu(android: Android) {
         run.args(["--repeats", "1", "--accelerator", "cpu", "--suite"]);
         let ran = Ran::of(run.arg(project("bench.toml"))).exits(0);
         let cells = ran.says("building the runner").json();
-        let engines = cells.as_array().unwrap().iter();
-        assert!(
-            engines
-                .into_iter()
-                .all(|cell| cell["engine"]["name"] == "builtin")
-        );
+        let mut each = cells.as_array().unwrap().iter();
+        assert!(each.all(|cell| cell["engine"]["name"] == "builtin"));
         let graph = cell(&cells, "conv_f32.tflite", "cpu");
         assert_eq!(graph["delegated_ops"], 6);
         assert!(graph["latency_p50_ms"].as_f64() > Some(0.0));
@@ -90,15 +86,16 @@ fn the_suite_runs_on_opencl_whose_gpu_is_named_and_known_to_be_software() {
         let int8 = cell(&cells, "conv_int8.tflite", "gpu");
         assert_eq!(int8["output_match"], false);
         assert!(
-            !int8["advice"].as_str().unwrap().contains("node 0"),
-            "{int8:#}"
+            int8["advice"]
+                .to_string()
+                .contains("quantised inputs and outputs")
         );
         for (artifact, nodes) in [("conv_f32.tflite", 6), ("gpu_partial.tflite", 3)] {
             let cell = cell(&cells, artifact, "gpu");
             assert_eq!(cell["delegated_ops"], nodes);
             assert_eq!(cell["output_match"], true);
             assert_eq!(cell["conditions"]["gpu_api"], "opencl");
-            let gpu = &cell["gpu"];
+            let gpu = &cell["gpu_adapter"];
             assert_eq!(
                 [&gpu["name"], &gpu["software"]],
                 [&json!("PoCL on the CPU"), &json!(true)]
