@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::known_refusals::{self, Known};
 use super::placement::flow::count;
 use super::placement::gpu::{Gpu, computes_int64, has_high_rank, unpacks_sparse_weights};
-use crate::model::{Graph, Model, Node};
+use crate::model::{Family, Graph, Model, Node, Tensor};
 use crate::record::CauseKind;
 use crate::rewrite::{self, When};
 
@@ -98,11 +98,19 @@ pub fn preflight(model: &Model) -> Option<Preflight> {
     };
     let on_gpu: Vec<_> = model.graphs().iter().map(nodes_on_gpu).collect();
     let signatures = model.signatures().iter();
-    let fixes = rewrite::applicable(model)
+    let predicted_refusals: Vec<_> = PREDICTIONS.iter().filter_map(predict).collect();
+    // Trying the rules takes longer than all the rest, so a model with no sign of a fault is spared.
+    let has_sign = !predicted_refusals.is_empty()
+        || entries
+            .iter()
+            .any(|at| may_be_misaligned(&model.graphs()[*at]));
+    let rules = has_sign.then(|| rewrite::applicable(model));
+    let fixes = rules
         .into_iter()
+        .flatten()
         .filter(|rule| rule.when == When::Always);
     Some(Preflight {
-        predicted_refusals: PREDICTIONS.iter().filter_map(predict).collect(),
+        predicted_refusals,
         predicted_gpu_nodes: signatures.map(|entry| on_gpu[entry.graph]).collect(),
         fix_rules: fixes.map(|rule| rule.name.to_owned()).collect(),
     })
@@ -112,6 +120,19 @@ fn nodes_on_gpu(graph: &Graph) -> usize {
     let is_refused = |node| PREDICTIONS.iter().any(|(_, test)| test(graph, node));
     let refused: Vec<_> = graph.nodes.iter().map(is_refused).collect();
     count(&Gpu::new(graph).choice(&refused))
+}
+
+/// The delegate pads shapes below rank 4 in two ways, which agree only if the first size is 1.
+fn may_be_misaligned(graph: &Graph) -> bool {
+    let is_ambiguous =
+        |tensor: &Tensor| matches!(tensor.rank(), 2 | 3) && tensor.shape[0].size() != Some(1);
+    let pairs = graph
+        .nodes
+        .iter()
+        .filter(|node| node.family == Family::Elementwise && node.inputs.len() > 1);
+    pairs
+        .flat_map(|node| graph.tensors_of(node))
+        .any(is_ambiguous)
 }
 
 fn divides_by_itself(_: &Graph, node: &Node) -> bool {

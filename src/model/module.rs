@@ -55,7 +55,11 @@ fn class_in(step: &str) -> Option<&str> {
 
 /// The innermost class that the model's author wrote: `Linear` alone would say little.
 fn class_of(path: &str) -> Option<String> {
-    let is_stock = |step: &&str| step.starts_with("torch.") || step.contains(".activations.");
+    let is_stock = |step: &&str| {
+        step.starts_with("torch.")
+            || step.contains(".activations.")
+            || step.contains("_utils.Conv1D")
+    };
     let steps = || path.rsplit('/');
     let class = steps()
         .filter(|step| !is_stock(step))
@@ -95,6 +99,10 @@ mod tests {
                 Some("Attention"),
             ),
             ("torch.nn.modules.conv.Conv2d_conv1;1", Some("Conv2d")),
+            (
+                "a.GPT2MLP_mlp/a.pytorch_utils.Conv1D_c_fc;",
+                Some("GPT2MLP"),
+            ),
             ("__main__.Net;", Some("Net")),
             ("arith.constant;a.Net/a.Norm_norm;", Some("Norm")),
             ("a.Net/a.Layer_3/a.b.Llam", None),
