@@ -60,6 +60,10 @@ pub fn check(plan: &DevicePlan) -> Result<()> {
             );
             spec.conditions_for(cell)?;
         }
+        ensure!(
+            !is_in_browser(cell) || cell.subject.entry.text.is_none(),
+            "LiteRT-LM's web package cannot score a text; measure --text with --engine builtin"
+        );
         let compares_versions = cell.runtime_version != plan.cells[0].runtime_version;
         ensure!(
             !compares_versions || !(is_onnx(cell) || is_in_browser(cell)),

@@ -12,7 +12,7 @@ pub struct Graph {
     pub name: String,
     /// The job of the model that it belongs to, in a bundle: `tf_lite_prefill_decode`, …
     pub model_type: Option<String>,
-    /// Its place in its own model, as the runtime's log gives it.
+    /// The subgraph's number within its model, as the runtime's log gives it.
     pub index: usize,
     pub tensors: Vec<Tensor>,
     /// In the order of execution.
@@ -72,12 +72,12 @@ impl Node {
         self.op == "CUSTOM"
     }
 
-    /// It stands for a small graph, which runs in its place unless a delegate knows it by name.
+    /// A composite op stands for a small graph, which runs unless a delegate knows the op's name.
     pub fn is_composite(&self) -> bool {
         self.op == "STABLEHLO_COMPOSITE"
     }
 
-    /// It stands for a partition that was compiled for an NPU.
+    /// Whether the node stands for a partition that was compiled for an NPU.
     pub fn is_npu_blob(&self) -> bool {
         self.is_custom() && self.name() == "DISPATCH_OP"
     }

@@ -195,7 +195,7 @@ impl Model {
         self.context().length()
     }
 
-    /// Some of it was compiled ahead of time, and runs on one kind of NPU only.
+    /// Whether a part of the model was compiled ahead of time, for one kind of NPU.
     pub fn is_precompiled(&self) -> bool {
         let mut nodes = self.graphs().iter().flat_map(|graph| &graph.nodes);
         nodes.any(Node::is_npu_blob)

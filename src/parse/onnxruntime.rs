@@ -52,13 +52,13 @@ impl Reader {
                 line: message.evidence(),
             });
             self.unlisted = if listed { nodes } else { 0 };
-        } else if let Some((looked, op)) = without_kernel(message) {
+        } else if let Some((lacking, op)) = without_kernel(message) {
             refusals.add(op, "Operation is not supported.", message);
-            // The provider that looked may end up with no node.
-            let looked = looked.to_ascii_lowercase();
+            // The provider that lacks the kernel was tried, even if it ends up with no node.
+            let lacking = lacking.to_ascii_lowercase();
             let provider = PROVIDERS
                 .iter()
-                .find(|(start, ..)| looked.starts_with(&start.to_ascii_lowercase()));
+                .find(|(start, ..)| lacking.starts_with(&start.to_ascii_lowercase()));
             let accelerator = provider.map(|(_, accelerator, _)| *accelerator);
             facts.attempted = accelerator
                 .filter(|accelerator| *accelerator != Accelerator::Cpu)

@@ -62,7 +62,7 @@ pub struct DeviceInfo {
 }
 
 impl DeviceInfo {
-    /// Its own name or, where it gave none, the profile's.
+    /// The device's own name, or the profile's name if the device gave none.
     pub(crate) fn name_or_slug(&self) -> &str {
         if self.name.is_empty() {
             &self.slug
@@ -77,11 +77,11 @@ impl DeviceInfo {
 pub struct EngineInfo {
     /// `builtin`, `browser`, or the name of one of Google's programs.
     pub name: String,
-    /// Of the program.
+    /// The sha256 of the program, or of the browser engine's page.
     pub sha256: Option<String>,
     pub runtime: Runtime,
     pub runtime_version: String,
-    /// Of the runtime's library, where it is a file of its own.
+    /// The sha256 of the runtime's library or web files, unless they are part of the program.
     pub runtime_sha256: Option<String>,
     /// The NPU vendor's libraries.
     pub vendor_sdk: Option<String>,

@@ -51,6 +51,9 @@ async function run() {
   } catch (error) {
     report.error = error instanceof Error ? error.message : String(error);
     console.error(`bench-runner: ${report.error}`);
+    const frames = error instanceof Error ? error.stack?.match(/^ +at .*/gm) : null;
+    for (const frame of frames ?? [])
+      console.info(frame.replace(new URL(".", location.href).href, ""));
   }
   await save();
   if (wasHidden) return "hidden";

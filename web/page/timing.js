@@ -8,6 +8,9 @@ const SETTLED_WITHIN = 0.02;
 const PATIENCE_SECONDS = 2.0;
 const STRETCHES = 60.0;
 
+/** A browser optimises hot code in the background, so an early plateau is not the final speed. */
+const LEAST_WARM_UP_SECONDS = WARM_UP_SECONDS / 2;
+
 /** @typedef {{ window: number, fewest: number, wanted: number }} Counts */
 
 /**
@@ -56,7 +59,7 @@ async function warmUp(counts, pass) {
   let spent = 0;
   let previous = null;
   let settled = null;
-  while (spent < WARM_UP_SECONDS && settled !== true) {
+  while (spent < (settled ? LEAST_WARM_UP_SECONDS : WARM_UP_SECONDS)) {
     const { seconds } = await pass();
     spent += seconds;
     if (window.push(seconds) === counts.window) {

@@ -5,10 +5,12 @@ use crate::model::Model;
 use crate::record::{Accelerator, Audit, Cause, CauseKind, Conditions, Precision, Verdict};
 use crate::rewrite::{self, Rule, When};
 
+/// LiteRT.js gives this error on the CPU too.
+const OPEN_SHAPE_IN_BROWSER: &str = "does not match expected ranked tensor type";
 /// Words of the errors that come from the form of a graph, which a rewrite may change.
 const ERRORS_OF_FORM: [&str; 5] = [
     "dynamic-sized tensors",
-    "does not match expected ranked tensor type",
+    OPEN_SHAPE_IN_BROWSER,
     "Delegate Init:",
     "Failed to create litert::ml_drift",
     "CanReadValue(",
@@ -27,7 +29,8 @@ const MERGEABLE: [&str; 8] = [
 ];
 
 pub fn rules(audit: &Audit, conditions: &Conditions, model: Option<&Model>) -> Vec<String> {
-    if conditions.accelerator != Accelerator::Gpu {
+    let error = audit.error.as_deref().unwrap_or_default();
+    if conditions.accelerator != Accelerator::Gpu && !error.contains(OPEN_SHAPE_IN_BROWSER) {
         return Vec::new();
     }
     let parity = audit.parity.as_ref().filter(|parity| !parity.output_match);
@@ -40,7 +43,6 @@ pub fn rules(audit: &Audit, conditions: &Conditions, model: Option<&Model>) -> V
     let failed = audit.verdict() == Verdict::Failed;
     let is_refused =
         audit.causes.iter().any(|cause| cause.must_fix) && (!failed || refusals_caused_it(audit));
-    let error = audit.error.as_deref().unwrap_or_default();
     let is_blocked = is_refused || ERRORS_OF_FORM.iter().any(|words| error.contains(words));
     let may_be_fp16 = conditions.precision != Some(Precision::Fp32)
         && parity.is_none_or(|parity| parity.fp32_cures != Some(false));

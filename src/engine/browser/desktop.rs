@@ -59,6 +59,7 @@ pub struct Desktop {
 pub struct Running {
     process: Tethered,
     profile: TempDir,
+    _sockets: TempDir,
 }
 
 impl Desktop {
@@ -94,18 +95,23 @@ impl Desktop {
         let profile = tempfile::Builder::new()
             .prefix("bench-browser-")
             .tempdir()?;
+        // A killed browser leaves a socket in its temporary folder, whose path must be short.
+        let sockets = tempfile::tempdir_in("/tmp")?;
         let mut command = Command::new(&self.program);
         command
             .args(REAL_GPU_FLAGS.iter().filter(|_| on_real_gpu))
             .args(&self.flags)
             .arg(format!("--user-data-dir={}", profile.path().display()))
             .arg(url)
-            // What a killed browser leaves in its temporary folder then goes with the profile.
-            .env("TMPDIR", profile.path())
+            .env("TMPDIR", sockets.path())
             .stdout(Stdio::null())
             .stderr(File::create(profile.path().join("stderr"))?);
         let process = Tethered::spawn(&mut command)?;
-        Ok(Running { process, profile })
+        Ok(Running {
+            process,
+            profile,
+            _sockets: sockets,
+        })
     }
 }
 

@@ -57,7 +57,7 @@ impl Site {
         Ok(Some(
             match (path, self.files.get(path), PAGE.get_file(path)) {
                 ("job", ..) => Body::from(serde_json::to_vec(&self.page)?),
-                ("model", ..) => self.model()?,
+                ("model", ..) => Body::of_file(self.page.job.model.as_ref())?,
                 (_, Some(file), _) => Body::of_file(file)?,
                 (_, _, Some(file)) => Body::from(file.contents().to_vec()),
                 _ => return Ok(None),
@@ -67,7 +67,10 @@ impl Site {
 
     pub fn post(&self, path: &str, mut body: &mut dyn Read) -> io::Result<Option<Body>> {
         let append = |path: &Path| OpenOptions::new().create(true).append(true).open(path);
-        let task = self.graph_task();
+        let task = match &self.page.job.task {
+            Task::Graph(task) => Some(task),
+            Task::Language(_) => None,
+        };
         match (path, task, task.and_then(|task| task.outputs.as_ref())) {
             ("input", Some(task), _) => {
                 return input(task, serde_json::from_reader(body)?).map(Some);
@@ -82,28 +85,6 @@ impl Site {
             _ => return Ok(None),
         }
         Ok(Some(Body::from(Vec::new())))
-    }
-
-    fn graph_task(&self) -> Option<&GraphTask> {
-        match &self.page.job.task {
-            Task::Graph(task) => Some(task),
-            Task::Language(_) => None,
-        }
-    }
-
-    fn model(&self) -> io::Result<Body> {
-        let model = Body::of_file(self.page.job.model.as_ref())?;
-        let Some(prefix) = self
-            .graph_task()
-            .and_then(|task| task.model_prefix.as_ref())
-        else {
-            return Ok(model);
-        };
-        let prefix = Body::of_file(prefix.as_ref())?;
-        Ok(Body {
-            length: prefix.length + model.length,
-            content: Box::new(prefix.content.chain(model.content)),
-        })
     }
 }
 

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::support::python;
+use crate::support::{python, shared};
 
 /// Our validator and edge-compat's both accept the model's card, which is returned.
 fn accepted_card(folder: &Folder, id: &str) -> Value {
@@ -153,4 +153,81 @@ fn an_onnx_model_gets_its_placement_on_webgpu() {
     );
     let row = &accepted_card(&folder, "webgpu_partial")["cross_runtime"][0];
     assert_eq!(row["runtime"], "onnxruntime-web");
+}
+
+/// Measures a model's two formats natively and in the browser, in one command.
+fn assert_four_runtimes_agree(folder: &Folder, tflite: &str, onnx: &str) {
+    const LABELS: [&str; 4] = [
+        "LiteRT in",
+        "LiteRT.js",
+        "ONNX Runtime 1",
+        "ONNX Runtime Web",
+    ];
+    let mut run = folder.command();
+    run.args([
+        "run",
+        tflite,
+        onnx,
+        "--model-id",
+        "twin",
+        "--reference",
+        tflite,
+    ]);
+    run.args("--engine builtin,browser --accelerator cpu --threads 1 --repeats 1".split(' '));
+    let said = Ran::of(&mut run).exits(0).stdout;
+    let stored = measurements(folder);
+    assert_eq!(stored.len(), 4);
+    for cell in &stored {
+        let outputs = cell["audit"]["quality"]["outputs"].as_array().unwrap();
+        let is_close = |output: &Value| output["max_abs_diff"].as_f64().is_some_and(|by| by < 1e-4);
+        assert!(
+            !outputs.is_empty() && outputs.iter().all(is_close),
+            "{outputs:?}"
+        );
+    }
+
+    let (_, ranking) = said.split_once("Ranking").unwrap();
+    let page = std::fs::read_to_string(folder.path(said.rsplit_once("Report: ").unwrap().1.trim()))
+        .unwrap();
+    let names_all = |text: &str| LABELS.iter().all(|label| text.contains(label));
+    assert!(names_all(ranking), "{ranking}");
+    let mut charts = page
+        .split("<figure")
+        .filter_map(|rest| rest.split_once("</figure>"));
+    assert!(charts.any(|(chart, _)| names_all(chart)), "{page}");
+    let card = accepted_card(folder, "twin");
+    assert_eq!(card["browser"]["backends"][0]["backend"], "wasm_xnnpack");
+    let others = card["cross_runtime"].as_array().unwrap().iter();
+    let others: Value = others.map(|row| row["runtime"].clone()).collect();
+    assert_eq!(others, json!(["onnxruntime", "onnxruntime-web"]));
+}
+
+#[test]
+fn one_command_compares_two_formats_natively_and_in_the_browser() {
+    let Some(_) = chromium() else { return };
+    assert_four_runtimes_agree(
+        &Folder::new(),
+        &model("conv_f32.tflite"),
+        &model("conv_f32.onnx"),
+    );
+}
+
+#[test]
+fn basic_pitch_runs_everywhere_once_its_shapes_are_fixed() {
+    let Some((_, unpack)) = chromium().zip(shared("models/get-packaged")) else {
+        return;
+    };
+    let models = Ran::of(&mut Command::new(unpack)).exits(0).stdout;
+    let [tflite, onnx] =
+        ["tflite", "onnx"].map(|format| format!("{}/basic_pitch.{format}", models.trim()));
+    let first = Folder::new();
+    Ran::of(in_browser(&first, "cpu", &[]).arg(&tflite))
+        .exits(1)
+        .says("bench fix");
+    let folder = Folder::new();
+    let fixed = first.path("fixed.tflite").display().to_string();
+    first
+        .bench(&["fix", &tflite, "-o", &fixed, "--no-gpu"])
+        .exits(0);
+    assert_four_runtimes_agree(&folder, &fixed, &onnx);
 }
