@@ -11,6 +11,7 @@ mod heat;
 mod inspect;
 mod lab;
 mod logs;
+mod manual;
 mod onnx;
 mod placement;
 mod profile;
