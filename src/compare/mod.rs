@@ -14,6 +14,8 @@ mod simulation;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 pub use comparison::*;
 pub use history::history;
 
@@ -32,7 +34,21 @@ pub fn compare(base: &[&CellResult], new: &[&CellResult], past: &[&CellResult]) 
 
 /// Compares the two sides of a `bench run --against`. `None` for the results of anything else.
 pub fn sides_of_run<'a>(results: impl IntoIterator<Item = &'a CellResult>) -> Option<Comparison> {
-    Some(judge(&matching::by_pairing(results)?, &[]))
+    let pairs = matching::by_pairing(results)?;
+    let device_of = |pair: &Pair| {
+        let measurement = pair.shown().measurement()?;
+        Some((measurement.device.slug.clone(), measurement.pairing.as_ref()?.device_position))
+    };
+    let devices = BTreeSet::from_iter(pairs.iter().filter_map(device_of));
+    let mut comparison = judge(&pairs, &[]);
+    // Phones of one model share a name, so the second of them is shown as `NAME-2`.
+    for (cell, pair) in comparison.cells.iter_mut().zip(&pairs) {
+        let device = device_of(pair)?;
+        if let earlier @ 1.. = devices.range((device.0.clone(), 0)..device).count() {
+            cell.device += &format!("-{}", earlier + 1);
+        }
+    }
+    Some(comparison)
 }
 
 /// A cell's results on the two sides.

@@ -11,6 +11,8 @@ pub struct Run {
     pub id: String,
     /// What earlier attempts at this run stored.
     pub finished: Vec<Measurement>,
+    /// The names of its devices, as they were given.
+    devices: Vec<String>,
 }
 
 impl Run {
@@ -18,6 +20,7 @@ impl Run {
         Self {
             id: store::new_id(""),
             finished: Vec::new(),
+devices: Vec::new(),
         }
     }
 
@@ -38,6 +41,7 @@ impl Run {
         for device in &plan.devices {
             description += &describe_device(device);
         }
+        let devices = Vec::from_iter(plan.devices.iter().map(|device| device.profile.name.clone()));
         // The marker is not among the records: a run that measures nothing must not touch them.
         let marker = cache::root()
             .join("sittings")
@@ -48,10 +52,11 @@ impl Run {
         {
             return Ok(Self {
                 finished: store.sitting(&id).items,
-                id,
+id,
+devices,
             });
         }
-        let run = Self::new();
+        let run = Self { devices, ..Self::new() };
         std::fs::create_dir_all(marker.with_file_name(""))?;
         std::fs::write(marker, &run.id)?;
         Ok(run)
@@ -75,6 +80,7 @@ impl Run {
         Some(Pairing {
             side: if cell.is_base { Side::Base } else { Side::New },
             pair: format!("{}-{}", self.id, &tag[..8]),
+            device_position: self.devices.iter().position(|name| name == profile).unwrap_or(0),
         })
     }
 }

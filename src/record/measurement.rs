@@ -57,6 +57,9 @@ pub struct Pairing {
     pub side: Side,
     /// The same for the two measurements that are compared with each other, and for no others.
     pub pair: String,
+    /// The device's place among those of the run, from 0. It tells apart phones that share a name.
+    #[serde(default)]
+    pub device_position: usize,
 }
 
 /// A side of a comparison.

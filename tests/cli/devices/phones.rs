@@ -178,6 +178,10 @@ fn two_phones_of_one_model_are_each_compared_with_themselves() {
             .says("are all recorded as rig-phone-1");
         let cells = ran.json();
         let compared = |new: usize| &cells[new]["comparison"];
+        assert_eq!(
+            [&compared(1)["device"], &compared(3)["device"]],
+            ["rig-phone-1", "rig-phone-1-2"]
+        );
         for new in [1, 3] {
             let old = &cells[new - 1]["measurement"];
             assert_eq!(&compared(new)["base"]["measurement"], old);
