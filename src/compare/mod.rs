@@ -37,7 +37,10 @@ pub fn sides_of_run<'a>(results: impl IntoIterator<Item = &'a CellResult>) -> Op
     let pairs = matching::by_pairing(results)?;
     let device_of = |pair: &Pair| {
         let measurement = pair.shown().measurement()?;
-        Some((measurement.device.slug.clone(), measurement.pairing.as_ref()?.device_position))
+        Some((
+            measurement.device.slug.clone(),
+            measurement.pairing.as_ref()?.device_position,
+        ))
     };
     let devices = BTreeSet::from_iter(pairs.iter().filter_map(device_of));
     let mut comparison = judge(&pairs, &[]);

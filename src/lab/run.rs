@@ -20,7 +20,7 @@ impl Run {
         Self {
             id: store::new_id(""),
             finished: Vec::new(),
-devices: Vec::new(),
+            devices: Vec::new(),
         }
     }
 
@@ -41,7 +41,11 @@ devices: Vec::new(),
         for device in &plan.devices {
             description += &describe_device(device);
         }
-        let devices = Vec::from_iter(plan.devices.iter().map(|device| device.profile.name.clone()));
+        let devices = Vec::from_iter(
+            plan.devices
+                .iter()
+                .map(|device| device.profile.name.clone()),
+        );
         // The marker is not among the records: a run that measures nothing must not touch them.
         let marker = cache::root()
             .join("sittings")
@@ -52,11 +56,14 @@ devices: Vec::new(),
         {
             return Ok(Self {
                 finished: store.sitting(&id).items,
-id,
-devices,
+                id,
+                devices,
             });
         }
-        let run = Self { devices, ..Self::new() };
+        let run = Self {
+            devices,
+            ..Self::new()
+        };
         std::fs::create_dir_all(marker.with_file_name(""))?;
         std::fs::write(marker, &run.id)?;
         Ok(run)
@@ -80,7 +87,11 @@ devices,
         Some(Pairing {
             side: if cell.is_base { Side::Base } else { Side::New },
             pair: format!("{}-{}", self.id, &tag[..8]),
-            device_position: self.devices.iter().position(|name| name == profile).unwrap_or(0),
+            device_position: self
+                .devices
+                .iter()
+                .position(|name| name == profile)
+                .unwrap_or(0),
         })
     }
 }

@@ -305,7 +305,7 @@ fn the_new_side_of_a_run_is_current_even_if_it_finished_first() {
         pairing: Some(Pairing {
             side,
             pair: "one".into(),
-device_position: 0,
+            device_position: 0,
         }),
         ..at(minute, Accelerator::Gpu, latency)
     };
