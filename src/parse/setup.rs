@@ -119,7 +119,7 @@ fn adapter(name: &str, driver: Option<&str>, description: &str) -> GpuAdapter {
     }
 }
 
-/// Most of a verbose log comes from a few files that only list what they hold.
+/// Most of a verbose log comes from a few places that only list what they hold.
 #[inline]
 pub fn is_bookkeeping(message: &Message) -> bool {
     let keeps_books = matches!(
@@ -133,7 +133,8 @@ pub fn is_bookkeeping(message: &Message) -> bool {
                 | "litert_lm_loader.h"
         )
     );
-    keeps_books && message.level != Some(Level::Error)
+    (keeps_books || message.after("XNNPack weight cache ").is_some())
+        && message.level != Some(Level::Error)
 }
 
 /// What the name of the logging file gives away.
