@@ -47,8 +47,6 @@ mod report;
 #[cfg(feature = "host")]
 mod result;
 #[cfg(feature = "host")]
-// Until `bench fix` calls it.
-#[allow(dead_code, unused_imports)]
 mod rewrite;
 #[cfg(feature = "host")]
 mod runtime;

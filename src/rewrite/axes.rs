@@ -1,6 +1,7 @@
 //! Arithmetic on shapes, and views of a tensor of any rank as one of rank 4.
 
 use super::graph::{BOOL, FLOAT32, Graph, Id};
+use super::values::Values;
 use crate::model::DataType;
 
 /// The highest rank that the GPU delegate takes, and the only one at which it mistakes no axis.
@@ -42,6 +43,25 @@ pub fn strides(shape: &[usize]) -> Vec<usize> {
         _ => shape[at + 1..].iter().product(),
     };
     (0..shape.len()).map(stride).collect()
+}
+
+/// Turns each group of indices into one, as if the `picked` axes were merged. `None` if an index
+/// is out of range.
+pub fn rows(indices: Values, picked: &[usize]) -> Option<Vec<usize>> {
+    let row = |row: usize| {
+        picked
+            .iter()
+            .enumerate()
+            .try_fold(0, |merged, (axis, size)| {
+                let index = indices.get(row * picked.len() + axis);
+                (0.0..*size as f64)
+                    .contains(&index)
+                    .then_some(merged * size + index as usize)
+            })
+    };
+    (0..indices.len().checked_div(picked.len())?)
+        .map(row)
+        .collect()
 }
 
 /// Which neighbouring axes are merged, to bring a shape down to rank 4.

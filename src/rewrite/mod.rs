@@ -173,7 +173,7 @@ fn with_file<T>(
     })
 }
 
-/// Applies every rule to a model in memory, and returns the new file unless nothing changed.
+/// Like [`rewrite`], for a model in memory. `None` if there is nothing to mend.
 #[cfg(any(test, fuzzing))]
 pub fn rewrite_bytes(bytes: &[u8], rules: &[&'static Rule]) -> Result<Option<Vec<u8>>, Refusal> {
     let source = Source::new(bytes, &|| ());

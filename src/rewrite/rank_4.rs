@@ -91,8 +91,12 @@ fn elementwise(graph: &mut Graph, node: &Node) -> Option<Id> {
 fn reduce(graph: &mut Graph, node: &Node) -> Option<Id> {
     let x = node.inputs[0];
     let reduced = axes(&graph.list(node, 1)?, graph.rank(x))?;
-    // Quantised values, and means of integers, would be rounded between two steps.
-    let is_exact = !graph.is_quantized(x) && (node.op != "MEAN" || graph.data_type(x) == FLOAT32);
+    // Whether the op can be done in several steps without rounding between them.
+    let is_exact = match node.op {
+        "MEAN" => graph.data_type(x) == FLOAT32,
+        "SUM" | "REDUCE_PROD" => !graph.is_quantized(x),
+        _ => true,
+    };
     let (shape, is_reduced) = (graph.shape(x), |at: usize| reduced.contains(&at));
     if let Some(view) = View::new(&shape, |at| Some(is_reduced(at))) {
         let marks: Vec<_> = (0..shape.len())

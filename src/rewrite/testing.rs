@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::apply::Counts;
 pub use super::emit::Kind;
 use super::evaluate::evaluate;
-pub use super::graph::{BOOL, FLOAT32, INT32, INT64};
+pub use super::graph::{BOOL, FLOAT32, INT32};
 use super::graph::{Data, Graph, Id, Tensor, tensors_of};
 use super::plan::cure;
 use super::rules::{Rule, cancel_reshapes};

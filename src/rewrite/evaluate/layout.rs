@@ -1,7 +1,7 @@
 //! Ops that move or make values without computing on them.
 
 use super::{Element, Task, broadcasting, locate};
-use crate::rewrite::axes::{axes, axis, broadcast_shape, strides};
+use crate::rewrite::axes::{axes, axis, broadcast_shape, rows, strides};
 use crate::rewrite::graph::Id;
 use crate::rewrite::{shapes, slices};
 
@@ -94,7 +94,7 @@ fn gather<'t>(
 ) -> Option<(Id, Position<'t>)> {
     let from = task.shape_of(table);
     let picked = &from[first..first + depth];
-    let rows = super::super::rules::gather::rows(task.inputs[1 - table], picked)?;
+    let rows = rows(task.inputs[1 - table], picked)?;
     let choices: usize = picked.iter().product();
     let width: usize = from[first + depth..].iter().product();
     let position = move |index: usize| {

@@ -1,11 +1,10 @@
 //! The delegate gathers only along one axis, and only with a flat list of indices.
 
 use super::{Action, Rule};
-use crate::rewrite::axes::{GPU_RANK, axis, strides};
+use crate::rewrite::axes::{GPU_RANK, axis, rows, strides};
 use crate::rewrite::emit::Kind;
 use crate::rewrite::graph::{Graph, INT32, Id, Node};
 use crate::rewrite::slices::{self, Span};
-use crate::rewrite::values::Values;
 
 pub static RULE: Rule = Rule::new(
     "gather",
@@ -47,25 +46,6 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
     }
     let rows = graph.integers(&rows)?;
     Some(vec![gather_rows(graph, table, rows)?])
-}
-
-/// Turns each group of indices into one, as if the `picked` axes were merged. `None` if an index
-/// is out of range.
-pub fn rows(indices: Values, picked: &[usize]) -> Option<Vec<usize>> {
-    let row = |row: usize| {
-        picked
-            .iter()
-            .enumerate()
-            .try_fold(0, |merged, (axis, size)| {
-                let index = indices.get(row * picked.len() + axis);
-                (0.0..*size as f64)
-                    .contains(&index)
-                    .then_some(merged * size + index as usize)
-            })
-    };
-    (0..indices.len().checked_div(picked.len())?)
-        .map(row)
-        .collect()
 }
 
 /// Like [`rows`], for indices that are known only at run time.

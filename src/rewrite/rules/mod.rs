@@ -12,7 +12,7 @@ mod fold_constants;
 mod fp16_epsilons;
 mod fp16_masks;
 mod fp16_norms;
-pub mod gather;
+mod gather;
 mod high_rank;
 mod int64;
 mod integer_ops;
@@ -20,6 +20,7 @@ mod low_rank;
 mod matmul_batches;
 mod missing_ops;
 mod op_versions;
+mod operand_order;
 mod pads;
 mod reshape_ops;
 mod same_operands;
@@ -46,6 +47,7 @@ pub static RULES: &[&Rule] = &[
     &low_rank::RULE,
     &matmul_batches::RULE,
     &equal_ranks::RULE,
+    &operand_order::RULE,
     &same_operands::RULE,
     &op_versions::RULE,
     &fp16_epsilons::RULE,
@@ -111,6 +113,7 @@ impl Rule {
         RULES.iter().copied().find(|rule| rule.name == name)
     }
 
+    #[cfg(test)]
     pub fn defaults() -> Vec<&'static Self> {
         RULES
             .iter()
