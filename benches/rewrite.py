@@ -57,20 +57,24 @@ def is_whole_and_right(model: Path, precision: str, folder: Path) -> bool:
     return all(cell["verdict"] == "full" for cell in cells)
 
 
-def fix_command(tool: str, model: Path, fixed: Path, precision: str) -> Command:
+def attempts(tool: str, model: Path, fixed: Path, precision: str) -> list[Command]:
+    """The peer picks its rules from a table of one GPU, so it gets a try with each table."""
     if tool == "bench fix":
-        return [BENCH, "fix", model, "-o", fixed, "--precision", precision, "--repeats", 1]
-    matrix, rules = PEER_DATA / "matrix/gpu_mldrift__2.2.0.json", PEER_DATA / "transforms"
-    flags: Command = ["--matrix", matrix, "--rules", rules, "--apply", "--out", fixed]
-    return [PEERS / "edge-fix", "run", model, *flags]
+        return [[BENCH, "fix", model, "-o", fixed, "--precision", precision, "--repeats", 1]]
+    flags: Command = ["--rules", PEER_DATA / "transforms", "--apply", "--out", fixed]
+    tables = sorted(PEER_DATA.glob("matrix/*gpu*.json"))
+    with_rules = [table for table in tables if "transform_id" in table.read_text()]
+    return [[PEERS / "edge-fix", "run", model, "--matrix", one, *flags] for one in with_rules]
 
 
 def cures(tool: str, model: Path, precision: str, folder: Path) -> bool:
     fixed = folder / f"fixed{model.suffix}"
-    fixed.unlink(missing_ok=True)
-    command = list(map(str, fix_command(tool, model, fixed, precision)))
-    subprocess.run(command, cwd=folder, capture_output=True, check=False)
-    return fixed.exists() and is_whole_and_right(fixed, precision, folder)
+    for command in attempts(tool, model, fixed, precision):
+        fixed.unlink(missing_ok=True)
+        subprocess.run(list(map(str, command)), cwd=folder, capture_output=True, check=False)
+        if fixed.exists() and is_whole_and_right(fixed, precision, folder):
+            return True
+    return False
 
 
 def share_cured(models: list[Path], folder: Path) -> None:
