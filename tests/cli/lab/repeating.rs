@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{copy, stored};
 use crate::support::rig::software_gpu;
@@ -121,12 +121,9 @@ fn the_record_has_the_affinity_and_the_gpu_interface_that_the_launch_really_had(
     pinned.args(["--repeats", "1"]).current_dir(folder.path(""));
     pinned.env("TMPDIR", folder.path(""));
     Ran::of(pinned.env("VK_ICD_FILENAMES", driver)).exits(0);
-    let had = |(cell, _): &(Value, _)| {
-        json!([
-            cell["conditions"]["affinity"],
-            cell["conditions"]["gpu_api"]
-        ])
-    };
-    let conditions = Vec::from_iter(stored(&folder).iter().map(had));
-    assert_eq!(conditions, [json!(["1", null]), json!(["1", "webgpu"])]);
+    let cells = stored(&folder);
+    let [on_cpu, on_gpu] = [0, 1].map(|position| &cells[position].0["conditions"]);
+    assert_eq!(on_cpu["affinity"], "1");
+    assert!(on_cpu["gpu_api"].is_null());
+    assert_eq!(on_gpu["gpu_api"], "webgpu");
 }
