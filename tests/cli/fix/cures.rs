@@ -20,7 +20,7 @@ fn cured(original: &str, flags: &[&str]) -> Option<Value> {
     assert_eq!(file_names(&folder), ["out.tflite"]);
 
     let mut judge = Command::new(python::with("ai-edge-litert==2.4.1")?.join("python"));
-    judge.arg(project("tests/cli/fix/same_outputs.py"));
+    judge.arg(project("tests/fixtures/graphs/same_outputs.py"));
     Ran::of(judge.arg(original).arg(folder.path("out.tflite"))).exits(0);
     Some(result)
 }
