@@ -220,12 +220,12 @@ impl<'a> Checker<'a> {
                 parity.fp32_cures = check.is_match(&with_cpu);
             }
         }
-        if subject.entry.search == Some(false) && !check.may_be_due_to_noise(parity) {
+        if subject.entry.search == Some(false) && !check.may_be_rounding(parity) {
             return Ok(());
         }
         match divergence::search(self.0, mismatch, check.tolerance, parity)? {
             Found::Node => {}
-            Found::GradualError => check.blame_noise(audit),
+            Found::GradualError => check.blame_rounding(audit),
             Found::Nothing(why) => {
                 (audit.caveats).push(format!("no first wrong node was found: {why}"))
             }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use super::difference::{Difference, differences};
+use super::difference::{Difference, UNRELATED, differences};
 use super::kind::Kind;
 use super::summary::describe;
 use super::tolerance::{Closeness, Tolerance};
@@ -195,20 +195,30 @@ impl Check<'_> {
         }
     }
 
-    /// Whether the mismatch in `parity` may be only what fp16 makes of inputs that mean nothing.
-    pub fn may_be_due_to_noise(&self, parity: &Parity) -> bool {
-        self.data.is_none() && parity.fp32_cures == Some(true) && parity.oddities.is_empty()
+    /// Whether a mismatch may be only fp16's rounding, amplified. On real inputs, an output that is
+    /// unrelated to the CPU's is wrong whatever the cause.
+    pub fn may_be_rounding(&self, parity: &Parity) -> bool {
+        let mut outputs = self.cpu.iter().flat_map(|cpu| &cpu.differences);
+        let is_ruined = outputs.any(|output| {
+            self.closeness_to_cpu(output) == Closeness::Wrong && output.relative_error() > UNRELATED
+        });
+        parity.fp32_cures == Some(true)
+            && parity.oddities.is_empty()
+            && (self.data.is_none() || !is_ruined)
     }
 
     /// Withdraws a mismatch whose error grew gradually. Some healthy models amplify rounding that
-    /// much on noise, while an overflow or a faulty kernel makes the error jump at one node.
-    pub fn blame_noise(&self, audit: &mut Audit) {
-        if let Some(parity) = audit
-            .parity
-            .take_if(|parity| self.may_be_due_to_noise(parity))
-        {
+    /// much, above all on noise, while an overflow or a faulty kernel makes the error jump at one node.
+    pub fn blame_rounding(&self, audit: &mut Audit) {
+        if let Some(parity) = audit.parity.take_if(|parity| self.may_be_rounding(parity)) {
+            let next = match self.data {
+                None => {
+                    "seeded noise cannot settle whether that matters, so run it on real inputs with --data"
+                }
+                Some(_) => "if that is too much, use --precision fp32, and set --min-cosine",
+            };
             audit.caveats.push(format!(
-                "seeded noise cannot settle whether fp16 is good enough ({}): fp32 matches the CPU, and no node is faulty, but the model amplifies rounding; run it on real inputs with --data",
+                "no node is faulty and fp32 matches the CPU, but the model amplifies the rounding of fp16 ({}); {next}",
                 parity.worst_output.unwrap_or_default()
             ));
         }

@@ -7,6 +7,8 @@ use super::produced::{Contents, top_class};
 use crate::data::Outputs;
 use crate::record::OutputQuality;
 
+/// A result with a larger relative error has little to do with its reference.
+pub const UNRELATED: f64 = 0.5;
 /// The floor under `|ref|` in the published format's relative difference.
 const MIN_REFERENCE: f64 = 1e-9;
 /// Attention masks and masked logits are at most this, and fp16 turns them into [`FP16_MASK`] or less.

@@ -71,15 +71,10 @@ impl Tolerance {
                 )
             }
             Kind::Probability => {
-                // A softmax turns a near tie into a large difference, which few samples cannot dilute.
-                let allowed = self.wrong
-                    * if difference.samples < ENOUGH {
-                        2.0
-                    } else {
-                        1.0
-                    };
+                // A softmax turns a near tie into a large difference.
+                let allowed = 2.0 * self.wrong;
                 let is_large = difference.max_abs > allowed.max(PROBABILITY_NOISE);
-                (error <= self.rounding, error > self.wrong && is_large)
+                (error <= self.rounding, error > allowed && is_large)
             }
             Kind::Continuous if difference.values < ENOUGH => {
                 (error <= self.rounding, error > 2.0 * self.wrong)

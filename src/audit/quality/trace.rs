@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use super::difference::{Difference, differences};
+use super::difference::{Difference, UNRELATED, differences};
 use super::{Tolerance, fusion, kind};
 use crate::data::Outputs;
 use crate::model::{DataType, Graph, Quantization};
@@ -18,8 +18,6 @@ const MAX_TENSORS: usize = 1024;
 const MAX_BYTES: u64 = 256 << 20;
 /// A faulty node multiplies the error of its inputs by at least this much.
 const JUMP: f64 = 10.0;
-/// A result with a larger relative error has little to do with the CPU's.
-const UNRELATED: f64 = 0.5;
 
 pub struct Trace<'a> {
     graph: &'a Graph,

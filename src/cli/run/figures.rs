@@ -15,7 +15,7 @@ const MAX_OUTPUTS: usize = 8;
 pub fn of(cells: &[(&Cell, &CellResult)]) -> String {
     let mut text = String::new();
     for (cell, result) in cells {
-        let label = format!("{} of {}", cell.label(), result.device.slug);
+        let label = format!("{} ({})", cell.label(), result.device.slug);
         let (quality, case) = (
             result.audit.quality.as_ref(),
             cell.subject.case(&cell.conditions),

@@ -40,7 +40,7 @@ fn against_shows_the_agreement_and_finds_lost_accuracy() {
         .says("agree with those of original.tflite (output t5: identical)");
     against("negated.tflite")
         .exits(0)
-        .says("warning: negated on cpu of host: the outputs DIFFER");
+        .says("warning: negated on cpu (host): the outputs DIFFER");
     against("negated.tflite --min-cosine 0.9").exits(1);
     against("negated.tflite --data data.npz")
         .exits(1)
@@ -92,6 +92,6 @@ fn the_digits_example_keeps_its_accuracy_in_int8() {
         &format!("{words} --min-accuracy 95% --min-agreement 99%"),
     )
     .exits(0)
-    .says("Quality of digits_int8 on cpu of host, 600 samples")
+    .says("Quality of digits_int8 on cpu (host), 600 samples")
     .says("overlapping intervals of accuracy");
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::rig::software_gpu;
+use crate::support::rig::{Rig, software_gpu};
 use crate::support::{Folder, Ran, model, project, shared, skip};
 
 /// The folder of MediaPipe's models and Basic Pitch. `None`: the test was skipped.
@@ -150,4 +150,27 @@ fn a_chat_template_that_fails_is_an_error_and_not_a_wrong_output() {
         cell["advice"].as_str().unwrap().contains("chat template"),
         "{cell:#}"
     );
+}
+
+#[test]
+fn the_search_sends_a_phone_only_a_prefix() {
+    Rig::of(1).with_gpu().with_runtime().run(|phones| {
+        let (path, serial) = (model("exports/mixed_rank.tflite"), phones[0].serial());
+        let flags = [
+            "--accelerator",
+            "gpu",
+            "--repeats",
+            "1",
+            "--json",
+            "--verbose",
+        ];
+        let ran = Folder::new().bench(&[&["run", &path, "--device", &serial], &flags[..]].concat());
+        assert_eq!(ran.json()[0]["first_divergence"]["node"], 1);
+        let (_, search) = ran.stderr.split_once("--no-search skips this").unwrap();
+        let pushes = Vec::from_iter(search.lines().filter(|line| line.contains(": pushed ")));
+        assert!(
+            matches!(pushes[..], [push] if push.contains(".prefix")),
+            "{search}"
+        );
+    });
 }
