@@ -9,6 +9,7 @@ C. Kaynak, in the UCI Machine Learning Repository.
 
 import sys
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
@@ -20,7 +21,7 @@ from sklearn.neural_network import MLPClassifier
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "benches"))
 from tflite_builder import Builder
 
-Floats = NDArray[np.float32]
+Floats: TypeAlias = NDArray[np.float32]
 Layers = list[tuple[Floats, Floats]]
 
 
