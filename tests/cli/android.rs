@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::support::rig::{Android, Phone, Rig};
-use crate::support::{Folder, Ran, model, project, shared};
+use crate::support::{real_models, Folder, Ran, model, project, shared};
 
 /// `bench run` on the Galaxy S26 that `phone` now claims to be.
 fn run_on_galaxy(folder: &Folder, phone: Phone) -> Command {
@@ -108,15 +108,14 @@ fn the_suite_runs_on_opencl_whose_gpu_is_named_and_known_to_be_software() {
 
 #[test]
 fn mediapipes_face_detector_is_profiled_on_the_opencl_gpu() {
-    let Some(unpack) = shared("models/get-packaged") else {
+    let Some(models) = real_models() else {
         return;
     };
     let rig = Rig::of(1).android(Android::X86_64).with_opencl();
-    let models = || Ran::of(&mut Command::new(&unpack)).exits(0).stdout;
-    rig.after(|| drop(models())).run(|phones| {
+rig.run(|phones| {
         let (folder, name) = (Folder::new(), "face_detection_short_range.tflite");
         let mut run = run_on_galaxy(&folder, phones[0]);
-        run.arg(Path::new(models().trim()).join(name));
+        run.arg(models.join(name));
         let ran = Ran::of(run.args(["--repeats", "1", "--profile"]));
         let cells = ran.exits(0).json();
         assert_eq!(cell(&cells, name, "cpu")["runs"], true);

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::support::{python, shared};
+use crate::support::{real_models, python, shared};
 
 /// Our validator and edge-compat's both accept the model's card, which is returned.
 fn accepted_card(folder: &Folder, id: &str) -> Value {
@@ -214,12 +214,11 @@ fn one_command_compares_two_formats_natively_and_in_the_browser() {
 
 #[test]
 fn basic_pitch_runs_everywhere_once_its_shapes_are_fixed() {
-    let Some((_, unpack)) = chromium().zip(shared("models/get-packaged")) else {
+    let Some((_, models)) = chromium().zip(real_models()) else {
         return;
     };
-    let models = Ran::of(&mut Command::new(unpack)).exits(0).stdout;
     let [tflite, onnx] =
-        ["tflite", "onnx"].map(|format| format!("{}/basic_pitch.{format}", models.trim()));
+        ["tflite", "onnx"].map(|format| format!("{}/basic_pitch.{format}", models.display()));
     let first = Folder::new();
     Ran::of(in_browser(&first, "cpu", &[]).arg(&tflite))
         .exits(1)

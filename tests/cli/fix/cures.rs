@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{file_names, fix, with_gpu};
 use crate::support::rig::software_gpu;
-use crate::support::{Folder, Ran, model, project, python, shared};
+use crate::support::{real_models, Folder, Ran, model, project, python, shared};
 
 /// Fixes a `.tflite` file, and has Google's interpreter compare the result with the original.
 fn cured(original: &str, flags: &[&str]) -> Option<Value> {
@@ -106,16 +106,15 @@ fn exported_architectures_are_cured() {
 
 #[test]
 fn production_models_are_cured() {
-    let Some(script) = shared("models/get-packaged") else {
+    let Some(folder) = real_models() else {
         return;
     };
-    let folder = Ran::of(&mut Command::new(script)).exits(0).stdout;
     for name in [
         "basic_pitch",
         "pose_detection",
         "face_detection_full_range_sparse",
     ] {
-        cured(&format!("{}/{name}.tflite", folder.trim()), &[]);
+        cured(&format!("{}/{name}.tflite", folder.display()), &[]);
     }
 }
 

@@ -6,20 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::support::rig::{Rig, software_gpu};
-use crate::support::{Folder, Ran, model, project, shared, skip};
-
-/// The folder of MediaPipe's models and Basic Pitch. `None`: the test was skipped.
-fn packaged() -> Option<PathBuf> {
-    let unpacked = Ran::of(&mut Command::new(project("tests/rig/get-packaged")));
-    if unpacked.status != Some(0) {
-        skip(&format!(
-            "cannot get the packaged models: {}",
-            unpacked.stderr
-        ));
-        return None;
-    }
-    Some(unpacked.stdout.trim().into())
-}
+use crate::support::{Folder, Ran, model, project, real_models, shared};
 
 /// The cell, and the lines of progress. `None`: the test was skipped.
 fn measure(model: &Path, accelerator: &str, flags: &[&str]) -> Option<(Value, String)> {
@@ -60,7 +47,7 @@ fn assert_verdicts(folder: &Path, truths: &[(&str, &str, &str)]) {
 
 #[test]
 fn the_packaged_models_that_are_hard_to_judge() {
-    let Some(folder) = packaged() else { return };
+    let Some(folder) = real_models() else { return };
     let truths = [
         ("selfie_segmentation", "works", "works"),
         ("selfie_segmentation_landscape", "works", "works"),
@@ -75,7 +62,7 @@ fn the_packaged_models_that_are_hard_to_judge() {
 
 #[test]
 fn the_healthy_packaged_models() {
-    let Some(folder) = packaged() else { return };
+    let Some(folder) = real_models() else { return };
     let names = [
         "face_detection_short_range",
         "face_landmark",
