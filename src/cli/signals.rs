@@ -1,33 +1,21 @@
 //! Ctrl-C and SIGTERM.
 
-use tokio::signal::unix::{SignalKind, signal};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
 
 use super::Status;
 use crate::transport::Cancel;
 
 /// The first signal asks the work to stop, which ends what runs on the devices; a second ends us.
 pub fn cancel_on_signals() -> std::io::Result<Cancel> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_io()
-        .build()?;
-    let (mut interrupt, mut terminate) = {
-        let _inside = runtime.enter();
-        (
-            signal(SignalKind::interrupt())?,
-            signal(SignalKind::terminate())?,
-        )
-    };
+    let mut signals = Signals::new([SIGINT, SIGTERM])?;
     let cancel = Cancel::default();
     let flag = cancel.clone();
     std::thread::spawn(move || {
-        let mut next = || {
-            runtime.block_on(async {
-                tokio::select! { _ = interrupt.recv() => (), _ = terminate.recv() => () }
-            })
-        };
-        next();
+        let mut received = signals.forever();
+        received.next();
         flag.cancel();
-        next();
+        received.next();
         std::process::exit(Status::LabFault as i32)
     });
     Ok(cancel)

@@ -1,6 +1,7 @@
 //! Files named by `hf://` reference or URL: fetched once, resumable, and checked by sha256.
 
 mod address;
+mod http;
 #[cfg(test)]
 mod tests;
 
@@ -10,7 +11,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ureq::http::{Response, Uri};
-use ureq::tls::{RootCerts, TlsConfig};
 
 pub use address::public;
 
@@ -19,7 +19,6 @@ use super::digest::{fingerprint, sha256_of};
 use crate::transport::{Cancel, Fault};
 use address::Hub;
 
-const SILENCE_LIMIT: Duration = Duration::from_secs(30);
 const REDIRECTS: usize = 10;
 /// Tries in a row that bring no new bytes.
 const TRIES_WITHOUT_PROGRESS: u32 = 3;
@@ -191,12 +190,7 @@ impl<'a> Download<'a> {
             .ok()
             .filter(|version| have > 0 && (is_checked || !version.is_empty()));
         let response = self.request(version.as_deref().map(|version| (have, version)))?;
-        let header = |name| {
-            response
-                .headers()
-                .get(name)
-                .and_then(|value| value.to_str().ok())
-        };
+        let header = |name| http::header(&response, name);
         let new_version = header("etag")
             .filter(|tag| !tag.starts_with("W/"))
             .or(header("last-modified"))
@@ -252,18 +246,7 @@ impl<'a> Download<'a> {
         &mut self,
         resume: Option<(u64, &str)>,
     ) -> Result<Response<ureq::Body>, DownloadError> {
-        let agent = ureq::Agent::config_builder()
-            .tls_config(
-                TlsConfig::builder()
-                    .root_certs(RootCerts::PlatformVerifier)
-                    .build(),
-            )
-            .max_redirects(0)
-            .http_status_as_error(false)
-            .timeout_connect(Some(SILENCE_LIMIT))
-            .timeout_per_read(Some(SILENCE_LIMIT))
-            .build()
-            .new_agent();
+        let agent = http::agent();
         let mut uri = self.uri.clone();
         for _ in 0..REDIRECTS {
             let mut request = agent.get(&uri).header("accept-encoding", "identity");
@@ -277,12 +260,7 @@ impl<'a> Download<'a> {
                 }
             }
             let response = request.call().map_err(|error| self.lost(error))?;
-            let header = |name| {
-                response
-                    .headers()
-                    .get(name)
-                    .and_then(|value| value.to_str().ok())
-            };
+            let header = |name| http::header(&response, name);
             // For a small file this header is git's hash, which is shorter.
             if let Some(sha256) = header("x-linked-etag")
                 .map(|tag| tag.trim_matches('"'))
