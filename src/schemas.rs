@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 
 use crate::catalogue::{Card, RunFile};
+use crate::cli::FixJson;
 use crate::compare::Comparison;
 use crate::plan::profile::Profile;
 use crate::plan::suite::Suite;
@@ -32,6 +33,7 @@ fn the_schemas_are_current() {
         ("cross-runtime", text::<CrossRuntimeRows>(as_written())),
         ("cell", text::<CellJson>(as_written())),
         ("comparison", text::<Comparison>(as_written())),
+        ("fix", text::<FixJson>(as_written())),
         ("suite", text::<Suite>(as_read())),
         ("profile", text::<Profile>(as_read())),
     ] {

@@ -27,6 +27,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::transport::Fault;
+#[cfg(test)]
+pub(crate) use fix::FixJson;
 use output::{Stdout, say};
 
 /// Does the model run? Where did it really run? Is its output right? How fast is it?

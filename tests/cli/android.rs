@@ -1,12 +1,11 @@
 //! The main job on Android's own libc, with Google's Android library and its OpenCL delegate.
 
-use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
 use crate::support::rig::{Android, Phone, Rig};
-use crate::support::{real_models, Folder, Ran, model, project, shared};
+use crate::support::{Folder, Ran, model, project, real_models};
 
 /// `bench run` on the Galaxy S26 that `phone` now claims to be.
 fn run_on_galaxy(folder: &Folder, phone: Phone) -> Command {
@@ -112,7 +111,7 @@ fn mediapipes_face_detector_is_profiled_on_the_opencl_gpu() {
         return;
     };
     let rig = Rig::of(1).android(Android::X86_64).with_opencl();
-rig.run(|phones| {
+    rig.run(|phones| {
         let (folder, name) = (Folder::new(), "face_detection_short_range.tflite");
         let mut run = run_on_galaxy(&folder, phones[0]);
         run.arg(models.join(name));

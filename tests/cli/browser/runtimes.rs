@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::support::{real_models, python, shared};
+use crate::support::{python, real_models};
 
 /// Our validator and edge-compat's both accept the model's card, which is returned.
 fn accepted_card(folder: &Folder, id: &str) -> Value {

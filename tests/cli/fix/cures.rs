@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{file_names, fix, with_gpu};
 use crate::support::rig::software_gpu;
-use crate::support::{real_models, Folder, Ran, model, project, python, shared};
+use crate::support::{Folder, Ran, model, project, python, real_models};
 
 /// Fixes a `.tflite` file, and has Google's interpreter compare the result with the original.
 fn cured(original: &str, flags: &[&str]) -> Option<Value> {

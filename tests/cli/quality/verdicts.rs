@@ -1,12 +1,11 @@
 //! Production models get their true verdict, on the CPU and on the real GPU delegate.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use serde_json::{Value, json};
 
 use crate::support::rig::{Rig, software_gpu};
-use crate::support::{Folder, Ran, model, project, real_models, shared};
+use crate::support::{Folder, Ran, model, real_models, shared};
 
 /// The cell, and the lines of progress. `None`: the test was skipped.
 fn measure(model: &Path, accelerator: &str, flags: &[&str]) -> Option<(Value, String)> {

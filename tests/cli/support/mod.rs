@@ -29,7 +29,8 @@ pub fn shared(path: &str) -> Option<PathBuf> {
 /// The folder of MediaPipe's models and Basic Pitch. `None`: the test was skipped.
 pub fn real_models() -> Option<PathBuf> {
     static UNPACKED: std::sync::OnceLock<Ran> = std::sync::OnceLock::new();
-    let ran = UNPACKED.get_or_init(|| Ran::of(&mut Command::new(project("examples/get-real-models"))));
+    let ran =
+        UNPACKED.get_or_init(|| Ran::of(&mut Command::new(project("examples/get-real-models"))));
     if ran.status != Some(0) {
         skip(&format!("cannot get the real models: {}", ran.stderr));
     }
