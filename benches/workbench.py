@@ -70,7 +70,7 @@ def cost(command: Command, folder: Path) -> Cost:
 
 
 def in_turn(sides: Sequence[Callable[[], Cost]], rounds: int) -> list[Cost]:
-    """Each side's median time and greatest memory, over rounds in which each runs once."""
+    """Each side's median time and peak memory, over rounds in which each runs once."""
     table = [[side() for side in sides] for _ in range(rounds)]
     return [
         Cost(statistics.median(one.seconds for one in side), max(one.peak_mb for one in side))

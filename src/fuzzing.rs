@@ -1,8 +1,10 @@
 //! What the targets in `fuzz/` call. Built only under `--cfg fuzzing`.
 
+use std::collections::BTreeMap;
 use std::hint::black_box;
 use std::sync::LazyLock;
 
+use crate::data::{PixelRange, Port, Samples, Scratch, Sources};
 use crate::model::summary::Summary;
 use crate::model::{Model, differences};
 use crate::parse::{self, Facts};
@@ -12,6 +14,8 @@ use crate::store::Document;
 use crate::{audit, parse::health};
 
 const PARTIAL_MODEL: &[u8] = include_bytes!("../examples/models/gpu_partial.tflite");
+const IMAGE_MODEL: &[u8] = include_bytes!("../examples/models/conv_int8.tflite");
+const ROW_MODEL: &[u8] = include_bytes!("../tests/fixtures/graphs/invented_no_signature.tflite");
 const PARTIAL_LOG: &[u8] = include_bytes!("../tests/fixtures/logs/host/tfl_gpu_partial_gpu.log");
 
 /// Any model format, then everything that is derived from a graph.
@@ -30,6 +34,35 @@ pub fn model(bytes: &[u8]) {
 pub fn rewrite(bytes: &[u8]) {
     if let Ok(Some(new)) = crate::rewrite::rewrite_bytes(bytes, crate::rewrite::RULES) {
         Model::from_bytes(&new).unwrap();
+    }
+}
+
+/// An array, an archive of arrays or a picture, as `--input` and `--data` for a row of four and for an image.
+pub fn data(bytes: &[u8]) {
+    static PORTS: LazyLock<[Vec<Port>; 2]> = LazyLock::new(|| {
+        [ROW_MODEL, IMAGE_MODEL].map(|file| {
+            let model = Model::from_bytes(file).unwrap();
+            let signature = model.signature(None).unwrap();
+            Port::list(model.graph_of(signature), &signature.inputs)
+        })
+    });
+    static SCRATCH: LazyLock<Scratch> = LazyLock::new(Scratch::default);
+    let file = SCRATCH.file().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    for ports in &*PORTS {
+        let name = || ports[0].name.clone();
+        let as_input = [(name(), file.path().to_owned())].into();
+        for (files, data) in [(as_input, None), (BTreeMap::new(), Some(file.path()))] {
+            let sources = Sources {
+                files,
+                data,
+                seeded_as: BTreeMap::new(),
+                seeded_samples: 1,
+                seeding: Default::default(),
+                pixel_ranges: [(name(), PixelRange(0.0, 1.0))].into(),
+            };
+            let _ = black_box(Samples::convert(&sources, ports, &SCRATCH));
+        }
     }
 }
 

@@ -75,7 +75,7 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-/// The exit status. When several apply, the greatest wins.
+/// The exit status. When several apply, the highest wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Status {
     AllWell = 0,

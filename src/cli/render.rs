@@ -225,7 +225,7 @@ fn parity(parity: &Parity) -> Vec<String> {
     line.extend(
         parity
             .max_abs_diff
-            .map(|most| format!("; greatest difference {}", number(most))),
+            .map(|most| format!("; max difference {}", number(most))),
     );
     if !parity.tolerance.is_empty() {
         line += &format!("; tolerance: {}", parity.tolerance);

@@ -148,7 +148,7 @@ fn a_regression_needs_significance_and_five_per_cent() {
 }
 
 #[test]
-fn between_two_sittings_the_whole_interval_must_clear_five_per_cent() {
+fn between_two_runs_the_whole_interval_must_clear_five_per_cent() {
     for (factor, verdict) in [
         (1.055, Change::Inconclusive),
         (1.07, Change::Slower),

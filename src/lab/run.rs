@@ -55,7 +55,7 @@ impl Run {
             .filter(|id| resume && !id.is_empty())
         {
             return Ok(Self {
-                finished: store.sitting(&id).items,
+                finished: store.measurements_of_run(&id).items,
                 id,
                 devices,
             });

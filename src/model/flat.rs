@@ -21,7 +21,7 @@ pub struct Source<'a> {
     bytes: &'a [u8],
     budget: Cell<usize>,
     release: &'a dyn Fn(),
-    /// The stretches of `JUMP` bytes visited since the last release.
+    /// The blocks of `JUMP` bytes visited since the last release.
     visited: Cell<[usize; JUMPS_PER_RELEASE]>,
     visits: Cell<usize>,
 }
@@ -96,7 +96,7 @@ macro_rules! scalars {
 }
 scalars!(u8, i8, u16, i16, u32, i32, u64, i64, f32, f64);
 
-/// A stretch of the file. All offsets are counted from the start of the file.
+/// A part of the file. All offsets are counted from the start of the file.
 #[derive(Clone, Copy)]
 pub struct Span<'a> {
     source: &'a Source<'a>,

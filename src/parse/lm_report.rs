@@ -156,7 +156,7 @@ fn init_ms(message: &Message) -> Option<f64> {
     )
 }
 
-/// Medians over the iterations, but the greatest peak, and zero if any iteration's rate was.
+/// Medians over the iterations, but the highest peak, and zero if any iteration's rate was.
 pub fn summarise(iterations: &[Iteration], facts: &mut Facts) {
     let mut values: BTreeMap<Metric, Vec<f64>> = BTreeMap::new();
     for (metric, value) in iterations.iter().flatten() {

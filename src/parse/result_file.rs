@@ -53,9 +53,9 @@ struct Latency {
     #[prost(float, tag = "1")]
     average: f32,
     #[prost(float, tag = "2")]
-    least: f32,
+    min: f32,
     #[prost(float, tag = "3")]
-    greatest: f32,
+    max: f32,
     #[prost(float, tag = "4")]
     deviation: f32,
     #[prost(float, tag = "5")]
@@ -135,8 +135,8 @@ fn of_benchmark_model(bytes: &[u8]) -> Option<Facts> {
     let (latency, memory) = (result.latency?, result.memory.unwrap_or_default());
     let figures = positive([
         (Metric::LatencyAvgMs, widened(latency.average)),
-        (Metric::LatencyMinMs, widened(latency.least)),
-        (Metric::LatencyMaxMs, widened(latency.greatest)),
+        (Metric::LatencyMinMs, widened(latency.min)),
+        (Metric::LatencyMaxMs, widened(latency.max)),
         (Metric::LatencyStdMs, widened(latency.deviation)),
         (Metric::LatencyP50Ms, widened(latency.median)),
         (Metric::LatencyP95Ms, widened(latency.p95)),

@@ -13,7 +13,7 @@ use super::display::tidy;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Sample {
-    /// Launches of one sitting with the same round ran next to each other.
+    /// Launches of one run with the same round ran next to each other.
     pub round: u32,
     pub figures: BTreeMap<Metric, f64>,
     /// Why the sample counts as throttled.

@@ -73,7 +73,7 @@ impl fmt::Display for Change {
 
 /// A rewritten model that has not been written yet. It holds none of the old weights.
 pub struct Rewritten {
-    /// In the order of [`RULES`]. Empty if there is nothing to mend.
+    /// In the order of [`RULES`]. Empty if there is nothing to fix.
     pub changes: Vec<Change>,
     path: PathBuf,
     stamp: Option<(u64, SystemTime)>,
@@ -173,7 +173,7 @@ fn with_file<T>(
     })
 }
 
-/// Like [`rewrite`], for a model in memory. `None` if there is nothing to mend.
+/// Like [`rewrite`], for a model in memory. `None` if there is nothing to fix.
 #[cfg(any(test, fuzzing))]
 pub fn rewrite_bytes(bytes: &[u8], rules: &[&'static Rule]) -> Result<Option<Vec<u8>>, Refusal> {
     let source = Source::new(bytes, &|| ());

@@ -65,7 +65,7 @@ impl<'a> Plan<'a> {
                 };
                 let mut graph = load::graph(read, table, file.bytes())?;
                 graph.budget = budget.clone();
-                let Some((graph, found)) = mend(graph, &signatures, &rules, shapes) else {
+                let Some((graph, found)) = apply_rules(graph, &signatures, &rules, shapes) else {
                     continue;
                 };
                 changed.insert(read.index, graph);
@@ -137,7 +137,7 @@ fn entries(model: &Model) -> BTreeMap<usize, Vec<&Signature>> {
 }
 
 /// The changed graph, unless no rule had anything to cure.
-fn mend<'a>(
+fn apply_rules<'a>(
     mut graph: Graph<'a>,
     signatures: &[&Signature],
     rules: &[&Rule],

@@ -7,9 +7,9 @@ const WARM_UP_SECONDS: f64 = 2.0;
 /// The latency has settled when a window of passes is no more than this much faster than the last.
 const SETTLED_WITHIN: f64 = 0.02;
 /// A slow model is timed for this long, not for all the passes that a quick one gets.
-const PATIENCE_SECONDS: f64 = 2.0;
-/// A sustained run is cut into this many stretches, each with its own rate.
-const STRETCHES: f64 = 60.0;
+const SLOW_MODEL_SECONDS: f64 = 2.0;
+/// A sustained run is cut into this many intervals, each with its own rate.
+const INTERVALS: f64 = 60.0;
 
 /// How many passes make a sample of one kind of model.
 pub struct Counts {
@@ -42,7 +42,7 @@ pub fn repeat(counts: &Counts, seconds: f64, mut pass: impl FnMut() -> Result<f6
     let (mut spent, mut done) = (0.0, 0);
     while done < counts.fewest
         || spent < seconds
-        || (done < counts.wanted && spent < PATIENCE_SECONDS)
+        || (done < counts.wanted && spent < SLOW_MODEL_SECONDS)
     {
         spent += pass()?;
         done += 1;
@@ -58,14 +58,14 @@ pub struct Work {
     pub unit_seconds: f64,
 }
 
-/// Works for `seconds`; gives the end of each stretch with its rate, and the units of work done.
+/// Works for `seconds`; gives the end of each interval with its rate, and the units of work done.
 pub fn sustain(
     seconds: f64,
     mut pass: impl FnMut() -> Result<Work>,
 ) -> Result<(Vec<(f64, f64)>, f64)> {
     let (mut rates, mut now, mut all_units) = (Vec::new(), 0.0, 0.0);
     while now < seconds {
-        let (end, mut units, mut unit_seconds) = (now + seconds / STRETCHES, 0.0, 0.0);
+        let (end, mut units, mut unit_seconds) = (now + seconds / INTERVALS, 0.0, 0.0);
         while now < end {
             let work = pass()?;
             now += work.wall_seconds;

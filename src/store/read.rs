@@ -47,7 +47,7 @@ impl Store {
     }
 
     /// The measurements of one `bench run`, the earliest first.
-    pub fn sitting(&self, id: &str) -> Found<Measurement> {
+    pub fn measurements_of_run(&self, id: &str) -> Found<Measurement> {
         let mut found = self.measurements();
         found
             .items

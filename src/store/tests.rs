@@ -180,7 +180,7 @@ fn a_failed_run_has_no_speed_and_a_stand_in_is_named() {
 fn adding_reads_no_other_cells_files() {
     let (_folder, store) = empty();
     add_all(&store, &[measurement("old", 1, &[1.0])]);
-    // A pass over the whole store would have mended this.
+    // A pass over the whole store would have repaired this.
     let (path, _) = only_file(&store);
     fs::write(&path, "damaged").unwrap();
     add_all(

@@ -5,7 +5,7 @@ import { report, throwIfFailed } from "./host.js";
 
 const WARM_UP_SECONDS = 2.0;
 const SETTLED_WITHIN = 0.02;
-const PATIENCE_SECONDS = 2.0;
+const SLOW_MODEL_SECONDS = 2.0;
 const STRETCHES = 60.0;
 
 /** A browser optimises hot code in the background, so an early plateau is not the final speed. */
@@ -40,7 +40,7 @@ export async function measure(counts, seconds, pass) {
   while (
     passes.length < counts.fewest ||
     spent < seconds ||
-    (passes.length < counts.wanted && spent < PATIENCE_SECONDS)
+    (passes.length < counts.wanted && spent < SLOW_MODEL_SECONDS)
   ) {
     const done = await pass();
     spent += done.seconds;

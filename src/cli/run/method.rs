@@ -7,7 +7,7 @@ use crate::lab::Method;
 use crate::plan::count;
 use crate::plan::suite::Suite;
 
-/// From six samples, the least and the greatest cover the median 97% of the time.
+/// From six samples, the minimum and the maximum cover the median 97% of the time.
 const REPEATS: u32 = 6;
 const TIMEOUT: Duration = Duration::from_secs(600);
 /// Matters only to a model that is through its 50 inferences sooner.

@@ -174,7 +174,7 @@ fn verify<'a>(
     Ok(is_same.then_some(stamp))
 }
 
-/// A script that notes a verified file as used `now`, and mends the time of one that an earlier
+/// A script that notes a verified file as used `now`, and corrects the time of one that an earlier
 /// version pushed. A file that has changed since it was listed keeps its old status.
 fn restamp(file: &HostFile, cached: &CachedFile, stamp: &CacheStamp, now: u64) -> String {
     let (sha256, cksum, listed) = (&file.sha256, &stamp.cksum, quote(&cached.status));

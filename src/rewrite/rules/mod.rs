@@ -64,7 +64,7 @@ pub struct Rule {
     /// For a rule that holds only for some values or shapes.
     pub caveat: Option<&'static str>,
     pub when: When,
-    /// It mends something that the GPU accepts, but computes wrongly.
+    /// It fixes something that the GPU accepts, but computes wrongly.
     pub cures_output: bool,
     pub(super) action: Action,
 }
