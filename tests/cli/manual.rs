@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use crate::support::{Folder, Ran, project, rig::software_gpu};
 
 /// These need a device, or a set-up that the page describes in words.
-const NOT_RUN: [&str; 7] = [
+const NOT_RUN: [&str; 8] = [
+    "litert-lm",
     "--device",
     "doctor",
     "devices",

@@ -6,7 +6,7 @@ import { report, throwIfFailed } from "./host.js";
 const WARM_UP_SECONDS = 2.0;
 const SETTLED_WITHIN = 0.02;
 const SLOW_MODEL_SECONDS = 2.0;
-const STRETCHES = 60.0;
+const INTERVALS = 60.0;
 
 /** A browser optimises hot code in the background, so an early plateau is not the final speed. */
 const LEAST_WARM_UP_SECONDS = WARM_UP_SECONDS / 2;
@@ -82,7 +82,7 @@ export async function sustain(seconds, pass) {
   for (let now = 0; now < seconds; ) {
     let units = 0;
     let unitSeconds = 0;
-    for (const end = now + seconds / STRETCHES; now < end; ) {
+    for (const end = now + seconds / INTERVALS; now < end; ) {
       const work = await pass();
       now += work.seconds;
       units += work.units;
