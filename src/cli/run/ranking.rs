@@ -27,7 +27,7 @@ pub fn of(cells: &[(&Cell, &CellResult)]) -> String {
         let (first, _) = cells.iter().find(same_id).unwrap_or(&cells[0]);
         (result.device.slug.clone(), work(cell), family(first))
     });
-    let (mut text, mut has_single_samples) = (String::new(), false);
+    let (mut text, mut one_liners, mut has_single_samples) = (String::new(), String::new(), false);
     for group in groups.into_values() {
         let results = Vec::from_iter(group.iter().map(|(_, result)| *result));
         let mut candidates = Vec::from_iter(results.iter().filter_map(|result| {
@@ -48,9 +48,15 @@ pub fn of(cells: &[(&Cell, &CellResult)]) -> String {
             let has_limits = group
                 .iter()
                 .any(|(cell, _)| !cell.subject.entry.budgets.is_empty());
-            text += &render(&candidates, has_limits);
+            match render(&candidates, has_limits) {
+                line if line.lines().count() == 1 => one_liners += &line,
+                table => text += &table,
+            }
             has_single_samples |= candidates.iter().any(|it| it.speed.samples == 1);
         }
+    }
+    if !one_liners.is_empty() {
+        text += &format!("\n{one_liners}");
     }
     if has_single_samples {
         text +=
@@ -180,7 +186,14 @@ fn render(candidates: &[Candidate], has_limits: bool) -> String {
         && one.result.model == other.result.model
         && one.result.backend != other.result.backend
     {
-        return format!("\nOn {place}: {}\n", conclusions.join(" "));
+        // A tie with a cell that does not work helps nobody to choose.
+        let both_work = candidates.iter().all(|it| it.obstacle().is_none());
+        let shown = if both_work {
+            &conclusions[..]
+        } else {
+            &conclusions[..1]
+        };
+        return format!("On {place}: {}\n", shown.join(" "));
     }
     let mut table = Table::new();
     table
