@@ -147,6 +147,36 @@ fn a_store_of_the_first_release_opens_whole() {
     assert_eq!(then, now);
 }
 
+/// Written by release 0.2.0 and never to be edited. It has quality, shapes, the sides of
+/// comparisons, a fixed model, ONNX Runtime and a browser.
+#[test]
+fn a_store_of_the_second_release_opens_whole() {
+    let (folder, frozen) = (Folder::new(), project("tests/fixtures/records/store-0.2.0"));
+    let frozen_path = frozen.to_str().unwrap();
+    let validated = folder.bench(&["validate", frozen_path]).exits(0);
+    validated.says("7 cards, 9 measurements, 7 run files, all valid");
+    let site = folder.bench(&["report", "--records", frozen_path]).exits(0);
+    site.says("9 results of 7 models");
+    for measurement in frozen.join("measurements").read_dir().unwrap() {
+        let stored = read(measurement.unwrap().path().join("measurement.json"));
+        let opened: bench::record::Measurement = serde_json::from_value(stored.clone()).unwrap();
+        assert_keeps(&json!(opened), &stored);
+    }
+}
+
+/// A later release may add keys, but must keep every value that was stored.
+fn assert_keeps(now: &Value, stored: &Value) {
+    match stored {
+        Value::Object(keys) => {
+            (keys.iter()).for_each(|(key, value)| assert_keeps(&now[key], value))
+        }
+        Value::Array(items) => {
+            (items.iter().enumerate()).for_each(|(at, item)| assert_keeps(&now[at], item))
+        }
+        value => assert_eq!(now, value),
+    }
+}
+
 #[test]
 fn a_site_beside_the_records_is_no_record() {
     let folder = Folder::new();
