@@ -266,7 +266,7 @@ function showColumns(shown) {
 function renderMatrix(choices) {
   const { yes, unknown } = filter(choices);
   const ranked = rankedColumn(choices);
-  // The other orders are named after a number that each row carries, and put the greatest first.
+  // The other orders are named after a number that each row carries, and put the highest first.
   const weight = (/** @type {Row} */ row) => Number(row.model.data[order.value] ?? 0);
   const sections = ranked
     ? bySpeed(yes, ranked)

@@ -23,7 +23,9 @@ fn case(Named { name, result }: &Named) -> TestCase {
     let mut case = TestCase::new(name, status(result));
     case.set_classname(&result.model.id);
     case.add_property(("verdict", result.verdict().label()));
-    case.add_property(("runtime", &*result.setup.runtime_name()));
+    // Programs read this, so it keeps the stored words.
+    let runtime = format!("{} {}", result.setup.runtime, result.setup.version);
+    case.add_property(("runtime", &*runtime));
     let mut lines = vec![format!("{} on {}", result.verdict(), result.date)];
     for (metric, estimate) in trend(result) {
         case.add_property((metric.name(), &*tidy(estimate.median).to_string()));

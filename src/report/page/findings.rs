@@ -3,6 +3,7 @@
 use super::strip::Nodes;
 use super::{Fact, Facts};
 use crate::audit::quality::{cosine, share};
+use crate::model::Signature;
 use crate::record::display::{counted, number, percent};
 use crate::record::{Answer, Cause, Generation, OutputQuality, Parity, Quality, Sustained};
 
@@ -26,7 +27,13 @@ pub(super) fn cause_facts(cause: &Cause) -> Vec<Fact> {
     let facts = Facts::default()
         .code("Ops", Some(cause.ops.join(", ")))
         .list("Node numbers", nodes.ranges())
-        .code("In graph", cause.graph.as_ref())
+        .code(
+            "In graph",
+            cause
+                .graph
+                .as_ref()
+                .filter(|name| *name != Signature::UNNAMED),
+        )
         .list("Modules", cause.modules.clone())
         .text("Fixing this", gain)
         .text("Remedy", cause.remedy.as_ref())

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use super::abridged;
+use crate::model::Signature;
 use crate::record::display::{bytes, capitalized, counted, percent};
 use crate::record::{Audit, GraphPlacement, LeftOff, NodePlacement, RanOn};
 use crate::result::grouped;
@@ -67,6 +68,13 @@ pub fn strips(audit: &Audit) -> Vec<Strip<'_>> {
 }
 
 impl<'a> Strip<'a> {
+    pub fn name(&self) -> &str {
+        match self.graph.name.as_str() {
+            Signature::UNNAMED => "The model",
+            name => name,
+        }
+    }
+
     pub fn summary(&self) -> String {
         let graph = self.graph;
         let arithmetic = graph
