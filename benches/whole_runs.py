@@ -39,7 +39,7 @@ def has_child(pid: int) -> bool:
 
 def language_model(bundle: Path, folder: Path) -> None:
     """The runtime works only in a child process, so the time without one is bench's own."""
-    command = [BENCH, "run", bundle, "--accelerator", "cpu"]
+    command: list[str | Path] = [BENCH, "run", bundle, "--accelerator", "cpu"]
     began = looked = time.perf_counter()
     own = 0.0
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
