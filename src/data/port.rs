@@ -149,6 +149,26 @@ impl Port {
         Ok(())
     }
 
+    /// Gives its open dimensions the sizes that `leader`, another input, has at `shape`. It shares
+    /// those that have the same name, or all of them if the two are declared alike, as token ids
+    /// and their mask are.
+    pub fn follow(&mut self, leader: &Self, shape: &[usize]) {
+        let is_alike = self.dims == leader.dims;
+        for (axis, dim) in self.dims.iter_mut().enumerate() {
+            let shared = match &*dim {
+                Dim::Fixed(_) => None,
+                _ if is_alike => Some(axis),
+                Dim::Symbolic(name) if &**name != "?" => {
+                    leader.dims.iter().position(|other| other == dim)
+                }
+                _ => None,
+            };
+            if let Some(&size) = shared.and_then(|axis| shape.get(axis)) {
+                *dim = Dim::Fixed(size as u64);
+            }
+        }
+    }
+
     /// Whether dimension `axis` may be resized.
     pub(super) fn is_open(&self, axis: usize) -> bool {
         !matches!(self.dims[axis], Dim::Fixed(_))
@@ -228,6 +248,28 @@ mod tests {
         assert_eq!(ids.fit(&[7]), Some(vec![1, 7]));
         assert_eq!(ids.fit(&[1, 7]), Some(vec![1, 7]));
         assert_eq!(ids.fit(&[2, 7]), None);
+    }
+
+    #[test]
+    fn an_input_follows_the_dimensions_that_it_shares_with_another() {
+        let followed = |leader: &[Dim], own: &[Dim]| {
+            let mut own = port("mask", "", own);
+            own.follow(&port("ids", "", leader), &[2, 16]);
+            own.default_shape()
+        };
+        let [batch, length, unnamed] =
+            ["batch", "length", "?"].map(|name| Dim::Symbolic(name.into()));
+        let open = [Dim::Resizable(1), Dim::Resizable(1)];
+        assert_eq!(followed(&open, &open), [2, 16]);
+        assert_eq!(followed(&open, &open[..1]), [1]);
+        assert_eq!(
+            followed(
+                &[batch, length.clone()],
+                &[length.clone(), Dim::Fixed(3), length.clone()]
+            ),
+            [16, 3, 16]
+        );
+        assert_eq!(followed(&[unnamed.clone(), length], &[unnamed]), [1]);
     }
 
     #[test]

@@ -130,7 +130,13 @@ impl Converter {
 
         let graph = subject.model.graph_of(signature);
         let (mut shapes, mut files) = (BTreeMap::new(), BTreeMap::new());
-        for (port, original) in ports.iter().zip(Port::list(graph, &signature.inputs)) {
+        let declared = Port::list(graph, &signature.inputs);
+        for (mut port, original) in ports.iter().cloned().zip(&declared) {
+            for leader in &declared {
+                if let Some(array) = samples.inputs.get(&leader.name) {
+                    port.follow(leader, &array.shape);
+                }
+            }
             let converted = samples.inputs.get(&port.name);
             let shape = converted.map_or_else(|| port.default_shape(), |input| input.shape.clone());
             if shape != original.default_shape() {
@@ -229,14 +235,23 @@ pub fn resized_inputs(
     shape_number: usize,
     peers: Peers,
 ) -> Result<Vec<Port>> {
-    let mut ports = inputs(subject, signature, peers);
-    for port in &mut ports {
-        let sweep = given(&subject.entry.shapes, port).map_or(&[][..], |shapes| shapes.as_slice());
+    let entry = &subject.entry;
+    let declared = inputs(subject, signature, peers);
+    let (mut ports, mut chosen) = (declared.clone(), Vec::new());
+    for (port, declared) in ports.iter_mut().zip(&declared) {
+        let sweep = given(&entry.shapes, port).map_or(&[][..], |shapes| shapes.as_slice());
         if let Some(shape) = sweep.get(shape_number).or(sweep.first()) {
             (shape.parse::<Shape>().map_err(anyhow::Error::msg))
                 .and_then(|shape| port.resize(&shape))
-                .with_context(|| subject.entry.path.clone())?;
+                .with_context(|| entry.path.clone())?;
+            chosen.push((declared, port.default_shape()));
         }
+    }
+    let is_seeded = |port: &&mut Port| entry.data.is_none() && given(&entry.inputs, port).is_none();
+    for port in ports.iter_mut().filter(is_seeded) {
+        chosen
+            .iter()
+            .for_each(|(leader, shape)| port.follow(leader, shape));
     }
     Ok(ports)
 }
