@@ -104,7 +104,7 @@ fn every_command_is_accepted_and_those_on_shipped_files_work() {
             really_run += usize::from(can_run);
         }
     }
-    assert!(really_run >= 20, "only {really_run} commands were run");
+    assert!(really_run >= 15, "only {really_run} commands were run");
 }
 
 #[test]

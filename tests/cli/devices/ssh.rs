@@ -131,6 +131,22 @@ fn a_board_runs_both_formats() {
 }
 
 #[test]
+fn a_board_runs_an_onnx_model_with_external_weights() {
+    if !has_sshd() {
+        return;
+    }
+    let models = ["webgpu_partial.onnx"];
+    let fetch = || drop(Ran::of(&mut quick(&Folder::new(), "host", &models)).exits(0));
+    Rig::of(0).after(fetch).run(|_| {
+        let folder = Folder::new();
+        let board = Board::start(&folder);
+        let ran = Ran::of(&mut board.run(&folder, BOARD, &models)).exits(0);
+        assert!(pushed(&ran).contains(&"webgpu_partial.onnx_data"));
+        assert!(ran.json()[0]["latency_p50_ms"].as_f64() > Some(0.0));
+    });
+}
+
+#[test]
 fn a_dropped_connection_is_made_again_and_a_hang_is_a_timeout() {
     if !has_sshd() {
         return;
