@@ -177,6 +177,9 @@ impl<'a> Checker<'a> {
                 conditions,
                 cell.subject.model.has_quantized_weights(),
                 min_cosine,
+            )
+            .with_known_fault(
+                gpu_api == Some(GpuApi::OpenCl) && !self.quantised_ports().is_empty(),
             ),
             data: case.digest.as_ref(),
             prompts: &generation::prompts(&entry.prompts),

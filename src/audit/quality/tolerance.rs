@@ -11,6 +11,10 @@ const QUANTISATION_STEPS: f64 = 3.0;
 const ENOUGH: u64 = 8;
 /// A probability that moves less than this is not wrong, however small it was.
 const PROBABILITY_NOISE: f64 = 0.1;
+/// Swapping two classes gives a relative error of at most √2, so no near tie explains more than this.
+const MAX_TIE_ERROR: f64 = 2.0;
+/// Beyond that error, a probability may move only this far, however coarse the arithmetic.
+const MAX_UNTIED_MOVE: f64 = 0.3;
 /// Below this cosine, an output is not that of the reference model in any precision.
 const MIN_REFERENCE_COSINE: f64 = 0.5;
 
@@ -31,6 +35,8 @@ pub struct Tolerance {
     suits: &'static str,
     /// The user's own limit, which may allow more.
     min_cosine: Option<f64>,
+    /// The runtime is known to be faulty here, so all that is more than rounding is wrong.
+    has_known_fault: bool,
 }
 
 impl Tolerance {
@@ -53,6 +59,14 @@ impl Tolerance {
                 suits
             },
             min_cosine,
+            has_known_fault: false,
+        }
+    }
+
+    pub fn with_known_fault(self, has_known_fault: bool) -> Self {
+        Self {
+            has_known_fault,
+            ..self
         }
     }
 
@@ -73,7 +87,11 @@ impl Tolerance {
             Kind::Probability => {
                 // A softmax turns a near tie into a large difference.
                 let allowed = 2.0 * self.wrong;
-                let is_large = difference.max_abs > allowed.max(PROBABILITY_NOISE);
+                let allowed_move = match error > MAX_TIE_ERROR {
+                    true => allowed.min(MAX_UNTIED_MOVE),
+                    false => allowed,
+                };
+                let is_large = difference.max_abs > allowed_move.max(PROBABILITY_NOISE);
                 (error <= self.rounding, error > allowed && is_large)
             }
             Kind::Continuous if difference.values < ENOUGH => {
@@ -84,7 +102,7 @@ impl Tolerance {
         let is_few_steps = !difference.is_unbounded
             && !difference.sizes_differ
             && difference.max_abs <= QUANTISATION_STEPS * difference.step;
-        match (is_close || is_few_steps, is_wrong) {
+        match (is_close || is_few_steps, is_wrong || self.has_known_fault) {
             (true, _) => Closeness::Rounding,
             (false, false) => Closeness::Unsettled,
             (false, true) => Closeness::Wrong,
@@ -117,7 +135,12 @@ impl Tolerance {
     }
 
     pub(super) fn rule_against_cpu(self) -> String {
-        let (wrong, suits) = (percent(self.wrong), self.suits);
+        let bound = if self.has_known_fault {
+            self.rounding
+        } else {
+            self.wrong
+        };
+        let (wrong, suits) = (percent(bound), self.suits);
         format!("a relative error of at most {wrong} over each whole output, as suits {suits}")
     }
 
@@ -162,6 +185,19 @@ mod tests {
         assert_eq!(in_fp16(Kind::Probability, |_| 0.0, 0.004), Unsettled);
         assert_eq!(in_fp16(Kind::Continuous, |_| 0.0, 0.004), Wrong);
         assert_eq!(in_fp16(Kind::Probability, |value| 1.0 - value, 1.0), Wrong);
+    }
+
+    #[test]
+    fn unwritten_probabilities_are_wrong_but_a_near_tie_is_not() {
+        let quantised = Tolerance::of(&Conditions::on(Accelerator::Gpu), true, None);
+        let judge = |tolerance: Tolerance, ours: &[f32], cpu: &[f32]| {
+            tolerance.against_cpu(&Difference::of_rows(&[ours], &[cpu]), Kind::Probability)
+        };
+        assert_eq!(judge(quantised, &[0.5; 10], &[0.1; 10]), Wrong);
+        assert_eq!(judge(quantised, &[0.5, 0.5], &[0.8, 0.2]), Unsettled);
+        let on_opencl = quantised.with_known_fault(true);
+        assert_eq!(judge(on_opencl, &[0.5, 0.5], &[0.8, 0.2]), Wrong);
+        assert_eq!(judge(on_opencl, &[0.79, 0.21], &[0.8, 0.2]), Rounding);
     }
 
     #[test]
