@@ -168,6 +168,11 @@ impl<'a> Checker<'a> {
         let with_cpu = cpu
             .as_deref()
             .map(|cpu| Other::compare(own, "cpu", cpu, &BTreeMap::new()));
+        // The OpenCL delegate neither reads nor writes these.
+        let ignored_ports = match gpu_api {
+            Some(GpuApi::OpenCl) => self.quantised_ports(),
+            _ => Vec::new(),
+        };
         let check = Check {
             own,
             cpu: with_cpu.transpose()?,
@@ -178,15 +183,13 @@ impl<'a> Checker<'a> {
                 cell.subject.model.has_quantized_weights(),
                 min_cosine,
             )
-            .with_known_fault(
-                gpu_api == Some(GpuApi::OpenCl) && !self.quantised_ports().is_empty(),
-            ),
+            .with_known_fault(!ignored_ports.is_empty()),
             data: case.digest.as_ref(),
             prompts: &generation::prompts(&entry.prompts),
         };
         check.record_figures(audit);
         match (entry.check != Some(false)).then(|| check.judge(audit)) {
-            Some(Some(mismatch)) => self.explain(&check, &mismatch, gpu_api, audit),
+            Some(Some(mismatch)) => self.explain(&check, &mismatch, ignored_ports, audit),
             _ => Ok(()),
         }
     }
@@ -196,14 +199,12 @@ impl<'a> Checker<'a> {
         &self,
         check: &Check,
         mismatch: &Mismatch,
-        gpu_api: Option<GpuApi>,
+        ignored_ports: Vec<String>,
         audit: &mut Audit,
     ) -> Result<()> {
         let (subject, conditions) = (&self.0.cell.subject, &self.0.cell.conditions);
         let parity = audit.parity.get_or_insert_default();
-        if gpu_api == Some(GpuApi::OpenCl) {
-            parity.quantised_ports = self.quantised_ports();
-        }
+        parity.quantised_ports = ignored_ports;
         // No precision and no node is to blame for what the delegate never reads or writes.
         if !parity.quantised_ports.is_empty() {
             return Ok(());
