@@ -1,5 +1,6 @@
 //! `bench compare`
 
+use std::collections::HashMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -7,7 +8,7 @@ use anyhow::Context;
 
 use super::Status;
 use super::output::{Stdout, say};
-use crate::compare::{CellComparison, Comparison};
+use crate::compare::{CellComparison, Comparison, FigureComparison};
 use crate::ingest;
 use crate::record::display::number;
 use crate::report::{Compared, comparison_page};
@@ -40,110 +41,77 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
-    let (comparison, status) = between(&args.base, args.new.as_deref(), &args.records)?;
-    let text = if args.json {
-        serde_json::to_string_pretty(&comparison)? + "\n"
-    } else {
-        show(&comparison)
+    let (compared, status) = between(&args.base, args.new.as_deref(), &args.records)?;
+    let text = match args.json {
+        true => serde_json::to_string_pretty(&compared.comparison)? + "\n",
+        false => show(&compared.comparison),
     };
     Stdout.write_all(text.as_bytes())?;
     if let Some(path) = &args.html {
-        let (base, new) = args
-            .new
-            .as_ref()
-            .map_or(("base", "new"), |new| (&args.base, new));
-        let page = comparison_page(&Compared {
-            base,
-            new,
-            comparison: &comparison,
-        })?;
+        let page = comparison_page(&compared)?;
         std::fs::write(path, page).with_context(|| format!("cannot write {}", path.display()))?;
     }
-    Ok(status.max(status_of(&comparison)))
+    Ok(status.max(status_of(&compared.comparison)))
 }
 
 /// Compares the sides that the user named. The status tells whether all of them could be read.
-pub fn between(
-    base: &str,
-    new: Option<&str>,
+pub fn between<'a>(
+    base: &'a str,
+    new: Option<&'a str>,
     records: &Path,
-) -> anyhow::Result<(Comparison, Status)> {
+) -> anyhow::Result<(Compared<'a>, Status)> {
     let mut status = Status::AllWell;
     let comparison = ingest::compare_named(base, new, records, |problem| {
         say!("error: {problem}");
         status = Status::BadInput;
     })?;
-    Ok((comparison, status))
+    let sides = new.map_or(["base", "new"], |new| [base, new]);
+    Ok((Compared { sides, comparison }, status))
 }
 
 /// The exit status that a comparison calls for.
 pub fn status_of(comparison: &Comparison) -> Status {
-    match (comparison.has_refusals(), comparison.has_findings()) {
-        (true, _) => Status::BadInput,
-        (false, true) => Status::Finding,
-        (false, false) => Status::AllWell,
-    }
+    let refused = Status::BadInput.when(comparison.has_refusals());
+    refused.max(Status::Finding.when(comparison.has_findings()))
 }
 
 /// A comparison for the terminal. A note that many cells share is printed once.
 pub fn show(comparison: &Comparison) -> String {
-    let mut notes = Vec::new();
-    let mut text = String::new();
+    let (mut text, mut footnotes, mut numbers) = (String::new(), String::new(), HashMap::new());
     for cell in &comparison.cells {
-        let mut marks = String::new();
+        text += &format!("{:<12}  {}", cell.verdict, heading(cell));
         for note in &cell.notes {
-            if !notes.contains(&note) {
-                notes.push(note);
+            let next = numbers.len() + 1;
+            let number = *numbers.entry(note).or_insert(next);
+            if number == next {
+                footnotes += &format!("[{number}] {note}\n");
             }
-            marks += &format!(
-                " [{}]",
-                notes.iter().take_while(|known| **known != note).count() + 1
-            );
+            text += &format!(" [{number}]");
         }
-        text += &format!("{:<12}  {}{marks}\n", cell.verdict, heading(cell));
-        let figures = cell.figures.iter().map(|figure| {
-            let metric = figure.metric;
-            let p = figure
-                .p_holm
-                .map_or(String::new(), |p| format!(", p {}", number(p)));
-            let (base, new) = (
-                metric.show(figure.base.median),
-                metric.show(figure.new.median),
-            );
-            format!(
-                "{} {base} → {new}: {}{p}",
-                metric.label(),
-                figure.show_change()
-            )
-        });
+        text += "\n";
+        let figures = cell.figures.iter().map(figure);
         let differences = cell.differences.iter().map(ToString::to_string);
-        for line in figures
-            .chain(differences)
-            .chain(cell.findings.iter().map(|finding| format!("! {finding}")))
-        {
-            text += &format!("{:12}    {line}\n", "");
+        let findings = cell.findings.iter().map(|finding| format!("! {finding}"));
+        for line in figures.chain(differences).chain(findings) {
+            text += &format!("{:16}{line}\n", "");
         }
     }
-    for (index, note) in notes.iter().enumerate() {
-        text += &format!("[{}] {note}\n", index + 1);
-    }
-    format!(
-        "{text}{}\n{}.\n",
-        comparison.summary(),
-        comparison.conclusion()
-    )
+    let (summary, conclusion) = (comparison.summary(), comparison.conclusion());
+    format!("{text}{footnotes}{summary}\n{conclusion}.\n")
 }
 
 fn heading(cell: &CellComparison) -> String {
-    let about: Vec<&str> = cell
-        .conditions
-        .iter()
-        .map(String::as_str)
-        .chain(cell.disclaimers.iter().copied())
-        .collect();
-    if about.is_empty() {
-        cell.title()
-    } else {
-        format!("{} ({})", cell.title(), about.join(", "))
+    let mut about = Vec::from_iter(cell.conditions.iter().map(String::as_str));
+    about.extend(&cell.disclaimers);
+    match about.is_empty() {
+        true => cell.title(),
+        false => format!("{} ({})", cell.title(), about.join(", ")),
     }
+}
+
+fn figure(figure: &FigureComparison) -> String {
+    let [base, new] = [figure.base, figure.new].map(|side| figure.metric.show(side.median));
+    let (label, change) = (figure.metric.label(), figure.show_change());
+    let p = (figure.p_holm).map_or(String::new(), |p| format!(", p {}", number(p)));
+    format!("{label} {base} → {new}: {change}{p}")
 }

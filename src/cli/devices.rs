@@ -1,14 +1,15 @@
 //! `bench devices`: the profiles and the attached phones.
 
+use std::fs;
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, bail};
 use clap::Subcommand;
 use serde::Serialize;
 
-use super::Status;
 use super::output::{Stdout, say};
+use super::{Status, text};
 use crate::device::{self, Phone};
 use crate::plan::profile::{self, COOL_SKIN_C, Profile, Route};
 use crate::transport::{Cancel, Fault};
@@ -57,6 +58,10 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     }
 }
 
+fn attached() -> Result<Vec<Phone>, Fault> {
+    device::phones(&Profile::default(), &Cancel::default())
+}
+
 fn list(json: bool) -> anyhow::Result<Status> {
     let mut status = Status::AllWell;
     let mut profiles = Vec::new();
@@ -69,69 +74,48 @@ fn list(json: bool) -> anyhow::Result<Status> {
             }
         }
     }
-    let phones = device::phones(&Profile::default(), &Cancel::default()).unwrap_or_else(|fault| {
+    let phones = attached().unwrap_or_else(|fault| {
         say!("no phones: {fault}");
         Vec::new()
     });
-    let is_here = |profile: &&Profile| profile.ssh.is_none() && profile.adb_server.is_none();
-    let mut rows = Vec::new();
-    for profile in &profiles {
-        let own = phones
-            .iter()
-            .filter(|phone| is_here(&profile) && phone.fits(profile));
-        let own: Vec<_> = own
-            .map(|phone| Row::of_phone(&profile.name, phone))
-            .collect();
-        rows.extend(
-            own.is_empty()
-                .then(|| Row::of_profile(profile))
-                .into_iter()
-                .chain(own),
-        );
-    }
-    let strangers = phones.iter().filter(|phone| {
-        !profiles
-            .iter()
-            .filter(is_here)
-            .any(|profile| phone.fits(profile))
-    });
-    rows.extend(strangers.map(|phone| Row::of_phone(&phone.serial, phone)));
-
+    let rows = rows(&profiles, &phones);
     let text = if json {
         serde_json::to_string_pretty(&rows)?
     } else {
-        let mut table = comfy_table::Table::new();
-        table
-            .load_style(comfy_table::presets::NOTHING)
-            .set_header(["DEVICE", "MODEL", "SERIAL", "STATE"]);
-        table.add_rows(rows.into_iter().map(|row| {
-            [
-                row.name,
-                row.model.unwrap_or_default(),
-                row.serial.unwrap_or_default(),
-                row.note,
-            ]
-        }));
-        table.trim_fmt()
+        let cells = |row: Row| [Some(row.name), row.model, row.serial, Some(row.note)];
+        let rows = (rows.into_iter()).map(|row| cells(row).map(Option::unwrap_or_default));
+        text::table(&["DEVICE", "MODEL", "SERIAL", "STATE"], rows).trim_fmt()
     };
     writeln!(Stdout, "{text}")?;
     Ok(status)
 }
 
+/// Each profile with the phones that fit it, and then the phones that fit none.
+fn rows(profiles: &[Profile], phones: &[Phone]) -> Vec<Row> {
+    let fits = |phone: &Phone, profile: &Profile| {
+        profile.ssh.is_none() && profile.adb_server.is_none() && phone.fits(profile)
+    };
+    let mut rows = Vec::new();
+    for profile in profiles {
+        let own = Vec::from_iter(phones.iter().filter(|phone| fits(phone, profile)));
+        rows.extend(own.is_empty().then(|| Row::of_profile(profile)));
+        rows.extend(own.iter().map(|phone| Row::of_phone(&profile.name, phone)));
+    }
+    let unknown = (phones.iter()).filter(|phone| !profiles.iter().any(|it| fits(phone, it)));
+    rows.extend(unknown.map(|phone| Row::of_phone(&phone.serial, phone)));
+    rows
+}
+
 impl Row {
     fn of_phone(name: &str, phone: &Phone) -> Self {
+        let trouble = phone.answer.as_ref().err().cloned();
         Self {
             name: name.to_owned(),
             transport: Route::Adb,
             model: phone.model().map(str::to_owned),
             serial: Some(phone.serial.clone()),
-            ready: Some(phone.answer.is_ok()),
-            note: phone
-                .answer
-                .as_ref()
-                .err()
-                .map_or("ready", String::as_str)
-                .to_owned(),
+            ready: Some(trouble.is_none()),
+            note: trouble.unwrap_or_else(|| "ready".to_owned()),
         }
     }
 
@@ -153,73 +137,60 @@ impl Row {
 }
 
 fn add(name: Option<String>, serial: Option<String>) -> anyhow::Result<Status> {
-    let phones = device::phones(&Profile::default(), &Cancel::default())?;
+    let phones = attached()?;
     // `bench devices add SERIAL` is an easy slip, and would publish the serial as the device's name.
     let (name, serial) = match name {
         Some(name) if phones.iter().any(|phone| phone.serial == name) => (None, Some(name)),
         name => (name, serial),
     };
-    let chosen: Vec<_> = phones
-        .iter()
-        .filter(|phone| serial.as_ref().is_none_or(|serial| *serial == phone.serial))
-        .collect();
-    let phone = match chosen[..] {
-        [phone] => phone,
-        [] => bail!(Fault::Unusable(format!(
-            "no phone{} is attached; `bench doctor` says why",
-            serial
-                .map(|serial| format!(" with the serial {serial}"))
-                .unwrap_or_default()
-        ))),
-        _ => bail!(
-            "several phones are attached; choose one with --serial: {}",
-            chosen
-                .iter()
-                .map(|phone| phone.serial.as_str())
-                .collect::<Vec<_>>()
-                .join(", ")
-        ),
-    };
-    if let Err(trouble) = &phone.answer {
-        bail!(Fault::Unusable(format!("{}: {trouble}", phone.serial)));
-    }
+    let phone = choose(&phones, serial.as_deref())?;
     let name = profile::slug(name.as_deref().or(phone.model()).unwrap_or_default());
-    ensure!(
-        !name.is_empty(),
-        "give the profile a name of letters and digits: bench devices add NAME"
-    );
-    ensure!(
-        name != "host",
-        "`host` means this computer; choose another name"
-    );
+    match &*name {
+        "" => bail!("give the profile a name of letters and digits: bench devices add NAME"),
+        "host" => bail!("`host` means this computer; choose another name"),
+        _ => {}
+    }
 
     let mut keys = toml::Table::new();
-    keys.extend(
-        phone
-            .model()
-            .map(|model| ("model".to_owned(), model.into())),
-    );
+    if let Some(model) = phone.model() {
+        keys.insert("model".to_owned(), model.into());
+    }
     if serial.is_some() || keys.is_empty() {
         keys.insert("serial".to_owned(), phone.serial.as_str().into());
     }
     let text = format!(
         "{keys}cool_skin_c = {COOL_SKIN_C}\n# accelerators = [\"cpu\", \"gpu\", \"npu\"]\n# threads = 4\n# affinity = \"f0\"\n"
     );
-    let path = Path::new(profile::FOLDER).join(format!("{name}.toml"));
-    ensure!(
-        !path.exists(),
-        "{} exists already; edit it, or choose another name",
-        path.display()
-    );
-    let written =
-        std::fs::create_dir_all(profile::FOLDER).and_then(|()| std::fs::write(&path, text));
-    written.with_context(|| format!("cannot write {}", path.display()))?;
-    writeln!(
-        Stdout,
-        "wrote {}; next: bench run MODEL --device {name}",
-        path.display()
-    )?;
+    let path = format!("{}/{name}.toml", profile::FOLDER);
+    if Path::new(&path).exists() {
+        bail!("{path} exists already; edit it, or choose another name");
+    }
+    let written = fs::create_dir_all(profile::FOLDER).and_then(|()| fs::write(&path, text));
+    written.with_context(|| format!("cannot write {path}"))?;
+    let next = format!("bench run MODEL --device {name}");
+    writeln!(Stdout, "wrote {path}; next: {next}")?;
     Ok(Status::AllWell)
+}
+
+/// The phone with this serial, or else the only one. It must answer.
+fn choose<'a>(phones: &'a [Phone], serial: Option<&str>) -> anyhow::Result<&'a Phone> {
+    let mut chosen = Vec::from_iter(phones);
+    chosen.retain(|phone| serial.is_none_or(|serial| serial == phone.serial));
+    let fault = match chosen[..] {
+        [] => {
+            let which = serial.map_or(String::new(), |it| format!(" with the serial {it}"));
+            format!("no phone{which} is attached; `bench doctor` says why")
+        }
+        [phone] => match &phone.answer {
+            Ok(_) => return Ok(phone),
+            Err(trouble) => format!("{}: {trouble}", phone.serial),
+        },
+        _ => {
+            let serials = Vec::from_iter(chosen.iter().map(|phone| &*phone.serial)).join(", ");
+            bail!("several phones are attached; choose one with --serial: {serials}")
+        }
+    };
+    bail!(Fault::Unusable(fault))
 }
 
 /// The profiles that `--device` names, each once.
@@ -231,26 +202,21 @@ pub(super) fn named(names: &[String]) -> anyhow::Result<Vec<Profile>> {
             profiles.push(profile);
         }
     }
-    ensure!(
-        !profiles.is_empty(),
-        "--device names no device; `bench devices` lists them"
-    );
+    if profiles.is_empty() {
+        bail!("--device names no device; `bench devices` lists them");
+    }
     Ok(profiles)
 }
 
-/// The profiles that `names` name or, given none, this computer and every attached phone.
-/// Beside them, why no phones could be listed.
+/// The named profiles or, without names, this computer and every attached phone.
+/// The fault says why no phones could be listed.
 pub(super) fn named_or_attached(names: &[String]) -> anyhow::Result<(Vec<Profile>, Option<Fault>)> {
     if !names.is_empty() {
         return Ok((named(names)?, None));
     }
-    let mut profiles = vec![Profile::find("host")?];
-    let phones = device::phones(&Profile::default(), &Cancel::default());
-    profiles.extend(
-        phones
-            .iter()
-            .flatten()
-            .map(|phone| Profile::of_serial(&phone.serial)),
-    );
+    let (mut profiles, phones) = (vec![Profile::find("host")?], attached());
+    for phone in phones.iter().flatten() {
+        profiles.push(Profile::of_serial(&phone.serial));
+    }
     Ok((profiles, phones.err()))
 }

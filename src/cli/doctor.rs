@@ -42,9 +42,5 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             }
         }
     }
-    Ok(if checks.iter().any(|check| check.status == Level::Fail) {
-        Status::LabFault
-    } else {
-        Status::AllWell
-    })
+    Ok(Status::LabFault.when(checks.iter().any(|check| check.status == Level::Fail)))
 }

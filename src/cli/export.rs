@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::ensure;
+use anyhow::bail;
 
 use super::Status;
 use super::output::{Stdout, no_records, say};
@@ -25,21 +25,14 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let mut found = ingest::load(&args.records);
-    found
-        .unreadable
-        .iter()
-        .for_each(|file| say!("left out: {file}"));
+    for file in &found.unreadable {
+        say!("left out: {file}");
+    }
     found.results.append(&mut found.other_figures);
-    ensure!(
-        !found.results.is_empty(),
-        match found.unreadable.is_empty() {
-            true => no_records(&args.records),
-            false => format!("no record in {} can be read", args.records.display()),
-        }
-    );
-    Stdout.write_all(export(args.format, &found.results)?.as_bytes())?;
-    Ok(match found.unreadable.is_empty() {
-        true => Status::AllWell,
-        false => Status::Finding,
-    })
+    match (found.results.len(), found.unreadable.len()) {
+        (0, 0) => bail!(no_records(&args.records)),
+        (0, _) => bail!("no record in {} can be read", args.records.display()),
+        _ => Stdout.write_all(export(args.format, &found.results)?.as_bytes())?,
+    }
+    Ok(Status::Finding.when(!found.unreadable.is_empty()))
 }

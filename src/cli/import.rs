@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 
-use super::Status;
 use super::output::{Stdout, say};
+use super::{Status, ensure_folder};
 use crate::ingest::import::{Importer, Labels, Notice};
 use crate::store::Store;
 
@@ -35,11 +35,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
+    ensure_folder("--records", &args.records)?;
     let records = args.records.display();
-    ensure!(
-        !args.records.is_file(),
-        "{records} is a file; --records takes a folder of records"
-    );
     ensure!(
         args.records.is_dir() || !args.paths.is_empty(),
         "there are no records in {records}; --records names another folder"

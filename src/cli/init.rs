@@ -7,7 +7,7 @@ use anyhow::{Context, bail};
 
 use super::Status;
 use super::output::Stdout;
-use crate::plan::suite;
+use crate::plan::suite::FILE;
 
 const TEMPLATE: &str = include_str!("init.toml");
 const PLACEHOLDER: &str = "model.tflite";
@@ -21,48 +21,31 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
-    let mut models = if args.models.is_empty() {
-        models_here()?
-    } else {
-        args.models
-    };
+    let mut models = args.models;
     if models.is_empty() {
-        models.push(PLACEHOLDER.to_owned());
+        models = models_here()?;
     }
-    let entries: Vec<_> = models
-        .into_iter()
-        .map(|path| format!("[[models]]\npath = {}", toml::Value::from(path)))
-        .collect();
-    let mut file = match File::create_new(suite::FILE) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => bail!(
-            "{} exists already; edit it, or move it away first",
-            suite::FILE
-        ),
-        created => created.with_context(|| format!("cannot write {}", suite::FILE))?,
+    let entry = |path: &str| format!("[[models]]\npath = {}", toml::Value::from(path));
+    let entries = Vec::from_iter(models.iter().map(|path| entry(path)));
+    let suite = match entries.is_empty() {
+        true => TEMPLATE.to_owned(),
+        false => TEMPLATE.replace(&entry(PLACEHOLDER), &entries.join("\n\n")),
     };
-    file.write_all(
-        TEMPLATE
-            .replace(
-                &format!("[[models]]\npath = \"{PLACEHOLDER}\""),
-                &entries.join("\n\n"),
-            )
-            .as_bytes(),
-    )?;
-    writeln!(
-        Stdout,
-        "Wrote {}. Edit it, check it with `bench plan`, then `bench run`.",
-        suite::FILE
-    )?;
+    match File::create_new(FILE).and_then(|mut file| file.write_all(suite.as_bytes())) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            bail!("{FILE} exists already; edit it, or move it away first")
+        }
+        written => written.with_context(|| format!("cannot write {FILE}"))?,
+    }
+    let next = "Edit it, check it with `bench plan`, then `bench run`.";
+    writeln!(Stdout, "Wrote {FILE}. {next}")?;
     Ok(Status::AllWell)
 }
 
 fn models_here() -> std::io::Result<Vec<String>> {
-    let names = std::fs::read_dir(".")?
-        .flatten()
-        .filter_map(|entry| entry.file_name().into_string().ok());
-    let mut models: Vec<_> = names
-        .filter(|name| name.ends_with(".tflite") || name.ends_with(".litertlm"))
-        .collect();
-    models.sort();
-    Ok(models)
+    let entries = std::fs::read_dir(".")?.flatten();
+    let mut names = Vec::from_iter(entries.filter_map(|it| it.file_name().into_string().ok()));
+    names.retain(|name| name.ends_with(".tflite") || name.ends_with(".litertlm"));
+    names.sort();
+    Ok(names)
 }

@@ -13,15 +13,16 @@ mod inspect;
 mod output;
 mod plan;
 mod progress;
-mod render;
 mod report;
 mod run;
 mod runtime;
 mod signals;
+mod text;
 mod validate;
 mod values;
 
-use std::io::{ErrorKind, Write};
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -84,6 +85,13 @@ enum Status {
     LabFault = 3,
 }
 
+impl Status {
+    /// This status if `condition` holds, and otherwise all is well.
+    fn when(self, condition: bool) -> Self {
+        if condition { self } else { Self::AllWell }
+    }
+}
+
 /// Runs the command in this process's arguments.
 pub fn main() -> ExitCode {
     let status = dispatch(Cli::parse().command).unwrap_or_else(|error| {
@@ -120,15 +128,23 @@ fn dispatch(command: Command) -> anyhow::Result<Status> {
 }
 
 fn status_of(error: &anyhow::Error) -> Status {
-    let is_lab_fault = error.chain().any(|cause| {
-        let io = cause
-            .downcast_ref::<std::io::Error>()
-            .map(std::io::Error::kind);
-        cause.is::<Fault>() || matches!(io, Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
-    });
-    if is_lab_fault {
-        Status::LabFault
-    } else {
-        Status::BadInput
+    let mut io_errors = error
+        .chain()
+        .filter_map(|it| it.downcast_ref::<io::Error>());
+    let is_disk_full =
+        io_errors.any(|it| matches!(it.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded));
+    match is_disk_full || error.chain().any(|cause| cause.is::<Fault>()) {
+        true => Status::LabFault,
+        false => Status::BadInput,
     }
+}
+
+/// A flag that takes a folder may name one that does not exist yet, but no file.
+fn ensure_folder(flag: &str, path: &Path) -> anyhow::Result<()> {
+    let shown = path.display();
+    anyhow::ensure!(
+        !path.is_file(),
+        "{flag} takes a folder, but {shown} is a file"
+    );
+    Ok(())
 }

@@ -25,10 +25,8 @@ impl Write for Stdout {
 
 /// What to say of a records folder that is missing or empty.
 pub fn no_records(folder: &Path) -> String {
-    let folder = folder.display();
-    format!(
-        "no records in {folder}; `bench run MODEL` makes some, and --records names another folder"
-    )
+    let advice = "`bench run MODEL` makes some, and --records names another folder";
+    format!("no records in {}; {advice}", folder.display())
 }
 
 /// A line on standard error. `eprintln!` would panic if nobody reads it.

@@ -50,58 +50,38 @@ pub fn make(options: &Options, cancel: &Cancel, progress: &Progress) -> anyhow::
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let plan = make(&args.options, &Cancel::default(), &Progress::new())?;
-    let names = || {
-        plan.devices
-            .iter()
-            .map(|device| device.profile.name.as_str())
-    };
-    let cells = || {
-        names()
-            .zip(&plan.devices)
-            .flat_map(|(name, device)| device.cells.iter().map(move |cell| (name, cell)))
-    };
+    let (mut names, mut cells) = (Vec::new(), Vec::new());
+    for device in &plan.devices {
+        let name = device.profile.name.as_str();
+        names.push(name);
+        cells.extend(device.cells.iter().map(|cell| (name, cell)));
+    }
     let text = match if args.json { Format::Json } else { args.format } {
-        Format::Text => {
-            let lines: String = cells()
-                .map(|(device, cell)| format!("{device}: {}\n", describe(cell)))
-                .collect();
-            let total = format!(
-                "{} on {}",
-                counted(cells().count(), "cell"),
-                counted(names().count(), "device")
-            );
-            format!("{lines}{total}. An accelerator that a device turns out to lack is left out.")
-        }
-        Format::Json => format!(
-            "{:#}",
-            cells()
-                .map(|(device, cell)| as_json(device, cell))
-                .collect::<Value>()
+        Format::Text => format!(
+            "{}{} on {}. An accelerator that a device turns out to lack is left out.",
+            String::from_iter(cells.iter().map(as_line)),
+            counted(cells.len(), "cell"),
+            counted(names.len(), "device")
         ),
+        Format::Json => format!("{:#}", Value::from_iter(cells.iter().map(as_json))),
         Format::GithubMatrix => {
-            json!({"include": names().map(|name| json!({"device": name})).collect::<Value>()})
-                .to_string()
+            let jobs = Value::from_iter(names.iter().map(|name| json!({"device": name})));
+            json!({"include": jobs}).to_string()
         }
     };
     writeln!(Stdout, "{text}")?;
     Ok(Status::AllWell)
 }
 
-fn describe(cell: &Cell) -> String {
-    let label = cell.label();
-    let others = cell
-        .conditions
-        .phrases()
-        .into_iter()
-        .filter(|phrase| !label.contains(phrase));
-    [label.clone()]
-        .into_iter()
-        .chain(others)
-        .collect::<Vec<_>>()
-        .join(", ")
+fn as_line(&(device, cell): &(&str, &Cell)) -> String {
+    // The label has the workload already.
+    let (workload, mut phrases) = (cell.conditions.workload(), cell.conditions.phrases());
+    phrases.retain(|phrase| Some(phrase) != workload.as_ref());
+    phrases.insert(0, cell.label());
+    format!("{device}: {}\n", phrases.join(", "))
 }
 
-fn as_json(device: &str, cell: &Cell) -> Value {
+fn as_json(&(device, cell): &(&str, &Cell)) -> Value {
     let mut object = json!(cell.conditions);
     object["device"] = device.into();
     object["model_id"] = cell.subject.info.id.as_str().into();

@@ -35,13 +35,16 @@ struct Line {
     topic: String,
 }
 
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 impl Progress {
     pub fn new() -> Self {
         let is_live = std::io::stderr().is_terminal() && std::env::var_os("CI").is_none();
+        let terminal = is_live.then(MultiProgress::new);
         Self {
-            terminal: is_live
-                .then(MultiProgress::new)
-                .filter(|bars| !bars.is_hidden()),
+            terminal: terminal.filter(|bars| !bars.is_hidden()),
             lines: Mutex::default(),
             is_verbose: false,
             last_printed: Mutex::new(Instant::now()),
@@ -53,13 +56,9 @@ impl Progress {
         Self { is_verbose, ..self }
     }
 
-    fn last_printed(&self) -> MutexGuard<'_, Instant> {
-        (self.last_printed.lock()).unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Prints a line that stays on the screen.
     pub fn say(&self, text: &str) {
-        *self.last_printed() = Instant::now();
+        *lock(&self.last_printed) = Instant::now();
         // Progress that nobody reads is no reason to stop measuring.
         let _ = match &self.terminal {
             Some(bars) => bars.println(text),
@@ -83,7 +82,7 @@ impl Progress {
 
     /// The device's present state. Without a terminal, it is said once for each `topic`.
     fn show(&self, device: &str, topic: &str, text: &str, moved: Option<(u64, u64)>) {
-        let mut lines = self.lines.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut lines = lock(&self.lines);
         let line = lines.entry(device.to_owned()).or_default();
         let is_new = std::mem::replace(&mut line.topic, topic.to_owned()) != topic;
         let Some(bars) = &self.terminal else {
@@ -97,9 +96,8 @@ impl Progress {
             bar.enable_steady_tick(Duration::from_millis(250));
             bar
         });
-        if let Ok(style) =
-            ProgressStyle::with_template(if moved.is_some() { MOVING } else { WORKING })
-        {
+        let template = if moved.is_some() { MOVING } else { WORKING };
+        if let Ok(style) = ProgressStyle::with_template(template) {
             bar.set_style(style);
         }
         let (done, total) = moved.unwrap_or_default();
@@ -113,25 +111,22 @@ impl Progress {
 
 impl Listener for Progress {
     fn on_event(&self, device: &str, event: Event) {
-        let state = |text: String, moved| self.show(device, &text, &text, moved);
+        let state = |text: &str, moved| self.show(device, text, text, moved);
         let note = |text: String| self.say(&format!("{device}: {text}"));
         match event {
-            Event::Queued => state(
-                "waiting for another bench to release the device".to_owned(),
-                None,
-            ),
+            Event::Queued => state("waiting for another bench to release the device", None),
             Event::Downloading {
                 what,
                 received,
                 expected,
-            } => state(format!("downloading {what}"), Some((received, expected))),
+            } => state(&format!("downloading {what}"), Some((received, expected))),
             Event::BuildingRunner { step } => {
                 let topic = "building the runner, which is needed only once";
                 self.show(device, topic, &format!("{topic}: {step}"), None);
             }
             Event::Disturbed { reason } => self.say(&format!("{reason}; its result is dropped")),
             Event::Staging(StageEvent::Pushing { name, sent, total }) => {
-                state(format!("pushing {name}"), Some((sent, total)))
+                state(&format!("pushing {name}"), Some((sent, total)))
             }
             Event::Staging(StageEvent::Pushed { name, bytes: size }) => {
                 note(format!("pushed {name} ({})", bytes(size)))
@@ -141,58 +136,37 @@ impl Listener for Progress {
             }
             Event::Cooling { reason, left } => {
                 let topic = format!("cooling {}", left.as_secs().div_ceil(REMINDER_SECONDS));
-                self.show(
-                    device,
-                    &topic,
-                    &format!(
-                        "waiting for the device to cool or charge: {reason}; {} s left",
-                        left.as_secs()
-                    ),
-                    None,
-                );
+                let waiting = "waiting for the device to cool or charge";
+                let text = format!("{waiting}: {reason}; {} s left", left.as_secs());
+                self.show(device, &topic, &text, None);
             }
             Event::Launching { cell, step } => {
-                let is_overdue = self.last_printed().elapsed() > MAX_SILENCE;
+                let is_overdue = lock(&self.last_printed).elapsed() > MAX_SILENCE;
                 if self.terminal.is_some() || self.is_verbose || is_overdue {
-                    state(format!("{}: {step}", cell.label()), None);
+                    state(&format!("{}: {step}", cell.label()), None);
                 }
             }
             Event::Note { cell, text } => note(format!("{}: {text}", cell.label())),
             Event::Lost { reason, limit } => {
-                self.say(&format!(
-                    "{reason}; waiting up to {} s for it to come back",
-                    limit.as_secs()
-                ));
+                let wait = format!("waiting up to {} s for it to come back", limit.as_secs());
+                self.say(&format!("{reason}; {wait}"));
                 if self.terminal.is_some() {
-                    state("waiting for it to come back".to_owned(), None);
+                    state("waiting for it to come back", None);
                 }
             }
+            Event::Measured { .. } if self.terminal.is_some() => {}
             Event::Measured { cell, measurement } => {
-                let speed = measurement
-                    .headline()
-                    .map(|(metric, estimate)| format!(", {}", estimate.show(metric)));
-                let disclaimers: String = measurement
-                    .disclaimers()
-                    .iter()
-                    .map(|words| format!(" [{words}]"))
-                    .collect();
-                if self.terminal.is_none() {
-                    note(format!(
-                        "{}: {}{}{disclaimers}",
-                        cell.label(),
-                        measurement.verdict(),
-                        speed.unwrap_or_default()
-                    ));
+                let mut text = format!("{}: {}", cell.label(), measurement.verdict());
+                if let Some((metric, estimate)) = measurement.headline() {
+                    text += &format!(", {}", estimate.show(metric));
                 }
+                text.extend((measurement.disclaimers().iter()).map(|words| format!(" [{words}]")));
+                note(text);
             }
             Event::Done => {
-                let line = self
-                    .lines
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .remove(device);
-                line.and_then(|line| line.bar)
-                    .inspect(|bar| bar.finish_and_clear());
+                if let Some(bar) = lock(&self.lines).remove(device).and_then(|line| line.bar) {
+                    bar.finish_and_clear();
+                }
             }
         }
     }

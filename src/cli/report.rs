@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 
-use super::Status;
 use super::output::{Stdout, no_records, say};
+use super::{Status, compare, ensure_folder};
 use crate::record::display::counted;
 use crate::report;
 use crate::store::Store;
@@ -32,53 +32,28 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
-    let records = args.records.display();
+    let (records, out) = (&args.records, &args.out);
+    ensure_folder("--records", records)?;
+    let real = |path: &PathBuf| path.canonicalize().ok();
+    let is_store = real(out).is_some() && real(out) == real(records);
     ensure!(
-        !args.records.is_file(),
-        "{records} is a file; --records takes a folder of records"
-    );
-    let is_store = |out: PathBuf| {
-        args.records
-            .canonicalize()
-            .is_ok_and(|records| records == out)
-    };
-    ensure!(
-        !args.out.is_file() && !args.out.canonicalize().is_ok_and(is_store),
+        !out.is_file() && !is_store,
         "the site needs a folder of its own, which {} is not; give another --out",
-        args.out.display()
+        out.display()
     );
-    let comparison;
-    let mut compared = None;
-    if let [base, new] = &args.compare[..] {
-        (comparison, _) = super::compare::between(base, Some(new), &args.records)?;
-        compared = Some(report::Compared {
-            base,
-            new,
-            comparison: &comparison,
-        });
-    }
-    let built = report::build(
-        &Store::at(&args.records),
-        &args.out,
-        &args.title,
-        compared.as_ref(),
-    )?;
+    let compared = match &args.compare[..] {
+        [base, new] => Some(compare::between(base, Some(new), records)?.0),
+        _ => None,
+    };
+    let built = report::build(&Store::at(records), out, &args.title, compared.as_ref())?;
     for file in &built.unreadable {
         say!("left out: {file}");
     }
-    if built.models == 0 {
-        say!("{}", no_records(&args.records));
-    } else {
-        say!(
-            "{} of {}",
-            counted(built.results, "result"),
-            counted(built.models, "model")
-        );
+    let results = counted(built.results, "result");
+    match built.models {
+        0 => say!("{}", no_records(records)),
+        models => say!("{results} of {}", counted(models, "model")),
     }
     writeln!(Stdout, "{}", built.overview.display())?;
-    Ok(if built.unreadable.is_empty() {
-        Status::AllWell
-    } else {
-        Status::Finding
-    })
+    Ok(Status::Finding.when(!built.unreadable.is_empty()))
 }

@@ -7,10 +7,10 @@ use anyhow::Context;
 use clap::Subcommand;
 use serde_json::{Value, json};
 
-use super::Status;
 use super::output::Stdout;
 use super::progress::Progress;
 use super::signals::cancel_on_signals;
+use super::{Status, text};
 use crate::lab::{Event, Listener};
 use crate::runner::wire::Family;
 use crate::runtime::runner_build::{self, Target};
@@ -60,21 +60,18 @@ enum Action {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
-    let version = args
-        .runtime_version
-        .as_deref()
-        .map_or(Ok(builds::versions()[0]), builds::version)?;
+    let asked = args.runtime_version.as_deref();
+    let version = asked.map_or(Ok(builds::versions()[0]), builds::version)?;
     let text = match args.action.unwrap_or(Action::List) {
         Action::List => list(args.json),
         Action::Fetch { target } => fetch(version, target, &cancel_on_signals()?)?,
-        Action::Add { file, target: None } => library::add(&file)?.path().display().to_string(),
-        Action::Add {
-            file,
-            target: Some(target),
-        } => {
-            let kept = runner_build::add(target, &file)
-                .with_context(|| format!("cannot copy {} into the cache", file.display()))?;
-            kept.display().to_string()
+        Action::Add { file, target } => {
+            let path = match target {
+                None => library::add(&file)?.path(),
+                Some(target) => runner_build::add(target, &file)
+                    .with_context(|| format!("cannot copy {} into the cache", file.display()))?,
+            };
+            path.display().to_string()
         }
         Action::Build { target, ndk } => {
             let (progress, platform) = (Progress::new(), target.platform());
@@ -82,11 +79,8 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             let cancel = cancel_on_signals()?;
             let runner = runner_build::build(target, ndk.as_deref(), &cancel, &show);
             progress.on_event(platform, Event::Done);
-            format!(
-                "{}\n{}",
-                runner?.display(),
-                fetch(version, Some(target), &cancel)?
-            )
+            let (runner, library) = (runner?, fetch(version, Some(target), &cancel)?);
+            format!("{}\n{library}", runner.display())
         }
     };
     writeln!(Stdout, "{text}")?;
@@ -94,9 +88,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
 }
 
 fn fetch(version: &str, target: Option<Target>, cancel: &Cancel) -> anyhow::Result<String> {
-    let platform = target.map_or_else(runner_build::own_platform, |target| {
-        target.platform().to_owned()
-    });
+    let platform = target.map_or_else(runner_build::own_platform, |it| it.platform().to_owned());
     let build = Progress::new().download(&platform, &format!("runtime {version}"), |show| {
         library::fetch(version, &platform, cancel, show)
     });
@@ -114,32 +106,11 @@ fn list(as_json: bool) -> String {
         };
         return format!("{:#}", listed.map(object).collect::<Value>());
     }
-    let row = |cells: [&str; 4]| {
-        format!(
-            "{:<9}{:<16}{:<13}{}",
-            cells[0], cells[1], cells[2], cells[3]
-        )
-    };
     let rows = listed.map(|build| {
-        let library = if library::is_cached(build) {
-            "cached"
-        } else {
-            "not fetched"
-        };
-        row([
-            &build.version,
-            &build.platform,
-            library,
-            if has_runner(build) {
-                "ready"
-            } else {
-                "not built"
-            },
-        ])
+        let (is_cached, is_built) = (library::is_cached(build), has_runner(build));
+        let library = if is_cached { "cached" } else { "not fetched" };
+        let runner = if is_built { "ready" } else { "not built" };
+        [&build.version, &build.platform, library, runner].map(String::from)
     });
-    [row(["Version", "Platform", "Library", "Built-in runner"])]
-        .into_iter()
-        .chain(rows)
-        .collect::<Vec<_>>()
-        .join("\n")
+    text::table(&["Version", "Platform", "Library", "Built-in runner"], rows).trim_fmt()
 }

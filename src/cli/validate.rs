@@ -35,23 +35,17 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         if path.is_file() && !is_json && !problems.is_empty() {
             say!("this checks records; `bench plan` checks a suite, and `bench inspect` a model");
         }
-        let mut parts: Vec<_> = counts
-            .into_iter()
-            .map(|(kind, count)| counted(count, kind))
-            .collect();
+        let mut parts = Vec::from_iter(counts.iter().map(|(kind, &count)| counted(count, kind)));
+        let name = path.display();
         if parts.is_empty() && problems.is_empty() && !survey.is_store {
-            say!(
-                "error: {} holds no run file, card or measurement",
-                path.display()
-            );
+            say!("error: {name} holds no run file, card or measurement");
             status = status.max(Status::BadInput);
         } else if problems.is_empty() || path.is_dir() {
-            parts.push(if problems.is_empty() {
-                "all valid".into()
-            } else {
-                counted(problems.len(), "problem")
+            parts.push(match problems.len() {
+                0 => "all valid".into(),
+                count => counted(count, "problem"),
             });
-            writeln!(Stdout, "{}: {}", path.display(), parts.join(", "))?;
+            writeln!(Stdout, "{name}: {}", parts.join(", "))?;
         }
     }
     Ok(status)

@@ -21,26 +21,22 @@ enum Remark {
 
 impl From<Verdict> for Badge {
     fn from(verdict: Verdict) -> Self {
-        Self {
-            verdict,
-            remark: None,
-        }
+        let remark = None;
+        Self { verdict, remark }
     }
 }
 
 impl CellResult {
     pub(super) fn badge(&self) -> Badge {
+        let remark = if !self.broken_budgets().is_empty() {
+            Some(Remark::OverBudget)
+        } else if self.expected_failure().is_some() {
+            Some(Remark::ExpectedFailure)
+        } else {
+            let is_usual = self.audit.is_usual_on_cpu(self.conditions.accelerator);
+            is_usual.then_some(Remark::UsualOnCpu)
+        };
         let verdict = self.verdict();
-        let is_usual =
-            verdict == Verdict::Partial && self.audit.is_usual_on_cpu(self.conditions.accelerator);
-        let remarks = [
-            (!self.broken_budgets().is_empty(), Remark::OverBudget),
-            (self.expected_failure().is_some(), Remark::ExpectedFailure),
-            (is_usual, Remark::UsualOnCpu),
-        ];
-        let remark = remarks
-            .into_iter()
-            .find_map(|(applies, remark)| applies.then_some(remark));
         Badge { verdict, remark }
     }
 }
@@ -60,9 +56,8 @@ impl Badge {
     pub fn filters(self) -> impl Iterator<Item = &'static str> {
         let works = self.verdict.works().then_some("works");
         let over_budget = (self.remark == Some(Remark::OverBudget)).then_some("over budget");
-        [works, Some(self.verdict.label()), over_budget]
-            .into_iter()
-            .flatten()
+        let label = self.verdict.label();
+        works.into_iter().chain([label]).chain(over_budget)
     }
 
     pub fn meaning(self) -> &'static str {

@@ -1,6 +1,6 @@
 //! What `compare` found, in the words and colours of the pages.
 
-use super::shortened;
+use super::wording::shortened;
 use crate::compare::{CellComparison, Change, Comparison, Conclusion, FindingKind, LEAST_CHANGE};
 use crate::result::CellResult;
 
@@ -47,9 +47,7 @@ impl Tone {
     pub fn of_whole(comparison: &Comparison) -> Self {
         match comparison.conclusion() {
             Conclusion::GateFails(_) => Self::Worse,
-            Conclusion::NoRegression {
-                is_faster: true, ..
-            } => Self::Better,
+            Conclusion::NoRegression { is_faster, .. } if is_faster => Self::Better,
             _ => Self::Neutral,
         }
     }
@@ -64,8 +62,8 @@ pub fn outcomes(cell: &CellComparison) -> Vec<String> {
     let mut words: Vec<_> = findings.collect();
     words.dedup();
     if words.is_empty() {
-        let is_telling = cell.improvement.is_none() || cell.verdict == Change::Faster;
-        words.extend(is_telling.then(|| cell.verdict.to_string()));
+        let shows_speed = cell.improvement.is_none() || cell.verdict == Change::Faster;
+        words.extend(shows_speed.then(|| cell.verdict.to_string()));
         words.extend(cell.improvement.map(|better| better.to_string()));
     }
     words
@@ -73,10 +71,8 @@ pub fn outcomes(cell: &CellComparison) -> Vec<String> {
 
 /// The findings that the figures do not already show.
 pub fn other_findings(cell: &CellComparison) -> impl Iterator<Item = String> {
-    let others = cell
-        .findings
-        .iter()
-        .filter(|finding| finding.kind != FindingKind::Regression);
+    let findings = cell.findings.iter();
+    let others = findings.filter(|finding| finding.kind != FindingKind::Regression);
     others.map(|finding| shortened(&finding.to_string(), 300))
 }
 
@@ -92,33 +88,23 @@ impl Step<'_> {
     }
 
     pub fn details(&self) -> Vec<String> {
-        let figures = self.comparison.figures.iter().map(|figure| {
-            let is_single = figure.base.samples == 1 && figure.new.samples == 1;
-            let basis = if is_single {
-                ", between single figures"
-            } else {
-                ""
+        let mut details = Vec::from_iter(other_findings(&self.comparison));
+        for figure in &self.comparison.figures {
+            let basis = match (figure.base.samples, figure.new.samples) {
+                (1, 1) => ", between single figures",
+                _ => "",
             };
-            format!("{} {}{basis}", figure.metric.label(), figure.show_change())
-        });
-        let notes = self
-            .comparison
-            .notes
-            .iter()
-            .filter(|_| self.comparison.verdict == Change::Slower);
-        let hashes = self
-            .previous
-            .model
-            .sha256
-            .as_ref()
-            .zip(self.result.model.sha256.as_ref());
-        let rebuilt = hashes
-            .filter(|(before, now)| before != now)
-            .map(|_| "the model file changed".to_owned());
-        other_findings(&self.comparison)
-            .chain(figures)
-            .chain(notes.cloned())
-            .chain(rebuilt)
-            .collect()
+            let (label, change) = (figure.metric.label(), figure.show_change());
+            details.push(format!("{label} {change}{basis}"));
+        }
+        if self.comparison.verdict == Change::Slower {
+            details.extend_from_slice(&self.comparison.notes);
+        }
+        if let (Some(before), Some(now)) = (&self.previous.model.sha256, &self.result.model.sha256)
+            && before != now
+        {
+            details.push("the model file changed".to_owned());
+        }
+        details
     }
 }

@@ -3,10 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use super::badge::{Badge, tally};
-use super::model::Model;
+use super::wording::fastest_first;
 use crate::record::display::Better;
-use crate::record::{Accelerator, Conditions, Metric};
+use crate::record::{Accelerator, Metric};
 use crate::result::{CellResult, Field, grouped};
 
 /// One device, and the latest results on it.
@@ -29,23 +28,11 @@ pub struct Ranking<'a> {
 }
 
 /// The devices, the busiest first.
-pub fn devices<'a>(models: &[Model<'a>]) -> Vec<Device<'a>> {
-    let current = models
-        .iter()
-        .flat_map(|model| model.current.iter().copied());
-    let by_slug = grouped(current, |result| &*result.device.slug);
-    let mut devices = Vec::from_iter(
-        by_slug
-            .into_iter()
-            .map(|(slug, current)| Device::new(slug, current)),
-    );
-    let namesakes = grouped(0..devices.len(), |&index| devices[index].name.clone());
-    for index in namesakes
-        .into_values()
-        .filter(|indices| indices.len() > 1)
-        .flatten()
-    {
-        let device = &mut devices[index];
+pub fn devices<'a>(current: &[&'a CellResult]) -> Vec<Device<'a>> {
+    let by_slug = grouped(current.iter().copied(), |result| &*result.device.slug);
+    let mut devices = Vec::from_iter(by_slug.into_values().map(Device::new));
+    let by_name = grouped(&mut devices, |device| device.name.clone());
+    for device in by_name.into_values().filter(|all| all.len() > 1).flatten() {
         device.name = format!("{} [{}]", device.name, device.slug);
     }
     devices.sort_by_key(|device| Reverse(device.current.len()));
@@ -53,21 +40,14 @@ pub fn devices<'a>(models: &[Model<'a>]) -> Vec<Device<'a>> {
 }
 
 impl<'a> Device<'a> {
-    fn new(slug: &'a str, current: Vec<&'a CellResult>) -> Self {
-        let name = commonest(current.iter().map(|result| result.device_name()));
-        let soc = commonest(
-            current
-                .iter()
-                .filter_map(|result| result.device.soc.as_deref()),
-        );
+    fn new(current: Vec<&'a CellResult>) -> Self {
+        let slug = &*current[0].device.slug;
+        let name = commonest(&current, |result| Some(result.device_name()));
         Self {
             slug,
             name: name.map_or(slug, |(name, _)| name).to_owned(),
-            soc: soc.map(|(soc, _)| soc),
-            accelerators: current
-                .iter()
-                .map(|result| result.conditions.accelerator)
-                .collect(),
+            soc: commonest(&current, |result| result.device.soc.as_deref()).map(|(soc, _)| soc),
+            accelerators: current.iter().map(|it| it.conditions.accelerator).collect(),
             rankings: rankings(&current),
             current,
         }
@@ -75,83 +55,47 @@ impl<'a> Device<'a> {
 
     /// The operating system, if most results agree on it. A few may be filed under the wrong device.
     pub fn system(&self) -> Option<&'a str> {
-        let systems = self
-            .current
-            .iter()
-            .filter_map(|result| result.device.os_build.as_deref());
-        let (system, count) = commonest(systems)?;
+        let (system, count) = commonest(&self.current, |result| result.device.os_build.as_deref())?;
         (2 * count > self.current.len()).then_some(system)
     }
 
-    pub fn tally(&self) -> Vec<(Badge, usize)> {
-        tally(&self.current)
-    }
-
     pub fn working(&self) -> usize {
-        self.current
-            .iter()
-            .filter(|result| result.verdict().works())
-            .count()
+        let verdicts = self.current.iter().map(|result| result.verdict());
+        verdicts.filter(|verdict| verdict.works()).count()
     }
 
     pub fn disclaimers(&self) -> BTreeSet<&'static str> {
-        self.current
-            .iter()
-            .flat_map(|result| result.disclaimers())
-            .collect()
+        BTreeSet::from_iter(self.current.iter().flat_map(|result| result.disclaimers()))
     }
 }
 
-/// The text that comes most often, and how often.
-fn commonest<'a>(texts: impl Iterator<Item = &'a str>) -> Option<(&'a str, usize)> {
-    let counts = grouped(texts, |&text| text)
-        .into_iter()
-        .map(|(text, all)| (text, all.len()));
+/// The text that most results have, and how many have it.
+fn commonest<'a>(
+    results: &[&'a CellResult],
+    text: fn(&CellResult) -> Option<&str>,
+) -> Option<(&'a str, usize)> {
+    let groups = grouped(results.iter().copied().filter_map(text), |&text| text);
+    let counts = groups.into_iter().map(|(text, all)| (text, all.len()));
     counts.min_by_key(|&(_, count)| Reverse(count))
 }
 
 /// A token rate depends on the prompt's length, so it is ranked only where that is known.
 /// The reply's length is the model's own choice, and does not keep results apart.
 fn rankings<'a>(results: &[&'a CellResult]) -> Vec<Ranking<'a>> {
+    const IGNORED: [Field; 3] = [Field::Model, Field::DecodeTokens, Field::SoftwareGpu];
     let groups = grouped(results.iter().copied(), |result| {
-        let (metric, _) = result.speed()?;
+        let (setup, (metric, _)) = (&result.setup, result.speed()?);
         let is_rate = metric.better() == Some(Better::Higher);
-        let cell = result
-            .key()
-            .without(&[Field::Model, Field::DecodeTokens, Field::SoftwareGpu]);
-        let software = (
-            &result.setup.version,
-            &result.setup.vendor_sdk,
-            result.disclaimers(),
-        );
-        (!is_rate || result.conditions.prefill_tokens.is_some()).then_some((metric, cell, software))
+        let software = (&setup.version, &setup.vendor_sdk, result.disclaimers());
+        let key = (metric, result.key().without(&IGNORED), software);
+        (!is_rate || result.conditions.prefill_tokens.is_some()).then_some(key)
     });
     let rankings = groups.into_iter().filter_map(|(key, mut results)| {
         let (metric, ..) = key?;
-        results.sort_by(|a, b| slowness(a).total_cmp(&slowness(b)));
-        let first = results[0];
-        let mut phrases = first.terms_under(&Conditions {
-            decode_tokens: None,
-            ..first.conditions.clone()
-        });
-        phrases.push(first.runtime());
-        let gpu = first
-            .audit
-            .gpu_adapter
-            .as_ref()
-            .filter(|gpu| !gpu.software)
-            .map(|gpu| &gpu.name);
-        phrases.extend(
-            [&first.device.soc.as_ref(), &gpu]
-                .into_iter()
-                .flatten()
-                .filter(|_| first.is_live())
-                .map(|name| name.to_string()),
-        );
-        let heading = format!("{} · {}", metric.label(), first.with_disclaimers(&phrases));
+        results.sort_by(|a, b| fastest_first(a.speed(), b.speed()));
         Some(Ranking {
             metric,
-            heading,
+            heading: format!("{} · {}", metric.label(), shared_conditions(results[0])),
             results,
         })
     });
@@ -160,11 +104,15 @@ fn rankings<'a>(results: &[&'a CellResult]) -> Vec<Ranking<'a>> {
     rankings
 }
 
-/// The headline figure, turned so that the faster result has the smaller value.
-pub fn slowness(result: &CellResult) -> f64 {
-    match result.speed() {
-        Some((metric, figure)) if metric.better() == Some(Better::Higher) => -figure.median,
-        Some((_, figure)) => figure.median,
-        None => f64::INFINITY,
+/// What a result has in common with the rest of its ranking, in words.
+fn shared_conditions(result: &CellResult) -> String {
+    let mut conditions = result.conditions.clone();
+    conditions.decode_tokens = None;
+    let mut phrases = result.terms_under(&conditions);
+    phrases.push(result.runtime());
+    if result.is_live() {
+        phrases.extend(result.device.soc.clone());
+        phrases.extend(result.hardware_gpu().map(String::from));
     }
+    result.with_disclaimers(&phrases)
 }

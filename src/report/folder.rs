@@ -5,6 +5,9 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Lines, Write};
 use std::path::{Component, Path, PathBuf};
 
+use askama::Template;
+use serde_json::Value;
+
 const LIST: &str = ".bench-files";
 
 /// Why the site could not be written.
@@ -23,9 +26,9 @@ pub enum WriteError {
     NoRecords { records: PathBuf, site: PathBuf },
     #[error("cannot write {}", path.display())]
     Io { path: PathBuf, source: io::Error },
-    #[error("cannot lay out a page")]
+    #[error("cannot render a page")]
     Template(#[from] askama::Error),
-    #[error("cannot lay out a JSON file")]
+    #[error("cannot make a JSON file")]
     Json(#[from] serde_json::Error),
 }
 
@@ -33,7 +36,7 @@ pub enum WriteError {
 pub struct Folder {
     root: PathBuf,
     list: File,
-    /// The list is read only as far as a question needs, so one run's pages cost the same beside any site.
+    /// The list is read lazily, so that a large site does not slow down the pages of one run.
     unread: Lines<BufReader<File>>,
     listed: BTreeSet<String>,
     written: BTreeSet<String>,
@@ -71,6 +74,15 @@ impl Folder {
         self.written.contains(name)
     }
 
+    pub fn write_page(&mut self, name: &str, page: &impl Template) -> Result<(), WriteError> {
+        self.write(name, &page.render()?)
+    }
+
+    /// A `Value` sorts its keys, as the published format asks.
+    pub fn write_json(&mut self, name: &str, value: &Value) -> Result<(), WriteError> {
+        self.write(name, &(serde_json::to_string_pretty(value)? + "\n"))
+    }
+
     /// Writes `name`, a relative path with forward slashes, unless it already holds `text`.
     pub fn write(&mut self, name: &str, text: &str) -> Result<(), WriteError> {
         let path = self.root.join(name);
@@ -84,7 +96,7 @@ impl Folder {
                 self.written.insert(name.to_owned());
                 return Ok(());
             }
-            // Removed rather than overwritten, which would reach through a link.
+            // Overwriting would follow a symbolic link, so the file is removed first.
             Ok(_) if self.owns(name) => fs::remove_file(&path).map_err(at(&path))?,
             Ok(_) => return Err(WriteError::NotOurs(path)),
         }
@@ -118,10 +130,11 @@ impl Folder {
         }
         let kept = self.listed.intersection(&self.written);
         let list: String = kept.flat_map(|name| [name, "\n"]).collect();
-        let emptied = self.list.set_len(0);
-        emptied
-            .and_then(|()| self.list.write_all(list.as_bytes()))
-            .map_err(at(&self.root.join(LIST)))
+        let mut rewrite = || {
+            self.list.set_len(0)?;
+            self.list.write_all(list.as_bytes())
+        };
+        rewrite().map_err(at(&self.root.join(LIST)))
     }
 }
 

@@ -12,13 +12,15 @@ const FORMAT_VERSION: u32 = 1;
 pub fn index(models: &[Model], devices: &[Device], unreadable: &[String]) -> Value {
     let device = |device: &Device| json!({"id": device.slug, "name": device.name, "soc": device.soc, "page": address::device(device.slug)});
     let model = |model: &Model| {
-        json!({
+        let mut object = json!({
             "id": model.id,
             "page": address::model(model.id),
             "card": model.card.map(|_| address::card(model.id)),
             "markdown_card": address::markdown_card(model.id),
-            "results": Value::from_iter(model.current.iter().map(|current| result(current))),
-        })
+        });
+        // Inside `json!`, a list of values would be copied.
+        object["results"] = model.current.iter().copied().map(result).collect();
+        object
     };
     let mut index = json!({"format_version": FORMAT_VERSION, "unreadable": unreadable});
     index["devices"] = devices.iter().map(device).collect();

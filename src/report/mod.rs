@@ -2,7 +2,6 @@
 
 mod address;
 mod badge;
-mod card;
 mod change;
 mod chart;
 mod device;
@@ -11,7 +10,9 @@ mod index;
 mod model;
 mod page;
 mod run;
-mod wording;
+mod table;
+mod variants;
+pub mod wording;
 
 use std::path::{Path, PathBuf};
 
@@ -22,12 +23,10 @@ pub use folder::WriteError;
 pub use page::comparison::Compared;
 
 use crate::ingest;
-use crate::record::Measurement;
 use crate::result::CellResult;
 use crate::store::{Store, Unreadable};
-use card::MarkdownCard;
 use folder::Folder;
-use model::Model;
+use page::card::MarkdownCard;
 use page::comparison::ComparisonPage;
 use page::device::DevicePage;
 use page::log::{LogPage, logs_of};
@@ -67,48 +66,36 @@ pub fn build(
     let records = records.unwrap_or_default();
     let results = &records.results;
     let models = model::models(&records);
-    let devices = device::devices(&models);
+    let current = Vec::from_iter(models.iter().flat_map(|model| &model.current).copied());
+    let devices = device::devices(&current);
     let runs = run::runs(results);
-    let fixes = page::variants::fixes(&Vec::from_iter(results));
-    let complaints = Vec::from_iter(records.unreadable.iter().map(|file| complaint(file, store)));
+    let fixes = variants::fixes(&Vec::from_iter(results));
+    let unreadable = Vec::from_iter(records.unreadable.iter().map(|file| describe(file, store)));
 
-    let top = Frame {
-        title,
-        root: "",
-        reach: Reach::WholeSite {
-            has_runs: !runs.is_empty(),
-        },
-    };
+    let has_runs = !runs.is_empty();
+    let top = Frame::top(title, Reach::WholeSite { has_runs });
     let frame = top.in_folder();
     write_results(&mut folder, frame, store, results)?;
     for model in &models {
-        folder.write(
-            &address::model(model.id),
-            &ModelPage::new(frame, model, &runs, &fixes).render()?,
-        )?;
-        write_cards(&mut folder, model)?;
+        let page = ModelPage::new(frame, model, &runs, &fixes);
+        folder.write_page(&address::model(model.id), &page)?;
+        let markdown = MarkdownCard::of(&page);
+        folder.write_page(&address::markdown_card(model.id), &markdown)?;
+        if let Some(card) = model.card {
+            folder.write_json(&address::card(model.id), &serde_json::to_value(card)?)?;
+        }
     }
     for device in &devices {
-        folder.write(
-            &address::device(device.slug),
-            &DevicePage::new(frame, device).render()?,
-        )?;
+        let page = DevicePage::new(frame, device);
+        folder.write_page(&address::device(device.slug), &page)?;
     }
     for run in &runs {
-        folder.write(
-            &address::run(run.id),
-            &RunPage::new(frame, run, &records.other_figures).render()?,
-        )?;
+        let page = RunPage::new(frame, run, &records.other_figures);
+        folder.write_page(&address::run(run.id), &page)?;
     }
-    if !runs.is_empty() {
-        folder.write(
-            address::RUNS,
-            &RunList {
-                frame: top,
-                runs: &runs,
-            }
-            .render()?,
-        )?;
+    if has_runs {
+        let (frame, runs) = (top, &runs);
+        folder.write_page(address::RUNS, &RunList { frame, runs })?;
     }
     let comparison = match compared {
         Some(compared) => Some(ComparisonPage::new(top, compared, results).render()?),
@@ -117,14 +104,19 @@ pub fn build(
     if let Some(page) = &comparison {
         folder.write(address::COMPARISON, page)?;
     }
-    let overview = Overview::new(top, &models, &devices, &complaints, comparison.is_some());
-    folder.write(address::OVERVIEW, &overview.render()?)?;
+    let has_comparison = comparison.is_some();
+    let overview = Overview::new(
+        top,
+        &models,
+        &current,
+        &devices,
+        &unreadable,
+        has_comparison,
+    );
+    folder.write_page(address::OVERVIEW, &overview)?;
     folder.write("site.js", page::SCRIPT)?;
-    write_json(
-        &mut folder,
-        address::INDEX,
-        &index::index(&models, &devices, &complaints),
-    )?;
+    let index = index::index(&models, &devices, &unreadable);
+    folder.write_json(address::INDEX, &index)?;
     folder.remove_stale()?;
     Ok(Built {
         overview: out.join(address::OVERVIEW),
@@ -136,35 +128,20 @@ pub fn build(
 
 /// Writes only the pages of one `bench run`, at the addresses that they have in the whole site,
 /// and returns the first to open. Reads nothing of the store but these measurements' logs.
-pub fn build_run(
-    store: &Store,
-    measurements: &[Measurement],
-    out: &Path,
-) -> Result<PathBuf, WriteError> {
+pub fn build_run(store: &Store, results: &[CellResult], out: &Path) -> Result<PathBuf, WriteError> {
     let mut folder = open(out)?;
-    let results = Vec::from_iter(measurements.iter().cloned().map(CellResult::from));
     let has_overview = folder.has(address::INDEX);
-    let top = Frame {
-        title: DEFAULT_TITLE,
-        root: "",
-        reach: Reach::Run { has_overview },
-    };
-    write_results(&mut folder, top.in_folder(), store, &results)?;
-    let Some(run) = run::runs(&results).into_iter().next() else {
-        return Ok(out.join(
-            results
-                .first()
-                .map_or(address::OVERVIEW.into(), CellResult::page),
-        ));
+    let top = Frame::top(DEFAULT_TITLE, Reach::Run { has_overview });
+    write_results(&mut folder, top.in_folder(), store, results)?;
+    let Some(run) = run::runs(results).into_iter().next() else {
+        let first = results.first().map(CellResult::page);
+        return Ok(out.join(first.as_deref().unwrap_or(address::OVERVIEW)));
     };
     let address = address::run(run.id);
-    folder.write(
-        &address,
-        &RunPage::new(top.in_folder(), &run, &[]).render()?,
-    )?;
+    folder.write_page(&address, &RunPage::new(top.in_folder(), &run, &[]))?;
     // Until there is a whole site, the folder opens on the latest run.
     if !has_overview {
-        match folder.write(address::OVERVIEW, &RunPage::new(top, &run, &[]).render()?) {
+        match folder.write_page(address::OVERVIEW, &RunPage::new(top, &run, &[])) {
             Ok(()) | Err(WriteError::NotOurs(_)) => {}
             Err(error) => return Err(error),
         }
@@ -174,11 +151,7 @@ pub fn build_run(
 
 /// A comparison as one page that needs no other file.
 pub fn comparison_page(compared: &Compared) -> Result<String, WriteError> {
-    let frame = Frame {
-        title: DEFAULT_TITLE,
-        root: "",
-        reach: Reach::Alone,
-    };
+    let frame = Frame::top(DEFAULT_TITLE, Reach::Alone);
     Ok(ComparisonPage::new(frame, compared, &[]).render()?)
 }
 
@@ -199,21 +172,6 @@ fn earlier_comparison(folder: &mut Folder) -> Option<String> {
     Some(page.into_owned())
 }
 
-fn write_cards(folder: &mut Folder, model: &Model) -> Result<(), WriteError> {
-    folder.write(
-        &address::markdown_card(model.id),
-        &MarkdownCard::new(model).render()?,
-    )?;
-    match model.card {
-        Some(card) => write_json(
-            folder,
-            &address::card(model.id),
-            &serde_json::to_value(card)?,
-        ),
-        None => Ok(()),
-    }
-}
-
 /// The page of each result, and that of its log.
 fn write_results(
     folder: &mut Folder,
@@ -222,52 +180,22 @@ fn write_results(
     results: &[CellResult],
 ) -> Result<(), WriteError> {
     for result in results {
-        let logs = result
-            .measurement()
-            .map(|measurement| logs_of(measurement, &store.folder(&measurement.id)));
-        let logs = &logs.unwrap_or_default();
+        let logs = &logs_of(result, store);
         if !logs.is_empty() {
-            folder.write(
-                &address::log(&result.id),
-                &LogPage {
-                    frame,
-                    result,
-                    logs,
-                }
-                .render()?,
-            )?;
+            let page = LogPage {
+                frame,
+                result,
+                logs,
+            };
+            folder.write_page(&address::log(&result.id), &page)?;
         }
-        folder.write(
-            &result.page(),
-            &MeasurementPage::new(frame, result, logs).render()?,
-        )?;
+        folder.write_page(&result.page(), &MeasurementPage::new(frame, result, logs))?;
     }
     Ok(())
 }
 
-/// A `Value` sorts its keys, as the published format asks.
-fn write_json(
-    folder: &mut Folder,
-    name: &str,
-    value: &serde_json::Value,
-) -> Result<(), WriteError> {
-    folder.write(name, &(serde_json::to_string_pretty(value)? + "\n"))
-}
-
 /// Names an unreadable file by its path within the store, since the rest may name the user.
-fn complaint(file: &Unreadable, store: &Store) -> String {
+fn describe(file: &Unreadable, store: &Store) -> String {
     let path = file.path.strip_prefix(store.root()).unwrap_or(&file.path);
     format!("{}: {}", path.display(), file.problem)
-}
-
-/// At most `room` characters, cut in the middle, since names and errors tend to differ at their ends.
-fn shortened(text: &str, room: usize) -> String {
-    let length = text.chars().count();
-    if length <= room {
-        return text.to_owned();
-    }
-    let kept = room.saturating_sub(1);
-    let head = text.chars().take(kept - kept / 3);
-    let tail = text.chars().skip(length - kept / 3);
-    head.chain(['…']).chain(tail).collect()
 }

@@ -49,19 +49,16 @@ pub fn models(records: &Records) -> Vec<Model<'_>> {
             result: pair[1],
             comparison,
         });
-        model
-            .histories
-            .extend((series.len() > 1).then(|| steps.collect()));
+        if series.len() > 1 {
+            model.histories.push(steps.collect());
+        }
     }
     for card in &records.cards {
         by_id.entry(&card.model.id).or_default().card = Some(card);
     }
     for figure in &records.other_figures {
-        by_id
-            .entry(&figure.model.id)
-            .or_default()
-            .imported
-            .push(figure);
+        let model = by_id.entry(&figure.model.id).or_default();
+        model.imported.push(figure);
     }
     let models = by_id.into_iter().map(|(id, model)| Model {
         id,
@@ -87,18 +84,10 @@ impl Model<'_> {
     }
 }
 
-pub fn has_several_runtimes(results: &[&CellResult]) -> bool {
-    results
-        .windows(2)
-        .any(|pair| pair[0].setup.runtime != pair[1].setup.runtime)
-}
-
 fn details_of(model: &Model) -> CardDetails {
     let Some(card) = model.card else {
         let latest = model.current.iter().max_by_key(|result| result.moment());
-        let mut details = latest
-            .map(|result| result.model.card.clone())
-            .unwrap_or_default();
+        let mut details = latest.map_or_else(CardDetails::default, |it| it.model.card.clone());
         details.quantization = details.quantization.as_deref().and_then(known);
         return details;
     };
@@ -131,15 +120,13 @@ fn files_of<'a>(model: &Model<'a>) -> Vec<ModelFile<'a>> {
         sizes.insert((&*artifact.file, Some(&*artifact.sha256)), size);
     }
     for info in model.current.iter().map(|result| &result.model) {
-        let size = sizes
-            .entry((&info.artifact, info.sha256.as_deref()))
-            .or_default();
+        let file = (&*info.artifact, info.sha256.as_deref());
+        let size = sizes.entry(file).or_default();
         *size = info.size_bytes.or(*size);
     }
-    let files = sizes
-        .into_iter()
-        .map(|((name, sha256), size)| ModelFile { name, sha256, size });
-    let mut files: Vec<_> = files.filter(|file| !file.name.is_empty()).rev().collect();
+    let named = sizes.into_iter().filter(|((name, _), _)| !name.is_empty());
+    let files = named.map(|((name, sha256), size)| ModelFile { name, sha256, size });
+    let mut files = Vec::from_iter(files.rev());
     // A name without a hash says nothing new beside the same name with one.
     files.dedup_by(|next, kept| next.name == kept.name && next.sha256.is_none());
     files.reverse();
@@ -147,10 +134,10 @@ fn files_of<'a>(model: &Model<'a>) -> Vec<ModelFile<'a>> {
 }
 
 fn link_same_files(models: &mut [Model]) {
-    let files = models
-        .iter()
-        .flat_map(|model| model.files.iter().map(|&file| (model.id, file)));
-    let files: Vec<_> = files.collect();
+    let mut files = Vec::new();
+    for model in models.iter() {
+        files.extend(model.files.iter().map(|&file| (model.id, file)));
+    }
     let by_hash = result::grouped(&files, |(_, file)| file.sha256);
     let by_name = result::grouped(&files, |(_, file)| file.name);
     for model in models {
@@ -159,15 +146,13 @@ fn link_same_files(models: &mut [Model]) {
             model.same_file.extend(twins.map(|(id, _)| id));
             // Converters write `model.litertlm` for any model, and some records hold a remark for a name.
             if !own.name.starts_with("model") && !own.name.starts_with(Text::UNKNOWN) {
-                let namesakes = by_name[own.name]
-                    .iter()
-                    .filter(|(_, file)| own.sha256.and(file.sha256).is_none());
-                model.same_file_name.extend(namesakes.map(|(id, _)| id));
+                let unhashed = |(_, file): &&&(_, ModelFile)| own.sha256.and(file.sha256).is_none();
+                let same_name = by_name[own.name].iter().filter(unhashed);
+                model.same_file_name.extend(same_name.map(|(id, _)| id));
             }
         }
-        model
-            .same_file_name
-            .retain(|id| *id != model.id && !model.same_file.contains(id));
+        model.same_file_name = &model.same_file_name - &model.same_file;
+        model.same_file_name.remove(model.id);
         model.same_file.remove(model.id);
     }
 }

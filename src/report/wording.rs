@@ -1,7 +1,10 @@
-//! How the pages name and describe a result.
+//! How the pages name, describe and order results. The terminal uses the public ones too.
 
-use super::{address, chart, shortened};
-use crate::record::display::capitalized;
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
+
+use super::{address, chart};
+use crate::record::display::{Better, capitalized};
 use crate::record::{Conditions, Estimate, Metric, Runtime, Verdict};
 use crate::result::CellResult;
 
@@ -16,17 +19,20 @@ impl CellResult {
 
     /// The chip, unless it is all that the device's name says.
     pub(super) fn soc(&self) -> Option<&str> {
-        self.device
-            .soc
-            .as_deref()
-            .filter(|&soc| soc != self.device_name())
+        (self.device.soc.as_deref()).filter(|&soc| soc != self.device_name())
+    }
+
+    /// The GPU's name, unless it is a driver that computes on the CPU.
+    pub(super) fn hardware_gpu(&self) -> Option<&str> {
+        let gpu = self.audit.gpu_adapter.as_ref()?;
+        (!gpu.software).then_some(&gpu.name)
     }
 
     /// `GPU`, or `GPU (NVIDIA H200)`, since a computer's name says nothing of its GPU.
     pub(super) fn accelerator(&self) -> String {
         let kind = self.conditions.accelerator.name().to_uppercase();
-        match self.audit.gpu_adapter.as_ref().filter(|gpu| !gpu.software) {
-            Some(gpu) => format!("{kind} ({})", gpu.name),
+        match self.hardware_gpu() {
+            Some(gpu) => format!("{kind} ({gpu})"),
             None => kind,
         }
     }
@@ -53,7 +59,9 @@ impl CellResult {
 
     /// The terms and the runtime in a line.
     pub(super) fn small_print(&self) -> String {
-        [self.terms(), vec![self.runtime()]].concat().join(" · ")
+        let mut terms = self.terms();
+        terms.push(self.runtime());
+        terms.join(" · ")
     }
 
     /// The terms of a result with other `conditions`, for a caller that leaves out those which it varies.
@@ -64,9 +72,9 @@ impl CellResult {
 
     /// The disclaimers and then `phrases` in a line, for places with no room for tags.
     pub(super) fn with_disclaimers(&self, phrases: &[String]) -> String {
-        let words = self.disclaimers();
-        let words = words.into_iter().chain(phrases.iter().map(String::as_str));
-        Vec::from_iter(words).join(" · ")
+        let mut words: Vec<&str> = self.disclaimers();
+        words.extend(phrases.iter().map(String::as_str));
+        words.join(" · ")
     }
 
     /// The headline figure, unless the output was wrong.
@@ -95,7 +103,7 @@ impl CellResult {
     }
 
     /// `67 of 107 nodes`.
-    pub(super) fn delegation(&self) -> Option<String> {
+    pub fn delegation(&self) -> Option<String> {
         let (taken, all) = self.audit.delegated_ops.zip(self.audit.total_ops)?;
         Some(format!("{taken} of {all} nodes"))
     }
@@ -112,43 +120,86 @@ impl CellResult {
     /// The record's own words for what went wrong.
     pub(super) fn fault(&self) -> Option<&str> {
         let audit = &self.audit;
-        let reply = audit
-            .generation
-            .as_ref()
-            .and_then(|check| check.problem.as_deref());
-        let explained = audit
-            .advice
-            .as_deref()
-            .filter(|_| self.verdict() == Verdict::WrongOutput);
-        audit.error.as_deref().or(reply).or(explained)
+        let bad_reply = audit.generation.iter().flat_map(|check| &check.problem);
+        let is_wrong = self.verdict() == Verdict::WrongOutput;
+        let advice = audit.advice.iter().filter(|_| is_wrong);
+        Some(audit.error.iter().chain(bad_reply).chain(advice).next()?)
     }
 
     /// The broken budgets and the expected failure, as sentences.
     pub(super) fn suite_findings(&self) -> Vec<String> {
-        let expected = self
-            .expected_failure()
-            .map(|why| format!("the suite expects this failure: {why}"));
-        let sentences = self.broken_budgets().iter().chain(&expected);
-        sentences.map(|sentence| capitalized(sentence)).collect()
+        let mut sentences = Vec::from_iter(self.broken_budgets().iter().map(|it| capitalized(it)));
+        if let Some(why) = self.expected_failure() {
+            sentences.push(format!("The suite expects this failure: {why}"));
+        }
+        sentences
     }
 
     /// Why it failed, was not wholly delegated or broke a budget, in short lines for a table.
     pub(super) fn troubles(&self) -> Vec<String> {
-        let causes = &self.audit.causes;
-        let knows_blockers = causes.iter().any(|cause| cause.must_fix);
-        let blockers = causes
-            .iter()
-            .filter(|cause| cause.must_fix || !knows_blockers);
-        let reasons = Vec::from_iter(blockers.map(|cause| &*cause.reason));
-        let refusals = (!reasons.is_empty()).then(|| format!("Refused: {}", reasons.join("; ")));
-        let fault = self
-            .fault()
-            .filter(|_| self.verdict().is_failure())
-            .map(String::from);
-        let why = fault
-            .into_iter()
-            .chain(refusals)
-            .map(|words| shortened(&words, 200));
-        why.chain(self.suite_findings()).collect()
+        let fault = self.fault().filter(|_| self.verdict().is_failure());
+        let mut lines = Vec::from_iter(fault.map(|fault| shortened(fault, 200)));
+        let mut causes = Vec::from_iter(&self.audit.causes);
+        if causes.iter().any(|cause| cause.must_fix) {
+            causes.retain(|cause| cause.must_fix);
+        }
+        if !causes.is_empty() {
+            let reasons = Vec::from_iter(causes.iter().map(|cause| &*cause.reason));
+            lines.push(shortened(&format!("Refused: {}", reasons.join("; ")), 200));
+        }
+        lines.extend(self.suite_findings());
+        lines
+    }
+}
+
+/// Orders two headline figures. A missing one is the slowest.
+pub fn fastest_first(a: Option<(Metric, Estimate)>, b: Option<(Metric, Estimate)>) -> Ordering {
+    let slowness = |speed: Option<(Metric, Estimate)>| match speed {
+        Some((metric, figure)) if metric.better() == Some(Better::Higher) => -figure.median,
+        Some((_, figure)) => figure.median,
+        None => f64::INFINITY,
+    };
+    slowness(a).total_cmp(&slowness(b))
+}
+
+pub fn has_several_runtimes(results: &[&CellResult]) -> bool {
+    (results.iter()).any(|result| result.setup.runtime != results[0].setup.runtime)
+}
+
+/// The `phrases` of `result` that some of the `others` lack.
+pub fn distinguishing(
+    result: &CellResult,
+    others: &[&CellResult],
+    phrases: fn(&CellResult) -> Vec<String>,
+) -> Vec<String> {
+    let others = Vec::from_iter(others.iter().copied().map(phrases));
+    let mut own = phrases(result);
+    own.retain(|phrase| others.iter().any(|theirs| !theirs.contains(phrase)));
+    own
+}
+
+/// At most `room` characters, cut in the middle, since names and errors tend to differ at their ends.
+pub(super) fn shortened(text: &str, room: usize) -> String {
+    let length = text.chars().count();
+    if length <= room {
+        return text.to_owned();
+    }
+    let kept = room.saturating_sub(1);
+    let head = text.chars().take(kept - kept / 3);
+    let tail = text.chars().skip(length - kept / 3);
+    head.chain(['…']).chain(tail).collect()
+}
+
+/// `A, B, C and 4 more`. A name that comes twice counts once.
+pub(super) fn abridged(names: impl IntoIterator<Item = impl AsRef<str>>, max: usize) -> String {
+    let (names, mut seen) = (Vec::from_iter(names), BTreeSet::new());
+    let mut distinct = names
+        .iter()
+        .map(AsRef::as_ref)
+        .filter(|&it| seen.insert(it));
+    let shown = Vec::from_iter(distinct.by_ref().take(max)).join(", ");
+    match distinct.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
     }
 }

@@ -261,6 +261,22 @@ fn every_line_of_the_suite_that_init_writes_is_valid() {
 }
 
 #[test]
+fn a_plan_shows_a_condition_that_is_also_in_the_models_name() {
+    let model = model("fp16_overflow.tflite");
+    Folder::new()
+        .bench(&[
+            "plan",
+            &model,
+            "--accelerator",
+            "gpu",
+            "--precision",
+            "fp16,fp32",
+        ])
+        .exits(0)
+        .says("fp16_overflow on gpu, fp16");
+}
+
+#[test]
 fn a_budget_that_could_never_bind_is_refused() {
     for (budget, words) in [
         ("accelerator = 'cpu'", "sets no limit"),

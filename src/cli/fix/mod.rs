@@ -11,17 +11,16 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Status;
 use super::output::Stdout;
 use super::progress::Progress;
-use super::run::{flags, method};
+use super::run::{cells_json, flags, method};
 use super::signals::cancel_on_signals;
-use crate::compare::{self, CellComparison};
+use super::{Status, ensure_folder};
+use crate::compare;
 use crate::fix::{self, Conclusion, Outcome, Request, Trials};
 use crate::plan::Options;
 use crate::plan::suite::Suite;
 use crate::record::Accelerator;
-use crate::result::CellResult;
 use crate::result::json::CellJson;
 use crate::rewrite::{RULES, Rule};
 use crate::store::Store;
@@ -86,11 +85,9 @@ pub struct Args {
 }
 
 fn rule_parser() -> impl TypedValueParser<Value = &'static Rule> {
-    let names = RULES
-        .iter()
-        .map(|rule| PossibleValue::new(rule.name).help(rule.summary));
-    PossibleValuesParser::new(names)
-        .try_map(|name| Rule::named(&name).ok_or("there is no such rule"))
+    let value = |rule: &&Rule| PossibleValue::new(rule.name).help(rule.summary);
+    let names = PossibleValuesParser::new(RULES.iter().map(value));
+    names.try_map(|name| Rule::named(&name).ok_or("there is no such rule"))
 }
 
 /// What `bench fix --json` prints.
@@ -106,27 +103,23 @@ pub struct FixJson<'a> {
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let mut flags = flags::typed();
-    if let Some((name, _)) = flags
-        .iter()
-        .find(|(name, _)| NOT_TAKEN.contains(&name.as_str()))
-    {
+    if let Some((name, _)) = flags.iter().find(|(name, _)| NOT_TAKEN.contains(&&**name)) {
         bail!("--{name} belongs to `bench run`; `bench fix` always checks one model on the GPU");
     }
     ensure!(
         args.options.models.len() == 1 && args.options.device.len() == 1,
         "`bench fix` takes one model and one device at a time"
     );
-    if let Some(file) = args.records.as_ref().filter(|path| path.is_file()) {
-        bail!("--records takes a folder, but {} is a file", file.display());
+    if let Some(records) = &args.records {
+        ensure_folder("--records", records)?;
     }
     let (cancel, progress) = (cancel_on_signals()?, Progress::new());
     let options = Options {
         accelerator: vec![Accelerator::Gpu],
         ..args.options
     };
-    let device = super::plan::make(&options, &cancel, &progress)?
-        .devices
-        .remove(0);
+    let mut plan = super::plan::make(&options, &cancel, &progress)?;
+    let device = plan.devices.remove(0);
 
     flags.retain(|(name, _)| !OWN_FLAGS.contains(&name.as_str()));
     let original = Some(options.models[0].clone());
@@ -155,26 +148,20 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let outcome = fix::fix(&request, trials)?;
 
     let comparison = compare::sides_of_run(outcome.before.iter().chain(&outcome.after));
-    let text = match args.json {
-        true => {
-            let compared = comparison.as_ref().map_or(&[][..], |it| &it.cells);
-            let json = FixJson {
-                outcome: &outcome,
-                before: cells_json(&outcome.before, compared),
-                after: cells_json(&outcome.after, compared),
-            };
-            format!("{:#}\n", serde_json::to_value(json)?)
-        }
-        false => summary::of(&outcome, comparison.as_ref()),
+    let comparison = comparison.as_ref();
+    let text = if args.json {
+        let json = FixJson {
+            outcome: &outcome,
+            before: cells_json(&outcome.before, comparison),
+            after: cells_json(&outcome.after, comparison),
+        };
+        format!("{:#}\n", serde_json::to_value(json)?)
+    } else {
+        summary::of(&outcome, comparison)
     };
     Stdout.write_all(text.as_bytes())?;
     Ok(match outcome.conclusion {
         Conclusion::NothingToFix | Conclusion::Fixed => Status::AllWell,
         Conclusion::PartlyFixed | Conclusion::NotFixed => Status::Finding,
     })
-}
-
-fn cells_json<'a>(cells: &'a [CellResult], compared: &'a [CellComparison]) -> Vec<CellJson<'a>> {
-    let measurements = cells.iter().filter_map(CellResult::measurement);
-    Vec::from_iter(measurements.map(|it| CellJson::of_measurement(it, compared)))
 }

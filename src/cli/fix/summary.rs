@@ -1,156 +1,108 @@
 //! What `bench fix` prints at its end.
 
-use comfy_table::{Table, presets};
-
+use crate::audit::quality::{cosine, share};
 use crate::audit::some_of;
-use crate::cli::render::printable;
+use crate::cli::text::{printable, section, table};
 use crate::compare::{Change, Comparison};
 use crate::fix::{Conclusion, CpuProof, Outcome};
 use crate::record::display::{Better, capitalized, counted, number};
 use crate::result::CellResult;
 
 pub fn of(outcome: &Outcome, comparison: Option<&Comparison>) -> String {
-    let mut rules = Vec::new();
-    for rule in &outcome.rules {
-        let mut ops = Vec::from_iter(&rule.ops);
-        ops.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
-        let ops = Vec::from_iter(ops.iter().map(|(op, count)| format!("{count} {op}")));
-        rules.push(format!(
-            "{} ({}): {}",
-            rule.name,
-            some_of(&ops),
-            rule.summary
-        ));
-        rules.extend(rule.caveat.map(|caveat| format!("  Note: {caveat}")));
-    }
     let same_reason = outcome.dropped_rules.chunk_by(|a, b| a.reason == b.reason);
     let dropped = same_reason.map(|rules| {
         let names = Vec::from_iter(rules.iter().map(|rule| rule.name));
         format!("{}: {}", names.join(", "), rules[0].reason)
     });
-    let mut remaining = Vec::new();
+    let notes = outcome.caveats.iter().map(|text| capitalized(text));
+    let paragraphs = [
+        before_and_after(outcome),
+        comparison.map(speed_change),
+        section("Rules applied:", applied_rules(outcome)),
+        section("Rules dropped:", dropped),
+        section("What remains:", remaining(outcome)),
+        section("Notes:", notes),
+        outcome.cpu_proof.as_ref().map(cpu_proof),
+        Some(conclusion(outcome)),
+    ];
+    let paragraphs = paragraphs.into_iter().flatten();
+    Vec::from_iter(paragraphs.filter(|text| !text.is_empty())).join("\n\n") + "\n"
+}
+
+fn applied_rules(outcome: &Outcome) -> Vec<String> {
+    let mut lines = Vec::new();
+    for rule in &outcome.rules {
+        let mut ops = Vec::from_iter(&rule.ops);
+        ops.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
+        let ops = Vec::from_iter(ops.iter().map(|(op, count)| format!("{count} {op}")));
+        let ops = some_of(&ops);
+        lines.push(format!("{} ({ops}): {}", rule.name, rule.summary));
+        lines.extend(rule.caveat.map(|caveat| format!("  Note: {caveat}")));
+    }
+    lines
+}
+
+fn remaining(outcome: &Outcome) -> Vec<String> {
+    let mut lines = Vec::new();
     for obstacle in &outcome.remaining {
         let mut line = capitalized(&obstacle.reason);
         for (link, names) in [(":", &obstacle.ops), (", in", &obstacle.modules)] {
             line.extend((!names.is_empty()).then(|| format!("{link} {}", some_of(names))));
         }
-        remaining.push(line);
-        remaining.extend(
-            obstacle
-                .remedy
-                .iter()
-                .map(|remedy| format!("  Remedy: {remedy}")),
-        );
+        lines.push(line);
+        lines.extend(obstacle.remedy.iter().map(|it| format!("  Remedy: {it}")));
     }
-    let paragraphs = [
-        before_and_after(outcome),
-        comparison.map(speed_change).unwrap_or_default(),
-        list("Rules applied", rules),
-        list("Rules dropped", dropped.collect()),
-        list("What remains", remaining),
-        list(
-            "Notes",
-            outcome
-                .caveats
-                .iter()
-                .map(|text| capitalized(text))
-                .collect(),
-        ),
-        outcome
-            .cpu_proof
-            .as_ref()
-            .map(cpu_proof)
-            .unwrap_or_default(),
-        conclusion(outcome),
-    ];
-    let paragraphs = paragraphs.into_iter().filter(|text| !text.is_empty());
-    Vec::from_iter(paragraphs).join("\n\n") + "\n"
+    lines
 }
 
-fn list(heading: &str, lines: Vec<String>) -> String {
-    let lines: String = (lines.iter().map(|line| format!("\n  {}", printable(line)))).collect();
-    match lines.is_empty() {
-        true => lines,
-        false => format!("{heading}:{lines}"),
+fn before_and_after(outcome: &Outcome) -> Option<String> {
+    if let Some(it) = &outcome.prediction {
+        let sides = [("before", Some(it.before)), ("after", it.after)];
+        let rows = sides.into_iter().filter_map(|(side, count)| {
+            let nodes = format!("{} of {} nodes", count?.delegated_ops, count?.total_ops);
+            Some([side.to_owned(), nodes])
+        });
+        return Some(table(&["", "On the GPU (a prediction)"], rows).trim_fmt());
     }
-}
-
-fn before_and_after(outcome: &Outcome) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING);
-    if let Some(prediction) = &outcome.prediction {
-        table.set_header(["", "On the GPU (a prediction)"]);
-        for (side, count) in [
-            ("before", Some(prediction.before)),
-            ("after", prediction.after),
-        ] {
-            let nodes = count.map(|it| format!("{} of {} nodes", it.delegated_ops, it.total_ops));
-            table.add_rows(nodes.map(|nodes| [side.to_owned(), nodes]));
-        }
-    } else if let Some(first) = outcome.before.first() {
-        let notes = first
-            .disclaimers()
-            .into_iter()
-            .map(|words| format!(" ({words})"));
-        let device = format!("{}{}", first.device.slug, String::from_iter(notes));
-        let mut rows = vec![
-            [
-                &device,
-                "Verdict",
-                "On the GPU",
-                "Output",
-                "Speed (interval)",
-            ]
-            .map(String::from),
-        ];
-        for (position, before) in outcome.before.iter().enumerate() {
-            rows.push(row("before", before));
-            rows.extend(outcome.after.get(position).map(|after| row("after", after)));
-        }
-        // Until a model is written, nothing is timed with care.
-        let columns = if outcome.after.is_empty() { 4 } else { 5 };
-        table.add_rows(rows.iter().map(|row| &row[..columns]));
+    let first = outcome.before.first()?;
+    let mut device = printable(&first.device.slug);
+    device.extend(first.disclaimers().iter().map(|it| format!(" ({it})")));
+    let mut header = vec![&device, "Verdict", "On the GPU", "Output"];
+    // Until a model is written, nothing is timed with care.
+    header.extend((!outcome.after.is_empty()).then_some("Speed (interval)"));
+    let mut rows = Vec::new();
+    for (position, before) in outcome.before.iter().enumerate() {
+        rows.push(row("before", before));
+        rows.extend(outcome.after.get(position).map(|after| row("after", after)));
     }
-    for column in table.column_iter_mut() {
-        column.set_padding((0, 2));
-    }
-    table.trim_fmt()
+    let rows = (rows.into_iter()).map(|row| row.into_iter().take(header.len()));
+    Some(table(&header, rows).trim_fmt())
 }
 
 fn row(side: &str, cell: &CellResult) -> [String; 5] {
-    let audit = &cell.audit;
     let workload = cell.conditions.workload().map(|words| format!(", {words}"));
-    let nodes = audit.delegated_ops.zip(audit.total_ops);
-    let quality = audit.quality.as_ref();
-    let perplexities = quality.and_then(|it| it.perplexity.zip(it.reference_perplexity));
-    let cosine = quality.and_then(|it| {
-        it.outputs
-            .iter()
-            .filter_map(|it| it.cosine)
-            .reduce(f64::min)
-    });
-    let mut output = Vec::from_iter(match (perplexities, cosine) {
-        (Some((own, cpu)), _) => Some(format!("perplexity {} (CPU {})", number(own), number(cpu))),
-        (None, Some(cosine)) => Some(format!("cosine {cosine:.5}")),
-        (None, None) => audit
-            .parity
-            .iter()
-            .flat_map(|it| &it.oddities)
-            .next()
-            .cloned(),
-    });
-    let accuracy = quality.and_then(|it| it.accuracy);
-    output.extend(accuracy.map(|share| format!("accuracy {:.1}%", share * 100.0)));
+    let speed = cell.headline().map(|(metric, it)| it.show(metric));
     [
         format!("{side}{}", workload.unwrap_or_default()),
         cell.verdict().to_string(),
-        nodes.map_or_else(String::new, |(taken, total)| {
-            format!("{taken} of {total} nodes")
-        }),
-        output.join(", "),
-        (cell.headline()).map_or_else(String::new, |(metric, estimate)| estimate.show(metric)),
+        cell.delegation().unwrap_or_default(),
+        output(cell),
+        speed.unwrap_or_default(),
     ]
-    .map(|text| printable(&text))
+}
+
+/// How close the output is to the CPU's, and its accuracy.
+fn output(cell: &CellResult) -> String {
+    let [accuracy, perplexity, lowest_cosine, ..] = cell.quality_figures().map(|(_, value)| value);
+    let on_cpu = (cell.audit.quality.as_ref()).and_then(|it| it.reference_perplexity);
+    let mut oddities = cell.audit.parity.iter().flat_map(|it| &it.oddities);
+    let mut parts = Vec::from_iter(match (perplexity.zip(on_cpu), lowest_cosine) {
+        (Some((own, cpu)), _) => Some(format!("perplexity {} (CPU {})", number(own), number(cpu))),
+        (None, Some(value)) => Some(format!("cosine {}", cosine(value))),
+        (None, None) => oddities.next().cloned(),
+    });
+    parts.extend(accuracy.map(|value| format!("accuracy {}", share(value))));
+    parts.join(", ")
 }
 
 fn speed_change(comparison: &Comparison) -> String {
@@ -172,32 +124,19 @@ fn speed_change(comparison: &Comparison) -> String {
 }
 
 fn cpu_proof(proof: &CpuProof) -> String {
-    let samples = proof
-        .quality
-        .iter()
-        .filter_map(|quality| quality.samples)
-        .min();
-    let outputs = proof.quality.iter().flat_map(|quality| &quality.outputs);
-    let difference = outputs
-        .filter_map(|output| output.max_abs_diff)
-        .reduce(f64::max);
+    let samples = proof.quality.iter().filter_map(|it| it.samples).min();
     let samples = counted(samples.unwrap_or(1) as usize, "input");
-    match (difference, proof.identical) {
-        (None, true) => {
-            "On the CPU, the new model scores a text exactly as the original does.".to_owned()
+    let outputs = proof.quality.iter().flat_map(|quality| &quality.outputs);
+    let difference = outputs.filter_map(|it| it.max_abs_diff).reduce(f64::max);
+    let finding = match (difference.map(number), proof.identical) {
+        (None, true) => "the new model scores a text exactly as the original does",
+        (None, false) => "the new model scores a text as the original does, within rounding",
+        (Some(_), true) => &format!("its outputs are identical to the original's, on {samples}"),
+        (Some(max), false) => {
+            &format!("its outputs differ from the original's by at most {max}, on {samples}")
         }
-        (None, false) => {
-            "On the CPU, the new model scores a text as the original does, within rounding."
-                .to_owned()
-        }
-        (Some(_), true) => {
-            format!("On the CPU, its outputs are identical to the original's, on {samples}.")
-        }
-        (Some(difference), false) => format!(
-            "On the CPU, its outputs differ from the original's by at most {}, on {samples}.",
-            number(difference)
-        ),
-    }
+    };
+    format!("On the CPU, {finding}.")
 }
 
 fn conclusion(outcome: &Outcome) -> String {

@@ -7,34 +7,31 @@ use serde_json::Value;
 
 use super::Inspection;
 use crate::audit::{Preflight, fix_suggestion, some_of};
-use crate::cli::render::{printable, shortened};
+use crate::cli::text::{self, printable, truncated};
 use crate::model::arithmetic::sum;
 use crate::model::summary::{Counts, Summary, TensorSummary};
 use crate::model::{Difference, Topic};
 use crate::record::display::{bytes, counted, number};
+use crate::result::grouped;
 
 const UNKNOWN: &str = "?";
 const LONGEST_CELL: usize = 100;
 
 pub fn of(inspection: &Inspection, first: &Summary) -> String {
     let model = inspection.summary;
+    let sections = model.sections.iter().map(|section| {
+        let job = section.model_type.clone().unwrap_or_default();
+        [section.kind.into(), job, bytes(section.bytes)]
+    });
+    let metadata = (model.metadata.iter()).map(|entry| [entry.key.into(), entry.value.into()]);
     let mut parts = vec![
         overview(model),
         signatures(model),
         ops(model),
         weights(model),
         tensors(model),
-        table(
-            ["SECTION", "MODEL", "SIZE"],
-            model.sections.iter().map(|section| {
-                let job = section.model_type.clone().unwrap_or_default();
-                [section.kind.into(), job, bytes(section.bytes)]
-            }),
-        ),
-        table(
-            ["METADATA", ""],
-            (model.metadata.iter()).map(|entry| [entry.key.into(), entry.value.into()]),
-        ),
+        table(["SECTION", "MODEL", "SIZE"], sections),
+        table(["METADATA", ""], metadata),
     ];
     parts.extend(nodes(model));
     parts.extend((inspection.preflight.as_ref()).map(|found| preflight(model, found)));
@@ -53,23 +50,17 @@ fn overview(model: &Summary) -> String {
         counted(model.subgraphs.len(), "subgraph"),
     ];
     if let Some(tokens) = model.context_length {
-        let bound = if model.context.resizable {
-            "up to "
-        } else {
-            ""
+        let mut context = match model.context.resizable {
+            true => format!("context up to {tokens} tokens"),
+            false => format!("context {tokens} tokens"),
         };
         let declared = model.context.declared.filter(|other| *other != tokens);
-        let declared = declared.map(|other| format!(" (its metadata says {other})"));
-        facts.push(format!(
-            "context {bound}{tokens} tokens{}",
-            declared.unwrap_or_default()
-        ));
+        context.extend(declared.map(|other| format!(" (its metadata says {other})")));
+        facts.push(context);
     }
     if model.precompiled {
-        facts.push(format!(
-            "precompiled for {}",
-            model.npu_target.unwrap_or("an NPU")
-        ));
+        let target = model.npu_target.unwrap_or("an NPU");
+        facts.push(format!("precompiled for {target}"));
     }
     printable(&format!("{}: {}", model.path, facts.join(", ")))
 }
@@ -78,40 +69,32 @@ fn signatures(model: &Summary) -> String {
     let rows = model.signatures.iter().flat_map(|signature| {
         let graph = &model.subgraphs[signature.subgraph];
         let work = format!("arithmetic {}", shown(graph.arithmetic, amount));
-        let head = [
-            model.name_of(signature),
-            counted(graph.node_count, "node"),
-            work,
-        ];
-        let inputs = ports("  in", &signature.inputs);
-        (std::iter::once(head).chain(inputs)).chain(ports("  out", &signature.outputs))
+        let nodes = counted(graph.node_count, "node");
+        let mut rows = vec![[model.name_of(signature), nodes, work]];
+        rows.extend(ports("  in", &signature.inputs));
+        rows.extend(ports("  out", &signature.outputs));
+        rows
     });
     table(["SIGNATURE", "", ""], rows)
 }
 
 /// Ports that differ only in a layer's number take one row.
 fn ports(side: &str, ports: &[TensorSummary]) -> Vec<[String; 3]> {
-    let mut groups: BTreeMap<_, (usize, usize)> = BTreeMap::new();
-    for (position, port) in ports.iter().enumerate() {
-        let stem = port
-            .name
-            .trim_end_matches(|last: char| last.is_ascii_digit());
-        groups
-            .entry((stem, port.describe()))
-            .or_insert((position, 0))
-            .1 += 1;
-    }
-    let mut groups = Vec::from_iter(groups);
-    groups.sort_by_key(|(_, (position, _))| *position);
-    let row = |((_, kind), (position, count)): (_, (usize, usize))| match count {
-        1 => [side.into(), ports[position].name.into(), kind],
-        _ => [
-            side.into(),
-            format!("{} and {} more like it", ports[position].name, count - 1),
-            kind,
-        ],
-    };
-    groups.into_iter().map(row).collect()
+    let groups = grouped(ports.iter().enumerate(), |&(_, port)| {
+        let stem = (port.name).trim_end_matches(|last: char| last.is_ascii_digit());
+        (stem, port.describe())
+    });
+    let mut groups = Vec::from_iter(groups.into_values());
+    groups.sort_by_key(|group| group[0].0);
+    let rows = groups.iter().map(|group| {
+        let (_, first) = group[0];
+        let name = match group.len() - 1 {
+            0 => first.name.into(),
+            more => format!("{} and {more} more like it", first.name),
+        };
+        [side.into(), name, first.describe()]
+    });
+    rows.collect()
 }
 
 fn ops(model: &Summary) -> String {
@@ -141,25 +124,15 @@ fn weights(model: &Summary) -> String {
 
 fn tensors(model: &Summary) -> String {
     let symbols = Vec::from_iter(model.symbolic_dimensions.iter().copied());
+    let composites = list(model.total(|graph| &graph.composite_counts));
+    let constant_ops = list(model.total(|graph| graph.constant_op_counts));
     let rows = [
-        ("Tensors", list(model.total(|graph| &graph.storage_counts))),
-        (
-            "Computed types",
-            list(model.total(|graph| &graph.type_counts)),
-        ),
-        (
-            "Computed ranks",
-            list(model.total(|graph| &graph.rank_counts)),
-        ),
+        ("Tensors", list(model.total(|it| &it.storage_counts))),
+        ("Computed types", list(model.total(|it| &it.type_counts))),
+        ("Computed ranks", list(model.total(|it| &it.rank_counts))),
         ("Symbolic dimensions", symbols.join(", ")),
-        (
-            "Composites",
-            list(model.total(|graph| &graph.composite_counts)),
-        ),
-        (
-            "Constant ops",
-            list(model.total(|graph| graph.constant_op_counts)),
-        ),
+        ("Composites", composites),
+        ("Constant ops", constant_ops),
     ];
     let rows = rows.into_iter().filter(|(_, text)| !text.is_empty());
     let lines = rows.map(|(name, text)| printable(&format!("{name}: {text}")));
@@ -169,57 +142,40 @@ fn tensors(model: &Summary) -> String {
 fn nodes(model: &Summary) -> impl Iterator<Item = String> {
     model.subgraphs.iter().filter_map(|graph| {
         let rows = graph.nodes.as_ref()?.iter().enumerate().map(|(at, node)| {
-            let results: Vec<_> = node.outputs.iter().map(TensorSummary::describe).collect();
+            let results = Vec::from_iter(node.outputs.iter().map(TensorSummary::describe));
+            let (results, work) = (results.join("; "), shown(node.arithmetic, amount));
             let module = node.module.clone().unwrap_or_default();
-            let work = shown(node.arithmetic, amount);
-            [
-                at.to_string(),
-                node.op.into(),
-                module,
-                results.join("; "),
-                work,
-            ]
+            [at.to_string(), node.op.into(), module, results, work]
         });
         let nodes = table(["NODE", "OP", "MODULE", "RESULT", "ARITHMETIC"], rows);
-        Some(format!(
-            "Subgraph {} {}\n{nodes}",
-            graph.index,
-            printable(graph.name)
-        ))
+        let name = printable(graph.name);
+        Some(format!("Subgraph {} {name}\n{nodes}", graph.index))
     })
 }
 
 fn preflight(model: &Summary, found: &Preflight) -> String {
-    let mut lines = vec!["GPU pre-flight (predictions: nothing was run)".to_owned()];
-    if found.predicted_refusals.is_empty() {
-        lines.push(
-            "  No known refusal. The delegate may still refuse an op for its settings.".into(),
-        );
-    }
+    let mut lines = Vec::new();
     for refusal in &found.predicted_refusals {
-        let place = match refusal.modules.as_slice() {
-            [] => String::new(),
-            modules => format!(" in {}", some_of(modules)),
-        };
+        let mut reason = refusal.reason.to_string();
+        if !refusal.modules.is_empty() {
+            reason += &format!(" in {}", some_of(&refusal.modules));
+        }
         let (nodes, ops) = (counted(refusal.nodes, "node"), some_of(&refusal.ops));
-        lines.push(printable(&format!(
-            "  {}{place}: {nodes} ({ops})",
-            refusal.reason
-        )));
-        lines.push(format!("    {}", refusal.remedy));
+        lines.push(format!("{reason}: {nodes} ({ops})"));
+        lines.push(format!("  {}", refusal.remedy));
     }
-    let signatures = model.signatures.iter().zip(&found.predicted_gpu_nodes);
-    for (signature, on_gpu) in signatures.filter(|_| !found.predicted_refusals.is_empty()) {
-        let (name, all) = (
-            model.name_of(signature),
-            model.subgraphs[signature.subgraph].node_count,
-        );
-        lines.push(printable(&format!(
-            "  {name}: the GPU would take {on_gpu} of {all} nodes"
-        )));
+    if found.predicted_refusals.is_empty() {
+        lines
+            .push("No known refusal. The delegate may still refuse an op for its settings.".into());
+    } else {
+        for (signature, taken) in model.signatures.iter().zip(&found.predicted_gpu_nodes) {
+            let name = model.name_of(signature);
+            let all = model.subgraphs[signature.subgraph].node_count;
+            lines.push(format!("{name}: the GPU would take {taken} of {all} nodes"));
+        }
     }
-    lines.extend(fix_suggestion(&found.fix_rules).map(|suggestion| format!("  {suggestion}")));
-    lines.join("\n")
+    lines.extend(fix_suggestion(&found.fix_rules));
+    text::section("GPU pre-flight (predictions: nothing was run)", lines).unwrap_or_default()
 }
 
 fn differences(first: &Summary, found: &[Difference]) -> String {
@@ -237,16 +193,11 @@ fn differences(first: &Summary, found: &[Difference]) -> String {
             (_, other) => other.to_string(),
         };
         let name = format!("{} {}", label(difference.topic), difference.name);
-        [
-            name.trim().into(),
-            value(&difference.first),
-            value(&difference.this),
-        ]
+        let [first, this] = [&difference.first, &difference.this].map(value);
+        [name.trim().into(), first, this]
     });
-    format!(
-        "Differences from {first}\n{}",
-        table(["", "FIRST", "THIS"], rows)
-    )
+    let table = table(["", "FIRST", "THIS"], rows);
+    format!("Differences from {first}\n{table}")
 }
 
 fn label(topic: Topic) -> &'static str {
@@ -264,15 +215,8 @@ fn label(topic: Topic) -> &'static str {
 
 /// Empty without rows.
 fn table<const N: usize>(head: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
-    let cell = |text: String| printable(&shortened(&text, LONGEST_CELL));
-    let mut table = comfy_table::Table::new();
-    table
-        .load_style(comfy_table::presets::NOTHING)
-        .set_header(head)
-        .add_rows(rows.map(|row| row.map(cell)));
-    table.column_iter_mut().for_each(|column| {
-        column.set_padding((0, 2));
-    });
+    let rows = rows.map(|row| row.map(|text| truncated(&text, LONGEST_CELL)));
+    let table = text::table(&head, rows);
     match table.is_empty() {
         true => String::new(),
         false => table.trim_fmt(),
@@ -291,11 +235,9 @@ fn shown(value: Option<u64>, show: fn(u64) -> String) -> String {
 /// `640`, `12.3 k`, `4.10 G`
 fn amount(count: u64) -> String {
     let step = (count.max(1).ilog10() / 3).min(4);
+    let scaled = number(count as f64 / 1000_f64.powi(step as i32));
     match ["", "k", "M", "G", "T"][step as usize] {
         "" => count.to_string(),
-        unit => format!(
-            "{} {unit}",
-            number(count as f64 / 1000_f64.powi(step as i32))
-        ),
+        unit => format!("{scaled} {unit}"),
     }
 }

@@ -10,12 +10,13 @@ use crate::plan::suite::Suite;
 /// From six samples, the minimum and the maximum cover the median 97% of the time.
 const REPEATS: u32 = 6;
 const TIMEOUT: Duration = Duration::from_secs(600);
-/// Matters only to a model that is through its 50 inferences sooner.
+/// Matters only to a model that finishes its 50 inferences in less time.
 const SAMPLE_TIME: Duration = Duration::from_millis(100);
 /// One sample is a quick look, and has no spread that longer timing could narrow.
 const ONLY_SAMPLE_TIME: Duration = Duration::ZERO;
 /// Many short pairs catch more than a few long ones, since launches differ more than inferences.
 const PAIRS: u32 = 60;
+/// A slow model stops after this time, once it has this many pairs.
 const PAIRS_PATIENCE: (Duration, u32) = (Duration::from_secs(120), 12);
 const PAIR_SAMPLE_TIME: Duration = Duration::from_millis(10);
 const LONGEST_TIME: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -53,10 +54,7 @@ pub struct Flags {
 fn duration(text: &str) -> Result<Duration, &'static str> {
     let parsed = match text.parse::<f64>() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => text
-            .to_lowercase()
-            .parse::<jiff::SignedDuration>()
-            .ok()
+        Err(_) => (text.to_lowercase().parse::<jiff::SignedDuration>().ok())
             .and_then(|time| time.try_into().ok()),
     };
     parsed
@@ -79,9 +77,7 @@ impl Flags {
             (None, true) => (PAIRS, Some(PAIRS_PATIENCE), PAIR_SAMPLE_TIME),
             (_, false) => (asked.unwrap_or(REPEATS), None, SAMPLE_TIME),
         };
-        let suite_timeout = suite
-            .timeout
-            .map(|seconds| Duration::from_secs(seconds.get().into()));
+        let suite_timeout = suite.timeout.map(|it| Duration::from_secs(it.get().into()));
         Method {
             repeats,
             patience,

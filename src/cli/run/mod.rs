@@ -1,8 +1,8 @@
 //! `bench run`: measure, record and show.
 
-mod figures;
 pub(super) mod flags;
 pub(super) mod method;
+mod quality;
 mod ranking;
 mod summary;
 
@@ -10,14 +10,17 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Context;
+use serde_json::json;
 
-use super::Status;
 use super::output::{Stdout, say};
 use super::progress::Progress;
 use super::signals::cancel_on_signals;
+use super::{Status, ensure_folder};
+use crate::compare::{self, Comparison};
 use crate::lab::{self, CellOutcome, DeviceOutcomes, Lab, Run};
-use crate::plan::{Cell, Options, Plan, suite};
+use crate::plan::{Cell, Options, suite};
 use crate::record::Measurement;
+use crate::record::display::counted;
 use crate::report;
 use crate::result::{CellResult, json::CellJson};
 use crate::store::Store;
@@ -57,13 +60,8 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let (cancel, progress) = (cancel_on_signals()?, Progress::new().verbose(args.verbose));
     let plan = super::plan::make(&args.options, &cancel, &progress)?;
-    for (flag, folder) in [("--records", &args.records), ("--out", &args.out)] {
-        anyhow::ensure!(
-            !folder.is_file(),
-            "{flag} takes a folder, but {} is a file",
-            folder.display()
-        );
-    }
+    ensure_folder("--records", &args.records)?;
+    ensure_folder("--out", &args.out)?;
     if plan.devices.is_empty() {
         progress.say("this shard has no cells: there are more shards than models");
     }
@@ -72,10 +70,8 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let run = Run::begin(&plan, &method, &store, args.resume)
         .context("cannot write to the cache folder; BENCH_CACHE chooses another")?;
     if args.resume {
-        progress.say(&format!(
-            "resuming with {} finished",
-            crate::record::display::counted(run.finished.len(), "cell")
-        ));
+        let cells = counted(run.finished.len(), "cell");
+        progress.say(&format!("resuming with {cells} finished"));
     }
     let mut flags = flags::typed();
     if args.options.models.is_empty() && args.options.suite.is_none() {
@@ -90,76 +86,61 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         listener: &progress,
     };
     let outcomes = lab::measure(&lab, &plan);
+    for warning in summary::warnings(&plan, &outcomes) {
+        say!("{warning}");
+    }
+    let status = status(&outcomes);
 
-    let measurements: Vec<_> = measured(&outcomes)
-        .map(|(_, measurement)| measurement.clone())
-        .collect();
-    let results = Vec::from_iter(measurements.iter().cloned().map(CellResult::from));
-    let comparison = crate::compare::sides_of_run(&results);
-    let mut status = status(&plan, &outcomes);
-    let mut text = match args.json {
-        true => {
-            let compared = comparison.as_ref().map_or(&[][..], |it| &it.cells);
-            let cells = measurements
-                .iter()
-                .map(|it| CellJson::of_measurement(it, compared));
-            format!("{:#}\n", serde_json::json!(Vec::from_iter(cells)))
+    let (cells, results): (Vec<_>, Vec<_>) = measured(&outcomes)
+        .map(|(cell, measurement)| (cell, CellResult::from(measurement.clone())))
+        .unzip();
+    let cells = Vec::from_iter(cells.into_iter().zip(&results));
+    let comparison = compare::sides_of_run(&results);
+    let mut below_table = quality::of(&cells) + &ranking::of(&cells);
+    if let Some(comparison) = &comparison {
+        below_table += &format!("\n{}", super::compare::show(comparison));
+    }
+    if !results.is_empty() {
+        match report::build_run(&store, &results, &args.out).map_err(anyhow::Error::from) {
+            Ok(page) => below_table += &format!("\nReport: {}\n", page.display()),
+            Err(error) => {
+                say!("warning: the records are stored, but their pages are not: {error:#}")
+            }
         }
-        false => summary::of(&results),
+    }
+    let text = if args.json {
+        if !below_table.is_empty() {
+            say!("{}", below_table.trim());
+        }
+        format!("{:#}\n", json!(cells_json(&results, comparison.as_ref())))
+    } else {
+        summary::of(&results) + &below_table
     };
-    let cells = Vec::from_iter(measured(&outcomes).map(|(cell, _)| cell).zip(&results));
-    match figures::of(&cells) + &ranking::of(&cells) {
-        shown if !args.json => text += &shown,
-        shown if !shown.is_empty() => say!("{}", shown.trim_end()),
-        _ => {}
-    }
-    if let Some(comparison) = comparison {
-        status = status.max(super::compare::status_of(&comparison));
-        match super::compare::show(&comparison) {
-            shown if args.json => say!("{}", shown.trim_end()),
-            shown => text += &format!("\n{shown}"),
-        }
-    }
-    if !measurements.is_empty() {
-        match report::build_run(&store, &measurements, &args.out) {
-            Ok(page) if args.json => say!("Report: {}", page.display()),
-            Ok(page) => text += &format!("\nReport: {}\n", page.display()),
-            Err(error) => say!(
-                "warning: the records are stored, but their pages are not: {:#}",
-                anyhow::Error::from(error)
-            ),
-        }
-    }
     Stdout.write_all(text.as_bytes())?;
-    Ok(status)
+    Ok(comparison.map_or(status, |it| status.max(super::compare::status_of(&it))))
 }
 
-fn measured<'a>(
-    outcomes: &'a [DeviceOutcomes],
-) -> impl Iterator<Item = (&'a Cell, &'a Measurement)> {
-    outcomes
-        .iter()
-        .flatten()
-        .filter_map(|(cell, outcome)| match outcome {
-            CellOutcome::Measured(measurement) => Some((*cell, &**measurement)),
-            _ => None,
-        })
+pub fn cells_json<'a>(
+    results: &'a [CellResult],
+    comparison: Option<&'a Comparison>,
+) -> Vec<CellJson<'a>> {
+    let compared = comparison.map_or(&[][..], |it| &it.cells);
+    let measurements = results.iter().filter_map(CellResult::measurement);
+    Vec::from_iter(measurements.map(|it| CellJson::of_measurement(it, compared)))
 }
 
-/// Says what was not measured, and why.
-fn status(plan: &Plan, outcomes: &[DeviceOutcomes]) -> Status {
+fn measured<'a>(all: &'a [DeviceOutcomes]) -> impl Iterator<Item = (&'a Cell, &'a Measurement)> {
+    (all.iter().flatten()).filter_map(|(cell, outcome)| match outcome {
+        CellOutcome::Measured(measurement) => Some((*cell, &**measurement)),
+        _ => None,
+    })
+}
+
+/// The exit status. A lab fault is also explained.
+fn status(outcomes: &[DeviceOutcomes]) -> Status {
     let is_empty = measured(outcomes).next().is_none();
-    for (device, outcomes) in plan.devices.iter().zip(outcomes) {
-        for line in summary::unmeasured(&device.profile.name, outcomes) {
-            say!("{line}");
-        }
-    }
-    for line in summary::namesakes(plan, outcomes) {
-        say!("{line}");
-    }
-    let is_unfinished =
-        |(_, outcome): &(_, CellOutcome)| matches!(outcome, CellOutcome::Unfinished(_));
-    if outcomes.iter().flatten().any(is_unfinished) {
+    let mut all = outcomes.iter().flatten();
+    if all.any(|(_, outcome)| matches!(outcome, CellOutcome::Unfinished(_))) {
         if !is_empty {
             say!("The finished cells are stored; add --resume to measure the rest.");
         }
@@ -167,11 +148,7 @@ fn status(plan: &Plan, outcomes: &[DeviceOutcomes]) -> Status {
     } else if is_empty && !outcomes.is_empty() {
         say!("error: nothing was measured, since every accelerator was left out");
         Status::LabFault
-    } else if measured(outcomes)
-        .any(|(cell, measurement)| !cell.is_base && measurement.is_finding())
-    {
-        Status::Finding
     } else {
-        Status::AllWell
+        Status::Finding.when(measured(outcomes).any(|(cell, it)| !cell.is_base && it.is_finding()))
     }
 }

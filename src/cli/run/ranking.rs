@@ -1,12 +1,17 @@
 //! Ranks the variants, runtimes, accelerators and settings of one model, and names the one to ship.
 
-use comfy_table::{ContentArrangement, Table, presets};
+use std::collections::{BTreeSet, HashMap};
 
+use comfy_table::ContentArrangement;
+
+use super::summary::{accelerator_name, device_name};
 use crate::audit::quality::{cosine, share};
 use crate::audit::some_of;
+use crate::cli::text;
 use crate::plan::Cell;
-use crate::record::display::{Better, bytes};
+use crate::record::display::bytes;
 use crate::record::{Estimate, Metric};
+use crate::report::wording::{distinguishing, fastest_first};
 use crate::result::{CellResult, grouped};
 
 struct Candidate<'a> {
@@ -19,41 +24,30 @@ struct Candidate<'a> {
 
 /// One ranking for each device and workload on which a model has several cells.
 pub fn of(cells: &[(&Cell, &CellResult)]) -> String {
+    // Files that share an id are one model, so they all take the family of the first.
+    let mut families = HashMap::new();
+    for (cell, _) in cells {
+        let model = (&cell.subject.info.id, work(cell));
+        families.entry(model).or_insert_with(|| family(cell));
+    }
     let new_sides = cells.iter().filter(|(cell, _)| !cell.is_base);
     let groups = grouped(new_sides, |(cell, result)| {
-        let same_id = |(other, _): &&(&Cell, _)| {
-            other.subject.info.id == cell.subject.info.id && work(other) == work(cell)
-        };
-        let (first, _) = cells.iter().find(same_id).unwrap_or(&cells[0]);
-        (result.device.slug.clone(), work(cell), family(first))
+        let family = families[&(&cell.subject.info.id, work(cell))].clone();
+        (result.device.slug.clone(), work(cell), family)
     });
     let (mut text, mut one_liners, mut has_single_samples) = (String::new(), String::new(), false);
     for group in groups.into_values() {
-        let results = Vec::from_iter(group.iter().map(|(_, result)| *result));
-        let mut candidates = Vec::from_iter(results.iter().filter_map(|result| {
-            let (metric, speed) = result.headline()?;
-            Some(Candidate {
-                result,
-                name: name(result, &results),
-                metric,
-                speed,
-            })
-        }));
-        let time = |candidate: &Candidate| match candidate.metric.better() {
-            Some(Better::Higher) => -candidate.speed.median,
-            _ => candidate.speed.median,
-        };
-        candidates.sort_by(|left, right| time(left).total_cmp(&time(right)));
-        if candidates.len() > 1 {
-            let has_limits = group
-                .iter()
-                .any(|(cell, _)| !cell.subject.entry.budgets.is_empty());
-            match render(&candidates, has_limits) {
-                line if line.lines().count() == 1 => one_liners += &line,
-                table => text += &table,
+        let candidates = candidates(&Vec::from_iter(group.iter().map(|(_, result)| *result)));
+        let has_limits = (group.iter()).any(|(cell, _)| !cell.subject.entry.budgets.is_empty());
+        match &candidates[..] {
+            [] | [_] => continue,
+            // The run's own table says all about one file on two accelerators.
+            [a, b] if a.result.model == b.result.model && a.result.backend != b.result.backend => {
+                one_liners += &as_line(&candidates, has_limits);
             }
-            has_single_samples |= candidates.iter().any(|it| it.speed.samples == 1);
+            _ => text += &as_table(&candidates, has_limits),
         }
+        has_single_samples |= candidates.iter().any(|it| it.speed.samples == 1);
     }
     if !one_liners.is_empty() {
         text += &format!("\n{one_liners}");
@@ -89,35 +83,36 @@ fn family(cell: &Cell) -> String {
     }
 }
 
+/// The results that have a speed, the fastest first.
+fn candidates<'a>(results: &[&'a CellResult]) -> Vec<Candidate<'a>> {
+    let mut candidates = Vec::from_iter(results.iter().filter_map(|&result| {
+        let (metric, speed) = result.headline()?;
+        Some(Candidate {
+            result,
+            name: name(result, results),
+            metric,
+            speed,
+        })
+    }));
+    candidates.sort_by(|a, b| fastest_first(a.result.headline(), b.result.headline()));
+    candidates
+}
+
 /// `digits_int8 on the GPU, fp32`, with only the settings that differ within the ranking.
 fn name(result: &CellResult, all: &[&CellResult]) -> String {
-    let software = if result.audit.gpu_adapter.iter().any(|gpu| gpu.software) {
-        "software "
-    } else {
-        ""
-    };
-    let accelerator = result.conditions.accelerator.name().to_uppercase();
-    let mut parts = vec![format!(
-        "{} on the {software}{accelerator}",
-        result.model.id
-    )];
-    let varies = |of: fn(&CellResult) -> String| {
-        all.iter()
-            .any(|other| of(other) != of(result))
-            .then(|| of(result))
-    };
-    let runtime = varies(|it| it.setup.runtime_label());
-    parts.extend(runtime.or_else(|| varies(|it| it.setup.engine.clone().unwrap_or_default())));
-    let on_same_accelerator = || {
-        (all.iter()).filter(|other| {
-            other.conditions.accelerator == result.conditions.accelerator
-                && other.setup.runtime == result.setup.runtime
-        })
-    };
-    let is_telling = |phrase: &String| {
-        on_same_accelerator().any(|other| !other.conditions.phrases().contains(phrase))
-    };
-    parts.extend(result.conditions.phrases().into_iter().filter(is_telling));
+    let (model, accelerator) = (&result.model.id, accelerator_name(result));
+    let mut parts = vec![format!("{model} on the {accelerator}")];
+    let software = distinguishing(result, all, |it| {
+        Vec::from_iter(
+            [it.setup.runtime_label()]
+                .into_iter()
+                .chain(it.setup.engine.clone()),
+        )
+    });
+    parts.extend(software.into_iter().take(1));
+    let mut alike = all.to_vec();
+    alike.retain(|it| it.backend == result.backend && it.setup.runtime == result.setup.runtime);
+    parts.extend(distinguishing(result, &alike, |it| it.conditions.phrases()));
     parts.join(", ")
 }
 
@@ -128,13 +123,6 @@ impl Candidate<'_> {
             verdict if verdict.is_failure() => Some(verdict.to_string()),
             _ => (!self.result.broken_budgets().is_empty()).then(|| "breaks a limit".to_owned()),
         }
-    }
-
-    fn is_as_fast_as(&self, other: &Self) -> bool {
-        overlap(
-            (self.speed.low, self.speed.high),
-            (other.speed.low, other.speed.high),
-        )
     }
 
     fn accuracy_interval(&self) -> Option<(f64, f64)> {
@@ -157,117 +145,95 @@ fn overlap(left: (f64, f64), right: (f64, f64)) -> bool {
     left.0 <= right.1 && right.0 <= left.1
 }
 
-/// `candidates` are in order of speed.
-fn render(candidates: &[Candidate], has_limits: bool) -> String {
-    let first = candidates[0].result;
-    let stand_in = if first.device.stand_in {
-        " (stand-in)"
-    } else {
-        ""
-    };
-    let workload =
-        (first.conditions.workload()).map_or(String::new(), |workload| format!(", {workload}"));
-    let place = format!("{}{stand_in}{workload}", first.device.slug);
-
-    // A candidate whose interval overlaps that of the first of a rank shares the rank.
+/// A candidate whose interval overlaps that of the first of a rank shares the rank.
+fn ranks<'a>(candidates: &'a [Candidate<'a>]) -> Vec<Vec<&'a Candidate<'a>>> {
+    let interval = |it: &Candidate| (it.speed.low, it.speed.high);
     let mut ranks: Vec<Vec<&Candidate>> = Vec::new();
     for candidate in candidates {
-        match ranks
-            .last_mut()
-            .filter(|rank| rank[0].is_as_fast_as(candidate))
-        {
-            Some(rank) => rank.push(candidate),
-            None => ranks.push(vec![candidate]),
+        match ranks.last_mut() {
+            Some(rank) if overlap(interval(rank[0]), interval(candidate)) => rank.push(candidate),
+            _ => ranks.push(vec![candidate]),
         }
     }
-    let conclusions = conclusions(candidates, &ranks, has_limits);
-    // The run's own table says all about one file on two accelerators.
-    if let [one, other] = candidates
-        && one.result.model == other.result.model
-        && one.result.backend != other.result.backend
-    {
-        // A tie with a cell that does not work helps nobody to choose.
-        let both_work = candidates.iter().all(|it| it.obstacle().is_none());
-        let shown = if both_work {
-            &conclusions[..]
-        } else {
-            &conclusions[..1]
-        };
-        return format!("On {place}: {}\n", shown.join(" "));
+    ranks
+}
+
+/// The device and the workload.
+fn place(candidates: &[Candidate]) -> String {
+    let first = candidates[0].result;
+    match first.conditions.workload() {
+        Some(workload) => format!("{}, {workload}", device_name(first)),
+        None => device_name(first),
     }
-    let mut table = Table::new();
-    table
-        .load_style(presets::NOTHING)
-        .set_content_arrangement(ContentArrangement::Dynamic)
-        .set_header([
-            "#",
-            "Variant",
-            "Speed (interval)",
-            "Memory",
-            "Size",
-            "Quality",
-            "",
-        ]);
-    for (number, rank) in (1..).zip(&ranks) {
-        table.add_rows(rank.iter().map(|candidate| {
-            let result = candidate.result;
-            let memory = result.figures.get(&Metric::PeakMemMb);
-            [
+}
+
+fn as_line(candidates: &[Candidate], has_limits: bool) -> String {
+    let mut conclusions = conclusions(candidates, has_limits);
+    // A tie with a cell that does not work helps nobody to choose.
+    if candidates.iter().any(|it| it.obstacle().is_some()) {
+        conclusions.truncate(1);
+    }
+    format!("On {}: {}\n", place(candidates), conclusions.join(" "))
+}
+
+fn as_table(candidates: &[Candidate], has_limits: bool) -> String {
+    let mut rows = Vec::new();
+    for (number, rank) in (1..).zip(ranks(candidates)) {
+        for candidate in rank {
+            let memory = candidate.result.figures.get(&Metric::PeakMemMb);
+            let row = [
                 Some(format!("{number}")),
                 Some(candidate.name.clone()),
                 Some(candidate.speed.show(candidate.metric)),
                 memory.map(|memory| Metric::PeakMemMb.show(memory.median)),
-                result.model.size_bytes.map(bytes),
+                candidate.result.model.size_bytes.map(bytes),
                 Some(candidate.quality()),
                 candidate.obstacle(),
-            ]
-            .map(Option::unwrap_or_default)
-        }));
+            ];
+            rows.push(row.map(Option::unwrap_or_default));
+        }
     }
-    for column in table.column_iter_mut() {
-        column.set_padding((0, 2));
-    }
-    let mut models = Vec::from_iter(candidates.iter().map(|it| it.result.model.id.clone()));
-    models.sort_unstable();
-    models.dedup();
-    let (models, table) = (some_of(&models), table.trim_fmt());
-    format!(
-        "\nRanking of {models} on {place}:\n{table}\n{}\n",
-        conclusions.join("\n")
-    )
+    let header = [
+        "#",
+        "Variant",
+        "Speed (interval)",
+        "Memory",
+        "Size",
+        "Quality",
+        "",
+    ];
+    let mut table = text::table(&header, rows);
+    table.set_content_arrangement(ContentArrangement::Dynamic);
+    let models = BTreeSet::from_iter(candidates.iter().map(|it| it.result.model.id.clone()));
+    let (models, place) = (some_of(&Vec::from_iter(models)), place(candidates));
+    let (table, conclusions) = (
+        table.trim_fmt(),
+        conclusions(candidates, has_limits).join("\n"),
+    );
+    format!("\nRanking of {models} on {place}:\n{table}\n{conclusions}\n")
 }
 
-fn conclusions(
-    candidates: &[Candidate],
-    ranks: &[Vec<&Candidate>],
-    has_limits: bool,
-) -> Vec<String> {
-    let names =
-        |tied: &[&Candidate]| Vec::from_iter(tied.iter().map(|it| it.name.as_str())).join("; ");
-    let best = candidates.iter().find(|it| it.obstacle().is_none());
-    let condition = if has_limits {
-        "keeps the limits"
-    } else {
-        "works"
+fn conclusions(candidates: &[Candidate], has_limits: bool) -> Vec<String> {
+    let condition = match has_limits {
+        true => "keeps the limits",
+        false => "works",
     };
-    let mut lines = vec![match best {
+    let mut lines = vec![match candidates.iter().find(|it| it.obstacle().is_none()) {
         Some(best) => format!("The fastest that {condition} is {}.", best.name),
         None => format!("None of them {condition}."),
     }];
-    let ties = ranks.iter().filter(|rank| rank.len() > 1);
-    lines.extend(ties.map(|rank| format!("These cannot be told apart in speed: {}.", names(rank))));
-    let intervals = || candidates.iter().filter_map(Candidate::accuracy_interval);
-    if let Some(best) = intervals().max_by(|left, right| left.0.total_cmp(&right.0)) {
-        let is_as_accurate =
-            |it: &&Candidate| it.accuracy_interval().is_some_and(|own| overlap(own, best));
-        if let tied @ [_, _, ..] =
-            Vec::from_iter(candidates.iter().filter(is_as_accurate)).as_slice()
-        {
-            lines.push(format!(
-                "These have overlapping intervals of accuracy: {}.",
-                names(tied)
-            ));
-        }
+    let mut add_tie = |words: &str, tied: &[&Candidate]| {
+        let names = Vec::from_iter(tied.iter().map(|it| it.name.as_str())).join("; ");
+        lines.extend((tied.len() > 1).then(|| format!("These {words}: {names}.")));
+    };
+    for rank in ranks(candidates) {
+        add_tie("cannot be told apart in speed", &rank);
+    }
+    let intervals = candidates.iter().filter_map(Candidate::accuracy_interval);
+    if let Some(best) = intervals.max_by(|left, right| left.0.total_cmp(&right.0)) {
+        let mut tied = Vec::from_iter(candidates);
+        tied.retain(|it| it.accuracy_interval().is_some_and(|own| overlap(own, best)));
+        add_tie("have overlapping intervals of accuracy", &tied);
     }
     lines
 }

@@ -1,16 +1,17 @@
 //! The table that ends a run, and the words beneath it.
 
-use std::fmt::Write;
-
-use comfy_table::{ColumnConstraint, ContentArrangement, Table, Width, presets};
+use comfy_table::{ColumnConstraint, ContentArrangement, Width};
 
 use super::measured;
-use crate::cli::render::{printable, slowest};
+use crate::audit::some_of;
+use crate::cli::audit::summary::slowest;
+use crate::cli::text;
 use crate::lab::{CellOutcome, DeviceOutcomes};
 use crate::plan::Plan;
 use crate::record::display::{SOFTWARE_GPU, number, percent};
-use crate::record::{Metric, Verdict};
-use crate::result::CellResult;
+use crate::record::{Metric, Sustained, Verdict};
+use crate::report::wording::{distinguishing, has_several_runtimes};
+use crate::result::{CellResult, grouped};
 
 const HEADS: [&str; 10] = [
     "Model",
@@ -26,90 +27,82 @@ const HEADS: [&str; 10] = [
 ];
 
 pub fn of(results: &[CellResult]) -> String {
-    let rows = Vec::from_iter(results.iter().map(|result| row(result, results)));
-    let is_used = |column: &usize| rows.iter().any(|row| !row[*column].is_empty());
-    let columns: Vec<_> = (0..HEADS.len()).filter(is_used).collect();
-    let mut table = Table::new();
-    table
-        .load_style(presets::NOTHING)
-        // On a narrow terminal the cells wrap, between their words.
-        .set_content_arrangement(ContentArrangement::Dynamic)
-        .set_header(columns.iter().map(|&column| HEADS[column]));
-    table.add_rows(
-        rows.iter()
-            .map(|row| columns.iter().map(|&column| &row[column])),
-    );
-    for (shown, &column) in table.column_iter_mut().zip(&columns) {
-        let texts = rows.iter().map(|row| row[column].as_str());
-        let words = texts
-            .chain([HEADS[column]])
-            .flat_map(|text| text.split(' '));
-        let longest = words.map(|word| word.chars().count()).max().unwrap_or(0);
-        let least = Width::Fixed(u16::try_from(longest + 2).unwrap_or(u16::MAX));
-        shown
-            .set_padding((0, 2))
-            .set_constraint(ColumnConstraint::LowerBoundary(least));
+    fn place(result: &CellResult) -> (&str, &str, &str) {
+        (&result.model.id, &result.device.slug, &result.backend)
     }
-
-    let mut text = if rows.is_empty() {
-        String::new()
-    } else {
-        table.trim_fmt() + "\n"
-    };
-    let mut remarks = Vec::new();
+    let by_place = grouped(results, |result| place(result));
+    let (mut rows, mut remarks) = (Vec::new(), Vec::new());
     for result in results {
-        let accelerator = result.backend.to_uppercase();
-        let mut label = format!(
-            "{} on {} {accelerator}",
-            result.model.id, result.device.slug
-        );
-        if siblings(result, results).any(|other| other.setup.runtime != result.setup.runtime) {
+        let siblings = &by_place[&place(result)];
+        rows.push(row(result, siblings));
+        let (model, device, accelerator) = place(result);
+        let mut label = format!("{model} on {device} {}", accelerator.to_uppercase());
+        if has_several_runtimes(siblings) {
             label += &format!(" ({})", result.setup.runtime);
         }
-        gather(&mut remarks, notes(result).join("\n  "), Some(label));
+        gather(&mut remarks, notes(result), Some(label));
     }
-    for (notes, labels) in remarks.iter().filter(|(notes, _)| !notes.is_empty()) {
-        let _ = writeln!(text, "\n{}:\n  {notes}", some_of(labels));
+    let mut text = String::from_iter((!rows.is_empty()).then(|| table(&rows) + "\n"));
+    for (notes, labels) in remarks {
+        let heading = format!("\n{}:", some_of(&labels));
+        text.extend(text::section(&heading, notes).map(|section| section + "\n"));
     }
     text
 }
 
-/// The results of the same model, device and accelerator.
-fn siblings<'a>(
-    result: &'a CellResult,
-    all: &'a [CellResult],
-) -> impl Iterator<Item = &'a CellResult> {
-    let place = |it: &'a CellResult| (&it.model.id, &it.device.slug, &it.backend);
-    all.iter()
-        .filter(move |other| place(other) == place(result))
+/// Empty columns are left out. On a narrow terminal the cells wrap, between their words.
+fn table(rows: &[[String; HEADS.len()]]) -> String {
+    let is_used = |&column: &usize| rows.iter().any(|row| !row[column].is_empty());
+    let used = Vec::from_iter((0..HEADS.len()).filter(is_used));
+    let header = Vec::from_iter(used.iter().map(|&column| HEADS[column]));
+    let cells = (rows.iter()).map(|row| used.iter().map(|&column| row[column].clone()));
+    let mut table = text::table(&header, cells);
+    table.set_content_arrangement(ContentArrangement::Dynamic);
+    table.set_constraints(used.iter().map(|&column| {
+        let texts = rows.iter().map(|row| &*row[column]).chain([HEADS[column]]);
+        let words = texts.flat_map(|text| text.split(' '));
+        let longest = words.map(|word| word.chars().count()).max().unwrap_or(0);
+        let min_width = u16::try_from(longest + 2).unwrap_or(u16::MAX);
+        ColumnConstraint::LowerBoundary(Width::Fixed(min_width))
+    }));
+    table.trim_fmt()
 }
 
-/// The workload, and whatever else tells the row from its siblings.
-fn workload(result: &CellResult, all: &[CellResult]) -> String {
-    let varies = |of: fn(&CellResult) -> String| {
-        siblings(result, all)
-            .any(|other| of(other) != of(result))
-            .then(|| of(result))
-    };
-    let workload = result.conditions.workload();
-    let mut phrases = result.conditions.phrases();
-    phrases.retain(|phrase| {
-        Some(phrase) == workload.as_ref()
-            || siblings(result, all).any(|other| !other.conditions.phrases().contains(phrase))
-    });
-    if varies(|it| it.setup.runtime.clone()).is_some() {
+/// The workload, and whatever else tells the row from its `siblings`: the results of the same
+/// model, device and accelerator.
+fn workload(result: &CellResult, siblings: &[&CellResult]) -> String {
+    let mut phrases = Vec::from_iter(result.conditions.workload());
+    phrases.extend(distinguishing(result, siblings, |it| {
+        it.conditions.phrases()
+    }));
+    phrases.dedup();
+    if has_several_runtimes(siblings) {
         phrases.push(result.setup.runtime_label());
     } else {
-        phrases.extend(varies(|it| format!("runtime {}", it.setup.version)));
-        phrases.extend(varies(|it| {
-            format!("file {:.8}", it.model.sha256.as_deref().unwrap_or_default())
+        phrases.extend(distinguishing(result, siblings, |it| {
+            let file = format!("file {:.8}", it.model.sha256.as_deref().unwrap_or_default());
+            vec![format!("runtime {}", it.setup.version), file]
         }));
     }
     phrases.join(", ")
 }
 
-fn row(result: &CellResult, all: &[CellResult]) -> [String; HEADS.len()] {
-    let (audit, device) = (&result.audit, &result.device);
+/// `rig (stand-in)`
+pub fn device_name(result: &CellResult) -> String {
+    let device = &result.device;
+    device.slug.clone() + if device.stand_in { " (stand-in)" } else { "" }
+}
+
+/// `GPU`, or `software GPU`.
+pub fn accelerator_name(result: &CellResult) -> String {
+    match result.audit.gpu_adapter.iter().any(|gpu| gpu.software) {
+        true => SOFTWARE_GPU.into(),
+        false => result.backend.to_uppercase(),
+    }
+}
+
+fn row(result: &CellResult, siblings: &[&CellResult]) -> [String; HEADS.len()] {
+    let audit = &result.audit;
     let mut verdict = match (result.verdict(), &audit.failure_class) {
         (Verdict::Failed, Some(class)) => class.clone(),
         _ => audit.label(result.conditions.accelerator).to_owned(),
@@ -119,18 +112,13 @@ fn row(result: &CellResult, all: &[CellResult]) -> [String; HEADS.len()] {
     } else if !result.broken_budgets().is_empty() {
         verdict += ", over budget";
     }
-    let is_software = audit.gpu_adapter.iter().any(|gpu| gpu.software);
     let nodes = audit.delegated_ops.zip(audit.total_ops);
     let median = |metric: Metric| Some(metric.show(result.figures.get(&metric)?.median));
     [
         Some(result.model.id.clone()),
-        Some(device.slug.clone() + if device.stand_in { " (stand-in)" } else { "" }),
-        Some(if is_software {
-            SOFTWARE_GPU.into()
-        } else {
-            result.backend.to_uppercase()
-        }),
-        Some(workload(result, all)),
+        Some(device_name(result)),
+        Some(accelerator_name(result)),
+        Some(workload(result, siblings)),
         Some(verdict),
         nodes.map(|(taken, total)| format!("{taken} of {total}")),
         result.headline().map(|(metric, it)| it.show(metric)),
@@ -147,77 +135,77 @@ fn notes(result: &CellResult) -> Vec<String> {
     if let Some(reason) = result.expected_failure() {
         return vec![format!("expected: {reason}")];
     }
-    let needs_advice = audit.is_failure() || !audit.causes.is_empty();
-    let advice = audit.advice.as_ref().filter(|_| needs_advice);
-    let error = audit
-        .error
-        .as_ref()
-        .filter(|_| result.verdict() == Verdict::Failed);
-    let mut notes = Vec::from_iter(error.map(|error| format!("error: {}", printable(error))));
-    notes.extend(
-        advice
-            .into_iter()
-            .chain(result.broken_budgets())
-            .chain(&audit.caveats)
-            .cloned(),
-    );
+    let error = (audit.error.iter()).filter(|_| result.verdict() == Verdict::Failed);
+    let mut notes = Vec::from_iter(error.map(|error| format!("error: {error}")));
+    if audit.is_failure() || !audit.causes.is_empty() {
+        notes.extend(audit.advice.clone());
+    }
+    notes.extend_from_slice(result.broken_budgets());
+    notes.extend_from_slice(&audit.caveats);
     if let Some(profile) = &audit.profile {
-        for (kind, rows) in [("op", &profile.by_op), ("module", &profile.by_module)] {
-            notes.extend(slowest(rows).map(|rows| format!("by {kind}: {rows}")));
-        }
+        notes.extend(slowest(&profile.by_op).map(|rows| format!("by op: {rows}")));
+        notes.extend(slowest(&profile.by_module).map(|rows| format!("by module: {rows}")));
     }
-    if let Some(sustained) = result.measurement().and_then(|it| it.sustained.as_ref()) {
-        let throttled = match (
-            sustained.seconds_until_throttled,
-            sustained.seconds_until_slowed,
-        ) {
-            (Some(seconds), _) => format!("throttled after {} s", number(seconds)),
-            (None, Some(seconds)) => format!(
-                "slowed after {} s with no sign of throttling",
-                number(seconds)
-            ),
-            (None, None) => "never slowed".to_owned(),
-        };
-        let remaining = sustained
-            .remaining_share
-            .map(|share| format!(", ending at {} of its first speed", percent(share)));
-        let energy = match sustained.energy_mj {
-            Some(energy) => format!("{} mJ for each token or inference", number(energy)),
-            None => format!(
-                "no energy figure, as {}",
-                sustained
-                    .energy_unknown_because
-                    .as_deref()
-                    .unwrap_or("no work was counted")
-            ),
-        };
-        notes.push(format!(
-            "sustained: {throttled}{}; {energy}",
-            remaining.unwrap_or_default()
-        ));
-    }
+    let sustained = result.measurement().and_then(|it| it.sustained.as_ref());
+    notes.extend(sustained.map(sustained_note));
     notes
 }
 
-/// A line for each reason why some of a device's cells have no measurement.
-pub fn unmeasured(device: &str, outcomes: &DeviceOutcomes) -> Vec<String> {
-    let mut reasons: Vec<(String, Vec<String>)> = Vec::new();
-    for (cell, outcome) in outcomes {
-        let reason = match outcome {
-            CellOutcome::Measured(_) => continue,
-            CellOutcome::LeftOut(reason) => format!(
-                "{device}: {} left out: {reason}",
-                cell.conditions.accelerator.name().to_uppercase()
-            ),
-            CellOutcome::Unfinished(reason) => format!(
-                "error: {device}: {}",
-                reason
-                    .strip_prefix(&format!("{device}: "))
-                    .unwrap_or(reason)
-            ),
+fn sustained_note(it: &Sustained) -> String {
+    let mut speed =
+        match [it.seconds_until_throttled, it.seconds_until_slowed].map(|s| s.map(number)) {
+            [Some(seconds), _] => format!("throttled after {seconds} s"),
+            [None, Some(seconds)] => format!("slowed after {seconds} s with no sign of throttling"),
+            [None, None] => "never slowed".to_owned(),
         };
-        let label = matches!(outcome, CellOutcome::Unfinished(_)).then(|| cell.label());
-        gather(&mut reasons, reason, label);
+    if let Some(share) = it.remaining_share {
+        speed += &format!(", ending at {} of its first speed", percent(share));
+    }
+    let energy = match (it.energy_mj, &it.energy_unknown_because) {
+        (Some(energy), _) => format!("{} mJ for each token or inference", number(energy)),
+        (None, Some(reason)) => format!("no energy figure, as {reason}"),
+        (None, None) => "no energy figure, as no work was counted".to_owned(),
+    };
+    format!("sustained: {speed}; {energy}")
+}
+
+/// Why cells have no measurement, and which phones were recorded under one name.
+pub fn warnings(plan: &Plan, outcomes: &[DeviceOutcomes]) -> Vec<String> {
+    let (mut lines, mut slugs) = (Vec::new(), Vec::new());
+    for (device, outcomes) in plan.devices.iter().zip(outcomes) {
+        let name = &device.profile.name;
+        lines.extend(unmeasured(name, outcomes));
+        if let Some((_, measurement)) = measured(std::slice::from_ref(outcomes)).next() {
+            gather(&mut slugs, &measurement.device.slug, Some(name.clone()));
+        }
+    }
+    for (slug, serials) in slugs.iter().filter(|(_, serials)| serials.len() > 1) {
+        lines.push(format!(
+            "warning: {} are all recorded as {slug}, whose run files show only the last; name each with `bench devices add NAME --serial SERIAL`",
+            some_of(serials)
+        ));
+    }
+    lines
+}
+
+/// A line for each reason why some of a device's cells have no measurement.
+fn unmeasured(device: &str, outcomes: &DeviceOutcomes) -> Vec<String> {
+    let (mut reasons, prefix) = (Vec::new(), format!("{device}: "));
+    for (cell, outcome) in outcomes {
+        match outcome {
+            CellOutcome::Measured(_) => {}
+            CellOutcome::LeftOut(reason) => {
+                let accelerator = cell.conditions.accelerator.name().to_uppercase();
+                let line = format!("{prefix}{accelerator} left out: {reason}");
+                gather(&mut reasons, line, None);
+            }
+            CellOutcome::Unfinished(reason) => {
+                let reason = reason.strip_prefix(&prefix).unwrap_or(reason);
+                // A label may hold commas.
+                let label = Some(format!("“{}”", cell.label()));
+                gather(&mut reasons, format!("error: {prefix}{reason}"), label);
+            }
+        }
     }
     let line = |(reason, labels): (String, Vec<String>)| match labels.is_empty() {
         true => reason,
@@ -226,39 +214,10 @@ pub fn unmeasured(device: &str, outcomes: &DeviceOutcomes) -> Vec<String> {
     reasons.into_iter().map(line).collect()
 }
 
-/// A warning for each name that several phones were recorded under.
-pub fn namesakes(plan: &Plan, outcomes: &[DeviceOutcomes]) -> Vec<String> {
-    let mut names = Vec::new();
-    for (device, outcomes) in plan.devices.iter().zip(outcomes) {
-        if let Some((_, measurement)) = measured(std::slice::from_ref(outcomes)).next() {
-            let serial = Some(device.profile.name.clone());
-            gather(&mut names, measurement.device.slug.clone(), serial);
-        }
-    }
-    names.retain(|(_, serials)| serials.len() > 1);
-    let warn = |(slug, serials): (_, Vec<_>)| {
-        format!(
-            "warning: {} are all recorded as {slug}, whose run files show only the last; name each with `bench devices add NAME --serial SERIAL`",
-            some_of(&serials)
-        )
-    };
-    names.into_iter().map(warn).collect()
-}
-
-/// What holds for several cells is said once.
-fn gather(said: &mut Vec<(String, Vec<String>)>, words: String, label: Option<String>) {
-    match said.iter_mut().find(|(known, _)| *known == words) {
+/// Adds `label` to the group of `key`, so that what holds for several cells is said once.
+fn gather<K: PartialEq>(groups: &mut Vec<(K, Vec<String>)>, key: K, label: Option<String>) {
+    match groups.iter_mut().find(|(known, _)| *known == key) {
         Some((_, labels)) => labels.extend(label.filter(|label| !labels.contains(label))),
-        None => said.push((words, label.into_iter().collect())),
-    }
-}
-
-/// The first few labels, with semicolons between them because a label holds commas.
-fn some_of(labels: &[String]) -> String {
-    match labels {
-        [first, second, rest @ ..] if rest.len() > 1 => {
-            format!("{first}; {second}; and {} more", rest.len())
-        }
-        few => few.join("; "),
+        None => groups.push((key, label.into_iter().collect())),
     }
 }

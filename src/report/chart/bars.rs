@@ -25,10 +25,9 @@ impl Bar {
     /// A result's figure without a label, or its verdict if it has none.
     pub fn of(result: &CellResult, metric: Metric) -> Self {
         let length = result.figure(metric);
+        let value = length.map(|figure| metric.show(figure.median));
         Self {
-            text: length.map_or(result.verdict().to_string(), |figure| {
-                metric.show(figure.median)
-            }),
+            text: value.unwrap_or_else(|| result.verdict().to_string()),
             length,
             hue: result.hue(),
             ..Self::default()
@@ -56,8 +55,7 @@ pub fn bars(title: &str, caption: &str, bars: &[Bar]) -> Option<Chart> {
 }
 
 fn drawable(bar: &Bar) -> Option<Estimate> {
-    bar.length
-        .filter(|length| is_drawable(length.low) && is_drawable(length.high))
+    bar.length.filter(is_drawable)
 }
 
 impl Bars<'_> {

@@ -1,4 +1,4 @@
-//! The colours, letters and markers of a plot. The style sheet swaps the colours for others in dark mode.
+//! The colours, text style and markers of a plot. The style sheet swaps the colours for others in dark mode.
 
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
@@ -25,22 +25,21 @@ pub fn glyph(position: usize) -> char {
     GLYPHS[position % GLYPHS.len()]
 }
 
-pub fn lettering() -> TextStyle<'static> {
+pub fn text_style() -> TextStyle<'static> {
     // The SVG backend divides every font size by this.
     const LINE_HEIGHT: f64 = 1.24;
     ("sans-serif", 11.0 * LINE_HEIGHT).into_font().color(&MUTED)
 }
 
 pub fn aligned(side: HPos) -> TextStyle<'static> {
-    lettering().pos(Pos::new(side, VPos::Center))
+    text_style().pos(Pos::new(side, VPos::Center))
 }
 
 pub fn draw_marker(area: &Area, (x, y): (i32, i32), glyph: char, hue: RGBColor) -> Drawn {
     let is_solid = GLYPHS[..4].contains(&glyph);
-    let style = if is_solid {
-        hue.filled()
-    } else {
-        hue.stroke_width(2)
+    let style = match is_solid {
+        true => hue.filled(),
+        false => hue.stroke_width(2),
     };
     let corners: &[(i32, i32)] = match glyph {
         '■' | '□' => &[(-4, -4), (4, -4), (4, 4), (-4, 4)],
@@ -48,11 +47,8 @@ pub fn draw_marker(area: &Area, (x, y): (i32, i32), glyph: char, hue: RGBColor) 
         '◆' | '◇' => &[(0, -6), (6, 0), (0, 6), (-6, 0)],
         _ => return area.draw(&Circle::new((x, y), 4, style)),
     };
-    let outline = corners
-        .iter()
-        .chain(&corners[..2])
-        .map(|(right, down)| (x + right, y + down));
-    let outline: Vec<_> = outline.collect();
+    let closed = corners.iter().chain(&corners[..2]);
+    let outline = Vec::from_iter(closed.map(|(right, down)| (x + right, y + down)));
     if is_solid {
         area.draw(&Polygon::new(outline, style))
     } else {

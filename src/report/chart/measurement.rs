@@ -1,13 +1,15 @@
 //! The charts of a measurement's page.
 
-use super::{Axis, Bar, Chart, Plot, Point, Series, bars, hue_of};
+use super::plot::Axis;
+use super::{Bar, Chart, NEUTRAL_HUE, Plot, Point, bars, hue_of};
 use crate::record::display::{capitalized, counted, number};
 use crate::record::{
     Estimate, Health, Measurement, Metric, ProfileRow, Sample, Sustained, TracePoint,
 };
 use crate::report::change::Tone;
 
-const MOST_PROFILE_ROWS: usize = 10;
+const MAX_PROFILE_ROWS: usize = 10;
+const TIME: &str = "time, s";
 
 /// A name, a hue and a reading.
 type Sensor = (&'static str, usize, fn(&Health) -> Option<f64>);
@@ -20,153 +22,97 @@ const SENSORS: [Sensor; 3] = [
 /// Speed, heat and memory over the launches.
 pub fn launches(measurement: &Measurement) -> Vec<Chart> {
     let samples = &measurement.samples;
-    let traced = samples
-        .iter()
-        .zip(1..)
-        .find(|(sample, _)| !sample.discarded && sample.trace.len() > 1);
-    let during = traced.into_iter().flat_map(|(sample, launch): (_, u32)| {
-        traces(&sample.trace, &format!("during launch {launch}"))
-    });
-    let over_all = [speed_by_launch(measurement), heat_by_launch(samples)];
-    over_all.into_iter().chain(during).flatten().collect()
+    let mut charts = Vec::new();
+    if samples.len() > 1 {
+        charts.extend(speed_by_launch(measurement));
+        charts.extend(heat_by_launch(samples));
+    }
+    let is_traced = |sample: &Sample| !sample.discarded && sample.trace.len() > 1;
+    if let Some(index) = samples.iter().position(is_traced) {
+        let when = format!("during launch {}", index + 1);
+        charts.extend(traces(&samples[index].trace, &when));
+    }
+    charts
 }
 
 /// Speed, heat and memory over minutes of unbroken work.
 pub fn sustained(measurement: &Measurement, sustained: &Sustained) -> Vec<Chart> {
-    let decodes = measurement.estimate(Metric::DecodeTokensPerS).is_some();
-    let points = sustained
-        .rates
-        .iter()
-        .map(|&(seconds, rate)| Point::at(seconds, rate));
-    let speed = Plot {
-        title: "Sustained speed".into(),
-        caption: "Higher is better.".into(),
-        x: Axis::Quantity("time, s".into()),
-        y: if decodes {
-            "decode, tok/s"
-        } else {
-            "inferences a second"
-        }
-        .into(),
-        series: vec![Series::unlabelled(
-            hue_of(measurement.conditions.accelerator),
-            points,
-        )],
+    let mut plot = match measurement.estimate(Metric::DecodeTokensPerS) {
+        Some(_) => Plot::new(TIME, "decode, tok/s"),
+        None => Plot::new(TIME, "inferences a second"),
     };
-    let traces = traces(&sustained.trace, "under sustained work");
-    [speed.chart()]
-        .into_iter()
-        .chain(traces)
-        .flatten()
-        .collect()
+    let points = sustained.rates.iter().map(|&(x, y)| Point::at(x, y));
+    plot.add("", hue_of(measurement.conditions.accelerator), points);
+    let mut charts = Vec::from_iter(plot.chart("Sustained speed", "Higher is better."));
+    charts.extend(traces(&sustained.trace, "under sustained work"));
+    charts
 }
 
 /// The slowest ops or modules.
 pub fn profile(title: &str, rows: &[ProfileRow]) -> Option<Chart> {
-    let slowest = rows.iter().take(MOST_PROFILE_ROWS).map(|row| Bar {
+    let slowest = rows.iter().take(MAX_PROFILE_ROWS).map(|row| Bar {
         group: String::new(),
         label: row.name.clone(),
         note: counted(row.nodes as usize, "node"),
-        text: if row.ms > 0.0 {
-            format!("{} ms", number(row.ms))
-        } else {
-            "too short to time".into()
+        text: match row.ms > 0.0 {
+            true => format!("{} ms", number(row.ms)),
+            false => "too short to time".into(),
         },
         length: Estimate::of(&[row.ms]),
-        hue: 4,
+        hue: NEUTRAL_HUE,
     });
     let caption = "In one inference, from a launch that was not timed.";
-    bars(title, caption, &slowest.collect::<Vec<_>>())
+    bars(title, caption, &Vec::from_iter(slowest))
 }
 
-fn launch_axis(samples: &[Sample]) -> Axis {
+fn plot_by_launch(samples: &[Sample], unit: &str) -> Plot {
     let labels = (1..=samples.len()).map(|launch| [launch.to_string(), String::new()]);
-    Axis::Steps(labels.collect())
+    Plot::new(Axis::Steps(labels.collect()), unit)
 }
 
 fn speed_by_launch(measurement: &Measurement) -> Option<Chart> {
-    let (metric, _) = measurement.headline()?;
-    let points = measurement
-        .samples
-        .iter()
-        .zip(0..)
-        .filter_map(|(sample, launch)| {
-            let point = Point::at(f64::from(launch), *sample.figures.get(&metric)?);
-            Some(Point {
-                ring: sample.throttled.as_ref().map(|_| Tone::Worse),
-                ..point
-            })
-        });
-    let points: Vec<_> = points.collect();
-    let throttled = points.iter().any(|point| point.ring.is_some());
-    let caption = if throttled {
-        "A ring marks a throttled launch."
-    } else {
-        "Each launch is a new process."
-    };
-    let plot = Plot {
-        title: format!("{} by launch", capitalized(metric.label())),
-        caption: caption.into(),
-        x: launch_axis(&measurement.samples),
-        y: metric.unit().into(),
-        series: vec![Series::unlabelled(
-            hue_of(measurement.conditions.accelerator),
-            points.into_iter(),
-        )],
-    };
-    (measurement.samples.len() > 1).then(|| plot.chart())?
+    let (samples, (metric, _)) = (&measurement.samples, measurement.headline()?);
+    let mut points = Vec::new();
+    let mut caption = "Each launch is a new process.";
+    for (sample, launch) in samples.iter().zip(0..) {
+        if let Some(&speed) = sample.figures.get(&metric) {
+            let is_throttled = sample.throttled.is_some();
+            points
+                .push(Point::at(f64::from(launch), speed).with_ring_if(is_throttled, Tone::Worse));
+            if is_throttled {
+                caption = "A ring marks a throttled launch.";
+            }
+        }
+    }
+    let mut plot = plot_by_launch(samples, metric.unit());
+    plot.add("", hue_of(measurement.conditions.accelerator), points);
+    plot.chart(&(capitalized(metric.label()) + " by launch"), caption)
 }
 
 fn heat_by_launch(samples: &[Sample]) -> Option<Chart> {
-    let series = SENSORS.map(|(name, hue, read)| {
+    let mut plot = plot_by_launch(samples, "°C");
+    for (name, hue, read) in SENSORS {
         let points = samples.iter().zip(0..).filter_map(|(sample, launch)| {
-            Some(Point::at(
-                f64::from(launch),
-                read(sample.health_after.as_ref()?)?,
-            ))
+            let heat = read(sample.health_after.as_ref()?)?;
+            Some(Point::at(f64::from(launch), heat))
         });
-        Series {
-            label: name.into(),
-            hue,
-            points: points.collect(),
-        }
-    });
-    let plot = Plot {
-        title: "Temperature by launch".into(),
-        caption: "Read as each launch ended.".into(),
-        x: launch_axis(samples),
-        y: "°C".into(),
-        series: series.into(),
-    };
-    (samples.len() > 1).then(|| plot.chart())?
+        plot.add(name, hue, points);
+    }
+    plot.chart("Temperature by launch", "Read as each launch ended.")
 }
 
-fn traces(trace: &[TracePoint], when: &str) -> [Option<Chart>; 2] {
-    let series = |label: &str, hue, read: &dyn Fn(&TracePoint) -> Option<f64>| Series {
-        label: label.into(),
-        hue,
-        points: trace
-            .iter()
-            .filter_map(|at| Some(Point::at(at.seconds, read(at)?)))
-            .collect(),
+/// Heat and memory over time.
+fn traces(trace: &[TracePoint], when: &str) -> impl Iterator<Item = Chart> {
+    let points = |read: &dyn Fn(&TracePoint) -> Option<f64>| {
+        let point = |at: &TracePoint| Some(Point::at(at.seconds, read(at)?));
+        Vec::from_iter(trace.iter().filter_map(point))
     };
-    let chart = |what: &str, unit: &str, series| {
-        Plot {
-            title: format!("{what} {when}"),
-            caption: String::new(),
-            x: Axis::Quantity("time, s".into()),
-            y: unit.into(),
-            series,
-        }
-        .chart()
-    };
-    let heat = SENSORS.map(|(name, hue, read)| series(name, hue, &|at| read(&at.health)));
-    [
-        chart("Temperature", "°C", heat.into()),
-        chart(
-            "Memory",
-            "resident, MiB",
-            vec![series("", 4, &|at| at.rss_mb)],
-        ),
-    ]
+    let (mut heat, mut memory) = (Plot::new(TIME, "°C"), Plot::new(TIME, "resident, MiB"));
+    for (name, hue, read) in SENSORS {
+        heat.add(name, hue, points(&|at| read(&at.health)));
+    }
+    memory.add("", NEUTRAL_HUE, points(&|at| at.rss_mb));
+    let heat = heat.chart(&format!("Temperature {when}"), "");
+    let memory = memory.chart(&format!("Memory {when}"), "");
+    heat.into_iter().chain(memory)
 }

@@ -8,9 +8,9 @@ mod plot;
 pub mod quality;
 
 pub use bars::{Bar, bars};
-use plot::{Axis, Plot, Point, Scale, Series};
+use plot::{Plot, Point, Scale};
 
-use crate::record::{Accelerator, Metric};
+use crate::record::{Accelerator, Estimate, Metric};
 
 /// A finished chart.
 pub struct Chart {
@@ -27,6 +27,9 @@ pub struct LegendLine {
     pub label: String,
 }
 
+/// The colour of what belongs to no accelerator.
+const NEUTRAL_HUE: usize = 4;
+
 /// An accelerator has the same colour on every page.
 pub fn hue_of(accelerator: Accelerator) -> usize {
     match accelerator {
@@ -41,7 +44,9 @@ fn axis_name(metric: Metric) -> String {
     format!("{}, {}", metric.label(), metric.unit())
 }
 
-/// Whether an axis can reach the value; a damaged record may hold any number.
-fn is_drawable(value: f64) -> bool {
-    value.abs() < 1e12
+/// An axis reaches no further than this. A damaged record may hold any number.
+const MAX_VALUE: f64 = 1e12;
+
+fn is_drawable(estimate: &Estimate) -> bool {
+    estimate.low.abs() < MAX_VALUE && estimate.high.abs() < MAX_VALUE
 }

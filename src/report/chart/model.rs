@@ -1,15 +1,15 @@
 //! The charts of a model's page.
 
-use super::{Axis, Bar, Chart, Plot, Point, Series, axis_name, bars};
+use super::plot::Axis;
+use super::{Bar, Chart, Plot, Point, axis_name, bars};
 use crate::record::display::{Better, capitalized};
 use crate::record::{Conditions, Metric, Shown};
 use crate::report::change::{Step, Tone};
-use crate::report::device::slowness;
-use crate::report::model::has_several_runtimes;
+use crate::report::wording::{fastest_first, has_several_runtimes};
 use crate::result::{CellResult, Field, grouped};
 
 /// A longer history is cut to its end; the table under it is whole.
-const MOST_STEPS: usize = 40;
+const MAX_STEPS: usize = 40;
 /// The fields that say what was computed.
 const WORK: [Field; 5] = [
     Field::Signature,
@@ -23,13 +23,11 @@ const WORK: [Field; 5] = [
 pub fn side_by_side(current: &[&CellResult], imported: &[&CellResult]) -> Vec<Chart> {
     let all = [current, imported].concat();
     let metrics = Metric::shown_in(Shown::Column).chain([Metric::InitColdMs, Metric::InitWarmMs]);
-    let compared = metrics.map(|metric| bars_of(&all, metric));
-    let rates = [Metric::PrefillTokensPerS, Metric::DecodeTokensPerS];
-    let swept = rates.map(|metric| against_prompt_length(current, metric));
-    let charts = compared
-        .chain([prefill_against_decode(current)])
-        .chain(swept);
-    charts.flatten().collect()
+    let mut charts = Vec::from_iter(metrics.filter_map(|metric| bars_of(&all, metric)));
+    charts.extend(prefill_against_decode(current));
+    charts.extend(against_prompt_length(current, Metric::PrefillTokensPerS));
+    charts.extend(against_prompt_length(current, Metric::DecodeTokensPerS));
+    charts
 }
 
 /// One model's speed on each runtime. `None` if it has only one.
@@ -54,26 +52,10 @@ fn direction(metric: Metric) -> &'static str {
 
 /// What was computed, in words.
 fn work(result: &CellResult) -> Vec<String> {
-    let context = result
-        .conditions
-        .context_length
-        .map(|size| format!("context {size}"));
-    result
-        .conditions
-        .workload()
-        .into_iter()
-        .chain(context)
-        .collect()
-}
-
-/// How it was computed, in words.
-fn method(result: &CellResult) -> Vec<String> {
-    let work = work(result);
-    result
-        .terms()
-        .into_iter()
-        .filter(|term| !work.contains(term))
-        .collect()
+    let conditions = &result.conditions;
+    let mut phrases = Vec::from_iter(conditions.workload());
+    phrases.extend((conditions.context_length).map(|size| format!("context {size}")));
+    phrases
 }
 
 /// A legend's line for a result, with only these of its conditions.
@@ -85,31 +67,28 @@ fn legend_line(result: &CellResult, conditions: &Conditions) -> String {
 /// Bars under a heading for each workload, with imported figures last. Several runtimes have a
 /// heading for each device too, and the fastest is first under it. Devices are never ranked.
 fn bars_of(results: &[&CellResult], metric: Metric) -> Option<Chart> {
-    let mut shown = Vec::from_iter(
-        results
-            .iter()
-            .copied()
-            .filter(|result| has_outcome(result, metric)),
-    );
+    let mut shown = results.to_vec();
+    shown.retain(|result| has_outcome(result, metric));
+    if shown.len() < 2 {
+        return None;
+    }
     let by_runtime = has_several_runtimes(&shown);
     if by_runtime {
-        shown.sort_by(|a, b| slowness(a).total_cmp(&slowness(b)));
+        shown.sort_by(|a, b| fastest_first(a.speed(), b.speed()));
     }
-    let blocks = grouped(&shown, |result| {
+    let with_work = shown.into_iter().map(|result| (result, work(result)));
+    let blocks = grouped(with_work, |&(result, ref work)| {
         let device = by_runtime.then_some(&result.device.slug);
-        (
-            result.is_imported_figure(),
-            device,
-            work(result).is_empty(),
-            result.key().only(&WORK),
-        )
+        let workload = (work.is_empty(), result.key().only(&WORK));
+        (result.is_imported_figure(), device, workload)
     });
     let (unstated, warning) = match blocks.len() {
         1 => ("", ""),
         _ => ("Workload not stated", " Compare only under one heading."),
     };
-    let rows = blocks.into_values().flatten().map(|result| {
-        let (mut heading, mut terms) = (work(result), method(result));
+    let rows = blocks.into_values().flatten().map(|(result, mut heading)| {
+        let mut terms = result.terms();
+        terms.retain(|term| !heading.contains(term));
         let label = if by_runtime {
             heading.insert(0, result.device_name().to_owned());
             format!("{}, {}", result.runtime(), result.accelerator())
@@ -117,17 +96,13 @@ fn bars_of(results: &[&CellResult], metric: Metric) -> Option<Chart> {
             terms.insert(0, result.runtime());
             result.place()
         };
-        heading.extend(
-            result
-                .is_imported_figure()
-                .then(|| "imported figures".to_owned()),
-        );
+        if result.is_imported_figure() {
+            heading.push("imported figures".to_owned());
+        } else if heading.is_empty() {
+            heading.push(unstated.to_owned());
+        }
         Bar {
-            group: if heading.is_empty() {
-                unstated.into()
-            } else {
-                heading.join(", ")
-            },
+            group: heading.join(", "),
             label,
             note: result.with_disclaimers(&terms),
             ..Bar::of(result, metric)
@@ -135,94 +110,57 @@ fn bars_of(results: &[&CellResult], metric: Metric) -> Option<Chart> {
     });
     let title = capitalized(metric.label()) + if by_runtime { " by runtime" } else { "" };
     let caption = format!("{}{warning}", direction(metric));
-    (shown.len() > 1).then(|| bars(&title, &caption, &Vec::from_iter(rows)))?
+    bars(&title, &caption, &Vec::from_iter(rows))
 }
 
 fn prefill_against_decode(current: &[&CellResult]) -> Option<Chart> {
-    let series = current.iter().filter_map(|result| {
-        let prefill = result.figure(Metric::PrefillTokensPerS)?;
-        let decode = result.figure(Metric::DecodeTokensPerS)?;
-        Some(Series {
-            label: legend_line(result, &result.conditions),
-            hue: result.hue(),
-            points: vec![Point::with(prefill.median, Some(decode))],
-        })
-    });
-    let plot = Plot {
-        title: "Prefill against decode".into(),
-        caption: "Up and to the right is faster. Prefill depends on the prompt's length.".into(),
-        x: Axis::Quantity(axis_name(Metric::PrefillTokensPerS)),
-        y: axis_name(Metric::DecodeTokensPerS),
-        series: series.collect(),
-    };
-    (plot.series.len() > 1).then(|| plot.chart())?
+    let (prefill, decode) = (Metric::PrefillTokensPerS, Metric::DecodeTokensPerS);
+    let mut plot = Plot::new(&*axis_name(prefill), &axis_name(decode));
+    for result in current {
+        if let Some((x, y)) = result.figure(prefill).zip(result.figure(decode)) {
+            let label = legend_line(result, &result.conditions);
+            plot.add(&label, result.hue(), [Point::with(x.median, Some(y))]);
+        }
+    }
+    let caption = "Up and to the right is faster. Prefill depends on the prompt's length.";
+    (plot.points().count() > 1).then(|| plot.chart("Prefill against decode", caption))?
 }
 
 fn against_prompt_length(current: &[&CellResult], metric: Metric) -> Option<Chart> {
-    let with_length = current
-        .iter()
-        .filter(|result| result.conditions.prefill_tokens.is_some() && has_outcome(result, metric));
-    let sweeps = grouped(with_length, |result| {
-        let others = Conditions {
-            prefill_tokens: None,
-            ..result.conditions.clone()
-        };
+    let shown = current.iter().filter(|result| has_outcome(result, metric));
+    let with_length = shown.filter_map(|it| Some((it, it.conditions.prefill_tokens?)));
+    let sweeps = grouped(with_length, |&(result, _)| {
+        let mut others = result.conditions.clone();
+        others.prefill_tokens = None;
         (legend_line(result, &others), &result.device.slug)
     });
-    let series =
-        sweeps
-            .into_iter()
-            .filter(|(_, sweep)| sweep.len() > 1)
-            .map(|((label, _), sweep)| {
-                let points = sweep.iter().filter_map(|result| {
-                    Some(Point::with(
-                        result.conditions.prefill_tokens?.into(),
-                        result.figure(metric),
-                    ))
-                });
-                Series {
-                    label,
-                    hue: sweep[0].hue(),
-                    points: points.collect(),
-                }
-            });
-    let plot = Plot {
-        title: format!("{} against prompt length", capitalized(metric.label())),
-        caption: format!("{} A cross marks a failure.", direction(metric)),
-        x: Axis::Quantity("prompt, tokens".into()),
-        y: axis_name(metric),
-        series: series.collect(),
-    };
-    plot.chart()
+    let mut plot = Plot::new("prompt, tokens", &axis_name(metric));
+    for ((label, _), sweep) in sweeps.iter().filter(|(_, sweep)| sweep.len() > 1) {
+        let point =
+            |&(it, length): &(&&CellResult, u32)| Point::with(length.into(), it.figure(metric));
+        plot.add(label, sweep[0].0.hue(), sweep.iter().map(point));
+    }
+    let title = format!("{} against prompt length", capitalized(metric.label()));
+    let caption = format!("{} A cross marks a failure.", direction(metric));
+    plot.chart(&title, &caption)
 }
 
 /// One cell's speed over its dates and runtime versions.
 pub fn history(steps: &[Step]) -> Option<Chart> {
-    let later = steps.iter().map(|step| (step.result, step.tone()));
-    let mut all = Vec::from_iter(
-        [(steps.first()?.previous, Tone::Neutral)]
-            .into_iter()
-            .chain(later),
-    );
+    let mut all = vec![(steps.first()?.previous, Tone::Neutral)];
+    all.extend(steps.iter().map(|step| (step.result, step.tone())));
     let (metric, _) = all.iter().rev().find_map(|(result, _)| result.speed())?;
     all.retain(|(result, _)| has_outcome(result, metric));
-    let shown = all
-        .get(all.len().saturating_sub(MOST_STEPS)..)
-        .filter(|shown| shown.len() > 1)?;
-    let (latest, _) = shown.last()?;
-    let points = shown.iter().zip(0..).map(|(&(result, tone), x)| Point {
-        ring: (tone == Tone::Worse && result.verdict().works()).then_some(tone),
-        ..Point::with(f64::from(x), result.figure(metric))
-    });
-    let labels = shown
-        .iter()
-        .map(|(result, _)| [result.date.to_string(), result.setup.version.clone()]);
-    let plot = Plot {
-        title: latest.place(),
-        caption: latest.with_disclaimers(&latest.terms()),
-        x: Axis::Steps(labels.collect()),
-        y: axis_name(metric),
-        series: vec![Series::unlabelled(latest.hue(), points)],
+    let shown @ [_, .., (latest, _)] = &all[all.len().saturating_sub(MAX_STEPS)..] else {
+        return None;
     };
-    plot.chart()
+    let points = shown.iter().zip(0..).map(|(&(result, tone), x)| {
+        let is_regression = tone == Tone::Worse && result.verdict().works();
+        Point::with(f64::from(x), result.figure(metric)).with_ring_if(is_regression, tone)
+    });
+    let label = |(it, _): &(&CellResult, _)| [it.date.to_string(), it.setup.version.clone()];
+    let dates = Axis::Steps(shown.iter().map(label).collect());
+    let mut plot = Plot::new(dates, &axis_name(metric));
+    plot.add("", latest.hue(), points);
+    plot.chart(&latest.place(), &latest.with_disclaimers(&latest.terms()))
 }

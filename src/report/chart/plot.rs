@@ -6,29 +6,30 @@ use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
-use super::drawing::{ALARM, Area, Drawn, GRID, HUES, INK, aligned, draw_marker, glyph, lettering};
-use super::{Chart, LegendLine, is_drawable};
+use super::drawing::{
+    ALARM, Area, Drawn, GRID, HUES, INK, aligned, draw_marker, glyph, text_style,
+};
+use super::{Chart, LegendLine, MAX_VALUE, is_drawable};
 use crate::record::Estimate;
 use crate::report::change::Tone;
-use crate::report::shortened;
+use crate::report::wording::shortened;
 
 /// Narrow enough that text stays readable when a phone scales the chart down.
 const WIDTH: u32 = 380;
 const HEIGHT: u32 = 240;
 /// A longer series is a bare line.
-const MOST_MARKERS: usize = 40;
-const MOST_STEP_LABELS: usize = 4;
+const MAX_MARKERS: usize = 40;
+const MAX_STEP_LABELS: usize = 4;
 
 type Frame<'a, 'b> = ChartContext<'a, SVGBackend<'b>, Cartesian2d<RangedCoordf64, RangedCoordf64>>;
 
 /// A chart of one quantity against another.
 pub struct Plot {
-    pub title: String,
-    pub caption: String,
-    pub x: Axis,
+    x: Axis,
     /// The vertical quantity and its unit.
-    pub y: String,
-    pub series: Vec<Series>,
+    y: String,
+    pub scale: Scale,
+    series: Vec<Series>,
 }
 
 /// The horizontal axis.
@@ -37,6 +38,12 @@ pub enum Axis {
     Quantity(String),
     /// Even steps at 0, 1, 2, …, each with a label of two lines.
     Steps(Vec<[String; 2]>),
+}
+
+impl From<&str> for Axis {
+    fn from(quantity: &str) -> Self {
+        Self::Quantity(quantity.to_owned())
+    }
 }
 
 /// The range of the vertical axis.
@@ -49,20 +56,19 @@ pub enum Scale {
     Logarithmic,
 }
 
-/// Points that belong together, joined by a line. The label is empty where there is no legend.
-pub struct Series {
-    pub label: String,
-    pub hue: usize,
-    pub points: Vec<Point>,
+struct Series {
+    label: String,
+    hue: usize,
+    points: Vec<Point>,
 }
 
 /// One reading, or a failure in place of one.
 #[derive(Clone, Copy)]
 pub struct Point {
-    pub x: f64,
+    x: f64,
     /// `None` breaks the line, and is marked above the curve.
-    pub y: Option<Estimate>,
-    pub ring: Option<Tone>,
+    y: Option<Estimate>,
+    ring: Option<Tone>,
 }
 
 impl Scale {
@@ -84,27 +90,16 @@ impl Scale {
 
     /// A range that holds all the values, with some room around them.
     fn range(self, values: impl Iterator<Item = f64>) -> Range<f64> {
-        let (low, high) = values
-            .map(|value| self.position(value))
-            .fold((f64::MAX, f64::MIN), |(low, high), at| {
-                (low.min(at), high.max(at))
-            });
+        let (mut low, mut high) = (f64::MAX, f64::MIN);
+        for position in values.map(|value| self.position(value)) {
+            (low, high) = (low.min(position), high.max(position));
+        }
         let margin = ((high - low) * 0.15).max(high.abs() * 1e-5).max(1e-5);
         match self {
             Self::FromZero if high < 1e-6 => low.min(0.0)..1.0,
             Self::FromZero => low.min(0.0)..high * 1.15,
             Self::Fitted => low - margin..high + margin,
             Self::Logarithmic => low.floor()..high.floor() + 1.0,
-        }
-    }
-}
-
-impl Series {
-    pub fn unlabelled(hue: usize, points: impl Iterator<Item = Point>) -> Self {
-        Self {
-            label: String::new(),
-            hue,
-            points: points.collect(),
         }
     }
 }
@@ -118,63 +113,61 @@ impl Point {
         Self { x, y, ring: None }
     }
 
-    fn is_drawable(&self) -> bool {
-        is_drawable(self.x)
-            && self
-                .y
-                .iter()
-                .all(|y| is_drawable(y.low) && is_drawable(y.high))
+    pub fn with_ring_if(self, condition: bool, tone: Tone) -> Self {
+        let ring = condition.then_some(tone);
+        Self { ring, ..self }
     }
 }
 
 impl Plot {
-    pub fn chart(self) -> Option<Chart> {
-        self.chart_on(Scale::FromZero)
+    pub fn new(x: impl Into<Axis>, y: &str) -> Self {
+        Self {
+            x: x.into(),
+            y: y.to_owned(),
+            scale: Scale::FromZero,
+            series: Vec::new(),
+        }
+    }
+
+    /// Adds points that are joined by a line. An empty label stays out of the legend.
+    pub fn add(&mut self, label: &str, hue: usize, points: impl IntoIterator<Item = Point>) {
+        let mut points = Vec::from_iter(points);
+        points.retain(|point| point.x.abs() < MAX_VALUE && point.y.iter().all(is_drawable));
+        if !points.is_empty() {
+            let label = label.to_owned();
+            self.series.push(Series { label, hue, points });
+        }
     }
 
     /// `None` when there is no value to show.
-    pub fn chart_on(mut self, scale: Scale) -> Option<Chart> {
-        for series in &mut self.series {
-            series.points.retain(Point::is_drawable);
-        }
-        self.series.retain(|series| !series.points.is_empty());
+    pub fn chart(self, title: &str, caption: &str) -> Option<Chart> {
         self.points().find_map(|point| point.y)?;
         let mut markup = String::new();
-        self.draw(
-            &SVGBackend::with_string(&mut markup, (WIDTH, HEIGHT)).into_drawing_area(),
-            scale,
-        )
-        .ok()?;
-        let legend = self
-            .series
-            .into_iter()
-            .enumerate()
-            .map(|(index, series)| LegendLine {
-                hue: series.hue,
-                glyph: glyph(index),
-                label: series.label,
-            });
+        let backend = SVGBackend::with_string(&mut markup, (WIDTH, HEIGHT));
+        self.draw(&backend.into_drawing_area()).ok()?;
+        let series = self.series.into_iter().enumerate();
+        let legend = series.map(|(index, Series { label, hue, .. })| {
+            let glyph = glyph(index);
+            LegendLine { hue, glyph, label }
+        });
         Some(Chart {
-            title: self.title,
-            caption: self.caption,
+            title: title.to_owned(),
+            caption: caption.to_owned(),
             markup,
             legend: legend.filter(|line| !line.label.is_empty()).collect(),
         })
     }
 
-    fn points(&self) -> impl Iterator<Item = &Point> {
+    pub fn points(&self) -> impl Iterator<Item = &Point> {
         self.series.iter().flat_map(|series| &series.points)
     }
 
-    fn draw(&self, area: &Area, scale: Scale) -> Drawn {
+    fn draw(&self, area: &Area) -> Drawn {
+        let (scale, x_values) = (self.scale, self.points().map(|point| point.x));
         let values = self.points().filter_map(|point| point.y);
-        let upwards = scale.range(values.flat_map(|value| [value.low, value.high]));
-        let (across, x_labels, x_name) = match &self.x {
-            Axis::Quantity(name) => (
-                Scale::FromZero.range(self.points().map(|at| at.x)),
-                6,
-                &name[..],
-            ),
+        let y_range = scale.range(values.flat_map(|value| [value.low, value.high]));
+        let (x_range, x_labels, x_name) = match &self.x {
+            Axis::Quantity(name) => (Scale::FromZero.range(x_values), 6, &name[..]),
             Axis::Steps(steps) => (-0.5..steps.len() as f64 - 0.5, 0, ""),
         };
         let mut frame = ChartBuilder::on(area)
@@ -182,7 +175,7 @@ impl Plot {
             .margin_right(12)
             .x_label_area_size(38)
             .y_label_area_size(if scale == Scale::Fitted { 60 } else { 44 })
-            .build_cartesian_2d(across, upwards)?;
+            .build_cartesian_2d(x_range, y_range)?;
         frame
             .configure_mesh()
             .disable_x_mesh()
@@ -195,7 +188,7 @@ impl Plot {
             .axis_style(GRID)
             .bold_line_style(GRID)
             .light_line_style(TRANSPARENT)
-            .label_style(lettering())
+            .label_style(text_style())
             .draw()?;
         area.draw_text(&self.y, &aligned(HPos::Left), (0, 8))?;
         if let Axis::Steps(steps) = &self.x {
@@ -211,7 +204,7 @@ impl Plot {
 /// Labels the last step and, going back from it, as many as have room.
 fn label_steps(area: &Area, frame: &Frame, steps: &[[String; 2]]) -> Drawn {
     let is_short = |lines: &[String; 2]| lines.iter().all(|line| line.len() <= 3);
-    let most = MOST_STEP_LABELS * if steps.iter().all(is_short) { 3 } else { 1 };
+    let most = MAX_STEP_LABELS * if steps.iter().all(is_short) { 3 } else { 1 };
     let stride = steps.len().div_ceil(most).max(1);
     for (step, lines) in steps.iter().enumerate().rev().step_by(stride) {
         let (x, y) = frame.backend_coord(&(step as f64, 0.0));
@@ -228,13 +221,9 @@ fn draw_series(area: &Area, frame: &Frame, scale: Scale, series: &Series, glyph:
     let (points, hue) = (&series.points, HUES[series.hue]);
     let pixel = |x, y| frame.backend_coord(&(x, scale.position(y)));
     for unbroken in points.split(|point| point.y.is_none()) {
-        let line = unbroken
-            .iter()
-            .filter_map(|at| Some(pixel(at.x, at.y?.median)));
-        area.draw(&PathElement::new(
-            line.collect::<Vec<_>>(),
-            hue.stroke_width(2),
-        ))?;
+        let medians = unbroken.iter().filter_map(|at| Some((at.x, at.y?.median)));
+        let line = Vec::from_iter(medians.map(|(x, y)| pixel(x, y)));
+        area.draw(&PathElement::new(line, hue.stroke_width(2)))?;
     }
     for point in points {
         let ring = |centre| match point.ring {
@@ -243,28 +232,21 @@ fn draw_series(area: &Area, frame: &Frame, scale: Scale, series: &Series, glyph:
             None => Ok(()),
         };
         let Some(value) = point.y else {
-            let ((x, floor), ceiling) =
-                (frame.backend_coord(&(point.x, frame.y_range().start)), 36);
-            let band = [(x - 3, ceiling), (x + 3, floor)];
+            let (x, floor) = frame.backend_coord(&(point.x, frame.y_range().start));
+            let (band, cross) = ([(x - 3, 36), (x + 3, floor)], (x, 28));
             area.draw(&Rectangle::new(band, ALARM.mix(0.16).filled()))?;
-            area.draw(&Cross::new((x, ceiling - 8), 4, ALARM.stroke_width(2)))?;
-            ring((x, ceiling - 8))?;
+            area.draw(&Cross::new(cross, 4, ALARM.stroke_width(2)))?;
+            ring(cross)?;
             continue;
         };
         let centre = pixel(point.x, value.median);
         if value.low < value.high {
             let ((x, low), (_, high)) = (pixel(point.x, value.low), pixel(point.x, value.high));
-            let whisker = [
-                (x - 3, low),
-                (x + 3, low),
-                (x, low),
-                (x, high),
-                (x - 3, high),
-                (x + 3, high),
-            ];
+            let cap = |y| [(x - 3, y), (x + 3, y)];
+            let whisker = [cap(low), [(x, low), (x, high)], cap(high)].concat();
             area.draw(&PathElement::new(whisker, INK))?;
         }
-        if points.len() <= MOST_MARKERS {
+        if points.len() <= MAX_MARKERS {
             draw_marker(area, centre, glyph, hue)?;
         }
         ring(centre)?;
@@ -284,21 +266,18 @@ fn tick(value: &f64) -> String {
 mod tests {
     use super::*;
 
-    fn plot(points: Vec<Point>) -> Plot {
-        Plot {
-            title: String::new(),
-            caption: String::new(),
-            x: Axis::Quantity("s".into()),
-            y: "ms".into(),
-            series: vec![Series::unlabelled(0, points.into_iter())],
-        }
+    fn chart(points: Vec<Point>, scale: Scale) -> Option<Chart> {
+        let mut plot = Plot::new("s", "ms");
+        plot.scale = scale;
+        plot.add("", 0, points);
+        plot.chart("", "")
     }
 
     #[test]
     fn a_failure_breaks_the_line_and_has_no_marker() {
         let mut points: Vec<_> = (0..5).map(|x| Point::at(f64::from(x), 3.0)).collect();
         points[2].y = None;
-        let svg = plot(points).chart().unwrap().markup;
+        let svg = chart(points, Scale::FromZero).unwrap().markup;
         assert_eq!(svg.matches("<circle").count(), 4);
         assert_eq!(svg.matches("stroke=\"#0072B2\"").count(), 2);
     }
@@ -308,7 +287,7 @@ mod tests {
         for value in [0.0, -1.0, 1e-300, 1e300, f64::NAN] {
             for scale in [Scale::FromZero, Scale::Fitted, Scale::Logarithmic] {
                 let points = vec![Point::at(value, value), Point::at(0.0, 0.0)];
-                assert!(plot(points).chart_on(scale).is_some());
+                assert!(chart(points, scale).is_some());
             }
         }
     }

@@ -1,71 +1,51 @@
 //! The charts of output quality.
 
-use super::{Axis, Chart, Plot, Point, Scale, Series, axis_name};
-use crate::record::display::capitalized;
+use super::{Chart, Plot, Point, Scale, axis_name};
 use crate::record::{Estimate, Parity};
 use crate::report::change::Tone;
-use crate::result::CellResult;
+use crate::report::table::Table;
+use crate::report::variants::Score;
 
-/// Each variant's quality against its speed, with a ring around the `best`.
-pub fn against_speed(variants: &[&CellResult], best: &[&CellResult]) -> Option<Chart> {
-    let first = variants.first()?;
-    let ((metric, _), score) = (first.speed()?, first.score()?);
-    let (factor, unit) = if score.name == "accuracy" {
-        (100.0, " in %")
-    } else {
-        (1.0, "")
+/// Each variant's quality against its speed, with a ring around the best trade-offs.
+pub fn against_speed(variants: &Table) -> Option<Chart> {
+    let first = variants.results.first()?;
+    let ((metric, _), (score, _)) = (first.speed()?, Score::of(first)?);
+    let (name, axis, factor) = match score {
+        Score::Accuracy => ("Accuracy", "accuracy in %, higher is better", 100.0),
+        Score::Cosine => ("Cosine", "cosine, higher is better", 1.0),
+        Score::Perplexity => ("Perplexity", "perplexity, lower is better", 1.0),
     };
-    let series = variants.iter().filter_map(|&variant| {
-        let quality = variant.audit.quality.as_ref()?;
-        let value = variant.score()?.value;
-        let (low, high) = quality.accuracy_interval.unwrap_or((value, value));
-        let point = Point {
-            ring: best
-                .iter()
-                .any(|&one| std::ptr::eq(one, variant))
-                .then_some(Tone::Better),
-            ..Point::with(
-                variant.figure(metric)?.median,
-                Estimate::of(&[low, value, high].map(|value| value * factor)),
-            )
-        };
+    let mut plot = Plot::new(&*axis_name(metric), axis);
+    plot.scale = Scale::Fitted;
+    for variant in &variants.results {
+        let (speed, (_, value)) = (variant.figure(metric)?, Score::of(variant)?);
+        let interval = variant.audit.quality.as_ref()?.accuracy_interval;
+        let (low, high) = interval.unwrap_or((value, value));
+        let quality = Estimate::of(&[low, value, high].map(|value| value * factor));
+        let is_best = variants.is_best(variant);
+        let point = Point::with(speed.median, quality).with_ring_if(is_best, Tone::Better);
+        let (file, accelerator) = (&variant.model.artifact, variant.accelerator());
         let terms = variant.with_disclaimers(&[variant.runtime()]);
-        Some(Series {
-            label: format!(
-                "{}, {}: {terms}",
-                variant.model.artifact,
-                variant.accelerator()
-            ),
-            hue: variant.hue(),
-            points: vec![point],
-        })
-    });
-    let plot = Plot {
-        title: format!("{} against speed on {}", capitalized(score.name), first.device_name()),
-        caption: "A ring marks a best trade-off: a variant that keeps its limits, and that no other beats in both speed and quality.".into(),
-        x: Axis::Quantity(axis_name(metric)),
-        y: format!("{}{unit}, {} is better", score.name, if score.higher_is_better { "higher" } else { "lower" }),
-        series: series.collect(),
-    };
-    plot.chart_on(Scale::Fitted)
+        let label = format!("{file}, {accelerator}: {terms}");
+        plot.add(&label, variant.hue(), [point]);
+    }
+    let title = format!("{name} against speed on {}", first.device_name());
+    let caption = "A ring marks a best trade-off: a variant that keeps its limits, and that no \
+        other beats in both speed and quality.";
+    plot.chart(&title, caption)
 }
 
 /// How the difference from the CPU's results grows from node to node.
 pub fn error_along_graph(parity: &Parity, hue: usize) -> Option<Chart> {
     let first_wrong = parity.first_divergence.as_ref().map(|at| at.node);
-    let points = parity.error_along_graph.iter().map(|at| Point {
-        ring: (Some(at.node) == first_wrong).then_some(Tone::Worse),
-        ..Point::with(
-            at.node.into(),
-            at.relative_error.and_then(|error| Estimate::of(&[error])),
-        )
+    let points = parity.error_along_graph.iter().map(|at| {
+        let error = at.relative_error.and_then(|error| Estimate::of(&[error]));
+        Point::with(at.node.into(), error).with_ring_if(Some(at.node) == first_wrong, Tone::Worse)
     });
-    let plot = Plot {
-        title: "Error along the graph".into(),
-        caption: "At the nodes that were checked. A ring marks the first wrong node, and a cross a result that is not finite.".into(),
-        x: Axis::Quantity("node".into()),
-        y: "error relative to the CPU's result".into(),
-        series: vec![Series::unlabelled(hue, points)],
-    };
-    plot.chart_on(Scale::Logarithmic)
+    let mut plot = Plot::new("node", "error relative to the CPU's result");
+    plot.scale = Scale::Logarithmic;
+    plot.add("", hue, points);
+    let caption = "At the nodes that were checked. A ring marks the first wrong node, and a cross \
+        a result that is not finite.";
+    plot.chart("Error along the graph", caption)
 }

@@ -19,9 +19,9 @@ const SCALES: [f64; 4] = [0.1, 0.25, 0.5, 1.0];
 
 /// A comparison, and its sides as the user named them.
 pub struct Compared<'a> {
-    pub base: &'a str,
-    pub new: &'a str,
-    pub comparison: &'a Comparison,
+    /// The base, and the new side.
+    pub sides: [&'a str; 2],
+    pub comparison: Comparison,
 }
 
 #[derive(Template)]
@@ -40,19 +40,20 @@ pub struct ComparisonTable<'a> {
     comparison: &'a Comparison,
     /// The worst first.
     cells: Vec<&'a CellComparison>,
-    notes: BTreeSet<&'a str>,
+    /// Sorted, and each once.
+    notes: Vec<&'a String>,
     scale: f64,
     with_pages: BTreeSet<&'a str>,
 }
 
 impl<'a> ComparisonPage<'a> {
     /// `on_site` holds the results that have a page to link to.
-    pub fn new(frame: Frame<'a>, compared: &Compared<'a>, on_site: &'a [CellResult]) -> Self {
+    pub fn new(frame: Frame<'a>, compared: &'a Compared, on_site: &'a [CellResult]) -> Self {
         Self {
             frame,
-            base: without_folders(compared.base),
-            new: without_folders(compared.new),
-            table: ComparisonTable::new(frame, compared.comparison, on_site.iter()),
+            base: without_folders(compared.sides[0]),
+            new: without_folders(compared.sides[1]),
+            table: ComparisonTable::new(frame, &compared.comparison, on_site.iter()),
         }
     }
 }
@@ -67,35 +68,24 @@ impl<'a> ComparisonTable<'a> {
         cells.sort_by_key(|cell| (Tone::of(cell), cell.base.is_none()));
         let ends = cells.iter().flat_map(|cell| &cell.figures).flat_map(span);
         let widest = ends.map(f64::abs).fold(0.0, f64::max);
+        let scale = SCALES.into_iter().find(|&scale| scale >= widest);
+        let notes = BTreeSet::from_iter(cells.iter().flat_map(|cell| &cell.notes));
         Self {
             frame,
             comparison,
-            notes: cells
-                .iter()
-                .flat_map(|cell| &cell.notes)
-                .map(String::as_str)
-                .collect(),
+            notes: Vec::from_iter(notes),
             cells,
-            scale: SCALES
-                .into_iter()
-                .find(|&scale| scale >= widest)
-                .unwrap_or(1.0),
+            scale: scale.unwrap_or(1.0),
             with_pages: on_site.map(|result| &*result.id).collect(),
         }
     }
 
     fn page_of(&self, side: &ComparedResult) -> Option<String> {
-        self.with_pages
-            .get(&*side.id)
-            .map(|id| address::measurement(id))
+        Some(address::measurement(self.with_pages.get(&*side.id)?))
     }
 
-    fn note_number(&self, note: &str) -> usize {
-        self.notes
-            .iter()
-            .take_while(|&&other| other != note)
-            .count()
-            + 1
+    fn note_number(&self, note: &String) -> usize {
+        self.notes.partition_point(|&other| other <= note)
     }
 
     /// Where a change and its interval lie on the scale, as a style.
@@ -118,9 +108,7 @@ fn span(figure: &FigureComparison) -> [f64; 2] {
 /// What a change rests on. It is not the ratio of the two medians, and the reader must be told why.
 fn basis(figure: &FigureComparison) -> String {
     let [base, new] = [figure.base, figure.new].map(|side| figure.metric.show(side.median));
-    let p = figure
-        .p_holm
-        .map_or(String::new(), |p| format!("; p = {}", number(p)));
+    let p = (figure.p_holm).map_or(String::new(), |p| format!("; p = {}", number(p)));
     match figure.test {
         Some(Test::Sign) => format!(
             "The median change within pairs of launches that ran next to each other{p}. Each side's own median: {base} → {new}."

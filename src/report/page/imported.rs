@@ -11,11 +11,8 @@ pub const PREFACE: &str =
 pub fn outcome(row: &CellResult) -> String {
     let verdict = matches!(row.source, Source::BrowserRun(_)).then(|| row.verdict().to_string());
     let figures = Metric::shown_in(Shown::Column).map(|metric| {
-        Some(format!(
-            "{} {}",
-            metric.label(),
-            row.figure(metric)?.show(metric)
-        ))
+        let figure = row.figure(metric)?.show(metric);
+        Some(format!("{} {figure}", metric.label()))
     });
     line([verdict].into_iter().chain(figures))
 }
@@ -27,39 +24,37 @@ pub fn further(row: &CellResult) -> String {
             let text = value.as_str().map_or(value.to_string(), String::from);
             (!value.is_null()).then(|| format!("{name}: {text}"))
         })),
-        Source::BrowserRun(run) => line([run
-            .max_rel_diff
-            .map(|gap| format!("maximum relative difference {}", number(gap)))]),
+        Source::BrowserRun(run) => {
+            let words = |gap| format!("maximum relative difference {}", number(gap));
+            line([run.max_rel_diff.map(words)])
+        }
         _ => String::new(),
     }
 }
 
 pub fn environment(row: &CellResult) -> String {
     let device = [Some(row.device_name()), row.soc()].map(|name| name.map(String::from));
-    let particulars = match &row.source {
+    let details = match &row.source {
         Source::Benchmark(row) => vec![
-            Some(with_version(&row.harness, row.harness_version.as_deref())),
+            with_version(&row.harness, row.harness_version.as_deref()),
             (*row.precision).clone(),
             (*row.statistic).clone(),
             row.runs.map(|runs| counted(runs as usize, "run")),
             (*row.notes).clone(),
         ],
         Source::BrowserRun(run) => vec![
-            Some(with_version(
-                &run.env.browser,
-                Some(&run.env.browser_version),
-            )),
+            with_version(&run.env.browser, Some(&run.env.browser_version)),
             run.env.headless.then(|| "headless".to_owned()),
-            Some(with_version(&run.env.os, run.env.os_version.as_deref())),
+            with_version(&run.env.os, run.env.os_version.as_deref()),
             row.audit.gpu_adapter.as_ref().map(|gpu| gpu.name.clone()),
         ],
         _ => Vec::new(),
     };
-    line(device.into_iter().chain(particulars))
+    line(device.into_iter().chain(details))
 }
 
-fn with_version(name: &str, version: Option<&str>) -> String {
-    version.map_or(name.to_owned(), |version| format!("{name} {version}"))
+fn with_version(name: &str, version: Option<&str>) -> Option<String> {
+    Some(version.map_or(name.to_owned(), |version| format!("{name} {version}")))
 }
 
 fn line(parts: impl IntoIterator<Item = Option<String>>) -> String {

@@ -8,9 +8,10 @@ use std::path::Path;
 use askama::Template;
 
 use super::{Frame, Reach};
+use crate::record::Evidence;
 use crate::record::display::counted;
-use crate::record::{Evidence, Measurement};
 use crate::result::CellResult;
+use crate::store::Store;
 
 /// Of a longer log the page keeps this many lines at the start, and those around its evidence.
 const OPENING_LINES: u64 = 500;
@@ -41,7 +42,10 @@ struct Line {
 }
 
 /// The logs that the evidence cites, or else the first launch's. One that cannot be read is left out.
-pub fn logs_of(measurement: &Measurement, folder: &Path) -> Vec<Log> {
+pub fn logs_of(result: &CellResult, store: &Store) -> Vec<Log> {
+    let Some(measurement) = result.measurement() else {
+        return Vec::new();
+    };
     let mut cited = BTreeMap::<&str, BTreeSet<u64>>::new();
     for evidence in &measurement.audit.evidence {
         if let Some(name) = &evidence.log {
@@ -49,31 +53,20 @@ pub fn logs_of(measurement: &Measurement, folder: &Path) -> Vec<Log> {
         }
     }
     if cited.is_empty() {
-        let first = measurement
-            .samples
-            .iter()
-            .find_map(|sample| sample.log.as_deref());
+        let first = measurement.samples.iter().find_map(|it| it.log.as_deref());
         cited.extend(first.map(|name| (name, BTreeSet::new())));
     }
     // `launch-2.log` comes before `launch-10.log`.
     let mut cited = Vec::from_iter(cited);
-    cited.sort_by_key(|(name, _)| {
-        (
-            name.replace(|letter: char| letter.is_ascii_digit(), ""),
-            name.len(),
-        )
+    cited.sort_by_key(|(name, _)| (name.replace(char::is_numeric, ""), name.len()));
+    let folder = store.folder(&measurement.id);
+    let logs = (1..).zip(cited).filter_map(|(position, (name, cited))| {
+        Some(Log {
+            name: name.to_owned(),
+            anchor: format!("log{position}"),
+            lines: excerpt(BufReader::new(open_within(&folder, name)?), &cited).ok()?,
+        })
     });
-    let logs = cited
-        .into_iter()
-        .zip(1..)
-        .filter_map(|((name, cited), position): (_, u32)| {
-            let lines = excerpt(BufReader::new(open_within(folder, name)?), &cited).ok()?;
-            Some(Log {
-                name: name.to_owned(),
-                anchor: format!("log{position}"),
-                lines,
-            })
-        });
     logs.collect()
 }
 
@@ -86,14 +79,10 @@ fn open_within(folder: &Path, name: &str) -> Option<File> {
 
 /// The anchor of the line that `evidence` cites, if the page has it.
 pub fn anchor_of(logs: &[Log], evidence: &Evidence) -> Option<String> {
-    let log = logs
-        .iter()
-        .find(|log| Some(&log.name) == evidence.log.as_ref())?;
-    let number = evidence.line?;
-    log.lines
-        .binary_search_by_key(&number, |line| line.number)
-        .ok()?;
-    Some(format!("{}-{number}", log.anchor))
+    let (name, number) = (evidence.log.as_ref()?, evidence.line?);
+    let log = logs.iter().find(|log| log.name == *name)?;
+    let line = log.lines.binary_search_by_key(&number, |line| line.number);
+    line.is_ok().then(|| format!("{}-{number}", log.anchor))
 }
 
 fn excerpt(mut log: impl BufRead, cited: &BTreeSet<u64>) -> io::Result<Vec<Line>> {
@@ -101,12 +90,7 @@ fn excerpt(mut log: impl BufRead, cited: &BTreeSet<u64>) -> io::Result<Vec<Line>
     let mut closing = std::collections::VecDeque::new();
     for number in 1_u64.. {
         let mut bytes = Vec::new();
-        if log
-            .by_ref()
-            .take(LONGEST_LINE)
-            .read_until(b'\n', &mut bytes)?
-            == 0
-        {
+        if (log.by_ref().take(LONGEST_LINE)).read_until(b'\n', &mut bytes)? == 0 {
             break;
         }
         if !bytes.ends_with(b"\n") && log.skip_until(b'\n')? > 1 {

@@ -7,6 +7,7 @@ use crate::record::display::{bytes, percent};
 use crate::record::{Metric, Shown, Verdict};
 use crate::report::device::Device;
 use crate::report::model::Model;
+use crate::report::wording::distinguishing;
 use crate::result::{CellResult, grouped};
 
 /// One model.
@@ -27,15 +28,14 @@ pub struct Cell<'a> {
 pub type Places<'a> = BTreeMap<&'a str, (usize, &'a str, usize)>;
 
 pub fn places<'a>(devices: &'a [Device]) -> Places<'a> {
-    let rankings = devices
-        .iter()
-        .flat_map(|device| &device.rankings)
-        .enumerate();
-    let places = rankings.flat_map(|(number, ranking)| {
-        let results = ranking.results.iter().enumerate();
-        results.map(move |(place, result)| (&*result.id, (number, &*ranking.heading, place)))
-    });
-    places.collect()
+    let mut places = Places::new();
+    let rankings = devices.iter().flat_map(|device| &device.rankings);
+    for (number, ranking) in rankings.enumerate() {
+        for (place, result) in ranking.results.iter().enumerate() {
+            places.insert(&result.id, (number, &ranking.heading, place));
+        }
+    }
+    places
 }
 
 impl<'a> Row<'a> {
@@ -46,20 +46,12 @@ impl<'a> Row<'a> {
         let mut cells = Vec::new();
         for device in devices {
             for (index, &accelerator) in device.accelerators.iter().enumerate() {
-                let mut results = by_column
-                    .remove(&(device.slug, accelerator))
-                    .unwrap_or_default();
-                results.sort_by_key(|result| {
-                    (
-                        !result.verdict().is_failure(),
-                        result.figures.is_empty(),
-                        Reverse(&result.date),
-                    )
-                });
-                cells.push(Cell {
-                    is_first: index == 0,
-                    results,
-                });
+                let column = (device.slug, accelerator);
+                let mut results = by_column.remove(&column).unwrap_or_default();
+                results.sort_by_key(|it| (it.figures.is_empty(), Reverse(&it.date)));
+                results.sort_by_key(|it| !it.verdict().is_failure());
+                let is_first = index == 0;
+                cells.push(Cell { is_first, results });
             }
         }
         Self { model, cells }
@@ -68,21 +60,20 @@ impl<'a> Row<'a> {
     /// The task, and the size if the model has only one.
     pub fn description(&self) -> String {
         let sizes = BTreeSet::from_iter(self.model.files.iter().filter_map(|file| file.size));
-        let size = sizes
-            .first()
-            .filter(|_| sizes.len() == 1)
-            .map(|&size| bytes(size).replace(' ', "\u{a0}"));
-        Vec::from_iter(self.model.details.task.clone().into_iter().chain(size)).join(" · ")
+        let mut parts = Vec::from_iter(self.model.details.task.clone());
+        if sizes.len() == 1 {
+            parts.extend(sizes.iter().map(|&size| bytes(size).replace(' ', "\u{a0}")));
+        }
+        parts.join(" · ")
     }
 
     /// What a search looks through, one name on each line.
     pub fn words(&self) -> String {
-        let details = &self.model.details;
-        let described = [&details.task, &details.family, &details.quantization]
-            .into_iter()
-            .filter_map(Option::as_deref);
-        let files = self.model.files.iter().map(|file| file.name);
-        Vec::from_iter([self.model.id].into_iter().chain(described).chain(files)).join("\n")
+        let (details, mut names) = (&self.model.details, vec![self.model.id]);
+        let described = [&details.task, &details.family, &details.quantization];
+        names.extend(described.into_iter().filter_map(Option::as_deref));
+        names.extend(self.model.files.iter().map(|file| file.name));
+        names.join("\n")
     }
 
     /// The date of its latest result, as a number.
@@ -92,115 +83,80 @@ impl<'a> Row<'a> {
     }
 
     pub fn failures(&self) -> usize {
-        self.model
-            .current
-            .iter()
-            .filter(|result| result.verdict().is_failure())
-            .count()
+        let results = self.model.current.iter();
+        results.filter(|it| it.verdict().is_failure()).count()
     }
 
     /// A result's `data-` attributes. A figure that was not measured has none.
     pub fn data_of(&self, result: &CellResult, places: &Places) -> Vec<(&'static str, String)> {
-        let verdicts = Vec::from_iter(
-            result
-                .badge()
-                .filters()
-                .map(|words| words.replace(' ', "-")),
-        );
-        let kind = if result.is_language_model() {
-            "language"
-        } else {
-            "other"
+        let filters = result.badge().filters();
+        let verdicts = Vec::from_iter(filters.map(|words| words.replace(' ', "-")));
+        let kind = match result.is_language_model() {
+            true => "language",
+            false => "other",
         };
         let mut data = vec![("verdicts", verdicts.join(" ")), ("kind", kind.to_owned())];
         let median = |metric| Some(result.figure(metric)?.median);
-        let figures = [
-            (
-                "latency",
-                median(Metric::LatencyP50Ms).or(median(Metric::LatencyAvgMs)),
-            ),
+        let latency = median(Metric::LatencyP50Ms).or(median(Metric::LatencyAvgMs));
+        let size = self.model.size_of(result);
+        for (name, value) in [
+            ("latency", latency),
             ("rate", median(Metric::DecodeTokensPerS)),
             ("memory", median(Metric::PeakMemMb)),
-            (
-                "size",
-                self.model
-                    .size_of(result)
-                    .map(|size| size as f64 / 1_048_576.0),
-            ),
-        ];
-        data.extend(
-            figures
-                .into_iter()
-                .filter_map(|(name, value)| Some((name, value?.to_string()))),
-        );
+            ("size", size.map(|size| size as f64 / 1_048_576.0)),
+        ] {
+            data.extend(value.map(|value| (name, value.to_string())));
+        }
         if let Some((ranking, heading, place)) = places.get(&*result.id) {
-            data.extend([
-                ("ranking", ranking.to_string()),
-                ("heading", heading.to_string()),
-                ("place", place.to_string()),
-            ]);
+            data.push(("ranking", ranking.to_string()));
+            data.push(("heading", heading.to_string()));
+            data.push(("place", place.to_string()));
         }
         data
     }
 
-    /// What a result shows only beside other models or under a limit, each with that limit's name.
+    /// The lines that appear only in the side-by-side view, or when the named limit is set.
     pub fn further_figures(&self, result: &CellResult) -> Vec<(&'static str, String)> {
         if !result.verdict().works() {
             return Vec::from_iter(result.troubles().into_iter().map(|words| ("", words)));
         }
-        let headline = result.speed();
-        let interval =
-            headline.and_then(|(_, figure)| Some(("", format!("interval {}", figure.interval()?))));
-        let others = Metric::shown_in(Shown::Column)
-            .filter(|&metric| headline.is_none_or(|(shown, _)| shown != metric));
-        let figures = others.filter_map(|metric| {
+        let (headline, speed) = result.speed().unzip();
+        let interval = speed.and_then(|figure| figure.interval());
+        let mut lines = Vec::from_iter(interval.map(|range| ("", format!("interval {range}"))));
+        for metric in Metric::shown_in(Shown::Column).filter(|&metric| Some(metric) != headline) {
             let value = match result.column(metric) {
                 Some(figure) => metric.show(figure.median),
-                None => result.lacks(metric).then(|| "not measured".to_owned())?,
+                None if result.lacks(metric) => "not measured".to_owned(),
+                None => continue,
             };
-            let words = format!("{} {value}", metric.label());
-            Some((
-                if metric == Metric::PeakMemMb {
-                    "memory"
-                } else {
-                    ""
-                },
-                words,
-            ))
-        });
-        let size = self
-            .model
-            .size_of(result)
-            .map_or("not measured".to_owned(), bytes);
-        let quality = result.quality_summary().map(|words| ("", words));
-        interval
-            .into_iter()
-            .chain(figures)
-            .chain(quality)
-            .chain([("size", format!("file size {size}"))])
-            .collect()
+            let is_memory = metric == Metric::PeakMemMb;
+            let limit = if is_memory { "memory" } else { "" };
+            lines.push((limit, format!("{} {value}", metric.label())));
+        }
+        lines.extend(result.quality_summary().map(|words| ("", words)));
+        let size = self.model.size_of(result).map(bytes);
+        let size = size.as_deref().unwrap_or("not measured");
+        lines.push(("size", format!("file size {size}")));
+        lines
     }
 }
 
 impl Cell<'_> {
-    /// The result's workload, and whatever else tells it from a neighbour with the same.
+    /// The result's workload, and whatever else tells it from a neighbour with the same workload.
     pub fn distinction(&self, result: &CellResult) -> Option<String> {
-        let traits = |result: &CellResult| {
-            let chip = result.device.soc.clone().filter(|_| result.is_live());
-            [result.terms(), Vec::from_iter(chip)].concat()
-        };
         let workload = result.conditions.workload();
-        let neighbours = self
-            .results
-            .iter()
-            .filter(|other| other.id != result.id && other.conditions.workload() == workload);
-        let neighbours = Vec::from_iter(neighbours.map(|other| traits(other)));
-        let mut own = traits(result);
-        own.retain(|term| {
-            Some(term) == workload.as_ref()
-                || neighbours.iter().any(|theirs| !theirs.contains(term))
+        let mut neighbours = self.results.clone();
+        neighbours.retain(|other| other.id != result.id && other.conditions.workload() == workload);
+        if neighbours.is_empty() {
+            return workload;
+        }
+        let phrases = distinguishing(result, &neighbours, |result| {
+            let mut terms = result.terms();
+            terms.extend(result.device.soc.clone().filter(|_| result.is_live()));
+            terms
         });
-        (!own.is_empty()).then(|| own.join(", "))
+        let phrases = Vec::from_iter(workload.into_iter().chain(phrases));
+        (!phrases.is_empty()).then(|| phrases.join(", "))
     }
 }
 
@@ -212,10 +168,9 @@ pub fn remark(result: &CellResult) -> Option<String> {
             Some("speed not measured".into())
         }
         // Large counts would not fit a cell.
-        (Verdict::Partial, Some((taken, all @ 1000..))) => Some(format!(
-            "{} of nodes",
-            percent(f64::from(taken) / f64::from(all))
-        )),
+        (Verdict::Partial, Some((taken, all @ 1000..))) => {
+            Some(percent(f64::from(taken) / f64::from(all)) + " of nodes")
+        }
         (Verdict::Partial, _) => result.delegation(),
         _ => result.failure_in_words(),
     }

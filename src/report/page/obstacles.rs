@@ -1,12 +1,11 @@
 //! What keeps models from working on a device: each cause of refusals and each class of failure.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::abridged;
 use crate::record::display::capitalized;
-use crate::record::{Accelerator, Cause, Verdict};
-use crate::report::shortened;
+use crate::record::{Accelerator, Verdict};
+use crate::report::wording::{abridged, shortened};
 use crate::result::{CellResult, grouped};
 
 /// A cause of refusals or a class of failure, and the models that met it.
@@ -33,16 +32,12 @@ impl<'a> Obstacle<'a> {
         accelerator: Accelerator,
         met: impl Iterator<Item = (&'a CellResult, Option<&'a str>)>,
     ) -> Self {
-        let mut models = BTreeSet::new();
-        let met = met.filter(|(result, _)| models.insert(&result.model.id));
-        let by_words = grouped(met, |(_, words)| shortened(words.unwrap_or_default(), 200));
-        let details = by_words.into_iter().map(|(words, met)| {
-            (
-                words,
-                Vec::from_iter(met.into_iter().map(|(result, _)| result)),
-            )
-        });
-        let mut details: Vec<_> = details.collect();
+        let (mut models, mut by_words) = (BTreeSet::new(), BTreeMap::<_, Vec<_>>::new());
+        for (result, words) in met.filter(|(result, _)| models.insert(&result.model.id)) {
+            let words = shortened(words.unwrap_or_default(), 200);
+            by_words.entry(words).or_default().push(result);
+        }
+        let mut details = Vec::from_iter(by_words);
         details.sort_by_key(|(_, results)| Reverse(results.len()));
         Self {
             name,
@@ -58,23 +53,17 @@ impl<'a> Obstacle<'a> {
 }
 
 fn refusals<'a>(results: &[&'a CellResult]) -> Vec<Obstacle<'a>> {
-    let met = results
-        .iter()
-        .flat_map(|&result| result.audit.causes.iter().map(move |cause| (result, cause)));
-    let by_reason = grouped(met, |&(result, cause): &(&CellResult, &'a Cause)| {
+    let with_causes = |&it: &&'a CellResult| it.audit.causes.iter().map(move |cause| (it, cause));
+    let by_reason = grouped(results.iter().flat_map(with_causes), |&(result, cause)| {
         (result.conditions.accelerator, &cause.reason)
     });
     let obstacles = by_reason.into_iter().map(|((accelerator, reason), met)| {
-        let mut ops = Vec::from_iter(grouped(
-            met.iter().flat_map(|(_, cause)| &cause.ops),
-            |&op| op,
-        ));
+        let mentions = met.iter().flat_map(|(_, cause)| &cause.ops);
+        let mut ops = Vec::from_iter(grouped(mentions, |&op| op));
         ops.sort_by_key(|(_, mentions)| Reverse(mentions.len()));
-        let remedies = met
-            .iter()
-            .map(|&(result, cause)| (result, cause.remedy.as_deref()));
+        let remedies = met.iter().map(|&(it, cause)| (it, cause.remedy.as_deref()));
         Obstacle {
-            ops: abridged(&Vec::from_iter(ops.iter().map(|(op, _)| op)), 5),
+            ops: abridged(ops.iter().map(|(op, _)| op), 5),
             ..Obstacle::new(format!("Refused: {reason}"), accelerator, remedies)
         }
     });
@@ -82,10 +71,8 @@ fn refusals<'a>(results: &[&'a CellResult]) -> Vec<Obstacle<'a>> {
 }
 
 fn failures<'a>(results: &[&'a CellResult]) -> Vec<Obstacle<'a>> {
-    let failed = results
-        .iter()
-        .copied()
-        .filter(|result| result.verdict().is_failure());
+    let mut failed = results.to_vec();
+    failed.retain(|result| result.verdict().is_failure());
     let by_class = grouped(failed, |result| {
         let name = match (result.verdict(), result.failure_in_words()) {
             (Verdict::Failed, Some(class)) => class,

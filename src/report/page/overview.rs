@@ -17,7 +17,7 @@ use crate::report::model::Model;
 use crate::result::CellResult;
 
 /// A cell with more results links to the model's page for the rest.
-const MOST_IN_A_CELL: usize = 4;
+const MAX_IN_A_CELL: usize = 4;
 
 #[derive(Template)]
 #[template(path = "overview.html", whitespace = "minimize")]
@@ -39,15 +39,11 @@ impl<'a> Overview<'a> {
     pub fn new(
         frame: Frame<'a>,
         models: &'a [Model<'a>],
+        current: &[&'a CellResult],
         devices: &'a [Device<'a>],
         unreadable: &'a [String],
         has_comparison: bool,
     ) -> Self {
-        let current = Vec::from_iter(
-            models
-                .iter()
-                .flat_map(|model| model.current.iter().copied()),
-        );
         let histories = models.iter().flat_map(|model| &model.histories);
         let mut changes = Vec::from_iter(histories.filter_map(|steps| steps.last()));
         let repeated = changes.len();
@@ -56,13 +52,10 @@ impl<'a> Overview<'a> {
         Self {
             frame,
             devices,
-            rows: models
-                .iter()
-                .map(|model| Row::new(model, devices))
-                .collect(),
+            rows: Vec::from_iter(models.iter().map(|model| Row::new(model, devices))),
             places: matrix::places(devices),
-            tally: tally(&current),
-            latest: current.into_iter().max_by_key(|result| result.moment()),
+            tally: tally(current),
+            latest: current.iter().copied().max_by_key(|result| result.moment()),
             changes,
             repeated,
             unreadable,
@@ -71,17 +64,11 @@ impl<'a> Overview<'a> {
     }
 
     fn width(&self) -> usize {
-        self.devices
-            .iter()
-            .map(|device| device.accelerators.len())
-            .sum()
+        self.devices.iter().map(|it| it.accelerators.len()).sum()
     }
 
     fn accelerators(&self) -> BTreeSet<&Accelerator> {
-        self.devices
-            .iter()
-            .flat_map(|device| &device.accelerators)
-            .collect()
+        BTreeSet::from_iter(self.devices.iter().flat_map(|device| &device.accelerators))
     }
 
     /// Each choice of the verdict filter, and how many results it selects.
@@ -102,12 +89,7 @@ impl<'a> Overview<'a> {
         if self.repeated == 0 {
             return "No result has been measured twice under the same conditions yet.".into();
         }
-        let count = |tone| {
-            self.changes
-                .iter()
-                .filter(|step| step.tone() == tone)
-                .count()
-        };
+        let count = |tone| self.changes.iter().filter(|it| it.tone() == tone).count();
         format!(
             "Of {} measured again under the same conditions, {} got worse and {} better. \
              A change in speed counts only where the samples show it.",

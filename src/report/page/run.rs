@@ -1,18 +1,19 @@
 //! The page of one `bench run`, and the list of all runs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use askama::Template;
 
 use super::comparison::ComparisonTable;
-use super::table::{Subject, Table};
-use super::variants::{Fix, fixes};
-use super::{Frame, Reach, abridged};
+use super::{Frame, Reach};
 use crate::audit::quality::agreement_with_base;
 use crate::record::display::{capitalized, counted};
 use crate::report::change::Tone;
 use crate::report::chart::{self, Chart};
 use crate::report::run::Run;
+use crate::report::table::{Subject, Table};
+use crate::report::variants::{Fix, fixes};
+use crate::report::wording::abridged;
 use crate::result::{CellResult, grouped};
 
 #[derive(Template)]
@@ -20,16 +21,9 @@ use crate::result::{CellResult, grouped};
 pub struct RunPage<'a> {
     frame: Frame<'a>,
     run: &'a Run<'a>,
-    comparison: Option<ComparisonTable<'a>>,
-    /// Each result about which there is something to say, the failures first.
-    findings: Vec<(&'a CellResult, Vec<String>)>,
-    /// Each caveat, or agreement with a base, once, with the names of the results that it applies to.
-    caveats: Vec<(String, String)>,
+    /// Other programs' figures, of any models.
+    imported: &'a [CellResult],
     fixes: Vec<Fix<'a>>,
-    /// One for each model that ran on several runtimes.
-    runtimes: Vec<Chart>,
-    /// The results that no table above holds. Language models have other figures than the rest, so a device may have two.
-    tables: Vec<Table<'a>>,
 }
 
 #[derive(Template)]
@@ -40,95 +34,82 @@ pub struct RunList<'a> {
 }
 
 impl<'a> RunPage<'a> {
-    /// `imported` holds other programs' figures, of any models.
-    pub fn new(frame: Frame<'a>, run: &'a Run<'a>, imported: &[CellResult]) -> Self {
-        let results = || run.results.iter().copied();
-        let findings = results().map(|result| {
-            let audit = &result.audit;
-            let advice = audit
-                .advice
-                .as_deref()
-                .filter(|_| !audit.is_usual_on_cpu(result.conditions.accelerator));
-            let mut sentences = result.suite_findings();
-            sentences.extend(advice.or(result.fault()).map(String::from));
-            (result, sentences)
-        });
-        let mut findings: Vec<_> = findings
-            .filter(|(_, sentences)| !sentences.is_empty())
-            .collect();
-        findings.sort_by_key(|(result, _)| !result.is_finding());
-        let by_model = grouped(results(), |result| &result.model.id);
-        let runtimes = by_model.into_iter().filter_map(|(id, mut results)| {
-            results.extend(imported.iter().filter(|figure| figure.model.id == *id));
-            let chart = chart::model::runtimes(&results)?;
-            Some(Chart {
-                title: format!("{id}: {}", chart.title),
-                ..chart
-            })
-        });
-        let fixes = fixes(&run.results);
-        let above = fixes
-            .iter()
-            .map(|fix| &fix.table)
-            .chain(run.variants.iter().map(|set| &set.table));
-        let shown = BTreeSet::from_iter(
-            above
-                .flat_map(|table| &table.results)
-                .map(|result| &result.id),
-        );
-        let rest = results().filter(|result| !shown.contains(&result.id));
-        let by_device = grouped(rest, |result| {
-            (&result.device.slug, result.is_language_model())
-        });
+    pub fn new(frame: Frame<'a>, run: &'a Run<'a>, imported: &'a [CellResult]) -> Self {
         Self {
             frame,
             run,
-            comparison: run
-                .comparison
-                .as_ref()
-                .map(|comparison| ComparisonTable::new(frame, comparison, results())),
-            findings,
-            caveats: caveats(&run.results),
-            fixes,
-            runtimes: runtimes.collect(),
-            tables: by_device
-                .into_values()
-                .map(|results| Table::of(Subject::ModelInRun, results))
-                .collect(),
+            imported,
+            fixes: fixes(&run.results),
         }
     }
-}
 
-fn caveats(results: &[&CellResult]) -> Vec<(String, String)> {
-    let all = results.iter().flat_map(|result| {
-        let agreement = result.audit.quality.as_ref().and_then(agreement_with_base);
-        let caveats = result
-            .audit
-            .caveats
-            .iter()
-            .cloned()
-            .chain(agreement.map(|(words, _)| words));
-        caveats.map(move |caveat| (caveat, result))
-    });
-    let by_text = grouped(all, |(caveat, _)| caveat.clone())
-        .into_iter()
-        .map(|(caveat, met)| {
-            let names = met
-                .iter()
-                .map(|(_, result)| format!("{} on {}", result.model.id, result.place()));
-            let mut names = Vec::from_iter(names);
-            names.dedup();
-            (capitalized(&caveat), abridged(&names, 4))
+    fn results(&self) -> impl Iterator<Item = &'a CellResult> {
+        self.run.results.iter().copied()
+    }
+
+    fn comparison(&self) -> Option<ComparisonTable<'a>> {
+        let comparison = self.run.comparison.as_ref()?;
+        Some(ComparisonTable::new(self.frame, comparison, self.results()))
+    }
+
+    /// Each result about which there is something to say, the failures first.
+    fn findings(&self) -> Vec<(&CellResult, Vec<String>)> {
+        let mut findings = Vec::new();
+        for result in self.results() {
+            let is_usual = result.audit.is_usual_on_cpu(result.conditions.accelerator);
+            let advice = result.audit.advice.as_deref().filter(|_| !is_usual);
+            let mut sentences = result.suite_findings();
+            sentences.extend(advice.or(result.fault()).map(String::from));
+            findings.extend((!sentences.is_empty()).then_some((result, sentences)));
+        }
+        findings.sort_by_key(|(result, _)| !result.is_finding());
+        findings
+    }
+
+    /// Each caveat, or agreement with a base, once, with the names of the results that it applies to.
+    fn caveats(&self) -> Vec<(String, String)> {
+        let mut names = BTreeMap::<_, Vec<_>>::new();
+        for result in self.results() {
+            let agreement = result.audit.quality.as_ref().and_then(agreement_with_base);
+            let caveats = result.audit.caveats.iter().cloned();
+            for caveat in caveats.chain(agreement.map(|(words, _)| words)) {
+                let name = format!("{} on {}", result.model.id, result.place());
+                names.entry(caveat).or_default().push(name);
+            }
+        }
+        Vec::from_iter((names.iter()).map(|(text, names)| (capitalized(text), abridged(names, 4))))
+    }
+
+    /// One chart for each model that ran on several runtimes.
+    fn runtimes(&self) -> Vec<Chart> {
+        let by_model = grouped(self.results(), |result| &result.model.id);
+        let charts = by_model.into_iter().filter_map(|(id, mut results)| {
+            results.extend(self.imported.iter().filter(|figure| figure.model.id == *id));
+            let mut chart = chart::model::runtimes(&results)?;
+            chart.title = format!("{id}: {}", chart.title);
+            Some(chart)
         });
-    by_text.collect()
+        charts.collect()
+    }
+
+    /// The results that are in no table of fixes or variants, by device.
+    /// Language models have other figures than the rest, so a device may have two tables.
+    fn tables(&self) -> Vec<Table<'a>> {
+        let fixes = self.fixes.iter().flat_map(|fix| &fix.table.results);
+        let variants = self.run.variants.iter().flat_map(|set| &set.table.results);
+        let shown = BTreeSet::from_iter(fixes.chain(variants).map(|result| &result.id));
+        let rest = self.results().filter(|result| !shown.contains(&result.id));
+        let groups = grouped(rest, |it| (&it.device.slug, it.is_language_model())).into_values();
+        Vec::from_iter(groups.map(|results| Table::of(Subject::ModelInRun, results)))
+    }
 }
 
 fn models(run: &Run) -> String {
     let ids = BTreeSet::from_iter(run.results.iter().map(|result| &result.model.id));
-    abridged(&Vec::from_iter(ids), 4)
+    abridged(ids, 4)
 }
 
 fn devices(run: &Run) -> String {
     let names = BTreeSet::from_iter(run.results.iter().map(|result| result.device_name()));
-    abridged(&Vec::from_iter(names), 4)
+    abridged(names, 4)
 }

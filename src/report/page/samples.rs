@@ -3,51 +3,37 @@
 use std::collections::BTreeSet;
 
 use crate::record::display::number;
-use crate::record::{Exit, Health, Measurement, Metric, Sample};
+use crate::record::{Exit, Health, Metric, Sample};
 use crate::report::chart::{self, Chart};
+use crate::result::CellResult;
 
-pub struct Samples {
+pub struct Samples<'a> {
     pub charts: Vec<Chart>,
     pub metrics: BTreeSet<Metric>,
-    pub rows: Vec<Row>,
+    /// Each launch and its notes.
+    pub rows: Vec<(&'a Sample, String)>,
+    pub has_notes: bool,
 }
 
-pub struct Row {
-    pub discarded: bool,
-    pub values: Vec<String>,
-    pub notes: String,
-}
-
-impl Samples {
-    /// `None` when the launches have nothing to tell.
-    pub fn of(measurement: &Measurement) -> Option<Self> {
+impl<'a> Samples<'a> {
+    /// `None` when the launches have neither figures nor notes.
+    pub fn of(result: &'a CellResult) -> Option<Self> {
+        let measurement = result.measurement()?;
+        let rows = Vec::from_iter(measurement.samples.iter().map(|it| (it, notes(it))));
+        let has_notes = rows.iter().any(|(_, notes)| !notes.is_empty());
         // What a failed or fallen-back launch printed is no speed of the accelerator's.
-        let publishing = measurement
-            .samples
-            .iter()
-            .filter(|_| measurement.audit.runs);
-        let metrics: BTreeSet<_> = publishing
-            .flat_map(|sample| sample.figures.keys().copied())
-            .collect();
-        let rows = measurement.samples.iter().map(|sample| Row {
-            discarded: sample.discarded,
-            values: metrics.iter().map(|metric| value(sample, metric)).collect(),
-            notes: notes(sample),
-        });
-        let samples = Self {
+        let valid = measurement.samples.iter().filter(|_| result.audit.runs);
+        let metrics = BTreeSet::from_iter(valid.flat_map(|it| it.figures.keys().copied()));
+        (has_notes || !metrics.is_empty()).then(|| Self {
             charts: chart::measurement::launches(measurement),
-            rows: rows.collect(),
             metrics,
-        };
-        (!samples.metrics.is_empty() || samples.has_notes()).then_some(samples)
-    }
-
-    pub fn has_notes(&self) -> bool {
-        self.rows.iter().any(|row| !row.notes.is_empty())
+            rows,
+            has_notes,
+        })
     }
 }
 
-fn value(sample: &Sample, metric: &Metric) -> String {
+pub fn value(sample: &Sample, metric: &Metric) -> String {
     match sample.figures.get(metric) {
         Some(count) if metric.unit().is_empty() => count.to_string(),
         Some(&value) => number(value),
@@ -62,33 +48,20 @@ fn notes(sample: &Sample) -> String {
         Exit::Signal(signal) => Some(format!("ended by signal {signal}")),
         Exit::TimedOut => Some("ended at its deadline".into()),
     });
+    // `skin 31.0 → 33.5 °C`
+    let reading = |name: &str, unit: &str, read: fn(&Health) -> Option<String>| {
+        let before = read(sample.health_before.as_ref()?)?;
+        let after = read(sample.health_after.as_ref()?)?;
+        Some(format!("{name} {before} → {after} {unit}"))
+    };
     let notes = [
-        sample
-            .discarded
-            .then(|| "retaken, and not counted".to_owned()),
-        sample
-            .throttled
-            .as_ref()
-            .map(|why| format!("throttled: {why}")),
-        (sample.settled == Some(false)).then(|| "still warming up".to_owned()),
+        sample.discarded.then(|| "retaken, and not counted".into()),
+        (sample.throttled.as_ref()).map(|why| format!("throttled: {why}")),
+        (sample.settled == Some(false)).then(|| "still warming up".into()),
         ending,
-        reading(sample, "skin", "°C", |health| health.skin_c.map(number)),
-        reading(sample, "CPU", "°C", |health| health.cpu_c.map(number)),
-        reading(sample, "battery", "%", |health| {
-            health.battery_percent.map(|level| level.to_string())
-        }),
+        reading("skin", "°C", |health| health.skin_c.map(number)),
+        reading("CPU", "°C", |health| health.cpu_c.map(number)),
+        reading("battery", "%", |it| Some(it.battery_percent?.to_string())),
     ];
-    notes.into_iter().flatten().collect::<Vec<_>>().join(" · ")
-}
-
-/// `skin 31.0 → 33.5 °C`.
-fn reading(
-    sample: &Sample,
-    name: &str,
-    unit: &str,
-    read: fn(&Health) -> Option<String>,
-) -> Option<String> {
-    let before = read(sample.health_before.as_ref()?)?;
-    let after = read(sample.health_after.as_ref()?)?;
-    Some(format!("{name} {before} → {after} {unit}"))
+    Vec::from_iter(notes.into_iter().flatten()).join(" · ")
 }

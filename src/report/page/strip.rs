@@ -1,17 +1,16 @@
 //! A graph's nodes in order: where each ran, and why it was not on the accelerator.
 
-use std::collections::BTreeSet;
-use std::fmt::Write;
+use std::collections::BTreeMap;
 
-use super::abridged;
 use crate::model::Signature;
 use crate::record::display::{bytes, capitalized, counted, percent};
 use crate::record::{Audit, GraphPlacement, LeftOff, NodePlacement, RanOn};
+use crate::report::wording::abridged;
 use crate::result::grouped;
 
 /// A larger graph's table has a row for each kind of node, and its strip no gaps.
-const MOST_SINGLE_NODES: usize = 64;
-const MOST_OP_NAMES: usize = 20;
+const MAX_SINGLE_NODES: usize = 64;
+const MAX_OP_NAMES: usize = 20;
 
 pub struct Strip<'a> {
     pub graph: &'a GraphPlacement,
@@ -43,21 +42,11 @@ pub struct Row<'a> {
 
 /// A strip for each placed graph.
 pub fn strips(audit: &Audit) -> Vec<Strip<'_>> {
-    let mut wrong = audit
-        .parity
-        .as_ref()
-        .and_then(|parity| parity.first_divergence.as_ref());
-    let graphs = audit
-        .placement
-        .iter()
-        .flat_map(|placement| &placement.graphs);
+    let mut wrong = (audit.parity.as_ref()).and_then(|parity| parity.first_divergence.as_ref());
+    let graphs = audit.placement.iter().flat_map(|it| &it.graphs);
     let strips = graphs.map(|graph| {
-        let here = wrong.take_if(|at| {
-            graph
-                .nodes
-                .get(at.node as usize)
-                .is_some_and(|node| node.op == at.op)
-        });
+        let op_of = |node: u32| graph.nodes.get(node as usize).map(|node| &node.op);
+        let here = wrong.take_if(|at| op_of(at.node) == Some(&at.op));
         Strip {
             graph,
             audit,
@@ -77,33 +66,27 @@ impl<'a> Strip<'a> {
 
     pub fn summary(&self) -> String {
         let graph = self.graph;
-        let arithmetic = graph
-            .share_by_arithmetic
-            .map(|share| format!(" and {} of the arithmetic", percent(share)));
-        let crossing = graph.crossing_bytes.filter(|&count| count > 0);
-        let crossing = crossing.map(|count| {
-            format!(
-                " {} cross to and from the CPU in each inference.",
-                bytes(count)
-            )
-        });
-        format!(
-            "The delegate took {} of the nodes{}, in {}.{}",
-            percent(graph.share_by_count),
-            arithmetic.unwrap_or_default(),
-            counted(graph.delegated_partitions as usize, "partition"),
-            crossing.unwrap_or_default(),
-        )
+        let nodes = percent(graph.share_by_count);
+        let mut text = format!("The delegate took {nodes} of the nodes");
+        if let Some(share) = graph.share_by_arithmetic {
+            text += &format!(" and {} of the arithmetic", percent(share));
+        }
+        let partitions = counted(graph.delegated_partitions as usize, "partition");
+        text += &format!(", in {partitions}.");
+        if let Some(size) = graph.crossing_bytes.filter(|&count| count > 0).map(bytes) {
+            text += &format!(" {size} cross to and from the CPU in each inference.");
+        }
+        text
     }
 
     pub fn has_op_names(&self) -> bool {
-        self.graph.nodes.len() <= MOST_OP_NAMES
+        self.graph.nodes.len() <= MAX_OP_NAMES
     }
 
     /// The SVG path of the gaps between the nodes of a small graph.
     pub fn gaps(&self) -> String {
         let count = self.graph.nodes.len();
-        let edges = (1..count).filter(|_| count <= MOST_SINGLE_NODES);
+        let edges = (1..count).filter(|_| count <= MAX_SINGLE_NODES);
         edges.map(|edge| format!("M{edge} 0v1")).collect()
     }
 
@@ -131,23 +114,19 @@ impl<'a> Strip<'a> {
             anchor: Some("output".into()),
             nodes: Nodes(vec![index]),
         });
-        let nodes = self.graph.nodes.iter().enumerate();
-        let reasons = nodes.flat_map(|(index, node)| {
-            self.reasons_of(node)
-                .into_iter()
-                .map(move |reason| (reason, index))
+        let mut by_reason = BTreeMap::<_, Vec<_>>::new();
+        for (index, node) in self.graph.nodes.iter().enumerate() {
+            for (cause, words) in self.reasons_of(node) {
+                let numbered_first = (cause.is_none(), cause, words);
+                by_reason.entry(numbered_first).or_default().push(index);
+            }
+        }
+        let lanes = (by_reason.into_iter()).map(|((_, cause, words), nodes)| Lane {
+            class: if cause.is_some() { "failed" } else { "neutral" },
+            label: capitalized(words),
+            anchor: cause.map(|number| format!("cause{number}")),
+            nodes: Nodes(nodes),
         });
-        let by_reason = grouped(reasons, |((cause, words), _)| {
-            (cause.is_none(), *cause, *words)
-        });
-        let lanes = by_reason
-            .into_iter()
-            .map(|((_, cause, words), nodes)| Lane {
-                class: if cause.is_some() { "failed" } else { "neutral" },
-                label: capitalized(words),
-                anchor: cause.map(|number| format!("cause{number}")),
-                nodes: Nodes(nodes.into_iter().map(|(_, index)| index).collect()),
-            });
         wrong.into_iter().chain(lanes).collect()
     }
 
@@ -171,8 +150,8 @@ impl<'a> Strip<'a> {
         let all = &self.graph.nodes;
         let kinds = grouped(0..all.len(), |&index| {
             let node = &all[index];
-            let alone = (all.len() <= MOST_SINGLE_NODES || Some(index) == self.first_wrong)
-                .then_some(index);
+            let is_alone = all.len() <= MAX_SINGLE_NODES || Some(index) == self.first_wrong;
+            let alone = is_alone.then_some(index);
             let refused_op = (node.left_off == Some(LeftOff::Refused)).then_some(&node.op);
             (alone, node.ran_on, node.left_off, &node.causes, refused_op)
         });
@@ -180,8 +159,8 @@ impl<'a> Strip<'a> {
             let nodes = || indices.iter().map(|&index| &all[index]);
             Row {
                 first: &all[indices[0]],
-                ops: distinct(nodes().map(|node| &*node.op), 6),
-                modules: distinct(nodes().filter_map(|node| node.module.as_deref()), 2),
+                ops: abridged(nodes().map(|node| &*node.op), 6),
+                modules: abridged(nodes().filter_map(|node| node.module.as_deref()), 2),
                 nodes: Nodes(indices),
             }
         });
@@ -209,16 +188,14 @@ impl Nodes {
     pub fn summary(&self) -> String {
         match self.0[..] {
             [only] => format!("node {only}"),
-            _ => format!("{} nodes: {}", self.0.len(), abridged(&self.ranges(), 6)),
+            _ => format!("{} nodes: {}", self.0.len(), abridged(self.ranges(), 6)),
         }
     }
 
     /// An SVG path in which each node is a square of one unit.
     pub fn path(&self) -> String {
-        self.runs().fold(String::new(), |mut path, run| {
-            let _ = write!(path, "M{} 0h{1}v1h-{1}z", run[0], run.len());
-            path
-        })
+        let rectangle = |run: &[usize]| format!("M{} 0h{1}v1h-{1}z", run[0], run.len());
+        self.runs().map(rectangle).collect()
     }
 }
 
@@ -231,12 +208,4 @@ pub fn place(ran_on: &RanOn) -> (&'static str, &'static str) {
         RanOn::PlainKernel => ("hue4", "CPU (plain kernel)"),
         RanOn::Cpu => ("hue0", "CPU"),
     }
-}
-
-fn distinct<'a>(names: impl Iterator<Item = &'a str>, most: usize) -> String {
-    let mut seen = BTreeSet::new();
-    abridged(
-        &Vec::from_iter(names.filter(|&name| seen.insert(name))),
-        most,
-    )
 }

@@ -2,34 +2,31 @@
 
 use askama::Template;
 
-use super::model::Model;
-use super::page::imported;
-use super::page::table::{Subject, Table};
+use super::imported;
+use super::model::ModelPage;
 use crate::export::markdown_text;
 use crate::record::Metric;
 use crate::record::display::bytes;
+use crate::report::model::Model;
+use crate::report::table::Table;
 use crate::result::CellResult;
 
 #[derive(Template)]
 #[template(path = "card.md", escape = "none")]
 pub struct MarkdownCard<'a> {
     model: &'a Model<'a>,
-    table: Table<'a>,
+    table: &'a Table<'a>,
 }
 
 impl<'a> MarkdownCard<'a> {
-    pub fn new(model: &'a Model<'a>) -> Self {
-        Self {
-            model,
-            table: Table::of(Subject::Device, model.current.clone()),
-        }
+    pub fn of(ModelPage { model, table, .. }: &'a ModelPage<'a>) -> Self {
+        Self { model, table }
     }
 }
 
 fn cell(result: &CellResult, metric: &Metric) -> String {
-    result
-        .column(*metric)
-        .map_or("–".into(), |estimate| estimate.show(*metric))
+    let figure = result.column(*metric);
+    figure.map_or_else(|| "–".into(), |figure| figure.show(*metric))
 }
 
 fn plain(text: impl AsRef<str>) -> String {

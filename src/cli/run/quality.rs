@@ -1,9 +1,7 @@
 //! The quality figures beneath a run's table, for the cells whose user asked about quality.
 
-use std::fmt::Write;
-
 use crate::audit::quality::{agreement_with_base, describe, share};
-use crate::cli::render::printable;
+use crate::cli::text::{printable, section};
 use crate::plan::Cell;
 use crate::record::Quality;
 use crate::record::display::counted;
@@ -16,21 +14,15 @@ pub fn of(cells: &[(&Cell, &CellResult)]) -> String {
     let mut text = String::new();
     for (cell, result) in cells {
         let label = format!("{} ({})", cell.label(), result.device.slug);
-        let (quality, case) = (
-            result.audit.quality.as_ref(),
-            cell.subject.case(&cell.conditions),
-        );
+        let case = cell.subject.case(&cell.conditions);
+        let quality = result.audit.quality.as_ref();
         let is_asked = case.digest.is_some() || case.reference.is_some();
-        if let Some(quality) = quality.filter(|_| is_asked)
-            && let lines @ [_, ..] = lines(quality).as_slice()
-        {
-            let samples = quality
-                .samples
-                .map(|count| format!(", {}", counted(count as usize, "sample")));
-            let _ = writeln!(text, "\nQuality of {label}{}:", samples.unwrap_or_default());
-            lines
-                .iter()
-                .for_each(|line| text += &format!("  {}\n", printable(line)));
+        if let Some(quality) = quality.filter(|_| is_asked) {
+            let heading = match quality.samples.map(|it| counted(it as usize, "sample")) {
+                Some(samples) => format!("\nQuality of {label}, {samples}:"),
+                None => format!("\nQuality of {label}:"),
+            };
+            text.extend(section(&heading, lines(quality)).map(|section| section + "\n"));
         }
         if case.base.is_some() {
             let why = match result.audit.runs {
@@ -41,7 +33,7 @@ pub fn of(cells: &[(&Cell, &CellResult)]) -> String {
             let (sentence, agrees) = (quality.and_then(agreement_with_base))
                 .unwrap_or_else(|| (format!("the outputs were not compared, since {why}"), false));
             let warning = if agrees { "" } else { "warning: " };
-            let _ = writeln!(text, "\n{warning}{label}: {}", printable(&sentence));
+            text += &format!("\n{warning}{label}: {}\n", printable(&sentence));
         }
     }
     text
@@ -59,24 +51,16 @@ fn lines(quality: &Quality) -> Vec<String> {
     if let Some((accuracy, (low, high))) = quality.accuracy.zip(quality.accuracy_interval) {
         let theirs = beside(quality.reference_accuracy.map(share));
         let [accuracy, low, high] = [accuracy, low, high].map(share);
-        lines.push(format!(
-            "accuracy {accuracy} (95% interval {low} to {high}){theirs}"
-        ));
+        let interval = format!("95% interval {low} to {high}");
+        lines.push(format!("accuracy {accuracy} ({interval}){theirs}"));
     }
     if let Some(perplexity) = quality.perplexity {
-        let theirs = beside(
-            quality
-                .reference_perplexity
-                .map(|value| format!("{value:.2}")),
-        );
+        let theirs = beside(quality.reference_perplexity.map(|it| format!("{it:.2}")));
         lines.push(format!("perplexity {perplexity:.2}{theirs}"));
     }
     for output in quality.outputs.iter().take(MAX_OUTPUTS) {
-        lines.push(format!(
-            "output {} against {reference}: {}",
-            output.name,
-            describe(output)
-        ));
+        let (name, figures) = (&output.name, describe(output));
+        lines.push(format!("output {name} against {reference}: {figures}"));
     }
     if let Some(more @ 1..) = quality.outputs.len().checked_sub(MAX_OUTPUTS) {
         lines.push(format!("--json has {}", counted(more, "more output")));

@@ -1,5 +1,7 @@
 //! `bench audit`: the verdict on a log, a run file, a card or a measurement.
 
+pub(super) mod summary;
+
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
@@ -7,14 +9,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow, bail};
 use serde_json::json;
 
+use super::Status;
 use super::output::Stdout;
-use super::{Status, render};
+
 use crate::audit::{self, offline};
 use crate::catalogue::RunFile;
 use crate::ingest;
 use crate::model::Model;
 use crate::parse::{self, Facts};
-use crate::record::{Accelerator, Audit, Conditions};
+use crate::record::{Accelerator, Conditions, Metric};
 use crate::result::json::CellJson;
 use crate::result::{CellResult, Source};
 use crate::store::Document;
@@ -50,10 +53,9 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         printed: 0,
         status: Status::AllWell,
     };
-    let name = if args.file == Path::new("-") {
-        "standard input".into()
-    } else {
-        args.file.display().to_string()
+    let name = match args.file == Path::new("-") {
+        true => "standard input".into(),
+        false => args.file.display().to_string(),
     };
     let read = open(&args.file).and_then(|input| auditor.input(input));
     if args.json && auditor.printed > 0 {
@@ -124,11 +126,7 @@ impl Auditor<'_> {
     ) -> anyhow::Result<Vec<CellResult>> {
         let mut results = Vec::new();
         for file in files {
-            for run in file
-                .results
-                .iter()
-                .filter(|run| self.wants(&run.conditions()))
-            {
+            for run in (file.results.iter()).filter(|run| self.wants(&run.conditions())) {
                 if self.model.is_some() {
                     self.check_model(&parse::read_evidence(&run.evidence))?;
                 }
@@ -148,21 +146,17 @@ impl Auditor<'_> {
                 CellJson::of_measurement(measurement, &[])
             }
             Source::Run(run) => {
-                names.extend([
-                    run.label(),
-                    run.env.runtime_version.to_string(),
-                    run.date.to_string(),
-                ]);
+                let version = run.env.runtime_version.to_string();
+                names.extend([run.label(), version, run.date.to_string()]);
                 CellJson::of_run((**run).clone(), audit)
             }
             Source::Benchmark(_) | Source::BrowserRun(_) => return,
         };
         (object.model_id, object.device) = (Some(&*result.model.id), Some(&*result.device.slug));
         names.extend(result.disclaimers().into_iter().map(String::from));
-        let figures = render::figures(|metric| Some(result.figures.get(&metric)?.show(metric)));
-        self.print(result.is_finding(), object, || {
-            in_words(&names, audit, conditions, &figures)
-        });
+        let figure = |metric| Some(result.figures.get(&metric)?.show(metric));
+        let words = || summary::of(&names, audit, conditions.accelerator, figure);
+        self.print(result.is_finding(), object, words);
     }
 
     fn process(&mut self, facts: &Facts) -> anyhow::Result<()> {
@@ -176,23 +170,16 @@ impl Auditor<'_> {
         object.runner = facts.program.map(parse::Program::name);
         object.env.runtime_version = facts.stated.runtime_version.clone();
 
-        let known = [
-            object.artifact,
-            object.runner,
-            accelerator.map(Accelerator::name),
-        ];
-        let mut names = Vec::from_iter(known.into_iter().flatten().map(String::from));
+        let known = object.artifact.into_iter().chain(object.runner);
+        let mut names = Vec::from_iter(known.map(String::from));
+        names.extend(accelerator.map(|it| it.to_string()));
         names.extend(conditions.workload());
-        names.extend(
-            facts
-                .span
-                .iter()
-                .map(|it| format!("lines {}–{}", it.start(), it.end())),
-        );
-        let figures = render::figures(|metric| Some(metric.show(*log.figures.get(&metric)?)));
-        self.print(audit.is_failure(), object, || {
-            in_words(&names, audit, conditions, &figures)
-        });
+        if let Some(span) = &facts.span {
+            names.push(format!("lines {}–{}", span.start(), span.end()));
+        }
+        let figure = |metric: Metric| Some(metric.show(*log.figures.get(&metric)?));
+        let words = || summary::of(&names, audit, conditions.accelerator, figure);
+        self.print(audit.is_failure(), object, words);
         Ok(())
     }
 
@@ -223,14 +210,4 @@ impl Auditor<'_> {
     fn write(&mut self, text: &str) {
         self.out.write_all(text.as_bytes()).ok();
     }
-}
-
-fn in_words(
-    names: &[String],
-    audit: &Audit,
-    conditions: &Conditions,
-    figures: &[String],
-) -> String {
-    let heading = render::heading(names, audit, conditions.accelerator);
-    format!("{heading}\n{}", render::audit(audit, conditions, figures))
 }

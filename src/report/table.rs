@@ -1,9 +1,10 @@
 //! A table of results, with a column for each figure that some row has.
 
+use super::model::known;
+use super::wording::has_several_runtimes;
 use crate::catalogue::json_name;
 use crate::record::display::bytes;
 use crate::record::{Metric, Shown};
-use crate::report::model::{has_several_runtimes, known};
 use crate::result::{CellResult, grouped};
 
 /// What tells the rows apart.
@@ -22,6 +23,7 @@ pub struct Table<'a> {
     pub results: Vec<&'a CellResult>,
     /// The results to mark as best trade-offs.
     pub best: Vec<&'a CellResult>,
+    pub has_quality: bool,
     /// Some model has results from more than one runtime, so each row names its own.
     names_runtimes: bool,
 }
@@ -35,6 +37,7 @@ impl<'a> Table<'a> {
         Self {
             subject,
             names_runtimes: by_model.values().any(|own| has_several_runtimes(own)),
+            has_quality: results.iter().any(|it| it.quality_summary().is_some()),
             metrics,
             results,
             best: Vec::new(),
@@ -47,31 +50,24 @@ impl<'a> Table<'a> {
 
     /// The small print under a row's name.
     pub fn details_of(&self, result: &CellResult) -> Vec<String> {
-        let model = &result.model;
-        let size = model.size_bytes.map(bytes);
-        let side = result
-            .measurement()
-            .and_then(|it| Some(format!("{} side", json_name(it.pairing.as_ref()?.side))));
-        let details = match self.subject {
-            Subject::ModelInRun => [side, size],
-            Subject::Model => [model.card.quantization.as_deref().and_then(known), size],
-            Subject::Device => [result.soc().map(String::from), None],
-            Subject::ModelAndDevice => [
-                Some(result.device_name().to_owned()),
-                Some(model.artifact.clone()),
-            ],
-        };
-        let runtime = self.names_runtimes.then(|| result.runtime());
-        runtime
-            .into_iter()
-            .chain(details.into_iter().flatten())
-            .collect()
-    }
-
-    pub fn has_quality(&self) -> bool {
-        self.results
-            .iter()
-            .any(|result| result.quality_summary().is_some())
+        let (model, mut details) = (&result.model, Vec::new());
+        details.extend(self.names_runtimes.then(|| result.runtime()));
+        match self.subject {
+            Subject::ModelInRun => {
+                let pairing = result.measurement().and_then(|it| it.pairing.as_ref());
+                details.extend(pairing.map(|it| format!("{} side", json_name(it.side))));
+                details.extend(model.size_bytes.map(bytes));
+            }
+            Subject::Model => {
+                details.extend(model.card.quantization.as_deref().and_then(known));
+                details.extend(model.size_bytes.map(bytes));
+            }
+            Subject::Device => details.extend(result.soc().map(String::from)),
+            Subject::ModelAndDevice => {
+                details.extend([result.device_name().to_owned(), model.artifact.clone()]);
+            }
+        }
+        details
     }
 
     pub fn is_best(&self, result: &CellResult) -> bool {
