@@ -5,11 +5,12 @@ use serde_json::{Value, json};
 use super::address;
 use super::device::Device;
 use super::model::Model;
+use super::site::Site;
 use crate::result::CellResult;
 
 const FORMAT_VERSION: u32 = 1;
 
-pub fn index(models: &[Model], devices: &[Device], unreadable: &[String]) -> Value {
+pub fn index(site: &Site) -> Value {
     let device = |device: &Device| json!({"id": device.slug, "name": device.name, "soc": device.soc, "page": address::device(device.slug)});
     let model = |model: &Model| {
         let mut object = json!({
@@ -22,9 +23,9 @@ pub fn index(models: &[Model], devices: &[Device], unreadable: &[String]) -> Val
         object["results"] = model.current.iter().copied().map(result).collect();
         object
     };
-    let mut index = json!({"format_version": FORMAT_VERSION, "unreadable": unreadable});
-    index["devices"] = devices.iter().map(device).collect();
-    index["models"] = models.iter().map(model).collect();
+    let mut index = json!({"format_version": FORMAT_VERSION, "unreadable": site.unreadable});
+    index["devices"] = site.devices.iter().map(device).collect();
+    index["models"] = site.models.iter().map(model).collect();
     index
 }
 

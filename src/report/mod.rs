@@ -10,6 +10,7 @@ mod index;
 mod model;
 mod page;
 mod run;
+mod site;
 mod table;
 mod variants;
 pub mod wording;
@@ -35,6 +36,7 @@ use page::model::ModelPage;
 use page::overview::Overview;
 use page::run::{RunList, RunPage};
 use page::{Frame, Reach};
+use site::Site;
 
 /// The site's name, unless the user gives one.
 pub const DEFAULT_TITLE: &str = "LiteRT benchmarks";
@@ -64,20 +66,14 @@ pub fn build(
     }
     let records = store.exists().then(|| ingest::load(store.root()));
     let records = records.unwrap_or_default();
-    let results = &records.results;
-    let models = model::models(&records);
-    let current = Vec::from_iter(models.iter().flat_map(|model| &model.current).copied());
-    let devices = device::devices(&current);
-    let runs = run::runs(results);
-    let fixes = variants::fixes(&Vec::from_iter(results));
-    let unreadable = Vec::from_iter(records.unreadable.iter().map(|file| describe(file, store)));
+    let (results, site) = (&records.results, Site::of(&records, store.root()));
 
-    let has_runs = !runs.is_empty();
+    let has_runs = !site.runs.is_empty();
     let top = Frame::top(title, Reach::WholeSite { has_runs });
     let frame = top.in_folder();
     write_results(&mut folder, frame, store, results)?;
-    for model in &models {
-        let page = ModelPage::new(frame, model, &runs, &fixes);
+    for model in &site.models {
+        let page = ModelPage::new(frame, model, &site);
         folder.write_page(&address::model(model.id), &page)?;
         let markdown = MarkdownCard::of(&page);
         folder.write_page(&address::markdown_card(model.id), &markdown)?;
@@ -85,16 +81,16 @@ pub fn build(
             folder.write_json(&address::card(model.id), &serde_json::to_value(card)?)?;
         }
     }
-    for device in &devices {
+    for device in &site.devices {
         let page = DevicePage::new(frame, device);
         folder.write_page(&address::device(device.slug), &page)?;
     }
-    for run in &runs {
+    for run in &site.runs {
         let page = RunPage::new(frame, run, &records.other_figures);
         folder.write_page(&address::run(run.id), &page)?;
     }
     if has_runs {
-        let (frame, runs) = (top, &runs);
+        let (frame, runs) = (top, &site.runs);
         folder.write_page(address::RUNS, &RunList { frame, runs })?;
     }
     let comparison = match compared {
@@ -104,23 +100,14 @@ pub fn build(
     if let Some(page) = &comparison {
         folder.write(address::COMPARISON, page)?;
     }
-    let has_comparison = comparison.is_some();
-    let overview = Overview::new(
-        top,
-        &models,
-        &current,
-        &devices,
-        &unreadable,
-        has_comparison,
-    );
+    let overview = Overview::new(top, &site, comparison.is_some());
     folder.write_page(address::OVERVIEW, &overview)?;
     folder.write("site.js", page::SCRIPT)?;
-    let index = index::index(&models, &devices, &unreadable);
-    folder.write_json(address::INDEX, &index)?;
+    folder.write_json(address::INDEX, &index::index(&site))?;
     folder.remove_stale()?;
     Ok(Built {
         overview: out.join(address::OVERVIEW),
-        models: models.len(),
+        models: site.models.len(),
         results: results.len(),
         unreadable: records.unreadable,
     })
@@ -181,21 +168,18 @@ fn write_results(
 ) -> Result<(), WriteError> {
     for result in results {
         let logs = &logs_of(result, store);
-        if !logs.is_empty() {
-            let page = LogPage {
-                frame,
-                result,
-                logs,
-            };
-            folder.write_page(&address::log(&result.id), &page)?;
+        let page = MeasurementPage::new(frame, result, logs);
+        if let Some(address) = page.log_page() {
+            folder.write_page(
+                &address,
+                &LogPage {
+                    frame,
+                    result,
+                    logs,
+                },
+            )?;
         }
-        folder.write_page(&result.page(), &MeasurementPage::new(frame, result, logs))?;
+        folder.write_page(&result.page(), &page)?;
     }
     Ok(())
-}
-
-/// Names an unreadable file by its path within the store, since the rest may name the user.
-fn describe(file: &Unreadable, store: &Store) -> String {
-    let path = file.path.strip_prefix(store.root()).unwrap_or(&file.path);
-    format!("{}: {}", path.display(), file.problem)
 }

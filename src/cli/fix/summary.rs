@@ -152,3 +152,24 @@ fn conclusion(outcome: &Outcome) -> String {
         (Conclusion::NotFixed, _) => "The model is not fixed. Nothing was written.".to_owned(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::{OutputQuality, Quality, invented};
+
+    #[test]
+    fn an_imperfect_output_is_not_rounded_up_to_a_perfect_one() {
+        let mut cell = CellResult::from(invented::measurement("net", 1, &[1.0]));
+        let close = OutputQuality {
+            cosine: Some(0.999_999),
+            ..OutputQuality::default()
+        };
+        cell.audit.quality = Some(Quality {
+            accuracy: Some(0.9999),
+            outputs: vec![close],
+            ..Quality::default()
+        });
+        assert_eq!(output(&cell), "cosine 0.99999, accuracy 99.9%");
+    }
+}

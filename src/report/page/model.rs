@@ -11,7 +11,7 @@ use crate::record::display::{bytes, counted};
 use crate::report::change::{Step, Tone};
 use crate::report::chart::{self, Chart};
 use crate::report::model::Model;
-use crate::report::run::Run;
+use crate::report::site::Site;
 use crate::report::table::{Subject, Table};
 use crate::report::variants::{Fix, Variants};
 
@@ -28,28 +28,21 @@ pub struct ModelPage<'a> {
 }
 
 impl<'a> ModelPage<'a> {
-    /// Of the site's `runs` and `fixes`, the page shows those in which the model takes part.
-    pub fn new(
-        frame: Frame<'a>,
-        model: &'a Model<'a>,
-        runs: &'a [Run<'a>],
-        fixes: &'a [Fix<'a>],
-    ) -> Self {
+    pub fn new(frame: Frame<'a>, model: &'a Model<'a>, site: &'a Site<'a>) -> Self {
         let mut changes = Vec::from_iter(model.histories.iter().flatten());
         changes.sort_by_cached_key(|&step| {
             (step.tone() == Tone::Neutral, Reverse(step.result.moment()))
         });
         let has_model = |table: &Table| table.results.iter().any(|it| it.model.id == model.id);
         // The runs are in order, so this is the latest that set the model against others.
-        let variants = runs
-            .iter()
+        let variants = (site.runs.iter())
             .map(|run| Vec::from_iter(run.variants.iter().filter(|set| has_model(&set.table))))
             .find(|sets| !sets.is_empty());
         Self {
             frame,
             model,
             table: Table::of(Subject::Device, model.current.clone()),
-            fixes: fixes.iter().filter(|fix| has_model(&fix.table)).collect(),
+            fixes: Vec::from_iter(site.fixes.iter().filter(|fix| has_model(&fix.table))),
             variants: variants.unwrap_or_default(),
             changes,
         }

@@ -13,7 +13,7 @@ use crate::report::address;
 use crate::report::badge::{Badge, tally};
 use crate::report::change::{Step, Tone};
 use crate::report::device::Device;
-use crate::report::model::Model;
+use crate::report::site::Site;
 use crate::result::CellResult;
 
 /// A cell with more results links to the model's page for the rest.
@@ -36,14 +36,8 @@ pub struct Overview<'a> {
 }
 
 impl<'a> Overview<'a> {
-    pub fn new(
-        frame: Frame<'a>,
-        models: &'a [Model<'a>],
-        current: &[&'a CellResult],
-        devices: &'a [Device<'a>],
-        unreadable: &'a [String],
-        has_comparison: bool,
-    ) -> Self {
+    pub fn new(frame: Frame<'a>, site: &'a Site<'a>, has_comparison: bool) -> Self {
+        let (models, devices) = (&site.models, &site.devices);
         let histories = models.iter().flat_map(|model| &model.histories);
         let mut changes = Vec::from_iter(histories.filter_map(|steps| steps.last()));
         let repeated = changes.len();
@@ -54,11 +48,11 @@ impl<'a> Overview<'a> {
             devices,
             rows: Vec::from_iter(models.iter().map(|model| Row::new(model, devices))),
             places: matrix::places(devices),
-            tally: tally(current),
-            latest: current.iter().copied().max_by_key(|result| result.moment()),
+            tally: tally(&site.current),
+            latest: site.current.iter().copied().max_by_key(|it| it.moment()),
             changes,
             repeated,
-            unreadable,
+            unreadable: &site.unreadable,
             has_comparison,
         }
     }
