@@ -21,6 +21,7 @@ mod text;
 mod validate;
 mod values;
 
+use std::error::Error;
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 use std::process::ExitCode;
@@ -128,12 +129,11 @@ fn dispatch(command: Command) -> anyhow::Result<Status> {
 }
 
 fn status_of(error: &anyhow::Error) -> Status {
-    let mut io_errors = error
-        .chain()
-        .filter_map(|it| it.downcast_ref::<io::Error>());
-    let is_disk_full =
-        io_errors.any(|it| matches!(it.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded));
-    match is_disk_full || error.chain().any(|cause| cause.is::<Fault>()) {
+    let is_lab_fault = |cause: &(dyn Error + 'static)| {
+        let io = cause.downcast_ref().map(io::Error::kind);
+        cause.is::<Fault>() || matches!(io, Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
+    };
+    match error.chain().any(is_lab_fault) {
         true => Status::LabFault,
         false => Status::BadInput,
     }
@@ -141,10 +141,8 @@ fn status_of(error: &anyhow::Error) -> Status {
 
 /// A flag that takes a folder may name one that does not exist yet, but no file.
 fn ensure_folder(flag: &str, path: &Path) -> anyhow::Result<()> {
-    let shown = path.display();
-    anyhow::ensure!(
-        !path.is_file(),
-        "{flag} takes a folder, but {shown} is a file"
-    );
+    if path.is_file() {
+        anyhow::bail!("{flag} takes a folder, but {} is a file", path.display());
+    }
     Ok(())
 }

@@ -39,17 +39,15 @@ pub fn markdown_card(model_id: &str) -> String {
 /// A name that is safe in a path stays as it is. Any other is made safe, and a hash keeps it distinct.
 fn stem(name: &str) -> String {
     const LONGEST: usize = 160;
-    let plain = |letter: char| match letter {
-        'a'..='z' | 'A'..='Z' | '0'..='9' | '.' | '_' => letter,
-        _ => '-',
-    };
-    let made_plain: String = name.chars().take(LONGEST).map(plain).collect();
-    let made_plain = made_plain.trim_start_matches(['.', '-', '_']);
-    if made_plain == name && !name.is_empty() {
-        name.to_owned()
-    } else {
-        format!("{made_plain}~{}", hex::encode(&Sha256::digest(name)[..6]))
+    const PUNCTUATION: [char; 3] = ['.', '-', '_'];
+    let is_safe = |it: char| it.is_ascii_alphanumeric() || PUNCTUATION.contains(&it);
+    let starts_well = name.starts_with(|first: char| first.is_ascii_alphanumeric());
+    if starts_well && name.len() <= LONGEST && name.chars().all(is_safe) {
+        return name.to_owned();
     }
+    let head = String::from_iter(name.chars().take(LONGEST)).replace(|it| !is_safe(it), "-");
+    let hash = hex::encode(&Sha256::digest(name)[..6]);
+    format!("{}~{hash}", head.trim_start_matches(PUNCTUATION))
 }
 
 #[cfg(test)]

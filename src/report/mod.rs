@@ -168,18 +168,15 @@ fn write_results(
 ) -> Result<(), WriteError> {
     for result in results {
         let logs = &logs_of(result, store);
-        let page = MeasurementPage::new(frame, result, logs);
-        if let Some(address) = page.log_page() {
-            folder.write_page(
-                &address,
-                &LogPage {
-                    frame,
-                    result,
-                    logs,
-                },
-            )?;
+        if !logs.is_empty() {
+            let page = LogPage {
+                frame,
+                result,
+                logs,
+            };
+            folder.write_page(&address::log(&result.id), &page)?;
         }
-        folder.write_page(&result.page(), &page)?;
+        folder.write_page(&result.page(), &MeasurementPage::new(frame, result, logs))?;
     }
     Ok(())
 }

@@ -11,7 +11,6 @@ use serde_json::json;
 
 use super::Status;
 use super::output::Stdout;
-
 use crate::audit::{self, offline};
 use crate::catalogue::RunFile;
 use crate::ingest;

@@ -102,14 +102,9 @@ fn candidates<'a>(results: &[&'a CellResult]) -> Vec<Candidate<'a>> {
 fn name(result: &CellResult, all: &[&CellResult]) -> String {
     let (model, accelerator) = (&result.model.id, accelerator_name(result));
     let mut parts = vec![format!("{model} on the {accelerator}")];
-    let software = distinguishing(result, all, |it| {
-        Vec::from_iter(
-            [it.setup.runtime_label()]
-                .into_iter()
-                .chain(it.setup.engine.clone()),
-        )
-    });
-    parts.extend(software.into_iter().take(1));
+    let runtime = distinguishing(result, all, |it| vec![it.setup.runtime_label()]);
+    let engine = distinguishing(result, all, |it| Vec::from_iter(it.setup.engine.clone()));
+    parts.extend(if runtime.is_empty() { engine } else { runtime });
     let mut alike = all.to_vec();
     alike.retain(|it| it.backend == result.backend && it.setup.runtime == result.setup.runtime);
     parts.extend(distinguishing(result, &alike, |it| it.conditions.phrases()));
@@ -206,10 +201,8 @@ fn as_table(candidates: &[Candidate], has_limits: bool) -> String {
     table.set_content_arrangement(ContentArrangement::Dynamic);
     let models = BTreeSet::from_iter(candidates.iter().map(|it| it.result.model.id.clone()));
     let (models, place) = (some_of(&Vec::from_iter(models)), place(candidates));
-    let (table, conclusions) = (
-        table.trim_fmt(),
-        conclusions(candidates, has_limits).join("\n"),
-    );
+    let table = table.trim_fmt();
+    let conclusions = conclusions(candidates, has_limits).join("\n");
     format!("\nRanking of {models} on {place}:\n{table}\n{conclusions}\n")
 }
 

@@ -72,9 +72,9 @@ fn table(rows: &[[String; HEADS.len()]]) -> String {
 /// model, device and accelerator.
 fn workload(result: &CellResult, siblings: &[&CellResult]) -> String {
     let mut phrases = Vec::from_iter(result.conditions.workload());
-    phrases.extend(distinguishing(result, siblings, |it| {
-        it.conditions.phrases()
-    }));
+    let conditions = distinguishing(result, siblings, |it| it.conditions.phrases());
+    phrases.extend(conditions);
+    // The workload is also the first of the conditions.
     phrases.dedup();
     if has_several_runtimes(siblings) {
         phrases.push(result.setup.runtime_label());
@@ -152,12 +152,12 @@ fn notes(result: &CellResult) -> Vec<String> {
 }
 
 fn sustained_note(it: &Sustained) -> String {
-    let mut speed =
-        match [it.seconds_until_throttled, it.seconds_until_slowed].map(|s| s.map(number)) {
-            [Some(seconds), _] => format!("throttled after {seconds} s"),
-            [None, Some(seconds)] => format!("slowed after {seconds} s with no sign of throttling"),
-            [None, None] => "never slowed".to_owned(),
-        };
+    let throttled = it.seconds_until_throttled.map(number);
+    let mut speed = match (throttled, it.seconds_until_slowed.map(number)) {
+        (Some(seconds), _) => format!("throttled after {seconds} s"),
+        (None, Some(seconds)) => format!("slowed after {seconds} s with no sign of throttling"),
+        (None, None) => "never slowed".to_owned(),
+    };
     if let Some(share) = it.remaining_share {
         speed += &format!(", ending at {} of its first speed", percent(share));
     }

@@ -127,7 +127,7 @@ fn prefill_against_decode(current: &[&CellResult]) -> Option<Chart> {
 }
 
 fn against_prompt_length(current: &[&CellResult], metric: Metric) -> Option<Chart> {
-    let shown = current.iter().filter(|result| has_outcome(result, metric));
+    let shown = (current.iter().copied()).filter(|result| has_outcome(result, metric));
     let with_length = shown.filter_map(|it| Some((it, it.conditions.prefill_tokens?)));
     let sweeps = grouped(with_length, |&(result, _)| {
         let mut others = result.conditions.clone();
@@ -136,9 +136,8 @@ fn against_prompt_length(current: &[&CellResult], metric: Metric) -> Option<Char
     });
     let mut plot = Plot::new("prompt, tokens", &axis_name(metric));
     for ((label, _), sweep) in sweeps.iter().filter(|(_, sweep)| sweep.len() > 1) {
-        let point =
-            |&(it, length): &(&&CellResult, u32)| Point::with(length.into(), it.figure(metric));
-        plot.add(label, sweep[0].0.hue(), sweep.iter().map(point));
+        let points = (sweep.iter()).map(|&(it, x)| Point::with(x.into(), it.figure(metric)));
+        plot.add(label, sweep[0].0.hue(), points);
     }
     let title = format!("{} against prompt length", capitalized(metric.label()));
     let caption = format!("{} A cross marks a failure.", direction(metric));

@@ -110,7 +110,7 @@ impl<'a> MeasurementPage<'a> {
         self.audit.evidence_of(cause).collect()
     }
 
-    pub fn log_page(&self) -> Option<String> {
+    fn log_page(&self) -> Option<String> {
         (!self.logs.is_empty()).then(|| address::log(&self.result.id))
     }
 
