@@ -13,15 +13,17 @@ mod inspect;
 mod output;
 mod plan;
 mod progress;
-mod render;
 mod report;
 mod run;
 mod runtime;
 mod signals;
+mod text;
 mod validate;
 mod values;
 
-use std::io::{ErrorKind, Write};
+use std::error::Error;
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -84,6 +86,13 @@ enum Status {
     LabFault = 3,
 }
 
+impl Status {
+    /// This status if `condition` holds, and otherwise all is well.
+    fn when(self, condition: bool) -> Self {
+        if condition { self } else { Self::AllWell }
+    }
+}
+
 /// Runs the command in this process's arguments.
 pub fn main() -> ExitCode {
     let status = dispatch(Cli::parse().command).unwrap_or_else(|error| {
@@ -120,15 +129,20 @@ fn dispatch(command: Command) -> anyhow::Result<Status> {
 }
 
 fn status_of(error: &anyhow::Error) -> Status {
-    let is_lab_fault = error.chain().any(|cause| {
-        let io = cause
-            .downcast_ref::<std::io::Error>()
-            .map(std::io::Error::kind);
+    let is_lab_fault = |cause: &(dyn Error + 'static)| {
+        let io = cause.downcast_ref().map(io::Error::kind);
         cause.is::<Fault>() || matches!(io, Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
-    });
-    if is_lab_fault {
-        Status::LabFault
-    } else {
-        Status::BadInput
+    };
+    match error.chain().any(is_lab_fault) {
+        true => Status::LabFault,
+        false => Status::BadInput,
     }
+}
+
+/// A flag that takes a folder may name one that does not exist yet, but no file.
+fn ensure_folder(flag: &str, path: &Path) -> anyhow::Result<()> {
+    if path.is_file() {
+        anyhow::bail!("{flag} takes a folder, but {} is a file", path.display());
+    }
+    Ok(())
 }
