@@ -4,251 +4,37 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::identity::{Identity, PROBE};
-use crate::parse::getprop::Properties;
-use crate::plan::profile::{Profile, ProfileError, Route};
-use crate::transport::adb::{Adb, Attached, Server, is_wireless};
+use super::phones;
+use crate::plan::profile::{Profile, Route};
+use crate::transport::adb::Adb;
 use crate::transport::ssh::Ssh;
-use crate::transport::{Cancel, Fault, Transport, local};
+use crate::transport::{Cancel, Fault, Session, Transport, local};
 
-/// One frozen phone delays the search for another by this much.
-const LISTING_LIMIT: Duration = Duration::from_secs(8);
 const PROBE_LIMIT: Duration = Duration::from_secs(25);
 
-/// A phone that an adb server lists.
-#[derive(Debug)]
-pub struct Phone {
-    pub serial: String,
-    /// Its properties, or why it cannot be used and what to do.
-    pub answer: Result<Properties, String>,
-}
+/// `None` for this computer, which needs no transport.
+type OptionalTransport = Option<Arc<dyn Transport>>;
 
-impl Phone {
-    pub fn property(&self, key: &str) -> Option<&str> {
-        self.answer.as_ref().ok()?.get(key)
-    }
-
-    pub fn model(&self) -> Option<&str> {
-        self.property("ro.product.model")
-    }
-
-    /// Whether the profile could mean this phone.
-    pub fn fits(&self, profile: &Profile) -> bool {
-        profile.transport == Route::Adb
-            && match &profile.serial {
-                Some(serial) => *serial == self.serial,
-                None => self.model().is_some_and(|model| profile.describes(model)),
-            }
-    }
-}
-
-/// The profile called `name`, or else one for the attached phone with that serial.
-pub fn profile_named(name: &str) -> Result<Profile, ProfileError> {
-    let name = name.trim();
-    match Profile::find(name) {
-        // An address always means a phone, even one that is not attached yet.
-        // For a name that looks like a misspelt profile, no adb server is started.
-        Err(ProfileError::Unknown { near, .. })
-            if is_wireless(name) || is_attached(name, near.is_none()) =>
-        {
-            Ok(Profile::of_serial(name))
-        }
-        found => found,
-    }
-}
-
-/// Whether the default adb server has a phone with this serial, in whatever state.
-fn is_attached(serial: &str, may_start_server: bool) -> bool {
-    let listed = || {
-        let server = Server::locate(None, None)?;
-        if may_start_server {
-            server.ensure_running(&Cancel::default())?;
-        }
-        server.attached()
-    };
-    listed().is_ok_and(|phones| phones.iter().any(|phone| phone.serial == serial))
-}
-
-/// Every phone of the profile's adb server. The list's own `model:` is mangled, so each is asked.
-pub fn phones(profile: &Profile, cancel: &Cancel) -> Result<Vec<Phone>, Fault> {
-    ask_each_phone(&server_of(profile, cancel)?, cancel)
-}
-
-fn server_of(profile: &Profile, cancel: &Cancel) -> Result<Arc<Server>, Fault> {
-    let server = Server::locate(profile.adb_server.as_deref(), profile.ssh.as_deref())?;
-    server.ensure_running(cancel)?;
-    Ok(server)
-}
-
-fn ask_each_phone(server: &Arc<Server>, cancel: &Cancel) -> Result<Vec<Phone>, Fault> {
-    let ask = |row: &Attached| {
-        if let Some(trouble) = row.trouble() {
-            return Err(trouble);
-        }
-        let script =
-            "for key in ro.product.model ro.serialno; do echo \"[$key]: [$(getprop $key)]\"; done";
-        let answer = Adb::new(server, &row.serial)
-            .start(script)
-            .and_then(|session| session.finish(LISTING_LIMIT, &|| cancel.check()));
-        answer
-            .map(|answer| Properties::parse(&answer.stdout))
-            .map_err(|fault| format!("{fault}: restart it (it needs Android 7 or later)"))
-    };
-    let rows = server.attached()?;
-    let phones = std::thread::scope(|scope| {
-        let asked: Vec<_> = rows
-            .iter()
-            .map(|row| {
-                scope.spawn(|| Phone {
-                    serial: row.serial.clone(),
-                    answer: ask(row),
-                })
-            })
-            .collect();
-        asked
-            .into_iter()
-            .filter_map(|thread| thread.join().ok())
-            .collect()
-    });
-    cancel.check()?;
-    Ok(phones)
-}
-
-/// Asks the device what it is, without locking or changing it. This computer needs no transport.
-pub fn reach(
-    profile: &Profile,
-    cancel: &Cancel,
-) -> Result<(Identity, Option<Arc<dyn Transport>>), Fault> {
-    let mut serial = None;
-    let transport: Option<Arc<dyn Transport>> = match (profile.transport, &profile.ssh) {
-        (Route::Ssh, Some(destination)) => Some(Arc::new(Ssh::new(destination)?)),
+/// Asks the device what it is, without locking or changing it.
+pub fn reach(profile: &Profile, cancel: &Cancel) -> Result<(Identity, OptionalTransport), Fault> {
+    let (transport, serial): (OptionalTransport, _) = match (profile.transport, &profile.ssh) {
+        (Route::Ssh, Some(destination)) => (Some(Arc::new(Ssh::new(destination)?)), None),
         (Route::Adb, _) => {
-            let server = server_of(profile, cancel)?;
-            Some(Arc::new(Adb::new(
-                &server,
-                serial.insert(serial_of(profile, &server, cancel)?),
-            )))
+            let server = phones::server_of(profile, cancel)?;
+            let serial = phones::serial_of(profile, &server, cancel)?;
+            (Some(Arc::new(Adb::new(&server, &serial))), Some(serial))
         }
-        _ => None,
+        _ => (None, None),
     };
-    let session = match &transport {
-        Some(transport) => transport.start(PROBE)?,
-        None => local::start(PROBE)?,
-    };
-    let answers = session.finish(PROBE_LIMIT, &|| cancel.check())?;
-    Ok((
-        Identity::read(&answers.stdout, profile, serial.as_deref())?,
-        transport,
-    ))
+    let answers = start(&transport, PROBE)?.finish(PROBE_LIMIT, &|| cancel.check())?;
+    let identity = Identity::read(&answers.stdout, profile, serial.as_deref())?;
+    Ok((identity, transport))
 }
 
-fn serial_of(profile: &Profile, server: &Arc<Server>, cancel: &Cancel) -> Result<String, Fault> {
-    let Some(serial) = &profile.serial else {
-        let preferred = std::env::var("ANDROID_SERIAL").ok();
-        return choose(
-            profile,
-            &ask_each_phone(server, cancel)?,
-            preferred.as_deref(),
-        );
-    };
-    server.attach_wireless(serial)?;
-    match server
-        .attached()?
-        .iter()
-        .find(|row| row.serial == *serial)
-        .map(Attached::trouble)
-    {
-        Some(None) => Ok(serial.clone()),
-        Some(Some(trouble)) => Err(Fault::Unusable(trouble)),
-        None => Err(Fault::Unusable(format!(
-            "no phone with the serial {serial} is attached; `bench devices` lists those that are"
-        ))),
-    }
-}
-
-fn choose(profile: &Profile, phones: &[Phone], preferred: Option<&str>) -> Result<String, Fault> {
-    let mut fitting: Vec<_> = phones.iter().filter(|phone| phone.fits(profile)).collect();
-    if let Some(phone) = fitting
-        .iter()
-        .find(|phone| Some(phone.serial.as_str()) == preferred)
-    {
-        return Ok(phone.serial.clone());
-    }
-    // One phone may be listed twice, by cable and by Wi-Fi; the cable's serial is the shorter.
-    fitting.sort_by_key(|phone| {
-        (
-            phone.property("ro.serialno"),
-            phone.serial.contains(':'),
-            phone.serial.len(),
-        )
-    });
-    fitting.dedup_by_key(|phone| {
-        phone
-            .property("ro.serialno")
-            .unwrap_or(&phone.serial)
-            .to_owned()
-    });
-    let model = profile.model.as_deref().unwrap_or_default();
-    Err(Fault::Unusable(match fitting[..] {
-        [phone] => return Ok(phone.serial.clone()),
-        [] => {
-            let others = phones.iter().map(|phone| {
-                let about = phone
-                    .answer
-                    .as_ref()
-                    .err()
-                    .map(String::as_str)
-                    .or(phone.model());
-                format!(
-                    "\n  attached: {} ({})",
-                    phone.serial,
-                    about.unwrap_or("no model")
-                )
-            });
-            format!(
-                "no phone of the model {model} is attached; plug it in and turn on USB debugging{}",
-                others.collect::<String>()
-            )
-        }
-        _ => {
-            let serials: Vec<_> = fitting.iter().map(|phone| phone.serial.as_str()).collect();
-            format!(
-                "several phones of the model {model} are attached ({}); choose one with ANDROID_SERIAL, or give each a profile with `bench devices add`",
-                serials.join(", ")
-            )
-        }
-    }))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_profile_means_exactly_one_phone() {
-        let phone = |serial: &str, model: &str, own: &str| Phone {
-            serial: serial.into(),
-            answer: Ok(Properties::parse(&format!(
-                "[ro.product.model]: [{model}]\n[ro.serialno]: [{own}]"
-            ))),
-        };
-        let profile = Profile {
-            model: Some("S*".into()),
-            ..Profile::default()
-        };
-        let shelf = [
-            phone("P", "Pixel", "P"),
-            phone("10.0.0.2:5555", "S1", "A"),
-            phone("A", "S1", "A"),
-            phone("B", "S2", "B"),
-        ];
-        let chosen = |count: usize, preferred| {
-            choose(&profile, &shelf[..count], preferred).unwrap_or_else(|fault| fault.to_string())
-        };
-        assert!(chosen(1, None).contains("attached: P (Pixel)"));
-        assert_eq!(chosen(3, None), "A");
-        assert!(
-            chosen(4, Some("P")).contains("several phones of the model S* are attached (A, B)")
-        );
-        assert_eq!(chosen(4, Some("B")), "B");
+/// Starts a script on the device.
+pub fn start(transport: &OptionalTransport, script: &str) -> Result<Session, Fault> {
+    match transport {
+        Some(transport) => transport.start(script),
+        None => local::start(script),
     }
 }

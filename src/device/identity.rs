@@ -1,31 +1,21 @@
 //! What a device is and has, as it reports them.
 
+use super::platform::{Os, Platform, unsupported};
 use crate::parse::getprop::Properties;
 use crate::plan::profile::{Profile, Route, slug};
 use crate::record::{Accelerator, DeviceInfo};
 use crate::transport::Fault;
 
 pub const PROBE: &str = include_str!("probe.sh");
-
-/// Which builds a device runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Platform {
-    pub os: Os,
-    pub arch: Arch,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Os {
-    Android,
-    Linux,
-    Macos,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Arch {
-    Arm64,
-    X86_64,
-}
+const PRIVATE_KEYS: [&str; 4] = [
+    "ro.serialno",
+    "ro.boot.serialno",
+    "bench.user",
+    "bench.home",
+];
+/// Every phone has this user, name or home. They are no secret, and are common words in a log.
+const COMMON_WORDS: [&str; 4] = ["shell", "localhost", "/", "/data"];
+const VIRTUAL_HARDWARE: [&str; 5] = ["goldfish", "ranchu", "cutf_cvm", "vbox86", "redroid"];
 
 /// The answers to [`PROBE`].
 #[derive(Debug)]
@@ -37,35 +27,12 @@ pub struct Identity {
     pub private_words: Vec<String>,
 }
 
-impl std::fmt::Display for Platform {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.pad(&format!("{:?}-{:?}", self.os, self.arch).to_lowercase())
-    }
-}
-
 impl Identity {
     pub fn read(answers: &str, profile: &Profile, serial: Option<&str>) -> Result<Self, Fault> {
         let properties = Properties::parse(answers);
-        let uname: Vec<_> = properties
-            .get("bench.uname")
-            .unwrap_or_default()
-            .split(' ')
-            .collect();
-        let [kernel, host_name, release, machine] = uname[..] else {
+        let uname = properties.get("bench.uname").unwrap_or_default();
+        let [kernel, host_name, release, machine] = uname.split(' ').collect::<Vec<_>>()[..] else {
             return Err(unsupported("a device without `uname`"));
-        };
-        let os = match kernel {
-            // Without Android's linker, a device behind adb is a Linux board.
-            "Linux" if properties.get("bench.linker64").is_some() => Os::Android,
-            "Linux" => Os::Linux,
-            "Darwin" => Os::Macos,
-            other => return Err(unsupported(other)),
-        };
-        let arch = match (machine, properties.get("ro.product.cpu.abi")) {
-            (_, Some(abi @ ("armeabi-v7a" | "x86"))) => return Err(unsupported(abi)),
-            ("aarch64" | "arm64", _) => Arch::Arm64,
-            ("x86_64", _) => Arch::X86_64,
-            (other, _) => return Err(unsupported(other)),
         };
         let model = properties.first(&["ro.product.model", "bench.model", "bench.product"]);
         let name = name(&properties, model).unwrap_or_else(|| format!("{kernel} {machine}"));
@@ -80,29 +47,18 @@ impl Identity {
             os_build: Some(os_build(&properties, kernel, release)),
             stand_in: is_emulated(&properties) || !profile.describes(model.unwrap_or_default()),
         };
-        let of_the_device = [
-            "ro.serialno",
-            "ro.boot.serialno",
-            "bench.user",
-            "bench.home",
-        ]
-        .map(|key| properties.get(key));
-        // Every phone's user is "shell" and its name "localhost": nobody's secret, and common words in a log.
-        let is_private = |word: &&str| !["shell", "localhost", "/", "/data"].contains(word);
         let host_name = (profile.transport != Route::Adb).then_some(host_name);
-        let words = of_the_device
-            .into_iter()
-            .chain([serial, host_name, profile.ssh.as_deref()]);
-        let private_words = words
-            .flatten()
-            .filter(is_private)
-            .map(str::to_owned)
-            .collect();
+        let words = (PRIVATE_KEYS.map(|key| properties.get(key)).into_iter()).chain([
+            serial,
+            host_name,
+            profile.ssh.as_deref(),
+        ]);
+        let private_words = words.flatten().filter(|word| !COMMON_WORDS.contains(word));
         Ok(Self {
-            platform: Platform { os, arch },
+            platform: Platform::of(kernel, machine, &properties)?,
             info,
+            private_words: private_words.map(str::to_owned).collect(),
             properties,
-            private_words,
         })
     }
 
@@ -135,39 +91,27 @@ impl Identity {
     }
 }
 
-fn unsupported(what: &str) -> Fault {
-    Fault::Unusable(format!(
-        "{what} is not supported: the runtime needs 64-bit Android, Linux or macOS"
-    ))
-}
-
 fn name(properties: &Properties, model: Option<&str>) -> Option<String> {
     let Some(model) = model else {
         return properties.get("bench.cpu").map(str::to_owned);
     };
-    Some(
-        match (
-            properties.get("ro.product.marketname"),
-            properties.first(&["ro.product.manufacturer"]),
-        ) {
-            (Some(market), _) if market != model => format!("{market} ({model})"),
-            (_, Some(maker)) if !model.to_lowercase().starts_with(&maker.to_lowercase()) => {
-                format!("{maker} {model}")
-            }
-            _ => model.to_owned(),
-        },
-    )
+    let market_name = properties.get("ro.product.marketname");
+    let maker = properties.first(&["ro.product.manufacturer"]);
+    Some(match (market_name, maker) {
+        (Some(market), _) if market != model => format!("{market} ({model})"),
+        (_, Some(maker)) if !model.to_lowercase().starts_with(&maker.to_lowercase()) => {
+            format!("{maker} {model}")
+        }
+        _ => model.to_owned(),
+    })
 }
 
 fn soc(properties: &Properties) -> Option<String> {
     let Some(id) = properties.soc_id() else {
         // The device tree's last "compatible" is the chip, as in "brcm,bcm2712".
-        let chip = properties
-            .get("bench.chip")
-            .and_then(|chip| chip.split_once(','));
-        return chip
-            .map(|(_, part)| part.to_uppercase())
-            .or_else(|| properties.get("bench.cpu").map(str::to_owned));
+        let chip = (properties.get("bench.chip")).and_then(|chip| chip.split_once(','));
+        let part = chip.map(|(_, part)| part.to_uppercase());
+        return part.or_else(|| properties.get("bench.cpu").map(str::to_owned));
     };
     Some(match properties.first(&["ro.soc.manufacturer"]) {
         Some("QTI") => format!("Qualcomm {id}"),
@@ -177,11 +121,8 @@ fn soc(properties: &Properties) -> Option<String> {
 }
 
 fn os_build(properties: &Properties, kernel: &str, release: &str) -> String {
-    match (
-        properties.get("ro.build.version.release"),
-        properties.get("ro.build.id"),
-        properties.get("bench.system"),
-    ) {
+    let keys = ["ro.build.version.release", "ro.build.id", "bench.system"];
+    match keys.map(|key| properties.get(key)).into() {
         (Some(version), Some(build), _) => format!("Android {version} ({build})"),
         (Some(version), None, _) => format!("Android {version}"),
         (None, _, Some(system)) => format!("{system}, {kernel} {release}"),
@@ -192,13 +133,10 @@ fn os_build(properties: &Properties, kernel: &str, release: &str) -> String {
 /// An emulator, or a system that has Android's properties but is not Android.
 fn is_emulated(properties: &Properties) -> bool {
     let lacks = |key| properties.get(key).is_none();
-    let is_virtual = ["ro.kernel.qemu", "ro.boot.qemu"]
-        .iter()
-        .any(|key| properties.get(key) == Some("1"))
-        || matches!(
-            properties.get("ro.hardware"),
-            Some("goldfish" | "ranchu" | "cutf_cvm" | "vbox86" | "redroid")
-        );
+    let is_set = |key| properties.get(key) == Some("1");
+    let hardware = properties.get("ro.hardware").unwrap_or_default();
+    let is_virtual =
+        is_set("ro.kernel.qemu") || is_set("ro.boot.qemu") || VIRTUAL_HARDWARE.contains(&hardware);
     let claims_android = !lacks("ro.build.version.sdk") || !lacks("ro.build.version.release");
     is_virtual || claims_android && (lacks("bench.linker64") || lacks("ro.build.fingerprint"))
 }
@@ -209,15 +147,9 @@ mod tests {
 
     /// Invented answers, as `key=value` lines.
     fn identity(answers: &str, profile: &Profile) -> Identity {
-        let lines = answers
-            .lines()
-            .map(|line| format!("[{}]\n", line.trim().replacen('=', "]: [", 1)));
-        Identity::read(
-            &lines.collect::<String>(),
-            profile,
-            profile.serial.as_deref(),
-        )
-        .unwrap()
+        let line = |line: &str| format!("[{}]\n", line.trim().replacen('=', "]: [", 1));
+        let answers: String = answers.lines().map(line).collect();
+        Identity::read(&answers, profile, profile.serial.as_deref()).unwrap()
     }
 
     const PHONE: &str = "bench.uname=Linux localhost 6.12.0 aarch64
@@ -243,85 +175,48 @@ mod tests {
             stand_in: false,
         };
         assert_eq!(phone.info, expected);
-        assert_eq!(
-            phone.platform,
-            Platform {
-                os: Os::Android,
-                arch: Arch::Arm64
-            }
-        );
+        assert_eq!(phone.platform, Platform::ANDROID_ARM64);
         assert_eq!(phone.private_words, ["R5CX00AB", "10.0.0.2:5555"]);
         assert_eq!(phone.lacks(Accelerator::Gpu), None);
     }
 
     #[test]
     fn what_poses_as_a_device_is_a_stand_in() {
-        let any = Profile::default();
-        assert!(
-            identity(&format!("{PHONE}\nro.boot.qemu=1"), &any)
-                .info
-                .stand_in
-        );
-        let board = identity(&PHONE.replace("bench.linker64", "other"), &any);
+        let mut profile = Profile::default();
+        let emulator = identity(&format!("{PHONE}\nro.boot.qemu=1"), &profile);
+        assert!(emulator.info.stand_in);
+        let board = identity(&PHONE.replace("bench.linker64", "other"), &profile);
         assert!(board.info.stand_in && board.platform.os == Os::Linux);
-        assert!(
-            identity(
-                PHONE,
-                &Profile {
-                    model: Some("Pixel 8a".into()),
-                    ..any
-                }
-            )
-            .info
-            .stand_in
-        );
+        profile.model = Some("Pixel 8a".into());
+        assert!(identity(PHONE, &profile).info.stand_in);
     }
 
     #[test]
     fn a_gpu_on_linux_needs_a_loader_and_a_driver_that_has_something_to_drive() {
+        let any = Profile::default();
         let lacks = |found: &str| {
-            let found: String = found
-                .split(' ')
-                .map(|what| format!("\nbench.{what}=yes"))
-                .collect();
-            identity(
-                &format!("bench.uname=Linux pi 6.6 aarch64{found}"),
-                &Profile::default(),
-            )
-            .lacks(Accelerator::Gpu)
+            let lines = found.split(' ').map(|what| format!("\nbench.{what}=yes"));
+            let answers = format!(
+                "bench.uname=Linux pi 6.6 aarch64{}",
+                String::from_iter(lines)
+            );
+            identity(&answers, &any).lacks(Accelerator::Gpu)
         };
         assert_eq!(lacks("vulkan_loader vulkan_driver gpu_node"), None);
-        assert_eq!(
-            lacks("vulkan_loader vulkan_chosen vulkan_chosen_driver"),
-            None
-        );
-        assert!(
-            lacks("vulkan_loader vulkan_driver")
-                .unwrap()
-                .contains("no GPU")
-        );
-        assert!(
-            lacks("vulkan_loader gpu_node")
-                .unwrap()
-                .contains("no Vulkan driver")
-        );
-        assert!(
-            lacks("vulkan_driver gpu_node")
-                .unwrap()
-                .contains("libvulkan")
-        );
-        assert!(
-            lacks("vulkan_loader vulkan_driver gpu_node vulkan_chosen")
-                .unwrap()
-                .contains("does not exist")
-        );
-        let mac = identity(
-            "bench.uname=Darwin studio.local 24.4.0 arm64",
-            &Profile::default(),
-        );
-        assert_eq!(
-            (mac.platform.os, mac.lacks(Accelerator::Gpu)),
-            (Os::Macos, None)
-        );
+        assert!(lacks("vulkan_loader vulkan_chosen vulkan_chosen_driver").is_none());
+        for (found, reason) in [
+            ("vulkan_loader vulkan_driver", "no GPU"),
+            ("vulkan_loader gpu_node", "no Vulkan driver"),
+            ("vulkan_driver gpu_node", "libvulkan"),
+            (
+                "vulkan_loader vulkan_driver gpu_node vulkan_chosen",
+                "does not exist",
+            ),
+        ] {
+            assert!(lacks(found).unwrap().contains(reason), "{found}");
+        }
+        let mac = identity("bench.uname=Darwin studio.local 24.4.0 arm64", &any);
+        assert_eq!(mac.platform.os, Os::Macos);
+        assert_eq!(mac.lacks(Accelerator::Gpu), None);
     }
 }

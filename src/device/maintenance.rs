@@ -2,13 +2,11 @@
 
 use super::disk::free_bytes;
 use super::identity::Identity;
-use super::place::Place;
-use super::remote::{self, Remote};
-use super::{find, host, sensors};
+use super::{Device, find, host, remote, sensors};
 use crate::parse::health;
 use crate::plan::profile::Profile;
 use crate::record::Health;
-use crate::transport::{Cancel, Fault, local, quote};
+use crate::transport::{Cancel, Fault, quote};
 
 /// A device's state, found without its lock and without changing it.
 pub struct Survey {
@@ -32,10 +30,7 @@ pub fn survey(profile: &Profile, cancel: &Cancel) -> Result<Survey, Fault> {
         quote(&folder),
         sensors::script()
     );
-    let session = transport.as_ref().map_or_else(
-        || local::start(&script),
-        |transport| transport.start(&script),
-    )?;
+    let session = find::start(&transport, &script)?;
     let answers = sensors::collect(&session, &|| cancel.check())?.text;
     Ok(Survey {
         identity,
@@ -46,26 +41,18 @@ pub fn survey(profile: &Profile, cancel: &Cancel) -> Result<Survey, Fault> {
     })
 }
 
-/// Removes our folder from a device, or from this computer what crashed runs left. Gives the bytes freed.
+/// Removes our folder from a device. On this computer, it removes what crashed runs left.
+/// Gives the bytes freed.
 pub fn clean(profile: &Profile, cancel: &Cancel, waiting: &mut dyn FnMut()) -> Result<u64, Fault> {
-    let mut clean = || {
-        let (identity, Some(transport)) = find::reach(profile, cancel)? else {
-            return Ok(host::sweep());
-        };
-        let remote = Remote::open(transport, profile, &identity, cancel, waiting)?;
-        let sizes = remote.shell(
-            "remove our folder",
-            &format!(
-                "du -sk {0}; rm -rf {0}",
-                quote(&remote::root(profile, &identity))
-            ),
-        )?;
-        Ok(sizes
-            .split_whitespace()
-            .next()
-            .and_then(|kib| kib.parse::<u64>().ok())
-            .unwrap_or(0)
-            * 1024)
-    };
-    clean().map_err(|fault: Fault| fault.on_device(&profile.name))
+    if profile.is_host() {
+        return Ok(host::sweep());
+    }
+    let device = Device::open(profile, cancel, waiting)?;
+    let root = quote(&remote::root(profile, device.identity()));
+    let sizes = device.shell(
+        "remove our folder",
+        &format!("du -sk {root}; rm -rf {root}"),
+    )?;
+    let kib = sizes.split_whitespace().next().unwrap_or_default();
+    Ok(kib.parse().unwrap_or(0) * 1024)
 }

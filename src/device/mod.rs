@@ -5,7 +5,9 @@ mod find;
 mod host;
 mod identity;
 mod maintenance;
+mod phones;
 mod place;
+mod platform;
 mod remote;
 mod sensors;
 
@@ -13,14 +15,16 @@ use std::path::Path;
 use std::time::Duration;
 
 pub use disk::remove_counting;
-pub use find::{Phone, phones, profile_named};
-pub use identity::{Arch, Identity, Os, Platform};
+pub use identity::Identity;
 pub use maintenance::{Survey, clean, survey};
+pub use phones::{Phone, phones, profile_named};
 pub use place::{Finished, Launch, StageEvent};
+pub use platform::{Arch, Os, Platform};
 
 use crate::plan::HostFile;
 use crate::plan::profile::Profile;
 use crate::record::{Exit, Health};
+use crate::runtime::digest::fingerprint;
 use crate::transport::{Cancel, Fault, ReversedPort};
 use place::Place;
 
@@ -76,17 +80,32 @@ impl Device {
         groups: &[&[HostFile]],
         report: &mut dyn FnMut(StageEvent),
     ) -> Result<Vec<String>, Fault> {
-        self.named(self.place.stage(groups, report))
+        let (mut folders, mut links) = (Vec::new(), Vec::new());
+        for files in groups {
+            // The same files get the same folder, and other files another.
+            let parts = files.iter().flat_map(|file| [&file.sha256, &file.name]);
+            let name = fingerprint(&parts.cloned().collect::<String>());
+            let folder = format!("{}/in/{name}", self.place.work_dir());
+            let link = |file: &HostFile| (file.clone(), format!("{folder}/{}", file.name));
+            links.extend(files.iter().map(link));
+            folders.push(folder);
+        }
+        self.named(self.place.stage(links, report))?;
+        Ok(folders)
     }
 
     /// Removes the scratch folders, and lets later staging evict what has been staged so far.
     pub fn release(&self) {
         self.place.release();
+        // If the device is lost, its next use says so.
+        let _ = self.remove(&format!("{}/out", self.place.work_dir()));
     }
 
     /// An empty folder of this plain name, which lasts until [`Self::release`].
     pub fn scratch(&self, name: &str) -> Result<String, Fault> {
-        self.named(self.place.scratch(name))
+        let folder = format!("{}/out/{name}", self.place.work_dir());
+        self.named(self.place.make_empty_folder(&folder))?;
+        Ok(folder)
     }
 
     pub fn write(&self, remote: &str, contents: &[u8]) -> Result<(), Fault> {
@@ -106,27 +125,19 @@ impl Device {
     /// Fails with [`Fault::Disturbed`] if the program was stopped from outside, or if a staged file
     /// changed meanwhile: whatever such a launch shows says nothing about the model.
     pub fn launch(&self, launch: &Launch) -> Result<Finished, Fault> {
+        let disturbed = |reason: String| self.named(Err(Fault::Disturbed(reason)));
         let finished = self.place.launch(launch);
-        if matches!(finished, Ok(_) | Err(Fault::Unusable(_))) {
-            self.check_staged_files()?;
+        if matches!(finished, Ok(_) | Err(Fault::Unusable(_)))
+            && let Some(name) = self.named(self.place.changed_file())?
+        {
+            return disturbed(format!("{name} changed during a launch"));
         }
-        self.named(finished.and_then(|finished| {
-            let mut signals = STOP_SIGNALS.iter();
-            match signals.find(|(number, _)| finished.exit == Exit::Signal(*number)) {
-                Some((_, name)) => Err(Fault::Disturbed(format!(
-                    "the runner was stopped from outside, by {name}"
-                ))),
-                None => Ok(finished),
-            }
-        }))
-    }
-
-    /// Fails with [`Fault::Disturbed`] if a file of the last [`Self::stage`] has been touched since.
-    pub fn check_staged_files(&self) -> Result<(), Fault> {
-        self.named(self.place.changed_file().and_then(|changed| match changed {
-            Some(name) => Err(Fault::Disturbed(format!("{name} changed during a launch"))),
-            None => Ok(()),
-        }))
+        let finished = self.named(finished)?;
+        let mut signals = STOP_SIGNALS.iter();
+        match signals.find(|(number, _)| finished.exit == Exit::Signal(*number)) {
+            Some((_, name)) => disturbed(format!("the runner was stopped from outside, by {name}")),
+            None => Ok(finished),
+        }
     }
 
     /// The output of a short script that must succeed. `doing` completes the sentence "cannot …".

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use crate::plan::HostFile;
 use crate::record::{Exit, TracePoint};
-use crate::runtime::digest::fingerprint;
 use crate::transport::{Fault, ReversedPort};
 
 /// What staging is doing. A file that is on the device already gives no event.
@@ -54,24 +53,31 @@ pub struct Finished {
     pub logcat: Vec<u8>,
 }
 
-/// The methods of [`super::Device`] that differ between this computer and a remote device.
-pub trait Place: Send + Sync {
-    fn stage(
-        &self,
-        groups: &[&[HostFile]],
-        report: &mut dyn FnMut(StageEvent),
-    ) -> Result<Vec<String>, Fault>;
+/// A file, and the path at which it appears on the device.
+pub type Link = (HostFile, String);
+
+/// The parts of [`super::Device`] that differ between this computer and a remote device.
+pub trait Place {
+    /// This run's own folder.
+    fn work_dir(&self) -> String;
+    fn stage(&self, links: Vec<Link>, report: &mut dyn FnMut(StageEvent)) -> Result<(), Fault>;
     /// The name of a file of the last `stage` that has been touched since.
     fn changed_file(&self) -> Result<Option<String>, Fault>;
     fn release(&self);
-    fn scratch(&self, name: &str) -> Result<String, Fault>;
+    fn make_empty_folder(&self, folder: &str) -> Result<(), Fault>;
     fn write(&self, remote: &str, contents: &[u8]) -> Result<(), Fault>;
     fn fetch(&self, remote: &str, local: &Path) -> Result<bool, Fault>;
     fn remove(&self, remote: &str) -> Result<(), Fault>;
     fn launch(&self, launch: &Launch) -> Result<Finished, Fault>;
-    fn shell(&self, doing: &str, script: &str) -> Result<String, Fault>;
-    fn reverse_port(&self, port: u16) -> Result<ReversedPort, Fault>;
     fn read_sensors(&self) -> Result<String, Fault>;
+
+    // Only a remote device has the rest.
+    fn shell(&self, doing: &str, _script: &str) -> Result<String, Fault> {
+        Err(Fault::Unusable(format!("cannot {doing} on this computer")))
+    }
+    fn reverse_port(&self, _port: u16) -> Result<ReversedPort, Fault> {
+        Err(Fault::Unusable("this computer is not on adb".into()))
+    }
     fn wait_until_back(&self, _limit: Duration) -> Result<(), Fault> {
         Ok(())
     }
@@ -80,20 +86,13 @@ pub trait Place: Send + Sync {
 impl Launch {
     /// Creates the files for standard output and standard error.
     pub(super) fn create_outputs(&self) -> Result<(File, File), Fault> {
-        let create = || {
-            let log = File::create(&self.log)?;
-            let stdout = if self.stdout == self.log {
-                log.try_clone()
-            } else {
-                File::create(&self.stdout)
-            };
-            Ok((stdout?, log))
+        let unwritable = |error| Fault::cannot_write(&self.log, error);
+        let log = File::create(&self.log).map_err(unwritable)?;
+        let stdout = match self.stdout == self.log {
+            true => log.try_clone(),
+            false => File::create(&self.stdout),
         };
-        create().map_err(|error| self.cannot_write_log(error))
-    }
-
-    pub(super) fn cannot_write_log(&self, error: std::io::Error) -> Fault {
-        Fault::on_host(format_args!("write {}", self.log.display()), error)
+        Ok((stdout.map_err(unwritable)?, log))
     }
 }
 
@@ -109,10 +108,4 @@ pub fn changed_on_host(file: &HostFile) -> Fault {
         "{} was changed or removed while bench was running; run again",
         file.path.display()
     ))
-}
-
-/// The same name for the same files, and another for others.
-pub fn folder_name(files: &[HostFile]) -> String {
-    let parts = files.iter().flat_map(|file| [&file.sha256, &file.name]);
-    fingerprint(&parts.cloned().collect::<String>())
 }

@@ -1,6 +1,8 @@
 //! Where a device's sensors are read, and the trace of them during a launch.
 
 use std::fmt::Write;
+use std::path::Path;
+use std::process::Command;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
@@ -37,7 +39,8 @@ pub fn script() -> String {
     )
 }
 
-pub struct Reading {
+/// What [`script`] printed.
+pub struct SensorOutput {
     /// Whole lines only.
     pub text: String,
     pub is_complete: bool,
@@ -47,7 +50,7 @@ pub struct Reading {
 pub fn collect(
     session: &Session,
     check_alive: &dyn Fn() -> Result<(), Fault>,
-) -> Result<Reading, Fault> {
+) -> Result<SensorOutput, Fault> {
     let (began, mut bytes, mut is_complete) = (Instant::now(), Vec::new(), false);
     while !is_complete && began.elapsed() < READING_LIMIT {
         check_alive()?;
@@ -61,7 +64,7 @@ pub fn collect(
         bytes.truncate(memchr::memrchr(b'\n', &bytes).unwrap_or(0));
     }
     let text = String::from_utf8_lossy(&bytes).into_owned();
-    Ok(Reading { text, is_complete })
+    Ok(SensorOutput { text, is_complete })
 }
 
 /// The same readings of this computer, without the cost of starting a shell.
@@ -73,11 +76,8 @@ pub fn read_here() -> String {
             let _ = writeln!(text, "{}:{}", path.display(), value.trim());
         }
     }
-    if std::fs::exists("/dev/vcio").is_ok_and(|is_raspberry_pi| is_raspberry_pi)
-        && let Ok(output) = std::process::Command::new("vcgencmd")
-            .arg("get_throttled")
-            .output()
-    {
+    let is_raspberry_pi = Path::new("/dev/vcio").exists();
+    if is_raspberry_pi && let Ok(output) = Command::new("vcgencmd").arg("get_throttled").output() {
         text.push_str(&String::from_utf8_lossy(&output.stdout));
     }
     text

@@ -2,15 +2,16 @@
 
 use anyhow::Result;
 
+use super::binary::{Binary, one_of_each_name};
+use super::interface::{Capabilities, Capture, Engine, Invocation, Need, Request};
 use super::npu::Npu;
-use super::onnxruntime::{self, Library};
-use super::{Capabilities, Capture, Engine, Invocation, Need, Request};
+use super::{obtain_runner, onnxruntime};
 use crate::model::Format;
 use crate::parse::{self, Reading};
 use crate::plan::HostFile;
 use crate::record::{Accelerator, EngineInfo, Precision, Runtime};
 use crate::runner::wire::{Backend, Family, Job, START_WORD};
-use crate::runtime::{builds, digest, library};
+use crate::runtime::{builds, library};
 use crate::transport::Fault;
 
 pub const NAME: &str = "builtin";
@@ -24,51 +25,39 @@ pub struct Builtin {
 }
 
 impl Builtin {
-    pub fn prepare(need: &Need, npu: Option<Npu>) -> Result<Self> {
-        let program = super::obtain_runner::runner(need)?;
-        let runtime = match need.cell.subject.model.format() {
-            Format::Litertlm => Runtime::LitertLm,
-            Format::Onnx => Runtime::Onnxruntime,
-            _ => Runtime::Litert,
+    pub fn prepare(need: &Need) -> Result<Self> {
+        let (runtime, npu) = match need.cell.subject.model.format() {
+            Format::Onnx => (Runtime::Onnxruntime, None),
+            Format::Litertlm => (Runtime::LitertLm, Npu::prepare(need, None)?),
+            _ => (Runtime::Litert, Npu::prepare(need, None)?),
         };
-        let Library {
-            file,
-            beside,
-            version,
-        } = match runtime {
-            Runtime::Onnxruntime => match onnxruntime::own_library(need)? {
+        let program = HostFile {
+            name: PROGRAM.to_owned(),
+            executable: true,
+            ..HostFile::of(&obtain_runner::runner(need)?)?
+        };
+        let library = match family_of(runtime) {
+            Family::Litert => pinned_library(need, need.cell.runtime_version)?,
+            Family::OnnxRuntime => match onnxruntime::own_library(need)? {
                 Some(own) => own,
                 None => pinned_library(need, builds::versions_of(Family::OnnxRuntime)[0])?,
             },
-            _ => pinned_library(need, need.cell.runtime_version)?,
         };
-        let sha256 = digest::sha256_of(&program)?;
-        let info = EngineInfo {
-            name: NAME.to_owned(),
-            sha256: Some(sha256.clone()),
-            runtime,
-            runtime_version: version,
-            runtime_sha256: Some(file.sha256.clone()),
-            vendor_sdk: npu.as_ref().map(Npu::vendor_sdk),
-            browser: None,
-        };
-        let library_name = file.name.clone();
-        let mut files = vec![
-            HostFile {
-                path: program,
-                sha256,
-                name: PROGRAM.to_owned(),
-                executable: true,
-            },
-            file,
-        ];
-        files.extend(beside);
-        files.extend(npu.iter().flat_map(|npu| npu.files.clone()));
+        let npu_files = npu.iter().flat_map(|npu| npu.files.clone());
+        let libraries = library.libraries.into_iter().chain(npu_files);
         Ok(Self {
+            info: EngineInfo {
+                name: NAME.to_owned(),
+                sha256: Some(program.sha256.clone()),
+                runtime,
+                runtime_version: library.version.unwrap_or_else(|| "unknown".to_owned()),
+                runtime_sha256: Some(library.file.sha256.clone()),
+                vendor_sdk: npu.as_ref().map(Npu::vendor_sdk),
+                browser: None,
+            },
+            library_name: library.file.name.clone(),
+            files: one_of_each_name(libraries.chain([library.file, program])),
             npu,
-            info,
-            files,
-            library_name,
         })
     }
 }
@@ -91,29 +80,23 @@ impl Engine for Builtin {
             sustained: true,
             caches: !is_onnx,
             placement_launch: is_onnx,
-            ..Capabilities::default()
+            files_on_host: false,
         }
     }
 
     fn invocation(&self, request: &Request) -> Result<Invocation> {
-        let (engine_dir, scratch) = (request.engine_dir, request.scratch);
-        let job = job(
-            request,
-            self.info.runtime,
-            format!("{engine_dir}/{}", self.library_name),
-        );
-        let job_file = format!("{scratch}/job.json");
-        let mut invocation = Invocation {
-            program: format!("{engine_dir}/{PROGRAM}"),
+        let folder = request.engine_dir;
+        let library = format!("{folder}/{}", self.library_name);
+        let job = job(request, self.info.runtime, library);
+        let job_file = format!("{}/job.json", request.scratch);
+        Ok(Invocation {
+            program: format!("{folder}/{PROGRAM}"),
             args: vec![START_WORD.to_owned(), job_file.clone()],
+            env: (self.npu.iter().flat_map(|npu| npu.environment(folder))).collect(),
             writes: vec![(job_file, serde_json::to_vec(&job)?)],
             result: Some(job.report),
-            ..Invocation::default()
-        };
-        if let Some(npu) = &self.npu {
-            npu.set_environment(&mut invocation, engine_dir);
-        }
-        Ok(invocation)
+            keeps_stdout_apart: false,
+        })
     }
 
     fn read(&self, capture: &Capture) -> Result<Reading> {
@@ -121,46 +104,47 @@ impl Engine for Builtin {
     }
 }
 
-fn pinned_library(need: &Need, version: &str) -> Result<Library> {
+fn family_of(runtime: Runtime) -> Family {
+    match runtime.native() {
+        Runtime::Onnxruntime => Family::OnnxRuntime,
+        _ => Family::Litert,
+    }
+}
+
+fn pinned_library(need: &Need, version: &str) -> Result<Binary> {
     let platform = need.device.platform.to_string();
     let what = format!("runtime {version} for {platform}");
     let progress = &mut |received, expected| (need.progress)(&what, received, expected);
     let build = library::fetch(version, &platform, need.cancel, progress)?;
-    Ok(Library {
+    Ok(Binary {
         file: HostFile::of(&build.path())?,
-        beside: Vec::new(),
-        version: build.version.clone(),
+        libraries: Vec::new(),
+        version: Some(build.version.clone()),
     })
+}
+
+pub fn report_path(request: &Request) -> String {
+    format!("{}/report.json", request.scratch)
 }
 
 /// The browser engine's page takes the same job, and gives the same report.
 pub fn job(request: &Request, runtime: Runtime, library: String) -> Job {
-    let Request {
-        conditions,
-        engine_dir,
-        scratch,
-        ..
-    } = request;
+    let conditions = request.conditions;
+    let is_npu = conditions.accelerator == Accelerator::Npu;
     Job {
-        family: match runtime.native() {
-            Runtime::Onnxruntime => Family::OnnxRuntime,
-            _ => Family::Litert,
-        },
+        family: family_of(runtime),
         library,
         model: request.model.to_owned(),
-        report: format!("{scratch}/report.json"),
+        report: report_path(request),
         backend: match conditions.accelerator {
             Accelerator::Cpu => Backend::Cpu,
             Accelerator::Gpu => Backend::Gpu,
             _ => Backend::Npu,
         },
         threads: conditions.threads,
-        fp32: conditions
-            .precision
-            .map(|precision| precision == Precision::Fp32),
+        fp32: conditions.precision.map(|asked| asked == Precision::Fp32),
         cache_dir: request.cache_dir.map(String::from),
-        npu_library_dir: (conditions.accelerator == Accelerator::Npu)
-            .then(|| engine_dir.to_string()),
+        npu_library_dir: is_npu.then(|| request.engine_dir.to_owned()),
         effort: request.effort,
         task: request.task.clone(),
     }

@@ -1,16 +1,13 @@
 //! Which engine runs a cell.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
-use super::google::Google;
+use super::browser::{self, Browser};
+use super::builtin::{self, Builtin};
+use super::google::{self, Google, Spec};
 use super::interface::{Engine, Need};
-use super::npu::Npu;
 use super::obtain_runner::has_runner;
-use super::spec::Spec;
-use super::{
-    browser, builtin, litert_benchmark, lm_advanced, lm_command, lm_main, onnxruntime,
-    tflite_benchmark,
-};
+use super::onnxruntime;
 use crate::device::Device;
 use crate::model::Format;
 use crate::plan::profile::Profile;
@@ -18,55 +15,55 @@ use crate::plan::programs::ONNX_RUNTIME;
 use crate::plan::{Cell, DevicePlan};
 use crate::record::Accelerator;
 
-/// Stands for Google's usual program for each format.
-const GOOGLE: &str = "google";
-const PROGRAMS: [&Spec; 5] = [
-    &lm_advanced::SPEC,
-    &lm_main::SPEC,
-    &lm_command::SPEC,
-    &litert_benchmark::SPEC,
-    &tflite_benchmark::SPEC,
-];
+/// What a name that is given to `--engine` means.
+enum Choice {
+    Builtin,
+    Browser,
+    Google(&'static Spec),
+}
+
+impl Choice {
+    fn named(name: &str, cell: &Cell) -> Result<Self> {
+        Ok(match name {
+            builtin::NAME => Self::Builtin,
+            browser::NAME => Self::Browser,
+            google::NAME => Self::Google(google::usual_program(cell)),
+            _ => Self::Google(program_named(name)?),
+        })
+    }
+
+    fn of(cell: &Cell) -> Result<Self> {
+        Self::named(cell.engine.as_deref().unwrap_or(builtin::NAME), cell)
+    }
+}
+
+fn program_named(name: &str) -> Result<&'static Spec> {
+    let mut programs = google::PROGRAMS.into_iter();
+    programs.find(|spec| spec.name() == name).with_context(|| {
+        let general = [builtin::NAME, browser::NAME, google::NAME].join(", ");
+        let programs = google::PROGRAMS.map(Spec::name).join(", ");
+        format!("there is no engine {name:?}; choose from {general}, {programs}")
+    })
+}
 
 /// Refuses an unknown engine, and a cell that the named engine cannot run. Touches no device.
 pub fn check(plan: &DevicePlan) -> Result<()> {
-    let programs = PROGRAMS.map(|spec| spec.program.name());
-    let is_unknown = |name: &&str| !programs.contains(name);
-    let names = plan.cells.iter().filter_map(|cell| cell.engine.as_deref());
-    let named = names.filter(|name| ![builtin::NAME, browser::NAME, GOOGLE].contains(name));
-    if let Some(name) = named
-        .chain(
-            plan.profile
-                .programs
-                .keys()
-                .map(String::as_str)
-                .filter(|name| *name != ONNX_RUNTIME),
-        )
-        .find(is_unknown)
-    {
-        bail!(
-            "there is no engine {name:?}; choose from {}, {}, {GOOGLE}, {}",
-            builtin::NAME,
-            browser::NAME,
-            programs.join(", ")
-        );
+    for name in (plan.profile.programs.keys()).filter(|name| *name != ONNX_RUNTIME) {
+        program_named(name)?;
     }
     for cell in &plan.cells {
-        if let Some(spec) = cell.engine.as_deref().and_then(|name| program(name, cell)) {
-            ensure!(
-                !is_onnx(cell),
-                "Google's programs cannot run {}; choose --engine builtin or browser",
-                cell.subject.info.artifact
-            );
-            spec.conditions_for(cell)?;
+        let choice = Choice::of(cell)?;
+        match choice {
+            Choice::Builtin => {}
+            Choice::Browser => ensure!(
+                cell.subject.entry.text.is_none(),
+                "LiteRT-LM's web package cannot score a text; measure --text with --engine builtin"
+            ),
+            Choice::Google(spec) => drop(spec.conditions_for(cell)?),
         }
+        let has_one_version = is_onnx(cell) || matches!(choice, Choice::Browser);
         ensure!(
-            !is_in_browser(cell) || cell.subject.entry.text.is_none(),
-            "LiteRT-LM's web package cannot score a text; measure --text with --engine builtin"
-        );
-        let compares_versions = cell.runtime_version != plan.cells[0].runtime_version;
-        ensure!(
-            !compares_versions || !(is_onnx(cell) || is_in_browser(cell)),
+            !has_one_version || cell.runtime_version == plan.cells[0].runtime_version,
             "--against a version compares builds of native LiteRT; ONNX models and browsers have one pinned runtime each"
         );
     }
@@ -75,54 +72,29 @@ pub fn check(plan: &DevicePlan) -> Result<()> {
 
 /// Why a cell's runtime has no backend for its accelerator, on any device.
 pub fn lacks(cell: &Cell, profile: &Profile) -> Option<&'static str> {
-    match cell.conditions.accelerator {
-        Accelerator::Cpu => None,
-        on if is_in_browser(cell) => {
-            (on == Accelerator::Npu).then_some("a browser has no NPU backend")
-        }
-        _ if is_onnx(cell) && !onnxruntime::is_named(profile) => Some(
+    match (Choice::of(cell).ok()?, cell.conditions.accelerator) {
+        (Choice::Browser, Accelerator::Npu) => Some("a browser has no NPU backend"),
+        (Choice::Browser, _) | (_, Accelerator::Cpu) => None,
+        _ => (is_onnx(cell) && onnxruntime::in_profile(profile).is_none()).then_some(
             "the library in ONNX Runtime's wheel runs on the CPU only; --engine browser reaches the GPU",
         ),
-        _ => None,
     }
-}
-
-fn is_onnx(cell: &Cell) -> bool {
-    cell.subject.model.format() == Format::Onnx
-}
-
-fn is_in_browser(cell: &Cell) -> bool {
-    cell.engine.as_deref() == Some(browser::NAME)
 }
 
 /// The engine for a cell, with its files on this computer. Nothing is pushed yet.
 pub fn choose(need: &Need, device: &Device) -> Result<Box<dyn Engine>> {
-    if need.name == Some(browser::NAME) {
-        return Ok(Box::new(browser::Browser::prepare(need, device)?));
-    }
-    if is_onnx(need.cell) {
-        return Ok(Box::new(builtin::Builtin::prepare(need, None)?));
-    }
     let name = match need.name {
         Some(name) => name,
-        None if has_runner(need)? => builtin::NAME,
-        None => GOOGLE,
+        None if is_onnx(need.cell) || has_runner(need)? => builtin::NAME,
+        None => google::NAME,
     };
-    let spec = program(name, need.cell);
-    let published = spec.and_then(|spec| spec.published_for(need));
-    let npu = Npu::prepare(need, published.map(|build| build.folder))?;
-    Ok(match spec {
-        Some(spec) => Box::new(Google::prepare(spec, need, npu)?),
-        None => Box::new(builtin::Builtin::prepare(need, npu)?),
+    Ok(match Choice::named(name, need.cell)? {
+        Choice::Browser => Box::new(Browser::prepare(need, device)?),
+        Choice::Google(spec) if !is_onnx(need.cell) => Box::new(Google::prepare(spec, need)?),
+        _ => Box::new(Builtin::prepare(need)?),
     })
 }
 
-fn program(name: &str, cell: &Cell) -> Option<&'static Spec> {
-    match name {
-        GOOGLE if cell.subject.is_language_model() => Some(&lm_advanced::SPEC),
-        GOOGLE => Some(&litert_benchmark::SPEC),
-        _ => PROGRAMS
-            .into_iter()
-            .find(|spec| spec.program.name() == name),
-    }
+fn is_onnx(cell: &Cell) -> bool {
+    cell.subject.model.format() == Format::Onnx
 }

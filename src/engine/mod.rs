@@ -1,23 +1,16 @@
-//! The programs that run a model. Each has a file that gives the files it needs, its command line,
-//! and how to read its results.
+//! The programs that run a model. An engine gives the files that it needs and its command line,
+//! and reads its results.
 
+mod binary;
 mod browser;
 mod builtin;
 mod choice;
-mod flags;
 mod google;
 mod interface;
-mod litert_benchmark;
-mod lm_advanced;
-mod lm_command;
-mod lm_main;
 mod npu;
-mod obtain;
 mod obtain_runner;
 mod onnxruntime;
 mod published;
-mod spec;
-mod tflite_benchmark;
 
 pub use choice::{check, choose, lacks};
 pub use interface::{Capabilities, Capture, Engine, Invocation, Need, Request};

@@ -2,30 +2,22 @@
 
 use anyhow::{Result, ensure};
 
-use super::Need;
-use super::obtain::{libraries_in, local_copy};
+use super::binary::{Binary, libraries_of, local_copy};
+use super::interface::Need;
 use crate::device::Os;
-use crate::plan::HostFile;
 use crate::plan::profile::Profile;
-use crate::plan::programs::ONNX_RUNTIME;
+use crate::plan::programs::{ONNX_RUNTIME, ProgramSource};
 use crate::transport::Fault;
 
-/// A library, and the files that it loads.
-pub struct Library {
-    pub file: HostFile,
-    pub beside: Vec<HostFile>,
-    pub version: String,
-}
-
-pub fn is_named(profile: &Profile) -> bool {
-    (profile.programs.get(ONNX_RUNTIME)).is_some_and(|source| source.path.is_some())
+/// The library's path and its table, if the profile names one.
+pub fn in_profile(profile: &Profile) -> Option<(&str, &ProgramSource)> {
+    let source = profile.programs.get(ONNX_RUNTIME)?;
+    Some((source.path.as_deref()?, source))
 }
 
 /// `None` where the wheel's library is to be used.
-pub fn own_library(need: &Need) -> Result<Option<Library>> {
-    let source = need.profile.programs.get(ONNX_RUNTIME);
-    let Some((source, path)) = source.and_then(|source| Some((source, source.path.as_ref()?)))
-    else {
+pub fn own_library(need: &Need) -> Result<Option<Binary>> {
+    let Some((path, source)) = in_profile(need.profile) else {
         ensure!(
             need.device.platform.os != Os::Android,
             Fault::Unusable(format!(
@@ -34,20 +26,16 @@ pub fn own_library(need: &Need) -> Result<Option<Library>> {
         );
         return Ok(None);
     };
-    let library = local_copy(path, source.sha256.as_deref(), need)?;
-    let bytes = std::fs::read(&library.path)?;
+    let file = local_copy(path, source.sha256.as_deref(), need)?;
+    let bytes = std::fs::read(&file.path)?;
     ensure!(
         !bytes.starts_with(b"PK") && memchr::memmem::find(&bytes, b"OrtGetApiBase").is_some(),
         "{path} is not ONNX Runtime's library; give libonnxruntime.so itself, unzipped from its AAR or wheel"
     );
-    let version = source.version.clone().or_else(|| symbol_version(&bytes));
-    let beside = source.libraries.iter().map(|path| libraries_in(path, need));
-    let mut beside = beside.collect::<Result<Vec<_>>>()?.concat();
-    beside.retain(|file| file.name != library.name);
-    Ok(Some(Library {
-        file: library,
-        beside,
-        version: version.unwrap_or_else(|| "unknown".to_owned()),
+    Ok(Some(Binary {
+        file,
+        libraries: libraries_of(source, need)?,
+        version: source.version.clone().or_else(|| symbol_version(&bytes)),
     }))
 }
 

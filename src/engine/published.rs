@@ -14,25 +14,8 @@ use crate::runtime::remote::{self, DownloadError};
 const GOOGLE: &str = "https://storage.googleapis.com";
 /// Replaces [`GOOGLE`] where a lab keeps a copy.
 const MIRROR: &str = "BENCH_PROGRAMS_MIRROR";
-
-/// The accelerators that a build may load, in the order in which it tries them, and the sampler.
-pub const GPU_LIBRARIES: [&str; 5] = [
-    "libLiteRtGpuAccelerator.so",
-    "libLiteRtClGlAccelerator.so",
-    "libLiteRtOpenClAccelerator.so",
-    "libLiteRtWebGpuAccelerator.so",
-    "libLiteRtTopKOpenClSampler.so",
-];
-
-/// A program in Google's buckets.
-pub struct Published {
-    pub folder: String,
-    pub file: &'static str,
-    pub version: Option<String>,
-    /// Each may be absent, since some builds have it linked in.
-    pub libraries: &'static [&'static str],
-    pub gpu_libraries: &'static [&'static str],
-}
+/// What a bucket answers for a file that it does not have. It is 403 if it may not be listed.
+const ABSENT: [u16; 3] = [403, 404, 410];
 
 /// The folder of a LiteRT release's files for Android.
 pub fn litert_folder(version: &str) -> String {
@@ -52,43 +35,36 @@ pub fn fetch_set(
 ) -> Result<BTreeMap<String, HostFile>> {
     let base = std::env::var(MIRROR).unwrap_or_else(|_| GOOGLE.into());
     let address = format!("{}/{folder}", base.trim_end_matches('/'));
-    let set = remote::folder().join(fingerprint(&format!(
-        "{address} {main} {sha256:?} {others:?}"
-    )));
+    let description = format!("{address} {main} {sha256:?} {others:?}");
+    let set = remote::folder().join(fingerprint(&description));
     let _lock = lock_folder(&set, need.cancel, &mut || ())?;
     let (list, downloads) = (set.join("list.json"), set.join("files"));
     let listed: Option<BTreeMap<String, String>> =
         (fs::read(&list).ok()).and_then(|text| serde_json::from_slice(&text).ok());
     if listed.is_none() && folder.contains("/latest") && downloads.exists() {
-        // What an unfinished try left may be of an older build.
+        // Files from an unfinished download may belong to an older build.
         fs::remove_dir_all(&downloads)?;
     }
 
     let mut files = BTreeMap::new();
     for name in [main].into_iter().chain(others.iter().copied()) {
-        let pinned = match listed.as_ref().map(|listed| listed.get(name)) {
-            Some(None) => continue,
-            Some(known) => known.map(String::as_str),
+        let pinned = match &listed {
+            Some(listed) if !listed.contains_key(name) => continue,
+            Some(listed) => Some(listed[name].as_str()),
             None => sha256.filter(|_| name == main),
         };
+        let is_optional = name != main && pinned.is_none();
         let mut progress = |received, expected| (need.progress)(name, received, expected);
         let url = format!("{address}/{name}");
         match remote::fetch_into(&downloads, &url, pinned, need.cancel, &mut progress) {
-            Ok(path) => drop(files.insert(name.to_owned(), HostFile::of(&path)?)),
-            // A bucket that may not be listed answers 403 for a file that it does not have.
-            Err(DownloadError::Refused {
-                status: 403 | 404 | 410,
-                ..
-            }) if name != main && pinned.is_none() => {}
-            Err(error) => return Err(error.into()),
+            Err(DownloadError::Refused { status, .. })
+                if is_optional && ABSENT.contains(&status) => {}
+            fetched => drop(files.insert(name.to_owned(), HostFile::of(&fetched?)?)),
         }
     }
     if listed.is_none() {
-        let hashes: BTreeMap<_, _> = files
-            .iter()
-            .map(|(name, file)| (name, &file.sha256))
-            .collect();
-        fs::write(list, serde_json::to_vec(&hashes)?)?;
+        let hashes = files.iter().map(|(name, file)| (name, &file.sha256));
+        fs::write(list, serde_json::to_vec(&BTreeMap::from_iter(hashes))?)?;
     }
     Ok(files)
 }

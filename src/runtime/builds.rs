@@ -81,17 +81,13 @@ impl Build {
         }
     }
 
-    pub fn library_name(&self) -> String {
-        let path = self.path_in_wheel();
-        path.rsplit('/').next().unwrap_or_default().to_owned()
+    pub fn folder(&self) -> PathBuf {
+        cache::root().join(format!("runtimes/{}/{}", self.version, self.platform))
     }
 
     /// Where the library is once it has been fetched.
     pub fn path(&self) -> PathBuf {
-        let folder = cache::root()
-            .join("runtimes")
-            .join(&self.version)
-            .join(&self.platform);
-        folder.join(self.library_name())
+        let in_wheel = PathBuf::from(self.path_in_wheel());
+        self.folder().join(in_wheel.file_name().unwrap_or_default())
     }
 }

@@ -42,16 +42,11 @@ impl From<&Metadata> for FileStamp {
 pub fn sha256_of(path: &Path) -> io::Result<String> {
     let file = File::open(path)?;
     let status = file.metadata()?;
-    let FileStamp {
-        inode,
-        size_and_times: stamp,
-    } = FileStamp::from(&status);
-    let memo = cache::root().join("digests").join(inode);
+    let stamp = FileStamp::from(&status);
+    let memo = cache::root().join("digests").join(&stamp.inode);
     let remembered = std::fs::read_to_string(&memo).unwrap_or_default();
-    if let Some(digest) = remembered
-        .strip_prefix(&stamp)
-        .filter(|digest| digest.len() == 64)
-    {
+    let remembered = remembered.strip_prefix(&stamp.size_and_times);
+    if let Some(digest) = remembered.filter(|digest| digest.len() == 64) {
         return Ok(digest.to_owned());
     }
 
@@ -68,7 +63,7 @@ pub fn sha256_of(path: &Path) -> io::Result<String> {
     if has_settled {
         // A cache that cannot be written costs time and nothing else.
         let _ = std::fs::create_dir_all(memo.with_file_name(""));
-        let _ = std::fs::write(memo, stamp + &digest);
+        let _ = std::fs::write(memo, stamp.size_and_times + &digest);
     }
     Ok(digest)
 }

@@ -3,14 +3,13 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::process::Command;
 
 use super::builds::{self, Build};
+use super::cache::lock_folder;
 use super::digest::sha256_of;
+use super::tool::{self, ToolEnd};
 use crate::transport::{Cancel, Fault};
-
-const PROGRESS_EVERY: Duration = Duration::from_millis(100);
 
 #[derive(Debug, thiserror::Error)]
 pub enum LocalFileError {
@@ -33,23 +32,23 @@ pub fn fetch(
     cancel: &Cancel,
     progress: &mut dyn FnMut(u64, u64),
 ) -> Result<&'static Build, Fault> {
-    let build = builds::all()
-        .iter()
+    let unpublished = format!("runtime {version} has no published build for {platform}");
+    let build = (builds::all().iter())
         .find(|build| build.version == version && build.platform == platform)
-        .ok_or_else(|| {
-            Fault::Unusable(format!(
-                "runtime {version} has no published build for {platform}"
-            ))
-        })?;
-    if !is_cached(build) {
-        let fetched = download(build, cancel, progress);
+        .ok_or(Fault::Unusable(unpublished))?;
+    if is_cached(build) {
+        return Ok(build);
+    }
+    let _lock = lock_folder(&build.folder(), cancel, &mut || ())?;
+    // Another process may have fetched it while we waited.
+    if !is_cached(build)
+        && let Err(error) = download(build, cancel, progress)
+    {
         cancel.check()?;
-        fetched.map_err(|error| {
-            Fault::Unusable(format!(
-                "cannot fetch runtime {version} for {platform}: {error}. Offline, run `python3 -m pip {}` elsewhere, and give the wheel to `bench runtime add`",
-                pip_arguments(build).join(" ")
-            ))
-        })?;
+        return Err(Fault::Unusable(format!(
+            "cannot fetch runtime {version} for {platform}: {error}. Offline, run `python3 -m pip {}` elsewhere, and give the wheel to `bench runtime add`",
+            pip_arguments(build)
+        )));
     }
     Ok(build)
 }
@@ -89,69 +88,39 @@ pub fn pip() -> Command {
     pip
 }
 
-fn pip_arguments(build: &Build) -> Vec<String> {
-    // The wheel asks for a recent Python, which loading its library does not need.
-    let fixed = [
-        "download",
-        "--no-deps",
-        "--only-binary=:all:",
-        "--python-version=3.12",
-    ];
-    let chosen = [
-        format!("--platform={}", build.wheel_tag),
-        format!("{}=={}", build.package(), build.version),
-    ];
-    fixed.into_iter().map(String::from).chain(chosen).collect()
+/// The wheel asks for a recent Python, which loading its library does not need.
+fn pip_arguments(build: &Build) -> String {
+    let (tag, package, version) = (&build.wheel_tag, build.package(), &build.version);
+    format!(
+        "download --no-deps --only-binary=:all: --python-version=3.12 --platform={tag} {package}=={version}"
+    )
 }
 
 fn download(build: &Build, cancel: &Cancel, progress: &mut dyn FnMut(u64, u64)) -> io::Result<()> {
-    let folder = folder_of(build)?;
-    let lock = File::create(folder.join("lock"))?;
-    lock.lock()?;
-    if is_cached(build) {
-        return Ok(());
-    }
-    let work = tempfile::tempdir_in(&folder)?;
-    let complaints = work.path().join("pip.log");
-    let mut pip = pip()
-        .args(["--quiet", "--no-input", "--disable-pip-version-check"])
-        .args(pip_arguments(build))
-        .arg("--dest")
-        .arg(work.path())
-        // pip tells only a terminal how far it is, so we watch its temporary file grow.
-        .env("TMPDIR", work.path())
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(File::create(&complaints)?)
-        .spawn()
-        .map_err(|error| io::Error::other(format!("python3 with pip is needed: {error}")))?;
-    let status = loop {
-        if let Some(status) = pip.try_wait()? {
-            break status;
+    let folder = tempfile::tempdir_in(build.folder())?;
+    let work = folder.path();
+    let mut pip = pip();
+    pip.args(["--quiet", "--no-input", "--disable-pip-version-check"]);
+    pip.args(pip_arguments(build).split(' '));
+    // pip tells only a terminal how far it is, so we watch its temporary file grow.
+    pip.arg("--dest").arg(work).env("TMPDIR", work);
+    let received = || largest_wheel(work).map_or(0, |(bytes, _)| bytes);
+    let mut report = |_: Option<&str>| progress(received(), build.wheel_bytes);
+    let end = tool::run(&mut pip, &work.join("pip.log"), cancel, &mut report)?;
+    let reason = match (end, largest_wheel(work)) {
+        (ToolEnd::Succeeded, Some((bytes, wheel))) if sha256_of(&wheel)? == build.wheel_sha256 => {
+            return unpack(build, &wheel).map(|()| progress(bytes, bytes));
         }
-        progress(
-            largest_wheel(work.path()).map_or(0, |(bytes, _)| bytes),
-            build.wheel_bytes,
-        );
-        if cancel.sleep(PROGRESS_EVERY).is_err() {
-            pip.kill()?;
+        (ToolEnd::Succeeded, _) => "pip brought no wheel with the pinned sha256".to_owned(),
+        (ToolEnd::NotStarted(error), _) => format!("python3 with pip is needed: {error}"),
+        (ToolEnd::Failed(lines), _) => {
+            format!(
+                "pip says: {}",
+                lines.last().map_or("nothing", |line| line.trim())
+            )
         }
     };
-    let Some((_, wheel)) = largest_wheel(work.path()).filter(|_| status.success()) else {
-        let complaints = std::fs::read_to_string(complaints)?;
-        return Err(io::Error::other(format!(
-            "pip says: {}",
-            complaints.trim().lines().last().unwrap_or("nothing")
-        )));
-    };
-    if sha256_of(&wheel)? != build.wheel_sha256 {
-        return Err(io::Error::other(
-            "the wheel that pip brought does not have the pinned sha256",
-        ));
-    }
-    unpack(build, &wheel)?;
-    progress(build.wheel_bytes, build.wheel_bytes);
-    Ok(())
+    Err(io::Error::other(reason))
 }
 
 fn largest_wheel(folder: &Path) -> Option<(u64, PathBuf)> {
@@ -168,14 +137,9 @@ fn unpack(build: &Build, wheel: &Path) -> io::Result<()> {
 }
 
 fn keep(build: &Build, library: &mut dyn Read) -> io::Result<()> {
-    let mut partial = tempfile::NamedTempFile::new_in(folder_of(build)?)?;
+    std::fs::create_dir_all(build.folder())?;
+    let mut partial = tempfile::NamedTempFile::new_in(build.folder())?;
     io::copy(library, &mut partial)?;
     partial.persist(build.path())?;
     Ok(())
-}
-
-fn folder_of(build: &Build) -> io::Result<PathBuf> {
-    let folder = build.path().with_file_name("");
-    std::fs::create_dir_all(&folder)?;
-    Ok(folder)
 }

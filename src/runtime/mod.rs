@@ -6,3 +6,4 @@ pub mod digest;
 pub mod library;
 pub mod remote;
 pub mod runner_build;
+pub mod tool;

@@ -7,6 +7,7 @@ mod session;
 pub mod ssh;
 
 use std::io::Read;
+use std::path::Path;
 
 pub use cancel::Cancel;
 pub use session::{Event, Output, Session, TICK};
@@ -36,6 +37,10 @@ impl Fault {
         Self::Unusable(format!("cannot {doing}: {error}"))
     }
 
+    pub fn cannot_write(path: &Path, error: std::io::Error) -> Self {
+        Self::on_host(format_args!("write {}", path.display()), error)
+    }
+
     /// The same fault, with the device's name before its message.
     pub fn on_device(mut self, name: &str) -> Self {
         if let Self::Lost(reason)
@@ -53,13 +58,6 @@ impl Fault {
 pub struct ReversedPort {
     pub number: u16,
     close: Box<dyn FnMut() + Send>,
-}
-
-impl ReversedPort {
-    pub fn new(number: u16, close: impl FnMut() + Send + 'static) -> Self {
-        let close = Box::new(close);
-        Self { number, close }
-    }
 }
 
 impl Drop for ReversedPort {

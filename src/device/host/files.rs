@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::device::place::changed_on_host;
+use crate::device::place::{Link, changed_on_host};
 use crate::plan::HostFile;
 use crate::runtime::digest::{FileStamp, sha256_of};
 use crate::transport::Fault;
@@ -21,18 +21,14 @@ pub struct StagedFiles {
 }
 
 impl StagedFiles {
-    /// Makes each file appear in its folder, after checking that it still has its sha256.
-    pub fn stage<'a>(
-        &mut self,
-        files: impl Iterator<Item = (&'a HostFile, &'a Path)>,
-    ) -> Result<(), Fault> {
+    /// Makes each file appear at its path, after checking that it still has its sha256.
+    pub fn stage(&mut self, links: Vec<Link>) -> Result<(), Fault> {
         self.current.clear();
-        for (file, folder) in files {
-            let real = self.verify(file).ok_or_else(|| changed_on_host(file))?;
-            place(&real, folder, &file.name).map_err(|error| {
-                Fault::on_host(format_args!("stage {}", file.path.display()), error)
-            })?;
-            self.current.push((file.name.clone(), real));
+        for (file, path) in links {
+            let real = self.verify(&file).ok_or_else(|| changed_on_host(&file))?;
+            let doing = format!("stage {}", file.path.display());
+            place(&real, &path).map_err(|error| Fault::on_host(doing, error))?;
+            self.current.push((file.name, real));
         }
         Ok(())
     }
@@ -49,9 +45,9 @@ impl StagedFiles {
         let real = file.path.canonicalize().ok()?;
         let expected = (FileStamp::of(&real).ok()?, file.sha256.clone());
         if self.verified.get(&real) != Some(&expected) {
-            sha256_of(&real)
-                .ok()
-                .filter(|found| *found == file.sha256)?;
+            if sha256_of(&real).ok()? != file.sha256 {
+                return None;
+            }
             self.verified.insert(real.clone(), expected);
         }
         Some(real)
@@ -61,15 +57,15 @@ impl StagedFiles {
 /// LiteRT-LM names its caches after the model's modification time, which it rounds either way
 /// when that is a whole second, as it is for files from archives. Such a model is copied with a
 /// better time, since the user's own file is not ours to touch.
-fn place(real: &Path, folder: &Path, name: &str) -> io::Result<()> {
-    let (target, about) = (folder.join(name), real.metadata()?);
-    fs::create_dir_all(target.parent().unwrap_or(folder))?;
-    if about.mtime_nsec() != 0 || !name.to_lowercase().ends_with(".litertlm") {
-        let _ = fs::remove_file(&target);
+fn place(real: &Path, path: &str) -> io::Result<()> {
+    let (target, about) = (Path::new(path), real.metadata()?);
+    fs::create_dir_all(target.with_file_name(""))?;
+    if about.mtime_nsec() != 0 || !path.to_lowercase().ends_with(".litertlm") {
+        let _ = fs::remove_file(target);
         return std::os::unix::fs::symlink(real, target);
     }
     if !target.symlink_metadata().is_ok_and(|copy| copy.is_file()) {
-        let (stamp, partial) = (FileStamp::of(real)?, folder.join("partial"));
+        let (stamp, partial) = (FileStamp::of(real)?, target.with_file_name("partial"));
         fs::copy(real, &partial)?;
         File::open(&partial)?.set_modified(about.modified()? + Duration::from_millis(500))?;
         if FileStamp::of(real)? != stamp {

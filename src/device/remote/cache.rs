@@ -11,8 +11,8 @@ use std::time::Duration;
 use super::connection::{COMMAND_LIMIT, Connection};
 use super::inventory::{CacheStamp, CachedFile, Inventory, SMALL_FILES};
 use super::upload;
-use crate::device::identity::Os;
-use crate::device::place::{StageEvent, changed_on_host};
+use crate::device::place::{Link, StageEvent, changed_on_host};
+use crate::device::platform::Os;
 use crate::plan::HostFile;
 use crate::record::display::bytes;
 use crate::transport::{Fault, quote};
@@ -24,9 +24,6 @@ const UNLINKED: &str = "unlinked ";
 /// is all that adb can set, up or down at random, and then rebuilds the cache in a warm start.
 /// Old toybox reads the fraction as nanoseconds, so all nine digits are given.
 const SET_TIME: &str = "touch -m -d 2020-01-01T00:00:00.500000000Z";
-
-/// A file, and the path at which it appears on the device.
-pub type Link = (HostFile, String);
 
 pub struct Cache {
     limit: u64,

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::lease::Lease;
-use crate::device::identity::Os;
+use crate::device::platform::Os;
 use crate::transport::{Cancel, Fault, Output, Session, Transport, quote};
 
 /// How long a command may stay silent on a device that still answers the lease's pings.

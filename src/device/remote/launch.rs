@@ -27,11 +27,8 @@ pub fn launch(
     launch: &Launch,
     read_sensors: &(dyn Fn(&str) -> Option<String> + Sync),
 ) -> Result<Finished, Fault> {
-    let notes = quote(&format!(
-        "{}/launch-{:08x}",
-        connection.work,
-        fastrand::u32(..)
-    ));
+    let number = fastrand::u32(..);
+    let notes = quote(&format!("{}/launch-{number:08x}", connection.work));
     let mut script = script(connection, launch, &notes);
     if script.len() > LONGEST_COMMAND {
         let path = format!("{}/launch.sh", connection.work);
@@ -74,17 +71,12 @@ pub fn launch(
     )?;
     let (report, log) = report.split_once("logcat:\n").unwrap_or((&report, ""));
     if is_nearly_full(report) {
-        return Err(cannot(
-            "finish a launch",
-            &format!("No space left in {}", connection.root),
-        ));
+        let reason = format!("No space left in {}", connection.root);
+        return Err(cannot("finish a launch", &reason));
     }
-    let mut numbers = report
-        .lines()
-        .find_map(|line| line.strip_prefix("ended "))
-        .unwrap_or_default()
-        .split(' ')
-        .map(|number| number.parse::<u32>().ok());
+    let ended = report.lines().find_map(|line| line.strip_prefix("ended "));
+    let words = ended.unwrap_or_default().split(' ');
+    let mut numbers = words.map(|number| number.parse::<u32>().ok());
     let (pid, status) = (numbers.next().flatten(), numbers.next().flatten());
     let exit = match status.map(u32::cast_signed) {
         // A program waits when its output is not collected, so the delay may be the connection's.
@@ -102,9 +94,7 @@ pub fn launch(
             ));
         }
     };
-    let logcat = pid
-        .map(|pid| logcat::about(pid, log.as_bytes()))
-        .unwrap_or_default();
+    let logcat = pid.map_or(Vec::new(), |pid| logcat::about(pid, log.as_bytes()));
     Ok(Finished {
         exit,
         pid,
@@ -119,15 +109,11 @@ fn script(connection: &Connection, launch: &Launch, notes: &str) -> String {
     let exports: String = (launch.env.iter())
         .map(|(name, value)| format!("export {}; ", quote(&format!("{name}={value}"))))
         .collect();
-    let words: Vec<_> = std::iter::once(&launch.program)
-        .chain(&launch.args)
-        .map(|word| quote(word))
-        .collect();
-    let pinned = launch
-        .affinity
-        .as_ref()
-        .map(|mask| format!("taskset {}", quote(mask)))
-        .unwrap_or_default();
+    let words = std::iter::once(&launch.program).chain(&launch.args);
+    let words: Vec<_> = words.map(|word| quote(word)).collect();
+    let taskset = |mask| format!("taskset {}", quote(mask));
+    let pinned = launch.affinity.as_deref().map(taskset).unwrap_or_default();
+    let has_one_log = launch.stdout == launch.log;
     let inner = format!(
         "echo \"$(date +%s) $$\" >{notes} || exit; {exports}{}; exec {pinned} \"$@\"",
         connection.mark_processes()
@@ -145,11 +131,7 @@ fn script(connection: &Connection, launch: &Launch, notes: &str) -> String {
         program = words[0],
         inner = quote(&inner),
         words = words.join(" "),
-        merge = if launch.stdout == launch.log {
-            "2>&1"
-        } else {
-            ""
-        },
+        merge = if has_one_log { "2>&1" } else { "" },
     )
 }
 
@@ -160,7 +142,7 @@ fn follow(
     launch: &Launch,
     (mut stdout, mut log): (File, File),
 ) -> Result<Option<i32>, Fault> {
-    let unwritable = |error| launch.cannot_write_log(error);
+    let unwritable = |error| Fault::cannot_write(&launch.log, error);
     let began = Instant::now();
     let mut stopped = false;
     while began.elapsed().saturating_sub(launch.timeout) < OUTPUT_GRACE {

@@ -9,7 +9,7 @@ use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use crate::device::identity::Os;
+use crate::device::platform::Os;
 use crate::transport::{Cancel, Event, Fault, Session, TICK, Transport, quote};
 
 const PING_EVERY: Duration = Duration::from_secs(1);

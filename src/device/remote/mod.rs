@@ -14,9 +14,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::identity::Identity;
-use super::place::{Finished, Launch, Place, StageEvent, folder_name};
+use super::place::{Finished, Launch, Link, Place, StageEvent};
 use super::sensors;
-use crate::plan::HostFile;
 use crate::plan::profile::Profile;
 use crate::transport::{Cancel, Event, Fault, Output, ReversedPort, Transport, quote};
 use cache::Cache;
@@ -71,47 +70,34 @@ impl Remote {
         let mut hung = (self.hung_readings.lock()).unwrap_or_else(PoisonError::into_inner);
         let skips_services =
             matches!(hung[..], [.., _, last] if last.elapsed() < SKIP_HUNG_SERVICES_FOR);
-        let script = format!(
-            "{}\n{prelude}\n{}",
-            connection.mark_processes(),
-            if skips_services {
-                sensors::cpu_limits_script()
-            } else {
-                sensors::script()
-            }
-        );
+        let readings = match skips_services {
+            true => sensors::cpu_limits_script(),
+            false => sensors::script(),
+        };
+        let script = format!("{}\n{prelude}\n{readings}", connection.mark_processes());
         loop {
             let stalls = connection.stalls();
             let session = connection.start(&script)?;
-            let reading = sensors::collect(&session, &|| connection.check_alive())?;
-            match reading.is_complete {
+            let output = sensors::collect(&session, &|| connection.check_alive())?;
+            match output.is_complete {
                 // The whole device was frozen, which says nothing about its sensors.
                 false if connection.stalls() != stalls => continue,
                 false => hung.push(Instant::now()),
                 true if !skips_services => hung.clear(),
                 true => {}
             }
-            return Ok(reading.text);
+            return Ok(output.text);
         }
     }
 }
 
 impl Place for Remote {
-    fn stage(
-        &self,
-        groups: &[&[HostFile]],
-        report: &mut dyn FnMut(StageEvent),
-    ) -> Result<Vec<String>, Fault> {
-        let work = &self.connection.work;
-        let folder_of = |group: &&[HostFile]| format!("{work}/in/{}", folder_name(group));
-        let folders: Vec<_> = groups.iter().map(folder_of).collect();
-        let mut links = Vec::new();
-        for (&group, folder) in groups.iter().zip(&folders) {
-            let link = |file: &HostFile| (file.clone(), format!("{folder}/{}", file.name));
-            links.extend(group.iter().map(link));
-        }
-        self.cache().stage(&self.connection, links, report)?;
-        Ok(folders)
+    fn work_dir(&self) -> String {
+        self.connection.work.clone()
+    }
+
+    fn stage(&self, links: Vec<Link>, report: &mut dyn FnMut(StageEvent)) -> Result<(), Fault> {
+        self.cache().stage(&self.connection, links, report)
     }
 
     fn changed_file(&self) -> Result<Option<String>, Fault> {
@@ -120,17 +106,11 @@ impl Place for Remote {
 
     fn release(&self) {
         self.cache().release();
-        // If the device is lost, its next use says so.
-        let _ = self.remove(&format!("{}/out", self.connection.work));
     }
 
-    fn scratch(&self, name: &str) -> Result<String, Fault> {
-        let folder = format!("{}/out/{name}", self.connection.work);
-        self.shell(
-            "make a folder",
-            &format!("rm -rf {0} && mkdir -p {0}", quote(&folder)),
-        )?;
-        Ok(folder)
+    fn make_empty_folder(&self, folder: &str) -> Result<(), Fault> {
+        let script = format!("rm -rf {0} && mkdir -p {0}", quote(folder));
+        self.shell("make a folder", &script).map(drop)
     }
 
     fn write(&self, remote: &str, contents: &[u8]) -> Result<(), Fault> {
@@ -138,35 +118,23 @@ impl Place for Remote {
     }
 
     fn fetch(&self, remote: &str, local: &Path) -> Result<bool, Fault> {
-        let session = self.connection.start(&format!(
-            "[ -f {0} ] || exit {NO_SUCH_FILE}; cat {0}",
-            quote(remote)
-        ))?;
-        let unwritable = |error| Fault::on_host(format_args!("write {}", local.display()), error);
+        let script = format!("[ -f {0} ] || exit {NO_SUCH_FILE}; cat {0}", quote(remote));
+        let session = self.connection.start(&script)?;
+        let unwritable = |error| Fault::cannot_write(local, error);
         let mut copy =
             tempfile::NamedTempFile::new_in(local.parent().unwrap_or(local)).map_err(unwritable)?;
-        let mut stderr = String::new();
-        loop {
+        let mut output = Output::default();
+        output.status = loop {
             match session.wait(COMMAND_LIMIT, &|| self.connection.check_alive())? {
                 Event::Stdout(bytes) => copy.write_all(&bytes).map_err(unwritable)?,
-                Event::Stderr(bytes) => stderr.push_str(&String::from_utf8_lossy(&bytes)),
+                Event::Stderr(bytes) => output.stderr += &String::from_utf8_lossy(&bytes),
                 Event::Exit(NO_SUCH_FILE) => return Ok(false),
-                Event::Exit(status) => {
-                    expect_success(
-                        &format!("read {remote}"),
-                        Output {
-                            status,
-                            stderr,
-                            ..Output::default()
-                        },
-                    )?;
-                    return copy
-                        .persist(local)
-                        .map(|_| true)
-                        .map_err(|failure| unwritable(failure.error));
-                }
+                Event::Exit(status) => break status,
             }
-        }
+        };
+        expect_success(&format!("read {remote}"), output)?;
+        (copy.persist(local)).map_err(|failure| unwritable(failure.error))?;
+        Ok(true)
     }
 
     fn remove(&self, remote: &str) -> Result<(), Fault> {

@@ -76,13 +76,8 @@ impl<R> Meter<R> {
 
 /// Writes a small file.
 pub fn write(connection: &Connection, contents: &[u8], path: &str) -> Result<(), Fault> {
-    send(
-        connection,
-        io::Cursor::new(contents.to_vec()),
-        path,
-        &mut |_| (),
-    )
-    .map(drop)
+    let source = io::Cursor::new(contents.to_vec());
+    send(connection, source, path, &mut |_| ()).map(drop)
 }
 
 /// A push cannot be interrupted, so it runs on a thread that can be left behind.
@@ -141,11 +136,8 @@ pub fn send_verified(
         quote(path)
     ))?;
     let mut pushing = |sent| {
-        report(StageEvent::Pushing {
-            name: file.name.clone(),
-            sent,
-            total,
-        })
+        let name = file.name.clone();
+        report(StageEvent::Pushing { name, sent, total })
     };
     pushing(0);
     let mut checked = 0;
@@ -161,15 +153,11 @@ pub fn send_verified(
         let reason = format!("{} changed while it was pushed", file.name);
         return Err(Fault::Disturbed(reason));
     }
-    let arrived = expect_success(
-        "verify a file",
-        checker.finish(COMMAND_LIMIT, &|| connection.check_alive())?,
-    )?;
+    let output = checker.finish(COMMAND_LIMIT, &|| connection.check_alive())?;
+    let arrived = expect_success("verify a file", output)?;
     if !arrived.split_whitespace().eq(sent.split(' ')) {
-        return Err(Fault::Lost(format!(
-            "{} arrived damaged; try another cable",
-            file.name
-        )));
+        let reason = format!("{} arrived damaged; try another cable", file.name);
+        return Err(Fault::Lost(reason));
     }
     Ok(sent)
 }

@@ -7,14 +7,14 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
+use super::wait::Running;
 use crate::record::BrowserInfo;
 use crate::transport::Fault;
 use crate::transport::local::Tethered;
 
+const IS_MAC: bool = cfg!(target_os = "macos");
 const PROGRAM_SETTING: &str = "BENCH_BROWSER";
 const FLAGS_SETTING: &str = "BENCH_BROWSER_FLAGS";
-pub const IF_NO_PAGE: &str =
-    "check that it starts by itself, and give any flags that it needs in BENCH_BROWSER_FLAGS";
 const VERSION_LIMIT: Duration = Duration::from_secs(30);
 const USUAL_PROGRAMS: [&str; 6] = [
     "google-chrome",
@@ -52,18 +52,17 @@ const REAL_GPU_FLAGS: &[&str] = match cfg!(target_os = "linux") {
 pub struct Desktop {
     program: PathBuf,
     flags: Vec<String>,
-    pub info: BrowserInfo,
 }
 
 /// A running browser. Dropping it ends all its processes, and then removes its profile.
-pub struct Running {
+pub struct Process {
     process: Tethered,
     profile: TempDir,
     _sockets: TempDir,
 }
 
 impl Desktop {
-    pub fn find(uses_gpu: bool) -> Result<Self, Fault> {
+    pub fn find(uses_gpu: bool) -> Result<(Self, BrowserInfo), Fault> {
         let named = std::env::var_os(PROGRAM_SETTING).filter(|name| !name.is_empty());
         let programs = match &named {
             Some(name) => vec![PathBuf::from(name)],
@@ -83,18 +82,13 @@ impl Desktop {
         let own = shlex::split(&std::env::var(FLAGS_SETTING).unwrap_or_default());
         let own =
             own.ok_or_else(|| Fault::Unusable(format!("{FLAGS_SETTING} has an unclosed quote")))?;
-        Ok(Self {
-            program,
-            flags: flags.into_iter().map(String::from).chain(own).collect(),
-            info,
-        })
+        let flags = flags.into_iter().map(String::from).chain(own).collect();
+        Ok((Self { program, flags }, info))
     }
 
     /// Starts the browser with a fresh profile.
-    pub fn open(&self, url: &str, on_real_gpu: bool) -> std::io::Result<Running> {
-        let profile = tempfile::Builder::new()
-            .prefix("bench-browser-")
-            .tempdir()?;
+    pub fn open(&self, url: &str, on_real_gpu: bool) -> std::io::Result<Process> {
+        let profile = TempDir::with_prefix("bench-browser-")?;
         // A killed browser leaves a socket in its temporary folder, whose path must be short.
         let sockets = tempfile::tempdir_in("/tmp")?;
         let mut command = Command::new(&self.program);
@@ -106,27 +100,26 @@ impl Desktop {
             .env("TMPDIR", sockets.path())
             .stdout(Stdio::null())
             .stderr(File::create(profile.path().join("stderr"))?);
-        let process = Tethered::spawn(&mut command)?;
-        Ok(Running {
-            process,
+        Ok(Process {
+            process: Tethered::spawn(&mut command)?,
             profile,
             _sockets: sockets,
         })
     }
 }
 
-impl Running {
-    /// The browser's last message, if it has exited.
-    pub fn exit_message(&self) -> Option<String> {
+impl Running for Process {
+    fn remedy(&self) -> &'static str {
+        "check that it starts by itself, and give any flags that it needs in BENCH_BROWSER_FLAGS"
+    }
+
+    fn exit_message(&self) -> Option<String> {
         let status = self.process.wait(Duration::ZERO).ok()??;
         let said = std::fs::read_to_string(self.profile.path().join("stderr")).unwrap_or_default();
         let mut lines = said.lines().filter(|line| !line.trim().is_empty());
         let fatal = lines.clone().find(|line| line.contains(":FATAL:"));
-        Some(
-            fatal
-                .or(lines.next_back())
-                .map_or(status.to_string(), String::from),
-        )
+        let line = fatal.or(lines.next_back());
+        Some(line.map_or(status.to_string(), String::from))
     }
 }
 
@@ -134,35 +127,19 @@ impl Running {
 fn identify(program: &Path) -> Option<BrowserInfo> {
     let answer = tempfile::NamedTempFile::new().ok()?;
     let mut command = Command::new(program);
-    command
-        .arg("--version")
-        .stdout(answer.reopen().ok()?)
-        .stderr(Stdio::null());
-    Tethered::spawn(&mut command)
-        .ok()?
-        .wait(VERSION_LIMIT)
-        .ok()?;
+    command.arg("--version").stderr(Stdio::null());
+    let process = Tethered::spawn(command.stdout(answer.reopen().ok()?)).ok()?;
+    process.wait(VERSION_LIMIT).ok()?;
     let said = std::fs::read_to_string(answer).ok()?.to_lowercase();
-    let is_version = |word: &&str| {
-        word.split('.')
-            .filter(|part| part.parse::<u32>().is_ok())
-            .count()
-            == 4
-    };
+    let is_number = |part: &&str| part.parse::<u32>().is_ok();
+    let is_version = |word: &&str| word.split('.').filter(is_number).count() == 4;
     let version = said.split_whitespace().find(is_version)?;
-    let name = said[..said.find(version)?]
-        .trim()
-        .trim_start_matches("google ");
+    let (name, _) = said.split_once(version)?;
     Some(BrowserInfo {
-        name: name.to_owned(),
+        name: name.trim().trim_start_matches("google ").to_owned(),
         version: version.to_owned(),
         headless: true,
-        os: if cfg!(target_os = "macos") {
-            "macOS"
-        } else {
-            "Linux"
-        }
-        .to_owned(),
+        os: if IS_MAC { "macOS" } else { "Linux" }.to_owned(),
     })
 }
 

@@ -5,27 +5,27 @@ mod packages;
 mod phone;
 mod server;
 mod site;
-mod watch;
+mod wait;
 
+use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Result, bail};
 use sha2::{Digest, Sha256};
 
 use super::{Capabilities, Capture, Engine, Invocation, Need, Request, builtin};
 use crate::device::{Device, Finished, Launch};
-use crate::model::{Format, Quantization};
+use crate::model::Format;
 use crate::parse::Reading;
+use crate::plan::HostFile;
 use crate::plan::profile::Route;
 use crate::plan::subject::Subject;
-use crate::plan::{Cell, HostFile};
 use crate::record::{Accelerator, Conditions, EngineInfo, Runtime};
 use crate::transport::{Cancel, Fault};
 use desktop::Desktop;
 use server::Server;
 use site::{PAGE, PageJob, Site};
-use watch::Watch;
+use wait::Running;
 
 pub const NAME: &str = "browser";
 
@@ -37,28 +37,20 @@ pub struct Browser {
     /// `None` on a phone.
     desktop: Option<Desktop>,
     /// Cleared when the browser turns out to have only its software adapter.
-    tries_real_gpu: AtomicBool,
+    tries_real_gpu: Cell<bool>,
     cancel: Cancel,
 }
 
 impl Browser {
     pub fn prepare(need: &Need, device: &Device) -> Result<Self> {
-        let Cell {
-            subject,
-            conditions,
-            ..
-        } = need.cell;
-        let is_gpu = conditions.accelerator == Accelerator::Gpu;
-        let (desktop, browser) = if need.profile.is_host() {
-            let desktop = Desktop::find(is_gpu)?;
-            let browser = desktop.info.clone();
-            (Some(desktop), browser)
-        } else if need.profile.transport == Route::Adb {
-            (None, phone::identify(device)?)
-        } else {
-            bail!(
+        let (subject, asked) = (&need.cell.subject, &need.cell.conditions);
+        let is_gpu = asked.accelerator == Accelerator::Gpu;
+        let (desktop, browser) = match need.profile.transport {
+            Route::Local => Desktop::find(is_gpu).map(|(desktop, info)| (Some(desktop), info))?,
+            Route::Adb => (None, phone::identify(device)?),
+            Route::Ssh => bail!(
                 "the browser engine runs on this computer and on Android phones, but not over ssh; run bench on that machine itself"
-            );
+            ),
         };
         let runtime = match subject.model.format() {
             Format::Litertlm => Runtime::LitertLmJs,
@@ -71,32 +63,27 @@ impl Browser {
             Runtime::LitertJs => !is_gpu,
             other => other == Runtime::OnnxruntimeWeb,
         };
+        let digests = files.iter().map(|file| file.sha256.as_bytes());
+        let has_gpu = need.device.lacks(Accelerator::Gpu).is_none();
         Ok(Self {
             info: EngineInfo {
                 name: NAME.to_owned(),
                 sha256: Some(sha256_of_all(PAGE.files().map(|file| file.contents()))),
                 runtime,
                 runtime_version: packages::version(runtime),
-                runtime_sha256: Some(sha256_of_all(
-                    files.iter().map(|file| file.sha256.as_bytes()),
-                )),
+                runtime_sha256: Some(sha256_of_all(digests)),
                 vendor_sdk: None,
                 browser: Some(browser),
             },
             files,
             conditions: Conditions {
                 affinity: None,
-                threads: conditions.threads.filter(|_| is_threaded),
-                precision: conditions
-                    .precision
-                    .filter(|_| runtime == Runtime::LitertJs),
-                ..conditions.clone()
+                threads: asked.threads.filter(|_| is_threaded),
+                precision: asked.precision.filter(|_| runtime == Runtime::LitertJs),
+                ..asked.clone()
             },
             subject: subject.clone(),
-            tries_real_gpu: (is_gpu
-                && desktop.is_some()
-                && need.device.lacks(Accelerator::Gpu).is_none())
-            .into(),
+            tries_real_gpu: Cell::new(is_gpu && has_gpu && desktop.is_some()),
             desktop,
             cancel: need.cancel.clone(),
         })
@@ -109,60 +96,19 @@ impl Browser {
         launch: &Launch,
         request: &Request,
     ) -> Result<Option<Finished>, Fault> {
-        let server = std::fs::write(&launch.log, "")
-            .and_then(|()| Server::start(self.site(launch, request)))
+        let page = PageJob::new(&self.subject, self.info.runtime, request);
+        let site = Site::new(page, &self.files, &self.subject.weights, &launch.log);
+        let server = (site.and_then(Server::start))
             .map_err(|error| Fault::on_host("serve the page", error))?;
-        let watch = |remedy| Watch {
-            server: &server,
-            device,
-            launch,
-            cancel: &self.cancel,
-            remedy,
+        let browser: Box<dyn Running> = match &self.desktop {
+            None => Box::new(phone::open(device, &server)?),
+            Some(desktop) => {
+                let process = desktop.open(&server.url(server.port), self.tries_real_gpu.get());
+                Box::new(process.map_err(|error| Fault::on_host("start the browser", error))?)
+            }
         };
-        let Some(desktop) = &self.desktop else {
-            let _chrome = phone::open(device, &server)?;
-            return watch(phone::IF_NO_PAGE).until_end(&|| None);
-        };
-        let browser = desktop.open(&server.url(server.port), self.tries_real_gpu.load(Relaxed));
-        let browser = browser.map_err(|error| Fault::on_host("start the browser", error))?;
-        watch(desktop::IF_NO_PAGE).until_end(&|| browser.exit_message())
-    }
-
-    fn site(&self, launch: &Launch, request: &Request) -> Site {
-        let model = &self.subject.model;
-        let weights = &self.subject.weights;
-        let weight_files = (weights.iter().enumerate())
-            .map(|(position, file)| (format!("weights/{position}"), file.path.clone()));
-        let package_files = (self.files.iter()).map(|file| (file.name.clone(), file.path.clone()));
-        // LiteRT.js does not tell an output's scale.
-        let signature = model.signature(request.conditions.signature.as_deref());
-        let quantization = signature.into_iter().flat_map(|signature| {
-            let tensors = &model.graph_of(signature).tensors;
-            (signature.outputs.iter()).filter_map(|port| {
-                match tensors[port.tensor].quantization? {
-                    Quantization::PerTensor { scale, zero_point } => {
-                        Some((port.name.clone(), (scale, zero_point)))
-                    }
-                    _ => None,
-                }
-            })
-        });
-        let mut model_types = model
-            .sections()
-            .iter()
-            .flat_map(|section| &section.model_type);
-        Site {
-            page: PageJob {
-                runtime: self.info.runtime,
-                job: builtin::job(request, self.info.runtime, String::new()),
-                weights: weights.iter().map(|file| file.name.clone()).collect(),
-                quantization: quantization.collect(),
-                is_web_bundle: model_types.any(|name| name.to_lowercase().contains("artisan")),
-                logs_placement: request.logs_placement,
-            },
-            files: package_files.chain(weight_files).collect(),
-            log: launch.log.clone(),
-        }
+        wait::until_open(&server, &*browser, launch, &self.cancel)?;
+        wait::until_end(&server, device, launch, &self.cancel)
     }
 }
 
@@ -192,7 +138,7 @@ impl Engine for Browser {
 
     fn invocation(&self, request: &Request) -> Result<Invocation> {
         Ok(Invocation {
-            result: Some(builtin::job(request, self.info.runtime, String::new()).report),
+            result: Some(builtin::report_path(request)),
             ..Invocation::default()
         })
     }
@@ -204,7 +150,7 @@ impl Engine for Browser {
         request: &Request,
     ) -> Result<Finished, Fault> {
         let mut finished = self.visit(device, launch, request)?;
-        if finished.is_none() && self.tries_real_gpu.swap(false, Relaxed) {
+        if finished.is_none() && self.tries_real_gpu.replace(false) {
             finished = self.visit(device, launch, request)?;
         }
         let remedy = match self.desktop {

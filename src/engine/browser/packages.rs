@@ -1,7 +1,6 @@
 //! The runtimes' npm packages: pinned in `web/package-lock.json`, installed by the user's own npm.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::process::Command;
@@ -10,8 +9,8 @@ use crate::plan::HostFile;
 use crate::record::Runtime;
 use crate::runtime::cache;
 use crate::runtime::digest::{fingerprint, sha256_of};
-use crate::transport::local::Tethered;
-use crate::transport::{Cancel, Fault, TICK};
+use crate::runtime::tool::{self, ToolEnd};
+use crate::transport::{Cancel, Fault};
 
 const MANIFEST: &str = include_str!("../../../web/package.json");
 const LOCK: &str = include_str!("../../../web/package-lock.json");
@@ -55,36 +54,28 @@ pub fn files(
     on_install: &dyn Fn(),
 ) -> Result<Vec<HostFile>, Fault> {
     let folder = cache::root().join("npm").join(fingerprint(LOCK));
-    let get = || {
-        std::fs::create_dir_all(&folder)?;
-        let lock = File::create(folder.join("lock"))?;
-        lock.lock()?;
-        intact_files(&folder, runtime).or_else(|_| {
-            on_install();
-            install(&folder, cancel)?;
-            intact_files(&folder, runtime)
-        })
-    };
-    let files = get();
+    let _lock = cache::lock_folder(&folder, cancel, &mut || ())?;
+    let files = intact_files(&folder, runtime).or_else(|_| {
+        on_install();
+        install(&folder, cancel)?;
+        write_digests(&folder)?;
+        intact_files(&folder, runtime)
+    });
     cancel.check()?;
     files.map_err(|error| Fault::on_host(format_args!("install {}", runtime.label()), error))
 }
 
-fn is_served(runtime: Option<Runtime>, name: &str) -> bool {
-    let packages = PACKAGES.iter();
-    let mut starts = packages
-        .filter(|(own, ..)| runtime.is_none_or(|runtime| runtime == *own))
-        .flat_map(|(.., starts)| *starts);
-    starts.any(|start| name.starts_with(start))
-        && [".js", ".mjs", ".wasm"]
-            .iter()
-            .any(|ending| name.ends_with(ending))
+fn is_served(runtime: Runtime, name: &str) -> bool {
+    let is_code =
+        (name.rsplit_once('.')).is_some_and(|(_, end)| matches!(end, "js" | "mjs" | "wasm"));
+    let own = PACKAGES.iter().filter(|(own, ..)| *own == runtime);
+    is_code && (own.flat_map(|(.., starts)| *starts)).any(|start| name.starts_with(start))
 }
 
 fn intact_files(folder: &Path, runtime: Runtime) -> io::Result<Vec<HostFile>> {
     let digests: BTreeMap<String, String> =
         serde_json::from_slice(&std::fs::read(folder.join(DIGESTS))?)?;
-    let own = (digests.into_iter()).filter(|(name, _)| is_served(Some(runtime), name));
+    let own = (digests.into_iter()).filter(|(name, _)| is_served(runtime, name));
     own.map(|(name, sha256)| {
         let path = folder.join("node_modules").join(&name);
         match HostFile::of(&path) {
@@ -101,47 +92,35 @@ fn install(folder: &Path, cancel: &Cancel) -> io::Result<()> {
     std::fs::write(folder.join("package.json"), MANIFEST)?;
     std::fs::write(folder.join("package-lock.json"), LOCK)?;
     let log = folder.join("npm.log");
-    let output = File::create(&log)?;
     let mut npm = Command::new("npm");
-    npm.args([
-        "ci",
-        "--omit=dev",
-        "--ignore-scripts",
-        "--no-audit",
-        "--no-fund",
-    ])
-    .current_dir(folder)
-    .stdout(output.try_clone()?)
-    .stderr(output);
-    let npm = Tethered::spawn(&mut npm).map_err(|error| {
-        io::Error::other(format!(
+    npm.args(["ci", "--omit=dev", "--ignore-scripts"]);
+    npm.args(["--no-audit", "--no-fund"]).current_dir(folder);
+    let reason = match tool::run(&mut npm, &log, cancel, &mut |_| ())? {
+        ToolEnd::Succeeded => return Ok(()),
+        ToolEnd::NotStarted(error) => format!(
             "npm cannot be started ({error}). Install Node.js with npm (Debian: apt install npm; macOS: brew install node)"
-        ))
-    })?;
-    let status = loop {
-        cancel.check().map_err(io::Error::other)?;
-        if let Some(status) = npm.wait(TICK)? {
-            break status;
+        ),
+        ToolEnd::Failed(mut lines) => {
+            lines.retain(|line| !line.starts_with("npm warn"));
+            lines.truncate(3);
+            format!(
+                "npm says: {}. Check that npm can reach its registry; its full output is in {}",
+                lines.join("; "),
+                log.display()
+            )
         }
     };
-    if !status.success() {
-        let said = String::from_utf8_lossy(&std::fs::read(&log)?).into_owned();
-        let errors = said.lines().filter(|line| !line.starts_with("npm warn"));
-        return Err(io::Error::other(format!(
-            "npm says: {}. Check that npm can reach its registry; its full output is in {}",
-            errors.take(3).collect::<Vec<_>>().join("; "),
-            log.display()
-        )));
-    }
+    Err(io::Error::other(reason))
+}
+
+fn write_digests(folder: &Path) -> io::Result<()> {
     let (modules, mut digests) = (folder.join("node_modules"), BTreeMap::new());
     for entry in walkdir::WalkDir::new(&modules) {
-        let entry = entry?;
-        let name = entry
-            .path()
-            .strip_prefix(&modules)
-            .map_err(io::Error::other)?;
-        if let Some(name) = name.to_str().filter(|name| is_served(None, name)) {
-            digests.insert(name.to_owned(), sha256_of(entry.path())?);
+        let path = entry?.into_path();
+        if let Some(name) = path.strip_prefix(&modules).ok().and_then(Path::to_str)
+            && (PACKAGES.iter()).any(|(runtime, ..)| is_served(*runtime, name))
+        {
+            digests.insert(name.to_owned(), sha256_of(&path)?);
         }
     }
     std::fs::write(folder.join(DIGESTS), serde_json::to_vec(&digests)?)

@@ -1,15 +1,15 @@
 //! Chrome on an Android phone, which reaches this computer through `adb reverse`.
 
 use super::server::Server;
+use super::wait::Running;
 use crate::device::Device;
 use crate::record::BrowserInfo;
 use crate::transport::{Fault, ReversedPort, quote};
 
 const PACKAGE: &str = "com.android.chrome";
-pub const IF_NO_PAGE: &str = "unlock the phone, and open Chrome once to finish its welcome screens";
 
-/// Chrome, showing the page. Dropping it stops Chrome.
-pub struct Running<'a> {
+/// Chrome, showing the page.
+pub struct Chrome<'a> {
     device: &'a Device,
     _port: ReversedPort,
 }
@@ -33,10 +33,10 @@ pub fn identify(device: &Device) -> Result<BrowserInfo, Fault> {
 }
 
 /// Starts Chrome afresh, since each launch must be a new process.
-pub fn open<'a>(device: &'a Device, server: &Server) -> Result<Running<'a>, Fault> {
+pub fn open<'a>(device: &'a Device, server: &Server) -> Result<Chrome<'a>, Fault> {
     let port = device.reverse_port(server.port)?;
     let url = server.url(port.number);
-    let running = Running {
+    let running = Chrome {
         device,
         _port: port,
     };
@@ -55,7 +55,13 @@ pub fn open<'a>(device: &'a Device, server: &Server) -> Result<Running<'a>, Faul
     }
 }
 
-impl Drop for Running<'_> {
+impl Running for Chrome<'_> {
+    fn remedy(&self) -> &'static str {
+        "unlock the phone, and open Chrome once to finish its welcome screens"
+    }
+}
+
+impl Drop for Chrome<'_> {
     fn drop(&mut self) {
         // On a phone that was lost, the next launch stops Chrome.
         let _ = (self.device).shell("stop Chrome", &format!("am force-stop {PACKAGE}"));

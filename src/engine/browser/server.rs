@@ -7,9 +7,9 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
 
 use serde::Deserialize;
-use tiny_http::{HTTPVersion, Header, Method, Request, Response};
+use tiny_http::{HTTPVersion, Header, Method, Request, ResponseBox};
 
-use super::site::{Body, Site};
+use super::site::{Site, body};
 
 /// A tab's crash is noticed within about twice this time.
 const LIFELINE_PERIOD: Duration = Duration::from_millis(500);
@@ -52,7 +52,7 @@ impl Server {
         std::thread::spawn(move || {
             for request in requests.incoming_requests() {
                 let Some(path) = request.url().strip_prefix(&prefix).map(String::from) else {
-                    respond(request, 404, "", Vec::new().into());
+                    respond(request, 404, "", body(""));
                     continue;
                 };
                 let (site, sender) = (site.clone(), sender.clone());
@@ -90,26 +90,21 @@ fn handle(mut request: Request, path: &str, site: &Site, events: &Sender<PageEve
         }
         (Method::Post, "end") => serde_json::from_reader(request.as_reader())
             .map(emit)
-            .map(|()| Some(Vec::new().into()))
+            .map(|()| Some(body("")))
             .map_err(io::Error::from),
         (Method::Post, _) => site.post(path, request.as_reader()),
         _ => site.get(path),
     };
     match answer {
-        Ok(Some(body)) => respond(request, 200, path, body),
-        Ok(None) => respond(
-            request,
-            404,
-            "",
-            format!("{path} is not served").into_bytes().into(),
-        ),
+        Ok(Some(found)) => respond(request, 200, path, found),
+        Ok(None) => respond(request, 404, "", body(format!("{path} is not served"))),
         Err(error) => {
             let is_ours =
                 error.raw_os_error().is_some() && error.kind() != io::ErrorKind::ConnectionReset;
             if is_ours {
                 emit(PageEvent::FileError(format!("{path}: {error}")));
             }
-            respond(request, 500, "", error.to_string().into_bytes().into());
+            respond(request, 500, "", body(error.to_string()));
         }
     }
 }
@@ -126,7 +121,7 @@ fn hold_open(request: Request) -> io::Result<()> {
     }
 }
 
-fn respond(request: Request, status: u16, path: &str, body: Body) {
+fn respond(request: Request, status: u16, path: &str, response: ResponseBox) {
     let content_type = match path.rsplit('.').next() {
         Some("html") => "text/html",
         Some("js" | "mjs") => "text/javascript",
@@ -142,8 +137,7 @@ fn respond(request: Request, status: u16, path: &str, body: Body) {
     ];
     let headers =
         (headers.iter()).filter_map(|(name, value)| Header::from_bytes(*name, *value).ok());
-    let length = Some(body.length as usize);
-    let response = Response::new(status.into(), headers.collect(), body.content, length, None);
+    let response = headers.fold(response.with_status_code(status), ResponseBox::with_header);
     // HTTP/1.0 closes each connection. tiny_http can leave a new one waiting behind idle ones.
     let mut stream = request.into_writer();
     let sent = response.raw_print(&mut stream, HTTPVersion(1, 0), &[], false, None);

@@ -2,12 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::fs::{File, OpenOptions};
-use std::io::{self, Cursor, Read};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
 use serde::{Deserialize, Serialize};
+use tiny_http::{Response, ResponseBox};
 
+use crate::engine::{Request, builtin};
+use crate::model::Quantization;
+use crate::plan::{HostFile, subject::Subject};
 use crate::record::Runtime;
 use crate::runner::graph::fill_input;
 use crate::runner::wire::{GraphTask, Job, Port, Task};
@@ -19,26 +23,48 @@ const LARGEST_INPUT: usize = 2 << 30;
 /// The runner's job, and what else the page needs to know. `web/page/types.d.ts` mirrors it.
 #[derive(Serialize)]
 pub struct PageJob {
-    pub runtime: Runtime,
-    pub job: Job,
-    pub weights: Vec<String>,
-    pub quantization: BTreeMap<String, (f32, i64)>,
-    pub is_web_bundle: bool,
-    pub logs_placement: bool,
+    runtime: Runtime,
+    job: Job,
+    weights: Vec<String>,
+    quantization: BTreeMap<String, (f32, i64)>,
+    is_web_bundle: bool,
+    logs_placement: bool,
+}
+
+impl PageJob {
+    pub fn new(
+        Subject { model, weights, .. }: &Subject,
+        runtime: Runtime,
+        request: &Request,
+    ) -> Self {
+        // LiteRT.js does not tell an output's scale.
+        let mut quantization = BTreeMap::new();
+        if let Some(signature) = model.signature(request.conditions.signature.as_deref()) {
+            for port in &signature.outputs {
+                let tensor = &model.graph_of(signature).tensors[port.tensor];
+                if let Some(Quantization::PerTensor { scale, zero_point }) = tensor.quantization {
+                    quantization.insert(port.name.clone(), (scale, zero_point));
+                }
+            }
+        }
+        let mut model_types = (model.sections().iter()).flat_map(|section| &section.model_type);
+        Self {
+            runtime,
+            job: builtin::job(request, runtime, String::new()),
+            weights: weights.iter().map(|file| file.name.clone()).collect(),
+            quantization,
+            is_web_bundle: model_types.any(|name| name.to_lowercase().contains("artisan")),
+            logs_placement: request.logs_placement,
+        }
+    }
 }
 
 pub struct Site {
-    pub page: PageJob,
-    /// The packages' files and the external weights, by the path under which they are served.
-    pub files: BTreeMap<String, PathBuf>,
+    page: PageJob,
+    /// The model, its external weights and the packages' files, by the path that the page asks for.
+    files: BTreeMap<String, PathBuf>,
     /// Receives the page's console.
-    pub log: PathBuf,
-}
-
-/// The bytes of a response.
-pub struct Body {
-    pub content: Box<dyn Read>,
-    pub length: u64,
+    log: PathBuf,
 }
 
 /// The page's request for one sample of one input.
@@ -52,76 +78,70 @@ struct WantedInput {
 }
 
 impl Site {
-    /// `None` if there is nothing under that path.
-    pub fn get(&self, path: &str) -> io::Result<Option<Body>> {
-        Ok(Some(
-            match (path, self.files.get(path), PAGE.get_file(path)) {
-                ("job", ..) => Body::from(serde_json::to_vec(&self.page)?),
-                ("model", ..) => Body::of_file(self.page.job.model.as_ref())?,
-                (_, Some(file), _) => Body::of_file(file)?,
-                (_, _, Some(file)) => Body::from(file.contents().to_vec()),
-                _ => return Ok(None),
-            },
-        ))
+    /// Creates the empty file `log`.
+    pub fn new(
+        page: PageJob,
+        packages: &[HostFile],
+        weights: &[HostFile],
+        log: &Path,
+    ) -> io::Result<Self> {
+        let mut files = BTreeMap::from([("model".to_owned(), PathBuf::from(&page.job.model))]);
+        files.extend((packages.iter()).map(|file| (file.name.clone(), file.path.clone())));
+        for (position, file) in weights.iter().enumerate() {
+            files.insert(format!("weights/{position}"), file.path.clone());
+        }
+        File::create(log)?;
+        let log = log.to_owned();
+        Ok(Self { page, files, log })
     }
 
-    pub fn post(&self, path: &str, mut body: &mut dyn Read) -> io::Result<Option<Body>> {
-        let append = |path: &Path| OpenOptions::new().create(true).append(true).open(path);
+    /// `None` if there is nothing under that path.
+    pub fn get(&self, path: &str) -> io::Result<Option<ResponseBox>> {
+        Ok(match self.files.get(path) {
+            Some(file) => Some(Response::from_file(File::open(file)?).boxed()),
+            None if path == "job" => Some(body(serde_json::to_vec(&self.page)?)),
+            None => PAGE.get_file(path).map(|file| body(file.contents())),
+        })
+    }
+
+    pub fn post(&self, path: &str, mut sent: &mut dyn Read) -> io::Result<Option<ResponseBox>> {
+        let mut append_to = |path: &Path| {
+            let mut file = OpenOptions::new().create(true).append(true).open(path)?;
+            io::copy(&mut sent, &mut file).map(drop)
+        };
         let task = match &self.page.job.task {
             Task::Graph(task) => Some(task),
             Task::Language(_) => None,
         };
         match (path, task, task.and_then(|task| task.outputs.as_ref())) {
             ("input", Some(task), _) => {
-                return input(task, serde_json::from_reader(body)?).map(Some);
+                return Ok(Some(body(input(task, serde_json::from_reader(sent)?)?)));
             }
-            ("outputs", _, Some(file)) => drop(io::copy(&mut body, &mut append(file.as_ref())?)?),
-            ("log", ..) => drop(io::copy(&mut body, &mut append(&self.log)?)?),
+            ("outputs", _, Some(file)) => append_to(file.as_ref())?,
+            ("log", ..) => append_to(&self.log)?,
             ("report", ..) => {
-                // A tab that dies while it posts must not damage the report before.
-                let report: serde_json::Value = serde_json::from_reader(body)?;
+                // A tab that dies while it posts must not damage the previous report.
+                let report: serde_json::Value = serde_json::from_reader(sent)?;
                 std::fs::write(&self.page.job.report, serde_json::to_vec_pretty(&report)?)?;
             }
             _ => return Ok(None),
         }
-        Ok(Some(Body::from(Vec::new())))
+        Ok(Some(body("")))
     }
 }
 
-fn input(task: &GraphTask, wanted: WantedInput) -> io::Result<Body> {
+fn input(task: &GraphTask, wanted: WantedInput) -> io::Result<Vec<u8>> {
+    let port = &wanted.port;
     if wanted.bytes > LARGEST_INPUT {
-        let name = &wanted.port.name;
-        return Err(io::Error::other(format!(
-            "the input {name:?} is too large for a browser"
-        )));
+        let reason = format!("the input {:?} is too large for a browser", port.name);
+        return Err(io::Error::other(reason));
     }
     let mut bytes = vec![0; wanted.bytes];
-    fill_input(
-        &mut bytes,
-        task,
-        &wanted.port,
-        wanted.position,
-        wanted.sample,
-    )
-    .map_err(|error| io::Error::other(error.to_string()))?;
-    Ok(bytes.into())
+    fill_input(&mut bytes, task, port, wanted.position, wanted.sample)
+        .map_err(|error| io::Error::other(error.to_string()))?;
+    Ok(bytes)
 }
 
-impl Body {
-    fn of_file(path: &Path) -> io::Result<Self> {
-        let file = File::open(path)?;
-        Ok(Self {
-            length: file.metadata()?.len(),
-            content: Box::new(file),
-        })
-    }
-}
-
-impl From<Vec<u8>> for Body {
-    fn from(bytes: Vec<u8>) -> Self {
-        Self {
-            length: bytes.len() as u64,
-            content: Box::new(Cursor::new(bytes)),
-        }
-    }
+pub fn body(bytes: impl Into<Vec<u8>>) -> ResponseBox {
+    Response::from_data(bytes).boxed()
 }

@@ -13,23 +13,19 @@ struct Table {
 }
 
 /// `chips.toml` explains the fields.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Vendor {
     pub name: String,
     pub sdk: String,
     pub dispatch: String,
     pub plugin: Option<String>,
-    #[serde(default)]
     pub is_published: bool,
-    #[serde(default)]
     pub libraries: Vec<String>,
-    #[serde(default)]
     pub compiler: Vec<String>,
     pub benchmark_power_mode: Option<String>,
-    #[serde(default)]
+    pub generation_flag: Option<String>,
     pub compiles_for_one_chip: bool,
-    #[serde(default)]
     pub env: BTreeMap<String, String>,
     chips: Vec<Chip>,
 }
@@ -49,10 +45,7 @@ static TABLE: LazyLock<Table> =
 
 /// The release of LiteRT whose NPU libraries go with this version of the built-in runner's runtime.
 pub fn litert_version(runtime_version: &str) -> Option<&'static str> {
-    TABLE
-        .litert_versions
-        .get(runtime_version)
-        .map(String::as_str)
+    Some(TABLE.litert_versions.get(runtime_version)?)
 }
 
 impl Chip {

@@ -6,19 +6,20 @@ mod search;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::interface::{Invocation, Need};
-use super::published;
-use crate::device::{Arch, Identity, Os};
+use super::interface::Need;
+use super::published::{fetch_set, litert_folder};
+use crate::device::{Identity, Platform};
 use crate::plan::HostFile;
 use crate::plan::programs::NpuSource;
 use crate::record::Accelerator;
 use crate::runtime::digest::fingerprint;
 use chips::{Chip, Vendor};
+use search::search;
 
 /// The NPU's files for one cell.
 pub struct Npu {
-    vendor: &'static Vendor,
-    generation: u32,
+    pub vendor: &'static Vendor,
+    pub generation: u32,
     pub files: Vec<HostFile>,
     /// LiteRT's libraries that the user's folders lack, and that are to be downloaded.
     to_download: Vec<String>,
@@ -44,12 +45,9 @@ impl Npu {
         let to_compile = (!subject.model.is_precompiled()).then_some(artifact);
         let mut npu = Self::find(source, need.device, to_compile)?;
         if let Some(npu) = npu.as_mut().filter(|npu| !npu.to_download.is_empty()) {
+            let (names, table) = (npu.to_download.join(" and "), table_in_profile(need.device));
             npu.download(need, engine_folder).with_context(|| {
-                format!(
-                    "cannot download {}; add a folder with LiteRT's NPU libraries to `folders`, or set `litert_version`, under {}",
-                    npu.to_download.join(" and "),
-                    table_in_profile(need.device)
-                )
+                format!("cannot download {names}; add a folder with LiteRT's NPU libraries to `folders`, or set `litert_version`, under {table}")
             })?;
         }
         Ok(npu)
@@ -64,40 +62,32 @@ impl Npu {
         let Some((vendor, chip)) = identify(source, device)? else {
             return Ok(None);
         };
-        let (mut litert, mut sdk) = (vec![vendor.dispatch.clone()], vendor.libraries.clone());
-        sdk.extend_from_slice(&chip.libraries);
+        let (maker, table) = (&vendor.name, table_in_profile(device));
+        let mut litert = vec![vendor.dispatch.clone()];
+        let mut sdk = [&vendor.libraries[..], &chip.libraries].concat();
         if let Some(artifact) = to_compile {
             litert.push(vendor.plugin.clone().with_context(|| {
-                format!(
-                    "on a {} NPU, bench runs only models that were compiled for it ahead of time, and {artifact} was not",
-                    vendor.name
-                )
+                format!("on a {maker} NPU, bench runs only models that were compiled for it ahead of time, and {artifact} was not")
             })?);
             sdk.extend_from_slice(&vendor.compiler);
         }
         let generation = chip.generation.to_string();
         let names = litert.iter().chain(&sdk);
         let mut names: Vec<_> = names.map(|name| name.replace("{n}", &generation)).collect();
-        let found = search::search(&source.folders, &names, device.platform)
-            .with_context(|| table_in_profile(device))?;
+        let found = search(&source.folders, &names, device.platform).context(table.clone())?;
         names.retain(|name| !found.contains_key(name));
-        let is_published = vendor.is_published
-            && (device.platform.os, device.platform.arch) == (Os::Android, Arch::Arm64);
+        let is_published = vendor.is_published && device.platform == Platform::ANDROID_ARM64;
         let (to_download, missing): (Vec<_>, Vec<_>) =
             (names.into_iter()).partition(|name| is_published && litert.contains(name));
+        let packages = match is_published {
+            true => vendor.sdk.clone(),
+            false => format!("{} and of LiteRT's NPU libraries", vendor.sdk),
+        };
         ensure!(
             missing.is_empty(),
-            "the {} NPU of {} needs {}: add the folders of the {}{} to `folders` under {}",
-            vendor.name,
+            "the {maker} NPU of {} needs {}: add the folders of the {packages} to `folders` under {table}",
             soc(source, device),
-            missing.join(", "),
-            vendor.sdk,
-            if is_published {
-                ""
-            } else {
-                " and of LiteRT's NPU libraries"
-            },
-            table_in_profile(device)
+            missing.join(", ")
         );
         Ok(Some(Self {
             vendor,
@@ -113,11 +103,11 @@ impl Npu {
     fn download(&mut self, need: &Need, engine_folder: Option<String>) -> Result<()> {
         let runtime = need.cell.runtime_version;
         let named = need.profile.npu.litert_version.as_deref();
-        let folder = (named.map(published::litert_folder).or(engine_folder))
-            .or_else(|| chips::litert_version(runtime).map(published::litert_folder))
+        let folder = (named.map(litert_folder).or(engine_folder))
+            .or_else(|| chips::litert_version(runtime).map(litert_folder))
             .with_context(|| format!("it is not known which LiteRT goes with runtime {runtime}"))?;
         let plugin = self.vendor.plugin.as_deref();
-        let mut set = published::fetch_set(
+        let mut set = fetch_set(
             &folder,
             &self.vendor.dispatch,
             None,
@@ -139,26 +129,13 @@ impl Npu {
         format!("{} {version}", self.vendor.sdk)
     }
 
-    /// The power mode that LiteRT's `benchmark_model` sets.
-    pub fn benchmark_power_mode(&self) -> Option<String> {
-        self.vendor.benchmark_power_mode.clone()
-    }
-
-    /// The NeuroPilot generation, which one program must be told.
-    pub fn mediatek_generation(&self) -> Option<u32> {
-        (self.vendor.name == "MediaTek").then_some(self.generation)
-    }
-
-    /// Lets the loaders find the files, staged in `folder`.
-    pub fn set_environment(&self, invocation: &mut Invocation, folder: &str) {
-        invocation.env.retain(|(name, _)| name != "LD_LIBRARY_PATH");
-        invocation
-            .env
-            .push(("LD_LIBRARY_PATH".into(), folder.into()));
-        let own = self.vendor.env.iter();
-        invocation
-            .env
-            .extend(own.map(|(name, value)| (name.clone(), value.replace("{dir}", folder))));
+    /// The variables that let the loaders find the files, staged in `folder`.
+    pub fn environment(&self, folder: &str) -> Vec<(String, String)> {
+        let mut variables = vec![("LD_LIBRARY_PATH".to_owned(), folder.to_owned())];
+        for (name, value) in &self.vendor.env {
+            variables.push((name.clone(), value.replace("{dir}", folder)));
+        }
+        variables
     }
 }
 

@@ -24,39 +24,23 @@ impl Hub {
     /// As Hugging Face's own tools find them.
     pub fn from_environment() -> Self {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-        let stored = || {
-            let cache = || {
-                variable("XDG_CACHE_HOME")
-                    .map(PathBuf::from)
-                    .or_else(|| Some(dirs::home_dir()?.join(".cache")))
-            };
-            let home = || {
-                variable("HF_HOME")
-                    .map(PathBuf::from)
-                    .or_else(|| Some(cache()?.join("huggingface")))
-            };
-            std::fs::read_to_string(
-                variable("HF_TOKEN_PATH")
-                    .map(PathBuf::from)
-                    .or_else(|| Some(home()?.join("token")))?,
-            )
-            .ok()
-        };
+        let path = |name| variable(name).map(PathBuf::from);
+        let cache = path("XDG_CACHE_HOME").or_else(|| Some(dirs::home_dir()?.join(".cache")));
+        let home = path("HF_HOME").or_else(|| Some(cache?.join("huggingface")));
+        let token_file = path("HF_TOKEN_PATH").or_else(|| Some(home?.join("token")));
+        let token = variable("HF_TOKEN").or_else(|| std::fs::read_to_string(token_file?).ok());
+        let token = token.map(|token| token.trim().to_owned());
         Self {
             endpoint: variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into()),
-            token: variable("HF_TOKEN")
-                .or_else(stored)
-                .map(|token| token.trim().to_owned())
-                .filter(|token| !token.is_empty()),
+            token: token.filter(|token| !token.is_empty()),
         }
     }
 
     /// The token, if `uri` has the hub's own scheme, host and port.
     pub fn token_for(&self, uri: &Uri) -> Option<&str> {
         let hub: Uri = self.endpoint.parse().ok()?;
-        self.token
-            .as_deref()
-            .filter(|_| (hub.scheme(), hub.authority()) == (uri.scheme(), uri.authority()))
+        let is_hub = (hub.scheme(), hub.authority()) == (uri.scheme(), uri.authority());
+        self.token.as_deref().filter(|_| is_hub)
     }
 
     pub fn address_of(&self, reference: &str) -> Option<Uri> {
@@ -88,10 +72,8 @@ impl Hub {
 }
 
 fn parse(url: &str) -> Option<Uri> {
-    let uri: Uri = utf8_percent_encode(url, NEVER_IN_A_URL)
-        .to_string()
-        .parse()
-        .ok()?;
+    let encoded = utf8_percent_encode(url, NEVER_IN_A_URL).to_string();
+    let uri: Uri = encoded.parse().ok()?;
     matches!(uri.scheme_str(), Some("http" | "https")).then_some(uri)
 }
 
@@ -115,10 +97,8 @@ pub fn public(reference: &str) -> String {
         Some((scheme, rest)) if scheme != "hf" => {
             let rest = rest.split(['?', '#']).next().unwrap_or_default();
             let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-            format!(
-                "{scheme}://{}{path}",
-                authority.rsplit('@').next().unwrap_or_default()
-            )
+            let host = authority.rsplit('@').next().unwrap_or_default();
+            format!("{scheme}://{host}{path}")
         }
         _ => reference.to_owned(),
     }
@@ -160,19 +140,12 @@ mod tests {
             ("hf://a/b/m.tflite@", None),
             ("ftp://hub.example/m.tflite", None),
         ] {
-            assert_eq!(
-                hub.address_of(reference).as_ref().map(Uri::path),
-                expected,
-                "{reference}"
-            );
+            let address = hub.address_of(reference);
+            assert_eq!(address.as_ref().map(Uri::path), expected, "{reference}");
         }
-        assert_eq!(
-            file_name(&parse("https://x.example/a/..%2F..%2Fm%201.tflite?x=1").unwrap()),
-            "m 1.tflite"
-        );
-        assert_eq!(
-            public("https://me:secret@x.example/m@1.tflite?key=secret"),
-            "https://x.example/m@1.tflite"
-        );
+        let escaping = parse("https://x.example/a/..%2F..%2Fm%201.tflite?x=1").unwrap();
+        assert_eq!(file_name(&escaping), "m 1.tflite");
+        let with_secrets = "https://me:secret@x.example/m@1.tflite?key=secret";
+        assert_eq!(public(with_secrets), "https://x.example/m@1.tflite");
     }
 }

@@ -1,14 +1,58 @@
-//! The HTTP client of downloads.
+//! The HTTP requests of downloads.
 
 use std::time::Duration;
 
-use ureq::http::Response;
+use ureq::http::{Response, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
 
+use super::address::{self, Hub};
+use crate::transport::Fault;
+
 const SILENCE_LIMIT: Duration = Duration::from_secs(30);
+const REDIRECTS: usize = 10;
+
+/// Asks for `uri`, or for the rest of it: `resume` has the bytes received so far and their version.
+/// `announced` is set to the sha256 that the hub states for a large file.
+///
+/// Follows redirects itself: the token is for the hub alone, and the hub's redirect has the sha256.
+pub fn get(
+    mut uri: Uri,
+    hub: &Hub,
+    resume: Option<(u64, &str)>,
+    announced: &mut Option<String>,
+) -> Result<Response<ureq::Body>, Fault> {
+    let agent = agent();
+    for _ in 0..REDIRECTS {
+        let mut request = agent.get(&uri).header("accept-encoding", "identity");
+        if let Some(token) = hub.token_for(&uri) {
+            request = request.header("authorization", format!("Bearer {token}"));
+        }
+        if let Some((have, version)) = resume {
+            request = request.header("range", format!("bytes={have}-"));
+            if !version.is_empty() {
+                request = request.header("if-range", version);
+            }
+        }
+        let response = (request.call()).map_err(|error| Fault::Lost(error.to_string()))?;
+        // For a small file this header is git's hash, which is shorter.
+        let tag = header(&response, "x-linked-etag").map(|tag| tag.trim_matches('"'));
+        if let Some(sha256) = tag.filter(|tag| tag.len() == 64) {
+            *announced = Some(sha256.to_owned());
+        }
+        let location = header(&response, "location").filter(|_| response.status().is_redirection());
+        let Some(next) = location.and_then(|location| address::follow(&uri, location)) else {
+            return Ok(response);
+        };
+        if uri.scheme_str() == Some("https") && next.scheme_str() == Some("http") {
+            return Err(Fault::Unusable("it redirects from https to http".into()));
+        }
+        uri = next;
+    }
+    Err(Fault::Unusable("it redirects without end".into()))
+}
 
 /// It trusts the system's certificates, and leaves redirects and error statuses to the caller.
-pub fn agent() -> ureq::Agent {
+fn agent() -> ureq::Agent {
     #[allow(
         deprecated,
         reason = "ring lacks post-quantum key exchange, but compiles far faster"

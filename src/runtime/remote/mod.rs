@@ -10,7 +10,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use ureq::http::{Response, Uri};
+use ureq::http::Uri;
 
 pub use address::public;
 
@@ -19,9 +19,10 @@ use super::digest::{fingerprint, sha256_of};
 use crate::transport::{Cancel, Fault};
 use address::Hub;
 
-const REDIRECTS: usize = 10;
-/// Tries in a row that bring no new bytes.
+/// A download is given up after this many retries in a row that bring no new bytes.
 const TRIES_WITHOUT_PROGRESS: u32 = 3;
+const IF_HUB_REFUSES: &str =
+    "check the name; for a private or gated model, accept its licence and set HF_TOKEN";
 
 #[derive(Debug, thiserror::Error)]
 pub enum DownloadError {
@@ -92,15 +93,13 @@ impl<'a> Download<'a> {
         root: &Path,
         cancel: &'a Cancel,
     ) -> Result<Self, DownloadError> {
-        let uri = hub
-            .address_of(reference)
-            .ok_or_else(|| DownloadError::Malformed(public(reference)))?;
-        let folder = root.join(fingerprint(&uri.to_string()));
+        let malformed = || DownloadError::Malformed(public(reference));
+        let uri = hub.address_of(reference).ok_or_else(malformed)?;
         Ok(Self {
             reference: public(reference),
+            folder: root.join(fingerprint(&uri.to_string())),
             uri,
             hub,
-            folder,
             cancel,
             pinned: None,
             announced: None,
@@ -118,25 +117,16 @@ impl<'a> Download<'a> {
         let _lock = lock_folder(&self.folder, self.cancel, &mut || ())
             .map_err(|fault| self.unfinished(fault))?;
         let (part, sum) = (self.folder.join("part"), self.folder.join("sha256"));
-        if let (Ok(found), Some(expected)) = (
-            sha256_of(&path),
-            self.pinned
-                .clone()
-                .or_else(|| fs::read_to_string(&sum).ok()),
-        ) && found == expected
-        {
+        let expected = (self.pinned.clone()).or_else(|| fs::read_to_string(&sum).ok());
+        if expected.is_some() && expected == sha256_of(&path).ok() {
             return Ok(path);
         }
         loop {
             let was_resumed = part.exists();
             self.transfer_with_retries(&part, progress)?;
             let found = sha256_of(&part)?;
-            let Some(expected) = self
-                .pinned
-                .clone()
-                .or(self.announced.take())
-                .filter(|expected| *expected != found)
-            else {
+            let expected = self.pinned.clone().or(self.announced.take());
+            let Some(expected) = expected.filter(|expected| *expected != found) else {
                 fs::write(&sum, found)?;
                 fs::rename(&part, &path)?;
                 return Ok(path);
@@ -170,13 +160,12 @@ impl<'a> Download<'a> {
             }
             stalled = if length() > furthest { 0 } else { stalled + 1 };
             furthest = furthest.max(length());
-            self.cancel
-                .sleep(Duration::from_millis(500) * stalled)
-                .map_err(|fault| self.unfinished(fault))?;
+            let pause = Duration::from_millis(500) * stalled;
+            (self.cancel.sleep(pause)).map_err(|fault| self.unfinished(fault))?;
         }
     }
 
-    /// Goes on from `have` bytes if the server still has the same file, and otherwise starts again.
+    /// Continues from `have` bytes if the server still has the same file, and otherwise starts again.
     fn transfer(
         &mut self,
         part: &Path,
@@ -189,101 +178,50 @@ impl<'a> Download<'a> {
         let version = fs::read_to_string(&version_file)
             .ok()
             .filter(|version| have > 0 && (is_checked || !version.is_empty()));
-        let response = self.request(version.as_deref().map(|version| (have, version)))?;
+        let resume = version.as_deref().map(|version| (have, version));
+        let response = http::get(self.uri.clone(), &self.hub, resume, &mut self.announced)
+            .map_err(|fault| self.unfinished(fault))?;
         let header = |name| http::header(&response, name);
-        let new_version = header("etag")
-            .filter(|tag| !tag.starts_with("W/"))
-            .or(header("last-modified"))
-            .unwrap_or_default();
+        let strong_tag = header("etag").filter(|tag| !tag.starts_with("W/"));
+        let new_version = strong_tag.or(header("last-modified")).unwrap_or_default();
         let continues = header("content-range")
             .is_some_and(|range| range.starts_with(&format!("bytes {have}-")));
-        let refused = |status, remedy| DownloadError::Refused {
-            reference: self.reference.clone(),
-            status,
-            remedy,
-        };
         let mut have = match response.status().as_u16() {
             200 => 0,
             206 if continues && version.as_deref() == Some(new_version) => have,
             206 | 416 if have > 0 => {
-                return fs::remove_file(part)
-                    .map_err(Into::into)
-                    .and_then(|()| self.transfer(part, 0, progress));
+                fs::remove_file(part)?;
+                return self.transfer(part, 0, progress);
             }
-            status @ (401 | 403) if self.reference.starts_with("hf:") => {
-                return Err(refused(
-                    status,
-                    "check the name; for a private or gated model, accept its licence and set HF_TOKEN",
-                ));
-            }
-            status @ (408 | 429 | 500..) => {
-                return Err(self.lost(format_args!("the server answers {status}")));
-            }
-            status => return Err(refused(status, "check the address")),
+            status => return Err(self.refused(status)),
         };
         let mut file = File::options().create(true).append(true).open(part)?;
         file.set_len(have)?;
         fs::write(version_file, new_version)?;
-        let total = response
-            .body()
-            .content_length()
-            .map_or(0, |rest| have + rest);
 
-        let (mut body, mut piece) = (response.into_body().into_reader(), vec![0; 1 << 18]);
+        let body = response.into_body();
+        let total = body.content_length().map_or(0, |rest| have + rest);
+        let (mut body, mut piece) = (body.into_reader(), vec![0; 1 << 18]);
         while let length @ 1.. = body.read(&mut piece).map_err(|error| self.lost(error))? {
             file.write_all(&piece[..length])?;
             have += length as u64;
             progress(have, total);
-            self.cancel
-                .check()
-                .map_err(|fault| self.unfinished(fault))?;
+            (self.cancel.check()).map_err(|fault| self.unfinished(fault))?;
         }
         Ok(())
     }
 
-    /// Follows redirects itself: the token is for the hub alone, and the hub's redirect has the sha256.
-    fn request(
-        &mut self,
-        resume: Option<(u64, &str)>,
-    ) -> Result<Response<ureq::Body>, DownloadError> {
-        let agent = http::agent();
-        let mut uri = self.uri.clone();
-        for _ in 0..REDIRECTS {
-            let mut request = agent.get(&uri).header("accept-encoding", "identity");
-            if let Some(token) = self.hub.token_for(&uri) {
-                request = request.header("authorization", format!("Bearer {token}"));
-            }
-            if let Some((have, version)) = resume {
-                request = request.header("range", format!("bytes={have}-"));
-                if !version.is_empty() {
-                    request = request.header("if-range", version);
-                }
-            }
-            let response = request.call().map_err(|error| self.lost(error))?;
-            let header = |name| http::header(&response, name);
-            // For a small file this header is git's hash, which is shorter.
-            if let Some(sha256) = header("x-linked-etag")
-                .map(|tag| tag.trim_matches('"'))
-                .filter(|tag| tag.len() == 64)
-            {
-                self.announced = Some(sha256.to_owned());
-            }
-            match header("location")
-                .filter(|_| response.status().is_redirection())
-                .and_then(|location| address::follow(&uri, location))
-            {
-                Some(next)
-                    if uri.scheme_str() == Some("https") && next.scheme_str() == Some("http") =>
-                {
-                    return Err(
-                        self.unfinished(Fault::Unusable("it redirects from https to http".into()))
-                    );
-                }
-                Some(next) => uri = next,
-                None => return Ok(response),
-            }
+    fn refused(&self, status: u16) -> DownloadError {
+        let remedy = match status {
+            408 | 429 | 500.. => return self.lost(format_args!("the server answers {status}")),
+            401 | 403 if self.reference.starts_with("hf:") => IF_HUB_REFUSES,
+            _ => "check the address",
+        };
+        DownloadError::Refused {
+            reference: self.reference.clone(),
+            status,
+            remedy,
         }
-        Err(self.unfinished(Fault::Unusable("it redirects without end".into())))
     }
 
     fn lost(&self, reason: impl std::fmt::Display) -> DownloadError {

@@ -19,16 +19,21 @@ fn serve(answers: Vec<String>) -> (String, JoinHandle<Vec<String>>) {
         stream.write_all(answer.as_bytes()).unwrap();
         request.join("\n")
     };
-    (
-        address,
-        std::thread::spawn(move || answers.into_iter().map(answer).collect()),
-    )
+    let server = std::thread::spawn(move || answers.into_iter().map(answer).collect());
+    (address, server)
 }
 
 fn answer(status: u16, headers: &str, length: usize, body: &str) -> String {
     format!(
         "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {length}\r\n{headers}\r\n{body}"
     )
+}
+
+/// The rest of a file of `total` bytes.
+fn rest(headers: &str, total: usize, body: &str) -> String {
+    let range = format!("bytes {}-{}/{total}", total - body.len(), total - 1);
+    let headers = format!("{headers}content-range: {range}\r\n");
+    answer(206, &headers, body.len(), body)
 }
 
 fn sha256(text: &str) -> String {
@@ -50,22 +55,11 @@ fn get(hub: &str, root: &Path, pinned: Option<&str>) -> Result<String, DownloadE
 fn a_cut_download_goes_on_and_only_the_hub_sees_the_token() {
     let (storage, storage_requests) = serve(vec![
         answer(200, "etag: \"1\"\r\n", 10, "0123"),
-        answer(
-            206,
-            "etag: \"1\"\r\ncontent-range: bytes 4-9/10\r\n",
-            6,
-            "456789",
-        ),
+        rest("etag: \"1\"\r\n", 10, "456789"),
     ]);
-    let redirect = answer(
-        302,
-        &format!(
-            "location: {storage}/blob\r\nx-linked-etag: \"{}\"\r\n",
-            sha256("0123456789")
-        ),
-        0,
-        "",
-    );
+    let whole = sha256("0123456789");
+    let headers = format!("location: {storage}/blob\r\nx-linked-etag: \"{whole}\"\r\n");
+    let redirect = answer(302, &headers, 0, "");
     let (hub, hub_requests) = serve(vec![
         answer(307, "location: /renamed\r\n", 0, ""),
         redirect.clone(),
@@ -74,68 +68,38 @@ fn a_cut_download_goes_on_and_only_the_hub_sees_the_token() {
     let root = tempfile::tempdir().unwrap();
     assert_eq!(get(&hub, root.path(), None).unwrap(), "0123456789");
 
-    let (hub_requests, storage_requests) = (
-        hub_requests.join().unwrap(),
-        storage_requests.join().unwrap(),
-    );
-    assert!(hub_requests[0].starts_with("GET /a/b/resolve/v1/m.tflite "));
-    assert!(
-        hub_requests
-            .iter()
-            .all(|request| request.contains("Bearer hf_secret"))
-    );
-    assert!(
-        storage_requests
-            .iter()
-            .all(|request| !request.contains("hf_secret"))
-    );
-    assert!(storage_requests[1].contains("range: bytes=4-"));
+    let [to_hub, to_storage] = [hub_requests, storage_requests].map(|all| all.join().unwrap());
+    assert!(to_hub[0].starts_with("GET /a/b/resolve/v1/m.tflite "));
+    assert!(to_hub.iter().all(|sent| sent.contains("Bearer hf_secret")));
+    assert!(!to_storage.concat().contains("hf_secret"));
+    assert!(to_storage[1].contains("range: bytes=4-"));
     // Both servers have gone.
-    assert_eq!(
-        get(
-            &hub,
-            root.path(),
-            Some(&sha256("0123456789").to_uppercase())
-        )
-        .unwrap(),
-        "0123456789"
-    );
+    let cached = get(&hub, root.path(), Some(&whole.to_uppercase()));
+    assert_eq!(cached.unwrap(), "0123456789");
 }
 
 #[test]
 fn parts_of_two_versions_are_never_joined() {
     let (hub, _) = serve(vec![
         answer(200, "etag: \"1\"\r\n", 6, "old"),
-        answer(
-            206,
-            "etag: \"2\"\r\ncontent-range: bytes 3-5/6\r\n",
-            3,
-            "NEW",
-        ),
+        rest("etag: \"2\"\r\n", 6, "NEW"),
         answer(200, "etag: \"2\"\r\n", 6, "newNEW"),
     ]);
-    assert_eq!(
-        get(&hub, tempfile::tempdir().unwrap().path(), None).unwrap(),
-        "newNEW"
-    );
+    let root = tempfile::tempdir().unwrap();
+    assert_eq!(get(&hub, root.path(), None).unwrap(), "newNEW");
 }
 
 #[test]
 fn a_server_that_names_no_version_is_resumed_only_under_a_pin() {
-    for (pinned, rest) in [
-        (
-            Some(sha256("abcd")),
-            answer(206, "content-range: bytes 2-3/4\r\n", 2, "cd"),
-        ),
+    for (pinned, second) in [
+        (Some(sha256("abcd")), rest("", 4, "cd")),
         (None, answer(200, "", 4, "abcd")),
     ] {
-        let (hub, requests) = serve(vec![answer(200, "", 4, "ab"), rest]);
+        let (hub, requests) = serve(vec![answer(200, "", 4, "ab"), second]);
         let root = tempfile::tempdir().unwrap();
         assert_eq!(get(&hub, root.path(), pinned.as_deref()).unwrap(), "abcd");
-        assert_eq!(
-            requests.join().unwrap()[1].contains("range:"),
-            pinned.is_some()
-        );
+        let was_resumed = requests.join().unwrap()[1].contains("range:");
+        assert_eq!(was_resumed, pinned.is_some());
     }
 }
 

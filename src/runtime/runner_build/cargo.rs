@@ -1,14 +1,13 @@
 //! Compiles and links the runner with the user's cargo.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
 
 use super::package;
 use super::target::Target;
-use crate::transport::local::Tethered;
+use crate::runtime::tool::{self, ToolEnd};
 use crate::transport::{Cancel, Fault};
 
 /// The oldest Android on which Google's library loads, though its wheel says 23.
@@ -20,7 +19,6 @@ const PAGE_SIZE: &str = "-zmax-page-size=16384";
 const LINK_WITHOUT_NDK: &str = "--dynamic-linker=/system/bin/linker64 --unresolved-symbols=ignore-all --no-as-needed -lc -lm -ldl";
 const EMPTY_LIBRARY: &str =
     "#![no_std] #[panic_handler] fn panic(_: &core::panic::PanicInfo) -> ! { loop {} }";
-const PROGRESS_EVERY: Duration = Duration::from_millis(200);
 const QUOTED_LINES: usize = 8;
 
 #[derive(Debug, thiserror::Error)]
@@ -102,22 +100,22 @@ impl Build<'_> {
 
     fn finish(&self, command: &mut Command) -> Result<(), BuildError> {
         let (log, triple) = (self.folder.join("build.log"), self.target.triple());
-        let output = File::create(&log)?;
-        command.stdout(output.try_clone()?).stderr(output);
-        let child = Tethered::spawn(command.current_dir(self.folder))
-            .map_err(|_| BuildError::NoRust(triple))?;
-        loop {
-            let status = child.wait(PROGRESS_EVERY)?;
-            self.cancel.check()?;
-            let output = String::from_utf8_lossy(&fs::read(&log)?).into_owned();
-            let lines: Vec<_> = output.lines().filter(|line| !line.is_empty()).collect();
-            match status {
-                None => (self.progress)(lines.last().map_or("starting cargo", |line| line.trim())),
-                Some(status) if status.success() => return Ok(()),
-                Some(_) => {
-                    let output = lines[lines.len().saturating_sub(QUOTED_LINES)..].join("\n");
-                    return Err(BuildError::Failed { triple, output });
-                }
+        let progress = &mut |line: Option<&str>| {
+            (self.progress)(line.map_or("starting cargo", str::trim));
+        };
+        let end = tool::run(
+            command.current_dir(self.folder),
+            &log,
+            self.cancel,
+            progress,
+        );
+        self.cancel.check()?;
+        match end? {
+            ToolEnd::Succeeded => Ok(()),
+            ToolEnd::NotStarted(_) => Err(BuildError::NoRust(triple)),
+            ToolEnd::Failed(lines) => {
+                let output = lines[lines.len().saturating_sub(QUOTED_LINES)..].join("\n");
+                Err(BuildError::Failed { triple, output })
             }
         }
     }

@@ -23,20 +23,21 @@ pub fn own_platform() -> String {
 /// `bench` itself where it runs.
 pub fn find(platform: &str, is_host: bool) -> Option<PathBuf> {
     let bench = std::env::current_exe().and_then(std::fs::canonicalize).ok();
+    if is_host {
+        return bench;
+    }
     let prefix = bench.as_ref().and_then(|bench| bench.ancestors().nth(2));
     let installed = prefix.map(|prefix| prefix.join("share/bench"));
     let roots = [cache::root()].into_iter().chain(installed);
     let mut runners = roots.map(|root| path_in(&root, platform));
-    let found = runners.find(|path| !is_host && path.is_file());
-    found.or(bench.filter(|_| is_host || platform == own_platform()))
+    let found = runners.find(|path| path.is_file());
+    found.or(bench.filter(|_| platform == own_platform()))
 }
 
 /// The path has the source's fingerprint, so that an upgrade never starts an old runner.
 fn path_in(root: &Path, platform: &str) -> PathBuf {
-    root.join(format!(
-        "runners/{}/{platform}/bench-runner",
-        *package::VERSION
-    ))
+    let version = &*package::VERSION;
+    root.join(format!("runners/{version}/{platform}/bench-runner"))
 }
 
 /// Copies a runner into the cache.

@@ -53,9 +53,10 @@ impl Transport for Adb {
             Fault::Lost(format!("`adb reverse` of port {port} failed: {error}"))
         })?;
         let removal = format!("reverse:killforward:tcp:{chosen}");
-        Ok(ReversedPort::new(chosen, move || {
-            drop(wire::command(server, &serial, &removal))
-        }))
+        Ok(ReversedPort {
+            number: chosen,
+            close: Box::new(move || drop(wire::command(server, &serial, &removal))),
+        })
     }
 
     fn reconnect(&self, cancel: &Cancel) -> Result<(), Fault> {

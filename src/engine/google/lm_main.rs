@@ -1,8 +1,9 @@
 //! `litert_lm_main`, which times one real prompt and reads almost none of the flags that it lists.
 
 use super::flags::Flags;
-use super::spec::{Job, Spec};
-use crate::parse::{Program, live_reply};
+use super::spec::{Origin, Replies, Spec};
+use crate::engine::{interface::Request, npu::Npu};
+use crate::parse::Program;
 use crate::record::{Conditions, Precision};
 
 const PROMPT: &str = "Explain in three sentences why the sky is blue.";
@@ -10,16 +11,11 @@ const PROMPT: &str = "Explain in three sentences why the sky is blue.";
 pub const SPEC: Spec = Spec {
     program: Program::LitertLmMain,
     help: &["--helpfull"],
-    published: |_, _| None,
-    otherwise: "build //runtime/engine:litert_lm_main in google-ai-edge/LiteRT-LM with Bazel",
+    origin: Origin::Source,
+    how_to_get: "build //runtime/engine:litert_lm_main in google-ai-edge/LiteRT-LM with Bazel",
     conditions,
     flags,
-    read: |capture| {
-        let (log, stdout) = (std::fs::read(capture.log)?, std::fs::read(capture.stdout)?);
-        Ok(live_reply::read(&log, Some(&stdout), capture.exit)?)
-    },
-    caches_beside_model: true,
-    prints_replies: true,
+    replies: Some(Replies::OnStdout),
 };
 
 /// The token counts come from the prompt and the reply, and are recorded as figures.
@@ -33,9 +29,8 @@ fn conditions(asked: Conditions) -> Result<Conditions, &'static str> {
     })
 }
 
-fn flags(job: &Job, flags: &mut Flags) -> Option<String> {
-    flags.need("--model_path", job.model);
-    flags.need("--backend", job.request.conditions.accelerator);
+fn flags(request: &Request, _: Option<&Npu>, flags: &mut Flags) {
+    flags.need("--model_path", request.model);
+    flags.need("--backend", request.conditions.accelerator);
     flags.need("--input_prompt", PROMPT);
-    None
 }

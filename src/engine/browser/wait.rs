@@ -1,0 +1,102 @@
+//! Waits for a page's end, and tells the model's failure from the lab's.
+
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+use super::server::{PageEvent, Server};
+use crate::device::{Device, Finished, Launch};
+use crate::parse::TAB_VANISHED_LINE;
+use crate::record::{Exit, TracePoint};
+use crate::transport::{Cancel, Fault, TICK};
+
+/// The browser has the launch's time limit to open the page, kept within these bounds. The model's
+/// time starts only then, so that a slow browser is not held against the model.
+const START_LIMITS: [Duration; 2] = [Duration::from_secs(30), Duration::from_secs(90)];
+/// We kill the browser once its tab has gone. The lab repeats a killed launch, so the model is not
+/// blamed for a tab that somebody closed.
+const TAB_VANISHED: Exit = Exit::Signal(libc::SIGKILL);
+const WAS_HIDDEN: &str = "the page was hidden during a launch, which slows it down; keep the screen on and unlocked, with Chrome in front";
+
+/// A browser that has been given the page's address. Dropping it stops the browser.
+pub trait Running {
+    /// What the user should do if the page does not open.
+    fn remedy(&self) -> &'static str;
+
+    /// The browser's last message, if it is known to have exited.
+    fn exit_message(&self) -> Option<String> {
+        None
+    }
+}
+
+pub fn until_open(
+    server: &Server,
+    browser: &dyn Running,
+    launch: &Launch,
+    cancel: &Cancel,
+) -> Result<(), Fault> {
+    let began = Instant::now();
+    let limit = launch.timeout.clamp(START_LIMITS[0], START_LIMITS[1]);
+    // The page asks for nothing of the launch before it has sent `Opened`.
+    while !matches!(server.events.recv_timeout(TICK), Ok(PageEvent::Opened)) {
+        cancel.check()?;
+        let trouble = match browser.exit_message() {
+            Some(message) => format!("exited before it opened the page ({message})"),
+            None if began.elapsed() <= limit => continue,
+            None => format!("did not open the page in {} s", limit.as_secs()),
+        };
+        let remedy = browser.remedy();
+        return Err(Fault::Unusable(format!("the browser {trouble}; {remedy}")));
+    }
+    Ok(())
+}
+
+/// `None`: the browser has no WebGPU adapter.
+pub fn until_end(
+    server: &Server,
+    device: &Device,
+    launch: &Launch,
+    cancel: &Cancel,
+) -> Result<Option<Finished>, Fault> {
+    let (opened, mut trace) = (Instant::now(), Vec::<TracePoint>::new());
+    let exit = loop {
+        cancel.check()?;
+        match server.events.recv_timeout(TICK) {
+            Ok(PageEvent::Done) => break Exit::Code(0),
+            Ok(PageEvent::Failed) => break Exit::Code(1),
+            // Chrome reloads a crashed tab when it can.
+            Ok(PageEvent::Vanished | PageEvent::Opened) => break TAB_VANISHED,
+            Ok(PageEvent::NoWebgpu) => return Ok(None),
+            Ok(PageEvent::Hidden) => return Err(Fault::Unusable(WAS_HIDDEN.into())),
+            Ok(PageEvent::FileError(error)) => {
+                return Err(Fault::Unusable(format!("cannot serve the page's {error}")));
+            }
+            Err(_) if opened.elapsed() > launch.timeout => break Exit::TimedOut,
+            Err(_) => {}
+        }
+        let seconds = opened.elapsed().as_millis() as f64 / 1000.0;
+        let last = trace.last().map_or(0.0, |point| point.seconds);
+        if (launch.trace_every).is_some_and(|period| seconds >= last + period.as_secs_f64()) {
+            trace.push(TracePoint {
+                seconds,
+                rss_mb: None,
+                health: device.health()?,
+            });
+        }
+    };
+    if !matches!(exit, Exit::Code(_)) {
+        // A pulled cable also closes the page's connections.
+        device.health()?;
+    }
+    if exit == TAB_VANISHED {
+        let log = OpenOptions::new().append(true).open(&launch.log);
+        (log.and_then(|mut log| writeln!(log, "{TAB_VANISHED_LINE}")))
+            .map_err(|error| Fault::on_host("write the page's log", error))?;
+    }
+    Ok(Some(Finished {
+        exit,
+        pid: None,
+        trace,
+        logcat: Vec::new(),
+    }))
+}
