@@ -5,7 +5,7 @@ file() { line=; [ -r "$2" ] && read -r line <"$2"; say "$1" "$line"; }
 # any KEY PATH...: the first path that exists.
 any() { key=$1; shift; for path; do [ -e "$path" ] && say "$key" "$path" && return; done; }
 
-say uname "$(uname -s -m -r -n)"
+say uname "$(LC_ALL=C uname -s -m -r -n)"
 say user "${USER:-$LOGNAME}"
 say home "$HOME"
 [ -x /system/bin/getprop ] && /system/bin/getprop
@@ -17,7 +17,7 @@ if [ -x /usr/bin/sw_vers ]; then
   say model "$(/usr/sbin/sysctl -n hw.model)"
   say cpu "$(/usr/sbin/sysctl -n machdep.cpu.brand_string)"
 else
-  [ -r /etc/os-release ] && say system "$(. /etc/os-release; echo "$PRETTY_NAME")"
+  [ -r /etc/os-release ] && { command . /etc/os-release; say system "$PRETTY_NAME"; }
   file product /sys/class/dmi/id/product_name
   file model /proc/device-tree/model
   [ -r /proc/device-tree/compatible ] && say chip "$(grep -aoE '[a-z0-9-]+,[a-z0-9-]+' /proc/device-tree/compatible | tail -n 1)"
