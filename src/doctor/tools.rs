@@ -9,10 +9,8 @@ use crate::runtime::{builds, library};
 
 pub fn runtime(platform: Platform) -> Finding {
     let platform = platform.to_string();
-    let Some(build) = builds::all()
-        .iter()
-        .find(|build| build.platform == platform)
-    else {
+    let mut builds = builds::all().iter();
+    let Some(build) = builds.find(|build| build.platform == platform) else {
         return Level::Fail.because(format!("Google publishes no runtime for {platform}"));
     };
     let has_pip = || {

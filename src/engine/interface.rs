@@ -51,7 +51,7 @@ pub struct Capabilities {
     pub inputs: bool,
     /// It times each op.
     pub profile: bool,
-    /// It works without a break, and notes its rate as it goes.
+    /// It runs the model for a long time without a pause, and records its speed over that time.
     pub sustained: bool,
     /// It keeps the runtime's caches in [`Request::cache_dir`].
     pub caches: bool,
@@ -95,7 +95,7 @@ pub struct Invocation {
     pub keeps_stdout_apart: bool,
 }
 
-/// What a launch left on this computer.
+/// The files of a finished launch, on this computer.
 pub struct Capture<'a> {
     pub log: &'a Path,
     pub stdout: &'a Path,
@@ -103,7 +103,7 @@ pub struct Capture<'a> {
     pub exit: Exit,
 }
 
-/// What an engine is chosen for.
+/// The cell and the device that an engine is needed for.
 pub struct Need<'a> {
     pub name: Option<&'a str>,
     pub cell: &'a Cell,

@@ -1,11 +1,11 @@
 //! Gets the built-in runner for a device, building it on first use where that needs only Rust.
 
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::interface::Need;
 use crate::runtime::runner_build::{self, Target};
-use crate::transport::Fault;
+use crate::transport::{Fault, lock};
 
 pub const LOST_WITHOUT_RUNNER: &str = "Until then Google's programs are used, which only time a model: its outputs are not checked, and there is no search for a wrong node, no input data, --profile or --sustained";
 
@@ -25,21 +25,16 @@ pub fn runner(need: &Need) -> Result<PathBuf, Fault> {
     built.map_err(|error| Fault::Unusable(format!("{:#}", anyhow::Error::from(error))))
 }
 
-/// Whether the runner can be had. If not, says once for each platform why, and what is lost.
+/// Whether there is a runner for the device. If not, tells the user why, once for each platform.
 pub fn has_runner(need: &Need) -> Result<bool, Fault> {
     static PLATFORMS_WITHOUT: Mutex<Vec<String>> = Mutex::new(Vec::new());
-    let without = || {
-        PLATFORMS_WITHOUT
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-    };
     let platform = need.device.platform.to_string();
-    if without().contains(&platform) {
+    if lock(&PLATFORMS_WITHOUT).contains(&platform) {
         return Ok(false);
     }
     match runner(need) {
         Err(Fault::Unusable(reason)) => {
-            without().push(platform);
+            lock(&PLATFORMS_WITHOUT).push(platform);
             (need.note)(&format!("{reason}.\n  {LOST_WITHOUT_RUNNER}."));
             Ok(false)
         }

@@ -8,6 +8,7 @@ pub mod ssh;
 
 use std::io::Read;
 use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use cancel::Cancel;
 pub use session::{Event, Output, Session, TICK};
@@ -85,6 +86,11 @@ pub trait Transport: Send + Sync {
     fn reconnect(&self, _cancel: &Cancel) -> Result<(), Fault> {
         Ok(())
     }
+}
+
+/// Locks a mutex, even if the thread of another device panicked while it held the lock.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// `word` as one word of a shell command.

@@ -9,6 +9,15 @@ use super::{Cancel, Event, Fault, Session, Transport, quote};
 
 /// Longer than ssh's own limits, so that its message is the one shown.
 const ANSWER_LIMIT: Duration = Duration::from_secs(40);
+const USUAL_SETTINGS: [&str; 7] = [
+    "BatchMode=yes",
+    "ConnectTimeout=15",
+    "ServerAliveInterval=5",
+    "ServerAliveCountMax=4",
+    "ControlPersist=no",
+    "RemoteCommand=none",
+    "LogLevel=ERROR",
+];
 
 /// A machine reached by ssh.
 ///
@@ -22,9 +31,7 @@ pub struct Ssh {
 impl Ssh {
     pub fn new(destination: &str) -> Result<Self, Fault> {
         // Not $TMPDIR: a socket's path may have only about 100 bytes.
-        let sockets = tempfile::Builder::new()
-            .prefix("bench-ssh-")
-            .tempdir_in("/tmp");
+        let sockets = tempfile::TempDir::with_prefix_in("bench-ssh-", "/tmp");
         Ok(Self {
             destination: destination.to_owned(),
             sockets: sockets.map_err(|error| Fault::on_host("make a folder in /tmp", error))?,
@@ -35,18 +42,8 @@ impl Ssh {
 impl Transport for Ssh {
     fn start(&self, script: &str) -> Result<Session, Fault> {
         let socket = format!("ControlPath={}/s", self.sockets.path().display());
-        start(
-            &self.destination,
-            &[
-                "-o",
-                "ControlMaster=auto",
-                "-o",
-                &socket,
-                "-o",
-                "ClearAllForwardings=yes",
-            ],
-            script,
-        )
+        let settings = ["ControlMaster=auto", &socket, "ClearAllForwardings=yes"];
+        start(&self.destination, &[], &settings, script)
     }
 
     fn push(&self, source: &mut dyn Read, remote: &str) -> Result<(), Fault> {
@@ -83,23 +80,11 @@ impl Tunnel {
         cancel: &Cancel,
     ) -> Result<Self, Fault> {
         let forward = format!("{near}:{far}");
-        let options = [
-            "-S",
-            "none",
-            "-o",
-            "ExitOnForwardFailure=yes",
-            "-L",
-            &forward,
-        ];
-        let session = start(
-            destination,
-            &options,
-            &format!("{prelude}\necho; read -r line"),
-        )?;
-        while !matches!(
-            session.wait(ANSWER_LIMIT, &|| cancel.check())?,
-            Event::Stdout(_)
-        ) {}
+        let (flags, settings) = (["-S", "none", "-L", &forward], ["ExitOnForwardFailure=yes"]);
+        let script = format!("{prelude}\necho; read -r line");
+        let session = start(destination, &flags, &settings, &script)?;
+        let next_event = || session.wait(ANSWER_LIMIT, &|| cancel.check());
+        while !matches!(next_event()?, Event::Stdout(_)) {}
         Ok(Self { session })
     }
 
@@ -114,26 +99,20 @@ impl Tunnel {
     }
 }
 
-fn start(destination: &str, options: &[&str], script: &str) -> Result<Session, Fault> {
+fn start(
+    destination: &str,
+    flags: &[&str],
+    settings: &[&str],
+    script: &str,
+) -> Result<Session, Fault> {
     let mut ssh = Command::new("ssh");
-    ssh.arg("-T").args(options);
-    for option in [
-        "BatchMode=yes",
-        "ConnectTimeout=15",
-        "ServerAliveInterval=5",
-        "ServerAliveCountMax=4",
-        "ControlPersist=no",
-        "RemoteCommand=none",
-        "LogLevel=ERROR",
-    ] {
-        ssh.args(["-o", option]);
+    ssh.arg("-T").args(flags);
+    for setting in settings.iter().chain(&USUAL_SETTINGS) {
+        ssh.args(["-o", setting]);
     }
     // The login shell may be zsh or fish.
-    ssh.args([
-        "--",
-        destination,
-        &format!("exec /bin/sh -c {}", quote(script)),
-    ]);
+    let command = format!("exec /bin/sh -c {}", quote(script));
+    ssh.args(["--", destination, &command]);
     let destination = destination.to_owned();
     let session = Session::spawn(ssh, move |status, stderr_tail| match status.code() {
         // 255 is ssh's own failure; our scripts never exit with it.
@@ -144,10 +123,7 @@ fn start(destination: &str, options: &[&str], script: &str) -> Result<Session, F
 }
 
 fn failure(destination: &str, stderr_tail: &str) -> Fault {
-    let reason = stderr_tail
-        .lines()
-        .last()
-        .unwrap_or("the connection closed");
+    let reason = (stderr_tail.lines().last()).unwrap_or("the connection closed");
     let message = format!("{reason}; `ssh {destination} true` must work without asking anything");
     let refusals = ["Permission denied", "Host key verification failed"];
     if refusals.iter().any(|refusal| reason.contains(refusal)) {

@@ -1,12 +1,12 @@
 //! A locked device on which scripts can be run. They must work on mksh with toybox, on dash with
 //! GNU's tools, and on macOS.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::lease::Lease;
 use crate::device::platform::Os;
-use crate::transport::{Cancel, Fault, Output, Session, Transport, quote};
+use crate::transport::{Cancel, Fault, Output, Session, Transport, lock, quote};
 
 /// How long a command may stay silent on a device that still answers the lease's pings.
 pub const COMMAND_LIMIT: Duration = Duration::from_secs(120);
@@ -59,21 +59,18 @@ impl Connection {
         Ok(connection)
     }
 
-    fn lease(&self) -> MutexGuard<'_, Option<Lease>> {
-        self.lease.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn try_lock(&self) -> Result<bool, Fault> {
         let lease = Lease::take(&*self.transport, &self.root, self.os, &self.cancel)?;
         let is_ours = lease.is_some();
-        *self.lease() = lease;
+        *lock(&self.lease) = lease;
         Ok(is_ours)
     }
 
     fn check_lease(&self) -> Result<(), Fault> {
-        self.lease()
-            .as_ref()
-            .map_or_else(|| Err(Fault::Lost("not connected".into())), Lease::check)
+        match &*lock(&self.lease) {
+            Some(lease) => lease.check(),
+            None => Err(Fault::Lost("not connected".into())),
+        }
     }
 
     /// Fails when a wait on the device should end: after Ctrl-C, or when the device is lost.
@@ -84,7 +81,7 @@ impl Connection {
 
     /// A count that grows while the whole device is slow to answer.
     pub fn stalls(&self) -> Option<u32> {
-        self.lease().as_ref().map(Lease::stalls)
+        lock(&self.lease).as_ref().map(Lease::stalls)
     }
 
     pub fn start(&self, script: &str) -> Result<Session, Fault> {
@@ -94,11 +91,8 @@ impl Connection {
 
     /// The output of a script that must succeed. `doing` completes the sentence "cannot …".
     pub fn run(&self, doing: &str, script: &str) -> Result<String, Fault> {
-        let session = self.start(script)?;
-        expect_success(
-            doing,
-            session.finish(COMMAND_LIMIT, &|| self.check_alive())?,
-        )
+        let output = (self.start(script)?).finish(COMMAND_LIMIT, &|| self.check_alive())?;
+        expect_success(doing, output)
     }
 
     /// A shell command after which every process that the shell starts is known to be ours.
@@ -132,13 +126,13 @@ impl Connection {
     pub fn wait_until_back(&self, limit: Duration) -> Result<(), Fault> {
         let began = Instant::now();
         loop {
-            *self.lease() = None;
+            *lock(&self.lease) = None;
             let reason = match self.reconnect() {
                 Err(Fault::Lost(reason)) => reason,
                 ended => return ended,
             };
             if began.elapsed() >= limit {
-                *self.lease() = None;
+                *lock(&self.lease) = None;
                 let seconds = limit.as_secs();
                 return Err(Fault::Lost(format!(
                     "not back after {seconds} s ({reason})"
@@ -177,10 +171,8 @@ impl Drop for Connection {
     fn drop(&mut self) {
         if self.check_lease().is_ok() {
             let script = format!("{}\nrm -rf {}", self.kill_script(), quote(&self.work));
-            let _ = self
-                .transport
-                .start(&script)
-                .and_then(|session| session.finish(Duration::from_secs(5), &|| Ok(())));
+            let session = self.transport.start(&script);
+            let _ = session.and_then(|session| session.finish(Duration::from_secs(5), &|| Ok(())));
         }
     }
 }

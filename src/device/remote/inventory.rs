@@ -49,10 +49,8 @@ impl Inventory {
     pub fn parse(listing: &str) -> Option<Self> {
         let mut files = BTreeMap::new();
         for line in listing.lines() {
-            let line = line
-                .strip_prefix("../seals/")
-                .and_then(|line| line.split_once(':'))
-                .map_or(line, |(_, stamp)| stamp);
+            let stamp = (line.strip_prefix("../seals/")).and_then(|line| line.split_once(':'));
+            let line = stamp.map_or(line, |(_, stamp)| stamp);
             match line.split('|').collect::<Vec<_>>()[..] {
                 [name, size, _] => {
                     let file = CachedFile {
@@ -93,11 +91,8 @@ impl Inventory {
         limit: u64,
         in_use: &BTreeSet<String>,
     ) -> Result<Vec<String>, u64> {
-        let mut spare: Vec<_> = self
-            .files
-            .iter()
-            .filter(|(name, _)| !in_use.contains(*name))
-            .collect();
+        let mut spare = Vec::from_iter(&self.files);
+        spare.retain(|(name, _)| !in_use.contains(*name));
         spare.sort_by_key(|(_, file)| file.stamp.as_ref().map(|stamp| stamp.last_used));
         let room = self.free + spare.iter().map(|(_, file)| file.size).sum::<u64>();
         if room < needed + SMALL_FILES {
@@ -105,11 +100,8 @@ impl Inventory {
         }
         let held: u64 = self.files.values().map(|file| file.size).sum();
         // The runtime's own cache can be as large as a model, so that much is kept free if it can be.
-        let largest = in_use
-            .iter()
-            .filter_map(|name| self.files.get(name))
-            .map(|file| file.size)
-            .fold(needed, u64::max);
+        let used = in_use.iter().filter_map(|name| self.files.get(name));
+        let largest = used.map(|file| file.size).fold(needed, u64::max);
         let mut excess = (held + needed)
             .saturating_sub(limit)
             .max((needed + largest + SMALL_FILES).saturating_sub(self.free));

@@ -10,14 +10,14 @@ mod upload;
 
 use std::io::Write;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::identity::Identity;
 use super::place::{Finished, Launch, Link, Place, StageEvent};
 use super::sensors;
 use crate::plan::profile::Profile;
-use crate::transport::{Cancel, Event, Fault, Output, ReversedPort, Transport, quote};
+use crate::transport::{Cancel, Event, Fault, Output, ReversedPort, Transport, lock, quote};
 use cache::Cache;
 use connection::{COMMAND_LIMIT, Connection, expect_success};
 
@@ -60,14 +60,10 @@ impl Remote {
         })
     }
 
-    fn cache(&self) -> MutexGuard<'_, Cache> {
-        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// The output of `prelude` and then the sensors. A sensor that hangs is left out.
     fn read_sensors_after(&self, prelude: &str) -> Result<String, Fault> {
         let connection = &self.connection;
-        let mut hung = (self.hung_readings.lock()).unwrap_or_else(PoisonError::into_inner);
+        let mut hung = lock(&self.hung_readings);
         let skips_services =
             matches!(hung[..], [.., _, last] if last.elapsed() < SKIP_HUNG_SERVICES_FOR);
         let readings = match skips_services {
@@ -97,15 +93,15 @@ impl Place for Remote {
     }
 
     fn stage(&self, links: Vec<Link>, report: &mut dyn FnMut(StageEvent)) -> Result<(), Fault> {
-        self.cache().stage(&self.connection, links, report)
+        lock(&self.cache).stage(&self.connection, links, report)
     }
 
     fn changed_file(&self) -> Result<Option<String>, Fault> {
-        self.cache().changed_file(&self.connection)
+        lock(&self.cache).changed_file(&self.connection)
     }
 
     fn release(&self) {
-        self.cache().release();
+        lock(&self.cache).release();
     }
 
     fn make_empty_folder(&self, folder: &str) -> Result<(), Fault> {

@@ -2,12 +2,12 @@
 
 use std::io::ErrorKind;
 use std::net::{SocketAddr, SocketAddrV4, ToSocketAddrs};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::wire;
 use crate::transport::ssh::Tunnel;
-use crate::transport::{Cancel, Fault, local, quote};
+use crate::transport::{Cancel, Fault, local, lock, quote};
 
 const DEFAULT_PORT: &str = "5037";
 const START_LIMIT: Duration = Duration::from_secs(30);
@@ -84,41 +84,15 @@ impl Server {
         self.through.is_none() && self.address.ip().is_loopback()
     }
 
-    fn is_running(&self) -> bool {
-        wire::connect(self.address).is_ok()
-    }
-
     /// Opens the tunnel or starts the server, if that is needed and ours to do.
     pub fn ensure_running(&self, cancel: &Cancel) -> Result<(), Fault> {
         if let Some(through) = &self.through {
-            let mut tunnel = through
-                .tunnel
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner);
-            if tunnel.as_ref().is_some_and(Tunnel::is_open) && self.ask("host:version").is_ok() {
-                return Ok(());
-            }
-            // Our own end stays taken until the old ssh has gone; the caller tries again.
-            *tunnel = None;
-            let start = match through.far.split_once(':') {
-                Some(("127.0.0.1" | "localhost", port)) => {
-                    format!("{} >/dev/null 2>&1", start_command(port))
-                }
-                _ => String::new(),
-            };
-            *tunnel = Some(Tunnel::open(
-                &through.destination,
-                self.address,
-                &through.far,
-                &start,
-                cancel,
-            )?);
-            return Ok(());
+            return self.ensure_tunnel(through, cancel);
         }
         // Phones that lost one server together must not each start another.
         static STARTING: Mutex<()> = Mutex::new(());
-        let _alone = STARTING.lock().unwrap_or_else(PoisonError::into_inner);
-        if !self.address.ip().is_loopback() || self.is_running() {
+        let _alone = lock(&STARTING);
+        if !self.address.ip().is_loopback() || wire::connect(self.address).is_ok() {
             return Ok(());
         }
         let session = local::start(&start_command(&self.address.port().to_string()))?;
@@ -130,6 +104,22 @@ impl Server {
             )),
             _ => Err(Fault::Lost(format!("`adb start-server` failed: {}", started.stderr.trim()))),
         }
+    }
+
+    fn ensure_tunnel(&self, route: &SshRoute, cancel: &Cancel) -> Result<(), Fault> {
+        let mut tunnel = lock(&route.tunnel);
+        if tunnel.as_ref().is_some_and(Tunnel::is_open) && self.ask("host:version").is_ok() {
+            return Ok(());
+        }
+        // Our own end stays taken until the old ssh has gone; the caller tries again.
+        *tunnel = None;
+        let start = match route.far.split_once(':') {
+            Some(("127.0.0.1" | "localhost", port)) => start_command(port) + " >/dev/null 2>&1",
+            _ => String::new(),
+        };
+        let opened = Tunnel::open(&route.destination, self.address, &route.far, &start, cancel)?;
+        *tunnel = Some(opened);
+        Ok(())
     }
 
     pub fn attached(&self) -> Result<Vec<Attached>, Fault> {
@@ -190,14 +180,9 @@ fn start_command(port: &str) -> String {
 /// As in adb, the socket outranks the address and the port.
 fn address_from(variable: impl Fn(&str) -> Option<String>) -> Result<String, Fault> {
     if let Some(socket) = variable("ADB_SERVER_SOCKET") {
-        return socket
-            .strip_prefix("tcp:")
-            .map(host_and_port)
-            .ok_or_else(|| {
-                Fault::Unusable(format!(
-                    "ADB_SERVER_SOCKET is {socket:?}; bench needs the form tcp:HOST:PORT"
-                ))
-            });
+        let wrong = format!("ADB_SERVER_SOCKET is {socket:?}; bench needs the form tcp:HOST:PORT");
+        let address = socket.strip_prefix("tcp:").ok_or(Fault::Unusable(wrong))?;
+        return Ok(host_and_port(address));
     }
     let host = variable("ANDROID_ADB_SERVER_ADDRESS").unwrap_or_else(|| "127.0.0.1".into());
     let port = variable("ANDROID_ADB_SERVER_PORT").unwrap_or_else(|| DEFAULT_PORT.into());
@@ -250,47 +235,27 @@ mod tests {
         let list = parse_list(
             "(no serial number)\tdevice\nA1\tno permissions (missing udev rules?); see [x]\nB2\tunauthorized\nC3\trecovery\n",
         );
-        let troubles: Vec<_> = list
-            .iter()
-            .map(|phone| phone.trouble().unwrap_or_default())
-            .collect();
-        assert_eq!(
-            (list[0].serial.as_str(), list[0].trouble()),
-            ("(no serial number)", None)
-        );
-        assert!(troubles[1].contains("udev rule"));
-        assert!(troubles[2].contains("Allow USB debugging"));
-        assert!(troubles[3].contains("recovery"));
+        assert_eq!(list[0].serial, "(no serial number)");
+        assert_eq!(list[0].trouble(), None);
+        assert!(list[1].trouble().unwrap().contains("udev rule"));
+        assert!(list[2].trouble().unwrap().contains("Allow USB debugging"));
+        assert!(list[3].trouble().unwrap().contains("recovery"));
     }
 
     #[test]
     fn adbs_variables_are_ranked_as_adb_ranks_them() {
         let with = |set: &[(&str, &str)]| {
-            address_from(|name| {
-                set.iter()
-                    .find(|(key, _)| *key == name)
-                    .map(|(_, value)| (*value).to_owned())
-            })
-            .ok()
+            let value = |name: &str| set.iter().find(|(key, _)| *key == name);
+            address_from(|name| Some(value(name)?.1.to_owned())).ok()
         };
         let port = ("ANDROID_ADB_SERVER_PORT", "6000");
+        let host = ("ANDROID_ADB_SERVER_ADDRESS", "lab");
+        let socket = |value| ("ADB_SERVER_SOCKET", value);
         assert_eq!(with(&[]).unwrap(), "127.0.0.1:5037");
         assert_eq!(with(&[port]).unwrap(), "127.0.0.1:6000");
-        assert_eq!(
-            with(&[port, ("ANDROID_ADB_SERVER_ADDRESS", "lab")]).unwrap(),
-            "lab:6000"
-        );
-        assert_eq!(
-            with(&[port, ("ADB_SERVER_SOCKET", "tcp:7000")]).unwrap(),
-            "127.0.0.1:7000"
-        );
-        assert_eq!(
-            with(&[("ADB_SERVER_SOCKET", "tcp:lab:7000")]).unwrap(),
-            "lab:7000"
-        );
-        assert_eq!(
-            with(&[("ADB_SERVER_SOCKET", "localfilesystem:/run/adb")]),
-            None
-        );
+        assert_eq!(with(&[port, host]).unwrap(), "lab:6000");
+        assert_eq!(with(&[port, socket("tcp:7000")]).unwrap(), "127.0.0.1:7000");
+        assert_eq!(with(&[socket("tcp:lab:7000")]).unwrap(), "lab:7000");
+        assert_eq!(with(&[socket("localfilesystem:/run/adb")]), None);
     }
 }
