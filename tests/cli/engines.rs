@@ -46,26 +46,13 @@ impl MockProgram {
     }
 
     fn run(&self, name: &str, accelerator: &str, more: &[&str]) -> Ran {
-        let args = [
-            "run",
-            &model(name),
-            "--device",
-            "phone",
-            "--json",
-            "--accelerator",
-            accelerator,
-        ];
-        self.0.bench(
-            &[
-                &args[..],
-                if more.is_empty() {
-                    &["--repeats", "1"]
-                } else {
-                    more
-                },
-            ]
-            .concat(),
-        )
+        let mut run = self.0.command();
+        run.args(["run", &model(name), "--device", "phone", "--json"]);
+        run.args(["--accelerator", accelerator]).args(more);
+        if more.is_empty() {
+            run.args(["--repeats", "1"]);
+        }
+        Ran::of(&mut run)
     }
 
     fn log_of(&self, ran: &Ran) -> String {
@@ -228,15 +215,8 @@ impl Mirror {
             .env("BENCH_PROGRAMS_MIRROR", &self.0)
             .env("NO_PROXY", "127.0.0.1");
         command.env("BENCH_CACHE", folder.path("cache"));
-        command.args([
-            "run",
-            &model(name),
-            "--engine",
-            engine,
-            "--repeats",
-            "1",
-            "--json",
-        ]);
+        command.args(["run", &model(name), "--engine", engine]);
+        command.args(["--repeats", "1", "--json"]);
         command
     }
 }

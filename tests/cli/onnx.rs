@@ -2,30 +2,33 @@
 
 use serde_json::{Value, json};
 
+use crate::devices::measurements;
 use crate::support::rig::Rig;
 use crate::support::{Folder, Ran, model};
 
 fn run(folder: &Folder, path: &str, flags: &[&str]) -> Ran {
-    let usual = [
-        "run",
-        path,
-        "--json",
-        "--repeats",
-        "1",
-        "--accelerator",
-        "cpu",
-    ];
-    folder.bench(&[&usual, flags].concat())
+    let mut run = folder.command();
+    run.args(["run", path, "--json", "--repeats", "1"]);
+    Ran::of(run.args(["--accelerator", "cpu"]).args(flags))
 }
 
 fn only_measurement(folder: &Folder) -> Value {
-    let pattern = folder.path("records/measurements/*/measurement.json");
-    let files: Vec<_> = glob::glob(pattern.to_str().unwrap())
-        .unwrap()
-        .flatten()
-        .collect();
-    assert_eq!(files.len(), 1);
-    serde_json::from_slice(&std::fs::read(&files[0]).unwrap()).unwrap()
+    let mut stored = measurements(&folder.path("records"));
+    assert_eq!(stored.len(), 1);
+    stored.remove(0)
+}
+
+/// The text of a file that is stored with a measurement.
+pub fn stored_file(folder: &Folder, stored: &Value, name: &str) -> String {
+    let id = stored["id"].as_str().unwrap();
+    std::fs::read_to_string(folder.path(&format!("records/measurements/{id}/{name}"))).unwrap()
+}
+
+/// ONNX Runtime's verbose log slows it down, so a timed launch must run without it.
+#[track_caller]
+pub fn assert_only_the_placement_launch_is_verbose(folder: &Folder, stored: &Value) {
+    let is_verbose = |name| stored_file(folder, stored, name).contains("[V:");
+    assert!(is_verbose("placement.log") && !is_verbose("launch-1.log"));
 }
 
 /// The wheel's library, fetched by a run.
@@ -65,15 +68,7 @@ fn it_agrees_with_its_tflite_twin_and_is_placed_by_an_untimed_launch() {
     assert_eq!(stored["engine"]["runtime"], "onnxruntime");
     assert_eq!(stored["audit"]["full_delegation"], true);
     assert!(stored["samples"][0]["figures"]["latency_p50_ms"].as_f64() > Some(0.0));
-    let kept = folder
-        .path("records/measurements")
-        .join(stored["id"].as_str().unwrap());
-    let is_verbose = |name| {
-        std::fs::read_to_string(kept.join(name))
-            .unwrap()
-            .contains("[V:")
-    };
-    assert!(is_verbose("placement.log") && !is_verbose("launch-1.log"));
+    assert_only_the_placement_launch_is_verbose(&folder, &stored);
 }
 
 #[test]

@@ -31,23 +31,9 @@ fn a_local_library_serves_offline_and_says_its_own_version() {
     let folder = Folder::new();
     let model = model("conv_f32.tflite");
     let run = |flags: &[&str]| {
-        offline(
-            &folder,
-            NO_NETWORK,
-            &[
-                &[
-                    "run",
-                    &model,
-                    "--accelerator",
-                    "cpu",
-                    "--repeats",
-                    "1",
-                    "--json",
-                ],
-                flags,
-            ]
-            .concat(),
-        )
+        let usual = ["--accelerator", "cpu", "--repeats", "1", "--json"];
+        let args = [&["run", &model][..], &usual, flags].concat();
+        offline(&folder, NO_NETWORK, &args)
     };
     run(&[]).exits(3).says("no route").says("bench runtime add");
     assert!(!folder.path("records").exists());

@@ -4,6 +4,21 @@
 
 const ARRAYS = { float32: Float32Array, int32: Int32Array, uint8: Uint8Array };
 
+/**
+ * Old converters give no shape for an output whose op computes it, as in SSD detectors. On the CPU,
+ * LiteRT.js takes such an output for a scalar, and then fails with a TypeError in its own code.
+ * @param {unknown} error
+ * @param {readonly { name: string, shape: ArrayLike<number> }[]} outputs
+ */
+function explained(error, outputs) {
+  const shapeless = outputs.find(({ shape }) => shape.length === 0);
+  if (!(error instanceof TypeError) || !shapeless) return error;
+  console.info(`bench-page: ${error}`);
+  return new Error(
+    `LiteRT.js cannot resize the output "${shapeless.name}", for which the model gives no shape; --engine builtin can run such a model`,
+  );
+}
+
 /** @type {GraphRuntime} */
 export async function litert({ job }, task) {
   const { loadAndCompile, loadLiteRt, Tensor } = await import("@litertjs/core");
@@ -40,7 +55,9 @@ export async function litert({ job }, task) {
         });
       },
       async infer() {
-        const results = await signature.run(tensors);
+        const results = await signature.run(tensors).catch((error) => {
+          throw explained(error, outputs);
+        });
         const values = await Promise.all(results.map((tensor) => tensor.data()));
         return results.map((tensor, position) => {
           const { dtype, layout } = tensor.type;

@@ -52,9 +52,7 @@ fn measurement(folder: &Folder, artifact: &str, accelerator: &str) -> Value {
 }
 
 fn measurements(folder: &Folder) -> Vec<Value> {
-    let folders = std::fs::read_dir(folder.path("records/measurements"));
-    let read = |entry: std::fs::DirEntry| json_file(entry.path().join("measurement.json"));
-    folders.into_iter().flatten().flatten().map(read).collect()
+    crate::devices::measurements(&folder.path("records"))
 }
 
 fn json_file(path: PathBuf) -> Value {
@@ -86,16 +84,17 @@ fn the_page_times_with_the_runners_constants() {
             .unwrap();
     let find = |pattern: &regex::Regex, path: &str| -> Vec<String> {
         let text = read(path);
-        let groups = pattern.captures_iter(&text).flat_map(|found| {
-            Vec::from_iter(
+        let mut groups = Vec::new();
+        for found in pattern.captures_iter(&text) {
+            groups.extend(
                 found
                     .iter()
                     .skip(1)
                     .flatten()
                     .map(|group| group.as_str().to_owned()),
-            )
-        });
-        groups.collect()
+            );
+        }
+        groups
     };
     for (pattern, runner, page) in [
         (&constants, "src/runner/timing.rs", "web/page/timing.js"),

@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::*;
-use crate::support::{python, real_models};
+use crate::onnx::{assert_only_the_placement_launch_is_verbose, stored_file};
+use crate::support::{python, real_models, shared};
 
 /// Our validator and edge-compat's both accept the model's card, which is returned.
 fn accepted_card(folder: &Folder, id: &str) -> Value {
@@ -102,6 +103,18 @@ fn an_inference_that_litert_js_only_logs_as_failed_has_no_speed() {
 }
 
 #[test]
+fn an_output_without_a_shape_is_named_as_the_cause() {
+    let Some((_, detector)) = chromium().zip(shared("models/field/coco_ssd_quant.tflite")) else {
+        return;
+    };
+    let folder = Folder::new();
+    Ran::of(in_browser(&folder, "cpu", &[]).arg(detector))
+        .exits(1)
+        .says("for which the model gives no shape")
+        .says("only models whose shapes are all fixed");
+}
+
+#[test]
 fn a_language_model_answers_on_wasm() {
     let Some(_) = chromium() else { return };
     let folder = Folder::new();
@@ -137,20 +150,10 @@ fn an_onnx_model_gets_its_placement_on_webgpu() {
         json!([3, 4])
     );
     assert_eq!(audit["parity"]["output_match"], true);
-    // The timed launch ran without the verbose log.
-    let kept = folder
-        .path("records/measurements")
-        .join(stored["id"].as_str().unwrap());
-    let is_verbose = |name| {
-        std::fs::read_to_string(kept.join(name))
-            .unwrap()
-            .contains("[V:")
-    };
-    assert!(is_verbose("placement.log") && !is_verbose("launch-1.log"));
-    assert_eq!(
-        json_file(kept.join("launch-1.json"))["outputs"][0]["shape"],
-        json!([3, 16])
-    );
+    assert_only_the_placement_launch_is_verbose(&folder, &stored);
+    let report = stored_file(&folder, &stored, "launch-1.json");
+    let report: Value = serde_json::from_str(&report).unwrap();
+    assert_eq!(report["outputs"][0]["shape"], json!([3, 16]));
     let row = &accepted_card(&folder, "webgpu_partial")["cross_runtime"][0];
     assert_eq!(row["runtime"], "onnxruntime-web");
 }

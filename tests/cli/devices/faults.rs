@@ -309,22 +309,9 @@ fn a_dying_runner_costs_its_own_cell_and_a_full_disk_is_not_its_fault() {
         }
 
         let run = |models: &[&str]| {
-            bench(
-                &[
-                    &[
-                        "run",
-                        "--device",
-                        "p",
-                        "--repeats",
-                        "1",
-                        "--timeout",
-                        "3",
-                        "--json",
-                    ],
-                    models,
-                ]
-                .concat(),
-            )
+            let mut args = vec!["run", "--device", "p", "--repeats", "1", "--json"];
+            args.extend(["--timeout", "3"]);
+            bench(&[&args, models].concat())
         };
         let dead = run(&models[..3]).exits(1).json();
         let classes = [0, 1, 2].map(|index| dead[index]["failure_class"].as_str().unwrap());

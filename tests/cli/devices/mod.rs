@@ -21,21 +21,13 @@ use crate::support::{Folder, Ran, model};
 /// `bench run` with one launch for each model, on the CPU.
 fn quick(folder: &Folder, device: &str, models: &[&str]) -> Command {
     let mut command = folder.command();
-    command.args([
-        "run",
-        "--json",
-        "--repeats",
-        "1",
-        "--accelerator",
-        "cpu",
-        "--device",
-        device,
-    ]);
+    command.args(["run", "--json", "--repeats", "1"]);
+    command.args(["--accelerator", "cpu", "--device", device]);
     command.args(models.iter().map(|name| model(name)));
     command
 }
 
-fn measurements(records: &Path) -> Vec<Value> {
+pub fn measurements(records: &Path) -> Vec<Value> {
     let folders = std::fs::read_dir(records.join("measurements"))
         .into_iter()
         .flatten();
