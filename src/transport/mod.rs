@@ -7,6 +7,8 @@ mod session;
 pub mod ssh;
 
 use std::io::Read;
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use cancel::Cancel;
 pub use session::{Event, Output, Session, TICK};
@@ -36,6 +38,10 @@ impl Fault {
         Self::Unusable(format!("cannot {doing}: {error}"))
     }
 
+    pub fn cannot_write(path: &Path, error: std::io::Error) -> Self {
+        Self::on_host(format_args!("write {}", path.display()), error)
+    }
+
     /// The same fault, with the device's name before its message.
     pub fn on_device(mut self, name: &str) -> Self {
         if let Self::Lost(reason)
@@ -53,13 +59,6 @@ impl Fault {
 pub struct ReversedPort {
     pub number: u16,
     close: Box<dyn FnMut() + Send>,
-}
-
-impl ReversedPort {
-    pub fn new(number: u16, close: impl FnMut() + Send + 'static) -> Self {
-        let close = Box::new(close);
-        Self { number, close }
-    }
 }
 
 impl Drop for ReversedPort {
@@ -87,6 +86,11 @@ pub trait Transport: Send + Sync {
     fn reconnect(&self, _cancel: &Cancel) -> Result<(), Fault> {
         Ok(())
     }
+}
+
+/// Locks a mutex, even if the thread of another device panicked while it held the lock.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// `word` as one word of a shell command.
