@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use half::{bf16, f16};
 
-use crate::runner::wire::Element;
+use crate::runner::wire::Element::{self, *};
 
 /// How a tensor stores its values, in little-endian order.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,7 +23,6 @@ impl Encoding {
 
     /// The bytes in one value. Strings and packed types count as single bytes.
     pub fn width(self) -> usize {
-        use Element::*;
         match self.element {
             Float64 | Int64 | Uint64 => 8,
             Float32 | Int32 | Uint32 => 4,
@@ -33,18 +32,24 @@ impl Encoding {
     }
 
     pub fn is_float(self) -> bool {
-        use Element::*;
         matches!(self.element, Float64 | Float32 | Float16 | Bfloat16)
+    }
+
+    pub fn is_number(self) -> bool {
+        !matches!(self.element, String | Opaque)
+    }
+
+    pub fn is_quantised(self) -> bool {
+        self.quantization.is_some()
     }
 
     /// Whether it holds real numbers, as opposed to indices, counts or flags.
     pub fn is_real(self) -> bool {
-        self.is_float() || self.quantization.is_some()
+        self.is_float() || self.is_quantised()
     }
 
     /// The minimum and maximum that an integer type can store.
     fn stored_range(self) -> Option<(f64, f64)> {
-        use Element::*;
         let levels = 2_f64.powi(8 * self.width() as i32);
         match self.element {
             Bool => Some((0.0, 1.0)),
@@ -70,20 +75,18 @@ impl Encoding {
             }};
         }
         let mut values: Vec<f64> = match self.element {
-            Element::Float64 => read!(f64, f64::from),
-            Element::Float32 => read!(f32, f64::from),
-            Element::Float16 => read!(f16, f64::from),
-            Element::Bfloat16 => read!(bf16, f64::from),
-            Element::Int64 => read!(i64, |value| value as f64),
-            Element::Int32 => read!(i32, f64::from),
-            Element::Int16 => read!(i16, f64::from),
-            Element::Int8 => read!(i8, f64::from),
-            Element::Uint64 => read!(u64, |value| value as f64),
-            Element::Uint32 => read!(u32, f64::from),
-            Element::Uint16 => read!(u16, f64::from),
-            Element::Uint8 | Element::Bool | Element::String | Element::Opaque => {
-                read!(u8, f64::from)
-            }
+            Float64 => read!(f64, f64::from),
+            Float32 => read!(f32, f64::from),
+            Float16 => read!(f16, f64::from),
+            Bfloat16 => read!(bf16, f64::from),
+            Int64 => read!(i64, |value| value as f64),
+            Int32 => read!(i32, f64::from),
+            Int16 => read!(i16, f64::from),
+            Int8 => read!(i8, f64::from),
+            Uint64 => read!(u64, |value| value as f64),
+            Uint32 => read!(u32, f64::from),
+            Uint16 => read!(u16, f64::from),
+            Uint8 | Bool | String | Opaque => read!(u8, f64::from),
         };
         if let Some((scale, zero_point)) = self.quantization {
             for value in &mut values {
@@ -113,20 +116,18 @@ impl Encoding {
             };
         }
         Ok(match self.element {
-            Element::Float64 => write!(f64::from),
-            Element::Float32 => write!(|value| value as f32),
-            Element::Float16 => write!(f16::from_f64),
-            Element::Bfloat16 => write!(bf16::from_f64),
-            Element::Int64 => write!(|value| value as i64),
-            Element::Int32 => write!(|value| value as i32),
-            Element::Int16 => write!(|value| value as i16),
-            Element::Int8 => write!(|value| value as i8),
-            Element::Uint64 => write!(|value| value as u64),
-            Element::Uint32 => write!(|value| value as u32),
-            Element::Uint16 => write!(|value| value as u16),
-            Element::Uint8 | Element::Bool | Element::String | Element::Opaque => {
-                write!(|value| value as u8)
-            }
+            Float64 => write!(f64::from),
+            Float32 => write!(|value| value as f32),
+            Float16 => write!(f16::from_f64),
+            Bfloat16 => write!(bf16::from_f64),
+            Int64 => write!(|value| value as i64),
+            Int32 => write!(|value| value as i32),
+            Int16 => write!(|value| value as i16),
+            Int8 => write!(|value| value as i8),
+            Uint64 => write!(|value| value as u64),
+            Uint32 => write!(|value| value as u32),
+            Uint16 => write!(|value| value as u16),
+            Uint8 | Bool | String | Opaque => write!(|value| value as u8),
         })
     }
 
@@ -134,7 +135,7 @@ impl Encoding {
     pub(super) fn refuse_nan(self, bytes: &[u8]) -> Result<()> {
         let has_nan = match self.element {
             // The usual case, without a copy.
-            Element::Float32 => (bytes.as_chunks().0.iter())
+            Float32 => (bytes.as_chunks().0.iter())
                 .fold(false, |any, &word| any | f32::from_le_bytes(word).is_nan()),
             _ => self.is_float() && self.decode(bytes).into_iter().any(f64::is_nan),
         };
@@ -159,13 +160,13 @@ mod tests {
     #[test]
     fn quantisation_rounds_and_saturates_but_an_index_must_fit() {
         let quantised = Encoding {
-            element: Element::Int8,
+            element: Int8,
             quantization: Some((0.5, -10)),
         };
         let stored = quantised.encode(vec![0.0, 1.3, -1e6, 1e6]).unwrap();
         assert_eq!(quantised.decode(&stored), [0.0, 1.5, -59.0, 68.5]);
         assert_eq!(quantised.quantised_range(), Some((-59.0, 68.5)));
-        let too_large = Encoding::plain(Element::Int32).encode(vec![1.0, 3e9]);
+        let too_large = Encoding::plain(Int32).encode(vec![1.0, 3e9]);
         assert_eq!(
             too_large.unwrap_err().to_string(),
             "it holds 3000000000, which does not fit in int32"

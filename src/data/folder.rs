@@ -6,11 +6,11 @@ use anyhow::{Context, Result, ensure};
 use walkdir::{DirEntry, WalkDir};
 
 use super::input_file::MAX_SAMPLES;
-use super::source::Kind;
+use super::source::FileKind;
 
 pub struct SampleFile {
     pub path: PathBuf,
-    pub kind: Kind,
+    pub kind: FileKind,
     pub class: Option<u32>,
 }
 
@@ -27,7 +27,7 @@ pub fn list(folder: &Path) -> Result<(Vec<SampleFile>, Vec<PathBuf>)> {
             Err(error) if is_stray_broken_link(&error) => continue,
             entry => entry.with_context(|| format!("cannot read {}", folder.display()))?,
         };
-        match (entry.depth(), Kind::by_name(entry.path())) {
+        match (entry.depth(), FileKind::by_name(entry.path())) {
             (1, _) if entry.file_type().is_dir() => {
                 classes.push(entry.file_name().to_string_lossy().into_owned());
             }
@@ -66,5 +66,5 @@ pub fn list(folder: &Path) -> Result<(Vec<SampleFile>, Vec<PathBuf>)> {
 
 fn is_stray_broken_link(error: &walkdir::Error) -> bool {
     let is_missing = |error: &std::io::Error| error.kind() == std::io::ErrorKind::NotFound;
-    error.io_error().is_some_and(is_missing) && error.path().and_then(Kind::by_name).is_none()
+    error.io_error().is_some_and(is_missing) && error.path().and_then(FileKind::by_name).is_none()
 }

@@ -8,8 +8,8 @@ use tempfile::NamedTempFile;
 
 use super::npy::{self, Array};
 use super::npz::Arrays;
-use super::source::{self, Kind};
-use super::{PixelRange, Port, Scratch, Shape, picture};
+use super::source::{self, FileKind};
+use super::{PixelRange, PortSpec, Scratch, Shape, picture};
 use crate::record::display::bytes;
 use crate::runner::wire::Element;
 
@@ -25,7 +25,7 @@ pub enum Axes {
 }
 
 pub struct InputFile<'a> {
-    pub port: &'a Port,
+    pub port: &'a PortSpec,
     scratch: &'a Scratch,
     pixel_range: PixelRange,
     pub file: NamedTempFile,
@@ -36,8 +36,16 @@ pub struct InputFile<'a> {
     pub picture_method: Option<String>,
 }
 
+/// The shape that `port` gets from the one sample in a file.
+pub fn shape_in_file(path: &Path, port: &PortSpec) -> Result<Vec<usize>> {
+    let scratch = Scratch::default();
+    let mut input = InputFile::new(port, PixelRange::usual_for(port.encoding), &scratch)?;
+    input.add_file(path)?;
+    Ok(input.shape.unwrap_or_default())
+}
+
 impl<'a> InputFile<'a> {
-    pub fn new(port: &'a Port, pixel_range: PixelRange, scratch: &'a Scratch) -> Result<Self> {
+    pub fn new(port: &'a PortSpec, pixel_range: PixelRange, scratch: &'a Scratch) -> Result<Self> {
         Ok(Self {
             port,
             scratch,
@@ -55,20 +63,17 @@ impl<'a> InputFile<'a> {
         let raw_size = port.values().saturating_mul(port.encoding.width()) as u64;
         // Raw values may begin with any bytes, so the content decides only if the size is wrong.
         let is_raw = size == raw_size || port.encoding.element == Element::Opaque;
-        let kind = match Kind::by_name(path) {
-            None if !is_raw => Kind::by_content(path)?,
+        let kind = match FileKind::by_name(path) {
+            None if !is_raw => FileKind::by_content(path)?,
             kind => kind,
         };
         match kind {
-            Some(Kind::Picture) => self.add_picture(path),
-            Some(Kind::Npy | Kind::Npz) => {
+            Some(FileKind::Picture) => self.add_picture(path),
+            Some(FileKind::Npy | FileKind::Npz) => {
                 let mut arrays = Arrays::open(path)?;
                 let name = arrays.name_for(port, true).with_context(|| {
-                    let (path, contents) = (path.display(), arrays.contents());
-                    format!(
-                        "{path} holds {contents}, but none for input {:?}",
-                        port.name
-                    )
+                    let (path, contents, name) = (path.display(), arrays.contents(), &port.name);
+                    format!("{path} holds {contents}, but none for input {name:?}")
                 })?;
                 arrays.with(name, |array| self.add_array(array, Axes::OneSample))
             }
@@ -113,7 +118,7 @@ impl<'a> InputFile<'a> {
             (_, Some(found)) if axes != Axes::OneSample => found,
             (_, many) => bail!(
                 "its shape is {}, but input {name:?} takes {port}{}",
-                Shape(array.shape),
+                Shape(&array.shape),
                 match axes {
                     Axes::SamplesFirst => " for each sample along the first axis",
                     _ if many.is_some() => "; several samples go to --data",
@@ -124,11 +129,10 @@ impl<'a> InputFile<'a> {
 
         let (given, wanted) = (array.encoding, port.encoding);
         let is_as_stored = given.element == wanted.element;
-        let is_number = !matches!(wanted.element, Element::String | Element::Opaque);
         // Integers for a real input may be pixels or quantised values, and would need a scale.
         let converts = given.is_float() == wanted.is_real() || given.element == Element::Bool;
         ensure!(
-            is_as_stored || (is_number && converts),
+            is_as_stored || (wanted.is_number() && converts),
             "its type is {given}, but input {name:?} takes {wanted}; {}",
             match wanted.element {
                 Element::String => "give it a text file with --input",
@@ -153,8 +157,8 @@ impl<'a> InputFile<'a> {
         ensure!(
             *first == shape,
             "its shape is {}, but the samples before it have {}; all must have one shape",
-            Shape(shape),
-            Shape(first.clone())
+            Shape(&shape),
+            Shape(first)
         );
         self.samples += samples;
         let sample_bytes = shape.iter().product::<usize>() * self.port.encoding.width();

@@ -1,10 +1,10 @@
-//! The samples' classes, and the output that is meant to name them.
+//! The samples' classes, and the output that predicts them.
 
 use anyhow::{Context, Result, ensure};
 
 use super::input_file::MAX_SAMPLES;
 use super::npy::Array;
-use super::{Port, Scratch, Shape};
+use super::{PortSpec, Scratch, Shape};
 
 /// The name of the array that holds them.
 pub const ARRAY: &str = "labels";
@@ -19,17 +19,16 @@ pub struct Labels {
 
 impl Labels {
     /// Chooses the first output that can name every one of `classes`.
-    pub fn for_outputs(classes: &[u32], outputs: &[Port]) -> Result<Self> {
+    pub fn for_outputs(classes: &[u32], outputs: &[PortSpec]) -> Result<Self> {
         let highest = classes.iter().copied().max().unwrap_or(0) as usize;
-        let is_row = |port: &&Port| port.default_shape().last() == Some(&port.values());
-        let mut scores = outputs.iter().filter(is_row);
-        let output = scores
-            .find(|port| port.values() > highest.max(1))
-            .or_else(|| {
-                (outputs.iter()).find(|port| port.values() == 1 && !port.encoding.is_real())
-            });
+        let is_scores = |port: &&PortSpec| {
+            port.default_shape().last() == Some(&port.values()) && port.values() > highest.max(1)
+        };
+        let is_class = |port: &&PortSpec| port.values() == 1 && !port.encoding.is_real();
+        let output = outputs.iter().find(is_scores);
+        let output = output.or_else(|| outputs.iter().find(is_class));
         let output = output.with_context(|| {
-            let shapes: Vec<_> = outputs.iter().map(Port::to_string).collect();
+            let shapes: Vec<_> = outputs.iter().map(PortSpec::to_string).collect();
             format!(
                 "its classes go up to {highest}, counted from 0, but no output is a row of {} or more scores: their shapes are {}",
                 highest.max(1) + 1,
@@ -49,7 +48,7 @@ pub(super) fn read(array: Array, scratch: &Scratch) -> Result<Vec<u32>> {
         array.shape.iter().skip(1).all(|&size| size == 1)
             && array.shape.iter().all(|&size| size as u64 <= MAX_SAMPLES),
         "its shape is {}, where one class number for each sample was expected",
-        Shape(array.shape)
+        Shape(&array.shape)
     );
     array.read(scratch, |piece| {
         for value in encoding.decode(piece) {

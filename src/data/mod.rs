@@ -13,13 +13,18 @@ mod picture;
 mod port;
 mod samples;
 mod scratch;
+mod shape;
 mod source;
 
 pub use encoding::Encoding;
+pub use input_file::shape_in_file;
 pub use labels::Labels;
 pub use outputs::Outputs;
 pub use picture::{PixelRange, is_picture_input};
-pub use port::{Port, Shape, match_ports};
+pub use port::{PortSpec, match_ports};
 pub use samples::{Samples, Sources};
 pub use scratch::Scratch;
+pub use shape::Shape;
 pub use source::{digest, read_text};
+
+pub type Port = PortSpec;

@@ -60,11 +60,9 @@ impl<'a> Array<'a> {
             bytes(MAX_BYTES)
         );
         let shape: Vec<_> = header.shape().iter().map(|&size| size as usize).collect();
-        ensure!(
-            header.len() > 0,
-            "it is empty: its shape is {}",
-            Shape(shape)
-        );
+        if shape.contains(&0) {
+            bail!("it is empty: its shape is {}", Shape(&shape));
+        }
         Ok(Self {
             encoding,
             is_big_endian: kind.endianness() == Endianness::Big,

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use zip::ZipArchive;
 
-use super::Port;
+use super::PortSpec;
 use super::npy::Array;
-use super::source::{self, Kind};
+use super::source::{self, FileKind};
 
 /// What `numpy.savez` calls an array that was given no name.
 const UNNAMED: &str = "arr_0";
@@ -23,11 +23,11 @@ pub struct Arrays {
 impl Arrays {
     pub fn open(path: &Path) -> Result<Self> {
         let (mut archive, mut names) = (None, vec![UNNAMED.to_owned()]);
-        if Kind::by_content(path)? != Some(Kind::Npy) {
+        if FileKind::by_content(path)? != Some(FileKind::Npy) {
+            let name = path.display();
             let opened = ZipArchive::new(source::open(path)?).ok().with_context(|| {
-                let path = path.display();
                 format!(
-                    "{path} is damaged, or is not a file that `numpy.save` or `numpy.savez` wrote"
+                    "{name} is damaged, or is not a file that `numpy.save` or `numpy.savez` wrote"
                 )
             })?;
             names = (opened.file_names().flatten())
@@ -48,7 +48,7 @@ impl Arrays {
     }
 
     /// The array that is meant for `port`. One without a name serves a port that `is_alone`.
-    pub fn name_for<'a>(&self, port: &'a Port, is_alone: bool) -> Option<&'a str> {
+    pub fn name_for<'a>(&self, port: &'a PortSpec, is_alone: bool) -> Option<&'a str> {
         let mut names = port.names().chain(is_alone.then_some(UNNAMED));
         names.find(|name| self.has(name))
     }

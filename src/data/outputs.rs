@@ -12,7 +12,8 @@ use zip::{CompressionMethod, ZipWriter};
 
 use super::encoding::Encoding;
 use super::npz::Arrays;
-use super::{Port, Scratch, Shape, npy};
+use super::source::FileKind;
+use super::{PortSpec, Scratch, Shape, npy};
 use crate::record::display::counted;
 use crate::runner::wire::{self, Element};
 
@@ -84,13 +85,17 @@ impl Outputs {
 
     /// Whether `path` is meant as arrays, and not as a model.
     pub fn is_golden(path: &Path) -> bool {
-        use super::source::Kind;
-        let kind = Kind::by_name(path).or_else(|| Kind::by_content(path).ok()?);
-        matches!(kind, Some(Kind::Npy | Kind::Npz))
+        let kind = FileKind::by_name(path).or_else(|| FileKind::by_content(path).ok()?);
+        matches!(kind, Some(FileKind::Npy | FileKind::Npz))
     }
 
     /// Reads golden outputs: one array for each of `ports`, with the samples along its first axis.
-    pub fn from_npz(path: &Path, ports: &[Port], samples: u64, scratch: &Scratch) -> Result<Self> {
+    pub fn from_npz(
+        path: &Path,
+        ports: &[PortSpec],
+        samples: u64,
+        scratch: &Scratch,
+    ) -> Result<Self> {
         let (mut arrays, mut tensors, mut names) = (Arrays::open(path)?, Vec::new(), Vec::new());
         for port in ports {
             let name = arrays.name_for(port, ports.len() == 1);
@@ -102,7 +107,8 @@ impl Outputs {
             names.push(name);
         }
 
-        let file = scratch.file()?;
+        // The arrays hold one output after another, and the runner's file one sample after another.
+        let (file, temporary) = scratch.file()?.into_parts();
         let stride: usize = tensors.iter().map(|tensor| 8 + bytes_of(tensor)).sum();
         let mut start = 0;
         for (tensor, name) in tensors.iter().zip(names) {
@@ -113,9 +119,8 @@ impl Outputs {
                     let part;
                     (part, piece) = piece.split_at(piece.len().min(size - within));
                     let length = (size as u64).to_le_bytes();
-                    file.as_file().write_all_at(&length, place as u64)?;
-                    file.as_file()
-                        .write_all_at(part, (place + 8 + within) as u64)?;
+                    file.write_all_at(&length, place as u64)?;
+                    file.write_all_at(part, (place + 8 + within) as u64)?;
                     done += part.len();
                 }
                 Ok(())
@@ -123,7 +128,7 @@ impl Outputs {
             arrays.with(name, |array| array.read(scratch, write))?;
             start += 8 + size;
         }
-        Ok(Self::new(tensors, samples, file.into_temp_path()))
+        Ok(Self::new(tensors, samples, temporary))
     }
 
     /// Writes one array for each output, with the samples along its first axis. Quantised outputs
@@ -136,16 +141,19 @@ impl Outputs {
         let options = SimpleFileOptions::default()
             .compression_method(CompressionMethod::Stored)
             .large_file(true);
+        let mut changes_size = vec![false; self.tensors.len()];
+        for sample in self.read()? {
+            for (position, bytes) in sample?.bytes.iter().enumerate() {
+                changes_size[position] |= bytes.len() != bytes_of(&self.tensors[position]);
+            }
+        }
         for (position, tensor) in self.tensors.iter().enumerate() {
             let (name, stored) = (&tensor.name, Encoding::from(tensor));
-            let saved = match stored.quantization.is_some() || tensor.element == Element::Bfloat16 {
+            let saved = match stored.is_quantised() || tensor.element == Element::Bfloat16 {
                 true => Encoding::plain(Element::Float32),
                 false => stored,
             };
-            let mut is_regular = true;
-            for sample in self.read()? {
-                is_regular &= sample?.bytes[position].len() == bytes_of(tensor);
-            }
+            let is_regular = !changes_size[position];
             if is_regular {
                 archive.start_file(format!("{name}.npy"), options)?;
                 let shape = [&[self.samples as usize], &tensor.shape[..]].concat();
@@ -175,7 +183,7 @@ fn bytes_of(tensor: &wire::Port) -> usize {
 }
 
 /// Checks an array of golden outputs against the output that it stands for.
-fn golden_tensor(array: &npy::Array, port: &Port, samples: u64) -> Result<wire::Port> {
+fn golden_tensor(array: &npy::Array, port: &PortSpec, samples: u64) -> Result<wire::Port> {
     let (name, given) = (&port.name, array.encoding);
     // The file's own shape says nothing about an output that is sized when the model runs.
     let fit = |sizes: &[usize]| (port.fit(sizes)).or((!port.is_sized()).then(|| sizes.to_vec()));
@@ -185,7 +193,7 @@ fn golden_tensor(array: &npy::Array, port: &Port, samples: u64) -> Result<wire::
     };
     let shape = shape.or_else(|| fit(&array.shape).filter(|_| samples == 1));
     let shape = shape.with_context(|| {
-        let (shape, samples) = (Shape(array.shape.clone()), counted(samples as usize, "sample"));
+        let (shape, samples) = (Shape(&array.shape), counted(samples as usize, "sample"));
         format!("its shape is {shape}, but the inputs give {samples}, and output {name:?} has the shape {port} for each")
     })?;
     let is_as_stored = given.element == port.encoding.element;

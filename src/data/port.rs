@@ -5,78 +5,47 @@ use std::fmt;
 use anyhow::{Result, bail, ensure};
 
 use super::encoding::Encoding;
-use crate::model::{self, DataType, Dim, Graph, Quantization};
+use super::shape::{self, Shape};
+use crate::model::{self, DataType, Dim, Graph, Model, Quantization, Signature};
 use crate::runner::wire::Element;
 
-/// The runtimes count a tensor's values in 32 bits.
-const MAX_VALUES: usize = i32::MAX as usize;
-
-/// Sizes as a user writes them: `1x224x224x3`.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Shape(pub Vec<usize>);
-
-impl std::str::FromStr for Shape {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let sizes = text.split(['x', 'X', '×']).map(|size| size.trim().parse());
-        let sizes: Vec<usize> = sizes.collect::<Result<_, _>>().unwrap_or_default();
-        let values = (sizes.iter()).try_fold(1_usize, |product, &size| product.checked_mul(size));
-        match values {
-            Some(1..=MAX_VALUES) if !sizes.is_empty() => Ok(Self(sizes)),
-            Some(..=MAX_VALUES) => Err(format!(
-                "{text:?} is not a shape; write sizes from 1 up, such as 1x128"
-            )),
-            _ => Err(format!("{text:?} has more than {MAX_VALUES} values")),
-        }
-    }
-}
-
-impl fmt::Display for Shape {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&joined(self.0.iter().map(usize::to_string)))
-    }
-}
-
-fn joined(sizes: impl Iterator<Item = String>) -> String {
-    let sizes = sizes.reduce(|left, right| format!("{left}x{right}"));
-    sizes.unwrap_or_else(|| "()".to_owned())
-}
-
-/// One input or output of a signature.
+/// The name, type and shape of one input or output of a signature.
 #[derive(Clone, Debug)]
-pub struct Port {
+pub struct PortSpec {
     pub name: String,
     tensor_name: String,
     /// The names of its counterparts in the models that it is compared with.
-    pub aliases: Vec<String>,
+    aliases: Vec<String>,
     pub encoding: Encoding,
     dims: Vec<Dim>,
     is_ranked: bool,
 }
 
-impl Port {
+impl PortSpec {
+    pub fn inputs(model: &Model, signature: &Signature) -> Vec<Self> {
+        Self::list(model.graph_of(signature), &signature.inputs)
+    }
+
+    pub fn outputs(model: &Model, signature: &Signature) -> Vec<Self> {
+        Self::list(model.graph_of(signature), &signature.outputs)
+    }
+
     pub fn list(graph: &Graph, ports: &[model::Port]) -> Vec<Self> {
         let describe = |port: &model::Port| {
             let tensor = &graph.tensors[port.tensor];
-            let element = element_of(tensor.data_type);
-            let quantization = match tensor.quantization {
-                Some(Quantization::PerTensor { scale, zero_point })
-                    if scale > 0.0 && !Encoding::plain(element).is_float() =>
-                {
-                    Some((scale, zero_point))
-                }
-                _ => None,
-            };
+            let mut encoding = Encoding::plain(element_of(tensor.data_type));
+            if let Some(Quantization::PerTensor { scale, zero_point }) = tensor.quantization
+                && scale > 0.0
+                && !encoding.is_float()
+            {
+                encoding.quantization = Some((scale, zero_point));
+            }
             Self {
                 name: port.name.clone(),
                 tensor_name: tensor.name.clone(),
                 aliases: Vec::new(),
                 is_ranked: tensor.is_ranked(),
-                encoding: Encoding {
-                    element,
-                    quantization,
-                },
+                encoding,
                 dims: tensor.shape.clone(),
             }
         };
@@ -89,6 +58,12 @@ impl Port {
         [&self.name].into_iter().chain(aliases).map(String::as_str)
     }
 
+    pub fn add_alias(&mut self, alias: &str) {
+        if !self.names().any(|name| name == alias) {
+            self.aliases.push(alias.to_owned());
+        }
+    }
+
     /// Its shape if nothing is resized.
     pub fn default_shape(&self) -> Vec<usize> {
         let sizes = self.dims.iter().map(|dim| dim.size().unwrap_or(1));
@@ -97,13 +72,16 @@ impl Port {
 
     /// Whether the file settles its size. Sizes that are computed are often stored as no shape.
     pub fn is_sized(&self) -> bool {
-        !self.dims.is_empty() && self.dims.iter().all(|dim| matches!(dim, Dim::Fixed(_)))
+        !self.dims.is_empty() && !self.is_resizable()
+    }
+
+    pub fn is_resizable(&self) -> bool {
+        (0..self.dims.len()).any(|axis| self.is_open(axis))
     }
 
     pub fn values(&self) -> usize {
-        self.default_shape()
-            .into_iter()
-            .fold(1, usize::saturating_mul)
+        let sizes = self.default_shape().into_iter();
+        sizes.fold(1, usize::saturating_mul)
     }
 
     /// Whether it and `other` may hold the same number of values.
@@ -113,25 +91,25 @@ impl Port {
 
     /// The shape that the port takes for an array of `sizes`, whose batch axis of 1 may be left out.
     pub fn fit(&self, sizes: &[usize]) -> Option<Vec<usize>> {
-        let fits = |shape: &Vec<usize>| {
-            let takes = |(dim, &size): (&Dim, &usize)| !matches!(dim, Dim::Fixed(fixed) if *fixed != size as u64);
-            !self.is_ranked
-                || (shape.len() == self.dims.len() && self.dims.iter().zip(shape).all(takes))
-        };
+        let with_batch = [&[1], sizes].concat();
         let without_batch = sizes.strip_prefix(&[1]).unwrap_or(sizes);
-        [
-            sizes.to_vec(),
-            [&[1], sizes].concat(),
-            without_batch.to_vec(),
-        ]
-        .into_iter()
-        .find(fits)
+        let mut shapes = [sizes, &with_batch, without_batch].into_iter();
+        shapes.find(|shape| self.takes(shape)).map(Vec::from)
     }
 
-    /// Sets its open dimensions.
-    pub fn resize(&mut self, shape: &Shape) -> Result<()> {
-        if self.fit(&shape.0).as_ref() != Some(&shape.0) {
-            let name = &self.name;
+    fn takes(&self, shape: &[usize]) -> bool {
+        let fits = |(dim, &size): (&Dim, &usize)| match dim {
+            Dim::Fixed(fixed) => *fixed == size as u64,
+            _ => true,
+        };
+        !self.is_ranked || (shape.len() == self.dims.len() && self.dims.iter().zip(shape).all(fits))
+    }
+
+    /// Sets its open dimensions from a text such as `1x128`.
+    pub fn resize(&mut self, text: &str) -> Result<()> {
+        let sizes = shape::parse(text)?;
+        if !self.takes(&sizes) {
+            let (name, shape) = (&self.name, Shape(&sizes));
             ensure!(
                 !self.is_sized(),
                 "input {name:?} has the fixed shape {self}, so it cannot be {shape}; export the model with open dimensions"
@@ -141,17 +119,13 @@ impl Port {
             );
         }
         self.is_ranked = true;
-        self.dims = shape
-            .0
-            .iter()
-            .map(|&size| Dim::Fixed(size as u64))
-            .collect();
+        self.dims = sizes.iter().map(|&size| Dim::Fixed(size as u64)).collect();
         Ok(())
     }
 
-    /// Gives its open dimensions the sizes that `leader`, another input, has at `shape`. It shares
-    /// those that have the same name, or all of them if the two are declared alike, as token ids
-    /// and their mask are.
+    /// Sizes the open dimensions that it shares with `leader`, another input that now has `shape`.
+    /// They share those with the same name, or all if they are declared alike, as token ids and
+    /// their mask are.
     pub fn follow(&mut self, leader: &Self, shape: &[usize]) {
         let is_alike = self.dims == leader.dims;
         for (axis, dim) in self.dims.iter_mut().enumerate() {
@@ -176,12 +150,13 @@ impl Port {
 }
 
 /// Its shape, with `?` for an open dimension.
-impl fmt::Display for Port {
+impl fmt::Display for PortSpec {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&joined(self.dims.iter().map(|dim| match dim {
+        let sizes = self.dims.iter().map(|dim| match dim {
             Dim::Fixed(size) => size.to_string(),
             _ => "?".to_owned(),
-        })))
+        });
+        Shape(&Vec::from_iter(sizes)).fmt(formatter)
     }
 }
 
@@ -208,31 +183,32 @@ fn element_of(data_type: DataType) -> Element {
 /// For each of `ours`, the position of its counterpart in `theirs`. `None` if their numbers differ.
 ///
 /// Converters rename and reorder ports, so the evidence is tried from the strongest to the weakest.
-pub fn match_ports(ours: &[Port], theirs: &[Port]) -> Option<Vec<usize>> {
-    let tests: [fn(&Port, &Port) -> bool; 5] = [
+pub fn match_ports(ours: &[PortSpec], theirs: &[PortSpec]) -> Option<Vec<usize>> {
+    let tests: [fn(&PortSpec, &PortSpec) -> bool; 5] = [
         |our, their| our.name == their.name,
         |our, their| our.name == their.tensor_name || our.tensor_name == their.name,
         |our, their| our.default_shape() == their.default_shape(),
         |our, their| our.values() == their.values(),
         |_, _| true,
     ];
-    let mut matches = vec![None; ours.len()];
+    let (mut matches, mut free) = (vec![None; ours.len()], Vec::from_iter(0..theirs.len()));
     for test in tests {
-        for (position, our) in ours.iter().enumerate() {
-            let is_match =
-                |&other: &usize| !matches.contains(&Some(other)) && test(our, &theirs[other]);
-            matches[position] = matches[position].or_else(|| (0..theirs.len()).find(is_match));
+        for (our, found) in ours.iter().zip(&mut matches).filter(|(_, it)| it.is_none()) {
+            *found = free
+                .extract_if(.., |other| test(our, &theirs[*other]))
+                .next();
         }
     }
-    (matches.into_iter().collect::<Option<_>>()).filter(|_| ours.len() == theirs.len())
+    let matches: Option<_> = matches.into_iter().collect();
+    matches.filter(|_| free.is_empty())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn port(name: &str, tensor_name: &str, dims: &[Dim]) -> Port {
-        Port {
+    fn port(name: &str, tensor_name: &str, dims: &[Dim]) -> PortSpec {
+        PortSpec {
             name: name.into(),
             tensor_name: tensor_name.into(),
             aliases: Vec::new(),

@@ -10,8 +10,8 @@ use tempfile::TempPath;
 
 use super::input_file::{Axes, InputFile};
 use super::npz::Arrays;
-use super::source::{self, Kind};
-use super::{PixelRange, Port, Scratch, folder, labels};
+use super::source::{self, FileKind};
+use super::{PixelRange, PortSpec, Scratch, folder, labels};
 use crate::record::DataDigest;
 use crate::record::display::counted;
 use crate::runner::seeded;
@@ -28,7 +28,7 @@ pub struct Sources<'a> {
     /// An `.npz` or `.npy` file, or a folder, for the inputs that have no file.
     pub data: Option<&'a Path>,
     /// Without data: the input whose seeded values are taken, with its position in its signature.
-    pub seeded_as: BTreeMap<String, (Port, usize)>,
+    pub seeded_as: BTreeMap<String, (PortSpec, usize)>,
     /// Without data: how many samples to run.
     pub seeded_samples: u64,
     pub seeding: Seeding,
@@ -68,7 +68,7 @@ impl Converted {
 }
 
 impl Samples {
-    pub fn convert(sources: &Sources, ports: &[Port], scratch: &Scratch) -> Result<Self> {
+    pub fn convert(sources: &Sources, ports: &[PortSpec], scratch: &Scratch) -> Result<Self> {
         let (mut finished, mut from_data) = (Vec::new(), Vec::new());
         let mut read_files = Vec::new();
         for port in ports {
@@ -100,9 +100,10 @@ impl Samples {
         }
 
         let mut samples = Self {
-            count: sources
-                .data
-                .map_or(sources.seeded_samples, |_| data.count()),
+            count: match sources.data {
+                Some(_) => data.count(),
+                None => sources.seeded_samples,
+            },
             inputs: BTreeMap::new(),
             classes: Some(data.classes).filter(|classes| !classes.is_empty()),
             digest: source::digest(&read_files)?,
@@ -123,7 +124,12 @@ impl Samples {
 }
 
 /// The real values that the runner gives a seeded input.
-fn seeded_values(port: &Port, position: usize, sample: u64, seeding: Seeding) -> Result<Vec<f64>> {
+fn seeded_values(
+    port: &PortSpec,
+    position: usize,
+    sample: u64,
+    seeding: Seeding,
+) -> Result<Vec<f64>> {
     ensure!(
         port.values() <= MAX_SEEDED_VALUES,
         "input {:?} has the shape {port}, which is too large to seed for a comparison; give it with --input",
@@ -161,8 +167,8 @@ impl DataReader<'_> {
             "{name} would not be used, since no input is left for it"
         );
         if !data.is_dir() {
-            match Kind::by_content(data)? {
-                Some(Kind::Picture) => self.add_picture(data)?,
+            match FileKind::by_content(data)? {
+                Some(FileKind::Picture) => self.add_picture(data)?,
                 _ => self.add_arrays(data, Axes::SamplesFirst, true)?,
             }
             return Ok(vec![(String::new(), data.to_owned())]);
@@ -174,7 +180,7 @@ impl DataReader<'_> {
         };
         for file in &files {
             match file.kind {
-                Kind::Picture => self.add_picture(&file.path)?,
+                FileKind::Picture => self.add_picture(&file.path)?,
                 _ => self.add_arrays(&file.path, Axes::Either, file.class.is_none())?,
             }
             if let Some(class) = file.class {
@@ -188,14 +194,11 @@ impl DataReader<'_> {
         }
         if let Some(first) = skipped.first() {
             let (count, first) = (counted(skipped.len(), "file"), within(first));
-            (self.notes).push(format!(
-                "the data folder has {count} that gave no sample, such as {first}"
-            ));
+            let note = format!("the data folder has {count} that gave no sample, such as {first}");
+            self.notes.push(note);
         }
-        Ok((files
-            .into_iter()
-            .map(|file| (within(&file.path), file.path)))
-        .collect())
+        let named = files.into_iter().map(|it| (within(&it.path), it.path));
+        Ok(named.collect())
     }
 
     fn add_picture(&mut self, path: &Path) -> Result<()> {
@@ -212,7 +215,8 @@ impl DataReader<'_> {
     fn add_arrays(&mut self, path: &Path, axes: Axes, takes_labels: bool) -> Result<()> {
         let (mut arrays, before) = (Arrays::open(path)?, self.count());
         let is_only_input = self.inputs.len() == 1;
-        let (mut used, mut counts) = (vec![labels::ARRAY.to_owned()], Vec::new());
+        // Each array that is read, with its number of samples.
+        let mut counts = Vec::new();
         for input in &mut self.inputs {
             let port = input.port;
             let name = arrays.name_for(port, is_only_input).with_context(|| {
@@ -224,11 +228,11 @@ impl DataReader<'_> {
                 )
             })?;
             arrays.with(name, |array| input.add_array(array, axes))?;
-            used.push(name.to_owned());
             counts.push((name, input.samples - before));
         }
+        let is_used = |name: &str, counts: &[(&str, u64)]| counts.iter().any(|it| it.0 == name);
         // A model may itself have an input of this name.
-        if takes_labels && arrays.has(labels::ARRAY) && !used[1..].contains(&used[0]) {
+        if takes_labels && arrays.has(labels::ARRAY) && !is_used(labels::ARRAY, &counts) {
             let classes = arrays.with(labels::ARRAY, |array| labels::read(array, self.scratch))?;
             counts.push((labels::ARRAY, classes.len() as u64));
             self.classes.extend(classes);
@@ -241,7 +245,8 @@ impl DataReader<'_> {
                 counted(expected as usize, "sample")
             );
         }
-        if let Some(unused) = arrays.names.iter().find(|name| !used.contains(name))
+        let is_unused = |name: &&String| *name != labels::ARRAY && !is_used(name, &counts);
+        if let Some(unused) = arrays.names.iter().find(is_unused)
             && self.notes.is_empty()
         {
             (self.notes).push(format!(

@@ -15,13 +15,13 @@ use crate::runtime::digest::sha256_of;
 const MAX_TEXT_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum FileKind {
     Npy,
     Npz,
     Picture,
 }
 
-impl Kind {
+impl FileKind {
     pub fn by_name(path: &Path) -> Option<Self> {
         match path.extension()?.to_str()?.to_lowercase().as_str() {
             "npy" => Some(Self::Npy),

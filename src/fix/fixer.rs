@@ -1,6 +1,6 @@
 //! The steps of `bench fix`: run the original, search for a rewrite, write it and measure it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -39,7 +39,7 @@ pub fn fix(request: &Request, mut trials: Trials) -> Result<Outcome> {
         trials.options.text = Some(text.path().to_owned());
     }
     let outcome = run(request, &rewriter, trials);
-    // Whatever came of a file that changed, the change is the thing to report.
+    // If the original changed meanwhile, that is reported instead of any other result or error.
     rewriter.check_original_is_unchanged()?;
     outcome
 }
@@ -50,9 +50,7 @@ fn run(request: &Request, rewriter: &Rewriter, mut trials: Trials) -> Result<Out
     // This refuses a model that cannot be rewritten, before any device is touched. Without a GPU
     // nothing shows a wrong output, so every rule that applies is wanted.
     let changing = rewriter.changing(When::Always)?;
-    let is_wanted = changing
-        .iter()
-        .any(|rule| !has_gpu || rewriter.with.contains(rule));
+    let is_wanted = (changing.iter()).any(|rule| !has_gpu || request.with.contains(rule));
 
     let on_cpu = trials.check_on(&original.file.path, Accelerator::Cpu)?;
     let judge = GpuJudge::after(&on_cpu);
@@ -73,9 +71,7 @@ fn run(request: &Request, rewriter: &Rewriter, mut trials: Trials) -> Result<Out
         });
         outcome.remaining = obstacles;
     }
-    outcome
-        .caveats
-        .extend(further_rules(rewriter, &outcome.before)?);
+    outcome.caveats = Vec::from_iter(further_rules(rewriter, &outcome.before)?);
     if outcome.remaining.is_empty() && !is_wanted {
         outcome.conclusion = Conclusion::NothingToFix;
         return Ok(outcome);
@@ -112,21 +108,32 @@ fn run(request: &Request, rewriter: &Rewriter, mut trials: Trials) -> Result<Out
     outcome.rules = proved.changes.iter().map(Into::into).collect();
     outcome.rewrite_seconds = Some(proved.rewrite_time.as_secs_f64());
     outcome.cpu_proof = Some(proved.cpu_proof);
-    if let Some(prediction) = &mut outcome.prediction {
-        let (after, obstacles) = outcome::predict(&Model::open(&output)?);
-        (prediction.after, outcome.remaining) = (Some(after), obstacles);
-    } else {
+    if has_gpu {
         // The output is right now, so these replace the advice to try further rules.
         outcome.caveats = Vec::from_iter(proved.on_gpu.into_iter().flat_map(|it| it.audit.caveats));
         outcome.caveats.dedup();
         (request.say)("measuring the speed before and after");
-        let unmeasured = format!(
-            "{} is proved and written, but its speed is not measured",
-            output.display()
-        );
-        (outcome.before, outcome.after) = trials
-            .measure_both(&original.file.path, &output)
-            .context(unmeasured)?;
+    }
+    conclude(outcome, &original.file.path, output, &trials, judge)
+}
+
+/// Finds out what remains in the model that was written: by measuring it, or else by prediction.
+fn conclude(
+    mut outcome: Outcome,
+    original: &Path,
+    output: PathBuf,
+    trials: &Trials,
+    judge: GpuJudge,
+) -> Result<Outcome> {
+    if let Some(prediction) = &mut outcome.prediction {
+        let (after, obstacles) = outcome::predict(&Model::open(&output)?);
+        (prediction.after, outcome.remaining) = (Some(after), obstacles);
+    } else {
+        let name = output.display();
+        (outcome.before, outcome.after) =
+            (trials.measure_both(original, &output)).with_context(|| {
+                format!("{name} is proved and written, but its speed is not measured")
+            })?;
         outcome.remaining = outcome::obstacles(&outcome.after, judge);
     }
     outcome.conclusion = match outcome.remaining.is_empty() {

@@ -2,12 +2,8 @@
 
 use anyhow::Result;
 
-/// The rules that passed together, and those that were dropped.
-pub struct Narrowed<Rule, Proof, Failure> {
-    /// `None` if no set of rules passed.
-    pub proof: Option<Proof>,
-    pub dropped: Vec<(Rule, Failure)>,
-}
+/// The proof of the rules that passed together, if any did, and the rules that were dropped.
+type Narrowed<Rule, Proof, Failure> = (Option<Proof>, Vec<(Rule, Failure)>);
 
 /// `suspects` are the rules that changed the model in a trial that ended in `failure`. `prove` tries
 /// again without the rules that it is given. Its outer error is a lab fault.
@@ -16,21 +12,16 @@ pub fn narrow<Rule: Copy, Proof, Failure: Clone>(
     failure: &Failure,
     mut prove: impl FnMut(&[Rule]) -> Result<Result<Proof, Failure>>,
 ) -> Result<Narrowed<Rule, Proof, Failure>> {
+    let blame = |&rule: &Rule| (rule, failure.clone());
     // Usually one rule is at fault. Leaving out each in turn finds it even where the original is
     // wrong too, and needs the other rules to pass. Later rules go first: they build on the earlier.
-    for &rule in suspects.iter().rev() {
-        if let Ok(proof) = prove(&[rule])? {
-            return Ok(Narrowed {
-                proof: Some(proof),
-                dropped: vec![(rule, failure.clone())],
-            });
+    for rule in suspects.iter().rev() {
+        if let Ok(proof) = prove(&[*rule])? {
+            return Ok((Some(proof), vec![blame(rule)]));
         }
     }
     let Ok(mut proof) = prove(suspects)? else {
-        return Ok(Narrowed {
-            proof: None,
-            dropped: Vec::from_iter(suspects.iter().map(|&rule| (rule, failure.clone()))),
-        });
+        return Ok((None, suspects.iter().map(blame).collect()));
     };
     // The model passes without them all, so they are taken back one by one.
     let mut dropped: Vec<(Rule, Failure)> = Vec::new();
@@ -42,10 +33,7 @@ pub fn narrow<Rule: Copy, Proof, Failure: Clone>(
             Err(failure) => dropped.push((rule, failure)),
         }
     }
-    Ok(Narrowed {
-        proof: Some(proof),
-        dropped,
-    })
+    Ok((Some(proof), dropped))
 }
 
 #[cfg(test)]
@@ -61,9 +49,8 @@ mod tests {
                 && !faulty.chars().any(|rule| kept.contains(rule));
             Ok(if passes { Ok(kept) } else { Err(()) })
         };
-        let found = narrow(&['a', 'b', 'c', 'd'], &(), prove).unwrap();
-        let dropped = found.dropped.iter().map(|(rule, ())| rule).collect();
-        (found.proof, dropped)
+        let (kept, dropped) = narrow(&['a', 'b', 'c', 'd'], &(), prove).unwrap();
+        (kept, dropped.iter().map(|(rule, ())| rule).collect())
     }
 
     #[test]

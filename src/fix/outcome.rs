@@ -108,14 +108,14 @@ impl Obstacle {
     }
 }
 
-/// What a model's cells on the GPU show to be in its way.
+/// What keeps a model from running wholly and rightly, as its cells on the GPU show.
 pub fn obstacles(cells: &[CellResult], judge: GpuJudge) -> Vec<Obstacle> {
     let mut all = Vec::new();
     for cell in cells {
-        let (audit, failure) = (&cell.audit, judge.one(cell).err());
-        let mut own = Vec::from_iter(
-            failure.map(|failure| Obstacle::because(format!("the model {}", failure.reason))),
-        );
+        let (audit, mut own) = (&cell.audit, Vec::new());
+        if let Err(rejection) = judge.one(cell) {
+            own.push(Obstacle::because(format!("the model {rejection}")));
+        }
         if audit.full_delegation != Some(true) {
             own.extend(audit.causes.iter().map(|cause| Obstacle {
                 reason: cause.reason.clone(),
@@ -140,12 +140,11 @@ pub fn predict(model: &Model) -> (NodeCount, Vec<Obstacle>) {
     let Some(preflight) = audit::preflight(model) else {
         return Default::default();
     };
-    let counts = (model.signatures().iter().zip(preflight.predicted_gpu_nodes)).map(
-        |(signature, delegated_ops)| NodeCount {
-            delegated_ops,
-            total_ops: model.graph_of(signature).nodes.len(),
-        },
-    );
+    let each_signature = model.signatures().iter().zip(preflight.predicted_gpu_nodes);
+    let counts = each_signature.map(|(signature, delegated_ops)| NodeCount {
+        delegated_ops,
+        total_ops: model.graph_of(signature).nodes.len(),
+    });
     let refusals = preflight.predicted_refusals.into_iter();
     let obstacles = refusals.map(|refusal| Obstacle {
         reason: refusal.reason.to_owned(),

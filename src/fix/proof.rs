@@ -9,7 +9,7 @@ use crate::result::CellResult;
 
 /// A difference of one part in ten thousand. Reordered float arithmetic stays far below it.
 const MIN_SQNR_DB: f64 = 80.0;
-/// With quantised weights the CPU rounds activations to 8 bits, so a last digit can move a step.
+/// With quantised weights the CPU rounds activations to 8 bits, so a tiny change can move one by a whole step.
 const MIN_QUANTISED_SQNR_DB: f64 = 35.0;
 /// The largest relative change of the perplexity on the CPU, and on the GPU.
 const MAX_PERPLEXITY_CHANGE: f64 = 0.001;
@@ -24,67 +24,60 @@ pub struct CpuProof {
     pub quality: Vec<Quality>,
 }
 
-/// Why a rewritten model is not written.
-#[derive(Clone, Debug)]
-pub struct Rejection {
-    /// Completes the sentence "The rewritten model …".
-    pub reason: String,
-    /// It ran on the GPU, but with a wrong output.
-    pub is_wrong_on_gpu: bool,
-}
-
-impl Rejection {
-    pub fn because(reason: String) -> Self {
-        Self {
-            reason,
-            is_wrong_on_gpu: false,
-        }
-    }
+/// Why a model fails a proof. The text completes the sentence "The model …".
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Rejection {
+    #[error("cannot be run: {0}")]
+    Unplannable(String),
+    #[error("does not run on the {0}: {1}")]
+    DoesNotRun(&'static str, String),
+    #[error("could not be compared with the original on the CPU: {0}")]
+    UncheckedOnCpu(String),
+    #[error("differs from the original on the CPU: {0}")]
+    DiffersOnCpu(String),
+    #[error("could not be checked on the GPU: {0}")]
+    UncheckedOnGpu(String),
+    #[error("gives a wrong output on the GPU{0}")]
+    WrongOnGpu(String),
+    #[error("breaks a limit on the GPU: {0}")]
+    OverLimitOnGpu(String),
 }
 
 /// `cells` ran on the CPU, with the original as their reference.
 pub fn on_cpu(cells: &[CellResult], is_quantised: bool) -> Result<CpuProof, Rejection> {
-    let min_sqnr_db = if is_quantised {
-        MIN_QUANTISED_SQNR_DB
-    } else {
-        MIN_SQNR_DB
+    let min_sqnr_db = match is_quantised {
+        true => MIN_QUANTISED_SQNR_DB,
+        false => MIN_SQNR_DB,
     };
     let mut proof = CpuProof {
         identical: true,
         quality: Vec::new(),
     };
     for CellResult { audit, .. } in cells {
-        let reject = |reason| Err(Rejection::because(reason));
         if !audit.runs {
-            return reject(format!("does not run on the CPU: {}", error_of(audit)));
+            return Err(Rejection::DoesNotRun("CPU", error_of(audit)));
         }
         let quality = audit.quality.clone().unwrap_or_default();
         match perplexity_change(audit) {
             Some(change) if change <= MAX_PERPLEXITY_CHANGE => proof.identical &= change == 0.0,
             Some(change) => {
-                let percent = number(change * 100.0);
-                return reject(format!(
-                    "differs from the original on the CPU: its perplexity is off by {percent}%"
-                ));
+                let how = format!("its perplexity is off by {}%", number(change * 100.0));
+                return Err(Rejection::DiffersOnCpu(how));
             }
             None if quality.outputs.is_empty() => {
-                let caveats = audit.caveats.join("; ");
-                return reject(format!(
-                    "could not be compared with the original on the CPU: {caveats}"
-                ));
+                return Err(Rejection::UncheckedOnCpu(audit.caveats.join("; ")));
             }
             None => {}
         }
         for output in &quality.outputs {
             let is_identical = output.max_abs_diff == Some(0.0);
             if !is_identical && !output.sqnr_db.is_some_and(|db| db >= min_sqnr_db) {
-                let amount = (output.max_abs_diff).map_or("not comparable".to_owned(), |most| {
-                    format!("off by up to {}", number(most))
-                });
-                let name = &output.name;
-                return reject(format!(
-                    "differs from the original on the CPU: output {name} is {amount}"
-                ));
+                return Err(Rejection::DiffersOnCpu(match output.max_abs_diff {
+                    Some(most) => {
+                        format!("output {} is off by up to {}", output.name, number(most))
+                    }
+                    None => format!("output {} is not comparable", output.name),
+                }));
             }
             proof.identical &= is_identical;
         }
@@ -120,33 +113,24 @@ impl GpuJudge {
         let is_right = match perplexity_change(audit) {
             Some(change) if self.ignores_replies => change <= MAX_GPU_PERPLEXITY_CHANGE,
             _ if !verdict.works() && verdict != Verdict::WrongOutput => {
-                let reason = format!("does not run on the GPU: {}", error_of(audit));
-                return Err(Rejection::because(reason));
+                return Err(Rejection::DoesNotRun("GPU", error_of(audit)));
             }
             None if verdict.works() && audit.parity.is_none() => {
-                let reason = format!(
-                    "could not be checked on the GPU: {}",
-                    audit.caveats.join("; ")
-                );
-                return Err(Rejection::because(reason));
+                return Err(Rejection::UncheckedOnGpu(audit.caveats.join("; ")));
             }
             _ => verdict.works(),
         };
-        let reason = match cell.broken_budgets().first() {
-            _ if !is_right => wrong_output(audit),
-            Some(limit) => format!("breaks a limit on the GPU: {limit}"),
-            None => return Ok(()),
-        };
-        Err(Rejection {
-            reason,
-            is_wrong_on_gpu: true,
-        })
+        match cell.broken_budgets().first() {
+            _ if !is_right => Err(Rejection::WrongOnGpu(details_of_wrong_output(audit))),
+            Some(limit) => Err(Rejection::OverLimitOnGpu(limit.to_string())),
+            None => Ok(()),
+        }
     }
 }
 
-fn wrong_output(audit: &Audit) -> String {
+fn details_of_wrong_output(audit: &Audit) -> String {
     let parity = audit.parity.clone().unwrap_or_default();
-    let mut reason = "gives a wrong output on the GPU".to_owned();
+    let mut reason = String::new();
     let detail = parity.worst_output.as_ref().or(audit.error.as_ref());
     reason.extend(detail.map(|detail| format!(" ({detail})")));
     let first_wrong = parity.first_divergence.iter();
@@ -162,6 +146,7 @@ fn perplexity_change(audit: &Audit) -> Option<f64> {
     Some((quality.perplexity? / quality.reference_perplexity? - 1.0).abs())
 }
 
-pub fn error_of(audit: &Audit) -> &str {
-    (audit.error.as_deref()).unwrap_or("the runtime gave no reason")
+pub fn error_of(audit: &Audit) -> String {
+    let error = audit.error.as_deref();
+    error.unwrap_or("the runtime gave no reason").to_owned()
 }

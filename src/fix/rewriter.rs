@@ -12,7 +12,7 @@ pub struct Rewriter<'a> {
     pub original: &'a Subject,
     shapes: Shapes,
     /// Rules that the user asked for, besides the usual ones.
-    pub with: &'a [&'static Rule],
+    with: &'a [&'static Rule],
     without: &'a [&'static Rule],
 }
 
@@ -49,11 +49,8 @@ impl<'a> Rewriter<'a> {
     }
 
     pub fn rewrite(&self, rules: &[&'static Rule]) -> Result<Rewritten> {
-        Ok(rewrite::rewrite(
-            &self.original.file.path,
-            rules,
-            &self.shapes,
-        )?)
+        let path = &self.original.file.path;
+        Ok(rewrite::rewrite(path, rules, &self.shapes)?)
     }
 
     /// Those of [`Self::rules`] that change the model.
@@ -70,14 +67,11 @@ impl<'a> Rewriter<'a> {
     }
 
     pub fn check_original_is_unchanged(&self) -> Result<(), Fault> {
-        let Subject { file, entry, .. } = self.original;
+        let (file, name) = (&self.original.file, &self.original.entry.path);
         if sha256_of(&file.path).is_ok_and(|now| now == file.sha256) {
             return Ok(());
         }
-        let reason = format!(
-            "{} was changed or removed while bench was running; run again",
-            entry.path
-        );
+        let reason = format!("{name} was changed or removed while bench was running; run again");
         Err(Fault::Unusable(reason))
     }
 }

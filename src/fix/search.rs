@@ -44,8 +44,9 @@ impl Search<'_> {
     pub fn run(&self) -> Result<(Option<Proved>, Vec<DroppedRule>)> {
         let (rewriter, mut kind) = (self.rewriter, When::Always);
         let mut attempt = self.attempt(&rewriter.rules(kind))?;
-        let is_wrong = matches!(&attempt, Err(rejection) if rejection.is_wrong_on_gpu);
-        if is_wrong && !rewriter.further(When::Fp16Fails)?.is_empty() {
+        if let Err(Rejection::WrongOnGpu(_) | Rejection::OverLimitOnGpu(_)) = attempt
+            && !rewriter.further(When::Fp16Fails)?.is_empty()
+        {
             kind = When::Fp16Fails;
             attempt = self.attempt(&rewriter.rules(kind))?;
         }
@@ -53,17 +54,17 @@ impl Search<'_> {
             Ok(proved) => return Ok((proved, Vec::new())),
             Err(rejection) => rejection,
         };
-        let narrowed = narrow(&rewriter.changing(kind)?, &rejection, |without| {
+        let (proved, dropped) = narrow(&rewriter.changing(kind)?, &rejection, |without| {
             let mut rules = rewriter.rules(kind);
             rules.retain(|rule| !without.contains(rule));
             self.attempt(&rules)
         })?;
-        let dropped = narrowed.dropped.into_iter().map(|(rule, rejection)| {
-            let (name, reason) = (rule.name, rejection.reason.trim_end_matches('.'));
-            let reason = format!("The rewritten model {reason}.");
+        let dropped = dropped.into_iter().map(|(rule, rejection)| {
+            let reason = format!("The rewritten model {rejection}");
+            let (name, reason) = (rule.name, format!("{}.", reason.trim_end_matches('.')));
             DroppedRule { name, reason }
         });
-        Ok((narrowed.proof.flatten(), dropped.collect()))
+        Ok((proved.flatten(), dropped.collect()))
     }
 
     /// Rewrites the original with `rules`, and proves the result. The outer error is a lab fault.
@@ -79,23 +80,26 @@ impl Search<'_> {
         let draft = self.destination.draft()?;
         rewritten.write(&draft.path, &self.rewriter.original.file.sha256)?;
         let rewrite_time = began.elapsed();
-        let proofs = self.prove(&draft.path)?;
+        let proofs = self.prove(&draft.path);
         self.rewriter.check_original_is_unchanged()?;
-        if let Err(rejection) = &proofs {
-            (self.say)(&format!("the rewritten model {}", rejection.reason));
-        }
-        Ok(proofs.map(|(cpu_proof, on_gpu)| {
-            Some(Proved {
+        match proofs {
+            Ok((cpu_proof, on_gpu)) => Ok(Ok(Some(Proved {
                 changes: rewritten.changes,
                 draft,
                 rewrite_time,
                 cpu_proof,
                 on_gpu,
-            })
-        }))
+            }))),
+            Err(error) => {
+                let rejection: Rejection = error.downcast()?;
+                (self.say)(&format!("the rewritten model {rejection}"));
+                Ok(Err(rejection))
+            }
+        }
     }
 
-    fn prove(&self, model: &Path) -> Result<Result<(CpuProof, Vec<CellResult>), Rejection>> {
+    /// The error is a [`Rejection`] if the model is at fault.
+    fn prove(&self, model: &Path) -> Result<(CpuProof, Vec<CellResult>)> {
         let (trials, original) = (self.trials, self.rewriter.original);
         let is_seeded = !original.is_language_model() && trials.options.data.is_none();
         let beside_original = Options {
@@ -103,18 +107,15 @@ impl Search<'_> {
             samples: trials.options.samples.or(is_seeded.then_some(SAMPLES)),
             ..trials.options(model, Accelerator::Cpu)
         };
-        let on_cpu = match trials.plan(&beside_original) {
-            Ok(plan) => trials.check(&plan)?,
-            Err(error) => return Ok(Err(Rejection::because(format!("cannot be run: {error:#}")))),
-        };
-        let cpu_proof = match proof::on_cpu(&on_cpu, original.model.has_quantized_weights()) {
-            Ok(cpu_proof) => cpu_proof,
-            Err(rejection) => return Ok(Err(rejection)),
-        };
+        let plan = trials.plan(&beside_original);
+        let plan = plan.map_err(|error| Rejection::Unplannable(format!("{error:#}")))?;
+        let is_quantised = original.model.has_quantized_weights();
+        let cpu_proof = proof::on_cpu(&trials.check(&plan)?, is_quantised)?;
         let on_gpu = match self.before {
             [] => Vec::new(),
             _ => trials.check_on(model, Accelerator::Gpu)?,
         };
-        Ok(self.judge.all(&on_gpu).map(|()| (cpu_proof, on_gpu)))
+        self.judge.all(&on_gpu)?;
+        Ok((cpu_proof, on_gpu))
     }
 }

@@ -83,12 +83,8 @@ impl Trials<'_> {
             against: original,
             ..self.options(fixed, Accelerator::Gpu)
         })?;
-        let cells = self.run(
-            &plan,
-            self.method.clone(),
-            self.store.as_ref(),
-            self.listener,
-        )?;
+        let (method, store) = (self.method.clone(), self.store.as_ref());
+        let cells = self.run(&plan, method, store, self.listener)?;
         let side = |cell: &CellResult| Some(cell.measurement()?.pairing.as_ref()?.side);
         Ok((cells.into_iter()).partition(|cell| side(cell) == Some(Side::Base)))
     }

@@ -41,10 +41,8 @@ pub fn collect(
 
     let mut result = None;
     if let Some(remote) = &invocation.result {
-        let extension = Path::new(remote)
-            .extension()
-            .unwrap_or_default()
-            .to_string_lossy();
+        let extension = Path::new(remote).extension().unwrap_or_default();
+        let extension = extension.to_string_lossy();
         let local = held.new_file(&extension);
         if workspace.fetch(remote, &local)? {
             files.push((extension.into_owned(), local.clone()));

@@ -7,14 +7,11 @@ use crate::record::{Accelerator, Conditions, Metric, Sample};
 pub fn of(samples: &[Sample], conditions: &Conditions, model: &Model) -> Vec<String> {
     let kept: Vec<_> = samples.iter().filter(|sample| !sample.discarded).collect();
     let mut caveats = Vec::new();
-    let throttled: Vec<_> = kept
-        .iter()
-        .filter_map(|sample| sample.throttled.as_ref())
-        .collect();
+    let throttled = Vec::from_iter(kept.iter().flat_map(|sample| &sample.throttled));
     if let Some(reason) = throttled.first() {
+        let count = counted(throttled.len(), "sample");
         caveats.push(format!(
-            "{} ran on a device that was held back: {reason}",
-            counted(throttled.len(), "sample")
+            "{count} ran on a device that was held back: {reason}"
         ));
     }
     if conditions.accelerator == Accelerator::Cpu {
@@ -28,15 +25,12 @@ pub fn of(samples: &[Sample], conditions: &Conditions, model: &Model) -> Vec<Str
     let own = model.context();
     if let (Some(cache), Some(asked), false) = (own.cache, conditions.context_length, own.resizable)
         && asked < cache
-        && model.context_length() != Some(asked)
+        && own.length() != Some(asked)
     {
         caveats.push(format!("the model's cache is fixed at {cache} tokens, so a context of {asked} limits the tokens but saves no work"));
     }
-    let produced = kept
-        .iter()
-        .filter_map(|sample| sample.figures.get(&Metric::DecodeTokens))
-        .copied()
-        .reduce(f64::min);
+    let decoded = |sample: &&Sample| sample.figures.get(&Metric::DecodeTokens).copied();
+    let produced = kept.iter().filter_map(decoded).reduce(f64::min);
     if let Some((produced, asked)) = produced.zip(conditions.decode_tokens)
         && produced < f64::from(asked)
     {

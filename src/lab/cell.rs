@@ -1,39 +1,44 @@
 //! A cell while it is measured: its launches so far, and the measurement that they make.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
-use super::checks::Checker;
 use super::event::Event;
-use super::findings::Findings;
+use super::findings::CellFindings;
 use super::held_device::HeldDevice;
-use super::launch::{Cache, LaunchResult, LaunchSpec};
-use super::watch::Watch;
-use super::{caveats, command};
+use super::launch::LaunchResult;
+use super::launch_spec::{Cache, LaunchSpec, Launcher, Wanted};
+use super::{caveats, checks, command};
 use crate::audit;
 use crate::engine::Engine;
 use crate::plan::{Cell, DevicePlan};
 use crate::record::{
-    Audit, CacheState, Conditions, FORMAT_VERSION, Measurement, Origin, Provenance, TracePoint,
+    CacheState, Conditions, FORMAT_VERSION, Measurement, Origin, Provenance, TracePoint,
 };
 use crate::runner::wire::{Effort, Seeding};
 
 /// Without this limit, a device that throttles during every launch would never finish.
 const MAX_RETAKES: usize = 2;
 
+/// The runtime's line that shows that the device lacks the cell's accelerator.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct NoAccelerator(String);
+
 pub struct CellRun<'a> {
-    pub cell: &'a Cell,
+    cell: &'a Cell,
     held: &'a HeldDevice<'a>,
     engine: Box<dyn Engine>,
     id: String,
     /// The conditions that each launch is asked for.
     conditions: Conditions,
     seeding: Seeding,
-    found: Findings,
+    found: CellFindings,
     cache_dir: Option<String>,
 }
 
 impl<'a> CellRun<'a> {
-    pub fn new(held: &'a HeldDevice, cell: &'a Cell, engine: Box<dyn Engine>) -> Self {
+    pub fn new(held: &'a HeldDevice, cell: &'a Cell) -> Result<Self> {
+        let engine = held.engine(cell)?;
         let cache = match engine.capabilities().caches && held.lab.method.repeats > 1 {
             true => CacheState::Warm,
             false => CacheState::Disabled,
@@ -42,16 +47,16 @@ impl<'a> CellRun<'a> {
             cache: Some(cache),
             ..engine.conditions().unwrap_or(&cell.conditions).clone()
         };
-        Self {
+        Ok(Self {
             id: held.lab.run.measurement_id(&held.profile.name, cell),
-            found: Findings::new(conditions.clone()),
+            found: CellFindings::new(conditions.clone()),
             conditions,
             cell,
             held,
             engine,
-            seeding: cell.subject.case(&cell.conditions).seeding,
+            seeding: cell.case().seeding,
             cache_dir: None,
-        }
+        })
     }
 
     pub fn has_failed(&self) -> bool {
@@ -60,24 +65,18 @@ impl<'a> CellRun<'a> {
 
     /// The first launch finds the verdict, checks the output, times a cold start and fills the
     /// caches. When only one sample is wanted, it is that sample too.
-    /// Returns the reason if the device turns out to lack the accelerator.
-    pub fn first_launch(&mut self) -> Result<Option<String>> {
-        let (held, cell, can) = (self.held, self.cell, self.engine.capabilities());
-        let is_only = held.lab.method.repeats == 1;
-        let is_checked = cell.subject.is_checked() && can.outputs;
-        let mut spec = LaunchSpec {
-            is_timed: true,
-            wants_output: is_checked,
-            seeding: self.seeding,
-            ..LaunchSpec::check(cell, &*self.engine, "first launch", &self.conditions)
-        };
-        if !is_checked {
-            (spec.samples, spec.text) = (1, None);
+    pub fn first_launch(&mut self) -> Result<()> {
+        let (cell, can) = (self.cell, self.engine.capabilities());
+        let is_only = self.held.lab.method.repeats == 1;
+        let mut spec = self.timed_spec("first launch");
+        if cell.subject.is_checked() && can.outputs {
+            spec.wanted = Wanted::Outputs;
         }
-        if is_only {
-            spec.effort = self.timed_effort();
-        } else if can.caches {
-            spec.cache = Cache::Empty(&self.id);
+        if !is_only {
+            spec.effort = Effort::Once;
+            if can.caches {
+                spec.cache = Cache::Empty(&self.id);
+            }
         }
         let (mut first, discarded) = self.take(&spec, is_only)?;
         let unavailable = &first.reading.facts.unavailable;
@@ -85,17 +84,16 @@ impl<'a> CellRun<'a> {
             && !cell.is_insisted
             && !first.audit.runs
         {
-            return Ok(Some(line.text.clone()));
+            bail!(NoAccelerator(line.text.clone()));
         }
         if can.placement_launch && first.audit.runs {
-            first.audit = self.placement_launch()?;
+            let mut spec = self.untimed_spec("placement", Effort::Once);
+            spec.logs_placement = true;
+            let mut launch = spec.run()?;
+            self.found.attach("placement", &mut launch);
+            first.audit = launch.audit;
         }
-        // The search for a wrong node reads the model between its launches.
-        let watch = Watch::begin([&cell.subject.file])?;
-        let other_seeding =
-            Checker::new(held, cell, &*self.engine, self.seeding).check(&mut first)?;
-        watch.check()?;
-        if let Some(seeding) = other_seeding {
+        if let Some(seeding) = checks::check(self.launcher(), &mut first)? {
             self.seeding = seeding;
             return self.first_launch();
         }
@@ -105,19 +103,7 @@ impl<'a> CellRun<'a> {
         }
         self.cache_dir = first.cache_dir.take();
         self.found.add_first(first, discarded);
-        Ok(None)
-    }
-
-    fn placement_launch(&mut self) -> Result<Audit> {
-        let spec = LaunchSpec {
-            effort: Effort::Once,
-            is_timed: false,
-            logs_placement: true,
-            ..self.timed_spec("placement")
-        };
-        let mut launch = spec.run(self.held)?;
-        self.found.attach("placement", &mut launch);
-        Ok(launch.audit)
+        Ok(())
     }
 
     pub fn sample(&mut self, round: u32) -> Result<()> {
@@ -129,29 +115,22 @@ impl<'a> CellRun<'a> {
 
     /// The profiler slows a run and can break it, so this launch affects no figure or verdict.
     pub fn profile(&mut self) -> Result<()> {
-        let (subject, conditions) = (&self.cell.subject, &self.cell.conditions);
-        let signature = subject.model.signature(conditions.signature.as_deref());
-        let is_offered = self.engine.capabilities().profile && !subject.is_language_model();
-        let Some(signature) = signature.filter(|_| is_offered) else {
-            self.found
-                .warn("only a .tflite model on the built-in runner can be profiled".to_owned());
+        let subject = &self.cell.subject;
+        if !self.engine.capabilities().profile || subject.is_language_model() {
+            let caveat = "only a .tflite model on the built-in runner can be profiled";
+            self.found.warn(caveat);
             return Ok(());
-        };
-        let spec = LaunchSpec {
-            effort: Effort::Profiled,
-            is_timed: false,
-            ..self.timed_spec("profile")
-        };
-        let mut launch = spec.run(self.held)?;
+        }
+        let mut launch = self.untimed_spec("profile", Effort::Profiled).run()?;
         self.found.attach("profile", &mut launch);
         let kernels = &launch.reading.report.kernels;
         if kernels.is_empty() {
             let why = launch.audit.error.as_deref().unwrap_or("it listed no ops");
-            self.found
-                .warn(format!("the runtime gave no profile here: {why}"));
+            let caveat = format!("the runtime gave no profile here: {why}");
+            self.found.warn(caveat);
         } else {
-            let (model, on) = (&subject.model, conditions.accelerator);
-            let graph = model.graph_of(signature);
+            let (model, on) = (&subject.model, self.conditions.accelerator);
+            let graph = model.graph_of(subject.signature_of(self.cell.case()));
             self.found.audit.profile = Some(audit::profile::summarise(model, graph, on, kernels));
         }
         Ok(())
@@ -160,26 +139,19 @@ impl<'a> CellRun<'a> {
     pub fn sustain(&mut self, seconds: f64) -> Result<()> {
         if !self.engine.capabilities().sustained {
             let engine = &self.engine.info().name;
-            self.found
-                .warn(format!("the engine {engine} cannot do a sustained run"));
+            let caveat = format!("the engine {engine} cannot do a sustained run");
+            self.found.warn(caveat);
             return Ok(());
         }
-        let spec = LaunchSpec {
-            effort: Effort::Sustained { seconds },
-            ..self.timed_spec("sustained run")
-        };
-        let mut launch = spec.run(self.held)?;
+        let mut spec = self.timed_spec("sustained run");
+        spec.effort = Effort::Sustained { seconds };
+        let mut launch = spec.run()?;
         self.found.attach("sustained", &mut launch);
         if launch.audit.runs {
-            let is_throttled = |point: &TracePoint| {
-                let on = self.conditions.accelerator;
-                self.held.heat.throttling(&point.health, on).is_some()
-            };
-            self.found.sustained = Some(audit::sustained::summarise(
-                &launch.reading.report,
-                launch.sample.trace,
-                is_throttled,
-            ));
+            let (heat, on) = (&self.held.heat, self.conditions.accelerator);
+            let is_throttled = |point: &TracePoint| heat.throttling(&point.health, on).is_some();
+            let (report, trace) = (&launch.reading.report, launch.sample.trace);
+            self.found.sustained = Some(audit::sustained::summarise(report, trace, is_throttled));
         } else {
             self.found.fail_late(launch.audit);
         }
@@ -188,32 +160,25 @@ impl<'a> CellRun<'a> {
 
     /// Keeps the samples of a cell whose sustained run could not begin.
     pub fn skip_sustained(&mut self) {
-        self.found.warn(
-            "there is no sustained run, because the device did not cool or charge in time"
-                .to_owned(),
-        );
+        let caveat = "there is no sustained run, because the device did not cool or charge in time";
+        self.found.warn(caveat);
         // `--resume` does not find this id, so it measures the cell again.
         self.id += &format!("-{:04x}", fastrand::u16(..));
     }
 
     /// Stores the measurement, and frees the cell's caches on the device.
-    pub fn finish(mut self, plan: &DevicePlan) -> Result<Measurement> {
-        let (held, lab, cell) = (self.held, self.held.lab, self.cell);
-        let (samples, files) = (self.found.samples, self.found.files);
-        if self.found.audit.runs {
-            let caveats = caveats::of(&samples, &self.conditions, &cell.subject.model);
-            self.found.audit.caveats.extend(caveats);
+    pub fn finish(self, plan: &DevicePlan) -> Result<Measurement> {
+        let (held, lab, cell, mut found) = (self.held, self.held.lab, self.cell, self.found);
+        let (model, engine) = (&*cell.subject.model, self.engine.info());
+        if found.audit.runs {
+            let caveats = caveats::of(&found.samples, &self.conditions, model);
+            found.audit.caveats.extend(caveats);
         }
+        audit::advise(&mut found.audit, &found.conditions, Some(model));
         // A comparison may have stopped early, by the clock.
-        let repeats = (samples.last().map(|sample| sample.round))
-            .filter(|&rounds| rounds > 1 && self.found.audit.runs)
+        let repeats = (found.samples.last().map(|sample| sample.round))
+            .filter(|&rounds| rounds > 1 && found.audit.runs)
             .unwrap_or(lab.method.repeats);
-        let engine = self.engine.info();
-        audit::advise(
-            &mut self.found.audit,
-            &self.found.conditions,
-            Some(&cell.subject.model),
-        );
         let now = jiff::Timestamp::now();
         let mut measurement = Measurement {
             format_version: FORMAT_VERSION,
@@ -228,24 +193,20 @@ impl<'a> CellRun<'a> {
             model: cell.subject.info.clone(),
             device: held.device.identity().info.clone(),
             engine: engine.clone(),
-            conditions: self.found.conditions,
-            samples,
-            sustained: self.found.sustained,
-            audit: self.found.audit,
+            conditions: found.conditions,
+            samples: found.samples,
+            sustained: found.sustained,
+            audit: found.audit,
             expected_failure: None,
             pairing: lab.run.pairing(&held.profile.name, cell),
             broken_budgets: Vec::new(),
             command: Some(command::repeating(&lab.flags, plan, cell, engine, repeats)),
         };
-        let (entry, profile) = (&cell.subject.entry, &held.profile.name);
-        audit::budget::apply(
-            &entry.budgets,
-            &entry.expected_failures,
-            profile,
-            &mut measurement,
-        );
-        lab.store.add(&measurement, &files)?;
-        for (_, file) in files {
+        let (entry, device) = (&cell.subject.entry, &held.profile.name);
+        let (budgets, expected) = (&entry.budgets, &entry.expected_failures);
+        audit::budget::apply(budgets, expected, device, &mut measurement);
+        lab.store.add(&measurement, &found.files)?;
+        for (_, file) in found.files {
             std::fs::remove_file(file)?;
         }
         // The cell is stored. What stays on a lost device is removed at the next connection.
@@ -257,22 +218,29 @@ impl<'a> CellRun<'a> {
         Ok(measurement)
     }
 
-    fn timed_effort(&self) -> Effort {
-        Effort::Timed {
-            seconds: self.held.lab.method.sample_time.as_secs_f64(),
+    fn launcher(&self) -> Launcher<'_> {
+        Launcher {
+            held: self.held,
+            cell: self.cell,
+            engine: &*self.engine,
+            seeding: self.seeding,
         }
     }
 
+    fn untimed_spec<'b>(&'b self, step: &'b str, effort: Effort) -> LaunchSpec<'b> {
+        let cache = self.cache_dir.as_deref().map_or(Cache::Off, Cache::Filled);
+        let mut spec = self
+            .launcher()
+            .spec(step, &self.conditions, Wanted::Nothing);
+        (spec.effort, spec.cache) = (effort, cache);
+        spec
+    }
+
     fn timed_spec<'b>(&'b self, step: &'b str) -> LaunchSpec<'b> {
+        let seconds = self.held.lab.method.sample_time.as_secs_f64();
         LaunchSpec {
-            effort: self.timed_effort(),
-            cache: self.cache_dir.as_deref().map_or(Cache::Off, Cache::Filled),
             is_timed: true,
-            wants_output: false,
-            seeding: self.seeding,
-            samples: 1,
-            text: None,
-            ..LaunchSpec::check(self.cell, &*self.engine, step, &self.conditions)
+            ..self.untimed_spec(step, Effort::Timed { seconds })
         }
     }
 
@@ -285,19 +253,14 @@ impl<'a> CellRun<'a> {
         let may_retake = may_retake && !self.held.lab.method.cool_limit.is_zero();
         let mut discarded = Vec::new();
         loop {
-            let launch = spec.run(self.held)?;
-            match &launch.sample.throttled {
-                Some(reason)
-                    if may_retake && launch.audit.runs && discarded.len() < MAX_RETAKES =>
-                {
-                    self.held.emit(Event::Note {
-                        cell: self.cell,
-                        text: &format!("throttled ({reason}), so the sample is retaken"),
-                    });
-                    discarded.push(launch);
-                }
-                _ => return Ok((launch, discarded)),
-            }
+            let launch = spec.run()?;
+            let can_retake = may_retake && launch.audit.runs && discarded.len() < MAX_RETAKES;
+            let Some(reason) = launch.sample.throttled.as_ref().filter(|_| can_retake) else {
+                return Ok((launch, discarded));
+            };
+            let note = format!("throttled ({reason}), so the sample is retaken");
+            self.launcher().note(&note);
+            discarded.push(launch);
         }
     }
 }

@@ -36,6 +36,7 @@ pub fn repeating(
     let is_new_side = |other: &&Cell| other.group == cell.group && !other.is_base;
     let new_side = device.cells.iter().find(is_new_side).unwrap_or(cell);
     let has_version = engine.runtime_version == cell.runtime_version;
+    let version = has_version.then(|| new_side.runtime_version.to_owned());
     let conditions = &cell.conditions;
     let count = |count: Option<u32>| count.map(|count| count.to_string());
     let own = [
@@ -47,10 +48,7 @@ pub fn repeating(
         ("threads", count(conditions.threads)),
         ("precision", conditions.precision.map(json_name)),
         ("engine", Some(engine.name.clone())),
-        (
-            "runtime-version",
-            has_version.then(|| new_side.runtime_version.to_owned()),
-        ),
+        ("runtime-version", version),
         ("repeats", count(Some(repeats))),
     ];
     let is_kept = |(name, _): &&Flag| {

@@ -114,20 +114,15 @@ fn reported_throttling(health: &Health, profile: &Profile) -> Option<String> {
 /// Why no timed launch should begin, on any accelerator. A missing sensor is no reason.
 pub fn unfitness(health: &Health, profile: &Profile) -> Option<String> {
     let too_warm = |part: &str, reading: Option<f64>, limit: Option<f64>| {
-        let (reading, limit) = reading
-            .zip(limit)
-            .filter(|(reading, limit)| reading > limit)?;
+        let (reading, limit) = reading.zip(limit).filter(|(now, limit)| now > limit)?;
         Some(format!("{part} at {reading:.1} °C, above {limit} °C"))
     };
-    let drained = health
-        .battery_percent
-        .filter(|&level| level < MIN_BATTERY_PERCENT && !profile.is_host());
+    let is_drained = |level: &u8| *level < MIN_BATTERY_PERCENT && !profile.is_host();
+    let drained = health.battery_percent.filter(is_drained);
     reported_throttling(health, profile)
         .or_else(|| too_warm("skin", health.skin_c, profile.cool_skin_c))
         .or_else(|| too_warm("CPU", health.cpu_c, profile.cool_cpu_c))
-        .or_else(|| {
-            drained.map(|level| format!("battery at {level}%, below {MIN_BATTERY_PERCENT}%"))
-        })
+        .or_else(|| drained.map(|now| format!("battery at {now}%, below {MIN_BATTERY_PERCENT}%")))
 }
 
 /// A caveat for samples that began under a frequency cap although the device was fit.
@@ -188,15 +183,11 @@ mod tests {
             cool_skin_c: Some(37.0),
             ..Profile::default()
         };
-        waited(
-            &HeatMonitor::new(&profile),
-            Accelerator::Cpu,
-            limit_s,
-            |seconds| Health {
-                skin_c: Some(skin_c - seconds.div_ceil(2) as f64),
-                ..Health::default()
-            },
-        )
+        let read = |seconds: u64| Health {
+            skin_c: Some(skin_c - seconds.div_ceil(2) as f64),
+            ..Health::default()
+        };
+        waited(&HeatMonitor::new(&profile), Accelerator::Cpu, limit_s, read)
     }
 
     fn capped(cap: f64) -> Health {
@@ -257,24 +248,13 @@ mod tests {
     fn each_sensor_can_hold_a_launch_back_and_a_missing_one_cannot() {
         let fine = Health::default();
         assert_eq!(unfitness(&fine, &Profile::default()), None);
-        for health in [
-            Health {
-                thermal_status: Some(1),
-                ..fine.clone()
-            },
-            Health {
-                firmware_throttled: Some(true),
-                ..fine.clone()
-            },
-            Health {
-                battery_percent: Some(24),
-                ..fine.clone()
-            },
-        ] {
-            assert!(
-                unfitness(&health, &Profile::default()).is_some(),
-                "{health:?}"
-            );
+        let mut unfit = [fine.clone(), fine.clone(), fine];
+        unfit[0].thermal_status = Some(1);
+        unfit[1].firmware_throttled = Some(true);
+        unfit[2].battery_percent = Some(24);
+        for health in unfit {
+            let reason = unfitness(&health, &Profile::default());
+            assert!(reason.is_some(), "{health:?}");
         }
     }
 }

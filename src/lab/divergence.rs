@@ -5,117 +5,103 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::event::Event;
-use super::launch::LaunchSpec;
-use super::reference::Launcher;
+use super::launch_spec::{Launcher, Wanted};
+use super::watch::FileWatch;
 use crate::audit::quality::trace::Trace;
-use crate::audit::quality::{Mismatch, Tolerance};
+use crate::audit::quality::{Check, Mismatch};
 use crate::data::Outputs;
 use crate::model::Format;
 use crate::plan::HostFile;
-use crate::record::Parity;
+use crate::record::Audit;
 use crate::rewrite;
 
 /// Each round takes two launches.
 const MAX_ROUNDS: usize = 3;
+const NEEDS_TFLITE: &str = "the search needs a .tflite model on the built-in runner";
+const ALL_AGREE: &str = "with the results of its nodes as outputs, the model agrees with the CPU, so suspect fused ops or the copying of its inputs and outputs";
 
-pub enum Found {
-    /// The error jumps at one node.
-    Node,
-    GradualError,
-    /// Says why.
-    Nothing(String),
-}
-
-/// Adds the first wrong node and the error along the graph to `parity`.
+/// Adds the first wrong node and the error along the graph to `audit`.
 pub fn search(
     launcher: Launcher,
+    check: &Check,
     mismatch: &Mismatch,
-    tolerance: Tolerance,
-    parity: &mut Parity,
-) -> Result<Found> {
-    let Launcher {
-        held, cell, engine, ..
-    } = launcher;
-    let (model, case) = (&cell.subject.model, launcher.case());
-    if model.format() != Format::Tflite || engine.capabilities().files_on_host {
-        return Ok(Found::Nothing(
-            "the search needs a .tflite model on the built-in runner".to_owned(),
-        ));
+    audit: &mut Audit,
+) -> Result<()> {
+    let (subject, model) = (&launcher.cell.subject, &launcher.cell.subject.model);
+    let not_found = |why: &str| format!("no first wrong node was found: {why}");
+    if model.format() != Format::Tflite || launcher.engine.capabilities().files_on_host {
+        audit.caveats.push(not_found(NEEDS_TFLITE));
+        return Ok(());
     }
-    let signature =
-        (model.signature(case.signature.as_deref())).context("the model has no signature")?;
+    launcher.note(&format!(
+        "the output differs from the CPU's; searching for the first wrong node in at most {} launches (--no-search skips this)",
+        2 * MAX_ROUNDS
+    ));
+    let signature = subject.signature_of(launcher.cell.case());
+    let wrong = (signature.outputs.iter()).filter(|port| mismatch.outputs.contains(&port.name));
+    let wrong = Vec::from_iter(wrong.map(|port| port.tensor));
     let graph = model.graph_of(signature);
-    let is_wrong = |port: &&crate::model::Port| mismatch.outputs.contains(&port.name);
-    let wrong_tensors = Vec::from_iter(
-        signature
-            .outputs
-            .iter()
-            .filter(is_wrong)
-            .map(|port| port.tensor),
-    );
-    let mut trace = Trace::new(graph, &wrong_tensors, tolerance);
-    held.emit(Event::Note {
-        cell,
-        text: &format!(
-            "the output differs from the CPU's; searching for the first wrong node in at most {} launches (--no-search skips this)",
-            2 * MAX_ROUNDS
-        ),
-    });
+    let mut trace = Trace::new(graph, &wrong, check.tolerance);
+    let obstacle = run_rounds(launcher, graph.index, mismatch.worst_sample, &mut trace)?;
 
+    let parity = audit.parity.get_or_insert_default();
+    parity.error_along_graph = trace.errors();
+    parity.first_divergence = trace.first_wrong_node();
+    if parity.first_divergence.is_none() {
+        let why = obstacle.as_deref().unwrap_or(ALL_AGREE);
+        audit.caveats.push(not_found(why));
+    } else if trace.is_gradual() {
+        check.blame_rounding(audit);
+    }
+    Ok(())
+}
+
+/// Runs one sample on both sides, for the nodes that `trace` asks for. Returns what stopped that early.
+fn run_rounds(
+    launcher: Launcher,
+    graph: usize,
+    sample: u64,
+    trace: &mut Trace,
+) -> Result<Option<String>> {
+    let (held, cell) = (launcher.held, launcher.cell);
     let mut inputs = BTreeMap::new();
-    for (name, converted) in &case.samples.inputs {
+    for (name, converted) in &cell.case().samples.inputs {
         let path = held.new_file("bin");
-        converted.copy_sample(mismatch.worst_sample, &path)?;
+        converted.copy_sample(sample, &path)?;
         inputs.insert(name.clone(), HostFile::of(&path)?);
     }
-    let mut obstacle = None;
+    // Each prefix is made from the model's file on this computer.
+    let watch = FileWatch::begin([&cell.subject.file])?;
     for round in 1..=MAX_ROUNDS {
         let tensors = trace.next_round();
         if tensors.is_empty() {
             break;
         }
+        let exposed = rewrite::expose(cell.subject.model.path(), graph, &tensors);
+        watch.check()?;
         let path = held.new_file("prefix");
-        match rewrite::expose(model.path(), graph.index, &tensors) {
+        match exposed {
             Ok(prefix) => std::fs::write(&path, prefix)?,
-            Err(error) => return Ok(Found::Nothing(error.to_string())),
+            Err(error) => return Ok(Some(error.to_string())),
         }
-        let prefix = HostFile::of(&path)?;
+        let (prefix, inputs) = (&HostFile::of(&path)?, &inputs);
         let mut sides = Vec::new();
         for conditions in [&cell.conditions, &launcher.cpu_conditions()] {
             let on = conditions.accelerator;
             let step = format!("search for the wrong node, round {round} on {on}");
-            let spec = LaunchSpec {
-                model_prefix: Some(&prefix),
-                inputs: &inputs,
-                samples: 1,
-                ..launcher.spec(&step, conditions)
+            let spec = launcher.spec(&step, conditions, Wanted::Nodes { prefix, inputs });
+            let launch = spec.run()?;
+            let Some(file) = launch.outputs_file.filter(|_| launch.audit.runs) else {
+                let error = launch.audit.error.unwrap_or_default();
+                return Ok(Some(format!(
+                    "with the results of its nodes as outputs, the model does not run: {error}"
+                )));
             };
-            let launch = spec.run(held)?;
-            match launch.outputs_file.filter(|_| launch.audit.runs) {
-                Some(file) => sides.push(Outputs::new(launch.reading.report.outputs, 1, file)),
-                None => {
-                    let error = launch.audit.error.unwrap_or_default();
-                    obstacle = Some(format!(
-                        "with the results of its nodes as outputs, the model does not run: {error}"
-                    ));
-                    break;
-                }
-            }
+            sides.push(Outputs::new(launch.reading.report.outputs, 1, file));
         }
-        let [on_accelerator, on_cpu] = sides.as_slice() else {
-            break;
-        };
-        trace.add(on_accelerator, on_cpu)?;
+        trace.add(&sides[0], &sides[1])?;
     }
-    parity.error_along_graph = trace.errors();
-    parity.first_divergence = trace.first_wrong_node();
-    Ok(match (&parity.first_divergence, obstacle) {
-        (Some(_), _) if trace.is_gradual() => Found::GradualError,
-(Some(_), _) => Found::Node,
-        (None, Some(obstacle)) => Found::Nothing(obstacle),
-        (None, None) => Found::Nothing("with the results of its nodes as outputs, the model agrees with the CPU, so suspect fused ops or the copying of its inputs and outputs".to_owned()),
-    })
+    Ok(None)
 }

@@ -14,7 +14,7 @@ use crate::runner::wire::Stage;
 /// The measurement keeps every sample; its evidence quotes only this many.
 const MAX_QUOTED_SAMPLES: u32 = 12;
 
-pub struct Findings {
+pub struct CellFindings {
     /// The conditions that the first launch really had.
     pub conditions: Conditions,
     pub audit: Audit,
@@ -25,7 +25,7 @@ pub struct Findings {
     pub files: Vec<(String, PathBuf)>,
 }
 
-impl Findings {
+impl CellFindings {
     pub fn new(conditions: Conditions) -> Self {
         Self {
             conditions,
@@ -94,12 +94,7 @@ impl Findings {
     /// Adds a launch as a sample. Returns its audit, and the log lines behind its figures.
     fn add(&mut self, mut launch: LaunchResult, round: u32) -> (Audit, Vec<Evidence>) {
         let log = self.attach(&format!("launch-{}", self.samples.len() + 1), &mut launch);
-        let LaunchResult {
-            reading,
-            audit,
-            mut sample,
-            ..
-        } = launch;
+        let (reading, audit, mut sample) = (launch.reading, launch.audit, launch.sample);
         let mut figure_lines = Vec::new();
         if audit.runs {
             let start_up = match round {
@@ -144,13 +139,12 @@ impl Findings {
         }
         let samples = self.samples.iter();
         let good = samples.filter(|sample| !sample.figures.is_empty()).count();
-        self.warn(format!(
-            "the failure came after {} that ran",
-            counted(good, "sample")
-        ));
+        let good = counted(good, "sample");
+        self.warn(format!("the failure came after {good} that ran"));
     }
 
-    pub fn warn(&mut self, caveat: String) {
+    pub fn warn(&mut self, caveat: impl Into<String>) {
+        let caveat = caveat.into();
         if !self.audit.caveats.contains(&caveat) {
             self.audit.caveats.push(caveat);
         }

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -10,7 +11,7 @@ use anyhow::Result;
 use super::context::Lab;
 use super::cooling::HeatMonitor;
 use super::event::Event;
-use super::output_cache::OutputCache;
+use crate::audit::quality::Produced;
 use crate::device::{Device, Finished, Launch};
 use crate::engine::{self, Engine, Invocation, Need, Request};
 use crate::plan::{self, profile::Profile};
@@ -25,12 +26,16 @@ const HELP_LIMIT: Duration = Duration::from_secs(60);
 /// The reading after one launch also serves before the next, if that follows within this time.
 const MAX_READING_AGE: Duration = Duration::from_millis(500);
 
+/// What a launch produced, or why it gave nothing.
+pub type MaybeProduced = Rc<Result<Produced, String>>;
+
 pub struct HeldDevice<'a> {
     pub lab: &'a Lab<'a>,
     pub profile: &'a Profile,
     pub device: Device,
     pub heat: HeatMonitor<'a>,
-    pub outputs: OutputCache,
+    /// What earlier launches produced, so that a reference runs once for all its cells.
+    pub outputs: RefCell<HashMap<String, MaybeProduced>>,
     /// A folder on this computer for logs and outputs, until they are stored.
     captures: tempfile::TempDir,
     files_named: Cell<u32>,
@@ -62,7 +67,7 @@ impl<'a> HeldDevice<'a> {
             profile,
             device,
             heat: HeatMonitor::new(profile),
-            outputs: OutputCache::default(),
+            outputs: RefCell::default(),
             captures,
             files_named: Cell::new(0),
             helps: RefCell::default(),
@@ -70,14 +75,20 @@ impl<'a> HeldDevice<'a> {
         })
     }
 
+    /// Removes the files that the cells so far needed, on the device and on this computer.
+    pub fn release(&self) {
+        self.device.release();
+        self.outputs.take();
+    }
+
     pub fn emit(&self, event: Event) {
         self.lab.listener.on_event(&self.profile.name, event);
     }
 
-    /// The engine for a cell, with its files downloaded. `None` chooses the usual one.
-    pub fn engine(&self, cell: &plan::Cell, name: Option<&str>) -> Result<Box<dyn Engine>> {
+    /// The engine for a cell, with its files downloaded.
+    pub fn engine(&self, cell: &plan::Cell) -> Result<Box<dyn Engine>> {
         let need = Need {
-            name,
+            name: cell.engine.as_deref(),
             cell,
             device: self.device.identity(),
             profile: self.profile,
@@ -119,17 +130,15 @@ impl<'a> HeldDevice<'a> {
             log: log.clone(),
         })?;
         let help = String::from_utf8_lossy(&std::fs::read(log)?).into_owned();
-        self.helps
-            .borrow_mut()
-            .insert(command.program.clone(), help.clone());
+        let program = command.program.clone();
+        self.helps.borrow_mut().insert(program, help.clone());
         Ok(help)
     }
 
     /// Does `step` again from its start whenever the device is lost and comes back, or
     /// something outside disturbs it.
     pub fn retry_on_disconnect<T>(&self, mut step: impl FnMut() -> Result<T>) -> Result<T> {
-        let limit = self.lab.method.return_limit;
-        let mut tries = 1;
+        let (limit, mut tries) = (self.lab.method.return_limit, 1);
         loop {
             self.lab.cancel.check()?;
             let error = match step() {
@@ -168,8 +177,8 @@ impl<'a> HeldDevice<'a> {
 
     pub fn health_after_launch(&self) -> Result<Health, Fault> {
         let health = self.device.health()?;
-        self.last_reading
-            .set(Some((Instant::now(), health.clone())));
+        let reading = (Instant::now(), health.clone());
+        self.last_reading.set(Some(reading));
         Ok(health)
     }
 
@@ -183,7 +192,7 @@ impl<'a> HeldDevice<'a> {
             Some((time, health)) if time.elapsed() < MAX_READING_AGE => Ok(health),
             _ => self.device.health(),
         };
-        self.heat
-            .wait(accelerator, self.lab.method.cool_limit, read, pause)
+        let limit = self.lab.method.cool_limit;
+        self.heat.wait(accelerator, limit, read, pause)
     }
 }

@@ -1,6 +1,5 @@
 //! One launch of a runner: stage its files, start it, bring back what it left, and judge that.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,52 +8,18 @@ use tempfile::TempPath;
 
 use super::capture;
 use super::event::Event;
-use super::held_device::{HeldDevice, SIGNAL_DELAY};
-use super::watch::Watch;
+use super::held_device::SIGNAL_DELAY;
+use super::launch_spec::{Cache, LaunchSpec, Wanted};
+use super::watch::FileWatch;
 use super::workspace::Workspace;
 use crate::audit;
-use crate::device::Launch;
-use crate::engine::{Engine, Invocation, Request};
+use crate::device::{Finished, Launch};
+use crate::engine::{Invocation, Request};
 use crate::parse::Reading;
-use crate::plan::{Cell, HostFile};
-use crate::record::{Audit, Conditions, Exit, FailureClass, Sample};
-use crate::runner::wire::{Effort, GraphTask, Input, LanguageTask, Seeding, Task};
+use crate::record::{Audit, Exit, FailureClass, Sample};
+use crate::runner::wire::Effort;
 
 const TRACE_EVERY: Duration = Duration::from_secs(2);
-
-/// What to launch.
-pub struct LaunchSpec<'a> {
-    pub cell: &'a Cell,
-    pub engine: &'a dyn Engine,
-    /// The name of this step, for progress messages.
-    pub step: &'a str,
-    pub conditions: &'a Conditions,
-    /// Bytes that go before the model's, and give it other outputs.
-    pub model_prefix: Option<&'a HostFile>,
-    /// Files of raw samples, by input name. Other inputs are seeded.
-    pub inputs: &'a BTreeMap<String, HostFile>,
-    pub seeding: Seeding,
-    /// How many samples are run for their outputs.
-    pub samples: u64,
-    /// A text for a language model to score.
-    pub text: Option<&'a HostFile>,
-    pub effort: Effort,
-    pub cache: Cache<'a>,
-    /// Wait for a cool device, and read its sensors.
-    pub is_timed: bool,
-    /// Bring back a graph's outputs, or a language model's replies.
-    pub wants_output: bool,
-    pub logs_placement: bool,
-}
-
-/// The runtime's caches, by the name of their folder.
-#[derive(Clone, Copy)]
-pub enum Cache<'a> {
-    Off,
-    Empty(&'a str),
-    /// The path that an earlier launch filled.
-    Filled(&'a str),
-}
 
 /// What a launch gave.
 pub struct LaunchResult {
@@ -68,41 +33,16 @@ pub struct LaunchResult {
     pub files: Vec<(String, PathBuf)>,
 }
 
-impl<'a> LaunchSpec<'a> {
-    /// One untimed pass that brings its output back.
-    pub fn check(
-        cell: &'a Cell,
-        engine: &'a dyn Engine,
-        step: &'a str,
-        conditions: &'a Conditions,
-    ) -> Self {
-        let case = cell.subject.case(&cell.conditions);
-        Self {
-            cell,
-            engine,
-            step,
-            conditions,
-            model_prefix: None,
-            inputs: &case.inputs,
-            seeding: case.seeding,
-            samples: case.samples.count,
-            text: case.text.as_ref(),
-            effort: Effort::Once,
-            cache: Cache::Off,
-            is_timed: false,
-            wants_output: true,
-            logs_placement: false,
-        }
-    }
-
-    pub fn run(&self, held: &HeldDevice) -> Result<LaunchResult> {
+impl LaunchSpec<'_> {
+    pub fn run(&self) -> Result<LaunchResult> {
+        let held = self.launcher.held;
         let mut is_repeat = false;
         let mut attempt = || {
             held.retry_on_disconnect(|| {
                 if std::mem::replace(&mut is_repeat, true) {
-                    self.refill_caches(held)?;
+                    self.refill_caches()?;
                 }
-                self.attempt(held)
+                self.attempt()
             })
         };
         let result = attempt()?;
@@ -113,15 +53,13 @@ impl<'a> LaunchSpec<'a> {
             return Ok(result);
         }
         held.lab.cancel.sleep(SIGNAL_DELAY)?;
-        held.emit(Event::Note {
-            cell: self.cell,
-            text: "the runner was killed, so the launch is repeated",
-        });
+        let note = "the runner was killed, so the launch is repeated";
+        self.launcher.note(note);
         attempt()
     }
 
     /// A disturbed launch may have left caches that are half written, or made from another file.
-    fn refill_caches(&self, held: &HeldDevice) -> Result<()> {
+    fn refill_caches(&self) -> Result<()> {
         if let Cache::Filled(path) = self.cache {
             let refill = LaunchSpec {
                 step: "filling the caches again",
@@ -130,19 +68,18 @@ impl<'a> LaunchSpec<'a> {
                 is_timed: false,
                 ..*self
             };
-            refill.attempt(held)?;
+            refill.attempt()?;
         }
         Ok(())
     }
 
-    fn attempt(&self, held: &HeldDevice) -> Result<LaunchResult> {
-        let (subject, can) = (&self.cell.subject, self.engine.capabilities());
+    fn attempt(&self) -> Result<LaunchResult> {
+        let (held, cell, engine) = (self.launcher.held, self.launcher.cell, self.launcher.engine);
+        let (subject, can) = (&cell.subject, engine.capabilities());
         ensure!(
-            can.inputs
-                || (subject.case(&self.cell.conditions).digest.is_none()
-                    && self.conditions.shapes.is_empty()),
+            can.inputs || (cell.case().digest.is_none() && self.conditions.shapes.is_empty()),
             "{} makes up its own inputs, and takes no input files, shapes or text",
-            self.engine.info().name
+            engine.info().name
         );
         let workspace = Workspace {
             held,
@@ -150,13 +87,13 @@ impl<'a> LaunchSpec<'a> {
         };
         // Staged for every launch: what is there already costs little, and damage is noticed.
         let model = [std::slice::from_ref(&subject.file), &subject.weights].concat();
-        let others = self.inputs.values().chain(self.text.or(self.model_prefix));
+        let (inputs, extra) = self.data_files();
         let mut data = vec![model.as_slice()];
-        data.extend(others.map(std::slice::from_ref));
-        let served = data.iter().copied().flatten().chain(self.engine.files());
-        let watch = Watch::begin(served.filter(|_| can.files_on_host))?;
-        let (engine_dir, staged) = workspace.stage(self.engine.files(), &data)?;
-        let help = self.engine.help(&engine_dir);
+        data.extend(inputs.values().chain(extra).map(std::slice::from_ref));
+        let served = data.iter().copied().flatten().chain(engine.files());
+        let watch = FileWatch::begin(served.filter(|_| can.files_on_host))?;
+        let (engine_dir, staged) = workspace.stage(engine.files(), &data)?;
+        let help = engine.help(&engine_dir);
         let help = help.map(|command| held.help(&command)).transpose()?;
         let scratch = workspace.empty_folder("launch")?;
         let cache_dir = match self.cache {
@@ -176,39 +113,15 @@ impl<'a> LaunchSpec<'a> {
             task: self.task(&staged[1..], &outputs_path),
             logs_placement: self.logs_placement,
         };
-        let invocation = self.engine.invocation(&request)?;
+        let invocation = engine.invocation(&request)?;
         for (path, contents) in &invocation.writes {
             workspace.write(path, contents)?;
         }
-
-        let mut sample = Sample::default();
-        if self.is_timed {
-            let (health, unfit) = held.cool(self.conditions.accelerator)?;
-            (sample.health_before, sample.throttled) = (Some(health), unfit);
-        }
-        held.emit(Event::Launching {
-            cell: self.cell,
-            step: self.step,
-        });
-        let launch = self.launch(held, &invocation, &scratch);
-        let mut finished = held.launch(self.engine, &launch, &request)?;
-        watch.check()?;
-        sample.exit = Some(finished.exit);
-        sample.trace = std::mem::take(&mut finished.trace);
-        if self.is_timed {
-            let after = held.health_after_launch()?;
-            let mut readings = sample
-                .trace
-                .iter()
-                .map(|point| &point.health)
-                .chain(Some(&after));
-            let throttled = readings
-                .find_map(|health| held.heat.throttling(health, self.conditions.accelerator));
-            (sample.throttled, sample.health_after) = (sample.throttled.or(throttled), Some(after));
-        }
+        let launch = self.launch(&invocation, &scratch);
+        let (finished, mut sample) = self.execute(&launch, &request, &watch)?;
 
         let (reading, files) = capture::collect(
-            self.engine,
+            engine,
             &workspace,
             &request,
             &invocation,
@@ -216,12 +129,12 @@ impl<'a> LaunchSpec<'a> {
             &finished,
         )?;
         // A prefix gives the model other nodes than the graph that we hold.
-        let graph = Some(&subject.model).filter(|_| self.model_prefix.is_none());
+        let graph = (!matches!(self.wanted, Wanted::Nodes { .. })).then_some(&*subject.model);
         let audit = audit::judge(&reading.facts, self.conditions, graph);
         sample.figures = audit::figures(&reading.facts, self.conditions, &audit);
         sample.settled = reading.report.settled;
         let local = held.new_file("bin");
-        let has_outputs = self.wants_output && !reading.report.outputs.is_empty();
+        let has_outputs = self.wants_outputs() && !reading.report.outputs.is_empty();
         let outputs_file = (has_outputs && workspace.fetch(&outputs_path, &local)?)
             .then(|| TempPath::try_from_path(local))
             .transpose()?;
@@ -235,40 +148,36 @@ impl<'a> LaunchSpec<'a> {
         })
     }
 
-    /// `staged` holds the paths of the input files, and then that of the text or the prefix.
-    fn task(&self, staged: &[String], outputs_path: &str) -> Task {
-        let conditions = self.conditions;
-        if let Some((prefill_tokens, decode_tokens)) =
-            conditions.prefill_tokens.zip(conditions.decode_tokens)
-        {
-            let prompts = audit::generation::prompts(&self.cell.subject.entry.prompts);
-            let asked = prompts.into_iter().filter(|_| self.wants_output);
-            return Task::Language(LanguageTask {
-                prefill_tokens,
-                decode_tokens,
-                context_length: conditions.context_length,
-                prompts: asked.map(|prompt| prompt.text).collect(),
-                text: staged.get(self.inputs.len()).cloned(),
-            });
+    /// Runs the program, between two readings of the sensors if the launch is timed.
+    fn execute(
+        &self,
+        launch: &Launch,
+        request: &Request,
+        watch: &FileWatch,
+    ) -> Result<(Finished, Sample)> {
+        let (held, cell, step) = (self.launcher.held, self.launcher.cell, self.step);
+        let (accelerator, mut sample) = (self.conditions.accelerator, Sample::default());
+        if self.is_timed {
+            let (health, unfit) = held.cool(accelerator)?;
+            (sample.health_before, sample.throttled) = (Some(health), unfit);
         }
-        let mut inputs = BTreeMap::<String, Input>::new();
-        for (name, path) in self.inputs.keys().zip(staged) {
-            inputs.entry(name.clone()).or_default().file = Some(path.clone());
+        held.emit(Event::Launching { cell, step });
+        let mut finished = held.launch(self.launcher.engine, launch, request)?;
+        watch.check()?;
+        sample.exit = Some(finished.exit);
+        sample.trace = std::mem::take(&mut finished.trace);
+        if self.is_timed {
+            let after = held.health_after_launch()?;
+            let throttling = |health| held.heat.throttling(health, accelerator);
+            let midway = sample.trace.iter().find_map(|at| throttling(&at.health));
+            sample.throttled = sample.throttled.or(midway).or_else(|| throttling(&after));
+            sample.health_after = Some(after);
         }
-        for (name, shape) in &conditions.shapes {
-            inputs.entry(name.clone()).or_default().shape = Some(shape.clone());
-        }
-        Task::Graph(GraphTask {
-            model_prefix: staged.get(self.inputs.len()).cloned(),
-            signature: conditions.signature.clone(),
-            inputs,
-            seeding: self.seeding,
-            samples: self.samples,
-            outputs: self.wants_output.then(|| outputs_path.to_owned()),
-        })
+        Ok((finished, sample))
     }
 
-    fn launch(&self, held: &HeldDevice, invocation: &Invocation, scratch: &str) -> Launch {
+    fn launch(&self, invocation: &Invocation, scratch: &str) -> Launch {
+        let held = self.launcher.held;
         let log = held.new_file("log");
         let working = match self.effort {
             Effort::Once | Effort::Profiled => 0.0,
@@ -282,10 +191,9 @@ impl<'a> LaunchSpec<'a> {
             affinity: self.conditions.affinity.clone(),
             timeout: held.lab.method.timeout + Duration::from_secs_f64(working),
             trace_every: self.is_timed.then_some(TRACE_EVERY),
-            stdout: if invocation.keeps_stdout_apart {
-                held.new_file("stdout")
-            } else {
-                log.clone()
+            stdout: match invocation.keeps_stdout_apart {
+                true => held.new_file("stdout"),
+                false => log.clone(),
             },
             log,
         }

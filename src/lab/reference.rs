@@ -5,32 +5,16 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::held_device::HeldDevice;
-use super::launch::{LaunchResult, LaunchSpec};
-use super::output_cache::Production;
+use super::held_device::MaybeProduced;
+use super::launch::LaunchResult;
+use super::launch_spec::{Launcher, Wanted};
 use crate::audit::quality::Produced;
 use crate::data::Outputs;
-use crate::engine::Engine;
-use crate::plan::Cell;
-use crate::plan::subject::{Case, Counterpart, Source};
+use crate::plan::{Cell, Counterpart, OutputSource};
 use crate::record::{Accelerator, Conditions};
-use crate::runner::wire::Seeding;
 
-/// A cell as it is launched.
-#[derive(Clone, Copy)]
-pub struct Launcher<'a> {
-    pub held: &'a HeldDevice<'a>,
-    pub cell: &'a Cell,
-    pub engine: &'a dyn Engine,
-    pub seeding: Seeding,
-}
-
-impl<'a> Launcher<'a> {
-    pub fn case(&self) -> &'a Case {
-        self.cell.subject.case(&self.cell.conditions)
-    }
-
-    pub fn cpu_conditions(&self) -> Conditions {
+impl Launcher<'_> {
+    pub fn cpu_conditions(self) -> Conditions {
         Conditions {
             accelerator: Accelerator::Cpu,
             precision: None,
@@ -38,67 +22,70 @@ impl<'a> Launcher<'a> {
         }
     }
 
-    pub fn spec<'b>(&'b self, step: &'b str, conditions: &'b Conditions) -> LaunchSpec<'b> {
-        LaunchSpec {
-            seeding: self.seeding,
-            ..LaunchSpec::check(self.cell, self.engine, step, conditions)
-        }
+    /// What the cell's model produces on the CPU. `None` for a cell that is itself on the CPU.
+    pub fn produce_on_cpu(self) -> Result<Option<MaybeProduced>> {
+        Ok(if self.cell.conditions.accelerator == Accelerator::Cpu {
+            None
+        } else if self.cell.subject.model.is_precompiled() {
+            Some(nothing(
+                "the CPU cannot run a model that was compiled for an NPU",
+            ))
+        } else {
+            Some(self.produce("reference on the CPU", &self.cpu_conditions())?)
+        })
     }
 
     /// What the cell's model produces under `conditions`. It is launched only if that is not known.
-    pub fn produce(&self, step: &str, conditions: &Conditions) -> Result<Production> {
-        if let Some(known) = self.held.outputs.get(&self.key(conditions)) {
-            return Ok(known);
+    pub fn produce(self, step: &str, conditions: &Conditions) -> Result<MaybeProduced> {
+        if let Some(known) = self.held.outputs.borrow().get(&self.key(conditions)) {
+            return Ok(known.clone());
         }
-        let mut launch = self.spec(step, &shortest(conditions)).run(self.held)?;
+        let short = shortest(conditions);
+        let mut launch = self.spec(step, &short, Wanted::Outputs).run()?;
         self.remember(&mut launch, conditions)
     }
 
     /// Takes the outputs from a launch under `conditions`.
     pub fn remember(
-        &self,
+        self,
         launch: &mut LaunchResult,
         conditions: &Conditions,
-    ) -> Result<Production> {
-        let (subject, case) = (&self.cell.subject, self.case());
-        let production = Rc::new(match launch.outputs_file.take() {
+    ) -> Result<MaybeProduced> {
+        let produced = match launch.outputs_file.take() {
             _ if !launch.audit.runs => {
                 let error = launch.audit.error.as_deref().unwrap_or("it gave no reason");
-                Err(format!("the model does not run there: {error}"))
+                nothing(&format!("the model does not run there: {error}"))
             }
-            _ if subject.is_language_model() => Ok(Produced::of_language_model(&launch.reading)),
+            _ if self.cell.subject.is_language_model() => {
+                Rc::new(Ok(Produced::of_language_model(&launch.reading)))
+            }
             Some(file) => {
                 let tensors = launch.reading.report.outputs.clone();
-                Ok(self.read(Arc::new(Outputs::new(tensors, case.samples.count, file)))?)
+                self.read(Outputs::new(tensors, self.cell.case().samples.count, file).into())?
             }
-            None => Err("it gave no outputs".to_owned()),
-        });
-        self.held
-            .outputs
-            .insert(self.key(conditions), production.clone());
-        Ok(production)
+            None => nothing("it gave no outputs"),
+        };
+        let mut known = self.held.outputs.borrow_mut();
+        known.insert(self.key(conditions), produced.clone());
+        Ok(produced)
     }
 
     /// The outputs of another model or of a file, on the cell's inputs. `engine` is an engine's
     /// name, or `None` for the usual one.
     pub fn produce_by(
-        &self,
+        self,
         other: &Counterpart,
         conditions: &Conditions,
-        engine: Option<&str>,
+        engine: Option<String>,
         step: &str,
-    ) -> Result<Production> {
-        let (subject, case, runtime_version) = match &other.source {
-            Source::Golden(outputs) => return Ok(Rc::new(Ok(self.read(outputs.clone())?))),
-            Source::Unlike(why) => return Ok(Rc::new(Err(why.clone()))),
-            Source::Model {
-                subject,
-                case,
-                runtime_version,
-            } => (subject, &subject.cases[*case], *runtime_version),
+    ) -> Result<MaybeProduced> {
+        let (subject, case) = match &other.source {
+            OutputSource::Golden(outputs) => return self.read(outputs.clone()),
+            OutputSource::Incomparable(why) => return Ok(nothing(why)),
+            OutputSource::Model(subject, case) => (subject, &subject.cases[*case]),
         };
         let longest = subject.model.context_length().unwrap_or(u32::MAX);
-        let cell = Cell {
+        let cell = &Cell {
             subject: subject.clone(),
             conditions: Conditions {
                 signature: case.signature.clone(),
@@ -106,58 +93,44 @@ impl<'a> Launcher<'a> {
                 context_length: conditions.context_length.map(|length| length.min(longest)),
                 ..conditions.clone()
             },
-            runtime_version,
-            engine: engine.map(String::from),
+            runtime_version: subject.runtime_version,
+            engine,
             ..self.cell.clone()
         };
-        let engine = self.held.engine(&cell, engine)?;
+        let engine = &*self.held.engine(cell)?;
         if !engine.capabilities().outputs {
-            return Ok(Rc::new(Err(format!(
-                "{} gives no outputs",
-                engine.info().name
-            ))));
+            return Ok(nothing(&format!("{} gives no outputs", engine.info().name)));
         }
         let launcher = Launcher {
-            cell: &cell,
-            engine: &*engine,
-            ..*self
+            cell,
+            engine,
+            ..self
         };
         launcher.produce(step, &cell.conditions)
     }
 
-    fn read(&self, outputs: Arc<Outputs>) -> std::io::Result<Produced> {
-        let (model, case) = (&self.cell.subject.model, self.case());
-        Produced::of_graph(
-            outputs,
-            model,
-            case.signature.as_deref(),
-            case.labels.as_ref(),
-        )
+    fn read(self, outputs: Arc<Outputs>) -> Result<MaybeProduced> {
+        let (model, case) = (&self.cell.subject.model, self.cell.case());
+        let (signature, labels) = (case.signature.as_deref(), case.labels.as_ref());
+        let produced = Produced::of_graph(outputs, model, signature, labels)?;
+        Ok(Rc::new(Ok(produced)))
     }
 
     /// Everything that decides the outputs.
-    fn key(&self, conditions: &Conditions) -> String {
-        let (subject, case) = (&self.cell.subject, self.case());
-        let files = Vec::from_iter(
-            [&subject.file]
-                .into_iter()
-                .chain(&subject.weights)
-                .chain(case.inputs.values())
-                .chain(&case.text)
-                .map(|file| &file.sha256),
-        );
-        let inputs = (
-            Vec::from_iter(case.inputs.keys()),
-            &case.digest,
-            case.samples.count,
-            self.seeding,
-        );
-        let (engine, prompts) = (self.engine.info(), &subject.entry.prompts);
-        format!(
-            "{files:?} {inputs:?} {prompts:?} {engine:?} {:?}",
-            shortest(conditions)
-        )
+    fn key(self, conditions: &Conditions) -> String {
+        let (subject, case) = (&self.cell.subject, self.cell.case());
+        let model = subject.weights.iter().chain([&subject.file]);
+        let files = model.chain(case.inputs.values()).chain(&case.text);
+        let files = Vec::from_iter(files.map(|file| &file.sha256));
+        let data = (case.inputs.keys(), &case.digest, case.samples.count);
+        let (seeding, prompts) = (self.seeding, &subject.entry.prompts);
+        let (engine, conditions) = (self.engine.info(), shortest(conditions));
+        format!("{files:?} {data:?} {seeding:?} {prompts:?} {engine:?} {conditions:?}")
     }
+}
+
+fn nothing(why: &str) -> MaybeProduced {
+    Rc::new(Err(why.to_owned()))
 }
 
 /// Only a language model's replies are wanted, so its timed turn is made as short as it can be.

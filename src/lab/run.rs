@@ -32,40 +32,29 @@ impl Run {
         store: &Store,
         resume: bool,
     ) -> std::io::Result<Self> {
-        let mut description = format!(
-            "{} {:?} {}",
+        let (version, records) = (
             env!("CARGO_PKG_VERSION"),
             std::path::absolute(store.root())?,
-            describe_method(method)
         );
+        let mut description = format!("{version} {records:?} {}", describe_method(method));
+        let mut run = Self::new();
         for device in &plan.devices {
             description += &describe_device(device);
+            run.devices.push(device.profile.name.clone());
         }
-        let devices = Vec::from_iter(
-            plan.devices
-                .iter()
-                .map(|device| device.profile.name.clone()),
-        );
         // The marker is not among the records: a run that measures nothing must not touch them.
-        let marker = cache::root()
-            .join("sittings")
-            .join(digest::fingerprint(&description));
-        if let Some(id) = std::fs::read_to_string(&marker)
-            .ok()
-            .filter(|id| resume && !id.is_empty())
+        let markers = cache::root().join("sittings");
+        let marker = markers.join(digest::fingerprint(&description));
+        if resume
+            && let Ok(id) = std::fs::read_to_string(&marker)
+            && !id.is_empty()
         {
-            return Ok(Self {
-                finished: store.measurements_of_run(&id).items,
-                id,
-                devices,
-            });
+            run.finished = store.measurements_of_run(&id).items;
+            run.id = id;
+        } else {
+            std::fs::create_dir_all(markers)?;
+            std::fs::write(marker, &run.id)?;
         }
-        let run = Self {
-            devices,
-            ..Self::new()
-        };
-        std::fs::create_dir_all(marker.with_file_name(""))?;
-        std::fs::write(marker, &run.id)?;
         Ok(run)
     }
 
@@ -73,25 +62,18 @@ impl Run {
     pub fn measurement_id(&self, profile: &str, cell: &Cell) -> String {
         let tag = digest::fingerprint(&format!("{profile} {}", describe_cell(cell)));
         let model: String = cell.subject.info.id.chars().take(60).collect();
-        format!(
-            "{}-{model}-{}-{}",
-            self.id,
-            cell.conditions.accelerator,
-            &tag[..8]
-        )
+        let accelerator = cell.conditions.accelerator;
+        format!("{}-{model}-{accelerator}-{}", self.id, &tag[..8])
     }
 
     /// The cell's place in the comparison of `--against`.
     pub fn pairing(&self, profile: &str, cell: &Cell) -> Option<Pairing> {
         let tag = digest::fingerprint(&format!("{profile} {}", cell.pair.as_ref()?));
+        let position = self.devices.iter().position(|name| name == profile);
         Some(Pairing {
             side: if cell.is_base { Side::Base } else { Side::New },
             pair: format!("{}-{}", self.id, &tag[..8]),
-            device_position: self
-                .devices
-                .iter()
-                .position(|name| name == profile)
-                .unwrap_or(0),
+            device_position: position.unwrap_or(0),
         })
     }
 }
@@ -137,6 +119,8 @@ fn describe_cell(cell: &Cell) -> String {
         model: _,
         file: _,
         weights: _,
+        // The cell has it too.
+        runtime_version: _,
         info,
         cases,
     } = &**subject;

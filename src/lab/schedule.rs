@@ -1,12 +1,14 @@
 //! The order of the work on each device.
 
 use anyhow::Result;
+use fastrand::Rng;
 
-use super::cell::CellRun;
+use super::cell::{CellRun, NoAccelerator};
 use super::context::Lab;
 use super::cooling::StaysHot;
 use super::event::Event;
 use super::held_device::{Gone, HeldDevice};
+use super::method::Method;
 use crate::plan::{Cell, DevicePlan, Plan};
 use crate::record::Measurement;
 use crate::transport::Fault;
@@ -65,206 +67,181 @@ fn measure_missing(lab: &Lab, plan: &DevicePlan, outcomes: &mut [Vec<CellOutcome
         return Ok(());
     }
     let held = HeldDevice::open(lab, &plan.profile)?;
-    let mut pending = Vec::new();
-    for (position, cell) in plan.cells.iter().enumerate() {
+    let mut jobs = Vec::new();
+    let cells = plan.cells.iter().zip(outcomes);
+    for (cell, outcomes) in cells.filter(|(_, outcomes)| outcomes.is_empty()) {
         let lack = held.device.identity().lacks(cell.conditions.accelerator);
         let runtime_lacks = crate::engine::lacks(cell, &plan.profile).map(String::from);
         match runtime_lacks.or(lack.filter(|_| !cell.is_insisted)) {
-            _ if !outcomes[position].is_empty() => {}
-            Some(reason) => outcomes[position].push(CellOutcome::LeftOut(reason)),
-            None => pending.push((position, cell)),
+            Some(reason) => outcomes.push(CellOutcome::LeftOut(reason)),
+            None => jobs.push(CellJob {
+                plan,
+                cell,
+                outcomes,
+                run: None,
+                lacked_room: false,
+            }),
         }
     }
-    let mut random = fastrand::Rng::with_seed(lab.method.seed);
-    let mut measure = |cells: &[(usize, &Cell)]| -> Result<Vec<usize>> {
-        let mut batch = Batch {
-            held: &held,
-            plan,
-            runs: Vec::new(),
-            crowded_out: Vec::new(),
-            outcomes: &mut *outcomes,
-        };
-        batch.prepare(cells)?;
-        batch.take_samples(&mut random)?;
-        batch.complete()?;
-        held.device.release();
-        held.outputs.clear();
-        Ok(batch.crowded_out)
-    };
-    for cells in batches(&pending) {
-        let crowded_out = measure(cells)?;
+    let mut random = Rng::with_seed(lab.method.seed);
+    let mut rest = jobs.as_mut_slice();
+    while !rest.is_empty() {
+        let batch;
+        (batch, rest) = rest.split_at_mut(batch_length(rest));
+        measure_batch(&held, batch, &mut random)?;
         // What did not fit beside the rest may fit alone. A comparison's sides must run together.
-        if cells.len() > 1 && cells.iter().all(|(_, cell)| cell.pair.is_none()) {
-            for position in crowded_out {
-                measure(&[(position, &plan.cells[position])])?;
+        if batch.len() > 1 && batch.iter().all(|job| job.cell.pair.is_none()) {
+            for job in batch.iter_mut().filter(|job| job.lacked_room) {
+                measure_batch(&held, std::slice::from_mut(job), &mut random)?;
             }
         }
     }
     Ok(())
 }
 
-fn batches<'a, 'b>(pending: &'a [(usize, &'b Cell)]) -> Vec<&'a [(usize, &'b Cell)]> {
-    let (mut batches, mut start, mut end, mut bytes) = (Vec::new(), 0, 0, 0);
-    for group in pending.chunk_by(|left, right| left.1.group == right.1.group) {
+/// How many of `jobs` make the next batch: at least those of the first model.
+fn batch_length(jobs: &[CellJob]) -> usize {
+    let (mut length, mut bytes) = (0, 0);
+    for group in jobs.chunk_by(|left, right| left.cell.group == right.cell.group) {
         // Each cell's cache is about as large as its model.
-        let needs = group[0].1.subject.model.size_bytes() * (1 + group.len() as u64);
-        if end > start && (end - start + group.len() > BATCH_CELLS || bytes + needs > BATCH_BYTES) {
-            batches.push(&pending[start..end]);
-            (start, bytes) = (end, 0);
+        bytes += group[0].cell.subject.model.size_bytes() * (1 + group.len() as u64);
+        if length > 0 && (length + group.len() > BATCH_CELLS || bytes > BATCH_BYTES) {
+            break;
         }
-        end += group.len();
-        bytes += needs;
+        length += group.len();
     }
-    batches.push(&pending[start..end]);
-    batches
+    length
 }
 
-/// Cells whose launches are interleaved.
-struct Batch<'a, 'b> {
-    held: &'a HeldDevice<'a>,
-    plan: &'a DevicePlan,
-    /// Each cell's position in the plan, and its run until it has an outcome.
-    runs: Vec<(usize, Option<CellRun<'a>>)>,
-    /// The positions of the cells that were given up for lack of room.
-    crowded_out: Vec<usize>,
-    outcomes: &'b mut [Vec<CellOutcome>],
+/// Measures cells with their launches interleaved.
+fn measure_batch<'a>(
+    held: &'a HeldDevice,
+    jobs: &mut [CellJob<'a>],
+    random: &mut Rng,
+) -> Result<()> {
+    for job in jobs.iter_mut() {
+        match CellRun::new(held, job.cell) {
+            Ok(run) => job.run = Some(run),
+            Err(error) => job.give_up(error)?,
+        }
+    }
+    take_samples(&held.lab.method, jobs, random)?;
+    complete(&held.lab.method, jobs)?;
+    held.release();
+    Ok(())
 }
 
-impl<'a> Batch<'a, '_> {
-    fn prepare(&mut self, cells: &[(usize, &'a Cell)]) -> Result<()> {
-        for &(position, cell) in cells {
-            match self.held.engine(cell, cell.engine.as_deref()) {
-                Ok(engine) => {
-                    let run = CellRun::new(self.held, cell, engine);
-                    self.runs.push((position, Some(run)));
-                }
-                Err(error) => self.give_up(position, error)?,
+/// Round 0 is each cell's first launch.
+fn take_samples(method: &Method, jobs: &mut [CellJob], random: &mut Rng) -> Result<()> {
+    let last_round = match method.repeats {
+        1 => 0,
+        repeats => repeats,
+    };
+    let ends_with_samples = !method.profile && method.sustained.is_none();
+    let began = std::time::Instant::now();
+    for round in 0..=last_round {
+        // Stopping by the figures instead of the clock would spoil the statistical test.
+        let is_enough = |(time, rounds)| round > rounds && began.elapsed() > time;
+        if method.patience.is_some_and(is_enough) {
+            break;
+        }
+        for job in shuffled(jobs, random) {
+            job.advance(|run| match round {
+                0 => run.first_launch(),
+                _ => run.sample(round),
+            })?;
+            let is_done = (round == last_round && ends_with_samples) || job.active_run().is_none();
+            // The sides of a comparison are stored at the end, so that the new one comes last.
+            if is_done && job.cell.pair.is_none() {
+                job.finish()?;
             }
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    fn take_samples(&mut self, random: &mut fastrand::Rng) -> Result<()> {
-        let method = &self.held.lab.method;
-        let last_round = if method.repeats == 1 {
-            0
+/// Does the profiles and the sustained runs, and stores the cells that remain.
+fn complete(method: &Method, jobs: &mut [CellJob]) -> Result<()> {
+    let mut stays_hot = None;
+    for job in jobs {
+        if method.profile {
+            job.advance(CellRun::profile)?;
+        }
+        if let Some(time) = method.sustained.filter(|_| stays_hot.is_none()) {
+            match job.advance(|run| run.sustain(time.as_secs_f64())) {
+                Err(error) if error.is::<StaysHot>() => stays_hot = Some(error),
+                other => other?,
+            }
+        }
+        if let Some((reason, run)) = stays_hot.as_ref().zip(job.active_run()) {
+            run.skip_sustained();
+            job.finish()?;
+            job.outcomes.push(CellOutcome::Unfinished(format!(
+                "the samples are stored, but the sustained run could not begin: {reason}"
+            )));
         } else {
-            method.repeats
-        };
-        let ends_with_samples = !method.profile && method.sustained.is_none();
-        let began = std::time::Instant::now();
-        for round in 0..=last_round {
-            // Stopping by the figures instead of the clock would spoil the statistical test.
-            let is_enough = |(time, rounds)| round > rounds && began.elapsed() > time;
-            if method.patience.is_some_and(is_enough) {
-                break;
-            }
-            for index in self.shuffled(random) {
-                self.advance(index, |run| match round {
-                    0 => run.first_launch(),
-                    _ => run.sample(round).map(|()| None),
-                })?;
-                // The sides of a comparison are stored at the end, so that the new one comes last.
-                let is_done = |run: &CellRun| {
-                    run.cell.pair.is_none()
-                        && (run.has_failed() || (round == last_round && ends_with_samples))
-                };
-                if self.runs[index].1.as_ref().is_some_and(is_done) {
-                    self.finish(index)?;
-                }
-            }
+            job.finish()?;
         }
-        Ok(())
+    }
+    stays_hot.map_or(Ok(()), Err)
+}
+
+/// The unfinished jobs, in a random order in which the sides of a comparison are next to each other.
+fn shuffled<'a, 'b>(jobs: &'b mut [CellJob<'a>], random: &mut Rng) -> Vec<&'b mut CellJob<'a>> {
+    let mut pairs: Vec<Vec<&mut CellJob>> = Vec::new();
+    for job in jobs.iter_mut().filter(|job| job.run.is_some()) {
+        let is_partner =
+            |other: &CellJob| job.cell.pair.is_some() && other.cell.pair == job.cell.pair;
+        match pairs.iter().position(|pair| is_partner(pair[0])) {
+            Some(position) => pairs[position].insert(random.usize(..=1), job),
+            None => pairs.push(vec![job]),
+        }
+    }
+    random.shuffle(&mut pairs);
+    pairs.into_iter().flatten().collect()
+}
+
+/// A cell that is still to be measured.
+struct CellJob<'a> {
+    plan: &'a DevicePlan,
+    cell: &'a Cell,
+    outcomes: &'a mut Vec<CellOutcome>,
+    /// From the start of its batch until it has an outcome.
+    run: Option<CellRun<'a>>,
+    /// It was given up because the device was full.
+    lacked_room: bool,
+}
+
+impl<'a> CellJob<'a> {
+    /// `None` if the cell has an outcome, or its model has failed.
+    fn active_run(&mut self) -> Option<&mut CellRun<'a>> {
+        self.run.as_mut().filter(|run| !run.has_failed())
     }
 
-    /// Does the profiles and the sustained runs, and stores the cells that remain.
-    fn complete(&mut self) -> Result<()> {
-        let method = &self.held.lab.method;
-        let mut stays_hot = None;
-        for index in 0..self.runs.len() {
-            if method.profile {
-                self.advance(index, |run| run.profile().map(|()| None))?;
-            }
-            let mut skipped_because = None;
-            if let Some(time) = method.sustained {
-                self.advance(index, |run| {
-                    if stays_hot.is_none() {
-                        match run.sustain(time.as_secs_f64()) {
-                            Err(error) if error.is::<StaysHot>() => stays_hot = Some(error),
-                            other => return other.map(|()| None),
-                        }
-                    }
-                    run.skip_sustained();
-                    skipped_because = stays_hot.as_ref().map(anyhow::Error::to_string);
-                    Ok(None)
-                })?;
-            }
-            self.finish(index)?;
-            let unfinished = skipped_because.map(|reason| {
-                CellOutcome::Unfinished(format!(
-                    "the samples are stored, but the sustained run could not begin: {reason}"
-                ))
-            });
-            self.outcomes[self.runs[index].0].extend(unfinished);
-        }
-        stays_hot.map_or(Ok(()), Err)
+    fn advance(&mut self, step: impl FnOnce(&mut CellRun<'a>) -> Result<()>) -> Result<()> {
+        let done = self.active_run().map_or(Ok(()), step);
+        done.or_else(|error| self.give_up(error))
     }
 
-    /// A random order in which the two sides of a comparison run next to each other.
-    fn shuffled(&self, random: &mut fastrand::Rng) -> Vec<usize> {
-        let mut pairs: Vec<(&Cell, Vec<usize>)> = Vec::new();
-        for (index, (_, run)) in self.runs.iter().enumerate() {
-            let Some(CellRun { cell, .. }) = run else {
-                continue;
-            };
-            let is_partner = |other: &Cell| cell.pair.is_some() && other.pair == cell.pair;
-            match pairs.iter_mut().find(|(other, _)| is_partner(other)) {
-                Some((_, indices)) => indices.insert(random.usize(..=1), index),
-                None => pairs.push((cell, vec![index])),
-            }
-        }
-        random.shuffle(&mut pairs);
-        pairs.into_iter().flat_map(|(_, indices)| indices).collect()
-    }
-
-    /// Does one step of a cell that has not failed. The step may give a reason to leave the cell out.
-    fn advance(
-        &mut self,
-        index: usize,
-        step: impl FnOnce(&mut CellRun) -> Result<Option<String>>,
-    ) -> Result<()> {
-        let (position, slot) = &mut self.runs[index];
-        let position = *position;
-        let Some(mut run) = slot.take_if(|run| !run.has_failed()) else {
-            return Ok(());
-        };
-        match step(&mut run) {
-            Ok(None) => *slot = Some(run),
-            Ok(Some(reason)) => self.outcomes[position] = vec![CellOutcome::LeftOut(reason)],
-            Err(error) => self.give_up(position, error)?,
-        }
-        Ok(())
-    }
-
-    fn finish(&mut self, index: usize) -> Result<()> {
-        let (position, slot) = &mut self.runs[index];
-        if let Some(run) = slot.take() {
-            let measurement = Box::new(run.finish(self.plan)?);
-            self.outcomes[*position] = vec![CellOutcome::Measured(measurement)];
+    fn finish(&mut self) -> Result<()> {
+        if let Some(run) = self.run.take() {
+            *self.outcomes = vec![CellOutcome::Measured(Box::new(run.finish(self.plan)?))];
         }
         Ok(())
     }
 
     /// A fault costs one cell, unless it would hit every other cell too.
-    fn give_up(&mut self, position: usize, error: anyhow::Error) -> Result<()> {
+    fn give_up(&mut self, error: anyhow::Error) -> Result<()> {
         let is_interrupt = matches!(error.downcast_ref(), Some(Fault::Interrupted));
         if is_interrupt || error.is::<Gone>() || error.is::<StaysHot>() {
             return Err(error);
         }
-        if matches!(error.downcast_ref(), Some(Fault::Full(_))) {
-            self.crowded_out.push(position);
-        }
-        self.outcomes[position] = vec![CellOutcome::Unfinished(format!("{error:#}"))];
+        self.lacked_room = matches!(error.downcast_ref(), Some(Fault::Full(_)));
+        self.run = None;
+        *self.outcomes = vec![match error.is::<NoAccelerator>() {
+            true => CellOutcome::LeftOut(error.to_string()),
+            false => CellOutcome::Unfinished(format!("{error:#}")),
+        }];
         Ok(())
     }
 }

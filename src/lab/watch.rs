@@ -4,22 +4,20 @@ use crate::plan::HostFile;
 use crate::runtime::digest::{FileStamp, sha256_of};
 use crate::transport::Fault;
 
-pub struct Watch<'a>(Vec<(&'a HostFile, FileStamp)>);
+pub struct FileWatch<'a>(Vec<(&'a HostFile, FileStamp)>);
 
-impl<'a> Watch<'a> {
+impl<'a> FileWatch<'a> {
     /// Fails if a file no longer has its sha256.
     pub fn begin(files: impl IntoIterator<Item = &'a HostFile>) -> Result<Self, Fault> {
-        let stamped = |file: &'a HostFile| {
-            let stamp = FileStamp::of(&file.path).ok();
-            let is_same = sha256_of(&file.path).is_ok_and(|now| now == file.sha256);
-            let stamp = stamp.filter(|_| is_same);
-            Ok((file, stamp.ok_or_else(|| Fault::Unusable(changed(file)))?))
-        };
-        files
-            .into_iter()
-            .map(stamped)
-            .collect::<Result<_, _>>()
-            .map(Self)
+        let mut stamps = Vec::new();
+        for file in files {
+            let stamp = FileStamp::of(&file.path);
+            match (stamp, sha256_of(&file.path)) {
+                (Ok(stamp), Ok(now)) if now == file.sha256 => stamps.push((file, stamp)),
+                _ => return Err(Fault::Unusable(changed(file))),
+            }
+        }
+        Ok(Self(stamps))
     }
 
     /// Fails if a file has been written, replaced or removed since, even if it is the same again.

@@ -8,14 +8,12 @@ use anyhow::{Result, bail, ensure};
 
 use super::options::Options;
 use super::profile::Profile;
-use super::programs::{ONNX_RUNTIME, ProgramSource};
-use super::sides::{self, Download, Side};
-use super::subject::Subject;
+use super::programs::ONNX_RUNTIME;
+use super::sides::{self, Download, Sides};
+use super::subject::{Case, Subject};
 use super::suite::{self, ModelEntry, Suite};
-use super::workload;
+use super::{runtime_choice, workload};
 use crate::record::{Accelerator, Conditions};
-use crate::runtime::builds;
-use crate::runtime::library::{self, LocalFileError};
 
 /// What each device is to measure.
 pub struct Plan {
@@ -50,33 +48,26 @@ pub struct Cell {
 impl Plan {
     pub fn make(options: &Options, profiles: Vec<Profile>, download: Download) -> Result<Self> {
         let mut suite = suite_for(options)?;
-        let version = runtime_version(options, &suite)?;
-        let own_onnx_runtime = own_onnx_runtime(options)?;
+        let version = runtime_choice::version(options, &suite)?;
+        let own_onnx_runtime = runtime_choice::own_onnx_runtime(options)?;
         let entries = std::mem::take(&mut suite.models);
         entries.iter().try_for_each(check_budgets)?;
         let groups = sides::of(entries, options, version, download)?;
 
         let mut devices = Vec::new();
         for (number, mut profile) in profiles.into_iter().enumerate() {
-            if let Some(path) = &own_onnx_runtime {
-                let source = ProgramSource {
-                    path: Some(path.display().to_string()),
-                    ..ProgramSource::default()
-                };
-                profile.programs.insert(ONNX_RUNTIME.to_owned(), source);
+            if let Some(own) = own_onnx_runtime.clone() {
+                profile.programs.insert(ONNX_RUNTIME.to_owned(), own);
             }
-            let engines = [&options.engine, &profile.engine, &suite.engine]
-                .into_iter()
-                .find_map(Option::clone);
+            let engines = [&options.engine, &profile.engine, &suite.engine];
+            let engines = engines.into_iter().find_map(Option::as_deref);
             let mut cells = Vec::new();
             for (group, sides) in groups.iter().enumerate() {
                 // Checked on every shard, so that a mistake fails them all alike.
                 let own = cells_of(sides, group, &profile, &suite, options)?;
-                if options
-                    .shard
-                    .is_none_or(|shard| shard.takes(number * groups.len() + group))
-                {
-                    cells.extend(on_each_engine(&own, engines.as_deref()));
+                let position = number * groups.len() + group;
+                if options.shard.is_none_or(|shard| shard.takes(position)) {
+                    cells.extend(on_each_engine(own, engines));
                 }
             }
             devices.push(DevicePlan { profile, cells });
@@ -85,131 +76,71 @@ impl Plan {
     }
 }
 
+/// The suite, narrowed to the models on the command line. Without one, just those models.
 fn suite_for(options: &Options) -> Result<Suite> {
-    if options.suite.is_none() && !options.models.is_empty() {
-        let models = options
-            .models
-            .iter()
-            .map(|path| ModelEntry::of(path))
-            .collect();
+    let names = &options.models;
+    if options.suite.is_none() && !names.is_empty() {
         return Ok(Suite {
-            models,
+            models: names.iter().map(|path| ModelEntry::of(path)).collect(),
             ..Suite::default()
         });
     }
     let path = options.suite.as_deref().unwrap_or(Path::new(suite::FILE));
     let mut suite = Suite::read(path)?;
-    let is_named = |entry: &ModelEntry, name: &String| {
-        let path = Path::new(&entry.path);
-        entry.id.as_ref() == Some(name)
-            || path.ends_with(name)
-            || path.file_stem().is_some_and(|stem| stem == name.as_str())
-    };
-    if let Some(name) = options
-        .models
-        .iter()
-        .find(|name| !suite.models.iter().any(|entry| is_named(entry, name)))
-    {
-        bail!(
+    for name in names {
+        ensure!(
+            suite.models.iter().any(|entry| entry.is_called(name)),
             "{} lists no model with the id or path {name:?}",
             path.display()
         );
     }
-    suite.models.retain(|entry| {
-        options.models.is_empty() || options.models.iter().any(|name| is_named(entry, name))
-    });
+    let is_chosen = |entry: &ModelEntry| names.iter().any(|name| entry.is_called(name));
+    suite.models.retain(|it| names.is_empty() || is_chosen(it));
     Ok(suite)
 }
 
-/// A budget that can never bind would pass for one that is kept.
+/// Refuses a budget that can never apply, since it would look like one that is kept.
 fn check_budgets(entry: &ModelEntry) -> Result<()> {
+    let path = &entry.path;
     for budget in &entry.budgets {
         ensure!(
             budget.sets_a_limit(),
-            "a budget of {} sets no limit: give it one, such as `max_peak_mem_mb`, or remove it",
-            entry.path
+            "a budget of {path} sets no limit: give it one, such as `max_peak_mem_mb`, or remove it"
         );
-        if let Some((device, near)) = (budget.device.as_deref())
-            .and_then(|device| Some((device, Profile::misspelt_as(device)?)))
+        if let Some(device) = &budget.device
+            && let Some(near) = Profile::misspelt_as(device)
         {
             bail!(
-                "a budget of {} is for the device {device:?}, which has no profile; did you mean {near}?",
-                entry.path
+                "a budget of {path} is for the device {device:?}, which has no profile; did you mean {near}?"
             );
         }
     }
     Ok(())
 }
 
-fn is_onnx_runtime(file: &Path) -> bool {
-    (file.file_name()).is_some_and(|name| name.to_string_lossy().contains(ONNX_RUNTIME))
-}
-
-/// ONNX Runtime's interface is stable, so `--runtime` may name any build of its library.
-fn own_onnx_runtime(options: &Options) -> Result<Option<&Path>> {
-    let file = options
-        .runtime
-        .as_deref()
-        .filter(|file| is_onnx_runtime(file));
-    match file.map(library::add) {
-        Some(Err(LocalFileError::Unknown(_))) => Ok(file),
-        Some(Err(error)) => Err(error.into()),
-        _ => Ok(None),
-    }
-}
-
-fn runtime_version(options: &Options, suite: &Suite) -> Result<&'static str> {
-    let asked = options
-        .runtime_version
-        .as_deref()
-        .map(builds::version)
-        .transpose()?;
-    if let Some(file) = options
-        .runtime
-        .as_ref()
-        .filter(|file| !is_onnx_runtime(file))
-    {
-        let version = library::add(file)?.version.as_str();
-        ensure!(
-            asked.is_none_or(|asked| asked == version),
-            "{} is runtime {version}, not the one that --runtime-version asks for",
-            file.display()
-        );
-        return Ok(version);
-    }
-    let of_suite = suite
-        .runtime_version
-        .as_deref()
-        .map(builds::version)
-        .transpose()?;
-    Ok(asked.or(of_suite).unwrap_or(builds::versions()[0]))
+fn first_not_empty<'a, T>(lists: &[&'a Vec<T>]) -> &'a [T] {
+    let found = lists.iter().find(|list| !list.is_empty());
+    found.map_or(&[], |list| list)
 }
 
 fn cells_of(
-    sides: &[Side],
+    sides: &Sides,
     group: usize,
     profile: &Profile,
     suite: &Suite,
     options: &Options,
 ) -> Result<Vec<Cell>> {
-    let entry = &sides[sides.len() - 1].subject.entry;
-    let lists = [
+    let entry = &sides.new.entry;
+    let accelerators = first_not_empty(&[
         &options.accelerator,
         &entry.accelerators,
         &suite.accelerators,
-    ];
-    let accelerators = lists
-        .into_iter()
-        .find(|list| !list.is_empty())
-        .unwrap_or(&profile.accelerators);
-    let workloads = workload::sweep(
-        if entry.workloads.is_empty() {
-            &suite.workloads
-        } else {
-            &entry.workloads
-        },
-        options,
-    )?;
+        &profile.accelerators,
+    ]);
+    let workloads = first_not_empty(&[&entry.workloads, &suite.workloads]);
+    let workloads = workload::sweep(workloads, options)?;
+    let base = sides.base.iter().map(|base| (base, true));
+    let each_side = base.chain([(&sides.new, false)]);
     let mut cells: Vec<Cell> = Vec::new();
     for &accelerator in accelerators {
         ensure!(
@@ -217,9 +148,9 @@ fn cells_of(
             "{accelerator} is known in imported logs only: run on cpu, gpu or npu"
         );
         for (number, &workload) in workloads.iter().enumerate() {
-            for side in sides {
-                let common = workload::conditions(&side.subject, profile, accelerator, workload)?;
-                for case in &side.subject.cases {
+            for (subject, is_base) in each_side.clone() {
+                let common = workload::conditions(subject, profile, accelerator, workload)?;
+                for case in &subject.cases {
                     let (signature, shape) = (&case.signature, case.shape_number);
                     let pair = format!("{group} {accelerator} {number} {signature:?} {shape}");
                     let conditions = Conditions {
@@ -228,17 +159,17 @@ fn cells_of(
                         ..common.clone()
                     };
                     let is_same =
-                        |cell: &Cell| cell.is_base == side.is_base && cell.conditions == conditions;
+                        |cell: &Cell| cell.is_base == is_base && cell.conditions == conditions;
                     if !cells.iter().any(is_same) {
                         cells.push(Cell {
-                            subject: side.subject.clone(),
+                            subject: subject.clone(),
                             conditions,
                             engine: None,
-                            runtime_version: side.runtime_version,
+                            runtime_version: subject.runtime_version,
                             is_insisted: !options.accelerator.is_empty(),
-                            is_base: side.is_base,
+                            is_base,
                             group,
-                            pair: (sides.len() > 1).then_some(pair),
+                            pair: sides.base.is_some().then_some(pair),
                         });
                     }
                 }
@@ -249,9 +180,9 @@ fn cells_of(
 }
 
 /// `engines` holds one name, or several with commas between them.
-fn on_each_engine(cells: &[Cell], engines: Option<&str>) -> Vec<Cell> {
+fn on_each_engine(cells: Vec<Cell>, engines: Option<&str>) -> Vec<Cell> {
     let Some(engines) = engines else {
-        return cells.to_vec();
+        return cells;
     };
     let mut seen = HashSet::new();
     let names = engines.split(',').map(str::trim);
@@ -267,6 +198,10 @@ fn on_each_engine(cells: &[Cell], engines: Option<&str>) -> Vec<Cell> {
 }
 
 impl Cell {
+    pub fn case(&self) -> &Case {
+        self.subject.case(&self.conditions)
+    }
+
     /// `conv_f32 on gpu, signature decode`
     pub fn label(&self) -> String {
         let side = if self.is_base { " (base)" } else { "" };

@@ -1,5 +1,6 @@
-//! Lays the flags over a model's entry in the suite, and refuses what could have no effect.
+//! Overrides a model's entry in the suite with the flags, and refuses what could have no effect.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -24,23 +25,26 @@ pub fn apply(mut entry: ModelEntry, options: &Options) -> ModelEntry {
     if !options.signature.is_empty() {
         entry.signatures = options.signature.clone();
     }
+    for (name, sweep) in sweeps_by_name(&options.shape) {
+        entry.shapes.insert(name.to_owned(), Shapes::Sweep(sweep));
+    }
+    override_limits(&mut entry.budgets, options);
+    entry
+}
 
-    // In `ids=1x8,1x16` the second shape has the name of the first.
-    let (mut name, mut sweeps) = ("", std::collections::BTreeMap::<_, Vec<_>>::new());
-    for word in &options.shape {
+/// In `ids=1x8,1x16` the second shape has the name of the first.
+fn sweeps_by_name(words: &[String]) -> BTreeMap<&str, Vec<String>> {
+    let (mut name, mut sweeps) = ("", BTreeMap::<_, Vec<_>>::new());
+    for word in words {
         let sizes;
         (name, sizes) = word.rsplit_once('=').unwrap_or((name, word));
-        sweeps
-            .entry(name.trim().to_owned())
-            .or_default()
-            .push(sizes.to_owned());
+        sweeps.entry(name.trim()).or_default().push(sizes.into());
     }
-    (entry.shapes).extend(
-        sweeps
-            .into_iter()
-            .map(|(name, sweep)| (name, Shapes::Sweep(sweep))),
-    );
+    sweeps
+}
 
+/// A limit on the command line replaces that limit in every budget.
+fn override_limits(budgets: &mut Vec<Budget>, options: &Options) {
     let typed = Budget {
         min_cosine: options.min_cosine,
         min_agreement: options.min_agreement,
@@ -48,20 +52,17 @@ pub fn apply(mut entry: ModelEntry, options: &Options) -> ModelEntry {
         max_perplexity: options.max_perplexity,
         ..Budget::default()
     };
-    for budget in &mut entry.budgets {
-        budget.min_cosine.take_if(|_| typed.min_cosine.is_some());
-        budget
-            .min_agreement
-            .take_if(|_| typed.min_agreement.is_some());
-        budget
-            .min_accuracy
-            .take_if(|_| typed.min_accuracy.is_some());
-        budget
-            .max_perplexity
-            .take_if(|_| typed.max_perplexity.is_some());
+    for budget in budgets.iter_mut() {
+        for (limit, typed) in [
+            (&mut budget.min_cosine, typed.min_cosine),
+            (&mut budget.min_agreement, typed.min_agreement),
+            (&mut budget.min_accuracy, typed.min_accuracy),
+            (&mut budget.max_perplexity, typed.max_perplexity),
+        ] {
+            limit.take_if(|_| typed.is_some());
+        }
     }
-    entry.budgets.extend(typed.sets_a_limit().then_some(typed));
-    entry
+    budgets.extend(typed.sets_a_limit().then_some(typed));
 }
 
 /// Refuses inputs that this kind of model does not take.
@@ -78,7 +79,7 @@ pub fn check_inputs(subject: &Subject) -> Result<()> {
         );
     } else if let Some(text) = &entry.text {
         bail!(
-            "{} is a text for a language model, but {path} is none; a string input takes its text with --input",
+            "{} is a text for a language model, but {path} is not one; a string input takes its text with --input",
             text.display()
         );
     }
@@ -91,71 +92,47 @@ pub fn check_inputs(subject: &Subject) -> Result<()> {
 
 fn check_writable(folder: &Path) -> Result<()> {
     let existing = folder.ancestors().find(|folder| folder.exists());
-    tempfile::tempfile_in(existing.unwrap_or(Path::new("."))).with_context(|| {
-        format!(
-            "--save-outputs takes a folder, and cannot write to {}",
-            folder.display()
-        )
-    })?;
+    let name = folder.display();
+    tempfile::tempfile_in(existing.unwrap_or(Path::new(".")))
+        .with_context(|| format!("--save-outputs takes a folder, and cannot write to {name}"))?;
     Ok(())
 }
 
 /// Refuses a limit on quality that is out of range, or on a figure that will not be measured.
 pub fn check_limits(subject: &Subject, options: &Options) -> Result<()> {
-    let (entry, is_graph) = (&subject.entry, !subject.is_language_model());
-    let has_labels = subject.cases.iter().all(|case| case.labels.is_some());
+    let (entry, path) = (&subject.entry, &subject.entry.path);
     let is_own_reference = options.accelerator == [Accelerator::Cpu]
         && entry.reference.is_none()
         && options.against.is_none();
-    let needs_reference =
-        "a graph, and --reference, --against or an accelerator other than the CPU";
     // A suite's limit may be meant for other runs, so only a typed one must apply to this run.
-    let has_reference = |typed: Option<f64>| is_graph && !(is_own_reference && typed.is_some());
-    let rules = [
-        (
-            "cosine",
-            -1.0..=1.0,
-            "from -1 to 1",
-            has_reference(options.min_cosine),
-            needs_reference,
-        ),
-        (
-            "agreement",
-            0.0..=1.0,
-            "from 0 to 1",
-            has_reference(options.min_agreement),
-            needs_reference,
-        ),
-        (
-            "accuracy",
-            0.0..=1.0,
-            "from 0 to 1",
-            has_labels,
-            "--data with `labels`, or with a sub-folder for each class",
-        ),
-        (
-            "perplexity",
-            1.0..=f64::MAX,
-            "from 1 up",
-            entry.text.is_some(),
-            "a language model and --text",
-        ),
+    let lacks_reference = |typed: Option<f64>| {
+        (subject.is_language_model() || (is_own_reference && typed.is_some()))
+            .then_some("a graph, and --reference, --against or an accelerator other than the CPU")
+    };
+    let [for_cosine, for_agreement] =
+        [options.min_cosine, options.min_agreement].map(lacks_reference);
+    let for_accuracy = (subject.cases.iter().any(|case| case.labels.is_none()))
+        .then_some("--data with `labels`, or with a sub-folder for each class");
+    let for_perplexity = (entry.text.is_none()).then_some("a language model and --text");
+    // In the order of `quality_limits`: the figure, its range, and what it needs but lacks.
+    let figures = [
+        ("cosine", -1.0, Some(1.0), for_cosine),
+        ("agreement", 0.0, Some(1.0), for_agreement),
+        ("accuracy", 0.0, Some(1.0), for_accuracy),
+        ("perplexity", 1.0, None, for_perplexity),
     ];
-    for budget in &entry.budgets {
-        for (limit, (figure, range, range_in_words, is_measured, needs)) in
-            budget.quality_limits().iter().zip(&rules)
-        {
-            let (Some(limit), path) = (limit, &entry.path) else {
-                continue;
-            };
+    for limits in entry.budgets.iter().map(Budget::quality_limits) {
+        for (limit, (figure, low, high, lacking)) in limits.into_iter().zip(figures) {
+            let Some(limit) = limit else { continue };
+            let what = format!("the limit on the {figure} of {path}");
             ensure!(
-                range.contains(limit),
-                "the limit on the {figure} of {path} is {limit}, but must be {range_in_words}"
+                (low..=high.unwrap_or(f64::MAX)).contains(&limit),
+                "{what} is {limit}, but must be from {low} {}",
+                high.map_or("up".to_owned(), |high| format!("to {high}"))
             );
-            ensure!(
-                *is_measured,
-                "the limit on the {figure} of {path} needs {needs}"
-            );
+            if let Some(lacking) = lacking {
+                bail!("{what} needs {lacking}");
+            }
         }
     }
     Ok(())

@@ -20,9 +20,13 @@ impl HostFile {
     /// The file under its own name.
     pub fn of(path: &Path) -> Result<Self> {
         let name = path.file_name().unwrap_or_default();
+        Self::named(&name.to_string_lossy(), path)
+    }
+
+    pub fn named(name: &str, path: &Path) -> Result<Self> {
         Ok(Self {
             sha256: sha256_of(path).with_context(|| format!("cannot read {}", path.display()))?,
-            name: name.to_string_lossy().into_owned(),
+            name: name.to_owned(),
             path: std::path::absolute(path)?,
             executable: false,
         })

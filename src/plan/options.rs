@@ -17,12 +17,8 @@ pub struct Options {
     #[arg(value_name = "MODEL")]
     pub models: Vec<String>,
     /// A profile's name, `host`, or an adb serial
-    #[arg(
-        long,
-        value_name = "NAME",
-        value_delimiter = ',',
-        default_value = "host"
-    )]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    #[arg(default_value = "host")]
     pub device: Vec<String>,
     /// cpu, gpu or npu [default: what the device has]
     #[arg(
@@ -49,65 +45,37 @@ pub struct Options {
     pub shard: Option<Shard>,
 
     /// Tokens in the prompt [default: 128]
-    #[arg(
-        long,
-        value_name = "N",
-        value_parser = count,
-        value_delimiter = ',',
-        help_heading = "Workload"
-    )]
+    #[arg(long, value_name = "N", value_parser = count, value_delimiter = ',')]
+    #[arg(help_heading = "Workload")]
     pub prefill_tokens: Vec<NonZeroU32>,
     /// Tokens to decode [default: 32]
-    #[arg(
-        long,
-        value_name = "N",
-        value_parser = count,
-        value_delimiter = ',',
-        help_heading = "Workload"
-    )]
+    #[arg(long, value_name = "N", value_parser = count, value_delimiter = ',')]
+    #[arg(help_heading = "Workload")]
     pub decode_tokens: Vec<NonZeroU32>,
     /// Tokens in the context [default: the model's own]
-    #[arg(
-        long,
-        value_name = "N",
-        value_parser = count,
-        value_delimiter = ',',
-        help_heading = "Workload"
-    )]
+    #[arg(long, value_name = "N", value_parser = count, value_delimiter = ',')]
+    #[arg(help_heading = "Workload")]
     pub context_length: Vec<NonZeroU32>,
     /// CPU threads [default: the profile's, or else the runtime's]
-    #[arg(
-        long,
-        value_name = "N",
-        value_parser = count,
-        value_delimiter = ',',
-        help_heading = "Workload"
-    )]
+    #[arg(long, value_name = "N", value_parser = count, value_delimiter = ',')]
+    #[arg(help_heading = "Workload")]
     pub threads: Vec<NonZeroU32>,
     /// The GPU's arithmetic [default: the runtime's]
     #[arg(
         long,
         alias = "gpu-precision",
         value_delimiter = ',',
-        ignore_case = true,
-        help_heading = "Workload"
+        ignore_case = true
     )]
+    #[arg(help_heading = "Workload")]
     pub precision: Vec<Precision>,
     /// Signatures of a .tflite model [default: all]
-    #[arg(
-        long,
-        value_name = "NAME",
-        value_delimiter = ',',
-        help_heading = "Workload"
-    )]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    #[arg(help_heading = "Workload")]
     pub signature: Vec<String>,
     /// Sizes for an input's open dimensions, such as ids=1x128,1x512
-    #[arg(
-        long,
-        value_name = "NAME=SIZES",
-        value_delimiter = ',',
-        help_heading = "Workload"
-    )]
+    #[arg(long, value_name = "NAME=SIZES", value_delimiter = ',')]
+    #[arg(help_heading = "Workload")]
     pub shape: Vec<String>,
 
     /// An .npy file, a PNG or JPEG picture, or raw values for one input [default: seeded noise]
@@ -120,12 +88,8 @@ pub struct Options {
     #[arg(long, value_name = "N", value_parser = count, conflicts_with = "data", help_heading = "Quality")]
     pub samples: Option<NonZeroU32>,
     /// The values that a picture's black and white become [default: 0,1, or a quantised input's range]
-    #[arg(
-        long,
-        value_name = "BLACK,WHITE",
-        allow_hyphen_values = true,
-        help_heading = "Quality"
-    )]
+    #[arg(long, value_name = "BLACK,WHITE", allow_hyphen_values = true)]
+    #[arg(help_heading = "Quality")]
     pub pixel_range: Option<PixelRange>,
     /// A model, such as the float original, or golden outputs to compare with [default: the model on the CPU]
     #[arg(long, value_name = "MODEL|FILE.npz", help_heading = "Quality")]
@@ -137,12 +101,8 @@ pub struct Options {
     #[arg(long, value_name = "DIR", help_heading = "Quality")]
     pub save_outputs: Option<PathBuf>,
     /// Exit 1 if an output's cosine to the reference is lower, such as 0.999
-    #[arg(
-        long,
-        value_name = "X",
-        allow_negative_numbers = true,
-        help_heading = "Quality"
-    )]
+    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    #[arg(help_heading = "Quality")]
     pub min_cosine: Option<f64>,
     /// Exit 1 if fewer samples have the reference's top class, such as 0.99 or 99%
     #[arg(long, value_name = "SHARE", value_parser = share, help_heading = "Quality")]
@@ -167,19 +127,14 @@ pub struct Options {
     #[arg(long, value_name = "VERSION", help_heading = "Runtime")]
     pub runtime_version: Option<String>,
     /// A litert-lm-api wheel or its library, in place of a download
-    #[arg(
-        long,
-        value_name = "FILE",
-        env = "BENCH_RUNTIME",
-        help_heading = "Runtime"
-    )]
+    #[arg(long, value_name = "FILE", env = "BENCH_RUNTIME")]
+    #[arg(help_heading = "Runtime")]
     pub runtime: Option<PathBuf>,
 }
 
 pub fn count(text: &str) -> Result<NonZeroU32, &'static str> {
-    text.trim()
-        .parse()
-        .or(Err("write a whole number from 1 up"))
+    let count = text.trim().parse();
+    count.or(Err("write a whole number from 1 up"))
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {

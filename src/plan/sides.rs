@@ -1,15 +1,17 @@
-//! Opens each model, with its reference and the base that `--against` sets beside it.
+//! Opens each model, with its reference and its base for `--against`.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::cases::{self, Converter, Peers};
+use super::cases::Converter;
+use super::counterpart::{Counterpart, OutputSource};
+use super::entry_flags;
+use super::inputs::Peers;
 use super::options::Options;
-use super::subject::{Source, Subject};
+use super::subject::Subject;
 use super::suite::{self, ModelEntry};
-use super::{counterpart, entry_flags};
 use crate::data::Outputs;
 use crate::model::ModelError;
 use crate::runtime::{builds, remote};
@@ -17,141 +19,113 @@ use crate::runtime::{builds, remote};
 /// Brings a remote model to this computer.
 pub type Download<'a> = &'a mut dyn FnMut(&ModelEntry) -> Result<PathBuf>;
 
-/// What is measured on one side of a comparison, or without one.
-pub struct Side {
-    pub subject: Arc<Subject>,
-    pub runtime_version: &'static str,
-    pub is_base: bool,
+/// A model that is ready to be measured, and its base if there is `--against`.
+pub struct Sides {
+    pub base: Option<Arc<Subject>>,
+    pub new: Arc<Subject>,
 }
 
-/// For each model, the sides to measure: the base first.
 pub fn of(
     entries: Vec<ModelEntry>,
     options: &Options,
     runtime_version: &'static str,
     download: Download,
-) -> Result<Vec<Vec<Side>>> {
+) -> Result<Vec<Sides>> {
     let (count, against) = (entries.len(), options.against.as_deref());
     ensure!(
         count == 1 || against.is_none_or(looks_like_version),
         "--against a model takes one new model, but there are {count}"
     );
-    let mut models: Vec<Subject> = Vec::new();
+    let mut models = Vec::new();
     for entry in entries {
-        let new = open(entry_flags::apply(entry, options), download)?;
+        let entry = entry_flags::apply(entry, options);
+        let new = open(entry, runtime_version, download)?;
         entry_flags::check_inputs(&new)?;
-        let is_same = |other: &&Subject| {
-            other.info.id == new.info.id && other.model.format() == new.model.format()
-        };
-        if let Some(other) = models.iter().find(is_same) {
-            let (other, path, id) = (&other.entry.path, &new.entry.path, &new.info.id);
-            ensure!(
-                options.model_id.is_none(),
-                "--model-id names one model, in one or more formats, but {other} and {path} have the same format"
-            );
-            bail!(
-                "{other} and {path} would both be recorded as {id:?}: give each its own `id` in a suite, or run them apart with --model-id"
-            );
-        }
+        check_id_is_free(&new, &models, options)?;
         models.push(new);
     }
-
-    let (mut converter, mut groups) = (Converter::default(), Vec::new());
+    let (mut converter, mut all) = (Converter::default(), Vec::new());
     for new in &models {
-        let base = against
-            .map(|old| open_base(old, new, runtime_version, download))
-            .transpose()?;
+        let base = against.map(|old| open_base(old, new, download));
+        let base = base.transpose()?;
         let reference = (new.entry.reference.as_deref())
             .filter(|path| !Outputs::is_golden(path.as_ref()))
-            .map(|path| open(companion(path, &new.entry), download))
+            .map(|path| open(companion(path, &new.entry), runtime_version, download))
             .transpose()?;
-        let peers: Vec<_> = (models.iter().filter(|other| other.info.id == new.info.id))
-            .chain(base.iter().map(|(base, _)| base))
-            .chain(&reference)
-            .collect();
-        let mut with_cases = |subject| {
-            prepare(
-                subject,
-                reference.as_ref(),
-                runtime_version,
-                &peers,
-                &mut converter,
-            )
-        };
-        let (mut new, mut sides) = (with_cases(new)?, Vec::new());
+        let same_id = models.iter().filter(|other| other.info.id == new.info.id);
+        let peers: Vec<_> = same_id.chain(&base).chain(&reference).collect();
+        let mut prepare = |subject| with_cases(subject, reference.as_ref(), &peers, &mut converter);
+
+        let (mut new, mut prepared_base) = (prepare(new)?, None);
         entry_flags::check_limits(&new, options)?;
-        if let Some((base, base_version)) = &base {
-            let base = Arc::new(
-                with_cases(base).with_context(|| format!("the base {}", base.entry.path))?,
-            );
+        if let Some(base) = &base {
+            let base = prepare(base).with_context(|| format!("the base {}", base.entry.path))?;
+            let base = prepared_base.insert(Arc::new(base));
             for position in 0..new.cases.len() {
-                let mut old = counterpart::in_model(
-                    &base,
-                    base_version,
-                    (&new, &new.cases[position]),
-                    &peers,
-                );
+                let mut old = Counterpart::in_model(base, &new, &new.cases[position]);
                 if against.is_some_and(looks_like_version) {
-                    old.name = format!("runtime {base_version}");
+                    old.name = format!("runtime {}", base.runtime_version);
                 }
                 new.cases[position].base = Some(old);
             }
-            sides.push(Side {
-                subject: base,
-                runtime_version: base_version,
-                is_base: true,
-            });
         }
-        sides.push(Side {
-            subject: Arc::new(new),
-            runtime_version,
-            is_base: false,
+        all.push(Sides {
+            base: prepared_base,
+            new: Arc::new(new),
         });
-        groups.push(sides);
     }
-    Ok(groups)
+    Ok(all)
 }
 
-/// `subject` with its cases, and with the reference of each.
-fn prepare(
+/// Refuses a model that the records could not tell from one of the `others`.
+fn check_id_is_free(new: &Subject, others: &[Subject], options: &Options) -> Result<()> {
+    let (path, id, format) = (&new.entry.path, &new.info.id, new.model.format());
+    let is_same = |other: &&Subject| other.info.id == *id && other.model.format() == format;
+    match others.iter().find(is_same).map(|other| &other.entry.path) {
+        Some(other) if options.model_id.is_some() => bail!(
+            "--model-id names one model, in one or more formats, but {other} and {path} have the same format"
+        ),
+        Some(other) => bail!(
+            "{other} and {path} would both be recorded as {id:?}: give each its own `id` in a suite, or run them apart with --model-id"
+        ),
+        None => Ok(()),
+    }
+}
+
+/// `subject` with its cases, and with the reference of each. `reference` is set if that is a model.
+fn with_cases(
     subject: &Subject,
     reference: Option<&Subject>,
-    runtime_version: &'static str,
     peers: Peers,
     converter: &mut Converter,
 ) -> Result<Subject> {
-    let signatures = subject.signatures();
+    let signatures = subject.chosen_signatures();
     let mut cases = converter.cases(subject, &signatures, peers)?;
     if let Some(reference) = reference {
-        let unfit = || {
-            format!(
-                "{} cannot be the reference of {}",
-                reference.entry.path, subject.entry.path
-            )
-        };
-        let theirs = signatures
-            .iter()
-            .filter_map(|own| cases::counterpart(reference, own));
+        let (ours, theirs) = (&subject.entry.path, &reference.entry.path);
+        let unfit = format!("{theirs} cannot be the reference of {ours}");
+        let like = |signature| reference.signature_like(signature);
+        let its_signatures = Vec::from_iter(signatures.iter().copied().filter_map(like));
+        let its_cases = converter.cases(reference, &its_signatures, peers);
         let reference = Arc::new(Subject {
-            cases: (converter.cases(reference, &Vec::from_iter(theirs), peers))
-                .with_context(unfit)?,
+            cases: its_cases.context(unfit.clone())?,
             ..reference.clone()
         });
         for case in &mut cases {
-            let found = counterpart::in_model(&reference, runtime_version, (subject, case), peers);
-            if let Source::Unlike(why) = &found.source {
-                bail!("{}: {why}", unfit());
+            let found = Counterpart::in_model(&reference, subject, case);
+            if let OutputSource::Incomparable(why) = &found.source {
+                bail!("{unfit}: {why}");
             }
             case.reference = Some(found);
         }
     } else if let Some(path) = &subject.entry.reference {
+        ensure!(
+            !subject.is_language_model(),
+            "{path} holds arrays, but the reference of a language model is another .litertlm file"
+        );
         for case in &mut cases {
-            case.reference = Some(counterpart::golden(
-                path.as_ref(),
-                subject,
-                case,
-                &converter.scratch,
-            )?);
+            let golden = Counterpart::golden(path.as_ref(), case, &converter.scratch)?;
+            case.reference = Some(golden);
         }
     }
     Ok(Subject {
@@ -174,47 +148,46 @@ fn companion(path: &str, entry: &ModelEntry) -> ModelEntry {
     }
 }
 
-/// The base, and the runtime version that it runs on.
-fn open_base(
-    old: &str,
-    new: &Subject,
-    runtime_version: &'static str,
-    download: Download,
-) -> Result<(Subject, &'static str)> {
+fn open_base(old: &str, new: &Subject, download: Download) -> Result<Subject> {
     if looks_like_version(old) {
-        // The limits on quality bind the new side, which is the one that has a reference.
+        // These limits apply only to the new side, which has the base to be compared with.
         let mut base = new.clone();
         for budget in &mut base.entry.budgets {
             (budget.min_cosine, budget.min_agreement) = (None, None);
         }
-        return Ok((base, builds::version(old)?));
+        base.runtime_version = builds::version(old)?;
+        return Ok(base);
     }
     let entry = ModelEntry {
         signatures: new.entry.signatures.clone(),
         ..companion(old, &new.entry)
     };
-    let base = open(entry, download)?;
+    let base = open(entry, new.runtime_version, download)?;
     ensure!(
         base.model.format() == new.model.format(),
         "{old} and {} are of different formats, whose figures cannot be compared",
         new.entry.path
     );
-    Ok((base, runtime_version))
+    Ok(base)
 }
 
-fn open(mut entry: ModelEntry, download: Download) -> Result<Subject> {
+fn open(
+    mut entry: ModelEntry,
+    runtime_version: &'static str,
+    download: Download,
+) -> Result<Subject> {
     if !suite::is_remote(&entry.path) {
         let path = PathBuf::from(&entry.path);
-        return Subject::open(entry, &path);
+        return Subject::open(entry, &path, runtime_version);
     }
     let path = download(&entry)?;
     let address = remote::public(&entry.path);
     entry.path = address.clone();
-    Subject::open(entry, &path).map_err(|error| {
+    Subject::open(entry, &path, runtime_version).map_err(|error| {
         if !error.is::<ModelError>() {
             return error;
         }
-        // A sign-in page that stayed in the cache would stand for the model in every later run.
+        // A sign-in page that stayed in the cache would be taken for the model in every later run.
         let _ = std::fs::remove_file(&path);
         error.context(format!("{address} gave no model"))
     })

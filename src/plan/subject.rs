@@ -7,8 +7,10 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 
 use super::HostFile;
+use super::counterpart::Counterpart;
 use super::suite::ModelEntry;
-use crate::data::{Labels, Outputs, Samples, Scratch};
+use crate::audit::budget::Budget;
+use crate::data::{Labels, PortSpec, Samples, Scratch};
 use crate::model::{Format, Model, Signature};
 use crate::record::published::ModelId;
 use crate::record::{Conditions, DataDigest, ModelInfo};
@@ -20,11 +22,13 @@ const LONGEST_ID: usize = 128;
 #[derive(Clone, Debug)]
 pub struct Subject {
     pub entry: ModelEntry,
-    pub model: Model,
+    pub model: Arc<Model>,
     pub info: ModelInfo,
     pub file: HostFile,
     /// The files of weights that belong in the model's folder.
     pub weights: Vec<HostFile>,
+    /// The runtime that it runs on.
+    pub runtime_version: &'static str,
     /// Each has cells of its own. They are added once the models to compare with are open.
     pub cases: Vec<Case>,
 }
@@ -36,12 +40,13 @@ pub struct Case {
     pub signature: Option<String>,
     /// Its place in the sweep over shapes.
     pub shape_number: usize,
+    pub input_ports: Vec<PortSpec>,
+    pub output_ports: Vec<PortSpec>,
     /// By input name, where they differ from the file's own.
     pub shapes: BTreeMap<String, Vec<usize>>,
     /// By input name. The runner seeds the other inputs.
     pub inputs: BTreeMap<String, HostFile>,
-    pub has_seeded_inputs: bool,
-    /// The values to try first for them.
+    /// The values to try first for the seeded inputs.
     pub seeding: Seeding,
     pub samples: Arc<Samples>,
     pub labels: Option<Labels>,
@@ -55,65 +60,32 @@ pub struct Case {
     pub(super) _scratch: Arc<Scratch>,
 }
 
-/// What a case's outputs are compared with.
-#[derive(Clone, Debug)]
-pub struct Counterpart {
-    /// As records name it.
-    pub name: String,
-    pub sha256: String,
-    pub source: Source,
-    /// Its name for each of the case's outputs.
-    pub output_names: BTreeMap<String, String>,
-}
-
-/// Where a counterpart's outputs come from.
-#[derive(Clone, Debug)]
-pub enum Source {
-    Model {
-        subject: Arc<Subject>,
-        /// A position in its cases.
-        case: usize,
-        runtime_version: &'static str,
-    },
-    Golden(Arc<Outputs>),
-    /// Says why the outputs cannot be compared.
-    Unlike(String),
-}
-
 impl Case {
-    /// Stands for the contents of every file that the case uses.
-    pub fn digests(&self) -> Vec<&str> {
-        let files = self
-            .inputs
-            .values()
-            .chain(&self.text)
-            .map(|file| &file.sha256);
-        let data = self.digest.iter().map(|digest| &digest.sha256);
-        let others = self
-            .reference
-            .iter()
-            .chain(&self.base)
-            .map(|other| &other.sha256);
-        files
-            .chain(data)
-            .chain(others)
-            .map(String::as_str)
-            .collect()
+    pub fn has_seeded_inputs(&self) -> bool {
+        self.inputs.len() < self.input_ports.len()
+    }
+
+    /// The sha256 of every file that the case uses.
+    pub fn digests(&self) -> Vec<&String> {
+        let files = self.inputs.values().chain(&self.text);
+        let others = self.reference.iter().chain(&self.base);
+        let mut digests = Vec::from_iter(files.map(|file| &file.sha256));
+        digests.extend(self.digest.iter().map(|data| &data.sha256));
+        digests.extend(others.map(|other| &other.sha256));
+        digests
     }
 }
 
 impl Subject {
     /// `path` is the entry's file, or where it was downloaded to.
-    pub fn open(entry: ModelEntry, path: &Path) -> Result<Self> {
+    pub fn open(entry: ModelEntry, path: &Path, runtime_version: &'static str) -> Result<Self> {
         // Hashed first, so that a file that is replaced in between is noticed as changed.
         let file = path.is_file().then(|| HostFile::of(path));
-        let model = Model::open(path)?;
+        let model = Arc::new(Model::open(path)?);
         let mut file = file.unwrap_or_else(|| HostFile::of(path))?;
         let mut weights = Vec::new();
         for external in model.external_files() {
-            let mut weight_file = HostFile::of(&external.path(path))?;
-            weight_file.name.clone_from(&external.location);
-            weights.push(weight_file);
+            weights.push(HostFile::named(&external.location, &external.path(path))?);
         }
         if let Some(expected) = &entry.sha256 {
             ensure!(
@@ -123,45 +95,30 @@ impl Subject {
                 file.sha256
             );
         }
-        let id = match &entry.id {
-            Some(id) => match (id.parse::<ModelId>(), ModelId::from_name(id)) {
-                (Ok(id), _) => id.to_string(),
-                (Err(flaw), Some(near)) => bail!("{flaw}; {near} would do"),
-                (Err(flaw), None) => bail!(flaw),
-            },
-            None => id_from(path, &file.sha256),
-        };
-        ensure!(
-            id.len() <= LONGEST_ID,
-            "the id of {} has more than {LONGEST_ID} characters; give a shorter one with --model-id, or `id` in the suite",
-            entry.path
-        );
+        let digest_by_name = |file: &HostFile| (file.name.clone(), file.sha256.clone());
         let info = ModelInfo {
-            id,
+            id: model_id(&entry, path, &file.sha256)?,
             artifact: file.name.clone(),
             sha256: Some(file.sha256.clone()),
             size_bytes: Some(model.size_bytes()),
             card: entry.card.clone(),
             fixed_from: crate::rewrite::note(&model),
-            external_weights: (weights
-                .iter()
-                .map(|file| (file.name.clone(), file.sha256.clone())))
-            .collect(),
+            external_weights: weights.iter().map(digest_by_name).collect(),
         };
         // The runtime knows a bundle by this ending alone.
         if model.format() == Format::Litertlm && !file.name.ends_with(".litertlm") {
             file.name = "model.litertlm".to_owned();
         }
-        let subject = Self {
+        check_signatures(&entry, &model)?;
+        Ok(Self {
             entry,
             model,
             info,
             file,
             weights,
+            runtime_version,
             cases: Vec::new(),
-        };
-        subject.check_signatures()?;
-        Ok(subject)
+        })
     }
 
     /// The case of a cell with these conditions.
@@ -176,13 +133,10 @@ impl Subject {
         self.model.format() == Format::Litertlm
     }
 
-    /// Whether its outputs are looked at. Without the checks, they still give what the user asks for.
+    /// Whether its outputs are needed: for the checks, or for a figure or file that the user asked for.
     pub fn is_checked(&self) -> bool {
         let entry = &self.entry;
-        let mut limits = entry
-            .budgets
-            .iter()
-            .flat_map(|budget| budget.quality_limits());
+        let mut limits = entry.budgets.iter().flat_map(Budget::quality_limits);
         entry.check != Some(false)
             || entry.data.is_some()
             || entry.reference.is_some()
@@ -191,38 +145,54 @@ impl Subject {
             || limits.any(|limit| limit.is_some())
     }
 
-    /// The signatures to measure. A language model is run as a whole, so its first stands for it.
-    pub(super) fn signatures(&self) -> Vec<&Signature> {
-        let (all, chosen) = (self.model.signatures(), &self.entry.signatures);
-        let is_chosen =
-            |signature: &&Signature| chosen.is_empty() || chosen.contains(&signature.name);
-        match self.is_language_model() {
-            true => all.iter().take(1).collect(),
-            false => all.iter().filter(is_chosen).collect(),
+    pub fn signature_of(&self, case: &Case) -> &Signature {
+        let named = self.model.signature(case.signature.as_deref());
+        named.unwrap_or(&self.model.signatures()[0])
+    }
+
+    /// Its signature that does the job of another model's `signature`.
+    pub(super) fn signature_like(&self, signature: &Signature) -> Option<&Signature> {
+        match self.model.signatures() {
+            [only] => Some(only),
+            _ => self.model.signature(Some(&signature.name)),
         }
     }
 
-    fn check_signatures(&self) -> Result<()> {
-        let known: Vec<_> = self
-            .model
-            .signatures()
-            .iter()
-            .map(|signature| signature.name.as_str())
-            .collect();
-        match self
-            .entry
-            .signatures
-            .iter()
-            .find(|name| !known.contains(&name.as_str()))
-        {
-            Some(name) => bail!(
-                "{} has no signature {name:?}; choose from {}",
-                self.entry.path,
-                known.join(", ")
-            ),
-            None => Ok(()),
-        }
+    pub(super) fn chosen_signatures(&self) -> Vec<&Signature> {
+        let chosen = &self.entry.signatures;
+        let is_chosen = |it: &&Signature| chosen.is_empty() || chosen.contains(&it.name);
+        self.model.signatures().iter().filter(is_chosen).collect()
     }
+}
+
+fn check_signatures(entry: &ModelEntry, model: &Model) -> Result<()> {
+    let known = Vec::from_iter(model.signatures().iter().map(|it| it.name.as_str()));
+    for name in &entry.signatures {
+        ensure!(
+            known.contains(&name.as_str()),
+            "{} has no signature {name:?}; choose from {}",
+            entry.path,
+            known.join(", ")
+        );
+    }
+    Ok(())
+}
+
+fn model_id(entry: &ModelEntry, path: &Path, sha256: &str) -> Result<String> {
+    let id = match &entry.id {
+        Some(id) => match (id.parse::<ModelId>(), ModelId::from_name(id)) {
+            (Ok(id), _) => id.to_string(),
+            (Err(flaw), Some(near)) => bail!("{flaw}; {near} would do"),
+            (Err(flaw), None) => bail!(flaw),
+        },
+        None => id_from(path, sha256),
+    };
+    ensure!(
+        id.len() <= LONGEST_ID,
+        "the id of {} has more than {LONGEST_ID} characters; give a shorter one with --model-id, or `id` in the suite",
+        entry.path
+    );
+    Ok(id)
 }
 
 pub fn id_from(path: &Path, sha256: &str) -> String {

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result, anyhow, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::spelling::explain;
 use crate::audit::budget::{Budget, ExpectedFailure};
 use crate::audit::generation::Prompt;
 use crate::data::PixelRange;
@@ -15,7 +17,7 @@ use crate::record::{Accelerator, CardDetails, Precision};
 /// The suite that `bench run` reads when it is given no model.
 pub const FILE: &str = "bench.toml";
 /// A thousand models take a tenth of this.
-const MAX_BYTES: u64 = 8 << 20;
+const MAX_MIB: u64 = 8;
 
 /// A suite. A flag on the command line overrides the key of the same name.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -113,44 +115,25 @@ impl Shapes {
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum SuiteError {
-    #[error("there is no {}: name a model (`bench run model.tflite`), or write a suite with `bench init`", .0.display())]
-    Missing(PathBuf),
-    #[error("cannot read {}; it must be UTF-8 text", path.display())]
-    Unreadable {
-        path: PathBuf,
-        source: std::io::Error,
-    },
-    #[error("{} is larger than {} MiB, the limit for a suite", .0.display(), MAX_BYTES >> 20)]
-    TooLarge(PathBuf),
-    #[error("{}: {reason}", path.display())]
-    Invalid { path: PathBuf, reason: String },
-    #[error("{} lists no model: add a [[models]] table with a `path`", .0.display())]
-    Empty(PathBuf),
-}
-
 impl Suite {
     /// Reads a suite, and makes its paths relative to the working folder.
-    pub fn read(path: &Path) -> Result<Self, SuiteError> {
-        let size = path
-            .metadata()
-            .map_err(|_| SuiteError::Missing(path.to_owned()))?
-            .len();
-        if size > MAX_BYTES {
-            return Err(SuiteError::TooLarge(path.to_owned()));
-        }
-        let text = std::fs::read_to_string(path).map_err(|source| SuiteError::Unreadable {
-            path: path.to_owned(),
-            source,
+    pub fn read(path: &Path) -> Result<Self> {
+        let name = path.display();
+        let about = path.metadata().ok().with_context(|| {
+            format!("there is no {name}: name a model (`bench run model.tflite`), or write a suite with `bench init`")
         })?;
-        let mut suite: Self = toml::from_str(&text).map_err(|error| SuiteError::Invalid {
-            path: path.to_owned(),
-            reason: super::spelling::explain(&error),
-        })?;
-        if suite.models.is_empty() {
-            return Err(SuiteError::Empty(path.to_owned()));
-        }
+        ensure!(
+            about.len() <= MAX_MIB << 20,
+            "{name} is larger than {MAX_MIB} MiB, the limit for a suite"
+        );
+        let text = std::fs::read_to_string(path)
+            .with_context(|| format!("cannot read {name}; it must be UTF-8 text"))?;
+        let mut suite: Self =
+            toml::from_str(&text).map_err(|error| anyhow!("{name}: {}", explain(&error)))?;
+        ensure!(
+            !suite.models.is_empty(),
+            "{name} lists no model: add a [[models]] table with a `path`"
+        );
         let folder = path.with_file_name("");
         let resolve = |path: &Path| folder.join(super::home::expand(path));
         for entry in &mut suite.models {
@@ -178,5 +161,13 @@ impl ModelEntry {
             path: path.to_owned(),
             ..Self::default()
         }
+    }
+
+    /// Whether `name` is its id, the end of its path, or its file's stem.
+    pub(super) fn is_called(&self, name: &str) -> bool {
+        let path = Path::new(&self.path);
+        self.id.as_deref() == Some(name)
+            || path.ends_with(name)
+            || path.file_stem().is_some_and(|stem| stem == name)
     }
 }

@@ -1,7 +1,5 @@
 //! Turns the suite's workloads and the sweep flags into a cell's conditions.
 
-use std::num::NonZeroU32;
-
 use anyhow::{Result, ensure};
 
 use super::options::Options;
@@ -19,25 +17,17 @@ pub const MAX_WORKLOADS: usize = 1000;
 
 /// Every combination of `base` with the values that the flags give.
 pub fn sweep(base: &[Workload], options: &Options) -> Result<Vec<Workload>> {
-    let mut all = if base.is_empty() {
-        vec![Workload::default()]
-    } else {
-        base.to_vec()
+    let mut sweep = match base {
+        [] => vec![Workload::default()],
+        _ => base.to_vec(),
     };
-    vary(&mut all, &options.prefill_tokens, |workload| {
-        &mut workload.prefill_tokens
-    })?;
-    vary(&mut all, &options.decode_tokens, |workload| {
-        &mut workload.decode_tokens
-    })?;
-    vary(&mut all, &options.context_length, |workload| {
-        &mut workload.context_length
-    })?;
-    vary(&mut all, &options.threads, |workload| &mut workload.threads)?;
-    vary(&mut all, &options.precision, |workload| {
-        &mut workload.precision
-    })?;
-    Ok(all)
+    let all = &mut sweep;
+    vary(all, &options.prefill_tokens, |it| &mut it.prefill_tokens)?;
+    vary(all, &options.decode_tokens, |it| &mut it.decode_tokens)?;
+    vary(all, &options.context_length, |it| &mut it.context_length)?;
+    vary(all, &options.threads, |it| &mut it.threads)?;
+    vary(all, &options.precision, |it| &mut it.precision)?;
+    Ok(sweep)
 }
 
 fn vary<T: Copy>(
@@ -50,14 +40,12 @@ fn vary<T: Copy>(
         "a sweep may have at most {MAX_WORKLOADS} combinations"
     );
     if !values.is_empty() {
-        let with = |mut workload, value: &T| {
-            *field(&mut workload) = Some(*value);
-            workload
-        };
-        *all = all
-            .iter()
-            .flat_map(|&workload| values.iter().map(move |value| with(workload, value)))
-            .collect();
+        for mut workload in std::mem::take(all) {
+            for &value in values {
+                *field(&mut workload) = Some(value);
+                all.push(workload);
+            }
+        }
     }
     Ok(())
 }
@@ -76,7 +64,7 @@ pub fn conditions(
         .filter(|_| accelerator == Accelerator::Gpu && subject.model.format().is_litert());
     // A graph may leave some nodes to the CPU on any accelerator. A language model does not.
     if accelerator == Accelerator::Cpu || !subject.is_language_model() {
-        conditions.threads = workload.threads.map(NonZeroU32::get).or(profile.threads);
+        conditions.threads = workload.threads.map(u32::from).or(profile.threads);
     }
     if subject.is_language_model() {
         set_tokens(&mut conditions, subject, workload)?;
@@ -86,28 +74,21 @@ pub fn conditions(
 
 fn set_tokens(conditions: &mut Conditions, subject: &Subject, workload: Workload) -> Result<()> {
     let (path, own) = (&subject.entry.path, subject.model.context());
-    let [prefill, decode, asked] = [
-        workload.prefill_tokens,
-        workload.decode_tokens,
-        workload.context_length,
-    ]
-    .map(|count| count.map(NonZeroU32::get));
-    let most = subject.model.context_length();
+    let prefill = workload.prefill_tokens.map(u32::from);
+    let decode = workload.decode_tokens.map_or(DECODE_TOKENS, u32::from);
+    let (asked, most) = (workload.context_length.map(u32::from), own.length());
     if let (Some(asked), Some(most)) = (asked, most) {
         ensure!(
             asked <= most,
             "{path} has a context of at most {most} tokens: lower --context-length from {asked}, or export it with a longer cache"
         );
     }
-    let decode = decode.unwrap_or(DECODE_TOKENS);
     let usual = match most {
         Some(most) if !own.resizable => most,
         _ => {
             let needed = prefill.unwrap_or(PREFILL_TOKENS).saturating_add(decode);
-            own.declared
-                .unwrap_or(RESIZABLE_CONTEXT)
-                .max(needed)
-                .min(most.unwrap_or(u32::MAX))
+            let wanted = own.declared.unwrap_or(RESIZABLE_CONTEXT).max(needed);
+            wanted.min(most.unwrap_or(u32::MAX))
         }
     };
     let context = asked.unwrap_or(usual);

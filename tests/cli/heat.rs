@@ -1,12 +1,11 @@
 //! Waiting for a hot phone, on the rig.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use serde_json::Value;
 
 use crate::support::rig::{Phone, Rig};
-use crate::support::running::processes;
+use crate::support::running::{Running, processes};
 use crate::support::{Folder, Ran, model};
 
 fn rig() -> Rig {
@@ -23,30 +22,14 @@ fn set_thermal_status(phone: Phone, status: u8) {
 fn watched(phone: Phone, flags: &[&str], mut react: impl FnMut(&str)) -> Value {
     let folder = Folder::new();
     let mut command = folder.command();
-    command.args([
-        "run",
-        &model("conv_f32.tflite"),
-        "--device",
-        &phone.serial(),
-    ]);
-    command
-        .args(["--accelerator", "cpu", "--verbose"])
-        .args(flags);
-    let mut bench = command
-        .stdout(Stdio::null())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    BufReader::new(bench.stderr.take().unwrap())
-        .lines()
-        .for_each(|line| react(&line.unwrap()));
-    assert_eq!(bench.wait().unwrap().code(), Some(0));
-    let stored = std::fs::read_dir(folder.path("records/measurements"))
-        .unwrap()
-        .next()
-        .unwrap()
-        .unwrap();
-    serde_json::from_slice(&std::fs::read(stored.path().join("measurement.json")).unwrap()).unwrap()
+    let (model, serial) = (model("conv_f32.tflite"), phone.serial());
+    command.args(["run", &model, "--device", &serial, "--accelerator", "cpu"]);
+    let mut bench = Running::start(command.args(flags));
+    while let Some(line) = bench.line() {
+        react(&line);
+    }
+    bench.finish().exits(0);
+    crate::lab::stored(&folder).remove(0).0
 }
 
 #[test]

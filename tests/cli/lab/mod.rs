@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::support::{Folder, model};
 
 /// Copies a bundled model into the folder.
-fn copy(folder: &Folder, source: &str, name: &str) -> PathBuf {
+pub fn copy(folder: &Folder, source: &str, name: &str) -> PathBuf {
     folder.write(name, std::fs::read(model(source)).unwrap())
 }
 

@@ -63,6 +63,35 @@ fn shapes_are_swept_and_an_array_brings_its_own() {
     );
 }
 
+/// Two models that add the open inputs t0 and t1, and list them in different orders.
+const TWO_ORDERS: &str = "
+import numpy, pathlib, tflite_builder
+for name, order in [('one', 1), ('other', -1)]:
+    model = tflite_builder.Builder()
+    total = model.node('ADD', [model.input([1, 1]), model.input([1, 1])], [1, 1])
+    model.graph.inputs = model.graph.inputs[::order]
+    model.finish([total])
+    for tensor in model.graph.tensors:
+        tensor.shapeSignature = [1, -1]
+    model.save(pathlib.Path(name + '.tflite'))
+numpy.save('five.npy', numpy.arange(5.0))
+";
+
+#[test]
+fn a_seeded_input_is_sized_like_an_array_even_if_it_is_shared_with_a_reference() {
+    let folder = Folder::new();
+    let Some(mut python) = python_in(&folder, INTERPRETER) else {
+        return;
+    };
+    Ran::of(python.args(["-c", TWO_ORDERS])).exits(0);
+    for flags in ["", " --reference other.tflite"] {
+        let words = format!("one.tflite --input t0=five.npy --json{flags}");
+        let cells = run(&folder, &words).exits(0).json();
+        let shapes = &cells[0]["conditions"]["shapes"];
+        assert_eq!(*shapes, json!({"t0": [1, 5], "t1": [1, 5]}), "{words}");
+    }
+}
+
 #[test]
 fn seeded_inputs_never_fail_a_healthy_model() {
     let Some(folder) = with_files() else { return };

@@ -44,5 +44,5 @@ fn quality(folder: &Folder, words: &str) -> Value {
 }
 
 fn copy_example(folder: &Folder, name: &str) {
-    std::fs::copy(crate::support::model(name), folder.path(name)).unwrap();
+    crate::lab::copy(folder, name, name);
 }

@@ -1,0 +1,138 @@
+//! Describes a launch, and turns that into the runner's task.
+
+use std::collections::BTreeMap;
+
+use super::event::Event;
+use super::held_device::HeldDevice;
+use crate::audit;
+use crate::engine::Engine;
+use crate::plan::{Cell, HostFile};
+use crate::record::Conditions;
+use crate::runner::wire::{Effort, GraphTask, Input, LanguageTask, Seeding, Task};
+
+/// A cell as it is launched.
+#[derive(Clone, Copy)]
+pub struct Launcher<'a> {
+    pub held: &'a HeldDevice<'a>,
+    pub cell: &'a Cell,
+    pub engine: &'a dyn Engine,
+    pub seeding: Seeding,
+}
+
+/// What to launch.
+pub struct LaunchSpec<'a> {
+    pub launcher: Launcher<'a>,
+    /// The name of this step, for progress messages.
+    pub step: &'a str,
+    pub conditions: &'a Conditions,
+    pub wanted: Wanted<'a>,
+    pub effort: Effort,
+    pub cache: Cache<'a>,
+    /// Wait for a cool device, and read its sensors.
+    pub is_timed: bool,
+    pub logs_placement: bool,
+}
+
+/// What a launch is to bring back, besides its log and figures.
+#[derive(Clone, Copy)]
+pub enum Wanted<'a> {
+    Nothing,
+    /// A graph's outputs for every sample, or a language model's replies and its score of the text.
+    Outputs,
+    /// The results of some nodes, for one sample.
+    Nodes {
+        /// Bytes that go before the model's, and make those results its outputs.
+        prefix: &'a HostFile,
+        /// That sample's files, by input name.
+        inputs: &'a BTreeMap<String, HostFile>,
+    },
+}
+
+/// The runtime's caches, by the name of their folder.
+#[derive(Clone, Copy)]
+pub enum Cache<'a> {
+    Off,
+    Empty(&'a str),
+    /// The path that an earlier launch filled.
+    Filled(&'a str),
+}
+
+impl<'a> Launcher<'a> {
+    /// One untimed pass without caches.
+    pub fn spec(
+        self,
+        step: &'a str,
+        conditions: &'a Conditions,
+        wanted: Wanted<'a>,
+    ) -> LaunchSpec<'a> {
+        LaunchSpec {
+            launcher: self,
+            step,
+            conditions,
+            wanted,
+            effort: Effort::Once,
+            cache: Cache::Off,
+            is_timed: false,
+            logs_placement: false,
+        }
+    }
+
+    pub fn note(self, text: &str) {
+        let cell = self.cell;
+        self.held.emit(Event::Note { cell, text });
+    }
+}
+
+impl LaunchSpec<'_> {
+    pub fn wants_outputs(&self) -> bool {
+        !matches!(self.wanted, Wanted::Nothing)
+    }
+
+    /// The files of the inputs that are not seeded, by name, and the text or the prefix.
+    pub fn data_files(&self) -> (&BTreeMap<String, HostFile>, Option<&HostFile>) {
+        let case = self.launcher.cell.case();
+        match self.wanted {
+            Wanted::Nothing => (&case.inputs, None),
+            Wanted::Outputs => (&case.inputs, case.text.as_ref()),
+            Wanted::Nodes { prefix, inputs } => (inputs, Some(prefix)),
+        }
+    }
+
+    /// `staged` holds the paths of the [`Self::data_files`] on the device.
+    pub fn task(&self, staged: &[String], outputs_path: &str) -> Task {
+        let (cell, conditions) = (self.launcher.cell, self.conditions);
+        let names = self.data_files().0.keys();
+        let extra = staged.get(names.len()).cloned();
+        if let Some((prefill_tokens, decode_tokens)) =
+            conditions.prefill_tokens.zip(conditions.decode_tokens)
+        {
+            let prompts = audit::generation::prompts(&cell.subject.entry.prompts);
+            let asked = prompts.into_iter().filter(|_| self.wants_outputs());
+            return Task::Language(LanguageTask {
+                prefill_tokens,
+                decode_tokens,
+                context_length: conditions.context_length,
+                prompts: asked.map(|prompt| prompt.text).collect(),
+                text: extra,
+            });
+        }
+        let mut inputs = BTreeMap::<String, Input>::new();
+        for (name, path) in names.zip(staged) {
+            inputs.entry(name.clone()).or_default().file = Some(path.clone());
+        }
+        for (name, shape) in &conditions.shapes {
+            inputs.entry(name.clone()).or_default().shape = Some(shape.clone());
+        }
+        Task::Graph(GraphTask {
+            model_prefix: extra,
+            signature: conditions.signature.clone(),
+            inputs,
+            seeding: self.launcher.seeding,
+            samples: match self.wanted {
+                Wanted::Outputs => cell.case().samples.count,
+                _ => 1,
+            },
+            outputs: self.wants_outputs().then(|| outputs_path.to_owned()),
+        })
+    }
+}
