@@ -2,9 +2,10 @@
 
 use prost::Message;
 
-use super::flat::{Span, Table, corrupt};
-use super::{Contents, Problem, Section, tflite};
+use super::flat::{Span, Table};
+use super::{Model, Problem, Section, tflite};
 
+pub const MAGIC: &[u8] = b"LITERTLM";
 const MAJOR_VERSION_AT: usize = 8;
 const HEADER_END_AT: usize = 24;
 const HEADER_START: u64 = 32;
@@ -20,56 +21,40 @@ struct LlmMetadata {
     max_num_tokens: i32,
 }
 
-pub fn is_bundle(bytes: &[u8]) -> bool {
-    bytes.starts_with(b"LITERTLM")
+/// A section as the header lists it.
+pub struct ListedSection<'a> {
+    table: Table<'a>,
+    kind: &'static str,
+    pub body: Span<'a>,
 }
 
-pub(super) fn read(file: Span, contents: &mut Contents) -> Result<(), Problem> {
+impl ListedSection<'_> {
+    pub fn is_model(&self) -> bool {
+        self.kind == MODEL
+    }
+
+    /// Where the header stores the section's start and its end.
+    pub fn bounds_at(&self) -> [Option<usize>; 2] {
+        [self.table.position(1), self.table.position(2)]
+    }
+}
+
+pub(super) fn read(file: Span, model: &mut Model) -> Result<(), Problem> {
     let [major, minor, patch] = [0, 4, 8].map(|at| file.number::<u32>(MAJOR_VERSION_AT + at));
     let (major, minor, patch) = (major?, minor?, patch?);
     if major != 1 {
-        return Err(Problem::Version {
-            what: "bundle format",
-            version: major,
-        });
+        return Err(Problem::Version("bundle format", major));
     }
     let version = format!("{major}.{minor}.{patch}");
-    contents.metadata.push(("bundle_version".into(), version));
+    model.metadata.push(("bundle_version".into(), version));
 
-    let root = header_of(file)?;
-    if let Some(system) = root.table(0)? {
-        contents.metadata.extend(system.each(0, key_and_value)?);
+    if let Some(system) = header_of(file)?.table(0)? {
+        model.metadata.extend(system.each(0, key_and_value)?);
     }
-    let sections = listed_sections(root)?;
-    // All bounds first: a cut-off download should be reported as that, with its true length.
-    for section in sections.iter().rev() {
-        body_of(file, section)?;
+    for section in sections(file)? {
+        read_section(section, model)?;
     }
-    sections
-        .into_iter()
-        .try_for_each(|section| read_section(file, section, contents))
-}
-
-/// Where a section lies, for a writer that moves it.
-pub struct Placed<'a> {
-    pub body: Span<'a>,
-    pub is_model: bool,
-    /// Where the header stores the section's start and its end.
-    pub bounds_at: [Option<usize>; 2],
-}
-
-pub fn places(file: Span) -> Result<Vec<Placed>, Problem> {
-    let place = |section: Table| {
-        Ok(Placed {
-            body: body_of(file, &section)?,
-            is_model: kind_of(section.number(3)?) == MODEL,
-            bounds_at: [section.position(1), section.position(2)],
-        })
-    };
-    listed_sections(header_of(file)?)?
-        .into_iter()
-        .map(place)
-        .collect()
+    Ok(())
 }
 
 fn header_of(file: Span) -> Result<Table, Problem> {
@@ -78,47 +63,48 @@ fn header_of(file: Span) -> Result<Table, Problem> {
         .root()
 }
 
-fn listed_sections(header: Table) -> Result<Vec<Table>, Problem> {
-    let Some(list) = header.table(1)? else {
+pub fn sections(file: Span) -> Result<Vec<ListedSection>, Problem> {
+    let Some(list) = header_of(file)?.table(1)? else {
         return Ok(Vec::new());
     };
-    let sections = list.each(0, Ok)?;
-    if sections.len() > MOST_SECTIONS {
-        return Err(corrupt(list.offset, "it lists implausibly many sections"));
+    let tables = list.tables(0)?;
+    if tables.len() > MOST_SECTIONS {
+        return Err(list.corrupt("it lists implausibly many sections"));
+    }
+    let mut sections = Vec::new();
+    // The last section first, so that the error for a cut-off download gives its full length.
+    for table in tables.into_iter().rev() {
+        let (begin, end): (u64, u64) = (table.number(1)?, table.number(2)?);
+        if end < begin {
+            return Err(table.corrupt("a section ends before it begins"));
+        }
+        let (body, kind) = (file.part(begin, end - begin)?, kind_of(table.number(3)?));
+        sections.insert(0, ListedSection { table, kind, body });
     }
     Ok(sections)
 }
 
-fn body_of<'a>(file: Span<'a>, section: &Table) -> Result<Span<'a>, Problem> {
-    let (begin, end): (u64, u64) = (section.number(1)?, section.number(2)?);
-    let length = end.checked_sub(begin);
-    let length =
-        length.ok_or_else(|| corrupt(section.offset, "a section ends before it begins"))?;
-    file.part(begin, length)
-}
-
-fn read_section(file: Span, section: Table, contents: &mut Contents) -> Result<(), Problem> {
-    let body = body_of(file, &section)?;
-    let kind = kind_of(section.number(3)?);
+fn read_section(section: ListedSection, model: &mut Model) -> Result<(), Problem> {
+    let ListedSection { table, kind, body } = section;
     let mut model_type = None;
-    for (key, value) in section.each(0, key_and_value)? {
+    for (key, value) in table.each(0, key_and_value)? {
         if key.eq_ignore_ascii_case("model_type") {
             model_type = Some(value.to_lowercase());
         } else {
-            contents.metadata.push((key, value));
+            model.metadata.push((key, value));
         }
     }
     match kind {
-        MODEL => tflite::read(body, model_type.as_deref(), contents)?,
-        LLM_METADATA if contents.sections.iter().all(|seen| seen.kind != kind) => {
+        MODEL => tflite::read(body, model_type.as_deref(), model)?,
+        LLM_METADATA if model.sections.iter().all(|seen| seen.kind != kind) => {
             let metadata = LlmMetadata::decode(body.bytes())
-                .map_err(|_| corrupt(body.start, "the language model's metadata is malformed"))?;
+                .map_err(|_| body.corrupt("the language model's metadata is malformed"))?;
             let tokens = u32::try_from(metadata.max_num_tokens).ok();
-            contents.declared_context = tokens.filter(|tokens| *tokens > 0);
+            model.declared_context = tokens.filter(|tokens| *tokens > 0);
         }
         _ => {}
     }
-    contents.sections.push(Section {
+    model.sections.push(Section {
         kind,
         model_type,
         bytes: body.len() as u64,

@@ -2,7 +2,7 @@
 
 use super::{Dim, Model, Signature};
 
-/// What a model says about its context. The graph binds; the metadata only advises.
+/// What a model says about its context. If the graph and the metadata disagree, the graph wins.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 pub struct Context {
     /// The positions in the KV cache.
@@ -30,7 +30,7 @@ impl Context {
         Self {
             cache,
             resizable,
-            declared: model.contents.declared_context,
+            declared: model.declared_context,
         }
     }
 

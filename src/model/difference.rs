@@ -1,6 +1,6 @@
 //! What differs between two models' structures.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use super::summary::Summary;
 
 /// One figure that two models do not share. It is null for a model that lacks it.
 #[derive(Debug, Serialize)]
-pub struct Difference {
+pub struct ModelDifference {
     pub topic: Topic,
     pub name: String,
     pub first: Value,
@@ -31,30 +31,23 @@ pub enum Topic {
 }
 
 /// Ops, signatures and metadata are compared only where the two formats name them alike.
-pub fn differences(first: &Summary, this: &Summary) -> Vec<Difference> {
+pub fn differences(first: &Summary, this: &Summary) -> Vec<ModelDifference> {
     let both_litert = first.format.is_litert() && this.format.is_litert();
     let in_detail = both_litert || first.format == this.format;
-    let mut pairs: BTreeMap<_, (Value, Value)> = BTreeMap::new();
-    for (topic, name, value) in figures(first, in_detail) {
-        pairs.entry((topic, name)).or_default().0 = value;
-    }
-    for (topic, name, value) in figures(this, in_detail) {
-        pairs.entry((topic, name)).or_default().1 = value;
-    }
-    let differing = pairs.into_iter().filter(|(_, (first, this))| first != this);
-    differing
-        .map(|((topic, name), (first, this))| Difference {
-            topic,
-            name,
-            first,
-            this,
-        })
-        .collect()
+    let (first, this) = (figures(first, in_detail), figures(this, in_detail));
+    let keys: BTreeSet<_> = first.keys().chain(this.keys()).collect();
+    let pairs = keys.into_iter().map(|key| ModelDifference {
+        topic: key.0,
+        name: key.1.clone(),
+        first: first.get(key).cloned().unwrap_or_default(),
+        this: this.get(key).cloned().unwrap_or_default(),
+    });
+    pairs.filter(|pair| pair.first != pair.this).collect()
 }
 
-fn figures(model: &Summary, in_detail: bool) -> Vec<(Topic, String, Value)> {
-    let mut figures = Vec::new();
-    let mut add = |topic, name: &str, value| figures.push((topic, name.to_owned(), value));
+fn figures(model: &Summary, in_detail: bool) -> BTreeMap<(Topic, String), Value> {
+    let mut figures = BTreeMap::new();
+    let mut add = |topic, name: &str, value| figures.insert((topic, name.to_owned()), value);
     add(Topic::Model, "format", json!(model.format));
     add(Topic::Model, "context length", json!(model.context_length));
     add(Topic::Model, "signatures", json!(model.signatures.len()));
@@ -75,10 +68,8 @@ fn figures(model: &Summary, in_detail: bool) -> Vec<(Topic, String, Value)> {
         add(Topic::Op, op, json!(nodes));
     }
     for signature in &model.signatures {
-        let (name, graph) = (
-            model.name_of(signature),
-            &model.subgraphs[signature.subgraph],
-        );
+        let name = model.name_of(signature);
+        let graph = &model.subgraphs[signature.subgraph];
         add(Topic::Nodes, &name, json!(graph.node_count));
         add(Topic::Arithmetic, &name, json!(graph.arithmetic));
         for (side, ports) in [("in", &signature.inputs), ("out", &signature.outputs)] {

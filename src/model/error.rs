@@ -12,10 +12,8 @@ pub struct ModelError {
 
 impl ModelError {
     pub(super) fn new(path: &Path, problem: Problem) -> Self {
-        Self {
-            path: path.to_owned(),
-            problem,
-        }
+        let path = path.to_owned();
+        Self { path, problem }
     }
 }
 
@@ -45,10 +43,10 @@ pub enum Problem {
     #[error("is corrupt at offset {offset}: {what}; download or export it again")]
     Corrupt { offset: u64, what: String },
     #[error(
-        "has {what} version {version}, which this release of bench cannot read; \
+        "has {0} version {1}, which this release of bench cannot read; \
          update bench, or download the file again if it is corrupt"
     )]
-    Version { what: &'static str, version: u32 },
+    Version(&'static str, u32),
     #[error("cannot be read at line {line}: {what}; save or export it again")]
     Malformed { line: usize, what: String },
     #[error("is over {0} MiB, far more than a graph in text takes; give the graph without weights")]
@@ -61,11 +59,11 @@ pub enum Problem {
     #[error("keeps weights in {0:?}, which cannot be read: {1}; put that file beside the model")]
     WeightsUnreadable(String, std::io::Error),
     #[error(
-        "keeps weights in {location:?}, which ends at offset {size} but should hold {needed} \
+        "keeps weights in {file:?}, which ends at offset {size} but should hold {needed} \
          bytes; download or copy that file again"
     )]
     WeightsTruncated {
-        location: String,
+        file: String,
         size: u64,
         needed: u64,
     },

@@ -51,14 +51,15 @@ impl<'a> Source<'a> {
         }
     }
 
-    pub fn spend(&self, cost: usize, offset: usize) -> Result<(), Problem> {
+    fn spend(&self, cost: usize, offset: usize) -> Result<(), Problem> {
         let left = self.budget.get().checked_sub(cost);
         let left = left.ok_or_else(|| corrupt(offset, "the graph is implausibly large"))?;
         self.budget.set(left);
         Ok(())
     }
 
-    pub fn visit(&self, offset: usize) {
+    /// Notes that `offset` is being read, and releases the pages if it is time to.
+    fn visit(&self, offset: usize) {
         let mut visited = self.visited.get();
         if visited.contains(&(offset / JUMP)) {
             return;
@@ -169,8 +170,21 @@ impl<'a> Span<'a> {
 
     /// The span as text, counted against the budget.
     pub fn text(&self) -> Result<String, Problem> {
-        self.source.spend(self.len(), self.start)?;
+        self.spend(self.len())?;
         Ok(String::from_utf8_lossy(self.bytes()).into_owned())
+    }
+
+    /// Counts memory that the caller is about to take against the budget.
+    pub fn spend(&self, bytes: usize) -> Result<(), Problem> {
+        self.source.spend(bytes, self.start)
+    }
+
+    pub fn visit(&self, offset: usize) {
+        self.source.visit(offset);
+    }
+
+    pub fn corrupt(&self, what: impl Into<String>) -> Problem {
+        corrupt(self.start, what)
     }
 }
 
@@ -197,9 +211,8 @@ impl<'a> Table<'a> {
 
     /// Where the string, vector or table of a field that is present starts.
     pub fn target(&self, field: usize) -> Result<usize, Problem> {
-        let target = self
-            .span
-            .follow(self.position(field).unwrap_or(self.offset))?;
+        let pointer = self.position(field).unwrap_or(self.offset);
+        let target = self.span.follow(pointer)?;
         Ok(self.span.at(target as u64, 4)?.start)
     }
 
@@ -237,6 +250,10 @@ impl<'a> Table<'a> {
         self.vector::<u8>(field)?.text()
     }
 
+    pub fn tables(&self, field: usize) -> Result<Vec<Table<'a>>, Problem> {
+        self.each(field, Ok)
+    }
+
     /// Reads each table of a vector with `read`.
     pub fn each<T>(
         &self,
@@ -261,6 +278,10 @@ impl<'a> Table<'a> {
         usize::try_from(index)
             .ok()
             .filter(|index| *index < count)
-            .ok_or_else(|| corrupt(self.offset, format!("it names {what} {index} of {count}")))
+            .ok_or_else(|| self.corrupt(format!("it names {what} {index} of {count}")))
+    }
+
+    pub fn corrupt(&self, what: impl Into<String>) -> Problem {
+        corrupt(self.offset, what)
     }
 }

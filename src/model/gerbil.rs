@@ -5,36 +5,26 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{
-    Contents, DataType, Dim, Family, Graph, Node, Problem, Quantization, Signature, Storage,
-    Tensor, Weight, arithmetic,
-};
+use super::Family::{self, *};
+use super::{DataType, Dim, Graph, Model, Node, Problem, Quantization, Signature, Storage};
+use super::{Tensor, arithmetic};
 
 /// Ops are named for what they fuse (`ResidualRMSNorm`, `MatMulInt4`). The first match counts.
-const FAMILIES: [(Family, &[&str]); 14] = [
-    (
-        Family::Layout,
-        &["append", "update", "slice", "split", "concat"],
-    ),
-    (Family::Lookup, &["embedding", "gather"]),
-    (Family::MatMul, &["matmul", "matvec", "linear"]),
-    (Family::Attention, &["attention"]),
-    (Family::Convolution, &["conv"]),
-    (Family::Recurrent, &["ssm", "mamba", "lstm"]),
-    (Family::Normalization, &["norm"]),
-    (Family::Softmax, &["softmax"]),
-    (Family::Pooling, &["pool"]),
-    (
-        Family::Activation,
-        &["glu", "elu", "silu", "sigmoid", "tanh", "softcap"],
-    ),
-    (Family::Layout, &["reshape", "transpose", "pad", "copy"]),
-    (Family::Reduction, &["argmax", "topk", "mean", "sum"]),
-    (Family::Conversion, &["cast", "quant"]),
-    (
-        Family::Elementwise,
-        &["add", "sub", "mul", "div", "scale", "rope", "rotary"],
-    ),
+const FAMILIES: [(Family, &str); 14] = [
+    (Layout, "append update slice split concat"),
+    (Lookup, "embedding gather"),
+    (MatMul, "matmul matvec linear"),
+    (Attention, "attention"),
+    (Convolution, "conv"),
+    (Recurrent, "ssm mamba lstm"),
+    (Normalization, "norm"),
+    (Softmax, "softmax"),
+    (Pooling, "pool"),
+    (Activation, "glu elu silu sigmoid tanh softcap"),
+    (Layout, "reshape transpose pad copy"),
+    (Reduction, "argmax topk mean sum"),
+    (Conversion, "cast quant"),
+    (Elementwise, "add sub mul div scale rope rotary"),
 ];
 
 #[derive(Deserialize)]
@@ -74,37 +64,33 @@ struct SavedNode {
     attributes: BTreeMap<String, Value>,
 }
 
-/// `None` for JSON of some other kind.
-pub fn read(text: &str) -> Result<Option<Contents>, Problem> {
-    let is_meant_as_graph = text.contains("\"tensors\"") && text.contains("\"storage\"");
-    let saved: Saved = match serde_json::from_str(text) {
-        Ok(saved) => saved,
-        Err(_) if !is_meant_as_graph => return Ok(None),
-        Err(error) => {
-            let message = error.to_string();
-            let what = match error.is_eof() {
-                true => "the file is truncated",
-                false => message.split(" at line ").next().unwrap_or_default(),
-            };
-            return Err(Problem::Malformed {
-                line: error.line(),
-                what: what.to_owned(),
-            });
-        }
-    };
+/// `other_json` gives the problem with JSON of some other kind.
+pub fn read(
+    text: &str,
+    model: &mut Model,
+    other_json: impl Fn() -> Problem,
+) -> Result<(), Problem> {
+    let is_meant_as_graph = || text.contains("\"tensors\"") && text.contains("\"storage\"");
+    let saved: Saved = serde_json::from_str(text).map_err(|error| {
+        let message = error.to_string();
+        let what = match error.is_eof() {
+            _ if !is_meant_as_graph() => return other_json(),
+            true => "the file is truncated",
+            false => message.split(" at line ").next().unwrap_or_default(),
+        };
+        let (line, what) = (error.line(), what.to_owned());
+        Problem::Malformed { line, what }
+    })?;
     let graph = graph_of(&saved, text)?;
+    model.signatures = vec![Signature::of_whole(&graph.name, 0, &graph)];
+    model.graphs = vec![graph];
     let context = saved.config.get("context_length").and_then(Value::as_u64);
-    let settings = saved.config.into_iter().map(|(key, value)| match value {
-        Value::String(text) => (key, text),
-        other => (key, other.to_string()),
-    });
-    Ok(Some(Contents {
-        signatures: vec![Signature::of_whole(&graph.name, 0, &graph)],
-        graphs: vec![graph],
-        metadata: settings.collect(),
-        declared_context: context.and_then(|tokens| tokens.try_into().ok()),
-        ..Contents::default()
-    }))
+    model.declared_context = context.and_then(|tokens| tokens.try_into().ok());
+    for (key, value) in saved.config {
+        let text = value.as_str().map_or(value.to_string(), str::to_owned);
+        model.metadata.push((key, text));
+    }
+    Ok(())
 }
 
 fn graph_of(saved: &Saved, text: &str) -> Result<Graph, Problem> {
@@ -133,19 +119,9 @@ fn graph_of(saved: &Saved, text: &str) -> Result<Graph, Problem> {
     }
     for saved in &saved.nodes {
         let op = saved.op.to_lowercase();
-        let family = FAMILIES
-            .iter()
-            .find(|(_, words)| words.iter().any(|word| op.contains(word)));
-        let mut node = Node {
-            op: saved.op.clone().into(),
-            detail: None,
-            version: 1,
-            family: family.map_or(Family::Other, |(family, _)| *family),
-            inputs: look_up(&saved.inputs)?,
-            outputs: look_up(&saved.outputs)?,
-            calls: Vec::new(),
-            arithmetic: None,
-        };
+        let family = Family::find(&FAMILIES, |word| op.contains(word));
+        let mut node = Node::new(saved.op.clone(), family);
+        (node.inputs, node.outputs) = (look_up(&saved.inputs)?, look_up(&saved.outputs)?);
         let depth = saved.attributes.get("K").and_then(Value::as_u64);
         node.arithmetic = arithmetic::of_node(&node, &graph.tensors, depth);
         if op.contains("int4") {
@@ -161,19 +137,12 @@ fn tensor_of(name: &str, saved: &SavedTensor, number: u64) -> Tensor {
         SavedDim::Size(size) => Dim::Fixed(*size),
         SavedDim::Symbol(symbol) => Dim::written(symbol),
     };
-    let mut tensor = Tensor {
-        name: name.to_owned(),
-        data_type: DataType::from_short_name(&saved.dtype),
-        shape: saved.shape.iter().map(dim).collect(),
-        quantization: None,
-        storage: Storage::Activation,
-    };
+    let data_type = DataType::from_short_name(&saved.dtype);
+    let shape = saved.shape.iter().map(dim).collect();
+    let mut tensor = Tensor::new(name.to_owned(), data_type, shape);
     tensor.storage = match saved.storage.as_str() {
         "activation" => Storage::Activation,
-        "constant" => Storage::Constant(Weight {
-            place: (0, number),
-            bytes: tensor.bytes(),
-        }),
+        "constant" => Storage::constant((0, number), tensor.bytes()),
         "kv_cache" => Storage::KvCache,
         _ => Storage::State,
     };

@@ -41,7 +41,7 @@ impl Graph {
 }
 
 /// One use of an op.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Node {
     /// As its format spells it: `FULLY_CONNECTED`, `CUSTOM`, `linear`, …
     pub op: Cow<'static, str>,
@@ -60,6 +60,15 @@ pub struct Node {
 }
 
 impl Node {
+    pub(super) fn new(op: impl Into<Cow<'static, str>>, family: Family) -> Self {
+        Self {
+            op: op.into(),
+            family,
+            version: 1,
+            ..Self::default()
+        }
+    }
+
     /// The op's name; for a custom op, its own.
     pub fn name(&self) -> &str {
         match &self.detail {
@@ -84,7 +93,7 @@ impl Node {
 }
 
 /// What an op does, in words that hold across formats.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Family {
     MatMul,
     Convolution,
@@ -104,10 +113,19 @@ pub enum Family {
     /// Changes the element type.
     Conversion,
     ControlFlow,
+    #[default]
     Other,
 }
 
 impl Family {
+    /// The first family in `table` with a word that `matches`. Spaces separate a row's words.
+    pub(super) fn find(table: &[(Self, &str)], matches: impl Fn(&str) -> bool) -> Self {
+        let row = table
+            .iter()
+            .find(|(_, words)| words.split(' ').any(&matches));
+        row.map_or(Self::Other, |(family, _)| *family)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::MatMul => "matmul",

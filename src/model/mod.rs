@@ -17,13 +17,13 @@ mod read;
 pub mod summary;
 mod tensor;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 pub mod tflite;
 
 use std::path::{Path, PathBuf};
 
 pub use context::Context;
-pub use difference::{Difference, Topic, differences};
+pub use difference::{ModelDifference as Difference, Topic, differences};
 pub use error::{ModelError, Problem};
 pub use graph::{Family, Graph, Node, Port, Signature};
 pub use module::module_of;
@@ -32,11 +32,13 @@ pub use tensor::{DataType, Dim, Quantization, Storage, Tensor, Weight};
 
 use file::Mapped;
 use flat::Source;
+use read::Wanted;
 
 /// The kind of file that a model came from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Format {
+    #[default]
     Tflite,
     Litertlm,
     Onnx,
@@ -62,17 +64,11 @@ impl Format {
 }
 
 /// A model's structure. Its weights are never read.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Model {
     path: PathBuf,
     format: Format,
     size_bytes: u64,
-    contents: Contents,
-}
-
-/// What a reader finds in a file.
-#[derive(Clone, Debug, Default)]
-struct Contents {
     graphs: Vec<Graph>,
     signatures: Vec<Signature>,
     sections: Vec<Section>,
@@ -94,45 +90,35 @@ pub struct Section {
 impl Model {
     /// Opens a model that can be run: a `.tflite` or `.onnx` file, or a `.litertlm` bundle.
     pub fn open(path: &Path) -> Result<Self, ModelError> {
-        Self::open_with(path, read::runnable)
+        Self::open_with(path, Wanted::Runnable)
     }
 
     /// Also opens the graphs that can only be inspected.
     pub fn open_any(path: &Path) -> Result<Self, ModelError> {
         if !path.is_dir() {
-            return Self::open_with(path, read::any);
+            return Self::open_with(path, Wanted::Any);
         }
         let program = path.join(coreml::FILE_IN_FOLDER);
         if !program.exists() {
             return Err(ModelError::new(path, read::FOLDER_WITHOUT_PROGRAM));
         }
-        Self::open_with(&program, read::any)
+        Self::open_with(&program, Wanted::Any)
     }
 
     #[cfg(any(test, fuzzing))]
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Problem> {
-        Self::read(Path::new(""), &Source::new(bytes, &|| ()), read::any)
+        read::model(&Source::new(bytes, &|| ()), Path::new(""), Wanted::Any)
     }
 
-    fn open_with(path: &Path, reader: read::Reader) -> Result<Self, ModelError> {
+    fn open_with(path: &Path, wanted: Wanted) -> Result<Self, ModelError> {
         Mapped::open(path)
-            .and_then(|file| Self::read(path, &Source::new(&file, &|| file.release()), reader))
+            .and_then(|file| read::model(&Source::new(&file, &|| file.release()), path, wanted))
             .and_then(Self::with_external_files)
             .map_err(|problem| ModelError::new(path, problem))
     }
 
-    fn read(path: &Path, source: &Source, reader: read::Reader) -> Result<Self, Problem> {
-        let (format, contents) = reader(source, path)?;
-        Ok(Self {
-            path: path.to_owned(),
-            format,
-            size_bytes: source.bytes().len() as u64,
-            contents,
-        })
-    }
-
     fn with_external_files(mut self) -> Result<Self, Problem> {
-        for file in &self.contents.external_files {
+        for file in &self.external_files {
             self.size_bytes += file.checked_size(&self.path)?;
         }
         Ok(self)
@@ -140,7 +126,7 @@ impl Model {
 
     /// The files beside an ONNX model that hold its weights.
     pub fn external_files(&self) -> &[ExternalFile] {
-        &self.contents.external_files
+        &self.external_files
     }
 
     pub fn path(&self) -> &Path {
@@ -158,12 +144,12 @@ impl Model {
 
     /// Every subgraph of every model in the file.
     pub fn graphs(&self) -> &[Graph] {
-        &self.contents.graphs
+        &self.graphs
     }
 
     /// The entry points, in the runtime's order. Never empty: a model that names none has one.
     pub fn signatures(&self) -> &[Signature] {
-        &self.contents.signatures
+        &self.signatures
     }
 
     /// The signature with this name, or the first one.
@@ -174,15 +160,15 @@ impl Model {
     }
 
     pub fn graph_of(&self, signature: &Signature) -> &Graph {
-        &self.contents.graphs[signature.graph]
+        &self.graphs[signature.graph]
     }
 
     pub fn sections(&self) -> &[Section] {
-        &self.contents.sections
+        &self.sections
     }
 
     pub fn metadata(&self) -> &[(String, String)] {
-        &self.contents.metadata
+        &self.metadata
     }
 
     /// What the KV cache and the metadata each say about the context.
@@ -197,22 +183,29 @@ impl Model {
 
     /// Whether a part of the model was compiled ahead of time, for one kind of NPU.
     pub fn is_precompiled(&self) -> bool {
-        let mut nodes = self.graphs().iter().flat_map(|graph| &graph.nodes);
-        nodes.any(Node::is_npu_blob)
+        self.nodes().any(Node::is_npu_blob)
     }
 
     /// The vendor and chip that a precompiled model names.
     pub fn npu_target(&self) -> Option<&str> {
-        self.contents.npu_target.as_deref()
+        self.npu_target.as_deref()
     }
 
     pub fn has_quantized_weights(&self) -> bool {
-        let mut tensors = self.graphs().iter().flat_map(|graph| &graph.tensors);
-        tensors.any(|tensor| tensor.is_constant() && tensor.quantization.is_some())
+        (self.tensors()).any(|tensor| tensor.is_constant() && tensor.quantization.is_some())
+    }
+
+    /// The nodes of every graph.
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.graphs.iter().flat_map(|graph| &graph.nodes)
+    }
+
+    fn tensors(&self) -> impl Iterator<Item = &Tensor> {
+        self.graphs.iter().flat_map(|graph| &graph.tensors)
     }
 }
 
 /// Whether a file that starts with these bytes is a model that can be run.
 pub fn is_runnable(head: &[u8]) -> bool {
-    bundle::is_bundle(head) || tflite::is_tflite(head) || onnx::is_onnx(head)
+    read::runnable_format(head).is_some()
 }

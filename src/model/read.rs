@@ -1,9 +1,12 @@
 //! Tells a file's format from its contents, and says what a file that is no model seems to be.
 
+use std::borrow::Cow;
 use std::path::Path;
 
+use encoding_rs::UTF_8;
+
 use super::flat::{Source, corrupt};
-use super::{Contents, Format, Problem, arithmetic, bundle, coreml, gerbil, onnx, tflite};
+use super::{Format, Model, Problem, arithmetic, bundle, coreml, gerbil, onnx, tflite};
 
 const RUNNABLE: &str = "a .tflite or .onnx model, or a .litertlm bundle";
 const READABLE: &str = "a .tflite or .onnx model, a .litertlm bundle, a Core ML text program \
@@ -18,61 +21,64 @@ pub const FOLDER_WITHOUT_PROGRAM: Problem = Problem::WrongType {
     wanted: READABLE,
 };
 
-pub type Reader = fn(&Source, &Path) -> Result<(Format, Contents), Problem>;
-
-pub fn runnable(source: &Source, path: &Path) -> Result<(Format, Contents), Problem> {
-    let found = binary(source)?.ok_or_else(|| explain_unknown(source.bytes(), path, RUNNABLE))?;
-    with_graph(found)
+/// The formats that the caller can use.
+#[derive(Clone, Copy)]
+pub enum Wanted {
+    Runnable,
+    Any,
 }
 
-pub fn any(source: &Source, path: &Path) -> Result<(Format, Contents), Problem> {
-    let found = match binary(source)? {
-        None => text(source.bytes())?,
-        found => found,
+pub fn model(source: &Source, path: &Path, wanted: Wanted) -> Result<Model, Problem> {
+    let bytes = source.bytes();
+    let (format, wanted) = match wanted {
+        Wanted::Runnable => (runnable_format(bytes), RUNNABLE),
+        Wanted::Any => (
+            runnable_format(bytes).or_else(|| text_format(bytes)),
+            READABLE,
+        ),
     };
-    with_graph(found.ok_or_else(|| explain_unknown(source.bytes(), path, READABLE))?)
-}
-
-fn binary(source: &Source) -> Result<Option<(Format, Contents)>, Problem> {
-    let mut contents = Contents::default();
-    let format = if bundle::is_bundle(source.bytes()) {
-        bundle::read(source.whole(), &mut contents)?;
-        Format::Litertlm
-    } else if tflite::is_tflite(source.bytes()) {
-        tflite::read(source.whole(), None, &mut contents)?;
-        Format::Tflite
-    } else if onnx::is_onnx(source.bytes()) {
-        contents = onnx::read(source)?;
-        Format::Onnx
-    } else {
-        return Ok(None);
+    let unknown = || explain_unknown(bytes, path, wanted);
+    let mut model = Model {
+        path: path.to_owned(),
+        format: format.ok_or_else(unknown)?,
+        size_bytes: bytes.len() as u64,
+        ..Model::default()
     };
-    arithmetic::add_called_graphs(&mut contents.graphs);
-    Ok(Some((format, contents)))
-}
-
-fn text(bytes: &[u8]) -> Result<Option<(Format, Contents)>, Problem> {
-    let decode = |bytes| encoding_rs::UTF_8.decode(bytes).0;
-    let head = decode(&bytes[..bytes.len().min(HEAD)]);
-    let is_program = coreml::is_program(&head);
-    if !is_program && !head.trim_start().starts_with('{') {
-        return Ok(None);
+    match model.format {
+        Format::Tflite => tflite::read(source.whole(), None, &mut model)?,
+        Format::Litertlm => bundle::read(source.whole(), &mut model)?,
+        Format::Onnx => onnx::read(source.whole(), &mut model)?,
+        Format::Coreml => coreml::read(&text(bytes)?, &mut model)?,
+        Format::Gerbil => gerbil::read(&text(bytes)?, &mut model, unknown)?,
     }
+    if model.signatures.is_empty() {
+        return Err(Problem::NoGraph);
+    }
+    arithmetic::add_called_graphs(&mut model.graphs);
+    Ok(model)
+}
+
+pub fn runnable_format(bytes: &[u8]) -> Option<Format> {
+    match bytes {
+        _ if bytes.starts_with(bundle::MAGIC) => Some(Format::Litertlm),
+        _ if tflite::is_tflite(bytes) => Some(Format::Tflite),
+        _ => onnx::is_onnx(bytes).then_some(Format::Onnx),
+    }
+}
+
+fn text_format(bytes: &[u8]) -> Option<Format> {
+    let head = UTF_8.decode(&bytes[..bytes.len().min(HEAD)]).0;
+    match coreml::is_program(&head) {
+        true => Some(Format::Coreml),
+        false => head.trim_start().starts_with('{').then_some(Format::Gerbil),
+    }
+}
+
+fn text(bytes: &[u8]) -> Result<Cow<'_, str>, Problem> {
     if bytes.len() > LONGEST_TEXT_MIB << 20 {
         return Err(Problem::TooLong(LONGEST_TEXT_MIB));
     }
-    let text = decode(bytes);
-    Ok(match is_program {
-        true => Some((Format::Coreml, coreml::read(&text)?)),
-        false => gerbil::read(&text)?.map(|contents| (Format::Gerbil, contents)),
-    })
-}
-
-fn with_graph(found: (Format, Contents)) -> Result<(Format, Contents), Problem> {
-    match found.1.signatures.is_empty() {
-        true => Err(Problem::NoGraph),
-        false => Ok(found),
-    }
+    Ok(UTF_8.decode(bytes).0)
 }
 
 /// Files that get mistaken for a model, by how they start.
@@ -83,32 +89,24 @@ const LOOKALIKES: [(&[u8], &str); 7] = [
     (b"\x1f\x8b", "a gzip archive, which must be unpacked first"),
     (b"<!doctype html", WEB_PAGE),
     (b"<html", WEB_PAGE),
-    (
-        b"program(",
-        "a Core ML program, which bench can inspect but not run",
-    ),
+    (b"program(", CORE_ML),
 ];
 const ZIP: &str = "a zip archive (such as a .task bundle), which must be unpacked first";
+const CORE_ML: &str = "a Core ML program, which bench can inspect but not run";
 const WEB_PAGE: &str = "a web page, probably saved in place of the download";
 
 /// The problem with a file that has none of the `wanted` formats.
 fn explain_unknown(bytes: &[u8], path: &Path, wanted: &'static str) -> Problem {
-    const MAGIC_LENGTH: u64 = 8;
     let starts_with = |prefix: &[u8]| {
-        bytes
-            .get(..prefix.len())
-            .is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+        let start = bytes.get(..prefix.len());
+        start.is_some_and(|start| start.eq_ignore_ascii_case(prefix))
     };
     if starts_with(b"version https://git-lfs") {
         return Problem::LfsPointer;
     }
-    let limit = bytes.len() as u64;
-    if limit < MAGIC_LENGTH && (bytes.contains(&0) || b"LITERTLM".starts_with(bytes)) {
-        return Problem::Truncated {
-            offset: 0,
-            end: MAGIC_LENGTH,
-            limit,
-        };
+    let (offset, end, limit) = (0, bundle::MAGIC.len() as u64, bytes.len() as u64);
+    if limit < end && (bytes.contains(&0) || bundle::MAGIC.starts_with(bytes)) {
+        return Problem::Truncated { offset, end, limit };
     }
     let lookalike = LOOKALIKES.iter().find(|(prefix, _)| starts_with(prefix));
     if lookalike.is_none() && path.extension().is_some_and(|ending| ending == "onnx") {

@@ -16,6 +16,17 @@ impl Tensor {
     /// A file that declares a higher rank is treated as corrupt.
     pub const HIGHEST_RANK: usize = 64;
 
+    /// An activation that is not quantised.
+    pub(super) fn new(name: String, data_type: DataType, shape: Vec<Dim>) -> Self {
+        Self {
+            name,
+            data_type,
+            shape,
+            quantization: None,
+            storage: Storage::Activation,
+        }
+    }
+
     pub fn rank(&self) -> usize {
         self.shape.len()
     }
@@ -53,6 +64,8 @@ pub enum DataType {
 
 impl DataType {
     pub const BFLOAT16: Self = Self::Other("BFLOAT16", Some(16));
+    pub const COMPLEX64: Self = Self::Other("COMPLEX64", Some(64));
+    pub const COMPLEX128: Self = Self::Other("COMPLEX128", Some(128));
     pub const FLOAT8_E4M3FN: Self = Self::Other("FLOAT8_E4M3FN", Some(8));
     pub const FLOAT8_E5M2: Self = Self::Other("FLOAT8_E5M2", Some(8));
     pub const STRING: Self = Self::Other("STRING", None);
@@ -128,6 +141,15 @@ impl Dim {
         }
     }
 
+    /// The symbol of a dimension that can change.
+    pub(super) fn symbol(&self) -> Option<&str> {
+        match self {
+            Self::Fixed(_) => None,
+            Self::Resizable(_) => Some("?"),
+            Self::Symbolic(symbol) => Some(symbol),
+        }
+    }
+
     pub fn product(dims: &[Self]) -> Option<u64> {
         dims.iter()
             .try_fold(1_u64, |product, dim| product.checked_mul(dim.size()?))
@@ -175,6 +197,24 @@ pub enum Storage {
     /// State that its format declares to be attention keys and values.
     KvCache,
     Constant(Weight),
+}
+
+impl Storage {
+    /// A constant that takes no space among the weights, such as a list of axes in a text format.
+    pub(super) const NOT_STORED: Self = Self::constant((0, 0), Some(0));
+
+    pub(super) const fn constant(place: (u64, u64), bytes: Option<u64>) -> Self {
+        Self::Constant(Weight { place, bytes })
+    }
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Activation => "activation",
+            Self::State => "state",
+            Self::KvCache => "kv_cache",
+            Self::Constant(_) => "constant",
+        }
+    }
 }
 
 /// A constant's stored bytes.

@@ -1,9 +1,7 @@
 use super::*;
 
-fn example(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("examples/models")
-        .join(name)
+pub fn example(name: &str) -> PathBuf {
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/models")).join(name)
 }
 
 fn open(name: &str) -> Model {
@@ -12,14 +10,10 @@ fn open(name: &str) -> Model {
 
 #[test]
 fn reads_signatures_types_and_quantisation() {
-    let names: Vec<_> = (open("multi_sig.tflite").signatures().iter())
-        .map(|signature| (signature.name.clone(), signature.graph))
-        .collect();
-    let expected = [("prefill_32", 0), ("prefill_8", 1), ("decode", 2)];
-    assert_eq!(
-        names,
-        expected.map(|(name, graph)| (name.to_owned(), graph))
-    );
+    let model = open("multi_sig.tflite");
+    let signatures = model.signatures().iter();
+    let names = Vec::from_iter(signatures.map(|entry| (entry.name.as_str(), entry.graph)));
+    assert_eq!(names, [("prefill_32", 0), ("prefill_8", 1), ("decode", 2)]);
 
     let model = open("conv_int8.tflite");
     let signature = model.signature(None).unwrap();
@@ -47,11 +41,7 @@ fn reads_a_bundle_with_composites() {
     assert_eq!(model.context(), context);
     let decode = model.graph_of(model.signature(Some("decode")).unwrap());
     assert_eq!((decode.index, decode.nodes.len()), (2, 95));
-    let norm = decode
-        .nodes
-        .iter()
-        .find(|node| node.is_composite())
-        .unwrap();
+    let norm = decode.nodes.iter().find(|it| it.is_composite()).unwrap();
     assert_eq!(norm.detail.as_deref(), Some("odml.rms_norm"));
     let body = &model.graphs()[norm.calls[0]];
     assert!(body.name.starts_with("odml.rms_norm.impl"));
@@ -80,69 +70,61 @@ fn mutated_models_are_read_or_refused() {
         ("conv_int8.tflite", 2_000),
         ("tiny_composite.litertlm", 200),
     ] {
-        let original = std::fs::read(example(name)).unwrap();
-        let mut refused = 0;
-        for _ in 0..rounds {
-            let mut bytes = original.clone();
+        assert_read_or_refused(name, rounds, |bytes| {
             for _ in 0..random.usize(1..8) {
                 // Mostly near the start, where the structure is.
                 let reach = random.usize(1..bytes.len() / 4);
                 let at = 4 * random.usize(..reach);
-                let word = [
-                    0,
-                    1,
-                    u32::MAX,
-                    i32::MAX as u32,
-                    random.u32(..),
-                    random.u32(..999),
-                ];
-                bytes[at..at + 4].copy_from_slice(&random.choice(word).unwrap().to_le_bytes());
+                let (any, small) = (random.u32(..), random.u32(..999));
+                let word = random.choice([0, 1, u32::MAX, i32::MAX as u32, any, small]);
+                bytes[at..at + 4].copy_from_slice(&word.unwrap().to_le_bytes());
             }
-            match Model::from_bytes(&bytes) {
-                Ok(model) => assert_sound(&model),
-                Err(_) => refused += 1,
-            }
-        }
-        assert!(0 < refused && refused < rounds, "{name}: {refused}");
+        });
     }
 }
 
-fn assert_sound(model: &Model) {
-    let summary = summary::Summary::of(model, true);
-    assert_eq!(summary.subgraphs.len(), model.graphs().len());
-    let contents = &model.contents;
-    for graph in &contents.graphs {
-        for node in &graph.nodes {
-            let count = node.inputs.len() + node.outputs.len();
-            assert_eq!(graph.tensors_of(node).count(), count);
-            assert!(node.calls.iter().all(|call| *call < contents.graphs.len()));
-        }
-    }
-    for signature in &contents.signatures {
-        let tensors = contents.graphs[signature.graph].tensors.len();
-        let mut ports = signature.inputs.iter().chain(&signature.outputs);
-        assert!(ports.all(|port| port.tensor < tensors));
-    }
+#[test]
+fn mutated_onnx_models_are_read_or_refused() {
+    const STRUCTURE_BYTES: usize = 1000;
+    let mut random = fastrand::Rng::with_seed(1);
+    assert_read_or_refused("conv_f32.onnx", 2_000, |bytes| {
+        let length = bytes.len();
+        let from_either_end = random.usize(..2 * STRUCTURE_BYTES) + length - STRUCTURE_BYTES;
+        bytes[from_either_end % length] = random.u8(..);
+    });
 }
 
 #[test]
 fn mutated_text_graphs_are_read_or_refused() {
     let mut random = fastrand::Rng::with_seed(2);
     for name in ["invented_program.mil", "invented_graph.json"] {
-        let original = std::fs::read(example("../../tests/fixtures/graphs").join(name)).unwrap();
-        let mut refused = 0;
-        for _ in 0..1_500 {
-            let mut bytes = original.clone();
+        let name = format!("../../tests/fixtures/graphs/{name}");
+        assert_read_or_refused(&name, 1_500, |bytes| {
             let at = random.usize(..bytes.len() - 8);
             let noise = random.choice(["", "(", "]", "\"", "é", "99999999999", ", ", "<"]);
             bytes.splice(at..at + random.usize(..8), noise.unwrap().bytes());
-            match Model::from_bytes(&bytes) {
-                Ok(model) => assert_sound(&model),
-                Err(_) => refused += 1,
-            }
-        }
-        assert!(0 < refused && refused < 1_500, "{name}: {refused}");
+        });
     }
+}
+
+/// Some mutated copies of an example must be refused, and the others must have sound indices.
+fn assert_read_or_refused(name: &str, rounds: usize, mut mutate: impl FnMut(&mut Vec<u8>)) {
+    let original = std::fs::read(example(name)).unwrap();
+    let mut refused = 0;
+    for _ in 0..rounds {
+        let mut bytes = original.clone();
+        mutate(&mut bytes);
+        let Ok(model) = Model::from_bytes(&bytes) else {
+            refused += 1;
+            continue;
+        };
+        // The summary looks up the tensor of every port, and every tensor of every node.
+        let summary = summary::Summary::of(&model, true);
+        assert_eq!(summary.subgraphs.len(), model.graphs.len());
+        let mut calls = model.nodes().flat_map(|node| &node.calls);
+        assert!(calls.all(|call| *call < model.graphs.len()));
+    }
+    assert!(0 < refused && refused < rounds, "{name}: {refused}");
 }
 
 #[test]

@@ -1,25 +1,34 @@
 //! The loop that offers each node to the rules.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
-use super::graph::{Data, Graph, Id, Node, tensors_of};
+use super::graph::{Data, Graph, Id, Node, require};
 use super::rules::{Action, Rule, fixed_shapes};
-use super::shapes;
-use crate::model::Quantization;
+use super::{ops, shapes};
 
 /// What a rule puts in a node's place is offered to the rules in turn, but only so many times.
 const MOST_GENERATIONS: usize = 12;
 
-/// How many nodes of each op a rule has rewritten, by the rule's name.
-pub type Counts = BTreeMap<&'static str, BTreeMap<String, usize>>;
-
-pub fn count(counts: &mut Counts, rule: &Rule, what: &str) {
-    let ops = counts.entry(rule.name).or_default();
-    *ops.entry(what.to_owned()).or_default() += 1;
+/// Returns whether a rule fixed something. Only then is the graph tidied.
+pub fn apply(graph: &mut Graph, rules: &[&Rule]) -> bool {
+    for rule in rules {
+        if let Action::Ports(rewrite) = rule.action {
+            rewrite(graph);
+        }
+    }
+    let mut without_tidying = rules.to_vec();
+    without_tidying.retain(|rule| !matches!(rule.action, Action::Tidy(_)));
+    sweep(graph, &without_tidying);
+    let has_fixed = |rule: &&Rule| !rule.only_supports() && !rule.counts(&graph.changes).is_empty();
+    let is_changed = rules.iter().any(has_fixed);
+    if is_changed {
+        sweep(graph, rules);
+    }
+    is_changed
 }
 
 /// Goes once through the graph in the order of execution, then drops the nodes that nothing needs.
-pub fn sweep(graph: &mut Graph, rules: &[&Rule], counts: &mut Counts) {
+pub fn sweep(graph: &mut Graph, rules: &[&Rule]) {
     let nodes = std::mem::take(&mut graph.nodes);
     graph.producers.clear();
     graph.readers.clear();
@@ -41,18 +50,20 @@ pub fn sweep(graph: &mut Graph, rules: &[&Rule], counts: &mut Counts) {
         }
         let shapes = shapes::infer(graph, &node).filter(|_| sweep.has_own_results(graph, &node));
         if fixes_shapes && fixed_shapes::fix_results(graph, &node, shapes.as_deref()) {
-            count(counts, &fixed_shapes::RULE, "inner shapes");
+            graph
+                .changes
+                .push((fixed_shapes::RULE.name, "inner shapes"));
         }
         node.is_understood = check_results(graph, &node, shapes) && is_plain(graph, &node);
         let is_open = node.is_understood && !node.is_final && generation < MOST_GENERATIONS;
         let mut offered = rules.iter().filter(|_| is_open);
         match offered.find_map(|rule| Some((rule, sweep.offer(graph, rule, &node)?))) {
             Some((rule, new)) => {
-                count(counts, rule, node.op);
+                graph.changes.push((rule.name, node.op));
                 pending.extend(new.into_iter().rev().map(|node| (node, generation + 1)));
             }
             None => {
-                sweep.defined.extend(tensors_of(&node));
+                sweep.defined.extend(node.tensors());
                 graph.push(node);
             }
         }
@@ -92,22 +103,18 @@ impl Sweep {
             return None;
         };
         let (first_tensor, first_node) = (graph.tensors.len(), graph.nodes.len());
-        let replaced = rewrite(graph, node).and_then(|results| {
+        let connected = rewrite(graph, node).and_then(|results| {
             let pairs = results.into_iter().zip(&node.outputs);
-            let connect = |(result, output): (Id, &Id)| {
-                let result = self.connect(graph, result, *output, first_node)?;
-                Some((*output, result))
-            };
+            let connect = |(new, old): (Id, &Id)| self.connect(graph, new, *old, first_node);
             pairs.map(connect).collect::<Option<Vec<_>>>()
         });
         let mut new = graph.nodes.split_off(first_node);
-        let Some(replaced) = replaced else {
+        let Some(connected) = connected else {
             graph.tensors.truncate(first_tensor);
             return None;
         };
-        let replaced = replaced.into_iter();
-        self.replaced
-            .extend(replaced.filter(|(old, new)| old != new));
+        let pairs = node.outputs.iter().copied().zip(connected);
+        self.replaced.extend(pairs.filter(|(old, new)| old != new));
         let named_after = graph.tensors[node.output()].named_after;
         for tensor in &mut graph.tensors[first_tensor..] {
             tensor.named_after = named_after;
@@ -120,25 +127,16 @@ impl Sweep {
 
     /// Makes a rule's `result` stand for `output`, and returns the tensor that is read from now on.
     fn connect(&self, graph: &mut Graph, result: Id, output: Id, first_node: usize) -> Option<Id> {
-        let shape = graph.shape(output);
-        let mut result = graph.reshape(result, &shape)?;
-        if !graph.is_same_kind(result, output) {
-            return None;
-        }
-        let is_last = |graph: &Graph, result| {
-            let last = graph.nodes[first_node..].last();
-            last.is_some_and(|last| last.outputs == [result])
-        };
-        if !is_last(graph, result) {
+        let mut result = graph.reshape(result, &graph.shape(output))?;
+        require(graph.is_same_kind(result, output))?;
+        let last = graph.nodes[first_node..].last();
+        if last.is_none_or(|last| last.outputs != [result]) {
             if !self.ports.contains(&output) {
                 return Some(result);
             }
             // Only a node can fill an output port, and the GPU takes no node without a live input.
-            if graph.is_constant(result) {
-                return None;
-            }
-            result = graph.copy(result, &shape)?;
-            graph.nodes.last_mut()?.is_final = true;
+            require(!graph.is_constant(result))?;
+            result = graph.copy(result)?;
         }
         graph.producers.remove(&result);
         graph.nodes.last_mut()?.outputs = vec![output];
@@ -162,17 +160,16 @@ fn check_results(graph: &mut Graph, node: &Node, shapes: Option<Vec<Vec<usize>>>
 /// Whether a rule could move the node's values around without changing what they mean.
 fn is_plain(graph: &Graph, node: &Node) -> bool {
     let has_weights = matches!(node.op, "FULLY_CONNECTED" | "BATCH_MATMUL" | "DENSIFY");
-    let has_lists = matches!(node.op, "RESHAPE" | "FILL") || super::ops::is_reduction(node.op);
+    let has_lists = matches!(node.op, "RESHAPE" | "FILL") || ops::is_reduction(node.op);
     let is_plain = |id: Id, is_input: bool| {
         let tensor = &graph.tensors[id];
         let is_weight = has_weights && (id != node.inputs[0] && is_input || node.op == "DENSIFY");
-        let is_uniform = |(found, _)| matches!(found, Quantization::PerTensor { .. });
         match tensor.data {
             Data::Untouchable => false,
             _ if is_weight => id == graph.omitted || !tensor.shape.contains(&0),
             Data::Sparse(..) | Data::External => false,
             _ if tensor.shape.contains(&0) => has_lists && is_input && tensor.shape == [0],
-            _ => tensor.data_type.bits().is_some() && tensor.quantization.is_none_or(is_uniform),
+            _ => tensor.data_type.bits().is_some() && !tensor.has_several_scales(),
         }
     };
     node.inputs.iter().all(|id| is_plain(*id, true))

@@ -1,11 +1,23 @@
 //! Arithmetic on shapes, and views of a tensor of any rank as one of rank 4.
 
-use super::graph::{BOOL, FLOAT32, Graph, Id};
+use std::collections::BTreeSet;
+
+use super::graph::{BOOL, FLOAT32, Graph, Id, require};
 use super::values::Values;
 use crate::model::DataType;
 
 /// The highest rank that the GPU delegate takes, and the only one at which it mistakes no axis.
 pub const GPU_RANK: usize = 4;
+
+pub fn product(sizes: &[usize]) -> usize {
+    sizes.iter().product()
+}
+
+/// `None` if a number is negative or does not fit in 32 bits.
+pub fn sizes(list: Vec<i64>) -> Option<Vec<usize>> {
+    let size = |size| usize::try_from(i32::try_from(size).ok()?).ok();
+    list.into_iter().map(size).collect()
+}
 
 /// Resolves an axis that may count from the end.
 pub fn axis(axis: impl Into<i64>, rank: usize) -> Option<usize> {
@@ -16,9 +28,8 @@ pub fn axis(axis: impl Into<i64>, rank: usize) -> Option<usize> {
 
 /// Resolves a list of axes, and sorts it without repeats.
 pub fn axes(list: &[i64], rank: usize) -> Option<Vec<usize>> {
-    let listed: Option<Vec<_>> = list.iter().map(|at| axis(*at, rank)).collect();
-    let listed = listed?;
-    Some((0..rank).filter(|at| listed.contains(at)).collect())
+    let listed: Option<BTreeSet<_>> = list.iter().map(|at| axis(*at, rank)).collect();
+    listed.map(Vec::from_iter)
 }
 
 /// Adds leading axes of size 1, as broadcasting does.
@@ -40,7 +51,7 @@ pub fn broadcast_shape(a: &[usize], b: &[usize]) -> Option<Vec<usize>> {
 pub fn strides(shape: &[usize]) -> Vec<usize> {
     let stride = |at: usize| match shape[at] {
         1 => 0,
-        _ => shape[at + 1..].iter().product(),
+        _ => product(&shape[at + 1..]),
     };
     (0..shape.len()).map(stride).collect()
 }
@@ -48,20 +59,13 @@ pub fn strides(shape: &[usize]) -> Vec<usize> {
 /// Turns each group of indices into one, as if the `picked` axes were merged. `None` if an index
 /// is out of range.
 pub fn rows(indices: Values, picked: &[usize]) -> Option<Vec<usize>> {
-    let row = |row: usize| {
-        picked
-            .iter()
-            .enumerate()
-            .try_fold(0, |merged, (axis, size)| {
-                let index = indices.get(row * picked.len() + axis);
-                (0.0..*size as f64)
-                    .contains(&index)
-                    .then_some(merged * size + index as usize)
-            })
-    };
-    (0..indices.len().checked_div(picked.len())?)
-        .map(row)
-        .collect()
+    let mut rows = vec![0; indices.len().checked_div(picked.len())?];
+    for (at, index) in indices.iter().enumerate() {
+        let (row, size) = (rows.get_mut(at / picked.len())?, picked[at % picked.len()]);
+        require((0.0..size as f64).contains(&index))?;
+        *row = *row * size + index as usize;
+    }
+    Some(rows)
 }
 
 /// Which neighbouring axes are merged, to bring a shape down to rank 4.
@@ -72,10 +76,7 @@ impl View {
     /// stays. The smallest axes merge first, since a GPU limits the length of each.
     pub fn new<C: PartialEq>(shape: &[usize], class: impl Fn(usize) -> Option<C>) -> Option<Self> {
         let matters = |at: &usize| shape[*at] != 1 || class(*at).is_none();
-        let mut groups: Vec<_> = (0..shape.len())
-            .filter(matters)
-            .map(|at| vec![at])
-            .collect();
+        let mut groups = Vec::from_iter((0..shape.len()).filter(matters).map(|at| vec![at]));
         while groups.len() > GPU_RANK {
             let class = |group: usize| class(groups[group][0]);
             let size = |group: usize| groups[group].iter().map(|at| shape[*at]).product::<usize>();
@@ -104,17 +105,14 @@ impl View {
     }
 }
 
-/// An axis of a tensor, and its place in a view of rank 4.
-pub type Placed = (usize, usize);
-
 impl Graph<'_> {
     /// Does an op along `axes` of `x` at rank 4, in as few steps as possible. `step` emits the op
-    /// for some of the axes. The result has the rank of `x`.
+    /// for some of the axes, each given with its place in the view. The result has the rank of `x`.
     pub fn along(
         &mut self,
         mut x: Id,
         mut axes: &[usize],
-        mut step: impl FnMut(&mut Self, Id, &[Placed]) -> Option<Id>,
+        mut step: impl FnMut(&mut Self, Id, &[(usize, usize)]) -> Option<Id>,
     ) -> Option<Id> {
         let mut shape = self.shape(x);
         while !axes.is_empty() {
@@ -148,8 +146,8 @@ impl Graph<'_> {
             for (axis, place) in placed {
                 multiples[*place] = times[*axis];
             }
-            let inputs = [graph.cast(x, tiled_as)?, graph.integers(&multiples)?];
-            let tiled = graph.apply("TILE", &inputs)?;
+            let x = graph.cast(x, tiled_as)?;
+            let tiled = graph.apply_list("TILE", x, &multiples)?;
             graph.cast(tiled, data_type)
         })
     }

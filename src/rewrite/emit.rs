@@ -1,30 +1,15 @@
 //! How a rule adds tensors and nodes. Every step returns `None` if it cannot be done, and the
 //! rule's steps so far are then undone.
 
-use super::graph::{Data, Graph, INT32, Id, Node, Tensor, is_plausible};
+use super::axes::product;
+use super::graph::{Data, Graph, INT32, Id, Node, Tensor, require};
 use super::{ops, shapes, values};
-use crate::model::{DataType, Quantization};
-
-/// Larger constants are left for the runtime to compute, since they would bloat the file.
-const MOST_ELEMENTS: usize = 1 << 24;
-
-impl Tensor<'_> {
-    pub fn runtime(data_type: DataType, shape: &[usize]) -> Self {
-        Self {
-            data_type,
-            shape: shape.to_vec(),
-            is_static: true,
-            quantization: None,
-            data: Data::Runtime,
-            named_after: 0,
-            is_edited: true,
-        }
-    }
-}
+use crate::model::DataType;
+use ResultType::{Like, Plain};
 
 /// The type of a new tensor.
 #[derive(Clone, Copy)]
-pub enum Kind {
+pub enum ResultType {
     /// The element type and quantisation of this tensor.
     Like(Id),
     Plain(DataType),
@@ -36,26 +21,16 @@ impl<'a> Graph<'a> {
         self.tensors.len() - 1
     }
 
-    fn blank(&self, kind: Kind, shape: &[usize]) -> Tensor<'a> {
-        match kind {
-            Kind::Plain(data_type) => Tensor::runtime(data_type, shape),
-            Kind::Like(id) => Tensor {
+    pub fn add_with(&mut self, of_type: ResultType, shape: &[usize], data: Data<'a>) -> Id {
+        let tensor = match of_type {
+            Plain(data_type) => Tensor::new(data_type, shape),
+            Like(id) => Tensor {
                 quantization: self.tensors[id].quantization,
-                ..Tensor::runtime(self.data_type(id), shape)
+                quantized_like: self.tensors[id].quantized_like,
+                ..Tensor::new(self.data_type(id), shape)
             },
-        }
-    }
-
-    /// Checks that a constant of this shape may be computed, and counts it against the budget.
-    pub fn afford(&self, shape: &[usize]) -> Option<()> {
-        let elements = is_plausible(shape).then(|| shape.iter().product::<usize>())?;
-        (elements <= MOST_ELEMENTS).then(|| self.spend(elements * size_of::<f32>()))?
-    }
-
-    pub fn constant_from(&mut self, kind: Kind, shape: &[usize], bytes: Vec<u8>) -> Id {
-        let mut tensor = self.blank(kind, shape);
-        tensor.data = Data::Made(bytes.into());
-        self.add(tensor)
+        };
+        self.add(Tensor { data, ..tensor })
     }
 
     pub fn constant(
@@ -64,9 +39,9 @@ impl<'a> Graph<'a> {
         shape: &[usize],
         values: impl IntoIterator<Item = f64>,
     ) -> Option<Id> {
-        self.afford(shape)?;
-        let bytes = values::encode(data_type, values)?;
-        Some(self.constant_from(Kind::Plain(data_type), shape, bytes))
+        self.budget.afford(shape)?;
+        let data = Data::made(values::encode(data_type, values)?);
+        Some(self.add_with(Plain(data_type), shape, data))
     }
 
     /// A constant that lists sizes, axes or positions.
@@ -80,30 +55,32 @@ impl<'a> Graph<'a> {
         op: &'static str,
         inputs: &[Id],
         options: &[i32],
-        kind: Kind,
+        of_type: ResultType,
     ) -> Option<Id> {
-        let mut node = Node {
-            op,
-            version: 1,
-            inputs: inputs.to_vec(),
-            outputs: vec![self.tensors.len()],
-            options: options.to_vec(),
-            is_understood: true,
-            is_new: true,
-            ..Node::default()
-        };
+        let mut node = Node::new(op, inputs, self.tensors.len());
+        (node.options, node.is_understood) = (options.to_vec(), true);
         if op != "RESHAPE" && self.data_type(*inputs.first()?) == DataType::Int(8) {
             node.version = ops::newest_on_gpu(op).min(2);
         }
         let shape = shapes::infer(self, &node)?.pop()?;
-        let result = self.add(self.blank(kind, &shape));
+        let result = self.add_with(of_type, &shape, Data::Runtime);
         self.push(node);
         Some(result)
     }
 
-    /// Adds an op without options whose result has the type of its first input.
+    /// Adds an op whose result has the type of its first input.
+    pub fn apply_with(&mut self, op: &'static str, inputs: &[Id], options: &[i32]) -> Option<Id> {
+        self.emit(op, inputs, options, Like(inputs[0]))
+    }
+
     pub fn apply(&mut self, op: &'static str, inputs: &[Id]) -> Option<Id> {
-        self.emit(op, inputs, &[], Kind::Like(inputs[0]))
+        self.apply_with(op, inputs, &[])
+    }
+
+    /// Adds an op whose second input lists sizes, axes or positions.
+    pub fn apply_list(&mut self, op: &'static str, x: Id, list: &[usize]) -> Option<Id> {
+        let list = self.integers(list)?;
+        self.apply(op, &[x, list])
     }
 
     /// Adds an op between a tensor and a number.
@@ -114,7 +91,7 @@ impl<'a> Graph<'a> {
 
     /// Adds a copy of `node` with other inputs and options.
     pub fn repeat_with(&mut self, node: &Node, inputs: &[Id], options: &[i32]) -> Option<Id> {
-        let result = self.emit(node.op, inputs, options, Kind::Like(node.output()))?;
+        let result = self.emit(node.op, inputs, options, Like(node.output()))?;
         self.nodes.last_mut()?.version = node.version.min(ops::newest_on_gpu(node.op));
         Some(result)
     }
@@ -126,37 +103,24 @@ impl<'a> Graph<'a> {
     pub fn cast(&mut self, x: Id, data_type: DataType) -> Option<Id> {
         match self.data_type(x) == data_type {
             true => Some(x),
-            false => self.emit("CAST", &[x], &[], Kind::Plain(data_type)),
+            false => self.emit("CAST", &[x], &[], Plain(data_type)),
         }
     }
 
     /// A `QUANTIZE` or `DEQUANTIZE` between two tensors that exist already. It is not yet added.
     pub fn convert(&self, op: &'static str, from: Id, to: Id) -> Node {
         let is_signed = self.data_type(from) != DataType::UInt(8);
-        Node {
-            op,
-            version: if op == "DEQUANTIZE" && is_signed {
-                2
-            } else {
-                1
-            },
-            inputs: vec![from],
-            outputs: vec![to],
-            origin: usize::MAX,
-            is_new: true,
-            ..Node::default()
+        let mut node = Node::new(op, &[from], to);
+        if op == "DEQUANTIZE" && is_signed {
+            node.version = 2;
         }
+        node
     }
 
     /// Reduces `axes` to size 1.
     pub fn reduce(&mut self, op: &'static str, x: Id, axes: &[usize]) -> Option<Id> {
         let axes = self.integers(axes)?;
-        self.emit(op, &[x, axes], &[1], Kind::Like(x))
-    }
-
-    pub fn transpose(&mut self, x: Id, order: &[usize]) -> Option<Id> {
-        let order = self.integers(order)?;
-        self.apply("TRANSPOSE", &[x, order])
+        self.apply_with(op, &[x, axes], &[1])
     }
 
     /// Gives `x` another shape with as few nodes as possible: a constant needs none, and a reshape
@@ -165,41 +129,29 @@ impl<'a> Graph<'a> {
         if self.tensors[x].shape == shape {
             return Some(x);
         }
-        let x = self.before_reshape(x).unwrap_or(x);
+        let x = self.skip_reshape(x);
         let tensor = &self.tensors[x];
         if tensor.shape == shape {
             return Some(x);
         }
-        let follows_an_axis = |(found, _)| !matches!(found, Quantization::PerTensor { .. });
-        if tensor.quantization.is_some_and(follows_an_axis)
-            || self.elements(x) != shape.iter().product::<usize>()
-        {
-            return None;
+        require(!tensor.has_several_scales() && self.elements(x) == product(shape))?;
+        if let Data::Stored(..) | Data::Made(_) | Data::Skipped = tensor.data {
+            let (tensor, shape) = (tensor.clone(), shape.to_vec());
+            return Some(self.add(Tensor { shape, ..tensor }));
         }
-        if let Data::Stored(..) | Data::Made(_) = tensor.data {
-            return Some(self.add(Tensor {
-                shape: shape.to_vec(),
-                ..tensor.clone()
-            }));
-        }
-        match self.producer(x).cloned() {
-            Some(unpack) if unpack.op == "DEQUANTIZE" && self.is_constant(x) => {
+        match self.producer_if("DEQUANTIZE", x).cloned() {
+            Some(unpack) if self.is_constant(x) => {
                 let packed = self.reshape(unpack.inputs[0], shape)?;
                 self.repeat(&unpack, &[packed])
             }
-            _ => self.copy(x, shape),
+            _ => self.apply_list("RESHAPE", x, shape),
         }
     }
 
-    /// Always adds a `RESHAPE`.
-    pub fn copy(&mut self, x: Id, shape: &[usize]) -> Option<Id> {
-        let shape = self.integers(shape)?;
-        self.apply("RESHAPE", &[x, shape])
-    }
-
-    /// The tensor that `x` is a reshape of.
-    pub fn before_reshape(&self, x: Id) -> Option<Id> {
-        let input = self.input_of("RESHAPE", x)?;
-        self.is_same_kind(input, x).then_some(input)
+    /// Adds a `RESHAPE` that no rule will remove.
+    pub fn copy(&mut self, x: Id) -> Option<Id> {
+        let copy = self.apply_list("RESHAPE", x, &self.shape(x))?;
+        self.nodes.last_mut()?.is_final = true;
+        Some(copy)
     }
 }

@@ -1,9 +1,10 @@
 //! The editable graph. A tensor keeps its number from the file, and new tensors come after those.
 
-use std::cell::Cell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use super::axes;
+use super::budget::Budget;
 use super::values::Values;
 use crate::model::flat::Table;
 use crate::model::{DataType, Quantization};
@@ -23,13 +24,40 @@ pub struct Tensor<'a> {
     pub shape: Vec<usize>,
     /// Its shape is known, and stays the same from run to run.
     pub is_static: bool,
-    /// With the tensor of the file that holds the parameters.
-    pub quantization: Option<(Quantization, Id)>,
+    pub quantization: Option<Quantization>,
+    /// The tensor of the file that holds its quantisation parameters.
+    pub quantized_like: Id,
     pub data: Data<'a>,
     /// The tensor of the file whose name it shares, so that it points to the same source module.
     pub named_after: Id,
     /// It differs from the file's tensor of the same number.
     pub is_edited: bool,
+}
+
+impl Tensor<'_> {
+    /// A new tensor that is not a constant.
+    pub fn new(data_type: DataType, shape: &[usize]) -> Self {
+        Self {
+            data_type,
+            shape: shape.to_vec(),
+            is_static: true,
+            quantization: None,
+            quantized_like: 0,
+            data: Data::Runtime,
+            named_after: 0,
+            is_edited: true,
+        }
+    }
+
+    /// Whether one scale and one zero point hold for all of its values.
+    pub fn has_one_scale(&self) -> bool {
+        matches!(self.quantization, Some(Quantization::PerTensor { .. }))
+    }
+
+    /// Whether moving a value to another position would change its scale.
+    pub fn has_several_scales(&self) -> bool {
+        self.quantization.is_some() && !self.has_one_scale()
+    }
 }
 
 #[derive(Clone)]
@@ -42,10 +70,18 @@ pub enum Data<'a> {
     Sparse(&'a [u8], Table<'a>),
     /// A constant that a rule computed.
     Made(Rc<[u8]>),
+    /// A constant that a dry run did not compute.
+    Skipped,
     /// A constant in another file.
     External,
     /// State, or a tensor of a newer schema. No rule touches its nodes.
     Untouchable,
+}
+
+impl Data<'_> {
+    pub fn made(bytes: Vec<u8>) -> Self {
+        Self::Made(bytes.into())
+    }
 }
 
 #[derive(Clone, Default)]
@@ -69,6 +105,24 @@ pub struct Node {
 }
 
 impl Node {
+    /// A node that is not in the file.
+    pub fn new(op: &'static str, inputs: &[Id], output: Id) -> Self {
+        Self {
+            op,
+            version: 1,
+            inputs: inputs.to_vec(),
+            outputs: vec![output],
+            origin: usize::MAX,
+            is_new: true,
+            ..Self::default()
+        }
+    }
+
+    /// Its inputs, then its outputs.
+    pub fn tensors(&self) -> impl Iterator<Item = Id> {
+        self.inputs.iter().chain(&self.outputs).copied()
+    }
+
     pub fn option(&self, field: usize) -> i32 {
         self.options.get(field).copied().unwrap_or(0)
     }
@@ -91,8 +145,10 @@ pub struct Graph<'a> {
     pub producers: HashMap<Id, usize>,
     /// The ops that read each tensor, as the graph was before the rules ran.
     pub readers: HashMap<Id, Vec<&'static str>>,
-    /// How many more bytes and multiply-adds of constants may be computed for this file.
-    pub budget: Rc<Cell<usize>>,
+    /// For each change so far, the name of the rule and what it changed: an op, or a kind of port.
+    pub changes: Vec<(&'static str, &'static str)>,
+    /// All graphs of a file share it.
+    pub budget: Rc<Budget>,
 }
 
 impl<'a> Graph<'a> {
@@ -118,7 +174,7 @@ impl<'a> Graph<'a> {
 
     /// Whether equal stored values mean equal numbers in both tensors.
     pub fn is_same_kind(&self, a: Id, b: Id) -> bool {
-        let quantization = |id: Id| self.tensors[id].quantization.map(|(found, _)| found);
+        let quantization = |id: Id| self.tensors[id].quantization;
         self.data_type(a) == self.data_type(b) && quantization(a) == quantization(b)
     }
 
@@ -128,26 +184,42 @@ impl<'a> Graph<'a> {
         (node.is_understood && node.outputs.contains(&id)).then_some(node)
     }
 
-    /// The first input of the node that computes a tensor, if that node is an `op`.
+    /// The node that computes a tensor, if that node is an `op`.
+    pub fn producer_if(&self, op: &str, id: Id) -> Option<&Node> {
+        self.producer(id).filter(|node| node.op == op)
+    }
+
+    /// The first input of [`Self::producer_if`].
     pub fn input_of(&self, op: &str, id: Id) -> Option<Id> {
-        let node = self.producer(id).filter(|node| node.op == op)?;
-        Some(node.inputs[0])
+        Some(self.producer_if(op, id)?.inputs[0])
+    }
+
+    /// The tensor that `x` is a reshape of.
+    pub fn before_reshape(&self, x: Id) -> Option<Id> {
+        let input = self.input_of("RESHAPE", x)?;
+        self.is_same_kind(input, x).then_some(input)
+    }
+
+    /// The same, or `x` itself if it is not a reshape.
+    pub fn skip_reshape(&self, x: Id) -> Id {
+        self.before_reshape(x).unwrap_or(x)
     }
 
     /// A constant's values. Like the GPU delegate, this takes unpacked fp16 weights for constants.
     pub fn values(&self, id: Id) -> Option<Values<'_>> {
         let packed = self.input_of("DEQUANTIZE", id);
         let packed = packed.filter(|packed| self.data_type(*packed) == FLOAT16);
-        let tensor = &self.tensors[packed.unwrap_or(id)];
-        let bytes = match &tensor.data {
+        let id = packed.unwrap_or(id);
+        let tensor = &self.tensors[id];
+        let values = match &tensor.data {
             _ if !tensor.is_static => return None,
-            _ if tensor.shape.contains(&0) => &[],
-            Data::Stored(_, bytes) => *bytes,
-            Data::Made(bytes) => bytes,
+            _ if tensor.shape.contains(&0) => Values::new(tensor.data_type, &[])?,
+            Data::Stored(_, bytes) => Values::new(tensor.data_type, bytes)?,
+            Data::Made(bytes) => Values::new(tensor.data_type, bytes)?,
+            Data::Skipped => Values::Skipped(self.elements(id), &self.budget.needs_full_run),
             _ => return None,
         };
-        Values::new(tensor.data_type, bytes)
-            .filter(|values| values.len() == tensor.shape.iter().product::<usize>())
+        (values.len() == self.elements(id)).then_some(values)
     }
 
     pub fn is_constant(&self, id: Id) -> bool {
@@ -163,6 +235,27 @@ impl<'a> Graph<'a> {
         is_integer.then(|| values.iter().map(|value| value as i64).collect())
     }
 
+    /// Like [`Self::list`], for numbers that cannot be negative.
+    pub fn sizes(&self, node: &Node, input: usize) -> Option<Vec<usize>> {
+        axes::sizes(self.list(node, input)?)
+    }
+
+    /// The axis of a node's first input that its second input names.
+    pub fn axis(&self, node: &Node) -> Option<usize> {
+        axes::axis(*self.list(node, 1)?.first()?, self.rank(node.inputs[0]))
+    }
+
+    /// Like [`Self::axis`], for any number of axes. They are sorted, without repeats.
+    pub fn axes(&self, node: &Node) -> Option<Vec<usize>> {
+        axes::axes(&self.list(node, 1)?, self.rank(node.inputs[0]))
+    }
+
+    /// Like [`Self::axes`], in the order given.
+    pub fn permutation(&self, node: &Node) -> Option<Vec<usize>> {
+        let axis = |at| axes::axis(at, self.rank(node.inputs[0]));
+        self.list(node, 1)?.into_iter().map(axis).collect()
+    }
+
     /// The value of a float constant with one element.
     pub fn scalar(&self, id: Id) -> Option<f64> {
         let values = self.values(id).filter(|values| values.len() == 1)?;
@@ -175,16 +268,11 @@ impl<'a> Graph<'a> {
         }
         self.nodes.push(node);
     }
-
-    pub fn spend(&self, work: usize) -> Option<()> {
-        self.budget.set(self.budget.get().checked_sub(work)?);
-        Some(())
-    }
 }
 
-/// A node's inputs, then its outputs.
-pub fn tensors_of(node: &Node) -> impl Iterator<Item = Id> {
-    node.inputs.iter().chain(&node.outputs).copied()
+/// With `?`, gives up unless the condition holds.
+pub fn require(condition: bool) -> Option<()> {
+    condition.then_some(())
 }
 
 /// Whether the runtime could hold a tensor of this shape. Products of its sizes cannot overflow.

@@ -2,12 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::graph::{Data, Graph, Id, Node, Tensor, is_plausible};
-use super::ops::{self, Field};
-use super::write::layout;
+use super::graph::{Data, FLOAT32, Graph, Id, Node, Tensor, is_plausible};
+use super::ops::{self, OptionField};
 use crate::model::flat::Table;
 use crate::model::tflite::field;
-use crate::model::{self, DataType, Dim, Problem, Storage};
+use crate::model::{self, Dim, Problem, Storage};
 
 pub fn graph<'a>(
     read: &model::Graph,
@@ -21,14 +20,12 @@ pub fn graph<'a>(
         omitted,
         ..Graph::default()
     };
-    let tables = table.each(field::subgraph::TENSORS, Ok)?;
+    let tables = table.tables(field::subgraph::TENSORS)?;
     for (id, (read, table)) in read.tensors.iter().zip(tables).enumerate() {
         graph.tensors.push(tensor(id, read, table, file)?);
     }
-    graph
-        .tensors
-        .push(Tensor::runtime(DataType::Float(32), &[0]));
-    let tables = table.each(field::subgraph::NODES, Ok)?;
+    graph.add(Tensor::new(FLOAT32, &[0]));
+    let tables = table.tables(field::subgraph::NODES)?;
     for (origin, (read, table)) in read.nodes.iter().zip(tables).enumerate() {
         let op = match read.op {
             Cow::Borrowed(op) => op,
@@ -64,7 +61,7 @@ fn tensor<'a>(
     let shape: Vec<_> = read.shape.iter().map(size).collect();
     let is_fixed = |dim| matches!(dim, &Dim::Fixed(_));
     let data = match read.storage {
-        _ if table.has_fields_from(layout::TENSOR.len()) => Data::Untouchable,
+        _ if table.has_fields_from(field::TENSOR_LAYOUT.len()) => Data::Untouchable,
         Storage::Activation => Data::Runtime,
         Storage::Constant(model::Weight {
             place: (0, start),
@@ -84,7 +81,8 @@ fn tensor<'a>(
         data_type: read.data_type,
         is_static: read.shape.iter().all(is_fixed) && is_plausible(&shape),
         shape,
-        quantization: read.quantization.map(|quantization| (quantization, id)),
+        quantization: read.quantization,
+        quantized_like: id,
         data,
         named_after: id,
         is_edited: false,
@@ -94,7 +92,7 @@ fn tensor<'a>(
 /// `None` if the node holds anything that a rewritten node would lose.
 fn options(op: &str, node: Table) -> Result<Option<Vec<i32>>, Problem> {
     let (tag, fields) = ops::options_of(op);
-    let holds_more = node.has_fields_from(layout::NODE.len())
+    let holds_more = node.has_fields_from(field::NODE_LAYOUT.len())
         || node.position(field::node::MORE_OPTIONS).is_some()
         || node.vector::<u8>(field::node::CUSTOM_OPTIONS)?.len() > 0
         || node.vector::<i32>(field::node::INTERMEDIATES)?.len() > 0;
@@ -108,11 +106,11 @@ fn options(op: &str, node: Table) -> Result<Option<Vec<i32>>, Problem> {
     let mut options = Vec::new();
     for (at, field) in fields.iter().enumerate() {
         match (*field, table.position(at)) {
-            (Field::Byte(default), None) => options.push(default.into()),
-            (Field::Word(default), None) => options.push(default),
-            (Field::Byte(_), _) => options.push(table.number::<u8>(at)?.into()),
-            (Field::Word(_), _) => options.push(table.number(at)?),
-            (Field::List, _) => options.extend(table.numbers::<i32>(at)?),
+            (OptionField::Byte(default), None) => options.push(default.into()),
+            (OptionField::Word(default), None) => options.push(default),
+            (OptionField::Byte(_), _) => options.push(table.number::<u8>(at)?.into()),
+            (OptionField::Word(_), _) => options.push(table.number(at)?),
+            (OptionField::List, _) => options.extend(table.numbers::<i32>(at)?),
         }
     }
     Ok(Some(options))

@@ -1,10 +1,12 @@
-//! Rewrites a model so that the GPU delegate takes all of it, and computes it rightly.
+//! Rewrites a model so that the GPU delegate takes all of it, and computes it correctly.
 //!
 //! `load` makes a graph editable, `apply` offers each node to the `rules`, and `write` puts the
 //! result in front of the old file's bytes. Nothing here runs a model or touches a device.
 
 mod apply;
 mod axes;
+mod budget;
+mod edited;
 mod emit;
 mod error;
 mod evaluate;
@@ -12,7 +14,6 @@ mod expose;
 mod graph;
 mod load;
 mod ops;
-mod plan;
 mod rank_4;
 mod rules;
 mod shapes;
@@ -25,15 +26,16 @@ mod values;
 mod write;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::SystemTime;
 
+use budget::Budget;
+use edited::EditedFile;
 use error::Refusal;
 pub use error::RewriteError;
 pub use expose::expose;
-use plan::Plan;
 pub use rules::{RULES, Rule, When};
 use write::Splices;
 
@@ -54,21 +56,8 @@ pub type Shapes = BTreeMap<String, Vec<usize>>;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Change {
     pub rule: &'static Rule,
-    pub nodes: usize,
     /// How many nodes of each op it rewrote, or how many ports.
     pub ops: BTreeMap<String, usize>,
-}
-
-impl fmt::Display for Change {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut ops: Vec<_> = self.ops.iter().collect();
-        ops.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
-        let ops: Vec<_> = ops
-            .iter()
-            .map(|(op, count)| format!("{count} {op}"))
-            .collect();
-        formatter.write_str(&ops.join(", "))
-    }
 }
 
 /// A rewritten model that has not been written yet. It holds none of the old weights.
@@ -76,7 +65,8 @@ pub struct Rewritten {
     /// In the order of [`RULES`]. Empty if there is nothing to fix.
     pub changes: Vec<Change>,
     path: PathBuf,
-    stamp: Option<(u64, SystemTime)>,
+    /// The size and modification time of the original when it was read.
+    version: Option<(u64, SystemTime)>,
     splices: Splices,
 }
 
@@ -87,30 +77,33 @@ pub fn rewrite(
     rules: &[&'static Rule],
     shapes: &Shapes,
 ) -> Result<Rewritten, RewriteError> {
-    let stamp = stamp_of(path);
-    with_file(&Model::open(path)?, |model, file| {
-        let plan = Plan::new(model, file, rules, shapes)?;
+    let (version, model) = (version_of(path), Model::open(path)?);
+    with_file(&model, |file| {
+        let edited = EditedFile::new(&model, file, rules, shapes, &Rc::default())?;
         Ok(Rewritten {
-            changes: plan.changes(),
+            changes: edited.changes(),
             path: path.to_owned(),
-            stamp,
-            splices: plan.splices()?,
+            version,
+            splices: edited.splices()?,
         })
     })
 }
 
 /// The rules that would change a model, apart from those that have to be asked for.
 pub fn applicable(model: &Model) -> Vec<&'static Rule> {
-    let rules: Vec<_> = RULES
-        .iter()
-        .copied()
-        .filter(|rule| rule.when != When::OnRequest)
-        .collect();
-    let changes = with_file(model, |model, file| {
-        Ok(Plan::new(model, file, &rules, &Shapes::new())?.changes())
-    });
-    let found = changes.into_iter().flatten().map(|change| change.rule);
-    found.filter(|rule| !rule.only_supports()).collect()
+    let rules = Rule::matching(|rule| rule.when != When::OnRequest);
+    let changes = |budget: &Rc<Budget>| {
+        with_file(model, |file| {
+            Ok(EditedFile::new(model, file, &rules, &Shapes::new(), budget)?.changes())
+        })
+    };
+    let dry_run = Rc::new(Budget::for_dry_run());
+    let mut found = changes(&dry_run);
+    if dry_run.needs_full_run.get() {
+        found = changes(&Rc::default());
+    }
+    let rules = found.into_iter().flatten().map(|change| change.rule);
+    rules.filter(|rule| !rule.only_supports()).collect()
 }
 
 /// What [`Rewritten::write`] noted in a model.
@@ -125,10 +118,8 @@ pub fn note(model: &Model) -> Option<FixNote> {
 impl Rewritten {
     /// Writes the model, with a note of its original and its rules. `out` appears by one rename.
     pub fn write(&self, out: &Path, original_sha256: &str) -> Result<(), RewriteError> {
-        if out
-            .canonicalize()
-            .is_ok_and(|out| self.path.canonicalize().is_ok_and(|path| path == out))
-        {
+        let real = |path: &Path| path.canonicalize().ok();
+        if real(out).is_some() && real(out) == real(&self.path) {
             return Err(RewriteError::SameFile(out.to_owned()));
         }
         let failed = |source| RewriteError::Write {
@@ -140,13 +131,10 @@ impl Rewritten {
         let new = tempfile::Builder::new().make_in(folder, |path| File::create_new(path));
         let mut new = new.map_err(failed)?;
         let digest = format!("{original_sha256:0<SHA256_DIGITS$.SHA256_DIGITS$}");
-        File::open(&self.path)
-            .and_then(|mut old| {
-                self.splices
-                    .write(&mut old, new.as_file_mut(), digest.as_bytes())
-            })
-            .map_err(failed)?;
-        if stamp_of(&self.path) != self.stamp {
+        let mut old = File::open(&self.path).map_err(failed)?;
+        let written = self.splices.write(&mut old, new.as_file_mut(), &digest);
+        written.map_err(failed)?;
+        if version_of(&self.path) != self.version {
             let (path, refusal) = (self.path.clone(), Refusal::Changed);
             return Err(RewriteError::Refused { path, refusal });
         }
@@ -155,18 +143,18 @@ impl Rewritten {
     }
 }
 
-fn stamp_of(path: &Path) -> Option<(u64, SystemTime)> {
+fn version_of(path: &Path) -> Option<(u64, SystemTime)> {
     let metadata = path.metadata().ok()?;
     Some((metadata.len(), metadata.modified().ok()?))
 }
 
 fn with_file<T>(
     model: &Model,
-    work: impl FnOnce(&Model, Span) -> Result<T, Refusal>,
+    work: impl FnOnce(Span) -> Result<T, Refusal>,
 ) -> Result<T, RewriteError> {
     let result = Mapped::open(model.path())
         .map_err(Refusal::from)
-        .and_then(|file| work(model, Source::new(&file, &|| file.release()).whole()));
+        .and_then(|file| work(Source::new(&file, &|| file.release()).whole()));
     result.map_err(|refusal| RewriteError::Refused {
         path: model.path().to_owned(),
         refusal,
@@ -176,17 +164,13 @@ fn with_file<T>(
 /// Like [`rewrite`], for a model in memory. `None` if there is nothing to fix.
 #[cfg(any(test, fuzzing))]
 pub fn rewrite_bytes(bytes: &[u8], rules: &[&'static Rule]) -> Result<Option<Vec<u8>>, Refusal> {
-    let source = Source::new(bytes, &|| ());
-    let plan = Plan::new(
-        &Model::from_bytes(bytes)?,
-        source.whole(),
-        rules,
-        &Shapes::new(),
-    )?;
-    if plan.changes().is_empty() {
+    let (source, model) = (Source::new(bytes, &|| ()), Model::from_bytes(bytes)?);
+    let (file, shapes) = (source.whole(), Shapes::new());
+    let edited = EditedFile::new(&model, file, rules, &shapes, &Rc::default())?;
+    if edited.changes().is_empty() {
         return Ok(None);
     }
     let mut new = std::io::Cursor::new(Vec::new());
-    let written = plan.splices()?.write(&mut &bytes[..], &mut new, &[]);
+    let written = edited.splices()?.write(&mut &bytes[..], &mut new, "");
     Ok(written.ok().map(|()| new.into_inner()))
 }

@@ -43,7 +43,7 @@ pub fn is_pad(op: &str) -> bool {
 
 /// A field of an op's options.
 #[derive(Clone, Copy)]
-pub enum Field {
+pub enum OptionField {
     /// With its default, like the next.
     Byte(u8),
     Word(i32),
@@ -52,10 +52,10 @@ pub enum Field {
 
 /// The number that the schema gives an op's options, and their fields. Ops that are not listed
 /// have no options, or none that we know.
-pub fn options_of(op: &str) -> (u8, &'static [Field]) {
-    use Field::*;
-    const B: Field = Byte(0);
-    const W: Field = Word(0);
+pub fn options_of(op: &str) -> (u8, &'static [OptionField]) {
+    use OptionField::*;
+    const B: OptionField = Byte(0);
+    const W: OptionField = Word(0);
     match op {
         "CONV_2D" => (1, &[B, W, W, B, Word(1), Word(1), B]),
         "DEPTHWISE_CONV_2D" => (2, &[B, W, W, W, B, Word(1), Word(1)]),

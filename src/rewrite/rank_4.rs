@@ -1,14 +1,14 @@
-//! The same op on views of rank 4. This cures tensors of a rank that is too high, and also those of
+//! The same op on views of rank 4. This fixes tensors of a rank that is too high, and also those of
 //! a lower rank whose axes the delegate mistakes.
 
-use super::axes::{GPU_RANK, View, axes, axis, padded};
-use super::emit::Kind;
-use super::graph::{FLOAT32, Graph, INT32, Id, Node};
-use super::{ops, shapes, slices};
+use super::axes::{GPU_RANK, View, axis, padded};
+use super::emit::ResultType::Like;
+use super::graph::{FLOAT32, Graph, INT32, Id, Node, require};
+use super::{ops, slices};
 
 pub fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
     let x = node.inputs[0];
-    let rank = graph.rank(x);
+    let shape = graph.shape(x);
     let result = match node.op {
         op if slices::is_slicing(op) => return graph.slice_like(node),
         op if ops::is_elementwise(op) => elementwise(graph, node)?,
@@ -16,37 +16,31 @@ pub fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
         op if ops::is_pad(op) => pad(graph, node)?,
         "TRANSPOSE" => transpose(graph, node)?,
         "CONCATENATION" | "PACK" => join(graph, node)?,
-        "TILE" => graph.tile(x, &shapes::sizes(graph.list(node, 1)?)?)?,
+        "TILE" => graph.tile(x, &graph.sizes(node, 1)?)?,
         "SOFTMAX" | "LOG_SOFTMAX" | "L2_NORMALIZATION" => {
-            graph.along(x, &[rank - 1], |graph, x, _| graph.repeat(node, &[x]))?
+            graph.along(x, &[shape.len() - 1], |graph, x, _| {
+                graph.repeat(node, &[x])
+            })?
         }
-        "CUMSUM"
-            if node.option(0) == 0 && graph.shape(x)[axis(graph.list(node, 1)?[0], rank)?] == 1 =>
-        {
-            x
-        }
+        "CUMSUM" if node.option(0) == 0 && shape[graph.axis(node)?] == 1 => x,
         "CUMSUM" | "REVERSE_V2" | "ARG_MAX" | "ARG_MIN" => {
             let mut result = x;
-            for along in axes(&graph.list(node, 1)?, rank)? {
-                let view = View::keeping(&graph.shape(x), &[along])?;
-                let inputs = [
-                    graph.reshape(result, &view.of(&graph.shape(x)))?,
-                    graph.integers(&[view.place(along)])?,
-                ];
-                result = graph.repeat(node, &inputs)?;
+            for along in graph.axes(node)? {
+                let view = View::keeping(&shape, &[along])?;
+                let viewed = graph.reshape(result, &view.of(&shape))?;
+                let place = graph.integers(&[view.place(along)])?;
+                result = graph.repeat(node, &[viewed, place])?;
             }
             result
         }
         "FULLY_CONNECTED" => {
-            let mut inputs = node.inputs.clone();
-            let depth = graph.shape(inputs[1])[1];
-            let mut shape = graph.shape(x);
-            if shape.last() != Some(&depth) {
-                shape = vec![graph.elements(x) / depth, depth];
-            }
-            let view = View::keeping(&shape, &[shape.len() - 1])?;
-            inputs[0] = graph.reshape(x, &view.of(&shape))?;
-            graph.repeat(node, &inputs)?
+            let depth = graph.shape(node.inputs[1])[1];
+            let rows = match shape.last() == Some(&depth) {
+                true => shape,
+                false => vec![graph.elements(x) / depth, depth],
+            };
+            let x = graph.reshape(x, &View::keeping(&rows, &[rows.len() - 1])?.of(&rows))?;
+            graph.repeat(node, &[&[x], &node.inputs[1..]].concat())?
         }
         _ => return None,
     };
@@ -74,49 +68,44 @@ fn elementwise(graph: &mut Graph, node: &Node) -> Option<Id> {
     let mut viewed = Vec::new();
     for (at, id) in operands.iter().enumerate() {
         let is_number = graph.rank(*id) == 0 && graph.is_constant(*id);
-        viewed.push(
-            match operands[..at].iter().position(|earlier| earlier == id) {
-                Some(earlier) => viewed[earlier],
-                None if is_number => *id,
-                None => graph.reshape(*id, &view.of(&full_rank(graph, *id)))?,
-            },
-        );
+        let earlier = operands[..at].iter().position(|earlier| earlier == id);
+        viewed.push(match earlier {
+            Some(earlier) => viewed[earlier],
+            None if is_number => *id,
+            None => graph.reshape(*id, &view.of(&full_rank(graph, *id)))?,
+        });
     }
     match node.op {
-        "SELECT" => graph.emit("SELECT_V2", &viewed, &[], Kind::Like(node.output())),
+        "SELECT" => graph.emit("SELECT_V2", &viewed, &[], Like(node.output())),
         _ => graph.repeat(node, &viewed),
     }
 }
 
 fn reduce(graph: &mut Graph, node: &Node) -> Option<Id> {
-    let x = node.inputs[0];
-    let reduced = axes(&graph.list(node, 1)?, graph.rank(x))?;
-    // Whether the op can be done in several steps without rounding between them.
-    let is_exact = match node.op {
-        "MEAN" => graph.data_type(x) == FLOAT32,
-        "SUM" | "REDUCE_PROD" => !graph.is_quantized(x),
-        _ => true,
-    };
+    let (x, reduced) = (node.inputs[0], graph.axes(node)?);
     let (shape, is_reduced) = (graph.shape(x), |at: usize| reduced.contains(&at));
+    let reduce = |graph: &mut Graph, x, places: Vec<usize>| {
+        let places = graph.integers(&places)?;
+        graph.repeat_with(node, &[x, places], &[1])
+    };
     if let Some(view) = View::new(&shape, |at| Some(is_reduced(at))) {
-        let marks: Vec<_> = (0..shape.len())
-            .map(|at| if is_reduced(at) { shape[at] } else { 1 })
-            .collect();
-        let marks = view.of(&marks);
-        let places: Vec<_> = (0..GPU_RANK).filter(|at| marks[*at] > 1).collect();
+        let reduced_size = |at| if is_reduced(at) { shape[at] } else { 1 };
+        let sizes = view.of(&Vec::from_iter((0..shape.len()).map(reduced_size)));
+        let places: Vec<_> = (0..GPU_RANK).filter(|at| sizes[*at] > 1).collect();
         if places.is_empty() {
             return Some(x);
         }
-        let inputs = [
-            graph.reshape(x, &view.of(&shape))?,
-            graph.integers(&places)?,
-        ];
-        return graph.repeat_with(node, &inputs, &[1]);
+        let x = graph.reshape(x, &view.of(&shape))?;
+        return reduce(graph, x, places);
     }
-    is_exact.then_some(())?;
+    // It takes several steps, so the results between them must not be rounded.
+    match node.op {
+        "MEAN" => require(graph.data_type(x) == FLOAT32)?,
+        "SUM" | "REDUCE_PROD" => require(!graph.is_quantized(x))?,
+        _ => {}
+    }
     graph.along(x, &reduced, |graph, x, placed| {
-        let places = graph.integers(&Vec::from_iter(placed.iter().map(|(_, place)| *place)))?;
-        graph.repeat_with(node, &[x, places], &[1])
+        reduce(graph, x, placed.iter().map(|(_, place)| *place).collect())
     })
 }
 
@@ -144,22 +133,16 @@ fn join(graph: &mut Graph, node: &Node) -> Option<Id> {
         graph.reshape(*id, &view.of(&shape))
     };
     let parts: Vec<_> = node.inputs.iter().map(part).collect::<Option<_>>()?;
-    let options = [
-        view.place(along) as i32,
-        if is_pack { 0 } else { node.option(1) },
-    ];
-    graph.emit("CONCATENATION", &parts, &options, Kind::Like(node.output()))
+    let activation = if is_pack { 0 } else { node.option(1) };
+    let options = [view.place(along) as i32, activation];
+    graph.emit("CONCATENATION", &parts, &options, Like(node.output()))
 }
 
 /// Brings the axes into place from the front. Each step moves one run of axes forwards, until at
 /// most four runs are left to order.
 fn transpose(graph: &mut Graph, node: &Node) -> Option<Id> {
     let (mut x, shape) = (node.inputs[0], graph.shape(node.inputs[0]));
-    let order = graph
-        .list(node, 1)?
-        .into_iter()
-        .map(|at| axis(at, shape.len()));
-    let mut wanted: Vec<_> = order.collect::<Option<_>>()?;
+    let mut wanted = graph.permutation(node)?;
     wanted.retain(|at| shape[*at] > 1);
     let mut current = wanted.clone();
     current.sort_unstable();
@@ -174,19 +157,14 @@ fn transpose(graph: &mut Graph, node: &Node) -> Option<Id> {
             order = (0..GPU_RANK).collect();
             order.sort_by_key(|part| parts[*part].first().map(|axis| goal(*axis)));
         } else {
-            let placed = usize::from(goal(runs[0][0]) == 0);
-            let next = (placed..runs.len()).min_by_key(|run| goal(runs[*run][0]))?;
-            let ranges = [
-                0..placed,
-                placed..next,
-                next..next + 1,
-                next + 1..runs.len(),
-            ];
+            let (placed, end) = (usize::from(goal(runs[0][0]) == 0), runs.len());
+            let next = (placed..end).min_by_key(|run| goal(runs[*run][0]))?;
+            let ranges = [0..placed, placed..next, next..next + 1, next + 1..end];
             parts = ranges.map(|range| runs[range].concat()).into();
             order = vec![0, 2, 1, 3];
         }
         x = graph.reshape(x, &Vec::from_iter(parts.iter().map(|part| size(part))))?;
-        x = graph.transpose(x, &order)?;
+        x = graph.apply_list("TRANSPOSE", x, &order)?;
         current = order.iter().flat_map(|part| parts[*part].clone()).collect();
     }
     Some(x)

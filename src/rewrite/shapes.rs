@@ -3,17 +3,15 @@
 //! This is also the check that a node is well formed: a rule may index a node's inputs and axes
 //! as its op defines them, because it sees only nodes whose shapes could be inferred.
 
-use super::axes::{axes, axis, broadcast_shape, padded};
-use super::graph::{Graph, Node, is_plausible};
+use super::axes::{axes, axis, broadcast_shape, padded, product, sizes};
+use super::graph::{Graph, Node, is_plausible, require};
 use super::{ops, slices};
 
 type Shape = Vec<usize>;
 
 /// `None` for an op that is unknown or malformed, or whose shapes depend on the input's values.
 pub fn infer(graph: &Graph, node: &Node) -> Option<Vec<Shape>> {
-    if node.is_opaque || !node.inputs.iter().all(|id| graph.tensors[*id].is_static) {
-        return None;
-    }
+    require(!node.is_opaque && node.inputs.iter().all(|id| graph.tensors[*id].is_static))?;
     let shapes: Vec<_> = node.inputs.iter().map(|id| graph.shape(*id)).collect();
     let results = match node.op {
         op if slices::is_slicing(op) => {
@@ -29,11 +27,6 @@ pub fn infer(graph: &Graph, node: &Node) -> Option<Vec<Shape>> {
     };
     let is_sound = results.len() == node.outputs.len();
     (is_sound && results.iter().all(|shape| is_plausible(shape))).then_some(results)
-}
-
-pub fn sizes(list: Vec<i64>) -> Option<Shape> {
-    let size = |size| usize::try_from(i32::try_from(size).ok()?).ok();
-    list.into_iter().map(size).collect()
 }
 
 fn elementwise(op: &str, shapes: &[Shape]) -> Option<Shape> {
@@ -53,20 +46,15 @@ fn elementwise(op: &str, shapes: &[Shape]) -> Option<Shape> {
 /// Ops that move or make values.
 fn layout(graph: &Graph, node: &Node, shapes: &[Shape]) -> Option<Shape> {
     let list = |input| graph.list(node, input);
-    let options = || {
-        node.options
-            .iter()
-            .map(|at| i64::from(*at))
-            .collect::<Vec<_>>()
-    };
+    let options = || Vec::from_iter(node.options.iter().copied().map(i64::from));
     let mut shape = shapes.first()?.clone();
     let rank = shape.len();
     match (node.op, shapes) {
         ("DENSIFY" | "ZEROS_LIKE", [_]) | ("DYNAMIC_UPDATE_SLICE", [_, _, _]) => {}
-        ("REVERSE_V2", [_, _]) => drop(axes(&list(1)?, rank)?),
+        ("REVERSE_V2", [_, _]) => drop(graph.axes(node)?),
         ("SHAPE", [_]) => shape = vec![rank],
         ("RANK", [_]) => shape.clear(),
-        ("FILL", [_, value]) if value.is_empty() => shape = sizes(list(0)?)?,
+        ("FILL", [_, value]) if value.is_empty() => shape = graph.sizes(node, 0)?,
         ("BROADCAST_ARGS", [a, b]) => shape = vec![*a.first()?.max(b.first()?)],
         ("RANGE", [_, _, _]) => {
             let number = |input: usize| graph.values(node.inputs[input])?.iter().next();
@@ -82,21 +70,22 @@ fn layout(graph: &Graph, node: &Node, shapes: &[Shape]) -> Option<Shape> {
             shape = (0..rank).filter(stays).map(|at| input[at]).collect();
         }
         ("BROADCAST_TO", [input, _]) => {
-            shape = sizes(list(1)?)?;
+            shape = graph.sizes(node, 1)?;
             broadcast_shape(input, &shape).filter(|both| *both == shape)?;
         }
         ("TRANSPOSE", [input, _]) => {
-            let order = list(1).filter(|order| order.len() == rank)?;
-            axes(&order, rank).filter(|distinct| distinct.len() == rank)?;
-            let size = |at: &i64| Some(input[axis(*at, rank)?]);
-            shape = order.iter().map(size).collect::<Option<_>>()?;
+            let order = graph.permutation(node)?;
+            require(order.len() == rank && graph.axes(node)?.len() == rank)?;
+            shape = order.iter().map(|at| input[*at]).collect();
         }
         ("TILE", [input, _]) => {
-            let times = sizes(list(1)?).filter(|times| times.len() == rank)?;
+            let times = graph.sizes(node, 1).filter(|times| times.len() == rank)?;
             shape = input.iter().zip(times).map(|(size, n)| size * n).collect();
         }
         ("PAD" | "MIRROR_PAD" | "PADV2", [_, _] | [_, _, _]) => {
-            let added = sizes(list(1)?).filter(|added| added.len() == 2 * rank)?;
+            let added = graph
+                .sizes(node, 1)
+                .filter(|added| added.len() == 2 * rank)?;
             for (size, added) in shape.iter_mut().zip(added.chunks(2)) {
                 *size += added[0] + added[1];
             }
@@ -115,7 +104,7 @@ fn layout(graph: &Graph, node: &Node, shapes: &[Shape]) -> Option<Shape> {
         ("GATHER", [input, indices]) => {
             let along = axis(node.option(0), rank)?;
             let batch = usize::try_from(node.option(1)).ok()?;
-            (batch <= along && indices.get(..batch)? == &input[..batch]).then_some(())?;
+            require(batch <= along && indices.get(..batch)? == &input[..batch])?;
             shape = [&input[..along], &indices[batch..], &input[along + 1..]].concat();
         }
         ("GATHER_ND", [input, indices]) => {
@@ -124,7 +113,8 @@ fn layout(graph: &Graph, node: &Node, shapes: &[Shape]) -> Option<Shape> {
         }
         ("EMBEDDING_LOOKUP", [_, table]) if rank == 1 => shape.extend(table.get(1..)?),
         ("ONE_HOT", [_, _, on, off]) if on.is_empty() && off.is_empty() => {
-            shape.insert(axis(node.option(0), rank + 1)?, *sizes(list(1)?)?.first()?);
+            let depth = *graph.sizes(node, 1)?.first()?;
+            shape.insert(axis(node.option(0), rank + 1)?, depth);
         }
         _ => return None,
     }
@@ -132,29 +122,27 @@ fn layout(graph: &Graph, node: &Node, shapes: &[Shape]) -> Option<Shape> {
 }
 
 fn reshaped(from: &[usize], mut to: Vec<i64>) -> Option<Shape> {
-    let elements: usize = from.iter().product();
     let open = to.iter().position(|size| *size == -1);
     if let Some(open) = open {
         to[open] = 1;
     }
     let mut to = sizes(to).filter(|to| is_plausible(to))?;
     if let Some(open) = open {
-        to[open] = elements.checked_div(to.iter().product())?;
+        to[open] = product(from).checked_div(product(&to))?;
     }
-    (to.iter().product::<usize>() == elements).then_some(to)
+    (product(&to) == product(from)).then_some(to)
 }
 
 /// Ops that compute along axes.
 fn arithmetic(graph: &Graph, node: &Node, shapes: &[Shape]) -> Option<Shape> {
     let mut shape = shapes.first()?.clone();
     let rank = shape.len();
-    let one_axis = || axis(*graph.list(node, 1)?.first()?, rank);
     match (node.op, shapes) {
         ("SOFTMAX" | "LOG_SOFTMAX" | "L2_NORMALIZATION", [_]) if rank > 0 => {}
-        ("CUMSUM", [_, _]) if one_axis().is_some() => {}
-        ("ARG_MAX" | "ARG_MIN", [_, _]) => drop(shape.remove(one_axis()?)),
+        ("CUMSUM", [_, _]) if graph.axis(node).is_some() => {}
+        ("ARG_MAX" | "ARG_MIN", [_, _]) => drop(shape.remove(graph.axis(node)?)),
         (op, [input, _]) if ops::is_reduction(op) => {
-            let reduced = axes(&graph.list(node, 1)?, rank)?;
+            let reduced = graph.axes(node)?;
             let size = |at| match reduced.contains(&at) {
                 true => (node.option(0) != 0).then_some(1),
                 false => Some(input[at]),
@@ -188,29 +176,21 @@ pub fn matrices(shape: &[usize], transposed: i32) -> Option<(&[usize], [usize; 2
 
 /// Ops on images: batch, height, width and channels.
 fn image(graph: &Graph, node: &Node, shapes: &[Shape]) -> Option<Shape> {
+    const SAME_PADDING: i32 = 0;
     if node.op == "TRANSPOSE_CONV" {
-        return sizes(graph.list(node, 0)?);
+        return graph.sizes(node, 0);
     }
     let [batch, height, width, channels] = shapes.first()?[..].try_into().ok()?;
     let option = |field| usize::try_from(node.option(field)).ok().filter(|n| *n > 0);
     // Options list the width before the height.
     let slide = |filter: [usize; 2], channels| {
-        let is_padded = node.option(0) == 0;
-        let steps = |size: usize, filter: usize, stride| {
-            let room = if is_padded {
-                size
-            } else {
-                (size + 1).checked_sub(filter)?
-            };
-            Some(room.div_ceil(stride))
+        let steps = |size: usize, filter: usize, stride| match node.option(0) {
+            SAME_PADDING => Some(size.div_ceil(stride)),
+            _ => Some((size + 1).checked_sub(filter)?.div_ceil(stride)),
         };
         let height = steps(height, filter[0], option(2)?)?;
-        Some(vec![
-            batch,
-            height,
-            steps(width, filter[1], option(1)?)?,
-            channels,
-        ])
+        let width = steps(width, filter[1], option(1)?)?;
+        Some(vec![batch, height, width, channels])
     };
     let filter = padded(shapes.get(1).map_or(&[], Vec::as_slice), 4);
     let dilated = |field: usize| {
@@ -222,7 +202,7 @@ fn image(graph: &Graph, node: &Node, shapes: &[Shape]) -> Option<Shape> {
         ("DEPTHWISE_CONV_2D", 2..) => slide(dilated(5)?, filter[3]),
         ("AVERAGE_POOL_2D" | "MAX_POOL_2D", 1) => slide([option(4)?, option(3)?], channels),
         ("RESIZE_BILINEAR" | "RESIZE_NEAREST_NEIGHBOR", 2) => {
-            let [height, width] = sizes(graph.list(node, 1)?)?.try_into().ok()?;
+            let [height, width] = graph.sizes(node, 1)?.try_into().ok()?;
             Some(vec![batch, height, width, channels])
         }
         ("DEPTH_TO_SPACE", 1) => {
@@ -230,12 +210,8 @@ fn image(graph: &Graph, node: &Node, shapes: &[Shape]) -> Option<Shape> {
         }
         ("SPACE_TO_DEPTH", 1) => {
             let n = option(0)?;
-            Some(vec![
-                batch,
-                height / n,
-                width / n,
-                channels.checked_mul(n * n)?,
-            ])
+            let channels = channels.checked_mul(n * n)?;
+            Some(vec![batch, height / n, width / n, channels])
         }
         _ => None,
     }

@@ -1,21 +1,37 @@
-//! The four ways to cut a tensor, as one: a span along each axis for each result.
+//! All slicing ops in one form: for each result, a cut along each axis.
 
 use super::axes::{GPU_RANK, axis};
-use super::emit::Kind;
-use super::graph::{Graph, Id, Node};
+use super::graph::{Graph, Id, Node, require};
 
 /// The positions `start`, `start + step`, … along one axis.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Span {
+pub struct Cut {
     pub start: usize,
     pub step: i64,
     pub count: usize,
 }
 
-impl Span {
+impl Cut {
     pub fn new(start: usize, count: usize) -> Self {
         let step = 1;
         Self { start, step, count }
+    }
+
+    /// NumPy's `begin:end:step` along an axis, or only its first position if `is_single`.
+    fn strided(size: usize, bounds: [Option<i64>; 2], step: i64, is_single: bool) -> Option<Self> {
+        let (size, step) = (size as i64, i64::from(i32::try_from(step).ok()?));
+        let (first, last) = if step > 0 { (0, size) } else { (size - 1, -1) };
+        let resolve =
+            |at: i64| (if at < 0 { at + size } else { at }).clamp(first.min(last), first.max(last));
+        let (start, end) = (
+            bounds[0].map_or(first, resolve),
+            bounds[1].map_or(last, resolve),
+        );
+        let count = (end - start + step - step.signum()).checked_div(step)?;
+        let count = if is_single { 1 } else { count.max(0) as usize };
+        require(count == 0 || (0..size).contains(&start))?;
+        let (start, step) = (start.max(0) as usize, if count > 1 { step } else { 1 });
+        Some(Self { start, step, count })
     }
 
     pub fn position(&self, index: usize) -> usize {
@@ -26,27 +42,24 @@ impl Span {
 /// One result of a slicing op.
 pub struct Slice {
     /// One for each axis of the input.
-    pub spans: Vec<Span>,
+    pub cuts: Vec<Cut>,
     /// The result's, which may drop or add axes of size 1.
     pub shape: Vec<usize>,
 }
 
 impl Slice {
-    fn of(spans: Vec<Span>) -> Self {
-        let shape = spans.iter().map(|span| span.count).collect();
-        Self { spans, shape }
+    fn of(cuts: Vec<Cut>) -> Self {
+        let shape = cuts.iter().map(|cut| cut.count).collect();
+        Self { cuts, shape }
     }
 }
 
 pub fn is_slicing(op: &str) -> bool {
-    matches!(
-        op,
-        "SLICE" | "STRIDED_SLICE" | "SPLIT" | "SPLIT_V" | "UNPACK"
-    )
+    ["SLICE", "STRIDED_SLICE", "SPLIT", "SPLIT_V", "UNPACK"].contains(&op)
 }
 
-pub fn whole(shape: &[usize]) -> Vec<Span> {
-    shape.iter().map(|size| Span::new(0, *size)).collect()
+pub fn whole(shape: &[usize]) -> Vec<Cut> {
+    shape.iter().map(|size| Cut::new(0, *size)).collect()
 }
 
 /// The tensor that a slicing node cuts, and the slices.
@@ -62,14 +75,14 @@ pub fn of(graph: &Graph, node: &Node) -> Option<(Id, Vec<Slice>)> {
 }
 
 fn plain(shape: &[usize], starts: &[i64], counts: &[i64]) -> Option<Slice> {
-    let span = |(at, size): (usize, &usize)| {
+    let cut = |(at, size): (usize, &usize)| {
         let start = usize::try_from(*starts.get(at)?).ok()?;
         let rest = size.checked_sub(start)?;
         let count = usize::try_from(*counts.get(at)?).unwrap_or(rest);
-        (count <= rest).then_some(Span::new(start, count))
+        (count <= rest).then_some(Cut::new(start, count))
     };
-    let spans: Option<_> = shape.iter().enumerate().map(span).collect();
-    spans.map(Slice::of)
+    let cuts: Option<_> = shape.iter().enumerate().map(cut).collect();
+    cuts.map(Slice::of)
 }
 
 fn split(graph: &Graph, node: &Node, shape: &[usize]) -> Option<Vec<Slice>> {
@@ -87,15 +100,13 @@ fn split(graph: &Graph, node: &Node, shape: &[usize]) -> Option<Vec<Slice>> {
         counts = given.map(|count| count.unwrap_or(rest)).collect();
     }
     let is_unpack = node.op == "UNPACK";
-    if counts.iter().sum::<usize>() != shape[along] || is_unpack && parts != shape[along] {
-        return None;
-    }
+    require(counts.iter().sum::<usize>() == shape[along] && (!is_unpack || parts == shape[along]))?;
     let mut start = 0;
     let slice = |count| {
-        let mut spans = whole(shape);
-        spans[along] = Span::new(start, count);
+        let mut cuts = whole(shape);
+        cuts[along] = Cut::new(start, count);
         start += count;
-        let mut slice = Slice::of(spans);
+        let mut slice = Slice::of(cuts);
         if is_unpack {
             slice.shape.remove(along);
         }
@@ -111,13 +122,11 @@ fn strided(graph: &Graph, node: &Node, shape: &[usize]) -> Option<Slice> {
     let [no_begin, no_end, ellipsis, new_axis, shrink] =
         [0, 1, 2, 3, 4].map(|mask| move |part: usize| node.option(mask) >> part & 1 == 1);
     let (parts, ends_are_offsets) = (begins.len(), node.option(5) != 0);
-    if parts >= i32::BITS as usize || ends_are_offsets {
-        return None;
-    }
+    require(parts < i32::BITS as usize && !ends_are_offsets)?;
     let mut slice = Slice::of(Vec::new());
     let take_whole = |slice: &mut Slice, until: usize| {
-        let sizes = shape.get(slice.spans.len()..until)?;
-        slice.spans.extend(whole(sizes));
+        let sizes = shape.get(slice.cuts.len()..until)?;
+        slice.cuts.extend(whole(sizes));
         slice.shape.extend(sizes);
         Some(())
     };
@@ -131,34 +140,15 @@ fn strided(graph: &Graph, node: &Node, shape: &[usize]) -> Option<Slice> {
             slice.shape.push(1);
             continue;
         }
-        let size = *shape.get(slice.spans.len())? as i64;
-        let step = i64::from(i32::try_from(*steps.get(part)?).ok()?);
-        let (first, last) = if step > 0 { (0, size) } else { (size - 1, -1) };
-        let resolve =
-            |at: i64| (if at < 0 { at + size } else { at }).clamp(first.min(last), first.max(last));
-        let start = if no_begin(part) {
-            first
-        } else {
-            resolve(*begin)
+        let begin = (!no_begin(part)).then_some(*begin);
+        let end = match no_end(part) {
+            true => None,
+            false => Some(*ends.get(part)?),
         };
-        let end = if no_end(part) {
-            last
-        } else {
-            resolve(*ends.get(part)?)
-        };
-        let count = (end - start + step - step.signum()).checked_div(step)?;
-        let count = if shrink(part) {
-            1
-        } else {
-            count.max(0) as usize
-        };
-        if count > 0 && !(0..size).contains(&start) {
-            return None;
-        }
-        let step = if count > 1 { step } else { 1 };
-        let start = start.max(0) as usize;
-        slice.spans.push(Span { start, step, count });
-        slice.shape.extend((!shrink(part)).then_some(count));
+        let (size, step) = (*shape.get(slice.cuts.len())?, *steps.get(part)?);
+        let cut = Cut::strided(size, [begin, end], step, shrink(part))?;
+        slice.cuts.push(cut);
+        slice.shape.extend((!shrink(part)).then_some(cut.count));
     }
     take_whole(&mut slice, shape.len())?;
     Some(slice)
@@ -166,42 +156,37 @@ fn strided(graph: &Graph, node: &Node, shape: &[usize]) -> Option<Slice> {
 
 impl Graph<'_> {
     /// Cuts `x` with ops of rank 4 that the GPU takes.
-    pub fn slice(&mut self, x: Id, spans: &[Span]) -> Option<Id> {
+    pub fn slice(&mut self, x: Id, cuts: &[Cut]) -> Option<Id> {
         let all = whole(&self.shape(x));
-        let cut: Vec<_> = (0..all.len()).filter(|at| spans[*at] != all[*at]).collect();
-        self.along(x, &cut, |graph, x, placed| {
+        let axes: Vec<_> = (0..all.len()).filter(|at| cuts[*at] != all[*at]).collect();
+        self.along(x, &axes, |graph, x, placed| {
             let mut viewed = whole(&graph.shape(x));
             for (axis, place) in placed {
-                viewed[*place] = spans[*axis];
+                viewed[*place] = cuts[*axis];
             }
             let x = graph.slice_forwards(x, &viewed)?;
-            let reverse = |x, axis| {
-                let axis = graph.integers(&[axis])?;
-                graph.apply("REVERSE_V2", &[x, axis])
-            };
             let mut backwards = (0..GPU_RANK).filter(|at| viewed[*at].step < 0);
-            backwards.try_fold(x, reverse)
+            backwards.try_fold(x, |x, axis| graph.apply_list("REVERSE_V2", x, &[axis]))
         })
     }
 
-    fn slice_forwards(&mut self, x: Id, spans: &[Span]) -> Option<Id> {
+    fn slice_forwards(&mut self, x: Id, cuts: &[Cut]) -> Option<Id> {
         let mut list =
-            |part: fn(&Span) -> usize| self.integers(&spans.iter().map(part).collect::<Vec<_>>());
-        let starts = list(|span| span.start.min(span.position(span.count - 1)))?;
-        if spans.iter().all(|span| span.step.abs() == 1) {
-            let counts = list(|span| span.count)?;
+            |part: fn(&Cut) -> usize| self.integers(&Vec::from_iter(cuts.iter().map(part)));
+        let starts = list(|cut| cut.start.min(cut.position(cut.count - 1)))?;
+        if cuts.iter().all(|cut| cut.step.abs() == 1) {
+            let counts = list(|cut| cut.count)?;
             return self.apply("SLICE", &[x, starts, counts]);
         }
-        let ends = list(|span| span.start.max(span.position(span.count - 1)) + 1)?;
-        let steps = list(|span| span.step.unsigned_abs() as usize)?;
-        let inputs = [x, starts, ends, steps];
-        self.emit("STRIDED_SLICE", &inputs, &[0], Kind::Like(x))
+        let ends = list(|cut| cut.start.max(cut.position(cut.count - 1)) + 1)?;
+        let steps = list(|cut| cut.step.unsigned_abs() as usize)?;
+        self.apply_with("STRIDED_SLICE", &[x, starts, ends, steps], &[0])
     }
 
     /// Replaces a slicing node by [`Self::slice`].
     pub fn slice_like(&mut self, node: &Node) -> Option<Vec<Id>> {
         let (x, slices) = of(self, node)?;
-        let results = slices.iter().map(|slice| self.slice(x, &slice.spans));
+        let results = slices.iter().map(|slice| self.slice(x, &slice.cuts));
         results.collect()
     }
 }

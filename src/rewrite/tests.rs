@@ -1,15 +1,15 @@
 //! Whole files: what is written, and what is refused.
 
+use super::testing::default_rules;
 use super::*;
+use crate::model::tests::example;
 
-fn example(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("examples/models")
-        .join(name)
+fn fixed(name: &str) -> Rewritten {
+    rewrite(&example(name), &default_rules(), &Shapes::new()).unwrap()
 }
 
 #[test]
-fn healthy_models_have_nothing_to_mend() {
+fn healthy_models_have_nothing_to_fix() {
     for name in [
         "conv_f32.tflite",
         "conv_int8.tflite",
@@ -18,30 +18,21 @@ fn healthy_models_have_nothing_to_mend() {
         "tiny_llama.litertlm",
         "tiny_composite.litertlm",
     ] {
-        let rewritten = rewrite(&example(name), &Rule::defaults(), &Shapes::new());
-        assert_eq!(rewritten.unwrap().changes, [], "{name}");
+        assert_eq!(fixed(name).changes, [], "{name}");
     }
 }
 
-fn fixed(name: &str) -> Rewritten {
-    rewrite(&example(name), &Rule::defaults(), &Shapes::new()).unwrap()
-}
-
 #[test]
-fn only_rules_that_cure_something_are_applicable() {
-    let names = |name| {
+fn only_rules_that_fix_something_are_applicable() {
+    for (name, expected) in [
+        ("gpu_partial.tflite", "int64 broadcast_to high_rank"),
+        ("fp16_overflow.tflite", "fp16_epsilons fp16_norms"),
+        ("conv_int8.tflite", ""),
+    ] {
         let rules = applicable(&Model::open(&example(name)).unwrap());
-        Vec::from_iter(rules.iter().map(|rule| rule.name))
-    };
-    assert_eq!(
-        names("gpu_partial.tflite"),
-        ["int64", "broadcast_to", "high_rank"]
-    );
-    assert_eq!(
-        names("fp16_overflow.tflite"),
-        ["fp16_epsilons", "fp16_norms"]
-    );
-    assert!(names("conv_int8.tflite").is_empty());
+        let names = Vec::from_iter(rules.iter().map(|rule| rule.name));
+        assert_eq!(names.join(" "), expected);
+    }
 }
 
 #[test]
@@ -56,17 +47,12 @@ fn a_bundle_keeps_its_other_sections_and_notes_its_original() {
     let sections = |path: &Path| {
         let bytes = std::fs::read(path).unwrap();
         let source = Source::new(&bytes, &|| ());
-        let places = crate::model::bundle::places(source.whole()).unwrap();
-        assert!(
-            places
-                .iter()
-                .all(|place| place.body.start % (16 << 10) == 0)
-        );
-        Vec::from_iter(
-            places
-                .iter()
-                .map(|place| (place.is_model, place.body.bytes().to_vec())),
-        )
+        let mut found = Vec::new();
+        for section in crate::model::bundle::sections(source.whole()).unwrap() {
+            assert!(section.body.start.is_multiple_of(16 << 10));
+            found.push((section.is_model(), section.body.bytes().to_vec()));
+        }
+        found
     };
     let (old, new) = (sections(&example("tiny_hybrid.litertlm")), sections(&out));
     assert_eq!(old.len(), new.len());
@@ -84,23 +70,17 @@ fn the_note_can_hold_every_rule() {
 #[test]
 fn the_input_is_never_written_and_a_changed_one_leaves_nothing() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, out) = (
-        folder.path().join("a.tflite"),
-        folder.path().join("b.tflite"),
-    );
+    let [path, out] = ["a.tflite", "b.tflite"].map(|name| folder.path().join(name));
     let original = std::fs::read(example("gpu_partial.tflite")).unwrap();
     std::fs::write(&path, &original).unwrap();
-    let rewritten = rewrite(&path, &Rule::defaults(), &Shapes::new()).unwrap();
+    let rewritten = rewrite(&path, &default_rules(), &Shapes::new()).unwrap();
     let refused = rewritten.write(&folder.path().join("./a.tflite"), "");
     assert!(matches!(refused, Err(RewriteError::SameFile(_))));
     assert_eq!(std::fs::read(&path).unwrap(), original);
 
     std::fs::write(&path, &original[..100]).unwrap();
     let error = rewritten.write(&out, "").unwrap_err().to_string();
-    assert!(
-        error.contains("changed while it was being rewritten"),
-        "{error}"
-    );
+    assert!(error.contains("changed while it was being rewritten"));
     assert_eq!(folder.path().read_dir().unwrap().count(), 1);
 }
 
@@ -108,7 +88,7 @@ fn the_input_is_never_written_and_a_changed_one_leaves_nothing() {
 fn a_shape_must_fit_an_input() {
     for (name, expected) in [("y", "has no input named"), ("x", "only resizable axes")] {
         let shapes = Shapes::from([(name.to_owned(), vec![5, 64])]);
-        let refused = rewrite(&example("gpu_partial.tflite"), &Rule::defaults(), &shapes);
+        let refused = rewrite(&example("gpu_partial.tflite"), &default_rules(), &shapes);
         assert!(refused.is_err_and(|error| error.to_string().contains(expected)));
     }
 }
@@ -118,19 +98,14 @@ fn exposed_tensors_become_float_ports() {
     let path = example("conv_int8.tflite");
     let old = Model::open(&path).unwrap();
     let tensors = [0, 2].map(|node| old.graphs()[0].nodes[node].outputs[0]);
-    let bytes = [
-        expose(&path, 0, &tensors).unwrap(),
-        std::fs::read(&path).unwrap(),
-    ];
-    let new = Model::from_bytes(&bytes.concat()).unwrap();
+    let prefix = expose(&path, 0, &tensors).unwrap();
+    let new = Model::from_bytes(&[prefix, std::fs::read(&path).unwrap()].concat()).unwrap();
     let ports = &new.signatures()[0].outputs;
     assert_eq!(ports.len(), 2);
     for (port, tensor) in ports.iter().zip(tensors) {
         let found = &new.graphs()[0].tensors[port.tensor];
-        assert_eq!(
-            (&port.name, found.data_type),
-            (&tensor.to_string(), graph::FLOAT32)
-        );
+        assert_eq!(port.name, tensor.to_string());
+        assert_eq!(found.data_type, graph::FLOAT32);
         assert_eq!(found.shape, old.graphs()[0].tensors[tensor].shape);
     }
 }
@@ -138,30 +113,18 @@ fn exposed_tensors_become_float_ports() {
 #[test]
 fn damaged_graphs_are_refused_or_stay_readable() {
     let mut random = fastrand::Rng::with_seed(17);
-    for name in [
-        "gpu_partial.tflite",
-        "exports/roberta.tflite",
-        "exports/dinov2.tflite",
-    ] {
-        let original = std::fs::read(example(name)).unwrap();
+    for name in ["gpu_partial", "exports/roberta", "exports/dinov2"] {
+        let original = std::fs::read(example(&format!("{name}.tflite"))).unwrap();
         // Small numbers are the sizes, axes and indices; the rest is mostly weights and names.
-        let words = original
-            .as_chunks()
-            .0
-            .iter()
-            .map(|word| i32::from_le_bytes(*word));
-        let small: Vec<_> = words
-            .enumerate()
-            .filter(|(_, word)| (1..300).contains(word))
-            .collect();
+        let words = original.as_chunks().0.iter().copied();
+        let mut small = Vec::from_iter(words.map(i32::from_le_bytes).enumerate());
+        small.retain(|(_, word)| (1..300).contains(word));
         for _ in 0..40 {
             let mut bytes = original.clone();
             for _ in 0..3 {
                 let (at, old) = small[random.usize(..small.len())];
-                let new = random
-                    .choice([-1, 0, 1, old - 1, old + 1, i32::MAX])
-                    .unwrap();
-                bytes[4 * at..][..4].copy_from_slice(&new.to_le_bytes());
+                let new = random.choice([-1, 0, 1, old - 1, old + 1, i32::MAX]);
+                bytes[4 * at..][..4].copy_from_slice(&new.unwrap().to_le_bytes());
             }
             if let Ok(Some(new)) = rewrite_bytes(&bytes, RULES) {
                 Model::from_bytes(&new).unwrap();

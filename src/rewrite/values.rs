@@ -1,5 +1,7 @@
 //! The elements of a constant, read and written as `f64`.
 
+use std::cell::Cell;
+
 use half::f16;
 
 use crate::model::DataType::{self, *};
@@ -7,10 +9,11 @@ use crate::model::flat::Scalar;
 
 /// Stored values, decoded one at a time so that a large constant takes no memory.
 #[derive(Clone, Copy)]
-pub struct Values<'a> {
-    bytes: &'a [u8],
-    width: usize,
-    decode: fn(&[u8]) -> f64,
+pub enum Values<'a> {
+    /// The bytes, the width of one value, and the function that reads one.
+    Stored(&'a [u8], usize, fn(&[u8]) -> f64),
+    /// So many values that a dry run did not compute. Reading one gives 0, and sets the flag.
+    Skipped(usize, &'a Cell<bool>),
 }
 
 impl<'a> Values<'a> {
@@ -25,24 +28,28 @@ impl<'a> Values<'a> {
             UInt(8) | Bool => |bytes| u8::decode(bytes).into(),
             _ => return None,
         };
-        let width = data_type.bits()? as usize / 8;
-        Some(Self {
-            bytes,
-            width,
-            decode,
-        })
+        Some(Self::Stored(bytes, data_type.bits()? as usize / 8, decode))
     }
 
-    pub fn len(&self) -> usize {
-        self.bytes.len() / self.width
+    pub fn len(self) -> usize {
+        match self {
+            Self::Stored(bytes, width, _) => bytes.len() / width,
+            Self::Skipped(count, _) => count,
+        }
     }
 
-    pub fn get(&self, index: usize) -> f64 {
-        (self.decode)(&self.bytes[index * self.width..][..self.width])
+    pub fn get(self, index: usize) -> f64 {
+        match self {
+            Self::Stored(bytes, width, decode) => decode(&bytes[index * width..][..width]),
+            Self::Skipped(_, was_read) => {
+                was_read.set(true);
+                0.0
+            }
+        }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = f64> + Clone + use<'a> {
-        self.bytes.chunks_exact(self.width).map(self.decode)
+    pub fn iter(self) -> impl Iterator<Item = f64> + use<'a> {
+        (0..self.len()).map(move |index| self.get(index))
     }
 }
 

@@ -6,30 +6,23 @@ mod tokens;
 
 use std::collections::HashMap;
 
-use super::{
-    Contents, DataType, Dim, Graph, Node, Problem, Quantization, Signature, Storage, Tensor,
-    Weight, arithmetic,
-};
+use super::{DataType, Dim, Graph, Model, Node, Problem, Quantization, Signature, Storage};
+use super::{Tensor, arithmetic};
 use syntax::{Block, Function, Statement, Type, Value, Variable};
 
 pub const FILE_IN_FOLDER: &str = "model.mil";
 
 /// Shorter literals are settings (axes, strides, flags), as Core ML's own tools have it.
 const FEWEST_VALUES_IN_A_WEIGHT: u64 = 10;
-const NOT_STORED: Storage = Storage::Constant(Weight {
-    place: (0, 0),
-    bytes: Some(0),
-});
 
 pub fn is_program(text: &str) -> bool {
-    let mut tokens = tokens::Tokens::new(text);
-    tokens.keyword("program").is_ok() && tokens.take('(')
+    let mut parser = tokens::Parser::new(text);
+    parser.keyword("program").is_ok() && parser.take('(')
 }
 
-pub fn read(text: &str) -> Result<Contents, Problem> {
+pub fn read(text: &str, model: &mut Model) -> Result<(), Problem> {
     let program = syntax::parse(text)?;
-    let mut contents = Contents::default();
-    let mut note = |key: &str, value: &str| contents.metadata.push((key.into(), value.into()));
+    let mut note = |key: &str, value: &str| model.metadata.push((key.into(), value.into()));
     note("program_version", program.version);
     if let Some(function) = program.functions.first() {
         note("opset", function.opset);
@@ -37,33 +30,27 @@ pub fn read(text: &str) -> Result<Contents, Problem> {
     for [tool, version] in program.build_info.as_chunks().0 {
         note(tool, version);
     }
-    let mut stores = Stores::default();
+    let mut builder = Builder {
+        text,
+        ..Builder::default()
+    };
     for (index, function) in program.functions.iter().enumerate() {
-        let builder = Builder {
-            text,
-            stores: &mut stores,
-            graph: Graph::default(),
-            scope: HashMap::new(),
-            settings: HashMap::new(),
-        };
         let graph = builder.function(function, index)?;
         let signature = Signature::of_whole(function.name, index, &graph);
-        contents.signatures.push(signature);
-        contents.graphs.push(graph);
+        model.signatures.push(signature);
+        model.graphs.push(graph);
     }
-    Ok(contents)
+    Ok(())
 }
 
-/// Numbers the weights files, and the literals kept in the program itself.
+/// Makes a graph of each function in turn.
 #[derive(Default)]
-struct Stores<'a> {
-    files: HashMap<&'a str, u64>,
-    literals: u64,
-}
-
-struct Builder<'a, 's> {
+struct Builder<'a> {
     text: &'a str,
-    stores: &'s mut Stores<'a>,
+    /// The weights files of the whole program, each with the number that it was given.
+    files: HashMap<&'a str, u64>,
+    /// How many literals the program has had so far.
+    literals: u64,
     graph: Graph,
     scope: HashMap<&'a str, usize>,
     /// The first word of each literal, by its tensor.
@@ -73,22 +60,19 @@ struct Builder<'a, 's> {
 /// The tensors that an op was given, under the names of its parameters.
 type Operands<'a> = [(&'a str, usize)];
 
-impl<'a> Builder<'a, '_> {
-    fn function(mut self, function: &Function<'a>, index: usize) -> Result<Graph, Problem> {
+impl<'a> Builder<'a> {
+    fn function(&mut self, function: &Function<'a>, index: usize) -> Result<Graph, Problem> {
+        (self.scope, self.settings) = Default::default();
         self.graph.name = function.name.to_owned();
         self.graph.index = index;
         self.graph.inputs = self.declare(&function.parameters);
         self.block(&function.body)?;
-        let end = function
-            .body
-            .statements
-            .last()
-            .map_or(0, |last| last.offset);
+        let last = function.body.statements.last();
         for result in &function.body.results {
-            let output = self.look_up(result, end)?;
+            let output = self.look_up(result, last.map_or(0, |last| last.offset))?;
             self.graph.outputs.push(output);
         }
-        Ok(self.graph)
+        Ok(std::mem::take(&mut self.graph))
     }
 
     /// The ops of a loop or branch are counted with those of their function.
@@ -125,7 +109,7 @@ impl<'a> Builder<'a, '_> {
             }
             (results, _) => {
                 for result in self.declare(results) {
-                    self.graph.tensors[result].storage = NOT_STORED;
+                    self.graph.tensors[result].storage = Storage::NOT_STORED;
                     self.mark_compressed(op, &operands, result);
                 }
             }
@@ -136,25 +120,16 @@ impl<'a> Builder<'a, '_> {
     fn node(&self, op: &str, operands: &Operands, outputs: Vec<usize>) -> Node {
         let mut inputs = operands.to_vec();
         inputs.sort_by_key(|(name, _)| *name != "x");
-        let mut node = Node {
-            op: op.to_owned().into(),
-            detail: None,
-            version: 1,
-            family: ops::family_of(op),
-            inputs: inputs.into_iter().map(|(_, tensor)| tensor).collect(),
-            outputs,
-            calls: Vec::new(),
-            arithmetic: None,
-        };
+        let mut node = Node::new(op.to_owned(), ops::family_of(op));
+        node.inputs = inputs.into_iter().map(|(_, tensor)| tensor).collect();
+        node.outputs = outputs;
         node.arithmetic = self.arithmetic_of(&node, operands);
         node
     }
 
     fn arithmetic_of(&self, node: &Node, operands: &Operands) -> Option<u64> {
         let shape = |name| Some(self.graph.tensors[find(operands, name)?].shape.as_slice());
-        let is_set = |name| {
-            find(operands, name).is_some_and(|flag| self.settings.get(&flag) == Some(&"true"))
-        };
+        let setting = |name| self.settings.get(&find(operands, name)?).copied();
         let per_filter = || Dim::product(shape("weight")?.get(1..)?);
         let count = |depth| arithmetic::of_node(node, &self.graph.tensors, depth);
         match node.name() {
@@ -163,7 +138,7 @@ impl<'a> Builder<'a, '_> {
                 arithmetic::multiply_adds(Dim::product(shape("x")?)?, per_filter()?)
             }
             "matmul" => {
-                let from_end = usize::from(is_set("transpose_x"));
+                let from_end = usize::from(setting("transpose_x") == Some("true"));
                 count(shape("x")?.iter().nth_back(from_end)?.size())
             }
             "scaled_dot_product_attention" => {
@@ -177,57 +152,49 @@ impl<'a> Builder<'a, '_> {
     }
 
     /// Notes on the stored operand of a `constexpr_` op how it stands for `dense`.
-    fn mark_compressed(&mut self, op: &str, operands: &Operands, dense: usize) {
-        let Some((quantization, stored)) = ops::compression_of(op) else {
-            return;
-        };
-        let Some(stored) = find(operands, stored) else {
-            return;
-        };
+    fn mark_compressed(&mut self, op: &str, operands: &Operands, dense: usize) -> Option<()> {
+        let (quantization, parameter) = ops::compression_of(op)?;
+        let stored = find(operands, parameter)?;
         let tensors = &mut self.graph.tensors;
         tensors[stored].quantization = Some(quantization);
         // Before iOS 18, a table's indices are packed into bytes and their shape is given apart.
-        let table = find(operands, "lut").and_then(|table| tensors[table].elements());
-        if let (Quantization::LookupTable, Some(entries @ 2..), Some(_)) =
-            (quantization, table, find(operands, "shape"))
-        {
+        let entries = tensors[find(operands, "lut")?].elements()?;
+        let is_packed = find(operands, "shape").is_some() && entries >= 2;
+        if quantization == Quantization::LookupTable && is_packed {
             tensors[stored].data_type = DataType::UInt(entries.ilog2() as u8);
             tensors[stored].shape = tensors[dense].shape.clone();
         }
+        Some(())
     }
 
     fn operand(&mut self, value: &Value<'a>, offset: usize) -> Result<usize, Problem> {
         let (kind, place) = match value {
             Value::Name(name) => return self.look_up(name, offset),
             Value::Blob(kind, path, offset) => {
-                let next = self.stores.files.len() as u64 + 1;
-                let file = *self.stores.files.entry(path).or_insert(next);
+                let next = self.files.len() as u64 + 1;
+                let file = *self.files.entry(path).or_insert(next);
                 (kind, Some((file, *offset)))
             }
             Value::Inline(kind, first) => {
                 self.settings.insert(self.graph.tensors.len(), first);
-                self.stores.literals += 1;
+                self.literals += 1;
                 let is_weight = Dim::product(&kind.shape) >= Some(FEWEST_VALUES_IN_A_WEIGHT)
                     && kind.element != "string";
-                (kind, is_weight.then_some((0, self.stores.literals)))
+                (kind, is_weight.then_some((0, self.literals)))
             }
         };
         let mut tensor = tensor("", kind);
-        let bytes = tensor.bytes();
-        tensor.storage = place.map_or(NOT_STORED, |place| {
-            Storage::Constant(Weight { place, bytes })
-        });
+        let stored = place.map(|place| Storage::constant(place, tensor.bytes()));
+        tensor.storage = stored.unwrap_or(Storage::NOT_STORED);
         self.graph.tensors.push(tensor);
         Ok(self.graph.tensors.len() - 1)
     }
 
     fn declare(&mut self, variables: &[Variable<'a>]) -> Vec<usize> {
         let first = self.graph.tensors.len();
-        for variable in variables {
-            self.scope.insert(variable.name, self.graph.tensors.len());
-            self.graph
-                .tensors
-                .push(tensor(variable.name, &variable.kind));
+        for Variable { name, kind } in variables {
+            self.scope.insert(name, self.graph.tensors.len());
+            self.graph.tensors.push(tensor(name, kind));
         }
         (first..self.graph.tensors.len()).collect()
     }
@@ -244,14 +211,10 @@ fn find(operands: &Operands, wanted: &str) -> Option<usize> {
 }
 
 fn tensor(name: &str, kind: &Type) -> Tensor {
-    Tensor {
-        name: name.to_owned(),
-        data_type: DataType::from_short_name(kind.element),
-        shape: kind.shape.clone(),
-        quantization: None,
-        storage: match kind.is_state {
-            true => Storage::State,
-            false => Storage::Activation,
-        },
+    let data_type = DataType::from_short_name(kind.element);
+    let mut tensor = Tensor::new(name.to_owned(), data_type, kind.shape.clone());
+    if kind.is_state {
+        tensor.storage = Storage::State;
     }
+    tensor
 }

@@ -49,9 +49,7 @@ pub fn family_of(op: &str) -> Family {
     if op.starts_with("reduce_") {
         return Reduction;
     }
-    let mut families = FAMILIES.iter();
-    let found = families.find(|(_, ops)| ops.split(' ').any(|known| known == op));
-    found.map_or(Other, |(family, _)| *family)
+    Family::find(&FAMILIES, |known| known == op)
 }
 
 /// How a `constexpr_` op's weights are compressed, and which of its operands holds them.

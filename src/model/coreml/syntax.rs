@@ -1,9 +1,7 @@
 //! The grammar of a Core ML text program.
 
-use super::tokens::{Token, Tokens};
+use super::tokens::{Parser, Token};
 use crate::model::{Dim, Problem, Tensor};
-
-const DEEPEST_NESTING: usize = 32;
 
 /// A whole `model.mil`.
 pub struct Program<'a> {
@@ -56,31 +54,20 @@ pub enum Value<'a> {
 }
 
 pub fn parse(text: &str) -> Result<Program<'_>, Problem> {
-    let mut parser = Parser {
-        tokens: Tokens::new(text),
-        depth: 0,
-    };
-    parser.program()
-}
-
-struct Parser<'a> {
-    tokens: Tokens<'a>,
-    depth: usize,
+    Parser::new(text).program()
 }
 
 impl<'a> Parser<'a> {
     fn program(&mut self) -> Result<Program<'a>, Problem> {
-        self.tokens.keyword("program")?;
-        self.tokens.mark('(')?;
-        let version = self.tokens.word()?;
-        self.tokens.mark(')')?;
+        self.keyword("program")?;
+        let version = self.word_between('(', ')')?;
         let build_info = self.strings_in_attributes()?;
-        self.tokens.mark('{')?;
+        self.mark('{')?;
         let mut functions = Vec::new();
-        while !self.tokens.take('}') {
+        while !self.take('}') {
             functions.push(self.function()?);
         }
-        self.tokens.end()?;
+        self.end()?;
         Ok(Program {
             version,
             build_info,
@@ -89,16 +76,14 @@ impl<'a> Parser<'a> {
     }
 
     fn function(&mut self) -> Result<Function<'a>, Problem> {
-        self.tokens.keyword("func")?;
-        let name = self.tokens.word()?;
-        self.tokens.mark('<')?;
-        let opset = self.tokens.word()?;
-        self.tokens.mark('>')?;
-        self.tokens.mark('(')?;
+        self.keyword("func")?;
+        let name = self.word()?;
+        let opset = self.word_between('<', '>')?;
+        self.mark('(')?;
         let parameters = self.list(')', Self::variable)?;
         self.strings_in_attributes()?;
         let body = self.block()?;
-        self.tokens.take(';');
+        self.take(';');
         Ok(Function {
             name,
             opset,
@@ -108,15 +93,15 @@ impl<'a> Parser<'a> {
     }
 
     fn block(&mut self) -> Result<Block<'a>, Problem> {
-        self.tokens.mark('{')?;
+        self.mark('{')?;
         let mut statements = Vec::new();
-        while !self.tokens.take('}') {
+        while !self.take('}') {
             statements.push(self.nested(Self::statement)?);
         }
-        self.tokens.keyword("-")?;
-        self.tokens.mark('>')?;
-        self.tokens.mark('(')?;
-        let results = self.list(')', |parser| parser.tokens.word())?;
+        self.keyword("-")?;
+        self.mark('>')?;
+        self.mark('(')?;
+        let results = self.list(')', Self::word)?;
         Ok(Block {
             statements,
             results,
@@ -124,27 +109,26 @@ impl<'a> Parser<'a> {
     }
 
     fn statement(&mut self) -> Result<Statement<'a>, Problem> {
-        let offset = self.tokens.offset();
-        let has_results = self.tokens.second() != Token::Mark('(');
-        let results = match has_results {
-            true => self.list('=', Self::variable)?,
-            false => Vec::new(),
+        let offset = self.offset();
+        let results = match self.second() {
+            Token::Mark('(') => Vec::new(),
+            _ => self.list('=', Self::variable)?,
         };
-        let op = self.tokens.word()?;
+        let op = self.word()?;
         let mut arguments = Vec::new();
-        self.tokens.mark('(')?;
+        self.mark('(')?;
         self.arguments(')', &mut arguments)?;
-        if self.tokens.take('[') {
+        if self.take('[') {
             self.arguments(']', &mut arguments)?;
         }
         let mut blocks = Vec::new();
-        while !self.tokens.take(';') {
-            self.tokens.take(',');
-            if let (Token::Word(_), Token::Mark('(')) = (self.tokens.peek(), self.tokens.second()) {
-                self.tokens.next();
+        while !self.take(';') {
+            self.take(',');
+            if let (Token::Word(_), Token::Mark('(')) = (self.peek(), self.second()) {
+                self.next();
             }
-            if !self.tokens.take('(') {
-                return Err(self.tokens.expected("`;`"));
+            if !self.take('(') {
+                return Err(self.expected("`;`"));
             }
             blocks.push((self.list(')', Self::variable)?, self.block()?));
         }
@@ -159,9 +143,9 @@ impl<'a> Parser<'a> {
 
     fn arguments(&mut self, end: char, all: &mut Vec<(&'a str, Value<'a>)>) -> Result<(), Problem> {
         self.list(end, |parser| {
-            let name = parser.tokens.word()?;
-            parser.tokens.mark('=')?;
-            let values = match parser.tokens.take('(') {
+            let name = parser.word()?;
+            parser.mark('=')?;
+            let values = match parser.take('(') {
                 true => parser.list(')', Self::value)?,
                 false => vec![parser.value()?],
             };
@@ -172,19 +156,18 @@ impl<'a> Parser<'a> {
     }
 
     fn value(&mut self) -> Result<Value<'a>, Problem> {
-        if !matches!(self.tokens.second(), Token::Mark('(' | '<')) {
-            return self.tokens.word().map(Value::Name);
+        if !matches!(self.second(), Token::Mark('(' | '<')) {
+            return self.word().map(Value::Name);
         }
         let kind = self.kind()?;
-        self.tokens.mark('(')?;
-        if self.tokens.peek() != Token::Word("BLOBFILE") {
+        self.mark('(')?;
+        if self.peek() != Token::Word("BLOBFILE") {
             let mut first = None;
-            self.tokens
-                .skip_to_close(|token| first = first.or(token.content()))?;
+            self.skip_to_close(|token| first = first.or(token.content()))?;
             return Ok(Value::Inline(kind, first.unwrap_or_default()));
         }
-        self.tokens.next();
-        self.tokens.mark('(')?;
+        self.next();
+        self.mark('(')?;
         let mut place = Vec::new();
         self.nested(|parser| parser.arguments(')', &mut place))?;
         let literal = |wanted: &str| {
@@ -195,26 +178,26 @@ impl<'a> Parser<'a> {
         };
         let offset = literal("offset").and_then(|offset| offset.parse().ok());
         let (Some(path), Some(offset)) = (literal("path"), offset) else {
-            return Err(self.tokens.expected("a weights file's path and offset"));
+            return Err(self.expected("a weights file's path and offset"));
         };
-        self.tokens.mark(')')?;
+        self.mark(')')?;
         Ok(Value::Blob(kind, path, offset))
     }
 
     fn variable(&mut self) -> Result<Variable<'a>, Problem> {
         let kind = self.kind()?;
-        let name = self.tokens.word()?;
+        let name = self.word()?;
         Ok(Variable { name, kind })
     }
 
     fn kind(&mut self) -> Result<Type<'a>, Problem> {
-        let name = self.tokens.word()?;
+        let name = self.word()?;
         let mut kind = Type {
             element: name,
             shape: Vec::new(),
             is_state: false,
         };
-        if !self.tokens.take('<') {
+        if !self.take('<') {
             return Ok(kind);
         }
         match name {
@@ -223,67 +206,37 @@ impl<'a> Parser<'a> {
                 kind.is_state = true;
             }
             "tensor" | "tensor_buffer" => {
-                kind.element = self.tokens.word()?;
-                self.tokens.mark(',')?;
-                if self.tokens.peek() == Token::Word("shape") {
-                    self.tokens.next();
-                    self.tokens.mark('=')?;
+                kind.element = self.word()?;
+                self.mark(',')?;
+                if self.peek() == Token::Word("shape") {
+                    self.next();
+                    self.mark('=')?;
                 }
-                if self.tokens.take('[') {
-                    kind.shape = self.list(']', |parser| parser.tokens.word().map(Dim::written))?;
+                if self.take('[') {
+                    kind.shape = self.list(']', |parser| parser.word().map(Dim::written))?;
                     if kind.shape.len() > Tensor::HIGHEST_RANK {
-                        return Err(self.tokens.expected("a shorter shape"));
+                        return Err(self.expected("a shorter shape"));
                     }
                 } else {
-                    kind.shape.push(Dim::written("*"));
+                    kind.shape = Dim::unranked();
                 }
             }
             _ => {}
         }
-        self.tokens.skip_to_close(|_| ())?;
+        self.skip_to_close(|_| ())?;
         Ok(kind)
     }
 
     /// Skips the attributes of a program or function, if it has any.
     fn strings_in_attributes(&mut self) -> Result<Vec<&'a str>, Problem> {
         let mut strings = Vec::new();
-        if self.tokens.take('[') {
-            self.tokens.skip_to_close(|token| {
+        if self.take('[') {
+            self.skip_to_close(|token| {
                 if let Token::Text(text) = token {
                     strings.push(text);
                 }
             })?;
         }
         Ok(strings)
-    }
-
-    /// Items with commas between them, and the mark that ends them.
-    fn list<T>(
-        &mut self,
-        end: char,
-        mut item: impl FnMut(&mut Self) -> Result<T, Problem>,
-    ) -> Result<Vec<T>, Problem> {
-        let mut items = Vec::new();
-        while !self.tokens.take(end) {
-            items.push(item(self)?);
-            if !self.tokens.take(',') {
-                self.tokens.mark(end)?;
-                break;
-            }
-        }
-        Ok(items)
-    }
-
-    fn nested<T>(
-        &mut self,
-        parse: impl FnOnce(&mut Self) -> Result<T, Problem>,
-    ) -> Result<T, Problem> {
-        if self.depth == DEEPEST_NESTING {
-            return Err(self.tokens.expected("less nesting"));
-        }
-        self.depth += 1;
-        let parsed = parse(self);
-        self.depth -= 1;
-        parsed
     }
 }

@@ -2,13 +2,16 @@
 
 use crate::model::Problem;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+const DEEPEST_NESTING: usize = 32;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Token<'a> {
     /// A name or a number.
     Word(&'a str),
     /// What stands between double quotes.
     Text(&'a str),
     Mark(char),
+    #[default]
     End,
 }
 
@@ -21,25 +24,24 @@ impl<'a> Token<'a> {
     }
 }
 
-/// The text, with one token of it read ahead.
-#[derive(Clone)]
-pub struct Tokens<'a> {
+/// The text, with one token of it read ahead. The methods for the grammar are in `syntax`.
+#[derive(Clone, Default)]
+pub struct Parser<'a> {
     text: &'a str,
     ahead: Token<'a>,
     ahead_start: usize,
     ahead_end: usize,
+    depth: usize,
 }
 
-impl<'a> Tokens<'a> {
+impl<'a> Parser<'a> {
     pub fn new(text: &'a str) -> Self {
-        let mut tokens = Self {
+        let mut parser = Self {
             text,
-            ahead: Token::End,
-            ahead_start: 0,
-            ahead_end: 0,
+            ..Self::default()
         };
-        tokens.next();
-        tokens
+        parser.next();
+        parser
     }
 
     pub fn offset(&self) -> usize {
@@ -93,6 +95,12 @@ impl<'a> Tokens<'a> {
         Ok(word)
     }
 
+    pub fn word_between(&mut self, open: char, close: char) -> Result<&'a str, Problem> {
+        self.mark(open)?;
+        let word = self.word()?;
+        self.mark(close).map(|()| word)
+    }
+
     pub fn keyword(&mut self, keyword: &str) -> Result<(), Problem> {
         if self.ahead != Token::Word(keyword) {
             return Err(self.expected(&format!("`{keyword}`")));
@@ -120,6 +128,36 @@ impl<'a> Tokens<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Items with commas between them, and the mark that ends them.
+    pub fn list<T>(
+        &mut self,
+        end: char,
+        mut item: impl FnMut(&mut Self) -> Result<T, Problem>,
+    ) -> Result<Vec<T>, Problem> {
+        let mut items = Vec::new();
+        while !self.take(end) {
+            items.push(item(self)?);
+            if !self.take(',') {
+                self.mark(end)?;
+                break;
+            }
+        }
+        Ok(items)
+    }
+
+    pub fn nested<T>(
+        &mut self,
+        parse: impl FnOnce(&mut Self) -> Result<T, Problem>,
+    ) -> Result<T, Problem> {
+        if self.depth == DEEPEST_NESTING {
+            return Err(self.expected("less nesting"));
+        }
+        self.depth += 1;
+        let parsed = parse(self);
+        self.depth -= 1;
+        parsed
     }
 
     pub fn expected(&self, wanted: &str) -> Problem {

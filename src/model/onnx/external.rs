@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use super::field;
 use super::proto::Message;
 use crate::model::Problem;
-use crate::model::flat::corrupt;
 
 /// A file of weights that belongs to a model.
 #[derive(Clone, Debug)]
@@ -32,13 +31,10 @@ impl ExternalFiles {
         bytes: Option<u64>,
     ) -> Result<((u64, u64), Option<u64>), Problem> {
         let (mut location, mut offset, mut length) = (String::new(), 0, None);
-        tensor.each(|entry| {
-            if entry.number != field::tensor::EXTERNAL_DATA {
-                return Ok(());
-            }
+        tensor.repeated(field::tensor::EXTERNAL_DATA, |entry| {
             let entry = entry.message()?;
             let value = entry.text(field::entry::VALUE)?;
-            let not_a_number = |_| corrupt(entry.span.start, "a weight's position is not a number");
+            let not_a_number = |_| entry.span.corrupt("a weight's position is not a number");
             match entry.text(field::entry::KEY)?.as_str() {
                 "location" => location = value,
                 "offset" => offset = value.parse().map_err(not_a_number)?,
@@ -49,13 +45,10 @@ impl ExternalFiles {
             Ok(())
         })?;
         if location.is_empty() {
-            return Err(corrupt(
-                tensor.span.start,
-                "an external weight names no file",
-            ));
+            return Err(tensor.span.corrupt("an external weight names no file"));
         }
-        if location.starts_with(['/', '\\']) || location.split(['/', '\\']).any(|step| step == "..")
-        {
+        let goes_up = location.split(['/', '\\']).any(|step| step == "..");
+        if goes_up || location.starts_with(['/', '\\']) {
             return Err(Problem::WeightsOutsideFolder(location));
         }
         let position = *self.positions.entry(location.clone()).or_insert_with(|| {
@@ -80,8 +73,8 @@ impl ExternalFile {
 
     /// Its size, if it is whole and lies in the model's own folder.
     pub(in crate::model) fn checked_size(&self, model: &Path) -> Result<u64, Problem> {
-        let location = self.location.clone();
-        let unreadable = |error| Problem::WeightsUnreadable(location.clone(), error);
+        let file = self.location.clone();
+        let unreadable = |error| Problem::WeightsUnreadable(file.clone(), error);
         let real = self.path(model).canonicalize().map_err(unreadable)?;
         // In a Hugging Face cache, the model and its weights are both links into one other folder.
         let folders = [
@@ -91,15 +84,11 @@ impl ExternalFile {
         let metadata = real.metadata().map_err(unreadable)?;
         let is_inside = (folders.iter().flatten()).any(|folder| real.starts_with(folder));
         if !is_inside || !metadata.is_file() {
-            return Err(Problem::WeightsOutsideFolder(location));
+            return Err(Problem::WeightsOutsideFolder(file));
         }
         let (size, needed) = (metadata.len(), self.needed_bytes);
         if size < needed {
-            return Err(Problem::WeightsTruncated {
-                location,
-                size,
-                needed,
-            });
+            return Err(Problem::WeightsTruncated { file, size, needed });
         }
         Ok(size)
     }

@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use super::external::ExternalFiles;
 use super::ops::{self, Attributes};
-use super::proto::Message;
+use super::proto::{Field, Message};
 use super::{field, tensors};
 use crate::model::flat::corrupt;
-use crate::model::{Family, Graph, Node, Problem, Storage, Tensor, Weight};
+use crate::model::{Family, Graph, Node, Problem, Storage, Tensor};
 
 /// Branches and loops are read recursively.
 const DEEPEST_NESTING: usize = 32;
@@ -15,7 +15,7 @@ const DEEPEST_NESTING: usize = 32;
 const ITEM_COST: usize = 128;
 
 /// Reads all the graphs of one model.
-pub struct Reader {
+pub struct GraphReader {
     pub graphs: Vec<Graph>,
     pub files: ExternalFiles,
     /// The positions of the model's functions in `graphs`, by domain and name.
@@ -33,10 +33,10 @@ struct Builder {
     uses: Vec<(usize, usize)>,
 }
 
-impl Reader {
+impl GraphReader {
     /// The main graph comes first in `graphs`, and the functions follow it.
     pub fn read(main: Message, functions: &[Message]) -> Result<Self, Problem> {
-        main.spend(functions.len().saturating_mul(ITEM_COST))?;
+        main.span.spend(functions.len().saturating_mul(ITEM_COST))?;
         let mut reader = Self {
             graphs: vec![Graph::default(); 1 + functions.len()],
             files: ExternalFiles::default(),
@@ -65,11 +65,10 @@ impl Reader {
         let mut builder = Builder::default();
         // The nodes come first in the file, but their work depends on the declared shapes.
         message.each(|part| {
+            let files = &mut self.files;
             let tensor = match part.number {
-                field::graph::INITIALIZER => tensors::stored(part.message()?, &mut self.files)?,
-                field::graph::SPARSE_INITIALIZER => {
-                    tensors::sparse(part.message()?, &mut self.files)?
-                }
+                field::graph::INITIALIZER => tensors::stored(part.message()?, files)?,
+                field::graph::SPARSE_INITIALIZER => tensors::sparse(part.message()?, files)?,
                 field::graph::INPUT | field::graph::OUTPUT | field::graph::VALUE_INFO => {
                     tensors::declared(part.message()?)?
                 }
@@ -84,16 +83,11 @@ impl Reader {
             }
             Ok(())
         })?;
-        self.nodes(message, field::graph::NODE, &mut builder)?;
-        let Graph {
-            name,
-            inputs,
-            tensors,
-            ..
-        } = &mut builder.graph;
-        *name = message.text(field::graph::NAME)?;
+        message.repeated(field::graph::NODE, |node| self.node(node, &mut builder))?;
+        let graph = &mut builder.graph;
+        graph.name = message.text(field::graph::NAME)?;
         // Older exporters list every weight as an input too.
-        inputs.retain(|input| !tensors[*input].is_constant());
+        graph.inputs.retain(|at| !graph.tensors[*at].is_constant());
         Ok(builder)
     }
 
@@ -113,54 +107,32 @@ impl Reader {
                     builder.add(tensors::declared(part.message()?)?, message)?;
                 }
                 field::function::DEFAULT_ATTRIBUTE => {
-                    self.attribute(part.message()?, &mut Vec::new(), &mut None)?;
+                    self.attribute(part.message()?, &mut Attributes::default())?;
                 }
                 _ => {}
             }
             Ok(())
         })?;
-        self.nodes(message, field::function::NODE, &mut builder)?;
+        message.repeated(field::function::NODE, |node| self.node(node, &mut builder))?;
         builder.graph.name = message.text(field::function::NAME)?;
         Ok(builder.graph)
     }
 
-    fn nodes(&mut self, owner: Message, number: u64, builder: &mut Builder) -> Result<(), Problem> {
-        owner.each(|part| match part.number == number {
-            true => self.node(part.message()?, builder),
-            false => Ok(()),
-        })
-    }
-
-    fn node(&mut self, message: Message, builder: &mut Builder) -> Result<(), Problem> {
-        message.spend(ITEM_COST)?;
+    fn node(&mut self, field: Field, builder: &mut Builder) -> Result<(), Problem> {
+        let message = field.message()?;
+        message.span.spend(ITEM_COST)?;
         let op = message.text(field::node::OP)?;
         if op.is_empty() {
-            return Err(corrupt(message.span.start, "a node names no op"));
+            return Err(message.span.corrupt("a node names no op"));
         }
         let function = (message.text(field::node::DOMAIN)?, op.clone());
-        let mut node = Node {
-            family: *self.families.get(op.as_str()).unwrap_or(&Family::Other),
-            op: op.into(),
-            detail: None,
-            version: 1,
-            inputs: Vec::new(),
-            outputs: Vec::new(),
-            calls: self.functions.get(&function).copied().into_iter().collect(),
-            arithmetic: None,
-        };
-        let (mut attributes, mut value) = (Attributes::new(), None);
+        let family = self.families.get(op.as_str()).copied().unwrap_or_default();
+        let (mut node, mut attributes) = (Node::new(op, family), Attributes::default());
         message.each(|part| {
             let list = match part.number {
                 field::node::INPUT => &mut node.inputs,
                 field::node::OUTPUT => &mut node.outputs,
-                field::node::ATTRIBUTE => {
-                    attributes.extend(self.attribute(
-                        part.message()?,
-                        &mut node.calls,
-                        &mut value,
-                    )?);
-                    return Ok(());
-                }
+                field::node::ATTRIBUTE => return self.attribute(part.message()?, &mut attributes),
                 _ => return Ok(()),
             };
             // An omitted optional tensor has an empty name.
@@ -170,53 +142,48 @@ impl Reader {
             }
             Ok(())
         })?;
-        let offset = message.span.start;
         if let ("Constant", &[output]) = (&*node.op, node.outputs.as_slice()) {
-            builder.define_constant(output, value, offset);
+            builder.define_constant(output, attributes.tensor);
             return Ok(());
         }
-        (builder.uses).extend(node.inputs.iter().map(|input| (*input, offset)));
+        node.calls.extend(self.functions.get(&function));
+        node.calls.extend(&attributes.graphs);
+        (builder.uses).extend(node.inputs.iter().map(|input| (*input, message.span.start)));
         node.arithmetic = ops::arithmetic(&node, &builder.graph.tensors, &attributes);
         ops::mark_quantized_weight(&node, &mut builder.graph.tensors, &attributes);
         builder.graph.nodes.push(node);
         Ok(())
     }
 
-    /// Gives an attribute's integers under its name. Its graphs go to `calls`, its tensor to `value`.
-    fn attribute(
-        &mut self,
-        message: Message,
-        calls: &mut Vec<usize>,
-        value: &mut Option<Tensor>,
-    ) -> Result<Option<(String, Vec<i64>)>, Problem> {
+    /// Adds one attribute to `all`.
+    fn attribute(&mut self, message: Message, all: &mut Attributes) -> Result<(), Problem> {
         use field::attribute::*;
         let mut integers = Vec::new();
         message.each(|part| {
+            let files = &mut self.files;
             match part.number {
                 INTEGER | INTEGERS => part.add_integers(&mut integers, Tensor::HIGHEST_RANK)?,
-                TENSOR | TENSORS => {
-                    *value = Some(tensors::stored(part.message()?, &mut self.files)?)
-                }
+                TENSOR | TENSORS => all.tensor = Some(tensors::stored(part.message()?, files)?),
                 SPARSE_TENSOR | SPARSE_TENSORS => {
-                    *value = Some(tensors::sparse(part.message()?, &mut self.files)?);
+                    all.tensor = Some(tensors::sparse(part.message()?, files)?);
                 }
-                GRAPH | GRAPHS => calls.push(self.nested_graph(part.message()?)?),
+                GRAPH | GRAPHS => all.graphs.push(self.nested_graph(part.message()?)?),
                 _ => {}
             }
             Ok(())
         })?;
         let name = message.text(NAME)?;
-        Ok((!integers.is_empty()).then_some((name, integers)))
+        if !integers.is_empty() {
+            all.integers.insert(name, integers);
+        }
+        Ok(())
     }
 
     fn nested_graph(&mut self, message: Message) -> Result<usize, Problem> {
         if self.nesting == DEEPEST_NESTING {
-            return Err(corrupt(
-                message.span.start,
-                "its graphs are nested too deeply",
-            ));
+            return Err(message.span.corrupt("its graphs are nested too deeply"));
         }
-        message.spend(ITEM_COST)?;
+        message.span.spend(ITEM_COST)?;
         self.nesting += 1;
         let graph = self.graph(message)?.graph;
         self.nesting -= 1;
@@ -231,7 +198,7 @@ impl Builder {
         if let Some(position) = self.positions.get(&name) {
             return Ok(*position);
         }
-        owner.spend(ITEM_COST)?;
+        owner.span.spend(ITEM_COST)?;
         let position = self.graph.tensors.len();
         self.positions.insert(name.clone(), position);
         self.graph.tensors.push(tensors::undeclared(name));
@@ -249,23 +216,14 @@ impl Builder {
     }
 
     /// `value` is absent where a `Constant` node holds plain numbers in place of a tensor.
-    fn define_constant(&mut self, position: usize, value: Option<Tensor>, offset: usize) {
-        *self
-            .graph
-            .constant_ops
-            .entry("Constant".into())
-            .or_default() += 1;
-        let tensor = &mut self.graph.tensors[position];
-        match value {
-            Some(value) => {
-                let name = std::mem::take(&mut tensor.name);
-                *tensor = Tensor { name, ..value };
-            }
-            None => {
-                let place = (0, offset as u64);
-                let bytes = Some(0);
-                tensor.storage = Storage::Constant(Weight { place, bytes });
-            }
+    fn define_constant(&mut self, position: usize, value: Option<Tensor>) {
+        let graph = &mut self.graph;
+        *graph.constant_ops.entry("Constant".into()).or_default() += 1;
+        let tensor = &mut graph.tensors[position];
+        tensor.storage = Storage::NOT_STORED;
+        if let Some(value) = value {
+            let name = std::mem::take(&mut tensor.name);
+            *tensor = Tensor { name, ..value };
         }
     }
 

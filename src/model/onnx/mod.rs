@@ -11,8 +11,8 @@ mod tests;
 
 pub use external::ExternalFile;
 
-use super::flat::{Source, corrupt};
-use super::{Contents, Problem, Signature};
+use super::flat::{Span, corrupt};
+use super::{Model, Problem, Signature};
 use proto::Message;
 
 /// ONNX has no signatures, so the graph's inputs and outputs get this name.
@@ -23,50 +23,38 @@ const FIRST_WITH_OPSETS: i64 = 3;
 /// ONNX has no magic number. Its first field is the format's version, and the producer's name or
 /// another of the model's fields follows.
 pub fn is_onnx(bytes: &[u8]) -> bool {
-    matches!(
-        bytes,
-        [
-            0x08,
-            1..32,
-            0x12 | 0x1a | 0x22 | 0x28 | 0x32 | 0x3a | 0x42,
-            ..
-        ]
-    )
+    const SECOND_KEYS: [u8; 7] = [0x12, 0x1a, 0x22, 0x28, 0x32, 0x3a, 0x42];
+    matches!(bytes, [0x08, 1..32, key, ..] if SECOND_KEYS.contains(key))
 }
 
-pub fn read<'a>(source: &'a Source<'a>) -> Result<Contents, Problem> {
-    let model = Message::whole(source);
-    let main = model.message(field::model::GRAPH)?;
-    let mut metadata = vec![("producer".to_owned(), producer(model)?)];
+pub fn read(span: Span, model: &mut Model) -> Result<(), Problem> {
+    let root = Message { span };
+    let main = root.message(field::model::GRAPH)?;
+    model.metadata.push(("producer".into(), producer(root)?));
     let (mut functions, mut has_opset) = (Vec::new(), false);
-    model.each(|part| {
+    root.each(|part| {
         match part.number {
             field::model::FUNCTION => functions.push(part.message()?),
-            field::model::METADATA => metadata.push(entry(part.message()?)?),
+            field::model::METADATA => model.metadata.push(entry(part.message()?)?),
             field::model::OPSET => {
                 has_opset = true;
-                metadata.push(opset(part.message()?)?);
+                model.metadata.push(opset(part.message()?)?);
             }
             _ => return Ok(()),
         }
-        model.spend(size_of::<(String, String)>())
+        span.spend(size_of::<(String, String)>())
     })?;
-    metadata.retain(|(_, value)| !value.is_empty());
-    let needs_opset = model.integer(field::model::IR_VERSION)? >= Some(FIRST_WITH_OPSETS);
+    model.metadata.retain(|(_, value)| !value.is_empty());
+    let needs_opset = root.integer(field::model::IR_VERSION)? >= Some(FIRST_WITH_OPSETS);
     let Some(main) = main.filter(|_| has_opset || !needs_opset) else {
         let what = "the file ends before its graph and its operator set";
-        return Err(corrupt(model.span.len(), what));
+        return Err(corrupt(span.len(), what));
     };
-    let reader = graphs::Reader::read(main, &functions)?;
-    // Each port takes a copy of its tensor's name, and a name was read for each port.
-    let signature = Signature::of_whole(SIGNATURE, 0, &reader.graphs[0]);
-    Ok(Contents {
-        signatures: vec![signature],
-        graphs: reader.graphs,
-        external_files: reader.files.files,
-        metadata,
-        ..Contents::default()
-    })
+    let reader = graphs::GraphReader::read(main, &functions)?;
+    // The ports' copies of the tensors' names need no budget: a name was read for each port.
+    model.signatures = vec![Signature::of_whole(SIGNATURE, 0, &reader.graphs[0])];
+    (model.graphs, model.external_files) = (reader.graphs, reader.files.files);
+    Ok(())
 }
 
 fn producer(model: Message) -> Result<String, Problem> {

@@ -2,70 +2,79 @@
 
 use std::collections::HashMap;
 
-use crate::model::{DataType, Dim, Family, Node, Quantization, Tensor, arithmetic};
+use crate::model::Family::{self, *};
+use crate::model::{DataType, Dim, Node, Quantization, Tensor, arithmetic};
 
-/// A node's integer attributes, by name.
-pub type Attributes = HashMap<String, Vec<i64>>;
+/// What a node's attributes hold.
+#[derive(Default)]
+pub struct Attributes {
+    /// By the attribute's name.
+    pub integers: HashMap<String, Vec<i64>>,
+    /// The value of a `Constant`.
+    pub tensor: Option<Tensor>,
+    /// The positions of its branches or its body among the model's graphs.
+    pub graphs: Vec<usize>,
+}
 
 /// The standard ops, and the ones that ONNX Runtime's optimiser and quantiser add.
 const FAMILIES: [(Family, &str); 15] = [
     (
-        Family::MatMul,
+        MatMul,
         "MatMul Gemm MatMulInteger QLinearMatMul MatMulNBits MatMulBnb4 FusedMatMul FusedGemm \
          QGemm MatMulIntegerToFloat DynamicQuantizeMatMul Einsum",
     ),
     (
-        Family::Convolution,
+        Convolution,
         "Conv ConvTranspose ConvInteger QLinearConv FusedConv DeformConv",
     ),
     (
-        Family::Attention,
+        Attention,
         "Attention MultiHeadAttention GroupQueryAttention QAttention",
     ),
-    (Family::Recurrent, "LSTM GRU RNN DynamicQuantizeLSTM"),
+    (Recurrent, "LSTM GRU RNN DynamicQuantizeLSTM"),
     (
-        Family::Normalization,
+        Normalization,
         "BatchNormalization InstanceNormalization LayerNormalization GroupNormalization \
          RMSNormalization LpNormalization LRN MeanVarianceNormalization \
          SimplifiedLayerNormalization SkipLayerNormalization SkipSimplifiedLayerNormalization",
     ),
-    (Family::Softmax, "Softmax LogSoftmax Hardmax QLinearSoftmax"),
+    (Softmax, "Softmax LogSoftmax Hardmax QLinearSoftmax"),
     (
-        Family::Activation,
+        Activation,
         "Relu LeakyRelu PRelu Elu Selu Celu Gelu FastGelu BiasGelu QuickGelu Sigmoid HardSigmoid \
          HardSwish Swish Mish Tanh Softplus Softsign ThresholdedRelu Clip",
     ),
     (
-        Family::Elementwise,
+        Elementwise,
         "Add Sub Mul Div Pow Mod Neg Abs Sign Sqrt Reciprocal Exp Log Erf Sin Cos Tan Atan Floor \
          Ceil Round Min Max Sum Mean Where Equal Less LessOrEqual Greater GreaterOrEqual And Or \
          Xor Not IsNaN IsInf RotaryEmbedding QLinearAdd QLinearMul",
     ),
     (
-        Family::Reduction,
+        Reduction,
         "ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL1 ReduceL2 ReduceSumSquare \
          ReduceLogSum ReduceLogSumExp ArgMax ArgMin TopK CumSum",
     ),
     (
-        Family::Pooling,
+        Pooling,
         "MaxPool AveragePool LpPool GlobalMaxPool GlobalAveragePool GlobalLpPool",
     ),
-    (Family::Resize, "Resize Upsample GridSample"),
+    (Resize, "Resize Upsample GridSample"),
     (
-        Family::Lookup,
+        Lookup,
         "Gather GatherND GatherElements GatherBlockQuantized",
     ),
     (
-        Family::Layout,
+        Layout,
         "Reshape Flatten Squeeze Unsqueeze Transpose Concat Split Slice Pad Tile Expand Identity \
          Shape Size Range ConstantOfShape DepthToSpace SpaceToDepth ScatterND ScatterElements \
          Trilu OneHot Dropout",
     ),
     (
-        Family::Conversion,
+        Conversion,
         "Cast CastLike QuantizeLinear DequantizeLinear DynamicQuantizeLinear",
     ),
-    (Family::ControlFlow, "If Loop Scan"),
+    (ControlFlow, "If Loop Scan"),
 ];
 
 pub fn families() -> HashMap<&'static str, Family> {
@@ -80,7 +89,7 @@ pub fn arithmetic(node: &Node, tensors: &[Tensor], attributes: &Attributes) -> O
         let tensor = &tensors[*node.inputs.get(position)?];
         tensor.is_ranked().then_some(tensor.shape.as_slice())
     };
-    let is_set = |name: &str| attributes.get(name).is_some_and(|values| values != &[0]);
+    let integers = |name: &str| attributes.integers.get(name);
     let product_from = |position: usize, first: usize| Dim::product(input(position)?.get(first..)?);
     let depth = match &*node.op {
         "Einsum" => None,
@@ -90,15 +99,14 @@ pub fn arithmetic(node: &Node, tensors: &[Tensor], attributes: &Attributes) -> O
             return arithmetic::multiply_adds(product_from(0, 0)?, product_from(1, 1)?);
         }
         "GlobalMaxPool" | "GlobalAveragePool" | "GlobalLpPool" => product_from(0, 2),
-        _ if node.family == Family::Pooling => attributes.get("kernel_shape").and_then(|sizes| {
-            (sizes.iter()).try_fold(1_u64, |area, size| {
-                area.checked_mul((*size).try_into().ok()?)
-            })
-        }),
-        _ => input(0).and_then(|shape| {
-            let mut last_first = shape.iter().rev();
-            last_first.nth(usize::from(is_set("transA")))?.size()
-        }),
+        _ if node.family == Pooling => {
+            let times = |area: u64, size: &i64| area.checked_mul((*size).try_into().ok()?);
+            integers("kernel_shape")?.iter().try_fold(1, times)
+        }
+        _ => {
+            let is_transposed = integers("transA").is_some_and(|values| values != &[0]);
+            input(0).and_then(|shape| shape.iter().nth_back(is_transposed.into())?.size())
+        }
     };
     arithmetic::of_node(node, tensors, depth)
 }
@@ -107,11 +115,8 @@ pub fn arithmetic(node: &Node, tensors: &[Tensor], attributes: &Attributes) -> O
 pub fn mark_quantized_weight(node: &Node, tensors: &mut [Tensor], attributes: &Attributes) {
     let position = match &*node.op {
         "DequantizeLinear" | "GatherBlockQuantized" => 0,
-        "MatMulInteger"
-        | "ConvInteger"
-        | "MatMulNBits"
-        | "MatMulIntegerToFloat"
-        | "DynamicQuantizeMatMul" => 1,
+        "MatMulInteger" | "ConvInteger" | "MatMulNBits" => 1,
+        "MatMulIntegerToFloat" | "DynamicQuantizeMatMul" => 1,
         "QLinearConv" | "QLinearMatMul" | "QGemm" => 3,
         _ => return,
     };
@@ -121,7 +126,7 @@ pub fn mark_quantized_weight(node: &Node, tensors: &mut [Tensor], attributes: &A
     if !weight.is_constant() || weight.quantization.is_some() {
         return;
     }
-    let integer = |name: &str| attributes.get(name)?.first().copied();
+    let integer = |name: &str| attributes.integers.get(name)?.first().copied();
     weight.quantization = Some(match integer("block_size") {
         Some(1..) => Quantization::Blockwise,
         _ => Quantization::Affine,

@@ -5,12 +5,11 @@
 use prost::encoding::decode_varint;
 
 use crate::model::Problem;
-use crate::model::flat::{Source, Span, corrupt};
+use crate::model::flat::{Span, corrupt};
 
 /// A message that has not been decoded yet.
 #[derive(Clone, Copy)]
 pub struct Message<'a> {
-    source: &'a Source<'a>,
     pub span: Span<'a>,
 }
 
@@ -29,11 +28,6 @@ enum Value<'a> {
 }
 
 impl<'a> Message<'a> {
-    pub fn whole(source: &'a Source<'a>) -> Self {
-        let span = source.whole();
-        Self { source, span }
-    }
-
     /// Calls `visit` with each field, in the file's order.
     pub fn each(
         self,
@@ -42,7 +36,7 @@ impl<'a> Message<'a> {
         let mut at = 0;
         while at < self.span.len() {
             let offset = self.span.start + at;
-            self.source.visit(offset);
+            self.span.visit(offset);
             let key = self.varint(&mut at)?;
             let (number, wire_type) = (key >> 3, key & 7);
             let value = match (number, wire_type) {
@@ -64,13 +58,23 @@ impl<'a> Message<'a> {
         Ok(())
     }
 
+    /// Calls `visit` with each field that has this number.
+    pub fn repeated(
+        self,
+        number: u64,
+        mut visit: impl FnMut(Field<'a>) -> Result<(), Problem>,
+    ) -> Result<(), Problem> {
+        self.each(|field| match field.number == number {
+            true => visit(field),
+            false => Ok(()),
+        })
+    }
+
     /// The last field with this number.
-    pub fn field(self, number: u64) -> Result<Option<Field<'a>>, Problem> {
+    fn field(self, number: u64) -> Result<Option<Field<'a>>, Problem> {
         let mut found = None;
-        self.each(|field| {
-            if field.number == number {
-                found = Some(field);
-            }
+        self.repeated(number, |field| {
+            found = Some(field);
             Ok(())
         })?;
         Ok(found)
@@ -90,11 +94,6 @@ impl<'a> Message<'a> {
         self.field(number)?.map(|field| field.integer()).transpose()
     }
 
-    /// Counts memory that the caller is about to take against the file's budget.
-    pub fn spend(self, bytes: usize) -> Result<(), Problem> {
-        self.source.spend(bytes, self.span.start)
-    }
-
     fn varint(self, at: &mut usize) -> Result<u64, Problem> {
         const LONGEST: usize = 10;
         let mut rest = &self.span.bytes()[*at..];
@@ -112,7 +111,7 @@ impl<'a> Message<'a> {
     fn take(self, at: &mut usize, length: u64) -> Result<Self, Problem> {
         let span = self.span.part(*at as u64, length)?;
         *at += span.len();
-        Ok(Self { span, ..self })
+        Ok(Self { span })
     }
 }
 

@@ -3,8 +3,7 @@
 use super::external::ExternalFiles;
 use super::field;
 use super::proto::Message;
-use crate::model::flat::corrupt;
-use crate::model::{DataType, Dim, Problem, Quantization, Storage, Tensor, Weight};
+use crate::model::{DataType, Dim, Problem, Quantization, Storage, Tensor};
 
 /// By ONNX's number for the type.
 const DATA_TYPES: [DataType; 27] = [
@@ -22,8 +21,8 @@ const DATA_TYPES: [DataType; 27] = [
     DataType::Float(64),
     DataType::UInt(32),
     DataType::UInt(64),
-    DataType::Other("COMPLEX64", Some(64)),
-    DataType::Other("COMPLEX128", Some(128)),
+    DataType::COMPLEX64,
+    DataType::COMPLEX128,
     DataType::BFLOAT16,
     DataType::FLOAT8_E4M3FN,
     DataType::Other("FLOAT8_E4M3FNUZ", Some(8)),
@@ -41,13 +40,7 @@ const EXTERNAL: i64 = 1;
 
 /// A tensor of which the file gives only the name.
 pub fn undeclared(name: String) -> Tensor {
-    Tensor {
-        name,
-        data_type: DataType::UNKNOWN,
-        shape: Dim::unranked(),
-        quantization: None,
-        storage: Storage::Activation,
-    }
+    Tensor::new(name, DataType::UNKNOWN, Dim::unranked())
 }
 
 /// A graph's input or output, or a value whose type the exporter has noted.
@@ -93,11 +86,9 @@ fn declared_shape(shape: Message) -> Result<Vec<Dim>, Problem> {
 
 /// A constant. Its values are not touched.
 pub fn stored(message: Message, files: &mut ExternalFiles) -> Result<Tensor, Problem> {
-    let mut tensor = Tensor {
-        data_type: data_type(message.integer(field::tensor::DATA_TYPE)?),
-        shape: stored_shape(message, field::tensor::DIMS)?,
-        ..undeclared(message.text(field::tensor::NAME)?)
-    };
+    let data_type = data_type(message.integer(field::tensor::DATA_TYPE)?);
+    let shape = stored_shape(message, field::tensor::DIMS)?;
+    let mut tensor = Tensor::new(message.text(field::tensor::NAME)?, data_type, shape);
     let bytes = tensor.bytes();
     let (place, length) = if message.integer(field::tensor::DATA_LOCATION)? == Some(EXTERNAL) {
         files.add(message, bytes)?
@@ -106,16 +97,15 @@ pub fn stored(message: Message, files: &mut ExternalFiles) -> Result<Tensor, Pro
         let length = raw.map(|raw| raw.span.len() as u64);
         ((0, message.span.start as u64), length)
     };
-    if let Some((needed, length)) = bytes
-        .zip(length)
-        .filter(|(needed, length)| needed != length)
+    if let (Some(needed), Some(length)) = (bytes, length)
+        && needed != length
     {
         let name = &tensor.name;
         let what =
             format!("the tensor {name:?} holds {length} bytes, but its shape takes {needed}");
-        return Err(corrupt(message.span.start, what));
+        return Err(message.span.corrupt(what));
     }
-    tensor.storage = Storage::Constant(Weight { place, bytes });
+    tensor.storage = Storage::constant(place, bytes);
     Ok(tensor)
 }
 
@@ -125,7 +115,7 @@ pub fn sparse(message: Message, files: &mut ExternalFiles) -> Result<Tensor, Pro
         stored(indices, files)?;
     }
     let values = message.message(field::sparse_tensor::VALUES)?;
-    let values = values.ok_or_else(|| corrupt(message.span.start, "a tensor has no values"))?;
+    let values = values.ok_or_else(|| message.span.corrupt("a tensor has no values"))?;
     Ok(Tensor {
         shape: stored_shape(message, field::sparse_tensor::DIMS)?,
         quantization: Some(Quantization::Sparse),
@@ -135,23 +125,19 @@ pub fn sparse(message: Message, files: &mut ExternalFiles) -> Result<Tensor, Pro
 
 fn stored_shape(message: Message, number: u64) -> Result<Vec<Dim>, Problem> {
     let mut sizes = Vec::new();
-    message.each(|field| match field.number == number {
-        true => field.add_integers(&mut sizes, Tensor::HIGHEST_RANK),
-        false => Ok(()),
-    })?;
+    let most = Tensor::HIGHEST_RANK;
+    message.repeated(number, |field| field.add_integers(&mut sizes, most))?;
     check_rank(sizes.len(), message)?;
-    let dims = sizes
-        .into_iter()
-        .map(|size| size.try_into().map(Dim::Fixed));
-    dims.collect::<Result<_, _>>()
-        .map_err(|_| corrupt(message.span.start, "a tensor has a negative size"))
+    let negative = |_| message.span.corrupt("a tensor has a negative size");
+    let dim = |size: i64| size.try_into().map(Dim::Fixed).map_err(negative);
+    sizes.into_iter().map(dim).collect()
 }
 
 fn check_rank(rank: usize, message: Message) -> Result<(), Problem> {
-    let too_high = || corrupt(message.span.start, "a tensor has too many dimensions");
-    (rank <= Tensor::HIGHEST_RANK)
-        .then_some(())
-        .ok_or_else(too_high)
+    if rank > Tensor::HIGHEST_RANK {
+        return Err(message.span.corrupt("a tensor has too many dimensions"));
+    }
+    Ok(())
 }
 
 fn data_type(number: Option<i64>) -> DataType {

@@ -2,6 +2,7 @@ use std::path::Path;
 
 use prost::encoding::encode_varint;
 
+use crate::model::Problem::{WeightsOutsideFolder, WeightsTruncated, WeightsUnreadable};
 use crate::model::summary::Summary;
 use crate::model::{DataType, Dim, Model, Problem};
 
@@ -41,23 +42,15 @@ fn product(storage: &[Vec<u8>]) -> Vec<u8> {
 }
 
 fn model(graph: &[Vec<u8>]) -> Vec<u8> {
-    [
-        integer(1, 8),
-        nested(7, graph),
-        nested(8, &[integer(2, 17)]),
-    ]
-    .concat()
+    let opset = nested(8, &[integer(2, 17)]);
+    [integer(1, 8), nested(7, graph), opset].concat()
 }
 
 fn open_with_weights_at(folder: &Path, location: &str) -> Result<Model, Problem> {
     let entry = |key, value| nested(13, &[text(1, key), text(2, value)]);
-    let storage = [
-        entry("location", location),
-        entry("offset", "8"),
-        integer(14, 1),
-    ];
+    let (file, offset) = (entry("location", location), entry("offset", "8"));
     let path = folder.join("net.onnx");
-    std::fs::write(&path, product(&storage)).unwrap();
+    std::fs::write(&path, product(&[file, offset, integer(14, 1)])).unwrap();
     Model::open(&path).map_err(|error| error.problem)
 }
 
@@ -66,13 +59,9 @@ fn ports_have_open_dimensions_and_leave_out_weights() {
     let model = Model::from_bytes(&product(&[nested(9, &[vec![0; 24]])])).unwrap();
     let signature = model.signature(None).unwrap();
     let tensors = &model.graph_of(signature).tensors;
-    let [input] = signature.inputs.as_slice() else {
-        panic!("{signature:?}");
-    };
-    let (input, output) = (
-        &tensors[input.tensor],
-        &tensors[signature.outputs[0].tensor],
-    );
+    assert_eq!(signature.inputs.len(), 1);
+    let input = &tensors[signature.inputs[0].tensor];
+    let output = &tensors[signature.outputs[0].tensor];
     let open = |symbol: &str| Dim::Symbolic(symbol.into());
     assert_eq!(input.data_type, DataType::Float(32));
     assert_eq!(input.shape, [open("batch"), open("?"), Dim::Fixed(2)]);
@@ -107,25 +96,15 @@ fn external_weights_must_be_whole_and_in_the_models_folder() {
 
     let model = open("parts/w.bin").unwrap();
     assert_eq!(model.external_files()[0].location, "parts/w.bin");
-    assert_eq!(
-        model.size_bytes(),
-        model.path().metadata().unwrap().len() + 32
-    );
+    let own_size = model.path().metadata().unwrap().len();
+    assert_eq!(model.size_bytes(), own_size + 32);
     for location in ["../outside.bin", outside.to_str().unwrap(), "link.bin"] {
-        let problem = open(location).err();
-        assert!(
-            matches!(problem, Some(Problem::WeightsOutsideFolder(_))),
-            "{location}"
-        );
+        let is_outside = matches!(open(location), Err(WeightsOutsideFolder(_)));
+        assert!(is_outside, "{location}");
     }
-    assert!(matches!(
-        open("absent.bin"),
-        Err(Problem::WeightsUnreadable(..))
-    ));
-    assert!(matches!(
-        open("short.bin"),
-        Err(Problem::WeightsTruncated { needed: 32, .. })
-    ));
+    assert!(matches!(open("absent.bin"), Err(WeightsUnreadable(..))));
+    let short = open("short.bin");
+    assert!(matches!(short, Err(WeightsTruncated { needed: 32, .. })));
 
     // A Hugging Face cache links both files to one folder of blobs.
     let blob = root.path().join("blob");
@@ -153,27 +132,7 @@ fn branches_are_graphs_and_their_depth_is_bounded() {
 fn every_cut_off_model_gives_an_offset() {
     let lengths = (3..200).chain((200..CONV.len()).step_by(997));
     for length in lengths.chain(CONV.len() - 6..CONV.len()) {
-        let problem = Model::from_bytes(&CONV[..length]).unwrap_err();
-        assert!(
-            problem.to_string().contains("at offset"),
-            "{length}: {problem}"
-        );
+        let problem = Model::from_bytes(&CONV[..length]).unwrap_err().to_string();
+        assert!(problem.contains("at offset"), "{length}: {problem}");
     }
-}
-
-#[test]
-fn mutated_models_are_read_or_refused() {
-    const STRUCTURE_BYTES: usize = 1000;
-    let mut random = fastrand::Rng::with_seed(1);
-    let mut refused = 0;
-    for _ in 0..2000 {
-        let mut bytes = CONV.to_vec();
-        let from_either_end = random.usize(..2 * STRUCTURE_BYTES) + CONV.len() - STRUCTURE_BYTES;
-        bytes[from_either_end % CONV.len()] = random.u8(..);
-        match Model::from_bytes(&bytes) {
-            Ok(model) => assert!(!Summary::of(&model, true).subgraphs.is_empty()),
-            Err(_) => refused += 1,
-        }
-    }
-    assert!((1..2000).contains(&refused), "{refused}");
 }

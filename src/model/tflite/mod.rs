@@ -5,10 +5,10 @@ mod nodes;
 mod ops;
 mod tensors;
 
-use super::flat::{Span, Table, corrupt};
-use super::{Contents, Graph, Port, Problem, Signature};
+use super::flat::{Span, Table};
+use super::{Graph, Model, Port, Problem, Signature};
 use nodes::Ops;
-pub use nodes::code_in;
+pub use nodes::code_and_version;
 pub use ops::code_of_op;
 use tensors::Weights;
 pub use tensors::code_of_type;
@@ -21,31 +21,24 @@ pub fn is_tflite(bytes: &[u8]) -> bool {
     bytes.get(4..8) == Some(b"TFL3")
 }
 
-/// Adds the model in `span` to `contents`.
-pub(super) fn read(
-    span: Span,
-    model_type: Option<&str>,
-    contents: &mut Contents,
-) -> Result<(), Problem> {
+/// Adds the graphs, signatures and metadata in `span` to `model`.
+pub(super) fn read(span: Span, model_type: Option<&str>, model: &mut Model) -> Result<(), Problem> {
     if !is_tflite(span.bytes()) {
-        return Err(corrupt(span.start, "a model section holds no model"));
+        return Err(span.corrupt("a model section holds no model"));
     }
     let root = span.root()?;
     let version = root.number(field::model::VERSION)?;
     if version != SCHEMA_VERSION {
-        return Err(Problem::Version {
-            what: "schema",
-            version,
-        });
+        return Err(Problem::Version("schema", version));
     }
     let weights = Weights::read(span, root)?;
-    let first = contents.graphs.len();
-    let subgraphs = root.each(field::model::SUBGRAPHS, Ok)?;
+    let first = model.graphs.len();
+    let subgraphs = root.tables(field::model::SUBGRAPHS)?;
     let ops = Ops::read(span, root, first..first + subgraphs.len())?;
     for (index, subgraph) in subgraphs.into_iter().enumerate() {
         subgraph.spend(model_type.map_or(0, str::len))?;
         let tensors = subgraph.each(field::subgraph::TENSORS, |tensor| weights.tensor(tensor))?;
-        contents.graphs.push(Graph {
+        model.graphs.push(Graph {
             name: subgraph.text(field::subgraph::NAME)?,
             model_type: model_type.map(str::to_owned),
             index,
@@ -56,8 +49,8 @@ pub(super) fn read(
             ..Graph::default()
         });
     }
-    read_signatures(root, first, contents)?;
-    read_metadata(root, &weights, contents)
+    read_signatures(root, first, model)?;
+    read_metadata(root, &weights, model)
 }
 
 /// A list of tensors, less the optional ones that were omitted.
@@ -70,8 +63,8 @@ fn tensor_indices(table: Table, field: usize, count: usize) -> Result<Vec<usize>
         .collect()
 }
 
-fn read_signatures(root: Table, first: usize, contents: &mut Contents) -> Result<(), Problem> {
-    let graphs = &contents.graphs[first..];
+fn read_signatures(root: Table, first: usize, model: &mut Model) -> Result<(), Problem> {
+    let graphs = &model.graphs[first..];
     let mut signatures = root.each(field::model::SIGNATURES, |signature| {
         let index: u32 = signature.number(field::signature::SUBGRAPH)?;
         let index = signature.index(index, graphs.len(), "subgraph")?;
@@ -95,14 +88,14 @@ fn read_signatures(root: Table, first: usize, contents: &mut Contents) -> Result
         root.spend(ports.map(|port| main.tensors[*port].name.len()).sum())?;
         signatures.push(Signature::of_whole(Signature::UNNAMED, first, main));
     }
-    contents.signatures.append(&mut signatures);
+    model.signatures.append(&mut signatures);
     Ok(())
 }
 
-fn read_metadata(root: Table, weights: &Weights, contents: &mut Contents) -> Result<(), Problem> {
+fn read_metadata(root: Table, weights: &Weights, model: &mut Model) -> Result<(), Problem> {
     let description = root.text(field::model::DESCRIPTION)?;
     if !description.is_empty() {
-        contents.metadata.push(("description".into(), description));
+        model.metadata.push(("description".into(), description));
     }
     let entries = root.each(field::model::METADATA, |entry| {
         let name = entry.text(field::metadata::NAME)?;
@@ -111,9 +104,9 @@ fn read_metadata(root: Table, weights: &Weights, contents: &mut Contents) -> Res
     for (name, value) in entries {
         let value = value.map_or(Ok(String::new()), describe)?;
         if name == "LiteRtStamp" {
-            contents.npu_target = Some(value.clone());
+            model.npu_target = Some(value.clone());
         }
-        contents.metadata.push((name, value));
+        model.metadata.push((name, value));
     }
     Ok(())
 }

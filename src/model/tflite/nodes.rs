@@ -1,6 +1,5 @@
 //! A `.tflite` model's nodes.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use super::{field, ops, tensor_indices};
@@ -18,7 +17,7 @@ impl<'a> Ops<'a> {
     pub fn read(model: Span<'a>, root: Table<'a>, graphs: Range<usize>) -> Result<Self, Problem> {
         Ok(Self {
             model,
-            codes: root.each(field::model::OP_CODES, Ok)?,
+            codes: root.tables(field::model::OP_CODES)?,
             graphs,
         })
     }
@@ -26,17 +25,14 @@ impl<'a> Ops<'a> {
     pub fn node(&self, table: Table, tensors: &[Tensor]) -> Result<Node, Problem> {
         let index: u32 = table.number(field::node::OP_CODE)?;
         let code = self.codes[table.index(index, self.codes.len(), "op code")?];
-        let (op, family) = op_of(code)?;
-        let mut node = Node {
-            op,
-            detail: None,
-            version: code.number::<i32>(field::op_code::VERSION)?.max(1),
-            family,
-            inputs: tensor_indices(table, field::node::INPUTS, tensors.len())?,
-            outputs: tensor_indices(table, field::node::OUTPUTS, tensors.len())?,
-            calls: Vec::new(),
-            arithmetic: None,
+        let (number, version) = code_and_version(code)?;
+        let mut node = match usize::try_from(number).map(|number| ops::OPS.get(number)) {
+            Ok(Some((op, family))) => Node::new(*op, *family),
+            _ => Node::new(format!("BUILTIN_{number}"), Family::Other),
         };
+        node.version = version;
+        node.inputs = tensor_indices(table, field::node::INPUTS, tensors.len())?;
+        node.outputs = tensor_indices(table, field::node::OUTPUTS, tensors.len())?;
         let options = match table.table(field::node::OPTIONS)? {
             None => table.table(field::node::MORE_OPTIONS)?,
             options => options,
@@ -85,46 +81,36 @@ impl<'a> Ops<'a> {
     }
 }
 
-/// The op's code in an entry of the model's list of op codes.
-pub fn code_in(entry: Table) -> Result<i32, Problem> {
+/// Reads an entry of the model's list of op codes.
+pub fn code_and_version(entry: Table) -> Result<(i32, i32), Problem> {
     // Codes outgrew their first field. Old files fill only that one, and new files fill both.
     let small: i8 = entry.number(field::op_code::SMALL_CODE)?;
-    Ok(i32::from(small).max(entry.number(field::op_code::CODE)?))
-}
-
-fn op_of(entry: Table) -> Result<(Cow<'static, str>, Family), Problem> {
-    let code = code_in(entry)?;
-    let known = usize::try_from(code)
-        .ok()
-        .and_then(|code| ops::OPS.get(code));
-    Ok(match known {
-        Some((name, family)) => (Cow::Borrowed(*name), *family),
-        None => (format!("BUILTIN_{code}").into(), Family::Other),
-    })
+    let code = i32::from(small).max(entry.number(field::op_code::CODE)?);
+    Ok((code, entry.number::<i32>(field::op_code::VERSION)?.max(1)))
 }
 
 fn arithmetic_of(node: &Node, tensors: &[Tensor], options: Option<Table>) -> Option<u64> {
     let input = |index: usize| Some(&tensors[*node.inputs.get(index)?]);
     let filter = |dims: Range<usize>| Dim::product(input(1)?.shape.get(dims)?);
     let option = |field| u64::try_from(options?.number::<i32>(field).ok()?).ok();
+    let flag = |field| options.is_some_and(|table| matches!(table.number::<u8>(field), Ok(1..)));
+    let spread = |dims| arithmetic::multiply_adds(input(2)?.elements()?, filter(dims)?);
     let depth = match node.op.as_ref() {
         "FULLY_CONNECTED" => input(1)?.shape.last()?.size(),
         "CONV_2D" => filter(1..4),
         "DEPTHWISE_CONV_2D" => filter(1..3),
         "CONV_3D" => filter(0..4),
         "BATCH_MATMUL" => {
-            let transposed = options.and_then(|options| {
-                let flag = options.number::<u8>(field::options::MATMUL_TRANSPOSES_LEFT);
-                flag.ok()
-            });
-            let from_end = usize::from(transposed.is_some_and(|flag| flag != 0));
-            input(0)?.shape.iter().nth_back(from_end)?.size()
+            let is_transposed = flag(field::options::MATMUL_TRANSPOSES_LEFT);
+            input(0)?
+                .shape
+                .iter()
+                .nth_back(is_transposed.into())?
+                .size()
         }
         // Each input is spread over the filter, where other convolutions gather each output.
-        "TRANSPOSE_CONV" => return arithmetic::multiply_adds(input(2)?.elements()?, filter(0..3)?),
-        "CONV_3D_TRANSPOSE" => {
-            return arithmetic::multiply_adds(input(2)?.elements()?, filter(0..4)?);
-        }
+        "TRANSPOSE_CONV" => return spread(0..3),
+        "CONV_3D_TRANSPOSE" => return spread(0..4),
         "AVERAGE_POOL_2D" | "MAX_POOL_2D" | "L2_POOL_2D" => {
             option(field::options::POOL_WIDTH)?.checked_mul(option(field::options::POOL_HEIGHT)?)
         }

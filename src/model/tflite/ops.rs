@@ -4,16 +4,14 @@ use crate::model::Family::{self, *};
 
 /// The family of a composite, going by its name.
 pub fn family_of_composite(name: &str) -> Family {
-    const HINTS: [(&str, Family); 6] = [
-        ("norm", Normalization),
-        ("attention", Attention),
-        ("sdpa", Attention),
-        ("bmm", MatMul),
-        ("cache", Layout),
-        ("embedding", Lookup),
+    const HINTS: [(Family, &str); 5] = [
+        (Normalization, "norm"),
+        (Attention, "attention sdpa"),
+        (MatMul, "bmm"),
+        (Layout, "cache"),
+        (Lookup, "embedding"),
     ];
-    let hint = HINTS.iter().find(|(word, _)| name.contains(word));
-    hint.map_or(Other, |(_, family)| *family)
+    Family::find(&HINTS, |word| name.contains(word))
 }
 
 /// The code of an op that is listed below.

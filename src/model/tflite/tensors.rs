@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::field;
-use crate::model::flat::{Span, Table, corrupt};
-use crate::model::{DataType, Dim, Problem, Quantization, Storage, Tensor, Weight};
+use crate::model::flat::{Span, Table};
+use crate::model::{DataType, Dim, Problem, Quantization, Storage, Tensor};
 
 /// By type code.
 const TYPES: [DataType; 23] = [
@@ -16,10 +16,10 @@ const TYPES: [DataType; 23] = [
     DataType::STRING,
     DataType::Bool,
     DataType::Int(16),
-    DataType::Other("COMPLEX64", Some(64)),
+    DataType::COMPLEX64,
     DataType::Int(8),
     DataType::Float(64),
-    DataType::Other("COMPLEX128", Some(128)),
+    DataType::COMPLEX128,
     DataType::UInt(64),
     DataType::RESOURCE,
     DataType::Other("VARIANT", None),
@@ -35,17 +35,15 @@ const TYPES: [DataType; 23] = [
 
 /// The code of a type that is listed above.
 pub fn code_of_type(data_type: DataType) -> u8 {
-    TYPES
-        .iter()
-        .take_while(|known| **known != data_type)
-        .count() as u8
+    let earlier = TYPES.iter().take_while(|known| **known != data_type);
+    earlier.count() as u8
 }
 
 /// The places of a model's constants.
 pub struct Weights<'a> {
     buffers: Vec<Span<'a>>,
     /// Those kept in another file or in a bundle's weights section, by their id.
-    external: HashMap<u32, Weight>,
+    external: HashMap<u32, Storage>,
 }
 
 impl<'a> Weights<'a> {
@@ -61,16 +59,13 @@ impl<'a> Weights<'a> {
             let group: u32 = buffer.number(field::external_buffer::GROUP)?;
             // Store 0 is this file; each group of each model is a store of its own.
             let store = 1 + model.start as u64 + u64::from(group);
-            let weight = Weight {
-                place: (store, buffer.number(field::external_buffer::OFFSET)?),
-                bytes: Some(buffer.number(field::external_buffer::LENGTH)?),
-            };
-            Ok((buffer.number(field::external_buffer::ID)?, weight))
+            let place = (store, buffer.number(field::external_buffer::OFFSET)?);
+            let bytes = buffer.number(field::external_buffer::LENGTH)?;
+            let id = buffer.number(field::external_buffer::ID)?;
+            Ok((id, Storage::constant(place, Some(bytes))))
         })?;
-        Ok(Self {
-            buffers,
-            external: external.into_iter().collect(),
-        })
+        let external = external.into_iter().collect();
+        Ok(Self { buffers, external })
     }
 
     /// The data of the buffer that a table's field names, unless it has none.
@@ -98,13 +93,10 @@ impl<'a> Weights<'a> {
     fn storage_of(&self, tensor: Table) -> Result<Storage, Problem> {
         let external: u32 = tensor.number(field::tensor::EXTERNAL_BUFFER)?;
         Ok(match self.buffer(tensor, field::tensor::BUFFER)? {
-            Some(data) => Storage::Constant(Weight {
-                place: (0, data.start as u64),
-                bytes: Some(data.len() as u64),
-            }),
+            Some(data) => Storage::constant((0, data.start as u64), Some(data.len() as u64)),
             None if external != 0 => {
-                let missing = || corrupt(tensor.offset, "a tensor's external weights are unlisted");
-                Storage::Constant(*self.external.get(&external).ok_or_else(missing)?)
+                let missing = || tensor.corrupt("a tensor's external weights are unlisted");
+                *self.external.get(&external).ok_or_else(missing)?
             }
             None if tensor.number::<u8>(field::tensor::IS_VARIABLE)? != 0 => Storage::State,
             None => Storage::Activation,
@@ -115,8 +107,7 @@ impl<'a> Weights<'a> {
 fn shape_of(tensor: Table) -> Result<Vec<Dim>, Problem> {
     let sizes = tensor.numbers::<i32>(field::tensor::SHAPE)?;
     if sizes.len() > Tensor::HIGHEST_RANK {
-        let rank = sizes.len();
-        return Err(corrupt(tensor.offset, format!("a tensor has rank {rank}")));
+        return Err(tensor.corrupt(format!("a tensor has rank {}", sizes.len())));
     }
     let mut declared = tensor.numbers::<i32>(field::tensor::SHAPE_SIGNATURE)?;
     let dims = sizes.map(|size| match (u64::try_from(size), declared.next()) {
@@ -130,7 +121,7 @@ fn shape_of(tensor: Table) -> Result<Vec<Dim>, Problem> {
 fn quantization_of(parameters: Table) -> Result<Option<Quantization>, Problem> {
     const BLOCKWISE: u8 = 2;
     const MULTI_AXIS: u8 = 3;
-    // Per-channel scales are as good as weights: they are counted, not read.
+    // Per-channel scales can be as large as weights, so they are only counted.
     let scales = parameters.vector::<f32>(field::quantization::SCALES)?;
     let zero_points = parameters.vector::<i64>(field::quantization::ZERO_POINTS)?;
     let details: u8 = parameters.number(field::quantization::DETAILS_TAG)?;
@@ -148,10 +139,10 @@ fn quantization_of(parameters: Table) -> Result<Option<Quantization>, Problem> {
 }
 
 fn block_size(parameters: Table) -> Result<i32, Problem> {
-    let details = parameters.table(field::quantization::DETAILS)?;
-    details.map_or(Ok(0), |details| {
-        details.number(field::multi_axis::BLOCK_SIZE)
-    })
+    match parameters.table(field::quantization::DETAILS)? {
+        Some(details) => details.number(field::multi_axis::BLOCK_SIZE),
+        None => Ok(0),
+    }
 }
 
 #[cfg(test)]

@@ -2,30 +2,24 @@
 
 use std::f64::consts::{FRAC_2_PI, SQRT_2};
 
-use super::{Element, Task, broadcasting, locate};
-use crate::rewrite::axes::{axes, axis, strides};
-use crate::rewrite::graph::{FLOAT32, INT32, INT64, tensors_of};
+use super::{Evaluation, Formula, broadcasting, locate};
+use crate::rewrite::axes::{product, strides};
+use crate::rewrite::graph::{FLOAT32, INT32, INT64, require};
 use crate::rewrite::values::is_exact;
 use crate::rewrite::{ops, shapes};
 
-pub fn of<'t>(task: Task<'t>) -> Option<Element<'t>> {
-    let Task {
-        graph,
-        node,
-        inputs,
-        ..
-    } = task;
-    let mut operands = node.inputs.iter().zip(inputs);
-    let is_rounded =
-        operands.any(|(id, values)| graph.data_type(*id) == INT64 && !values.iter().all(is_exact));
-    if is_rounded || tensors_of(node).any(|id| graph.is_quantized(id)) {
-        return None;
+pub fn of(task: Evaluation<'_>) -> Option<Formula<'_>> {
+    let Evaluation { graph, node, .. } = task;
+    for (id, values) in node.inputs.iter().zip(task.inputs) {
+        require(graph.data_type(*id) != INT64 || values.iter().all(is_exact))?;
     }
-    let element = match node.op {
+    require(!node.tensors().any(|id| graph.is_quantized(id)))?;
+    let formula = match node.op {
         op if ops::is_elementwise(op) => elementwise(task)?,
         op if ops::is_reduction(op) => reduction(task)?,
         "CUMSUM" | "SOFTMAX" | "ARG_MAX" => along_axis(task)?,
-        "FULLY_CONNECTED" | "BATCH_MATMUL" => product(task)?,
+        "FULLY_CONNECTED" => fully_connected(task)?,
+        "BATCH_MATMUL" => batch_matmul(task)?,
         "RESIZE_BILINEAR" if graph.data_type(node.output()) == FLOAT32 => resize(task),
         _ => return None,
     };
@@ -35,35 +29,28 @@ pub fn of<'t>(task: Task<'t>) -> Option<Element<'t>> {
         2 if has_activation => unary("RELU_N1_TO_1")?,
         3 if has_activation => unary("RELU6")?,
         4.. if has_activation => return None,
-        _ => return Some(element),
+        _ => return Some(formula),
     };
-    Some(Box::new(move |index| activation(element(index))))
+    Some(Box::new(move |index| activation(formula(index))))
 }
 
-fn elementwise<'t>(task: Task<'t>) -> Option<Element<'t>> {
-    let position = |input| broadcasting(&task.shape_of(input), task.shape);
+fn elementwise(task: Evaluation<'_>) -> Option<Formula<'_>> {
+    let position = |input| broadcasting(task.shape_of(input), task.shape);
     let positions: Vec<_> = (0..task.inputs.len()).map(position).collect();
     let at = move |input: usize, index| task.inputs[input].get(positions[input](index));
-    Some(match task.node.op {
+    let (op, x) = (task.node.op, task.inputs[0]);
+    let types = [task.node.inputs[0], task.node.output()].map(|id| task.graph.data_type(id));
+    Some(match op {
         "SELECT" | "SELECT_V2" => {
             Box::new(move |index| at(if at(0, index) != 0.0 { 1 } else { 2 }, index))
         }
         // T5 casts the logarithm of zero, and then selects another value in its place.
-        "CAST"
-            if task.graph.data_type(task.node.inputs[0]) == FLOAT32
-                && task.graph.data_type(task.node.output()) == INT32 =>
-        {
-            Box::new(move |index| f64::from(task.inputs[0].get(index) as i32))
-        }
+        "CAST" if types == [FLOAT32, INT32] => Box::new(move |index| (x.get(index) as i32).into()),
         "ADD_N" => Box::new(move |index| task.inputs.iter().map(|x| x.get(index)).sum()),
+        "GELU" if task.node.option(0) != 0 => Box::new(move |index| tanh_gelu(x.get(index))),
         op if ops::is_unary(op) => {
-            let is_approximate = op == "GELU" && task.node.option(0) != 0;
-            let compute = if is_approximate {
-                approximate_gelu
-            } else {
-                unary(op)?
-            };
-            Box::new(move |index| compute(task.inputs[0].get(index)))
+            let compute = unary(op)?;
+            Box::new(move |index| compute(x.get(index)))
         }
         op => {
             let compute = binary(op)?;
@@ -101,7 +88,7 @@ fn unary(op: &str) -> Option<fn(f64) -> f64> {
     })
 }
 
-fn approximate_gelu(x: f64) -> f64 {
+fn tanh_gelu(x: f64) -> f64 {
     x / 2.0 * (1.0 + (FRAC_2_PI.sqrt() * (x + 0.044715 * x.powi(3))).tanh())
 }
 
@@ -129,35 +116,33 @@ fn binary(op: &str) -> Option<fn(f64, f64) -> f64> {
     })
 }
 
-fn reduction<'t>(task: Task<'t>) -> Option<Element<'t>> {
-    let (x, mut kept) = (task.inputs[0], task.shape_of(0));
-    task.graph.spend(x.len())?;
+fn reduction(task: Evaluation<'_>) -> Option<Formula<'_>> {
+    let (x, mut kept) = (task.inputs[0], task.shape_of(0).to_vec());
+    task.graph.budget.spend(x.len())?;
     let steps = strides(&kept);
     let mut reduced = vec![1; kept.len()];
-    for axis in axes(&task.graph.list(task.node, 1)?, kept.len())? {
+    for axis in task.graph.axes(task.node)? {
         std::mem::swap(&mut kept[axis], &mut reduced[axis]);
     }
-    let (combine, count) = (binary(task.node.op)?, reduced.iter().product());
-    let divisor = if task.node.op == "MEAN" {
-        count as f64
-    } else {
-        1.0
-    };
+    let (combine, count) = (binary(task.node.op)?, product(&reduced));
+    let divisor = if task.node.op == "MEAN" { count } else { 1 };
     Some(Box::new(move |index| {
         let offset = |shape, index| locate(shape, index, |axis, at| at * steps[axis]);
         let first = offset(&kept, index);
         let values = (0..count).map(|at| x.get(first + offset(&reduced, at)));
-        values.reduce(combine).unwrap_or_default() / divisor
+        values.reduce(combine).unwrap_or_default() / divisor as f64
     }))
 }
 
-fn along_axis<'t>(task: Task<'t>) -> Option<Element<'t>> {
-    let Task { graph, node, .. } = task;
+fn along_axis(task: Evaluation<'_>) -> Option<Formula<'_>> {
+    let Evaluation { graph, node, .. } = task;
     let (x, from) = (task.inputs[0], task.shape_of(0));
-    let along = graph.list(node, 1).map_or(-1, |list| list[0]);
-    let along = axis(along, from.len())?;
-    let (size, step) = (from[along], from[along + 1..].iter().product::<usize>());
-    graph.spend(graph.elements(node.output()) * size)?;
+    let along = match node.op {
+        "SOFTMAX" => from.len() - 1,
+        _ => graph.axis(node)?,
+    };
+    let (size, step) = (from[along], product(&from[along + 1..]));
+    graph.budget.spend(graph.elements(node.output()) * size)?;
     Some(Box::new(move |index| {
         let (row, here) = match node.op {
             "ARG_MAX" => (index / step, 0),
@@ -175,85 +160,65 @@ fn along_axis<'t>(task: Task<'t>) -> Option<Element<'t>> {
                 weight(here) / (0..size).map(weight).sum::<f64>()
             }
             _ => {
-                let others = if node.option(1) == 0 {
-                    0..here
-                } else {
-                    here + 1..size
-                };
-                others
-                    .chain((node.option(0) == 0).then_some(here))
-                    .map(get)
-                    .sum()
+                let (is_inclusive, forwards) = (node.option(0) == 0, node.option(1) == 0);
+                let others = if forwards { 0..here } else { here + 1..size };
+                others.chain(is_inclusive.then_some(here)).map(get).sum()
             }
         }
     }))
 }
 
-fn product<'t>(task: Task<'t>) -> Option<Element<'t>> {
-    let Task {
-        node,
-        inputs,
-        shape,
-        ..
-    } = task;
-    let (left, right, columns) = (task.shape_of(0), task.shape_of(1), *shape.last()?);
-    let elements = task.graph.elements(node.output());
-    if node.op == "FULLY_CONNECTED" {
-        let depth = right[1];
-        let bias = inputs.get(2).filter(|bias| bias.len() > 0);
-        bias.is_none_or(|bias| bias.len() == columns)
-            .then_some(())?;
-        task.graph.spend(elements * depth)?;
-        return Some(Box::new(move |index| {
-            let (row, column) = (index / columns, index % columns);
-            let term = |at| inputs[0].get(row * depth + at) * inputs[1].get(column * depth + at);
-            (0..depth).map(term).sum::<f64>() + bias.map_or(0.0, |bias| bias.get(column))
-        }));
-    }
-    let (left_batch, [rows, depth]) = shapes::matrices(&left, node.option(0))?;
-    let (right_batch, _) = shapes::matrices(&right, node.option(1))?;
-    task.graph.spend(elements * depth)?;
-    let batches =
-        [left_batch, right_batch].map(|from| broadcasting(from, &shape[..shape.len() - 2]));
+fn fully_connected(task: Evaluation<'_>) -> Option<Formula<'_>> {
+    let (x, weights) = (task.inputs[0], task.inputs[1]);
+    let (columns, depth) = (*task.shape.last()?, task.shape_of(1)[1]);
+    let bias = task.inputs.get(2).filter(|bias| bias.len() > 0);
+    require(bias.is_none_or(|bias| bias.len() == columns))?;
+    task.graph.budget.spend(product(task.shape) * depth)?;
     Some(Box::new(move |index| {
-        let (batch, row, column) = (
-            index / columns / rows,
-            index / columns % rows,
-            index % columns,
-        );
+        let (row, column) = (index / columns, index % columns);
+        let term = |at| x.get(row * depth + at) * weights.get(column * depth + at);
+        (0..depth).map(term).sum::<f64>() + bias.map_or(0.0, |bias| bias.get(column))
+    }))
+}
+
+fn batch_matmul(task: Evaluation<'_>) -> Option<Formula<'_>> {
+    let (left_batch, [_, depth]) = shapes::matrices(task.shape_of(0), task.node.option(0))?;
+    let (right_batch, _) = shapes::matrices(task.shape_of(1), task.node.option(1))?;
+    let (batch, [rows, columns]) = shapes::matrices(task.shape, 0)?;
+    task.graph.budget.spend(product(task.shape) * depth)?;
+    let batches = [left_batch, right_batch].map(|from| broadcasting(from, batch));
+    Some(Box::new(move |index| {
+        let (row, column) = (index / columns % rows, index % columns);
         let get = |input: usize, [height, width]: [usize; 2], [y, x]: [usize; 2]| {
-            let inner = if node.option(input) == 0 {
-                y * width + x
-            } else {
-                x * height + y
-            };
-            inputs[input].get(batches[input](batch) * height * width + inner)
+            let start = batches[input](index / columns / rows) * height * width;
+            match task.node.option(input) {
+                0 => task.inputs[input].get(start + y * width + x),
+                _ => task.inputs[input].get(start + x * height + y),
+            }
         };
         let term = |at| get(0, [rows, depth], [row, at]) * get(1, [depth, columns], [at, column]);
         (0..depth).map(term).sum()
     }))
 }
 
-fn resize<'t>(task: Task<'t>) -> Element<'t> {
+fn resize(task: Evaluation<'_>) -> Formula<'_> {
     let (from, to) = (task.shape_of(0), task.shape);
     let (aligns_corners, centres) = (task.node.option(2) != 0, task.node.option(3) != 0);
-    // The two neighbours along an axis, each with its weight.
-    let neighbours = |from: usize, to: usize, aligns: bool, shift: f64, at: usize| {
-        let corner = usize::from(aligns && to > 1);
-        let scale = (from - corner) as f64 / (to - corner) as f64;
-        let place = ((at as f64 + shift) * scale - shift).clamp(0.0, (from - 1) as f64);
-        [
-            (place as usize, 1.0 - place.fract()),
-            (place.ceil() as usize, place.fract()),
-        ]
-    };
     let shift = if centres { 0.5 } else { 0.0 };
+    // The two neighbours along an axis, each with its weight.
+    let neighbours = move |axis: usize, at: usize| {
+        let corner = usize::from(aligns_corners && to[axis] > 1);
+        let scale = (from[axis] - corner) as f64 / (to[axis] - corner) as f64;
+        let place = ((at as f64 + shift) * scale - shift).clamp(0.0, (from[axis] - 1) as f64);
+        let (before, after) = (place as usize, place.ceil() as usize);
+        [(before, 1.0 - place.fract()), (after, place.fract())]
+    };
     Box::new(move |index| {
         let (pixel, channel) = (index / to[3], index % to[3]);
         let (image, y, x) = (pixel / to[2] / to[1], pixel / to[2] % to[1], pixel % to[2]);
         let mut sum = 0.0;
-        for (y, y_weight) in neighbours(from[1], to[1], aligns_corners, shift, y) {
-            for (x, x_weight) in neighbours(from[2], to[2], aligns_corners, shift, x) {
+        for (y, y_weight) in neighbours(1, y) {
+            for (x, x_weight) in neighbours(2, x) {
                 let pixel = (image * from[1] + y) * from[2] + x;
                 sum += task.inputs[0].get(pixel * from[3] + channel) * y_weight * x_weight;
             }

@@ -1,27 +1,27 @@
 //! Ops that move or make values without computing on them.
 
-use super::{Element, Task, broadcasting, locate};
-use crate::rewrite::axes::{axes, axis, broadcast_shape, rows, strides};
+use super::{Evaluation, Formula, broadcasting, locate};
+use crate::rewrite::axes::{axis, broadcast_shape, product, rows, strides};
 use crate::rewrite::graph::Id;
-use crate::rewrite::{shapes, slices};
+use crate::rewrite::slices;
 
-pub fn of<'t>(task: Task<'t>, output: usize) -> Option<Element<'t>> {
-    let Task { graph, node, .. } = task;
+pub fn of(task: Evaluation<'_>, output: usize) -> Option<Formula<'_>> {
+    let Evaluation { graph, node, .. } = task;
     let result = node.outputs[output];
     let moves = |id: Id| graph.is_same_kind(id, result);
     if let Some((source, position)) = selection(task, output) {
         let values = graph.values(source).filter(|_| moves(source))?;
         return Some(Box::new(move |index| values.get(position(index))));
     }
-    let sizes = |sizes: Vec<usize>| -> Element { Box::new(move |index| sizes[index] as f64) };
+    let sizes = |sizes: Vec<usize>| -> Formula { Box::new(move |index| sizes[index] as f64) };
     match node.op {
         "CONCATENATION" | "PACK" if node.inputs.iter().all(|id| moves(*id)) => join(task),
         _ if graph.is_quantized(result) => None,
         "PAD" | "PADV2" => pad(task),
-        "SHAPE" => Some(sizes(task.shape_of(0))),
+        "SHAPE" => Some(sizes(task.shape_of(0).to_vec())),
         "RANK" => Some(sizes(vec![task.shape_of(0).len()])),
         "BROADCAST_ARGS" => {
-            let [a, b] = [0, 1].map(|input| shapes::sizes(graph.list(node, input)?));
+            let [a, b] = [0, 1].map(|input| graph.sizes(node, input));
             let both = broadcast_shape(&a?, &b?).filter(|both| [both.len()] == task.shape)?;
             Some(sizes(both))
         }
@@ -38,29 +38,22 @@ pub fn of<'t>(task: Task<'t>, output: usize) -> Option<Element<'t>> {
 type Position<'t> = Box<dyn Fn(usize) -> usize + 't>;
 
 /// For an op that only picks values: the tensor that it picks from, and where each value lies.
-fn selection<'t>(task: Task<'t>, output: usize) -> Option<(Id, Position<'t>)> {
-    let Task {
-        graph, node, shape, ..
-    } = task;
+fn selection(task: Evaluation<'_>, output: usize) -> Option<(Id, Position<'_>)> {
+    let (graph, node, shape) = (task.graph, task.node, task.shape);
     let (x, from) = (node.inputs[0], task.shape_of(0));
-    let steps = strides(&from);
+    let steps = strides(from);
     let position: Position = match node.op {
         "RESHAPE" | "EXPAND_DIMS" | "SQUEEZE" => Box::new(|index| index),
-        "BROADCAST_TO" => Box::new(broadcasting(&from, shape)),
+        "BROADCAST_TO" => Box::new(broadcasting(from, shape)),
         "TILE" => {
             Box::new(move |index| locate(shape, index, |axis, at| at % from[axis] * steps[axis]))
         }
         "TRANSPOSE" => {
-            let step = |at: i64| Some(steps[axis(at, from.len())?]);
-            let steps: Vec<_> = graph
-                .list(node, 1)?
-                .into_iter()
-                .map(step)
-                .collect::<Option<_>>()?;
+            let steps = Vec::from_iter(graph.permutation(node)?.iter().map(|at| steps[*at]));
             Box::new(move |index| locate(shape, index, |axis, at| at * steps[axis]))
         }
         "REVERSE_V2" => {
-            let reversed = axes(&graph.list(node, 1)?, from.len())?;
+            let reversed = graph.axes(node)?;
             let offset = move |axis: usize, at: usize| match reversed.contains(&axis) {
                 true => (from[axis] - 1 - at) * steps[axis],
                 false => at * steps[axis],
@@ -74,10 +67,10 @@ fn selection<'t>(task: Task<'t>, output: usize) -> Option<(Id, Position<'t>)> {
         "EMBEDDING_LOOKUP" => return gather(task, 1, 0, 1),
         op if slices::is_slicing(op) => {
             let (x, slices) = slices::of(graph, node)?;
-            let spans = slices.into_iter().nth(output)?.spans;
-            let counts: Vec<_> = spans.iter().map(|span| span.count).collect();
+            let cuts = slices.into_iter().nth(output)?.cuts;
+            let counts: Vec<_> = cuts.iter().map(|cut| cut.count).collect();
             let steps = strides(&graph.shape(x));
-            let offset = move |axis: usize, at| spans[axis].position(at) * steps[axis];
+            let offset = move |axis: usize, at| cuts[axis].position(at) * steps[axis];
             return Some((x, Box::new(move |index| locate(&counts, index, &offset))));
         }
         _ => return None,
@@ -86,17 +79,11 @@ fn selection<'t>(task: Task<'t>, output: usize) -> Option<(Id, Position<'t>)> {
 }
 
 /// Each `depth` indices together pick a place among that many axes of a table, from `first` on.
-fn gather<'t>(
-    task: Task<'t>,
-    table: usize,
-    first: usize,
-    depth: usize,
-) -> Option<(Id, Position<'t>)> {
+fn gather(task: Evaluation, table: usize, first: usize, depth: usize) -> Option<(Id, Position)> {
     let from = task.shape_of(table);
     let picked = &from[first..first + depth];
     let rows = rows(task.inputs[1 - table], picked)?;
-    let choices: usize = picked.iter().product();
-    let width: usize = from[first + depth..].iter().product();
+    let (choices, width) = (product(picked), product(&from[first + depth..]));
     let position = move |index: usize| {
         let (outer, row) = (index / width / rows.len(), rows[index / width % rows.len()]);
         (outer * choices + row) * width + index % width
@@ -104,15 +91,13 @@ fn gather<'t>(
     Some((task.node.inputs[table], Box::new(position)))
 }
 
-fn join<'t>(task: Task<'t>) -> Option<Element<'t>> {
+fn join(task: Evaluation<'_>) -> Option<Formula<'_>> {
     let along = match task.node.op {
         "PACK" => task.node.option(1),
         _ if task.node.option(1) == 0 => task.node.option(0),
         _ => return None,
     };
-    let outer: usize = task.shape[..axis(along, task.shape.len())?]
-        .iter()
-        .product();
+    let outer = product(&task.shape[..axis(along, task.shape.len())?]);
     // Where each input's part of one row of the result starts.
     let mut starts = vec![0];
     for input in task.inputs {
@@ -127,12 +112,9 @@ fn join<'t>(task: Task<'t>) -> Option<Element<'t>> {
     }))
 }
 
-fn pad<'t>(task: Task<'t>) -> Option<Element<'t>> {
+fn pad(task: Evaluation<'_>) -> Option<Formula<'_>> {
     let (from, x) = (task.shape_of(0), task.inputs[0]);
-    let (steps, added) = (
-        strides(&from),
-        shapes::sizes(task.graph.list(task.node, 1)?)?,
-    );
+    let (steps, added) = (strides(from), task.graph.sizes(task.node, 1)?);
     let filler = task.inputs.get(2).map_or(0.0, |filler| filler.get(0));
     let offset = move |axis: usize, at: usize| match at.checked_sub(added[2 * axis]) {
         Some(at) if at < from[axis] => at * steps[axis],

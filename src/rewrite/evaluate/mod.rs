@@ -3,35 +3,38 @@
 mod arithmetic;
 mod layout;
 
-use super::axes::strides;
-use super::graph::{Graph, Node};
+use super::axes::{padded, strides};
+use super::graph::{Data, Graph, Id, Node};
 use super::values::{Values, encode};
 
-/// The stored bytes of each result. `None` for an op that is not computed here, and for values
-/// that the runtime would reject or wrap around.
-pub fn evaluate(graph: &Graph, node: &Node) -> Option<Vec<Vec<u8>>> {
+/// The data of each result. `None` for an op that is not computed here, and for values that the
+/// runtime would reject or wrap around.
+pub fn evaluate(graph: &Graph, node: &Node) -> Option<Vec<Data<'static>>> {
     let needs_values = !matches!(node.op, "SHAPE" | "RANK" | "ZEROS_LIKE");
     let inputs = node.inputs.iter().filter(|_| needs_values);
     let inputs: Vec<_> = inputs.map(|id| graph.values(*id)).collect::<Option<_>>()?;
-    let result = |(at, output): (usize, &usize)| {
-        let shape = graph.shape(*output);
-        let task = Task {
+    let result = |(at, output): (usize, &Id)| {
+        let shape = &graph.tensors[*output].shape;
+        graph.budget.afford(shape)?;
+        let task = Evaluation {
             graph,
             node,
             inputs: &inputs,
-            shape: &shape,
+            shape,
         };
-        graph.afford(&shape)?;
-        let element = layout::of(task, at).or_else(|| arithmetic::of(task))?;
-        let values = (0..graph.elements(*output)).map(element);
-        encode(graph.data_type(*output), values)
+        let formula = layout::of(task, at).or_else(|| arithmetic::of(task))?;
+        let (data_type, elements) = (graph.data_type(*output), graph.elements(*output));
+        if graph.budget.skips(data_type, elements) {
+            return Some(Data::Skipped);
+        }
+        encode(data_type, (0..elements).map(formula)).map(Data::made)
     };
     node.outputs.iter().enumerate().map(result).collect()
 }
 
 /// One result to compute.
 #[derive(Clone, Copy)]
-struct Task<'t> {
+struct Evaluation<'t> {
     graph: &'t Graph<'t>,
     node: &'t Node,
     inputs: &'t [Values<'t>],
@@ -39,14 +42,14 @@ struct Task<'t> {
     shape: &'t [usize],
 }
 
-impl Task<'_> {
-    fn shape_of(&self, input: usize) -> Vec<usize> {
-        self.graph.shape(self.node.inputs[input])
+impl<'t> Evaluation<'t> {
+    fn shape_of(self, input: usize) -> &'t [usize] {
+        &self.graph.tensors[self.node.inputs[input]].shape
     }
 }
 
 /// Gives the value of a result at a position in storage order.
-type Element<'t> = Box<dyn Fn(usize) -> f64 + 't>;
+type Formula<'t> = Box<dyn Fn(usize) -> f64 + 't>;
 
 /// Maps a position in a tensor of `shape` to the sum of `offset(axis, coordinate)` over its axes.
 fn locate(shape: &[usize], mut index: usize, offset: impl Fn(usize, usize) -> usize) -> usize {
@@ -60,6 +63,9 @@ fn locate(shape: &[usize], mut index: usize, offset: impl Fn(usize, usize) -> us
 
 /// Maps a position in a tensor of shape `to` to the position in `from` that is broadcast to it.
 fn broadcasting(from: &[usize], to: &[usize]) -> impl Fn(usize) -> usize + use<> {
-    let (strides, to) = (strides(&super::axes::padded(from, to.len())), to.to_vec());
-    move |index| locate(&to, index, |axis, at| at * strides[axis])
+    let (strides, is_same, to) = (strides(&padded(from, to.len())), from == to, to.to_vec());
+    move |index| match is_same {
+        true => index,
+        false => locate(&to, index, |axis, at| at * strides[axis]),
+    }
 }

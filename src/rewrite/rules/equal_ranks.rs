@@ -1,20 +1,13 @@
 //! The delegate pads the shapes of live tensors to rank 4 in the middle, and those of float
 //! constants at the front. Where the two disagree it pairs the wrong elements, and says nothing.
 
-use super::{Action, Rule};
-use crate::model::DataType;
-use crate::rewrite::axes::{GPU_RANK, padded};
-use crate::rewrite::emit::Kind;
-use crate::rewrite::graph::{BOOL, Graph, Id, Node};
-use crate::rewrite::ops;
+use super::*;
 
 pub static RULE: Rule = Rule {
+    name: "equal_ranks",
+    summary: "Lifts the operands of an elementwise op to rank 4 where the GPU would misalign them.",
     cures_output: true,
-    ..Rule::new(
-        "equal_ranks",
-        "Lifts the operands of an elementwise op to rank 4 where the GPU would misalign them.",
-        Action::Node(rewrite),
-    )
+    ..Rule::new(Action::Node(rewrite))
 };
 
 fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
@@ -36,15 +29,14 @@ fn on_gpu(shape: &[usize]) -> Vec<usize> {
 /// Whether the delegate puts each axis of an operand where it puts that axis of the result.
 fn is_aligned(graph: &Graph, operand: Id, result: Id, is_padded_in_front: bool) -> bool {
     let shape = graph.shape(operand);
-    let found = if is_padded_in_front {
-        padded(&shape, GPU_RANK)
-    } else {
-        on_gpu(&shape)
+    let found = match is_padded_in_front {
+        true => padded(&shape, GPU_RANK),
+        false => on_gpu(&shape),
     };
     found == on_gpu(&padded(&shape, graph.rank(result)))
 }
 
-/// The delegate aligns two live tensors rightly, unless they are quantised or one is a scalar.
+/// The delegate aligns two live tensors correctly, unless they are quantised or one is a scalar.
 fn takes_live_pair(graph: &Graph, pair: [Id; 2]) -> bool {
     let is_taken = |id: Id| graph.rank(id) > 0 && !graph.is_quantized(id);
     graph.rank(pair[0]) == graph.rank(pair[1]) || pair.into_iter().all(is_taken)
@@ -76,9 +68,7 @@ fn binary(graph: &mut Graph, node: &Node) -> Option<Id> {
         data_type == BOOL && graph.elements(inputs[constant]) == 1 && graph.elements(result) > 1;
     let is_right = is_aligned(graph, inputs[live], result, false)
         && is_aligned(graph, inputs[constant], result, is_float);
-    if is_right && !lacks_batches && !is_lone_flag {
-        return None;
-    }
+    require(!is_right || lacks_batches || is_lone_flag)?;
     if lacks_batches {
         live_shape[0] = shape[0];
     }
@@ -95,22 +85,20 @@ fn select(graph: &mut Graph, node: &Node) -> Option<Id> {
     let (condition, shape) = (node.inputs[0], graph.shape(node.output()));
     let is_taken =
         |id: &Id| graph.shape(*id) == shape || graph.rank(*id) <= 1 && graph.elements(*id) == 1;
-    if is_aligned(graph, condition, node.output(), false) && node.inputs[1..].iter().all(is_taken) {
-        return None;
-    }
+    let takes_condition = is_aligned(graph, condition, node.output(), false);
+    require(!takes_condition || !node.inputs[1..].iter().all(is_taken))?;
     let mut branch = |id: Id| match graph.elements(id) {
         1 => graph.reshape(id, &[1]),
         _ => graph.broadcast(id, &padded(&shape, GPU_RANK)),
     };
     let (chosen, other) = (branch(node.inputs[1])?, branch(node.inputs[2])?);
     let inputs = [lift(graph, condition)?, chosen, other];
-    graph.emit("SELECT_V2", &inputs, &[], Kind::Like(node.output()))
+    graph.emit("SELECT_V2", &inputs, &[], Like(node.output()))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rewrite::testing::*;
 
     /// Each case was run on the delegate: the live shape, the constant's, and whether the result
     /// was wrong for floats and for integers.
@@ -132,36 +120,23 @@ mod tests {
     fn only_the_cases_that_the_gpu_gets_wrong_change() {
         for (live, constant, wrong) in MEASURED {
             for (data_type, is_wrong) in [FLOAT32, INT32].into_iter().zip(wrong) {
-                let mut graph = graph();
-                let inputs = [
-                    graph.weights(data_type, constant),
-                    graph.input(data_type, live),
-                ];
-                let y = graph.op("SUB", &inputs, &[]);
-                let healthy = if *is_wrong {
-                    graph.rewritten(&RULE, y)
-                } else {
-                    graph
-                };
-                assert!(
-                    healthy.after(&RULE, y).is_none(),
-                    "{data_type} {live:?} {constant:?}"
-                );
+                let (mut graph, x) = with_input(data_type, live);
+                let weights = graph.weights(data_type, constant);
+                let y = graph.op("SUB", &[weights, x], &[]);
+                graph.assert_rewritten_if(*is_wrong, &RULE, y);
             }
         }
     }
 
     #[test]
     fn a_branch_of_a_select_is_made_whole() {
-        let mut graph = graph();
-        let inputs = [
-            graph.input(BOOL, &[5, 8]),
+        let (mut graph, condition) = with_input(BOOL, &[5, 8]);
+        let (row, whole) = (
             graph.input(FLOAT32, &[1, 8]),
             graph.input(FLOAT32, &[3, 5, 8]),
-        ];
-        let y = graph
-            .emit("SELECT_V2", &inputs, &[], Kind::Plain(FLOAT32))
-            .unwrap();
-        assert_eq!(graph.rewritten(&RULE, y).ops(), ["TILE", "SELECT_V2"]);
+        );
+        let y = graph.emit("SELECT_V2", &[condition, row, whole], &[], Like(row));
+        let new = graph.rewritten(&RULE, y.unwrap());
+        assert_eq!(new.ops(), ["TILE", "SELECT_V2"]);
     }
 }

@@ -1,53 +1,41 @@
 //! Android's OpenCL delegate does not fill a quantised output port, but it does fill a float one.
 
-use super::{Action, Rule, When};
-use crate::model::{DataType, Quantization};
-use crate::rewrite::graph::{Data, FLOAT32, Graph, Id};
+use super::*;
 
 pub static RULE: Rule = Rule {
+    name: "float_ports",
+    summary: "Gives a quantised model float32 inputs and outputs, and converts them inside the model.",
     caveat: Some("Your program must now give and take float32 at these ports."),
     when: When::OnRequest,
-    ..Rule::new(
-        "float_ports",
-        "Gives a quantised model float32 inputs and outputs, and converts them inside the model.",
-        Action::Graph(rewrite),
-    )
+    ..Rule::new(Action::Ports(rewrite))
 };
 
-fn rewrite(graph: &mut Graph) -> Vec<&'static str> {
-    let mut changed = Vec::new();
+fn rewrite(graph: &mut Graph) {
     for port in graph.inputs.clone() {
         if let Some(inner) = move_inside(graph, port) {
-            graph
-                .nodes
-                .insert(0, graph.convert("QUANTIZE", port, inner));
-            changed.push("input");
+            let quantize = graph.convert("QUANTIZE", port, inner);
+            graph.nodes.insert(0, quantize);
+            graph.changes.push((RULE.name, "input"));
         }
     }
     for port in graph.outputs.clone() {
         if let Some(inner) = move_inside(graph, port) {
             graph.nodes.push(graph.convert("DEQUANTIZE", inner, port));
-            changed.push("output");
+            graph.changes.push((RULE.name, "output"));
         }
     }
-    changed
 }
 
 /// Makes a quantised port a float one, and returns the quantised tensor that the nodes now use.
 fn move_inside(graph: &mut Graph, port: Id) -> Option<Id> {
     let tensor = graph.tensors[port].clone();
     let is_8_bit = matches!(tensor.data_type, DataType::Int(8) | DataType::UInt(8));
-    let (Data::Runtime, Some((Quantization::PerTensor { .. }, _)), true) =
-        (&tensor.data, tensor.quantization, is_8_bit)
-    else {
-        return None;
-    };
+    require(is_8_bit && tensor.has_one_scale() && matches!(tensor.data, Data::Runtime))?;
     let inner = graph.add(tensor);
-    let uses = graph
-        .nodes
-        .iter_mut()
-        .flat_map(|node| node.inputs.iter_mut().chain(&mut node.outputs));
-    uses.filter(|id| **id == port).for_each(|id| *id = inner);
+    for node in &mut graph.nodes {
+        let uses = node.inputs.iter_mut().chain(&mut node.outputs);
+        uses.filter(|id| **id == port).for_each(|id| *id = inner);
+    }
     let port = &mut graph.tensors[port];
     (port.data_type, port.quantization, port.is_edited) = (FLOAT32, None, true);
     Some(inner)
@@ -56,14 +44,12 @@ fn move_inside(graph: &mut Graph, port: Id) -> Option<Id> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rewrite::testing::*;
 
     #[test]
     fn ports_keep_their_numbers_and_the_inside_stays_quantised() {
-        let mut graph = graph();
-        let x = graph.input(DataType::Int(8), &[1, 4]);
+        let (mut graph, x) = with_input(DataType::Int(8), &[1, 4]);
         let (scale, zero_point) = (0.5, 3);
-        graph.tensors[x].quantization = Some((Quantization::PerTensor { scale, zero_point }, x));
+        graph.tensors[x].quantization = Some(Quantization::PerTensor { scale, zero_point });
         let y = graph.op("RELU", &[x], &[]);
         let new = graph.after(&RULE, y).unwrap();
         assert_eq!(new.ops(), ["QUANTIZE", "RELU", "DEQUANTIZE"]);
@@ -74,8 +60,7 @@ mod tests {
 
     #[test]
     fn token_numbers_are_not_quantised_values() {
-        let mut graph = graph();
-        let x = graph.input(DataType::Int(8), &[1, 4]);
+        let (mut graph, x) = with_input(DataType::Int(8), &[1, 4]);
         let y = graph.cast(x, FLOAT32).unwrap();
         assert!(graph.after(&RULE, y).is_none());
     }

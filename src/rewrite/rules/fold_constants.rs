@@ -1,28 +1,23 @@
 //! The delegate refuses a node without a live input, and whatever leads to it is then cut off too.
 
-use super::{Action, Rule};
-use crate::rewrite::emit::Kind;
+use super::*;
 use crate::rewrite::evaluate::evaluate;
-use crate::rewrite::graph::{Graph, Id, Node};
 
-pub static RULE: Rule = Rule::new(
-    "fold_constants",
-    "Computes what depends only on constants and shapes once, and stores the result.",
-    Action::Node(rewrite),
-);
+pub static RULE: Rule = Rule {
+    name: "fold_constants",
+    summary: "Computes what depends only on constants and shapes once, and stores the result.",
+    ..Rule::new(Action::Node(rewrite))
+};
 
 fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+    let x = node.inputs[0];
     match node.op {
         "DEQUANTIZE" => None,
         // The result can share the old bytes.
-        "RESHAPE" | "EXPAND_DIMS" | "SQUEEZE" => graph
-            .is_constant(node.inputs[0])
-            .then(|| vec![node.inputs[0]]),
+        "RESHAPE" | "EXPAND_DIMS" | "SQUEEZE" => graph.is_constant(x).then(|| vec![x]),
         _ => {
             let results = evaluate(graph, node)?.into_iter().zip(&node.outputs);
-            let store = |(bytes, id): (_, &Id)| {
-                graph.constant_from(Kind::Like(*id), &graph.shape(*id), bytes)
-            };
+            let store = |(data, id): (_, &Id)| graph.add_with(Like(*id), &graph.shape(*id), data);
             Some(results.map(store).collect())
         }
     }
@@ -31,14 +26,13 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::rewrite::budget::Budget;
     use crate::rewrite::graph::FLOAT16;
-    use crate::rewrite::testing::*;
 
     #[test]
     fn a_chain_from_a_shape_becomes_one_constant() {
-        let mut graph = graph();
-        let x = graph.input(INT32, &[3, 2]);
-        let shape = graph.emit("SHAPE", &[x], &[], Kind::Plain(INT32)).unwrap();
+        let (mut graph, x) = with_input(INT32, &[3, 2]);
+        let shape = graph.emit("SHAPE", &[x], &[], Plain(INT32)).unwrap();
         let doubled = graph.apply_number("MUL", shape, 2.0).unwrap();
         let y = graph.op("ADD", &[x, doubled], &[]);
         let new = graph.rewritten(&RULE, y);
@@ -47,13 +41,27 @@ mod tests {
     }
 
     #[test]
+    fn a_dry_run_skips_large_floats_and_notices_if_they_are_read() {
+        for (op, is_read) in [("TANH", false), ("ARG_MAX", true)] {
+            let (mut graph, x) = with_input(FLOAT32, &[1]);
+            graph.budget = Budget::for_dry_run().into();
+            let weights = graph.weights(FLOAT32, &[5000]);
+            let large = graph.op("NEG", &[weights], &[]);
+            let result = match is_read {
+                true => graph.apply_list(op, large, &[0]),
+                false => graph.apply(op, &[large]),
+            };
+            let y = graph.op("ADD", &[x, result.unwrap()], &[]);
+            assert_eq!(graph.after(&RULE, y).unwrap().ops(), ["ADD"]);
+            assert_eq!(graph.budget.needs_full_run.get(), is_read);
+        }
+    }
+
+    #[test]
     fn packed_weights_stay_packed() {
-        let mut graph = graph();
-        let (x, packed) = (
-            graph.input(FLOAT32, &[1, 4]),
-            graph.weights(FLOAT16, &[1, 4]),
-        );
-        let weights = graph.emit("DEQUANTIZE", &[packed], &[], Kind::Plain(FLOAT32));
+        let (mut graph, x) = with_input(FLOAT32, &[1, 4]);
+        let packed = graph.weights(FLOAT16, &[1, 4]);
+        let weights = graph.emit("DEQUANTIZE", &[packed], &[], Plain(FLOAT32));
         let y = graph.op("MUL", &[x, weights.unwrap()], &[]);
         assert!(graph.after(&RULE, y).is_none());
     }
@@ -61,12 +69,8 @@ mod tests {
     #[test]
     fn what_the_runtime_would_reject_or_wrap_is_left_to_it() {
         for (op, a, b) in [("DIV", 1, 0), ("MUL", i32::MAX, 2), ("GATHER", 1, 1)] {
-            let mut graph = graph();
-            let (x, a, b) = (
-                graph.input(INT32, &[1]),
-                graph.numbers(&[1], &[a]),
-                graph.numbers(&[1], &[b]),
-            );
+            let (mut graph, x) = with_input(INT32, &[1]);
+            let (a, b) = (graph.numbers(&[1], &[a]), graph.numbers(&[1], &[b]));
             let result = graph.op(op, &[a, b], &[]);
             let y = graph.op("ADD", &[x, result], &[]);
             assert!(graph.after(&RULE, y).is_none(), "{op}");

@@ -3,37 +3,30 @@
 //! Raising the epsilon would change every result a little. A limit on the result changes only
 //! those that fp16 could not have held anyway.
 
-use super::{Action, Rule, When};
-use crate::rewrite::graph::{FLOAT32, Graph, Id, Node};
+use super::*;
 
 /// The smallest normal fp16 number. Many GPUs treat anything below it as zero.
 pub const SMALLEST: f64 = 1.0 / 16384.0;
 
 pub static RULE: Rule = Rule {
+    name: "fp16_epsilons",
+    summary: "Keeps results finite where an epsilon is too small for fp16.",
     caveat: Some("A divisor or a standard deviation below 0.00006 now counts as 0.00006."),
     when: When::Fp16Fails,
     cures_output: true,
-    ..Rule::new(
-        "fp16_epsilons",
-        "Keeps results finite where an epsilon is too small for fp16.",
-        Action::Node(rewrite),
-    )
+    ..Rule::new(Action::Node(rewrite))
 };
 
 fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
     let guarded = *node.inputs.get(usize::from(node.op == "DIV"))?;
-    let is_read_by = |op| {
-        graph
-            .readers
-            .get(&node.output())
-            .is_some_and(|readers| *readers == [op])
-    };
+    let readers = graph.readers.get(&node.output());
+    let is_read_by = |op| readers.is_some_and(|readers| *readers == [op]);
     let (limit, bound) = match node.op {
         "RSQRT" if !is_read_by("MINIMUM") => ("MINIMUM", 1.0 / SMALLEST),
         "LOG" if !is_read_by("MAXIMUM") => ("MAXIMUM", tiny_epsilon(graph, guarded)?.ln()),
         "DIV" => {
             tiny_epsilon(graph, graph.input_of("SQRT", guarded).unwrap_or(guarded))?;
-            is_never_negative(graph, guarded, 8).then_some(())?;
+            require(is_never_negative(graph, guarded, 8))?;
             let divisor = graph.apply_number("MAXIMUM", guarded, SMALLEST)?;
             return Some(vec![graph.repeat(node, &[node.inputs[0], divisor])?]);
         }
@@ -47,19 +40,16 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
 
 /// The other operand and the number, if `x` comes from an `op` with a positive number.
 pub fn with_number(graph: &Graph, op: &str, x: Id) -> Option<(Id, f64)> {
-    let node = graph
-        .producer(x)
-        .filter(|node| node.op == op && node.option(0) == 0)?;
+    let node = graph.producer_if(op, x)?;
     let (a, b) = (node.inputs[0], node.inputs[1]);
-    let found = graph
-        .scalar(b)
-        .map(|number| (a, number))
-        .or(graph.scalar(a).map(|number| (b, number)));
-    found.filter(|(_, number)| *number > 0.0 && graph.data_type(x) == FLOAT32)
+    let pair = |other, constant| Some((other, graph.scalar(constant)?));
+    let (other, number) = pair(a, b).or(pair(b, a))?;
+    require(node.option(0) == 0 && number > 0.0 && graph.data_type(x) == FLOAT32)?;
+    Some((other, number))
 }
 
 fn tiny_epsilon(graph: &Graph, x: Id) -> Option<f64> {
-    let x = graph.before_reshape(x).unwrap_or(x);
+    let x = graph.skip_reshape(x);
     let (_, epsilon) = with_number(graph, "ADD", x).or_else(|| with_number(graph, "MAXIMUM", x))?;
     (epsilon < SMALLEST).then_some(epsilon)
 }
@@ -83,13 +73,11 @@ fn is_never_negative(graph: &Graph, x: Id, depth: usize) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rewrite::testing::*;
 
     #[test]
     fn zeros_stay_finite_in_fp16() {
         for op in ["RSQRT", "LOG", "DIV"] {
-            let mut graph = graph();
-            let x = graph.input(FLOAT32, &[1, 16]);
+            let (mut graph, x) = with_input(FLOAT32, &[1, 16]);
             let x = graph.op("RELU", &[x], &[]);
             let guarded = graph.apply_number("ADD", x, 1e-12).unwrap();
             let y = match op {
@@ -101,18 +89,14 @@ mod tests {
             };
             assert!(graph.run_in_fp16(y).iter().any(|value| value.is_nan()));
             let new = graph.rewritten(&RULE, y);
-            assert!(
-                new.run_in_fp16(y).iter().all(|value| value.is_finite()),
-                "{op}"
-            );
-            assert!(new.after(&RULE, y).is_none());
+            let is_finite = new.run_in_fp16(y).into_iter().all(f64::is_finite);
+            assert!(is_finite, "{op}");
         }
     }
 
     #[test]
     fn a_divisor_that_may_be_negative_stays() {
-        let mut graph = graph();
-        let x = graph.input(FLOAT32, &[1, 16]);
+        let (mut graph, x) = with_input(FLOAT32, &[1, 16]);
         let guarded = graph.apply_number("ADD", x, 1e-12).unwrap();
         let y = graph.op("DIV", &[x, guarded], &[]);
         assert!(graph.after(&RULE, y).is_none());

@@ -2,24 +2,30 @@
 //! The delegate's `SOFTMAX` gives NaN for a row that starts with such scores, as a sliding window
 //! or padding on the left makes it. So does zero times such a mask.
 
-use super::{Action, Rule, When};
-use crate::rewrite::graph::{FLOAT32, Graph, Id, Node};
-use crate::rewrite::ops;
+use super::*;
 
 /// What a mask's constant becomes. It is close to the lowest finite fp16 number.
 const MASK: f64 = -60000.0;
 /// Every masked score is lower, so a row that is wholly masked stays uniform.
 const LOWEST_SCORE: f64 = MASK / 2.0;
+/// Besides the selections, the ops after which a masked score is still very low.
+const KEEP_MASKS: [&str; 7] = [
+    "ADD",
+    "MUL",
+    "MINIMUM",
+    "RESHAPE",
+    "SLICE",
+    "TILE",
+    "TRANSPOSE",
+];
 
 pub static RULE: Rule = Rule {
+    name: "fp16_masks",
+    summary: "Keeps masked attention scores finite, so that SOFTMAX does not give NaN.",
     caveat: Some("A score below -30000 now counts as masked."),
     when: When::Fp16Fails,
     cures_output: true,
-    ..Rule::new(
-        "fp16_masks",
-        "Keeps masked attention scores finite, so that SOFTMAX does not give NaN.",
-        Action::Node(rewrite),
-    )
+    ..Rule::new(Action::Node(rewrite))
 };
 
 fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
@@ -43,27 +49,20 @@ fn is_masked(graph: &Graph, x: Id, depth: usize) -> bool {
     if let Some(values) = graph.values(x) {
         return graph.data_type(x) == FLOAT32 && values.iter().any(|value| value <= MASK);
     }
-    let passes_on = |op| {
-        ops::is_select(op)
-            || matches!(
-                op,
-                "ADD" | "MUL" | "MINIMUM" | "RESHAPE" | "SLICE" | "TILE" | "TRANSPOSE"
-            )
+    let Some(node) = graph.producer(x).filter(|_| depth > 0) else {
+        return false;
     };
-    let node = graph
-        .producer(x)
-        .filter(|node| depth > 0 && passes_on(node.op));
-    node.is_some_and(|node| {
-        node.inputs
+    let passes_it_on = ops::is_select(node.op) || KEEP_MASKS.contains(&node.op);
+    passes_it_on
+        && node
+            .inputs
             .iter()
             .any(|id| is_masked(graph, *id, depth - 1))
-    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rewrite::testing::*;
 
     fn attention(mask_value: f64) -> (Graph<'static>, Id) {
         let mut graph = graph();
@@ -83,7 +82,6 @@ mod tests {
         let new = graph.rewritten(&RULE, y);
         let mut pairs = new.run_in_fp16(y).into_iter().zip(graph.run(y));
         assert!(pairs.all(|(found, expected)| (found - expected).abs() < 0.01));
-        assert!(new.after(&RULE, y).is_none());
     }
 
     #[test]

@@ -4,38 +4,27 @@
 //! `m · sqrt(mean((x/m)²) + (√ε/m)²)`, in which nothing exceeds 2. That holds for any input.
 
 use super::fp16_epsilons::{SMALLEST, with_number};
-use super::{Action, Rule, When};
-use crate::rewrite::axes::axes;
-use crate::rewrite::graph::{FLOAT32, Graph, Id, Node};
+use super::*;
 
 pub static RULE: Rule = Rule {
+    name: "fp16_norms",
+    summary: "Scales each row of a normalisation down before it is squared, so that fp16 cannot overflow.",
     when: When::Fp16Fails,
     cures_output: true,
-    ..Rule::new(
-        "fp16_norms",
-        "Scales each row of a normalisation down before it is squared, so that fp16 cannot overflow.",
-        Action::Node(rewrite),
-    )
+    ..Rule::new(Action::Node(rewrite))
 };
 
 fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
-    if !matches!(node.op, "RSQRT" | "SQRT") || graph.data_type(node.output()) != FLOAT32 {
-        return None;
-    }
-    let unshaped = |x| graph.before_reshape(x).unwrap_or(x);
-    let peel = |op, x, neutral| with_number(graph, op, unshaped(x)).unwrap_or((x, neutral));
+    require(matches!(node.op, "RSQRT" | "SQRT") && graph.data_type(node.output()) == FLOAT32)?;
+    let peel =
+        |op, x, neutral| with_number(graph, op, graph.skip_reshape(x)).unwrap_or((x, neutral));
     let (variance, epsilon) = peel("ADD", node.inputs[0], 0.0);
     let (sum, factor) = peel("MUL", variance, 1.0);
-    let reduction = graph
-        .producer(unshaped(sum))
-        .filter(|node| matches!(node.op, "MEAN" | "SUM"))?
-        .clone();
-    let shape = graph.shape(reduction.inputs[0]);
-    let reduced = axes(&graph.list(&reduction, 1)?, shape.len())?;
-    let x = squared(graph, unshaped(reduction.inputs[0]))?;
-    if is_scaled(graph, x) {
-        return None;
-    }
+    let reduction = graph.producer(graph.skip_reshape(sum))?.clone();
+    require(matches!(reduction.op, "MEAN" | "SUM"))?;
+    let (shape, reduced) = (graph.shape(reduction.inputs[0]), graph.axes(&reduction)?);
+    let x = squared(graph, graph.skip_reshape(reduction.inputs[0]))?;
+    require(before_scaling(graph, x).is_none())?;
     let x = graph.reshape(x, &shape)?;
 
     let magnitudes = graph.apply("ABS", &[x])?;
@@ -54,10 +43,8 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
         variance = graph.apply("ADD", &[variance, epsilon])?;
     }
     let root = graph.apply(node.op, &[variance])?;
-    Some(vec![graph.apply(
-        if node.op == "SQRT" { "MUL" } else { "DIV" },
-        &[root, scale],
-    )?])
+    let unscale = if node.op == "SQRT" { "MUL" } else { "DIV" };
+    Some(vec![graph.apply(unscale, &[root, scale])?])
 }
 
 /// The tensor that `squares` holds the squares of.
@@ -72,29 +59,19 @@ fn squared(graph: &mut Graph, squares: Id) -> Option<Id> {
     }
 }
 
-/// Whether this rule has already divided `x` by its largest magnitude.
-fn is_scaled(graph: &Graph, x: Id) -> bool {
-    let division = graph
-        .producer(graph.before_reshape(x).unwrap_or(x))
-        .filter(|node| node.op == "DIV");
-    let largest = division.and_then(|node| {
-        let scale = graph
-            .before_reshape(node.inputs[1])
-            .unwrap_or(node.inputs[1]);
-        graph.input_of("MAXIMUM", scale)
-    });
-    let largest = largest.map(|id| graph.before_reshape(id).unwrap_or(id));
-    largest.is_some_and(|id| graph.input_of("REDUCE_MAX", id).is_some())
+/// If this rule has already scaled `x`, the magnitudes whose maximum it was divided by.
+fn before_scaling(graph: &Graph, x: Id) -> Option<Id> {
+    let scale = graph.producer_if("DIV", graph.skip_reshape(x))?.inputs[1];
+    let largest = graph.input_of("MAXIMUM", graph.skip_reshape(scale))?;
+    graph.input_of("REDUCE_MAX", graph.skip_reshape(largest))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rewrite::testing::*;
 
     fn layer_norm(magnitude: f64, epsilon: f64) -> (Graph<'static>, Id) {
-        let mut graph = graph();
-        let x = graph.input(FLOAT32, &[1, 3, 16]);
+        let (mut graph, x) = with_input(FLOAT32, &[1, 3, 16]);
         let x = graph.apply_number("MUL", x, magnitude).unwrap();
         let mean = graph.reduce("MEAN", x, &[2]).unwrap();
         let squares = graph.op("SQUARED_DIFFERENCE", &[x, mean], &[]);
@@ -110,15 +87,12 @@ mod tests {
         for (magnitude, epsilon) in [(1000.0, 1e-6), (0.003, 1e-6), (0.003, 1e-12)] {
             let (graph, y) = layer_norm(magnitude, epsilon);
             let is_right = |found: Vec<f64>| {
-                found
-                    .iter()
-                    .zip(graph.run(y))
-                    .all(|(a, b)| (a - b).abs() < 0.03)
+                let mut pairs = found.iter().zip(graph.run(y));
+                pairs.all(|(found, expected)| (found - expected).abs() < 0.03)
             };
             assert!(!is_right(graph.run_in_fp16(y)));
             let new = graph.rewritten(&RULE, y);
             assert!(is_right(new.run_in_fp16(y)), "{magnitude} {epsilon}");
-            assert!(new.after(&RULE, y).is_none());
         }
     }
 }

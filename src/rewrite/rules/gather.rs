@@ -1,16 +1,13 @@
 //! The delegate gathers only along one axis, and only with a flat list of indices.
 
-use super::{Action, Rule};
-use crate::rewrite::axes::{GPU_RANK, axis, rows, strides};
-use crate::rewrite::emit::Kind;
-use crate::rewrite::graph::{Graph, INT32, Id, Node};
-use crate::rewrite::slices::{self, Span};
+use super::*;
+use crate::rewrite::axes::rows;
 
-pub static RULE: Rule = Rule::new(
-    "gather",
-    "Replaces GATHER_ND and other lookups by a RESHAPE, a SLICE, or a GATHER with flat indices.",
-    Action::Node(rewrite),
-);
+pub static RULE: Rule = Rule {
+    name: "gather",
+    summary: "Replaces GATHER_ND and other lookups by a RESHAPE, a SLICE, or a GATHER with flat indices.",
+    ..Rule::new(Action::Node(rewrite))
+};
 
 fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
     let (mut table, mut indices) = (*node.inputs.first()?, *node.inputs.get(1)?);
@@ -33,16 +30,16 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
     let shape = graph.shape(table);
     let picked = &shape[first..first + depth];
     let parts = [&shape[..first], picked, &shape[first + depth..]];
-    let table = graph.reshape(table, &parts.map(|part| part.iter().product()))?;
+    let table = graph.reshape(table, &parts.map(product))?;
     let Some(values) = graph.values(indices) else {
         let rows = computed_rows(graph, indices, picked)?;
         return Some(vec![gather_rows(graph, table, rows)?]);
     };
     let rows = rows(values, picked)?;
     if rows.iter().copied().eq(rows[0]..rows[0] + rows.len()) {
-        let mut spans = slices::whole(&graph.shape(table));
-        spans[1] = Span::new(rows[0], rows.len());
-        return Some(vec![graph.slice(table, &spans)?]);
+        let mut cuts = slices::whole(&graph.shape(table));
+        cuts[1] = slices::Cut::new(rows[0], rows.len());
+        return Some(vec![graph.slice(table, &cuts)?]);
     }
     let rows = graph.integers(&rows)?;
     Some(vec![gather_rows(graph, table, rows)?])
@@ -65,29 +62,21 @@ fn computed_rows(graph: &mut Graph, indices: Id, picked: &[usize]) -> Option<Id>
 fn gather_rows(graph: &mut Graph, table: Id, rows: Id) -> Option<Id> {
     let rows = graph.reshape(rows, &[graph.elements(rows)])?;
     graph.along(table, &[1], |graph, table, placed| {
-        graph.emit(
-            "GATHER",
-            &[table, rows],
-            &[placed[0].1 as i32],
-            Kind::Like(table),
-        )
+        graph.apply_with("GATHER", &[table, rows], &[placed[0].1 as i32])
     })
 }
 
 /// Each batch has indices of its own, which become indices into all batches together.
 fn gather_in_batches(graph: &mut Graph, node: &Node) -> Option<Id> {
-    let (shape, indices) = (
-        graph.shape(node.inputs[0]),
-        graph.cast(node.inputs[1], INT32)?,
-    );
-    let along =
-        axis(node.option(0), shape.len()).filter(|along| *along == node.option(1) as usize)?;
-    let batches: usize = shape[..along].iter().product();
+    let shape = graph.shape(node.inputs[0]);
+    let along = axis(node.option(0), shape.len())?;
+    require(along == node.option(1) as usize)?;
+    let (batches, width) = (product(&shape[..along]), product(&shape[along + 1..]));
+    let indices = graph.cast(node.inputs[1], INT32)?;
     let indices = graph.reshape(indices, &[1, 1, batches, graph.elements(indices) / batches])?;
     let starts = (0..batches).map(|batch| (batch * shape[along]) as f64);
     let starts = graph.constant(INT32, &[1, 1, batches, 1], starts)?;
     let rows = graph.apply("ADD", &[indices, starts])?;
-    let width = shape[along + 1..].iter().product();
     let table = graph.reshape(node.inputs[0], &[1, batches * shape[along], width])?;
     gather_rows(graph, table, rows)
 }
@@ -95,7 +84,6 @@ fn gather_in_batches(graph: &mut Graph, node: &Node) -> Option<Id> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rewrite::testing::*;
 
     #[test]
     fn constant_indices_take_the_cheapest_op() {
@@ -104,8 +92,7 @@ mod tests {
             (&[0, 1, 1, 0], &["SLICE"]),
             (&[1, 1, 0, 0, 1, 1], &["GATHER"]),
         ] {
-            let mut graph = graph();
-            let x = graph.input(FLOAT32, &[2, 2, 3]);
+            let (mut graph, x) = with_input(FLOAT32, &[2, 2, 3]);
             let indices = graph.numbers(&[1, 1, 1, pairs.len() / 2, 2], pairs);
             let y = graph.op("GATHER_ND", &[x, indices], &[]);
             assert_eq!(graph.rewritten(&RULE, y).ops(), expected);
@@ -114,11 +101,8 @@ mod tests {
 
     #[test]
     fn computed_indices_are_merged_in_the_graph() {
-        let mut graph = graph();
-        let (x, indices) = (
-            graph.input(FLOAT32, &[3, 4, 5, 2]),
-            graph.input(INT32, &[2, 6, 3]),
-        );
+        let (mut graph, x) = with_input(FLOAT32, &[3, 4, 5, 2]);
+        let indices = graph.input(INT32, &[2, 6, 3]);
         let y = graph.op("GATHER_ND", &[x, indices], &[]);
         assert_eq!(graph.rewritten(&RULE, y).ops(), ["MUL", "SUM", "GATHER"]);
     }

@@ -1,26 +1,23 @@
 //! The delegate refuses every node with a tensor above rank 4.
 
-use super::{Action, Rule};
-use crate::rewrite::axes::GPU_RANK;
-use crate::rewrite::graph::{Graph, INT64, Id, Node, tensors_of};
-use crate::rewrite::rank_4;
+use super::*;
 
-pub static RULE: Rule = Rule::new(
-    "high_rank",
-    "Merges axes, so that no op works above rank 4.",
-    Action::Node(rewrite),
-);
+pub static RULE: Rule = Rule {
+    name: "high_rank",
+    summary: "Merges axes, so that no op works above rank 4.",
+    ..Rule::new(Action::Node(rewrite))
+};
 
 fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
     match node.op {
-        _ if tensors_of(node).all(|id| graph.rank(id) <= GPU_RANK) => None,
+        _ if node.tensors().all(|id| graph.rank(id) <= GPU_RANK) => None,
         // Its readers will look past it. Only a reshape at a port stays.
         "RESHAPE" if graph.rank(node.inputs[0]) <= GPU_RANK => None,
         "RESHAPE" => Some(vec![graph.before_reshape(node.inputs[0])?]),
         // Its readers reshape the packed weights.
         "DEQUANTIZE" if graph.is_constant(node.output()) => None,
         // It stays on the CPU at any rank, until the rule for INT64 looks past it.
-        "CAST" if tensors_of(node).any(|id| graph.data_type(id) == INT64) => None,
+        "CAST" if node.tensors().any(|id| graph.data_type(id) == INT64) => None,
         _ => rank_4::rewrite(graph, node),
     }
 }
@@ -28,7 +25,6 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rewrite::testing::*;
 
     #[track_caller]
     fn lowered(graph: &Graph<'static>, y: Id) -> Vec<&'static str> {
@@ -41,23 +37,22 @@ mod tests {
     fn any_transpose_is_done_at_rank_4() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..60 {
-            let mut graph = graph();
-            let shape: Vec<_> = (0..random.usize(5..=7))
-                .map(|_| random.usize(1..=3))
-                .collect();
-            let mut order: Vec<_> = (0..shape.len()).collect();
+            let rank = random.usize(5..=7);
+            let shape = Vec::from_iter((0..rank).map(|_| random.usize(1..=3)));
+            let mut order: Vec<_> = (0..rank).collect();
             random.shuffle(&mut order);
-            let x = graph.input(FLOAT32, &shape);
-            let y = graph.transpose(x, &order).unwrap();
+            let (mut graph, x) = with_input(FLOAT32, &shape);
+            let y = graph.apply_list("TRANSPOSE", x, &order).unwrap();
             lowered(&graph, y);
         }
     }
 
     #[test]
     fn the_windows_of_swin_take_one_transpose() {
-        let mut graph = graph();
-        let x = graph.input(FLOAT32, &[1, 2, 3, 2, 3, 4]);
-        let y = graph.transpose(x, &[0, 1, 3, 2, 4, 5]).unwrap();
+        let (mut graph, x) = with_input(FLOAT32, &[1, 2, 3, 2, 3, 4]);
+        let y = graph
+            .apply_list("TRANSPOSE", x, &[0, 1, 3, 2, 4, 5])
+            .unwrap();
         assert_eq!(lowered(&graph, y), ["TRANSPOSE"]);
     }
 
@@ -68,20 +63,16 @@ mod tests {
             (&[2], false),
             (&[2, 1, 2, 1, 2], true),
         ] {
-            let mut graph = graph();
-            let inputs = [
-                graph.input(FLOAT32, &[2, 3, 2, 3, 2]),
-                graph.weights(FLOAT32, other),
-            ];
-            let y = graph.op("SUB", &inputs, &[]);
+            let (mut graph, x) = with_input(FLOAT32, &[2, 3, 2, 3, 2]);
+            let weights = graph.weights(FLOAT32, other);
+            let y = graph.op("SUB", &[x, weights], &[]);
             assert_eq!(lowered(&graph, y).contains(&"TILE"), expands);
         }
     }
 
     #[test]
     fn ops_along_axes_keep_their_results() {
-        let mut graph = graph();
-        let x = graph.input(FLOAT32, &[2, 3, 2, 3, 2]);
+        let (mut graph, x) = with_input(FLOAT32, &[2, 3, 2, 3, 2]);
         let (one, alternate) = (graph.numbers(&[1], &[-3]), graph.numbers(&[3], &[0, 2, 4]));
         let (starts, counts) = (graph.numbers(&[5], &[1; 5]), graph.numbers(&[5], &[-1; 5]));
         let added = graph.numbers(&[5, 2], &[1, 0, 0, 1, 1, 1, 0, 2, 1, 0]);

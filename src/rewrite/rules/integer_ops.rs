@@ -1,19 +1,14 @@
 //! Ops that the delegate has for floats, but not for integers or booleans.
 
-use super::{Action, Rule};
-use crate::rewrite::emit::Kind;
-use crate::rewrite::graph::{BOOL, FLOAT32, Graph, INT32, Id, Node};
-use crate::rewrite::shapes::sizes;
+use super::*;
 
 pub static RULE: Rule = Rule {
+    name: "integer_ops",
+    summary: "Replaces integer ops that the GPU lacks by other integer ops, or by float ones.",
     caveat: Some(
         "An integer that passes through a float is exact up to 2048 in fp16, and up to 16 million in fp32.",
     ),
-    ..Rule::new(
-        "integer_ops",
-        "Replaces integer ops that the GPU lacks by other integer ops, or by float ones.",
-        Action::Node(rewrite),
-    )
+    ..Rule::new(Action::Node(rewrite))
 };
 
 fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
@@ -23,7 +18,7 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
         ("UNPACK", _) if graph.is_quantized(x) => return graph.slice_like(node),
         _ if graph.is_quantized(x) => return None,
         ("SPLIT" | "SPLIT_V" | "UNPACK", INT32 | BOOL) => return graph.slice_like(node),
-        ("TILE", BOOL) => graph.tile(x, &sizes(graph.list(node, 1)?)?)?,
+        ("TILE", BOOL) => graph.tile(x, &graph.sizes(node, 1)?)?,
         ("SQUARED_DIFFERENCE", INT32) => {
             let difference = graph.apply("SUB", &node.inputs)?;
             graph.apply("MUL", &[difference, difference])?
@@ -34,7 +29,7 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
         }
         ("CUMSUM" | "MIRROR_PAD", INT32) => {
             let x = graph.cast(x, FLOAT32)?;
-            let result = graph.emit(node.op, &[x, node.inputs[1]], &node.options, Kind::Like(x))?;
+            let result = graph.apply_with(node.op, &[x, node.inputs[1]], &node.options)?;
             graph.cast(result, INT32)?
         }
         _ => return None,
@@ -45,16 +40,13 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rewrite::testing::*;
 
     #[test]
     fn a_sum_of_positions_goes_through_floats() {
         let mut graph = graph();
         let (x, axis) = (graph.input(INT32, &[1, 9]), graph.numbers(&[], &[1]));
         let y = graph.op("CUMSUM", &[x, axis], &[]);
-        let new = graph.rewritten(&RULE, y);
-        assert_eq!(new.ops(), ["CAST", "CUMSUM", "CAST"]);
-        assert!(new.after(&RULE, y).is_none());
+        assert_eq!(graph.rewritten(&RULE, y).ops(), ["CAST", "CUMSUM", "CAST"]);
     }
 
     #[test]

@@ -1,18 +1,13 @@
 //! The delegate lays out ranks 1 to 3 as `[a,1,1,1]`, `[a,1,1,b]` and `[a,1,b,c]`, and some of its
 //! ops then work along the wrong axis without saying so.
 
-use super::{Action, Rule};
-use crate::rewrite::axes::GPU_RANK;
-use crate::rewrite::graph::{Graph, Id, Node};
-use crate::rewrite::{ops, rank_4};
+use super::*;
 
 pub static RULE: Rule = Rule {
+    name: "low_rank",
+    summary: "Lifts PAD, CUMSUM, SOFTMAX and FULLY_CONNECTED to rank 4 where the GPU mistakes their axes.",
     cures_output: true,
-    ..Rule::new(
-        "low_rank",
-        "Lifts PAD, CUMSUM, SOFTMAX and FULLY_CONNECTED to rank 4 where the GPU mistakes their axes.",
-        Action::Node(rewrite),
-    )
+    ..Rule::new(Action::Node(rewrite))
 };
 
 fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
@@ -33,35 +28,27 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
 
 /// Whether the delegate finds the rows: along the last axis, or as all that is in one batch.
 fn takes_rows(shape: &[usize], depth: usize) -> bool {
-    shape.last() == Some(&depth) || shape.iter().product::<usize>() == depth
+    shape.last() == Some(&depth) || product(shape) == depth
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rewrite::testing::*;
 
     #[test]
     fn a_pad_of_rank_3_is_right_only_for_one_batch() {
         for (batches, changes) in [(1, false), (3, true)] {
-            let mut graph = graph();
-            let (x, added) = (
-                graph.input(FLOAT32, &[batches, 2, 4]),
-                graph.numbers(&[3, 2], &[0, 0, 0, 0, 1, 2]),
-            );
+            let (mut graph, x) = with_input(FLOAT32, &[batches, 2, 4]);
+            let added = graph.numbers(&[3, 2], &[0, 0, 0, 0, 1, 2]);
             let y = graph.op("PAD", &[x, added], &[]);
-            assert_eq!(graph.after(&RULE, y).is_some(), changes);
+            graph.assert_rewritten_if(changes, &RULE, y);
         }
     }
 
     #[test]
     fn ops_on_a_vector_are_lifted_once() {
-        let mut graph = graph();
-        let (x, axis, weights) = (
-            graph.input(FLOAT32, &[6]),
-            graph.numbers(&[], &[0]),
-            graph.weights(FLOAT32, &[2, 6]),
-        );
+        let (mut graph, x) = with_input(FLOAT32, &[6]);
+        let (axis, weights) = (graph.numbers(&[], &[0]), graph.weights(FLOAT32, &[2, 6]));
         let results = [
             graph.op("SOFTMAX", &[x], &[1_f32.to_bits() as i32]),
             graph.op("CUMSUM", &[x, axis], &[]),
@@ -70,7 +57,6 @@ mod tests {
         for y in results {
             let new = graph.rewritten(&RULE, y);
             assert_eq!((new.ops().len(), new.highest_inner_rank()), (1, 4));
-            assert!(new.after(&RULE, y).is_none());
         }
     }
 }

@@ -1,19 +1,16 @@
 //! The delegate's `BATCH_MATMUL` does not broadcast, and wants a live tensor on the left.
 
-use super::{Action, Rule};
-use crate::rewrite::axes::{GPU_RANK, View, padded};
-use crate::rewrite::graph::{Data, FLOAT32, Graph, Id, Node};
+use super::*;
 
-pub static RULE: Rule = Rule::new(
-    "matmul_batches",
-    "Gives both sides of a BATCH_MATMUL the same batches at rank 4, with a constant on the right.",
-    Action::Node(rewrite),
-);
+pub static RULE: Rule = Rule {
+    name: "matmul_batches",
+    summary: "Gives both sides of a BATCH_MATMUL the same batches at rank 4, with a constant on the right.",
+    ..Rule::new(Action::Node(rewrite))
+};
 
 fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
-    let ("BATCH_MATMUL", &[left, right]) = (node.op, &node.inputs[..]) else {
-        return None;
-    };
+    require(node.op == "BATCH_MATMUL")?;
+    let (left, right) = (node.inputs[0], node.inputs[1]);
     let shape = graph.shape(node.output());
     let batch = &shape[..shape.len() - 2];
     let batch_of = |id| padded(&graph.shape(id), shape.len())[..batch.len()].to_vec();
@@ -21,9 +18,7 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
         |id: Id| matches!(graph.tensors[id].data, Data::Runtime) && !graph.is_constant(id);
     let is_weights = graph.rank(right) == 2 && !is_live(right);
     let is_taken = is_live(left) && (is_weights || batch_of(left) == batch_of(right));
-    if is_taken && shape.len() <= GPU_RANK || !is_live(left) && !is_live(right) {
-        return None;
-    }
+    require((is_live(left) || is_live(right)) && (!is_taken || shape.len() > GPU_RANK))?;
     let (is_swapped, is_one_matrix) = (!is_live(left), graph.rank(left) == 2);
     let view = View::keeping(&shape, &[batch.len(), batch.len() + 1])?;
     let mut viewed = |id: Id| {
@@ -32,64 +27,44 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
         graph.reshape(id, &view.of(&full))
     };
     if !is_swapped {
-        let inputs = [
-            viewed(left)?,
-            if is_weights { right } else { viewed(right)? },
-        ];
-        return Some(vec![graph.repeat(node, &inputs)?]);
+        let left = viewed(left)?;
+        let right = if is_weights { right } else { viewed(right)? };
+        return Some(vec![graph.repeat(node, &[left, right])?]);
     }
     // A·B is the transpose of Bᵀ·Aᵀ.
     let right = viewed(right)?;
     let left = if is_one_matrix { left } else { viewed(left)? };
-    (graph.data_type(left) == FLOAT32).then_some(())?;
-    let options = [
-        i32::from(node.option(1) == 0),
-        i32::from(node.option(0) == 0),
-    ];
-    let product = graph.repeat_with(node, &[right, left], &options)?;
-    Some(vec![graph.transpose(product, &[0, 1, 3, 2])?])
+    require(graph.data_type(left) == FLOAT32)?;
+    let options = [1, 0].map(|side| i32::from(node.option(side) == 0));
+    let swapped = graph.repeat_with(node, &[right, left], &options)?;
+    let order = [0, 1, 3, 2];
+    Some(vec![graph.apply_list("TRANSPOSE", swapped, &order)?])
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rewrite::testing::*;
 
     #[test]
     fn batches_are_made_equal_at_rank_4() {
         for (left, right, expected) in [
-            (
-                &[3, 2, 5][..],
-                &[1, 5, 4][..],
-                &["TILE", "BATCH_MATMUL"][..],
-            ),
-            (&[2, 3, 2, 2, 5], &[2, 3, 2, 5, 4], &["BATCH_MATMUL"]),
-            (
-                &[2, 1, 2, 2, 5],
-                &[3, 1, 5, 4],
-                &["TILE", "TILE", "BATCH_MATMUL"],
-            ),
+            (&[3, 2, 5][..], &[1, 5, 4][..], "TILE BATCH_MATMUL"),
+            (&[2, 3, 2, 2, 5], &[2, 3, 2, 5, 4], "BATCH_MATMUL"),
+            (&[2, 1, 2, 2, 5], &[3, 1, 5, 4], "TILE TILE BATCH_MATMUL"),
         ] {
             let mut graph = graph();
             let inputs = [graph.input(FLOAT32, left), graph.input(FLOAT32, right)];
             let y = graph.op("BATCH_MATMUL", &inputs, &[]);
-            let new = graph.rewritten(&RULE, y);
-            assert_eq!(new.ops(), expected);
-            assert!(new.after(&RULE, y).is_none());
+            assert_eq!(graph.rewritten(&RULE, y).ops().join(" "), expected);
         }
     }
 
     #[test]
     fn a_constant_moves_to_the_right() {
-        let mut graph = graph();
-        let inputs = [
-            graph.weights(FLOAT32, &[2, 5]),
-            graph.input(FLOAT32, &[3, 4, 5]),
-        ];
-        let y = graph.op("BATCH_MATMUL", &inputs, &[0, 1]);
-        assert_eq!(
-            graph.rewritten(&RULE, y).ops(),
-            ["BATCH_MATMUL", "TRANSPOSE"]
-        );
+        let (mut graph, x) = with_input(FLOAT32, &[3, 4, 5]);
+        let weights = graph.weights(FLOAT32, &[2, 5]);
+        let y = graph.op("BATCH_MATMUL", &[weights, x], &[0, 1]);
+        let new = graph.rewritten(&RULE, y);
+        assert_eq!(new.ops(), ["BATCH_MATMUL", "TRANSPOSE"]);
     }
 }

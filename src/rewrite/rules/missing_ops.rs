@@ -1,18 +1,12 @@
 //! Float ops that the delegate lacks, or whose options it ignores, spelled out with ops that it has.
 
-use super::{Action, Rule};
-use crate::rewrite::axes::axis;
-use crate::rewrite::emit::Kind;
-use crate::rewrite::graph::{FLOAT32, Graph, INT32, Id, Node};
-use crate::rewrite::slices;
+use super::*;
 
 pub static RULE: Rule = Rule {
+    name: "missing_ops",
+    summary: "Spells out LOG_SOFTMAX, L2_NORMALIZATION, ADD_N, ARG_MIN and rare forms of SOFTMAX, PRELU and CUMSUM.",
     cures_output: true,
-    ..Rule::new(
-        "missing_ops",
-        "Spells out LOG_SOFTMAX, L2_NORMALIZATION, ADD_N, ARG_MIN and rare forms of SOFTMAX, PRELU and CUMSUM.",
-        Action::Node(rewrite),
-    )
+    ..Rule::new(Action::Node(rewrite))
 };
 
 fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
@@ -43,13 +37,8 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
             graph.apply("DIV", &[x, length])?
         }
         "ARG_MIN" => {
-            let negated = graph.apply("NEG", &[x])?;
-            graph.emit(
-                "ARG_MAX",
-                &[negated, node.inputs[1]],
-                &node.options,
-                Kind::Like(node.output()),
-            )?
+            let inputs = [graph.apply("NEG", &[x])?, node.inputs[1]];
+            graph.emit("ARG_MAX", &inputs, &node.options, Like(node.output()))?
         }
         "SOFTMAX" if node.option(0) != one => {
             let beta = f32::from_bits(node.option(0) as u32);
@@ -57,10 +46,8 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
             graph.repeat_with(node, &[scaled], &[one])?
         }
         "PRELU" if !has_gpu_slopes(graph, x, node.inputs[1]) => {
-            let (above, below) = (
-                graph.apply("RELU", &[x])?,
-                graph.apply_number("MINIMUM", x, 0.0)?,
-            );
+            let above = graph.apply("RELU", &[x])?;
+            let below = graph.apply_number("MINIMUM", x, 0.0)?;
             let below = graph.apply("MUL", &[below, node.inputs[1]])?;
             graph.apply("ADD", &[above, below])?
         }
@@ -73,14 +60,14 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
 fn has_gpu_slopes(graph: &Graph, x: Id, slopes: Id) -> bool {
     let (shape, count) = (graph.shape(x), graph.elements(slopes));
     let is_per_channel = shape.last() == Some(&count) && graph.shape(slopes).last() == Some(&count);
-    let is_per_element = shape.len() == 4 && count == shape[1..].iter().product::<usize>();
+    let is_per_element = shape.len() == 4 && count == product(&shape[1..]);
     graph.is_constant(slopes) && (is_per_channel || is_per_element)
 }
 
 /// The delegate ignores `exclusive` and `reverse`, and says nothing.
 fn cumsum(graph: &mut Graph, node: &Node) -> Option<Id> {
     let (is_exclusive, is_reversed) = (node.option(0) != 0, node.option(1) != 0);
-    let along = axis(graph.list(node, 1)?[0], graph.rank(node.inputs[0]))?;
+    let along = graph.axis(node)?;
     graph.along(node.inputs[0], &[along], |graph, mut x, placed| {
         let (place, shape) = (placed[0].1, graph.shape(x));
         let axis = graph.integers(&[place])?;
@@ -95,10 +82,9 @@ fn cumsum(graph: &mut Graph, node: &Node) -> Option<Id> {
             x = graph.slice(padded, &slices::whole(&shape))?;
         }
         let sums = graph.repeat_with(node, &[x, axis], &[0, 0])?;
-        if is_reversed {
-            graph.apply("REVERSE_V2", &[sums, axis])
-        } else {
-            Some(sums)
+        match is_reversed {
+            true => graph.apply("REVERSE_V2", &[sums, axis]),
+            false => Some(sums),
         }
     })
 }
@@ -106,56 +92,39 @@ fn cumsum(graph: &mut Graph, node: &Node) -> Option<Id> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rewrite::testing::*;
 
-    /// The values before and after `op`, on one row.
-    fn row_through(op: &'static str) -> (Vec<f64>, Vec<f64>) {
-        let mut graph = graph();
-        let x = graph.input(FLOAT32, &[1, 5]);
+    /// The pairs of values before and after `op`, on one row.
+    fn row_through(op: &'static str) -> Vec<(f64, f64)> {
+        let (mut graph, x) = with_input(FLOAT32, &[1, 5]);
         let y = graph.op(op, &[x], &[]);
         let new = graph.after(&RULE, y).unwrap();
-        (new.run(x), new.run(y))
+        new.run(x).into_iter().zip(new.run(y)).collect()
     }
 
     #[test]
     fn log_softmax_and_l2_normalization_follow_their_definitions() {
-        let (x, y) = row_through("LOG_SOFTMAX");
-        let sum: f64 = x.iter().map(|x| x.exp()).sum();
-        assert!(
-            x.iter()
-                .zip(y)
-                .all(|(x, y)| (x - sum.ln() - y).abs() < 1e-5)
-        );
-        let (x, y) = row_through("L2_NORMALIZATION");
-        let length = x.iter().map(|x| x * x).sum::<f64>().sqrt();
-        assert!(x.iter().zip(y).all(|(x, y)| (x / length - y).abs() < 1e-5));
+        let row = row_through("LOG_SOFTMAX");
+        let sum: f64 = row.iter().map(|(x, _)| x.exp()).sum();
+        assert!(row.iter().all(|(x, y)| (x - sum.ln() - y).abs() < 1e-5));
+        let row = row_through("L2_NORMALIZATION");
+        let length = row.iter().map(|(x, _)| x * x).sum::<f64>().sqrt();
+        assert!(row.iter().all(|(x, y)| (x / length - y).abs() < 1e-5));
     }
 
     #[test]
     fn options_that_the_gpu_lacks_become_ops() {
-        let mut graph = graph();
-        let (x, axis, slope) = (
-            graph.input(FLOAT32, &[3, 5]),
-            graph.numbers(&[], &[0]),
-            graph.weights(FLOAT32, &[1]),
-        );
-        let cases = [
-            (
-                graph.op("SOFTMAX", &[x], &[2_f32.to_bits() as i32]),
-                &["MUL", "SOFTMAX"][..],
-            ),
-            (graph.op("ADD_N", &[x, x, x], &[]), &["ADD", "ADD"]),
-            (
-                graph.op("PRELU", &[x, slope], &[]),
-                &["RELU", "MINIMUM", "MUL", "ADD"],
-            ),
-            (
-                graph.op("CUMSUM", &[x, axis], &[1, 1]),
-                &["REVERSE_V2", "PAD", "SLICE", "CUMSUM", "REVERSE_V2"],
-            ),
-        ];
-        for (y, expected) in cases {
-            assert_eq!(graph.rewritten(&RULE, y).ops(), expected);
-        }
+        let (mut graph, x) = with_input(FLOAT32, &[3, 5]);
+        let (axis, slope) = (graph.numbers(&[], &[0]), graph.weights(FLOAT32, &[1]));
+        let ops_for = |op, inputs: &[Id], options: &[i32]| {
+            let mut graph = graph.clone();
+            let y = graph.op(op, inputs, options);
+            graph.rewritten(&RULE, y).ops().join(" ")
+        };
+        let beta = 2_f32.to_bits() as i32;
+        assert_eq!(ops_for("SOFTMAX", &[x], &[beta]), "MUL SOFTMAX");
+        assert_eq!(ops_for("ADD_N", &[x, x, x], &[]), "ADD ADD");
+        assert_eq!(ops_for("PRELU", &[x, slope], &[]), "RELU MINIMUM MUL ADD");
+        let ops = ops_for("CUMSUM", &[x, axis], &[1, 1]);
+        assert_eq!(ops, "REVERSE_V2 PAD SLICE CUMSUM REVERSE_V2");
     }
 }

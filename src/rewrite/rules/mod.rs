@@ -27,7 +27,17 @@ mod same_operands;
 mod sparse_weights;
 mod strided_slices;
 
-use super::graph::{Graph, Id, Node};
+use std::collections::BTreeMap;
+
+// What most rules need. Each one starts with `use super::*`.
+use super::axes::{GPU_RANK, View, axis, padded, product, strides};
+use super::emit::ResultType::{Like, Plain};
+use super::graph::{BOOL, Data, FLOAT32, Graph, INT32, INT64, Id, Node, require};
+#[cfg(test)]
+use super::testing::{graph, with_input};
+use super::{ops, rank_4, slices};
+use crate::model::summary::count;
+use crate::model::{DataType, Quantization};
 
 /// In the order in which a node is offered to them.
 pub static RULES: &[&Rule] = &[
@@ -85,8 +95,8 @@ pub(super) enum Action {
     Node(Rewrite),
     /// Runs only in a graph that another rule has changed.
     Tidy(Rewrite),
-    /// Changes the graph's ports, and says what each changed port is.
-    Graph(fn(&mut Graph) -> Vec<&'static str>),
+    /// Changes the graph's ports, and adds each change to the graph's list.
+    Ports(fn(&mut Graph)),
     /// The loop itself fixes shapes, since it needs them before any rule sees a node.
     FixShapes,
 }
@@ -98,10 +108,11 @@ impl PartialEq for Rule {
 }
 
 impl Rule {
-    const fn new(name: &'static str, summary: &'static str, action: Action) -> Self {
+    /// The usual settings. A rule adds its name and its summary.
+    const fn new(action: Action) -> Self {
         Self {
-            name,
-            summary,
+            name: "",
+            summary: "",
             caveat: None,
             when: When::Always,
             cures_output: false,
@@ -113,13 +124,15 @@ impl Rule {
         RULES.iter().copied().find(|rule| rule.name == name)
     }
 
-    #[cfg(test)]
-    pub fn defaults() -> Vec<&'static Self> {
-        RULES
-            .iter()
-            .copied()
-            .filter(|rule| rule.when == When::Always)
-            .collect()
+    /// In the order of [`RULES`].
+    pub fn matching(test: impl Fn(&Self) -> bool) -> Vec<&'static Self> {
+        RULES.iter().copied().filter(|rule| test(rule)).collect()
+    }
+
+    /// How often it changed each op, going by a graph's list of changes.
+    pub(super) fn counts(&self, changes: &[(&str, &str)]) -> BTreeMap<String, usize> {
+        let own = changes.iter().filter(|(rule, _)| *rule == self.name);
+        count(own.map(|(_, op)| (*op).to_owned()))
     }
 
     /// It helps other rules, and changes no model by itself.
@@ -128,6 +141,6 @@ impl Rule {
     }
 
     pub(super) fn changes_ports(&self) -> bool {
-        matches!(self.action, Action::Graph(_) | Action::FixShapes)
+        matches!(self.action, Action::Ports(_) | Action::FixShapes)
     }
 }

@@ -1,14 +1,13 @@
 //! The delegate has no `EXPAND_DIMS` or `SQUEEZE`, though both leave the values where they are.
 //! It refuses to transpose a vector, and a `SPLIT` into one part makes it abort.
 
-use super::{Action, Rule};
-use crate::rewrite::graph::{Graph, Id, Node};
+use super::*;
 
-pub static RULE: Rule = Rule::new(
-    "reshape_ops",
-    "Replaces EXPAND_DIMS, SQUEEZE and other ops that move no value by RESHAPE.",
-    Action::Node(rewrite),
-);
+pub static RULE: Rule = Rule {
+    name: "reshape_ops",
+    summary: "Replaces EXPAND_DIMS, SQUEEZE and other ops that move no value by RESHAPE.",
+    ..Rule::new(Action::Node(rewrite))
+};
 
 fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
     match node.op {
@@ -22,7 +21,6 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rewrite::testing::*;
 
     #[test]
     fn two_in_a_row_become_one_reshape() {

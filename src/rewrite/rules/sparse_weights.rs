@@ -1,19 +1,15 @@
 //! The delegate refuses `DENSIFY`, and then misreads the weights that come out of it.
 
-use super::{Action, Rule};
-use crate::model::flat::Table;
-use crate::model::tflite::field::{sparse_level, sparsity};
-use crate::rewrite::axes::strides;
-use crate::rewrite::emit::Kind;
-use crate::rewrite::graph::{Data, Graph, Id, Node};
+use super::*;
+use crate::model::flat::{Scalar, Table};
+use crate::model::tflite::field::sparse_level::{DENSE_SIZE, FORMAT, INDICES_TAG, SEGMENTS_TAG};
+use crate::model::tflite::field::sparsity;
 
 pub static RULE: Rule = Rule {
+    name: "sparse_weights",
+    summary: "Stores sparse weights in full, which makes the file larger.",
     cures_output: true,
-    ..Rule::new(
-        "sparse_weights",
-        "Stores sparse weights in full, which makes the file larger.",
-        Action::Node(rewrite),
-    )
+    ..Rule::new(Action::Node(rewrite))
 };
 
 fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
@@ -34,27 +30,22 @@ fn dense(graph: &mut Graph, sparse: Id, like: Id) -> Option<Id> {
         return None;
     };
     let shape = graph.shape(sparse);
-    let width = graph
-        .data_type(sparse)
-        .bits()
-        .filter(|bits| bits % 8 == 0)? as usize
-        / 8;
-    graph.afford(&shape)?;
+    let bits = graph.data_type(sparse).bits()? as usize;
+    require(bits.is_multiple_of(8) && graph.data_type(sparse) == graph.data_type(like))?;
+    graph.budget.afford(&shape)?;
     let positions = positions(&levels(table, &shape)?, graph.elements(sparse))?;
-    if positions.len() * width != stored.len() || graph.data_type(sparse) != graph.data_type(like) {
-        return None;
-    }
+    let width = bits / 8;
+    require(positions.len() * width == stored.len())?;
     let mut bytes = vec![0; graph.elements(sparse) * width];
     for (position, value) in positions.into_iter().zip(stored.chunks(width)) {
-        bytes
-            .get_mut(position * width..(position + 1) * width)?
-            .copy_from_slice(value);
+        let place = bytes.get_mut(position * width..(position + 1) * width)?;
+        place.copy_from_slice(value);
     }
-    Some(graph.constant_from(Kind::Like(like), &shape, bytes))
+    Some(graph.add_with(Like(like), &shape, Data::made(bytes)))
 }
 
 /// One axis in the order of storage. An axis that is split into blocks makes two.
-struct Level {
+struct StoredAxis {
     size: usize,
     /// How far one step along it leads in the dense tensor.
     stride: usize,
@@ -62,25 +53,15 @@ struct Level {
     compressed: Option<(Vec<usize>, Vec<usize>)>,
 }
 
-fn levels(table: Table, shape: &[usize]) -> Option<Vec<Level>> {
-    let list = |field| {
-        Some(
-            table
-                .numbers::<u32>(field)
-                .ok()?
-                .map(|at| at as usize)
-                .collect::<Vec<_>>(),
-        )
-    };
+fn levels(table: Table, shape: &[usize]) -> Option<Vec<StoredAxis>> {
+    let list = |field| numbers::<u32>(table, field);
     let (order, blocked) = (list(sparsity::TRAVERSAL_ORDER)?, list(sparsity::BLOCK_MAP)?);
-    let stored = table.each(sparsity::LEVELS, Ok).ok()?;
+    let stored = table.tables(sparsity::LEVELS).ok()?;
     let (mut sizes, mut steps) = (shape.to_vec(), strides(shape));
     for (block, axis) in blocked.into_iter().enumerate() {
         let level = order.iter().position(|at| *at == shape.len() + block)?;
-        let size = stored
-            .get(level)?
-            .number::<u32>(sparse_level::DENSE_SIZE)
-            .ok()? as usize;
+        let size: u32 = stored.get(level)?.number(DENSE_SIZE).ok()?;
+        let size = size as usize;
         sizes.get(axis).filter(|whole| whole.is_multiple_of(size))?;
         sizes.push(size);
         steps.push(steps[axis]);
@@ -88,38 +69,42 @@ fn levels(table: Table, shape: &[usize]) -> Option<Vec<Level>> {
         steps[axis] *= size;
     }
     let level = |(axis, level): (&usize, &Table)| {
-        let compressed = match level.number::<u8>(sparse_level::FORMAT).ok()? {
+        let compressed = match level.number::<u8>(FORMAT).ok()? {
             0 => None,
             1 => Some((
-                indices(*level, sparse_level::SEGMENTS_TAG)?,
-                indices(*level, sparse_level::INDICES_TAG)?,
+                indices(*level, SEGMENTS_TAG)?,
+                indices(*level, INDICES_TAG)?,
             )),
             _ => return None,
         };
-        let (size, stride) = (*sizes.get(*axis)?, steps[*axis]);
-        Some(Level {
-            size,
-            stride,
+        Some(StoredAxis {
+            size: *sizes.get(*axis)?,
+            stride: steps[*axis],
             compressed,
         })
     };
-    (order.len() == sizes.len() && stored.len() == sizes.len()).then_some(())?;
+    require(order.len() == sizes.len() && stored.len() == sizes.len())?;
     order.iter().zip(&stored).map(level).collect()
 }
 
 /// Reads a list whose integer type is given by the field `tag`.
 fn indices(level: Table, tag: usize) -> Option<Vec<usize>> {
     let list = level.table(tag + 1).ok()??;
-    Some(match level.number::<u8>(tag).ok()? {
-        1 => list.numbers::<u32>(0).ok()?.map(|at| at as usize).collect(),
-        2 => list.numbers::<u16>(0).ok()?.map(usize::from).collect(),
-        3 => list.numbers::<u8>(0).ok()?.map(usize::from).collect(),
-        _ => return None,
-    })
+    match level.number::<u8>(tag).ok()? {
+        1 => numbers::<u32>(list, 0),
+        2 => numbers::<u16>(list, 0),
+        3 => numbers::<u8>(list, 0),
+        _ => None,
+    }
+}
+
+fn numbers<T: Scalar + Into<u32>>(table: Table, field: usize) -> Option<Vec<usize>> {
+    let numbers = table.numbers::<T>(field).ok()?;
+    Some(numbers.map(|number| number.into() as usize).collect())
 }
 
 /// The position in the dense tensor of each stored value.
-fn positions(levels: &[Level], most: usize) -> Option<Vec<usize>> {
+fn positions(levels: &[StoredAxis], most: usize) -> Option<Vec<usize>> {
     levels.iter().try_fold(vec![0], |parents, level| {
         let mut children = Vec::new();
         for (parent, start) in parents.into_iter().enumerate() {
@@ -129,11 +114,11 @@ fn positions(levels: &[Level], most: usize) -> Option<Vec<usize>> {
                 Some((segments, coordinates)) => {
                     let listed =
                         coordinates.get(*segments.get(parent)?..*segments.get(parent + 1)?)?;
-                    listed.iter().all(|at| *at < level.size).then_some(())?;
+                    require(listed.iter().all(|at| *at < level.size))?;
                     children.extend(listed.iter().copied().map(place));
                 }
             }
-            (children.len() <= most).then_some(())?;
+            require(children.len() <= most)?;
         }
         Some(children)
     })
@@ -143,8 +128,8 @@ fn positions(levels: &[Level], most: usize) -> Option<Vec<usize>> {
 mod tests {
     use super::*;
 
-    fn blocks_of_two(coordinates: Vec<usize>) -> [Level; 3] {
-        let level = |size, stride, compressed| Level {
+    fn blocks_of_two(coordinates: Vec<usize>) -> [StoredAxis; 3] {
+        let level = |size, stride, compressed| StoredAxis {
             size,
             stride,
             compressed,

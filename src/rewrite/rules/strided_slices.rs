@@ -1,30 +1,22 @@
 //! The delegate takes a `STRIDED_SLICE` only if it goes forwards, names every axis, keeps them all,
 //! and stays inside the tensor.
 
-use super::{Action, Rule};
-use crate::rewrite::graph::{Graph, Id, Node};
+use super::*;
 
-pub static RULE: Rule = Rule::new(
-    "strided_slices",
-    "Replaces slices that drop, add, skip or reverse axes by plain ones.",
-    Action::Node(rewrite),
-);
+pub static RULE: Rule = Rule {
+    name: "strided_slices",
+    summary: "Replaces slices that drop, add, skip or reverse axes by plain ones.",
+    ..Rule::new(Action::Node(rewrite))
+};
 
 fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
-    if node.op != "STRIDED_SLICE" {
-        return None;
-    }
+    require(node.op == "STRIDED_SLICE")?;
     let shape = graph.shape(node.inputs[0]);
     let is_outside = |input: usize| {
-        let positions = graph
-            .list(node, input)
-            .unwrap_or_default()
-            .into_iter()
-            .zip(&shape);
-        let mut given = positions
-            .enumerate()
-            .filter(|(axis, _)| node.option(input - 1) >> axis & 1 == 0);
-        given.any(|(_, (position, size))| position.unsigned_abs() > *size as u64)
+        let positions = graph.list(node, input).unwrap_or_default();
+        let is_given = |axis: &usize| node.option(input - 1) >> axis & 1 == 0;
+        let mut given = (0..positions.len().min(shape.len())).filter(is_given);
+        given.any(|axis| positions[axis].unsigned_abs() > shape[axis] as u64)
     };
     let steps = graph.list(node, 3)?;
     let is_refused = (2..5).any(|mask| node.option(mask) != 0)
@@ -38,7 +30,6 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rewrite::testing::*;
 
     /// Slices the numbers 0 to 11, in 3 rows of 4.
     fn slice(lists: [&[i32]; 3], masks: [i32; 5]) -> (Graph<'static>, Id) {
@@ -52,37 +43,23 @@ mod tests {
 
     #[test]
     fn results_are_those_of_numpy() {
-        let check = |lists, masks, shape: &[usize], expected: &[f64]| {
+        let result = |lists, masks| {
             let (graph, y) = slice(lists, masks);
             let new = graph.rewritten(&RULE, y);
-            assert_eq!((&new.shape(y)[..], &new.run(y)[..]), (shape, expected));
-            assert!(new.after(&RULE, y).is_none());
+            (new.shape(y), new.run(y))
         };
-        // x[-1], x[..., 1], x[1, None, ::-2] and x[2:, 1:99:2]
-        check(
-            [&[-1], &[0], &[1]],
-            [0, 0, 0, 0, 1],
-            &[4],
-            &[8.0, 9.0, 10.0, 11.0],
-        );
-        check(
-            [&[0, 1], &[0, 2], &[1, 1]],
-            [0, 0, 1, 0, 2],
-            &[3],
-            &[1.0, 5.0, 9.0],
-        );
-        check(
-            [&[1, 0, 0], &[2, 0, 0], &[1, 1, -2]],
-            [4, 4, 0, 2, 1],
-            &[1, 2],
-            &[7.0, 5.0],
-        );
-        check(
-            [&[2, 1], &[0, 99], &[1, 2]],
-            [0, 1, 0, 0, 0],
-            &[1, 2],
-            &[9.0, 11.0],
-        );
+        // x[-1]
+        let found = result([&[-1], &[0], &[1]], [0, 0, 0, 0, 1]);
+        assert_eq!(found, (vec![4], vec![8.0, 9.0, 10.0, 11.0]));
+        // x[..., 1]
+        let found = result([&[0, 1], &[0, 2], &[1, 1]], [0, 0, 1, 0, 2]);
+        assert_eq!(found, (vec![3], vec![1.0, 5.0, 9.0]));
+        // x[1, None, ::-2]
+        let found = result([&[1, 0, 0], &[2, 0, 0], &[1, 1, -2]], [4, 4, 0, 2, 1]);
+        assert_eq!(found, (vec![1, 2], vec![7.0, 5.0]));
+        // x[2:, 1:99:2]
+        let found = result([&[2, 1], &[0, 99], &[1, 2]], [0, 1, 0, 0, 0]);
+        assert_eq!(found, (vec![1, 2], vec![9.0, 11.0]));
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! Writes a rewritten file: the old file, streamed, with a prefix in front of each changed model.
 
-pub mod layout;
 mod model;
+mod numbering;
 mod prefix;
 mod subgraph;
 #[cfg(test)]
@@ -9,18 +9,19 @@ mod tests;
 
 use std::collections::BTreeMap;
 use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::RangeBounds;
 
-pub use model::{Edits, Signature, prefix};
+pub use model::{Edits, prefix};
 
 use super::error::Refusal;
-use crate::model::bundle;
-use crate::model::flat::{Span, corrupt};
+use crate::model::bundle::ListedSection;
+use crate::model::flat::Span;
 
 /// How the new file differs from the old.
 #[derive(Default)]
 pub struct Splices {
     /// What to insert before the byte at each offset.
-    pub prefixes: BTreeMap<usize, Vec<u8>>,
+    prefixes: BTreeMap<usize, Vec<u8>>,
     /// Numbers to store over the old ones at each offset.
     patches: BTreeMap<usize, Vec<u8>>,
 }
@@ -36,9 +37,8 @@ impl Splices {
     fn move_associated_files(&mut self, model: Span, shift: usize) -> Option<()> {
         const END_RECORD: usize = 22;
         const ENTRY: usize = 46;
-        let tail = model
-            .len()
-            .saturating_sub(END_RECORD + usize::from(u16::MAX));
+        const LONGEST_COMMENT: usize = u16::MAX as usize;
+        let tail = model.len().saturating_sub(END_RECORD + LONGEST_COMMENT);
         let end = tail + memchr::memmem::rfind(&model.bytes()[tail..], b"PK\x05\x06")?;
         let word = |at: usize| model.number::<u32>(at).ok().map(|word| word as usize);
         let short = |at: usize| model.number::<u16>(at).ok().map(usize::from);
@@ -61,53 +61,45 @@ impl Splices {
     }
 
     /// Corrects a bundle's list of sections for the prefixes.
-    pub fn move_sections(&mut self, sections: &[bundle::Placed]) -> Result<(), Refusal> {
+    pub fn move_sections(&mut self, sections: &[ListedSection]) -> Result<(), Refusal> {
         for section in sections {
             let (start, end) = (section.body.start, section.body.start + section.body.len());
-            let inside = self.prefixes.range(start..end).map(|(at, _)| *at);
-            if inside.ne(self
-                .prefixes
-                .get(&start)
-                .filter(|_| section.is_model)
-                .map(|_| start))
-            {
-                return Err(corrupt(start, "its sections overlap").into());
+            let is_misplaced = |at: usize| at != start || !section.is_model();
+            let mut inside = self.prefixes.range(start..end);
+            if inside.any(|(at, _)| is_misplaced(*at)) {
+                return Err(section.body.corrupt("its sections overlap").into());
             }
-            for (offset, stored_at) in [start, end].into_iter().zip(section.bounds_at) {
-                let shift: usize = self
-                    .prefixes
-                    .range(..offset)
-                    .map(|(_, new)| new.len())
-                    .sum();
-                let moved = ((offset + shift) as u64).to_le_bytes().to_vec();
+            for (offset, stored_at) in [start, end].into_iter().zip(section.bounds_at()) {
+                let moved = self.moved(offset, ..offset).to_le_bytes().to_vec();
                 self.patches.extend(stored_at.map(|at| (at, moved)));
             }
         }
         Ok(())
     }
 
-    /// `stamp` takes the place of the last bytes of each prefix.
+    /// Where the byte at `offset` ends up, if the prefixes in the range `before` precede it.
+    fn moved(&self, offset: usize, before: impl RangeBounds<usize>) -> u64 {
+        let lengths = self.prefixes.range(before).map(|(_, prefix)| prefix.len());
+        (offset + lengths.sum::<usize>()) as u64
+    }
+
+    /// `digest` takes the place of the last bytes of each prefix.
     pub fn write(
         &self,
         old: &mut impl Read,
         new: &mut (impl Write + Seek),
-        stamp: &[u8],
+        digest: &str,
     ) -> io::Result<()> {
         let mut copied = 0;
         for (at, prefix) in &self.prefixes {
             io::copy(&mut old.take((at - copied) as u64), new)?;
-            new.write_all(&prefix[..prefix.len() - stamp.len()])?;
-            new.write_all(stamp)?;
+            new.write_all(&prefix[..prefix.len() - digest.len()])?;
+            new.write_all(digest.as_bytes())?;
             copied = *at;
         }
         io::copy(old, new)?;
         for (at, bytes) in &self.patches {
-            let shift: usize = self
-                .prefixes
-                .range(..=at)
-                .map(|(_, prefix)| prefix.len())
-                .sum();
-            new.seek(SeekFrom::Start((at + shift) as u64))?;
+            new.seek(SeekFrom::Start(self.moved(*at, ..=*at)))?;
             new.write_all(bytes)?;
         }
         Ok(())

@@ -3,51 +3,38 @@
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
-use super::layout;
-use super::prefix::{Fields, Place, Prefix, Value};
+use super::numbering::Numbering;
+use super::prefix::{Place, Prefix, Value};
 use crate::model::flat::{Span, Table};
-use crate::model::tflite::{self, field};
+use crate::model::tflite::{code_and_version, code_of_op, field};
+use crate::model::{Port, Signature};
 use crate::rewrite::error::Refusal;
 use crate::rewrite::graph::Graph;
 
 /// What is to be different in one `.tflite` model.
-#[derive(Default)]
 pub struct Edits<'a> {
     /// By their place in the model.
     pub graphs: BTreeMap<usize, Graph<'a>>,
     /// Entries to set. The value of the first one is the last thing in the prefix.
     pub metadata: Vec<(&'static str, String)>,
-    /// To take the place of all that the model has.
+    /// It replaces all of the model's signatures, and must call the last of `graphs`.
     pub signature: Option<Signature>,
-}
-
-pub struct Signature {
-    pub name: String,
-    pub graph: usize,
-    /// Names and tensors.
-    pub inputs: Vec<(String, usize)>,
-    /// A name for each output of the graph.
-    pub outputs: Vec<String>,
 }
 
 /// The bytes that, in front of `model`, make it the edited model.
 pub fn prefix(model: Span, edits: &Edits) -> Result<Vec<u8>, Refusal> {
-    let root = model.root()?;
-    let mut writer = Writer::new(model, root, 0)?;
-    let place = writer.root(root, edits)?;
-    let has_offsets = writer.has_offsets;
-    let bytes = writer.prefix.finish(place);
+    let (bytes, has_offsets) = Writer::write(model, edits, 0)?;
     if !has_offsets {
         let fits = bytes.len() + model.len() < flatbuffers::FLATBUFFERS_MAX_BUFFER_SIZE;
         return fits.then_some(bytes).ok_or(Refusal::TooLarge);
     }
     // Offsets have a fixed width, so the second prefix is as long as the first.
-    let mut writer = Writer::new(model, root, bytes.len() as u64)?;
+    let shift = bytes.len() as u64;
     drop(bytes);
-    let place = writer.root(root, edits)?;
-    Ok(writer.prefix.finish(place))
+    Ok(Writer::write(model, edits, shift)?.0)
 }
 
+#[derive(Default)]
 pub(super) struct Writer {
     pub prefix: Prefix,
     /// How far the old model moves.
@@ -58,38 +45,32 @@ pub(super) struct Writer {
     new_buffers: HashMap<Rc<[u8]>, u32>,
     op_codes: Vec<Place>,
     op_code_of: HashMap<(i32, i32), u32>,
-    /// The numbers of the output tensors of the last edited graph.
-    pub outputs: Vec<i32>,
+    /// Of the edited graph that was written last.
+    pub numbering: Numbering,
 }
 
 impl Writer {
-    fn new(model: Span, root: Table, shift: u64) -> Result<Self, Refusal> {
+    /// Gives the prefix, and whether it holds offsets that depend on `shift`.
+    fn write(model: Span, edits: &Edits, shift: u64) -> Result<(Vec<u8>, bool), Refusal> {
         let mut writer = Self {
             prefix: Prefix::new(model.start),
             shift,
-            has_offsets: false,
-            buffers: Vec::new(),
-            new_buffers: HashMap::new(),
-            op_codes: Vec::new(),
-            op_code_of: HashMap::new(),
-            outputs: Vec::new(),
+            ..Self::default()
         };
-        for code in root.each(field::model::OP_CODES, Ok)? {
-            let key = (
-                tflite::code_in(code)?,
-                code.number::<i32>(field::op_code::VERSION)?.max(1),
-            );
-            writer.op_code_of.insert(key, writer.op_codes.len() as u32);
-            writer.op_codes.push(writer.prefix.keep(code));
-        }
-        Ok(writer)
+        let root = writer.root(model.root()?, edits)?;
+        Ok((writer.prefix.finish(root), writer.has_offsets))
     }
 
     fn root(&mut self, root: Table, edits: &Edits) -> Result<Place, Refusal> {
-        let mut fields = self.prefix.fields(root, layout::MODEL, "model")?;
+        use field::model::*;
+        let mut fields = self.prefix.fields(root, field::MODEL_LAYOUT, "model")?;
+        for (entry, index) in root.tables(OP_CODES)?.into_iter().zip(0..) {
+            self.op_code_of.insert(code_and_version(entry)?, index);
+            self.op_codes.push(self.prefix.keep(entry));
+        }
         let data = |(_, value): &(_, String)| self.prefix.data(value.as_bytes());
         let notes: Vec<_> = edits.metadata.iter().map(data).collect();
-        for buffer in root.each(field::model::BUFFERS, Ok)? {
+        for buffer in root.tables(BUFFERS)? {
             let place = self.buffer(buffer)?;
             self.buffers.push(place);
         }
@@ -98,37 +79,32 @@ impl Writer {
             self.buffers.push(self.prefix.table([]));
         }
         let mut graphs = Vec::new();
-        for (index, table) in root
-            .each(field::model::SUBGRAPHS, Ok)?
-            .into_iter()
-            .enumerate()
-        {
-            graphs.push(self.subgraph(table, edits.graphs.get(&index))?);
+        for (index, table) in root.tables(SUBGRAPHS)?.into_iter().enumerate() {
+            graphs.push(match edits.graphs.get(&index) {
+                Some(graph) => self.edited_subgraph(table, graph)?,
+                None => self.old_subgraph(table)?,
+            });
         }
         let mut metadata = Vec::new();
-        for entry in root.each(field::model::METADATA, Ok)? {
+        for entry in root.tables(METADATA)? {
             let name = entry.text(field::metadata::NAME)?;
             if edits.metadata.iter().all(|(new, _)| *new != name) {
                 metadata.push(self.prefix.keep(entry));
             }
         }
         for ((name, _), data) in edits.metadata.iter().zip(notes) {
+            use field::metadata::*;
             let (name, buffer) = (self.prefix.text(name), Value::Word(self.add_buffer(data)));
-            metadata.push(self.prefix.table([
-                (field::metadata::NAME, name),
-                (field::metadata::BUFFER, buffer),
-            ]));
+            metadata.push(self.prefix.table([(NAME, name), (BUFFER, buffer)]));
         }
         if let Some(signature) = &edits.signature {
             let signature = self.signature(signature);
-            fields.insert(field::model::SIGNATURES, self.prefix.list(&[signature]));
+            fields.insert(SIGNATURES, self.prefix.list(&[signature]));
         }
-        fields.extend([
-            (field::model::OP_CODES, self.prefix.list(&self.op_codes)),
-            (field::model::SUBGRAPHS, self.prefix.list(&graphs)),
-            (field::model::BUFFERS, self.prefix.list(&self.buffers)),
-            (field::model::METADATA, self.prefix.list(&metadata)),
-        ]);
+        fields.insert(OP_CODES, self.prefix.list(&self.op_codes));
+        fields.insert(SUBGRAPHS, self.prefix.list(&graphs));
+        fields.insert(BUFFERS, self.prefix.list(&self.buffers));
+        fields.insert(METADATA, self.prefix.list(&metadata));
         Ok(self.prefix.table(fields))
     }
 
@@ -136,7 +112,7 @@ impl Writer {
         let Some(offset) = self.moved(buffer, field::buffer::OFFSET)? else {
             return Ok(self.prefix.keep(buffer));
         };
-        let mut fields = self.prefix.fields(buffer, layout::BUFFER, "buffer")?;
+        let mut fields = self.prefix.fields(buffer, field::BUFFER_LAYOUT, "buffer")?;
         fields.insert(field::buffer::OFFSET, offset);
         Ok(self.prefix.table(fields))
     }
@@ -166,43 +142,37 @@ impl Writer {
     }
 
     pub fn op_code_for(&mut self, op: &str, version: i32) -> u32 {
-        let code = tflite::code_of_op(op);
+        use field::op_code::*;
+        let code = code_of_op(op);
         *self.op_code_of.entry((code, version)).or_insert_with(|| {
             self.op_codes.push(self.prefix.table([
-                (
-                    field::op_code::SMALL_CODE,
-                    Value::Byte(code.min(i8::MAX.into()) as u8),
-                ),
-                (field::op_code::VERSION, Value::Word(version as u32)),
-                (field::op_code::CODE, Value::Word(code as u32)),
+                (SMALL_CODE, Value::Byte(code.min(i8::MAX.into()) as u8)),
+                (VERSION, Value::Word(version as u32)),
+                (CODE, Value::Word(code as u32)),
             ]));
             self.op_codes.len() as u32 - 1
         })
     }
 
     fn signature(&mut self, signature: &Signature) -> Place {
-        let outputs = signature.outputs.iter().zip(&self.outputs);
-        let outputs: Vec<_> = outputs
-            .map(|(name, tensor)| (name.clone(), *tensor as usize))
-            .collect();
-        let mut ports = |ports: &[(String, usize)]| {
-            let port = |(name, tensor): &(String, usize)| {
-                let (name, tensor) = (self.prefix.text(name), Value::Word(*tensor as u32));
-                self.prefix
-                    .table([(field::port::NAME, name), (field::port::TENSOR, tensor)])
-            };
-            let ports: Vec<_> = ports.iter().map(port).collect();
-            self.prefix.list(&ports)
-        };
-        let fields = Fields::from([
-            (field::signature::INPUTS, ports(&signature.inputs)),
-            (field::signature::OUTPUTS, ports(&outputs)),
-            (field::signature::NAME, self.prefix.text(&signature.name)),
-            (
-                field::signature::SUBGRAPH,
-                Value::Word(signature.graph as u32),
-            ),
-        ]);
+        use field::signature::*;
+        let fields = [
+            (INPUTS, self.ports(&signature.inputs)),
+            (OUTPUTS, self.ports(&signature.outputs)),
+            (NAME, self.prefix.text(&signature.name)),
+            (SUBGRAPH, Value::Word(signature.graph as u32)),
+        ];
         self.prefix.table(fields)
+    }
+
+    fn ports(&mut self, ports: &[Port]) -> Value {
+        use field::port::*;
+        let table = |port: &Port| {
+            let name = self.prefix.text(&port.name);
+            let tensor = Value::Word(self.numbering.of(port.tensor) as u32);
+            self.prefix.table([(NAME, name), (TENSOR, tensor)])
+        };
+        let tables: Vec<_> = ports.iter().map(table).collect();
+        self.prefix.list(&tables)
     }
 }

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 
 use flatbuffers::{FlatBufferBuilder, field_index_to_field_offset};
 
-use super::layout::Width;
 use crate::model::flat::Table;
+use crate::model::tflite::field::Width;
 use crate::rewrite::error::Refusal;
 
 /// A prefix is a multiple of this long. Weights keep their alignment, and so do a bundle's sections.
@@ -30,6 +30,7 @@ pub enum Value {
 /// A table's fields, by number.
 pub type Fields = BTreeMap<usize, Value>;
 
+#[derive(Default)]
 pub struct Prefix {
     /// It builds backwards, so its end is the start of the old model.
     builder: FlatBufferBuilder<'static>,
@@ -84,9 +85,10 @@ impl Prefix {
                 Value::Byte(byte) => self.builder.push_slot_always(slot, byte),
                 Value::Word(word) => self.builder.push_slot_always(slot, word),
                 Value::Long(long) => self.builder.push_slot_always(slot, long),
-                Value::To(place) => self
-                    .builder
-                    .push_slot_always(slot, self.next_pointer(place)),
+                Value::To(place) => {
+                    let pointer = self.next_pointer(place);
+                    self.builder.push_slot_always(slot, pointer);
+                }
             }
         }
         Place(-i64::from(self.builder.end_table(table).value()))
