@@ -1,6 +1,6 @@
 //! Estimates of the work that a node does, from its shapes.
 
-use super::{Family, Graph, Node, Tensor};
+use super::{Dim, Family, Graph, Node, Tensor};
 
 /// The operations of one node. `depth` is how many inputs go into each result of a matrix
 /// product, a convolution or a pool, which only the format's reader can tell.
@@ -18,6 +18,11 @@ pub fn of_node(node: &Node, tensors: &[Tensor], depth: Option<u64>) -> Option<u6
         Family::Layout | Family::Lookup | Family::Conversion => Some(0),
         Family::Attention | Family::Recurrent | Family::ControlFlow | Family::Other => None,
     }
+}
+
+/// The depth of a matrix product, from the shape of its left operand.
+pub fn matmul_depth(left: &[Dim], is_transposed: bool) -> Option<u64> {
+    left.iter().nth_back(is_transposed.into())?.size()
 }
 
 pub fn multiply_adds(count: u64, depth: u64) -> Option<u64> {

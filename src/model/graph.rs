@@ -120,9 +120,8 @@ pub enum Family {
 impl Family {
     /// The first family in `table` with a word that `matches`. Spaces separate a row's words.
     pub(super) fn find(table: &[(Self, &str)], matches: impl Fn(&str) -> bool) -> Self {
-        let row = table
-            .iter()
-            .find(|(_, words)| words.split(' ').any(&matches));
+        let has_match = |words: &str| words.split(' ').any(&matches);
+        let row = table.iter().find(|(_, words)| has_match(words));
         row.map_or(Self::Other, |(family, _)| *family)
     }
 

@@ -154,9 +154,8 @@ impl Model {
 
     /// The signature with this name, or the first one.
     pub fn signature(&self, name: Option<&str>) -> Option<&Signature> {
-        self.signatures()
-            .iter()
-            .find(|signature| name.is_none_or(|name| signature.name == name))
+        let is_wanted = |signature: &&Signature| name.is_none_or(|name| signature.name == name);
+        self.signatures.iter().find(is_wanted)
     }
 
     pub fn graph_of(&self, signature: &Signature) -> &Graph {

@@ -19,10 +19,8 @@ pub fn module_of_product(tensor_name: &str) -> Option<String> {
         let layer = part.rsplit('/').next().and_then(class_in);
         layer.is_some_and(|layer| PRODUCTS.iter().any(|product| layer.starts_with(product)))
     };
-    (parts(tensor_name)
-        .filter(is_product)
-        .find_map(module_of_part))
-    .or_else(|| module_of(tensor_name))
+    let mut products = parts(tensor_name).filter(is_product);
+    (products.find_map(module_of_part)).or_else(|| module_of(tensor_name))
 }
 
 /// A fused op has the names of all its parts, each ended by a semicolon.

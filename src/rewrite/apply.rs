@@ -49,10 +49,8 @@ pub fn sweep(graph: &mut Graph, rules: &[&Rule]) {
             *input = sweep.current(*input);
         }
         let shapes = shapes::infer(graph, &node).filter(|_| sweep.has_own_results(graph, &node));
-        if fixes_shapes && fixed_shapes::fix_results(graph, &node, shapes.as_deref()) {
-            graph
-                .changes
-                .push((fixed_shapes::RULE.name, "inner shapes"));
+        if fixes_shapes && let Some(shapes) = &shapes {
+            fixed_shapes::fix_results(graph, &node, shapes);
         }
         node.is_understood = check_results(graph, &node, shapes) && is_plain(graph, &node);
         let is_open = node.is_understood && !node.is_final && generation < MOST_GENERATIONS;
@@ -144,7 +142,7 @@ impl Sweep {
     }
 }
 
-/// Whether the results have the inferred shapes. A shape that proves doubtful is no longer trusted.
+/// Whether the results have the inferred shapes. A result that may not is marked as not static.
 fn check_results(graph: &mut Graph, node: &Node, shapes: Option<Vec<Vec<usize>>>) -> bool {
     for (at, output) in node.outputs.iter().enumerate() {
         let tensor = &mut graph.tensors[*output];

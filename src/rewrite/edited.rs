@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::apply::apply;
 use super::budget::Budget;
-use super::error::Refusal;
+use super::error::RewriteProblem;
 use super::graph::{Data, Graph, require};
 use super::rules::{RULES, Rule, fixed_shapes};
 use super::write::{self, Edits, Splices};
@@ -30,12 +30,12 @@ impl<'a> EditedFile<'a> {
         rules: &[&Rule],
         shapes: &Shapes,
         budget: &Rc<Budget>,
-    ) -> Result<Self, Refusal> {
+    ) -> Result<Self, RewriteProblem> {
         if !model.format().is_litert() {
-            return Err(Refusal::NotLitert);
+            return Err(RewriteProblem::NotLitert);
         }
         if model.is_precompiled() {
-            return Err(Refusal::Precompiled);
+            return Err(RewriteProblem::Precompiled);
         }
         fixed_shapes::check(model, shapes)?;
         let mut rules = Rule::matching(|rule| rules.contains(&rule));
@@ -79,7 +79,7 @@ impl<'a> EditedFile<'a> {
         changes.filter(|change| !change.ops.is_empty()).collect()
     }
 
-    pub fn splices(self) -> Result<Splices, Refusal> {
+    pub fn splices(self) -> Result<Splices, RewriteProblem> {
         let rules = Vec::from_iter(self.changes().iter().map(|change| change.rule.name));
         let mut splices = Splices::default();
         for (model, graphs) in self.models {

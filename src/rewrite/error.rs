@@ -8,8 +8,11 @@ use crate::model::{ModelError, Problem};
 pub enum RewriteError {
     #[error(transparent)]
     Model(#[from] ModelError),
-    #[error("{} {refusal}", path.display())]
-    Refused { path: PathBuf, refusal: Refusal },
+    #[error("{} {problem}", path.display())]
+    Refused {
+        path: PathBuf,
+        problem: RewriteProblem,
+    },
     #[error("{} is the model that is being fixed; give another path for the result", .0.display())]
     SameFile(PathBuf),
     #[error("cannot write {}", path.display())]
@@ -21,7 +24,7 @@ pub enum RewriteError {
 
 /// Each message continues a sentence that starts with the file's name.
 #[derive(Debug, thiserror::Error)]
-pub enum Refusal {
+pub enum RewriteProblem {
     #[error(transparent)]
     Unreadable(#[from] Problem),
     #[error(

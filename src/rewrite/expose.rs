@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::error::Refusal;
+use super::error::RewriteProblem;
 use super::graph::{FLOAT32, Id, Node, Tensor};
 use super::write::{self, Edits};
 use super::{RewriteError, load, with_file};
@@ -19,7 +19,12 @@ pub fn expose(path: &Path, graph: usize, tensors: &[usize]) -> Result<Vec<u8>, R
     with_file(&model, |file| prefix(&model, file, graph, tensors))
 }
 
-fn prefix(model: &Model, file: Span, index: usize, tensors: &[Id]) -> Result<Vec<u8>, Refusal> {
+fn prefix(
+    model: &Model,
+    file: Span,
+    index: usize,
+    tensors: &[Id],
+) -> Result<Vec<u8>, RewriteProblem> {
     let missing = || corrupt(0, "it lacks the tensors to expose");
     let signature = model.signatures().iter().find(|entry| entry.graph == index);
     let mut signature = signature.ok_or_else(missing)?.clone();

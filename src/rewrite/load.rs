@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::graph::{Data, FLOAT32, Graph, Id, Node, Tensor, is_plausible};
 use super::ops::{self, OptionField};
 use crate::model::flat::Table;
-use crate::model::tflite::field;
+use crate::model::tflite::{field, layout};
 use crate::model::{self, Dim, Problem, Storage};
 
 pub fn graph<'a>(
@@ -61,7 +61,7 @@ fn tensor<'a>(
     let shape: Vec<_> = read.shape.iter().map(size).collect();
     let is_fixed = |dim| matches!(dim, &Dim::Fixed(_));
     let data = match read.storage {
-        _ if table.has_fields_from(field::TENSOR_LAYOUT.len()) => Data::Untouchable,
+        _ if layout::TENSOR.lacks_fields_of(table) => Data::Untouchable,
         Storage::Activation => Data::Runtime,
         Storage::Constant(model::Weight {
             place: (0, start),
@@ -92,7 +92,7 @@ fn tensor<'a>(
 /// `None` if the node holds anything that a rewritten node would lose.
 fn options(op: &str, node: Table) -> Result<Option<Vec<i32>>, Problem> {
     let (tag, fields) = ops::options_of(op);
-    let holds_more = node.has_fields_from(field::NODE_LAYOUT.len())
+    let holds_more = layout::NODE.lacks_fields_of(node)
         || node.position(field::node::MORE_OPTIONS).is_some()
         || node.vector::<u8>(field::node::CUSTOM_OPTIONS)?.len() > 0
         || node.vector::<i32>(field::node::INTERMEDIATES)?.len() > 0;

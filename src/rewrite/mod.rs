@@ -33,8 +33,8 @@ use std::time::SystemTime;
 
 use budget::Budget;
 use edited::EditedFile;
-use error::Refusal;
 pub use error::RewriteError;
+use error::RewriteProblem;
 pub use expose::expose;
 pub use rules::{RULES, Rule, When};
 use write::Splices;
@@ -135,8 +135,8 @@ impl Rewritten {
         let written = self.splices.write(&mut old, new.as_file_mut(), &digest);
         written.map_err(failed)?;
         if version_of(&self.path) != self.version {
-            let (path, refusal) = (self.path.clone(), Refusal::Changed);
-            return Err(RewriteError::Refused { path, refusal });
+            let (path, problem) = (self.path.clone(), RewriteProblem::Changed);
+            return Err(RewriteError::Refused { path, problem });
         }
         new.persist(out).map_err(|error| failed(error.error))?;
         Ok(())
@@ -150,20 +150,23 @@ fn version_of(path: &Path) -> Option<(u64, SystemTime)> {
 
 fn with_file<T>(
     model: &Model,
-    work: impl FnOnce(Span) -> Result<T, Refusal>,
+    work: impl FnOnce(Span) -> Result<T, RewriteProblem>,
 ) -> Result<T, RewriteError> {
     let result = Mapped::open(model.path())
-        .map_err(Refusal::from)
+        .map_err(RewriteProblem::from)
         .and_then(|file| work(Source::new(&file, &|| file.release()).whole()));
-    result.map_err(|refusal| RewriteError::Refused {
+    result.map_err(|problem| RewriteError::Refused {
         path: model.path().to_owned(),
-        refusal,
+        problem,
     })
 }
 
 /// Like [`rewrite`], for a model in memory. `None` if there is nothing to fix.
 #[cfg(any(test, fuzzing))]
-pub fn rewrite_bytes(bytes: &[u8], rules: &[&'static Rule]) -> Result<Option<Vec<u8>>, Refusal> {
+pub fn rewrite_bytes(
+    bytes: &[u8],
+    rules: &[&'static Rule],
+) -> Result<Option<Vec<u8>>, RewriteProblem> {
     let (source, model) = (Source::new(bytes, &|| ()), Model::from_bytes(bytes)?);
     let (file, shapes) = (source.whole(), Shapes::new());
     let edited = EditedFile::new(&model, file, rules, &shapes, &Rc::default())?;

@@ -83,9 +83,8 @@ fn layout(graph: &Graph, node: &Node, shapes: &[Shape]) -> Option<Shape> {
             shape = input.iter().zip(times).map(|(size, n)| size * n).collect();
         }
         ("PAD" | "MIRROR_PAD" | "PADV2", [_, _] | [_, _, _]) => {
-            let added = graph
-                .sizes(node, 1)
-                .filter(|added| added.len() == 2 * rank)?;
+            let added = graph.sizes(node, 1)?;
+            require(added.len() == 2 * rank)?;
             for (size, added) in shape.iter_mut().zip(added.chunks(2)) {
                 *size += added[0] + added[1];
             }

@@ -8,11 +8,11 @@ use std::collections::HashMap;
 
 use super::{DataType, Dim, Graph, Model, Node, Problem, Quantization, Signature, Storage};
 use super::{Tensor, arithmetic};
-use syntax::{Block, Function, Statement, Type, Value, Variable};
+use syntax::{Argument, Block, Function, Statement, Type, Variable};
 
 pub const FILE_IN_FOLDER: &str = "model.mil";
 
-/// Shorter literals are settings (axes, strides, flags), as Core ML's own tools have it.
+/// Shorter literals are settings (axes, strides, flags), as in Core ML's own tools.
 const FEWEST_VALUES_IN_A_WEIGHT: u64 = 10;
 
 pub fn is_program(text: &str) -> bool {
@@ -138,8 +138,8 @@ impl<'a> Builder<'a> {
                 arithmetic::multiply_adds(Dim::product(shape("x")?)?, per_filter()?)
             }
             "matmul" => {
-                let from_end = usize::from(setting("transpose_x") == Some("true"));
-                count(shape("x")?.iter().nth_back(from_end)?.size())
+                let is_transposed = setting("transpose_x") == Some("true");
+                count(arithmetic::matmul_depth(shape("x")?, is_transposed))
             }
             "scaled_dot_product_attention" => {
                 let keys = shape("key")?.iter().nth_back(1)?.size()?;
@@ -167,15 +167,15 @@ impl<'a> Builder<'a> {
         Some(())
     }
 
-    fn operand(&mut self, value: &Value<'a>, offset: usize) -> Result<usize, Problem> {
+    fn operand(&mut self, value: &Argument<'a>, offset: usize) -> Result<usize, Problem> {
         let (kind, place) = match value {
-            Value::Name(name) => return self.look_up(name, offset),
-            Value::Blob(kind, path, offset) => {
+            Argument::Name(name) => return self.look_up(name, offset),
+            Argument::Blob(kind, path, offset) => {
                 let next = self.files.len() as u64 + 1;
                 let file = *self.files.entry(path).or_insert(next);
                 (kind, Some((file, *offset)))
             }
-            Value::Inline(kind, first) => {
+            Argument::Inline(kind, first) => {
                 self.settings.insert(self.graph.tensors.len(), first);
                 self.literals += 1;
                 let is_weight = Dim::product(&kind.shape) >= Some(FEWEST_VALUES_IN_A_WEIGHT)

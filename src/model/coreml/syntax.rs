@@ -29,7 +29,7 @@ pub struct Statement<'a> {
     pub results: Vec<Variable<'a>>,
     pub op: &'a str,
     /// Attributes too. A tuple gives one entry for each of its members.
-    pub arguments: Vec<(&'a str, Value<'a>)>,
+    pub arguments: Vec<(&'a str, Argument<'a>)>,
     pub blocks: Vec<(Vec<Variable<'a>>, Block<'a>)>,
 }
 
@@ -45,7 +45,7 @@ pub struct Type<'a> {
     pub is_state: bool,
 }
 
-pub enum Value<'a> {
+pub enum Argument<'a> {
     Name(&'a str),
     /// A literal, with the first word or string in it.
     Inline(Type<'a>, &'a str),
@@ -141,7 +141,11 @@ impl<'a> Parser<'a> {
         })
     }
 
-    fn arguments(&mut self, end: char, all: &mut Vec<(&'a str, Value<'a>)>) -> Result<(), Problem> {
+    fn arguments(
+        &mut self,
+        end: char,
+        all: &mut Vec<(&'a str, Argument<'a>)>,
+    ) -> Result<(), Problem> {
         self.list(end, |parser| {
             let name = parser.word()?;
             parser.mark('=')?;
@@ -155,16 +159,16 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn value(&mut self) -> Result<Value<'a>, Problem> {
+    fn value(&mut self) -> Result<Argument<'a>, Problem> {
         if !matches!(self.second(), Token::Mark('(' | '<')) {
-            return self.word().map(Value::Name);
+            return self.word().map(Argument::Name);
         }
         let kind = self.kind()?;
         self.mark('(')?;
         if self.peek() != Token::Word("BLOBFILE") {
             let mut first = None;
             self.skip_to_close(|token| first = first.or(token.content()))?;
-            return Ok(Value::Inline(kind, first.unwrap_or_default()));
+            return Ok(Argument::Inline(kind, first.unwrap_or_default()));
         }
         self.next();
         self.mark('(')?;
@@ -172,7 +176,7 @@ impl<'a> Parser<'a> {
         self.nested(|parser| parser.arguments(')', &mut place))?;
         let literal = |wanted: &str| {
             place.iter().find_map(|(name, value)| match value {
-                Value::Inline(_, content) if *name == wanted => Some(*content),
+                Argument::Inline(_, content) if *name == wanted => Some(*content),
                 _ => None,
             })
         };
@@ -181,7 +185,7 @@ impl<'a> Parser<'a> {
             return Err(self.expected("a weights file's path and offset"));
         };
         self.mark(')')?;
-        Ok(Value::Blob(kind, path, offset))
+        Ok(Argument::Blob(kind, path, offset))
     }
 
     fn variable(&mut self) -> Result<Variable<'a>, Problem> {

@@ -105,7 +105,7 @@ pub fn arithmetic(node: &Node, tensors: &[Tensor], attributes: &Attributes) -> O
         }
         _ => {
             let is_transposed = integers("transA").is_some_and(|values| values != &[0]);
-            input(0).and_then(|shape| shape.iter().nth_back(is_transposed.into())?.size())
+            input(0).and_then(|shape| arithmetic::matmul_depth(shape, is_transposed))
         }
     };
     arithmetic::of_node(node, tensors, depth)
@@ -131,7 +131,7 @@ pub fn mark_quantized_weight(node: &Node, tensors: &mut [Tensor], attributes: &A
         Some(1..) => Quantization::Blockwise,
         _ => Quantization::Affine,
     });
-    // Its narrow values are declared as the bytes that hold them.
+    // The file declares 2-bit and 4-bit values as the bytes that hold them.
     let bits = integer("bits").or((node.op == "MatMulNBits").then_some(4));
     if let (DataType::UInt(8), Some(bits @ (2 | 4)), Some(Dim::Fixed(bytes))) =
         (weight.data_type, bits, weight.shape.last_mut())

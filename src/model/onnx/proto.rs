@@ -17,10 +17,10 @@ pub struct Message<'a> {
 pub struct Field<'a> {
     pub number: u64,
     offset: usize,
-    value: Value<'a>,
+    value: WireValue<'a>,
 }
 
-enum Value<'a> {
+enum WireValue<'a> {
     Integer(u64),
     Delimited(Message<'a>),
     /// A float or a double, which the reader never needs.
@@ -40,12 +40,12 @@ impl<'a> Message<'a> {
             let key = self.varint(&mut at)?;
             let (number, wire_type) = (key >> 3, key & 7);
             let value = match (number, wire_type) {
-                (1.., 0) => Value::Integer(self.varint(&mut at)?),
-                (1.., 1) => self.take(&mut at, 8).map(|_| Value::Fixed)?,
-                (1.., 5) => self.take(&mut at, 4).map(|_| Value::Fixed)?,
+                (1.., 0) => WireValue::Integer(self.varint(&mut at)?),
+                (1.., 1) => self.take(&mut at, 8).map(|_| WireValue::Fixed)?,
+                (1.., 5) => self.take(&mut at, 4).map(|_| WireValue::Fixed)?,
                 (1.., 2) => {
                     let length = self.varint(&mut at)?;
-                    Value::Delimited(self.take(&mut at, length)?)
+                    WireValue::Delimited(self.take(&mut at, length)?)
                 }
                 _ => return Err(corrupt(offset, "no protobuf field starts with this byte")),
             };
@@ -118,7 +118,7 @@ impl<'a> Message<'a> {
 impl<'a> Field<'a> {
     pub fn message(&self) -> Result<Message<'a>, Problem> {
         match self.value {
-            Value::Delimited(message) => Ok(message),
+            WireValue::Delimited(message) => Ok(message),
             _ => Err(self.has_wrong_type()),
         }
     }
@@ -129,14 +129,14 @@ impl<'a> Field<'a> {
 
     pub fn integer(&self) -> Result<i64, Problem> {
         match self.value {
-            Value::Integer(value) => Ok(value as i64),
+            WireValue::Integer(value) => Ok(value as i64),
             _ => Err(self.has_wrong_type()),
         }
     }
 
     /// Adds the values of a repeated field, packed or not, until `values` holds more than `limit`.
     pub fn add_integers(&self, values: &mut Vec<i64>, limit: usize) -> Result<(), Problem> {
-        let Value::Delimited(packed) = self.value else {
+        let WireValue::Delimited(packed) = self.value else {
             let value = self.integer()?;
             values.extend((values.len() <= limit).then_some(value));
             return Ok(());

@@ -1,23 +1,4 @@
 //! The numbers of the fields that we read, by table. A union takes two: its tag, then its value.
-//!
-//! A layout lists every field that we know of a table, so that the rewriter can copy the table.
-
-use Width::{Byte as B, Long as L, Pointer as P, Word as W};
-
-#[derive(Clone, Copy)]
-pub enum Width {
-    Byte,
-    Word,
-    Long,
-    /// Leads to a string, a list or another table.
-    Pointer,
-}
-
-pub const MODEL_LAYOUT: &[Width] = &[W, P, P, P, P, P, P, P, P, P];
-pub const SUBGRAPH_LAYOUT: &[Width] = &[P, P, P, P, P, W];
-pub const TENSOR_LAYOUT: &[Width] = &[P, B, W, P, P, B, P, P, B, P, W];
-pub const NODE_LAYOUT: &[Width] = &[W, P, P, B, P, P, B, P, P, L, L, B, P, W];
-pub const BUFFER_LAYOUT: &[Width] = &[P, L, L];
 
 pub mod model {
     pub const VERSION: usize = 0;

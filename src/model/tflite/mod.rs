@@ -1,6 +1,7 @@
 //! `.tflite` models, alone or as a section of a bundle.
 
 pub mod field;
+pub mod layout;
 mod nodes;
 mod ops;
 mod tensors;

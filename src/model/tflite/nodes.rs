@@ -102,11 +102,7 @@ fn arithmetic_of(node: &Node, tensors: &[Tensor], options: Option<Table>) -> Opt
         "CONV_3D" => filter(0..4),
         "BATCH_MATMUL" => {
             let is_transposed = flag(field::options::MATMUL_TRANSPOSES_LEFT);
-            input(0)?
-                .shape
-                .iter()
-                .nth_back(is_transposed.into())?
-                .size()
+            arithmetic::matmul_depth(&input(0)?.shape, is_transposed)
         }
         // Each input is spread over the filter, where other convolutions gather each output.
         "TRANSPOSE_CONV" => return spread(0..3),

@@ -131,10 +131,8 @@ mod tests {
     #[test]
     fn a_branch_of_a_select_is_made_whole() {
         let (mut graph, condition) = with_input(BOOL, &[5, 8]);
-        let (row, whole) = (
-            graph.input(FLOAT32, &[1, 8]),
-            graph.input(FLOAT32, &[3, 5, 8]),
-        );
+        let row = graph.input(FLOAT32, &[1, 8]);
+        let whole = graph.input(FLOAT32, &[3, 5, 8]);
         let y = graph.emit("SELECT_V2", &[condition, row, whole], &[], Like(row));
         let new = graph.rewritten(&RULE, y.unwrap());
         assert_eq!(new.ops(), ["TILE", "SELECT_V2"]);

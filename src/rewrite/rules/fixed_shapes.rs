@@ -3,7 +3,7 @@
 use super::*;
 use crate::model::{Dim, Model, Port};
 use crate::rewrite::Shapes;
-use crate::rewrite::error::Refusal;
+use crate::rewrite::error::RewriteProblem;
 use crate::rewrite::graph::{Tensor, is_plausible};
 
 pub static RULE: Rule = Rule {
@@ -14,7 +14,7 @@ pub static RULE: Rule = Rule {
 };
 
 /// Checks that each of the user's shapes fits an input of that name.
-pub fn check(model: &Model, shapes: &Shapes) -> Result<(), Refusal> {
+pub fn check(model: &Model, shapes: &Shapes) -> Result<(), RewriteProblem> {
     for (name, shape) in shapes {
         let mut declared = Vec::new();
         for signature in model.signatures() {
@@ -23,7 +23,7 @@ pub fn check(model: &Model, shapes: &Shapes) -> Result<(), Refusal> {
             declared.extend(ports.map(|port| &tensors[port.tensor].shape));
         }
         if declared.is_empty() {
-            return Err(Refusal::NoInput(name.clone()));
+            return Err(RewriteProblem::NoInput(name.clone()));
         }
         let takes = |(dim, size): (&Dim, &usize)| match dim {
             Dim::Fixed(fixed) => *fixed == *size as u64,
@@ -32,7 +32,7 @@ pub fn check(model: &Model, shapes: &Shapes) -> Result<(), Refusal> {
         let fits = |dims: &Vec<Dim>| dims.len() == shape.len() && dims.iter().zip(shape).all(takes);
         if !is_plausible(shape) || !declared.into_iter().any(fits) {
             let (name, shape) = (name.clone(), shape.clone());
-            return Err(Refusal::WrongShape { name, shape });
+            return Err(RewriteProblem::WrongShape { name, shape });
         }
     }
     Ok(())
@@ -50,13 +50,15 @@ pub fn fix_input(graph: &mut Graph, port: &Port, shapes: &Shapes) {
     }
 }
 
-/// Gives a node's results their inferred shapes, and returns whether that changed any.
-pub fn fix_results(graph: &mut Graph, node: &Node, shapes: Option<&[Vec<usize>]>) -> bool {
+/// Gives a node's results their inferred shapes.
+pub fn fix_results(graph: &mut Graph, node: &Node, shapes: &[Vec<usize>]) {
     let mut is_changed = false;
-    for (id, shape) in node.outputs.iter().zip(shapes.unwrap_or_default()) {
+    for (id, shape) in node.outputs.iter().zip(shapes) {
         is_changed |= fix(&mut graph.tensors[*id], shape);
     }
-    is_changed
+    if is_changed {
+        graph.changes.push((RULE.name, "inner shapes"));
+    }
 }
 
 fn fix(tensor: &mut Tensor, shape: &[usize]) -> bool {

@@ -1,6 +1,6 @@
 //! Attention masks hide scores with minus infinity, or with a number that becomes that in fp16.
 //! The delegate's `SOFTMAX` gives NaN for a row that starts with such scores, as a sliding window
-//! or padding on the left makes it. So does zero times such a mask.
+//! or left padding produces. Multiplying such a mask by zero also gives NaN.
 
 use super::*;
 
@@ -8,16 +8,6 @@ use super::*;
 const MASK: f64 = -60000.0;
 /// Every masked score is lower, so a row that is wholly masked stays uniform.
 const LOWEST_SCORE: f64 = MASK / 2.0;
-/// Besides the selections, the ops after which a masked score is still very low.
-const KEEP_MASKS: [&str; 7] = [
-    "ADD",
-    "MUL",
-    "MINIMUM",
-    "RESHAPE",
-    "SLICE",
-    "TILE",
-    "TRANSPOSE",
-];
 
 pub static RULE: Rule = Rule {
     name: "fp16_masks",
@@ -52,12 +42,11 @@ fn is_masked(graph: &Graph, x: Id, depth: usize) -> bool {
     let Some(node) = graph.producer(x).filter(|_| depth > 0) else {
         return false;
     };
-    let passes_it_on = ops::is_select(node.op) || KEEP_MASKS.contains(&node.op);
-    passes_it_on
-        && node
-            .inputs
-            .iter()
-            .any(|id| is_masked(graph, *id, depth - 1))
+    let keeps_masks = ops::is_select(node.op)
+        || matches!(node.op, "ADD" | "MUL" | "MINIMUM")
+        || matches!(node.op, "RESHAPE" | "SLICE" | "TILE" | "TRANSPOSE");
+    let has_mask = |id: &Id| is_masked(graph, *id, depth - 1);
+    keeps_masks && node.inputs.iter().any(has_mask)
 }
 
 #[cfg(test)]

@@ -11,12 +11,12 @@ pub static RULE: Rule = Rule {
 fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
     match node.op {
         _ if node.tensors().all(|id| graph.rank(id) <= GPU_RANK) => None,
-        // Its readers will look past it. Only a reshape at a port stays.
+        // The nodes that read it will use its input instead. Only a reshape at a port stays.
         "RESHAPE" if graph.rank(node.inputs[0]) <= GPU_RANK => None,
         "RESHAPE" => Some(vec![graph.before_reshape(node.inputs[0])?]),
         // Its readers reshape the packed weights.
         "DEQUANTIZE" if graph.is_constant(node.output()) => None,
-        // It stays on the CPU at any rank, until the rule for INT64 looks past it.
+        // It stays on the CPU at any rank, until the `int64` rule removes it.
         "CAST" if node.tensors().any(|id| graph.data_type(id) == INT64) => None,
         _ => rank_4::rewrite(graph, node),
     }
@@ -50,10 +50,8 @@ mod tests {
     #[test]
     fn the_windows_of_swin_take_one_transpose() {
         let (mut graph, x) = with_input(FLOAT32, &[1, 2, 3, 2, 3, 4]);
-        let y = graph
-            .apply_list("TRANSPOSE", x, &[0, 1, 3, 2, 4, 5])
-            .unwrap();
-        assert_eq!(lowered(&graph, y), ["TRANSPOSE"]);
+        let y = graph.apply_list("TRANSPOSE", x, &[0, 1, 3, 2, 4, 5]);
+        assert_eq!(lowered(&graph, y.unwrap()), ["TRANSPOSE"]);
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! The rules. Each one changes only what the GPU delegate refuses or gets wrong.
 //!
+//! A "live" tensor is one that is not a constant.
+//!
 //! A rule looks at one node, adds the nodes that replace it, and returns the new results. These may
 //! have any shape with the right elements. If it returns `None`, whatever it added is undone.
 

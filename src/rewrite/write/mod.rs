@@ -13,7 +13,7 @@ use std::ops::RangeBounds;
 
 pub use model::{Edits, prefix};
 
-use super::error::Refusal;
+use super::error::RewriteProblem;
 use crate::model::bundle::ListedSection;
 use crate::model::flat::Span;
 
@@ -61,7 +61,7 @@ impl Splices {
     }
 
     /// Corrects a bundle's list of sections for the prefixes.
-    pub fn move_sections(&mut self, sections: &[ListedSection]) -> Result<(), Refusal> {
+    pub fn move_sections(&mut self, sections: &[ListedSection]) -> Result<(), RewriteProblem> {
         for section in sections {
             let (start, end) = (section.body.start, section.body.start + section.body.len());
             let is_misplaced = |at: usize| at != start || !section.is_model();

@@ -6,9 +6,9 @@ use std::rc::Rc;
 use super::numbering::Numbering;
 use super::prefix::{Place, Prefix, Value};
 use crate::model::flat::{Span, Table};
-use crate::model::tflite::{code_and_version, code_of_op, field};
+use crate::model::tflite::{code_and_version, code_of_op, field, layout};
 use crate::model::{Port, Signature};
-use crate::rewrite::error::Refusal;
+use crate::rewrite::error::RewriteProblem;
 use crate::rewrite::graph::Graph;
 
 /// What is to be different in one `.tflite` model.
@@ -22,20 +22,20 @@ pub struct Edits<'a> {
 }
 
 /// The bytes that, in front of `model`, make it the edited model.
-pub fn prefix(model: Span, edits: &Edits) -> Result<Vec<u8>, Refusal> {
-    let (bytes, has_offsets) = Writer::write(model, edits, 0)?;
+pub fn prefix(model: Span, edits: &Edits) -> Result<Vec<u8>, RewriteProblem> {
+    let (bytes, has_offsets) = ModelWriter::write(model, edits, 0)?;
     if !has_offsets {
         let fits = bytes.len() + model.len() < flatbuffers::FLATBUFFERS_MAX_BUFFER_SIZE;
-        return fits.then_some(bytes).ok_or(Refusal::TooLarge);
+        return fits.then_some(bytes).ok_or(RewriteProblem::TooLarge);
     }
     // Offsets have a fixed width, so the second prefix is as long as the first.
     let shift = bytes.len() as u64;
     drop(bytes);
-    Ok(Writer::write(model, edits, shift)?.0)
+    Ok(ModelWriter::write(model, edits, shift)?.0)
 }
 
 #[derive(Default)]
-pub(super) struct Writer {
+pub(super) struct ModelWriter {
     pub prefix: Prefix,
     /// How far the old model moves.
     shift: u64,
@@ -49,9 +49,9 @@ pub(super) struct Writer {
     pub numbering: Numbering,
 }
 
-impl Writer {
+impl ModelWriter {
     /// Gives the prefix, and whether it holds offsets that depend on `shift`.
-    fn write(model: Span, edits: &Edits, shift: u64) -> Result<(Vec<u8>, bool), Refusal> {
+    fn write(model: Span, edits: &Edits, shift: u64) -> Result<(Vec<u8>, bool), RewriteProblem> {
         let mut writer = Self {
             prefix: Prefix::new(model.start),
             shift,
@@ -61,9 +61,9 @@ impl Writer {
         Ok((writer.prefix.finish(root), writer.has_offsets))
     }
 
-    fn root(&mut self, root: Table, edits: &Edits) -> Result<Place, Refusal> {
+    fn root(&mut self, root: Table, edits: &Edits) -> Result<Place, RewriteProblem> {
         use field::model::*;
-        let mut fields = self.prefix.fields(root, field::MODEL_LAYOUT, "model")?;
+        let mut fields = self.prefix.fields(root, layout::MODEL)?;
         for (entry, index) in root.tables(OP_CODES)?.into_iter().zip(0..) {
             self.op_code_of.insert(code_and_version(entry)?, index);
             self.op_codes.push(self.prefix.keep(entry));
@@ -108,25 +108,25 @@ impl Writer {
         Ok(self.prefix.table(fields))
     }
 
-    fn buffer(&mut self, buffer: Table) -> Result<Place, Refusal> {
+    fn buffer(&mut self, buffer: Table) -> Result<Place, RewriteProblem> {
         let Some(offset) = self.moved(buffer, field::buffer::OFFSET)? else {
             return Ok(self.prefix.keep(buffer));
         };
-        let mut fields = self.prefix.fields(buffer, field::BUFFER_LAYOUT, "buffer")?;
+        let mut fields = self.prefix.fields(buffer, layout::BUFFER)?;
         fields.insert(field::buffer::OFFSET, offset);
         Ok(self.prefix.table(fields))
     }
 
     /// The new value of a field that holds an offset into the file, if it is in use.
-    pub fn moved(&mut self, table: Table, field: usize) -> Result<Option<Value>, Refusal> {
+    pub fn moved(&mut self, table: Table, field: usize) -> Result<Option<Value>, RewriteProblem> {
         let offset: u64 = table.number(field)?;
         self.has_offsets |= offset > 1;
         Ok((offset > 1).then(|| Value::Long(offset.saturating_add(self.shift))))
     }
 
     fn add_buffer(&mut self, data: Value) -> u32 {
-        self.buffers
-            .push(self.prefix.table([(field::buffer::DATA, data)]));
+        let buffer = self.prefix.table([(field::buffer::DATA, data)]);
+        self.buffers.push(buffer);
         self.buffers.len() as u32 - 1
     }
 

@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use flatbuffers::{FlatBufferBuilder, field_index_to_field_offset};
 
 use crate::model::flat::Table;
-use crate::model::tflite::field::Width;
-use crate::rewrite::error::Refusal;
+use crate::model::tflite::layout::{Layout, Width};
+use crate::rewrite::error::RewriteProblem;
 
 /// A prefix is a multiple of this long. Weights keep their alignment, and so do a bundle's sections.
 const ALIGNMENT: usize = 16 << 10;
@@ -53,18 +53,14 @@ impl Prefix {
         Place(offset as i64 - self.start as i64)
     }
 
-    /// The fields of an old table, to be changed and written anew. `what` names it in a refusal.
-    pub fn fields(
-        &self,
-        table: Table,
-        layout: &[Width],
-        what: &'static str,
-    ) -> Result<Fields, Refusal> {
-        if table.has_fields_from(layout.len()) {
-            return Err(Refusal::NewerSchema(what));
+    /// The fields of an old table, to be changed and written again.
+    pub fn fields(&self, table: Table, layout: Layout) -> Result<Fields, RewriteProblem> {
+        let Layout(name, widths) = layout;
+        if layout.lacks_fields_of(table) {
+            return Err(RewriteProblem::NewerSchema(name));
         }
         let mut fields = Fields::new();
-        for (field, width) in layout.iter().enumerate() {
+        for (field, width) in widths.iter().enumerate() {
             let value = match width {
                 _ if table.position(field).is_none() => continue,
                 Width::Byte => Value::Byte(table.number(field)?),

@@ -1,16 +1,20 @@
 //! Writes an edited graph: new tables for what changed, and pointers to the old ones for the rest.
 
-use super::model::Writer;
+use super::model::ModelWriter;
 use super::numbering::Numbering;
 use super::prefix::{Fields, Place, Value};
 use crate::model::flat::Table;
-use crate::model::tflite::{self, field};
-use crate::rewrite::error::Refusal;
+use crate::model::tflite::{self, field, layout};
+use crate::rewrite::error::RewriteProblem;
 use crate::rewrite::graph::{Data, Graph, Id, Node};
 use crate::rewrite::ops::{self, OptionField};
 
-impl Writer {
-    pub fn edited_subgraph(&mut self, table: Table, graph: &Graph) -> Result<Place, Refusal> {
+impl ModelWriter {
+    pub fn edited_subgraph(
+        &mut self,
+        table: Table,
+        graph: &Graph,
+    ) -> Result<Place, RewriteProblem> {
         use field::subgraph::*;
         let (old_nodes, old_tensors) = (table.tables(NODES)?, table.tables(TENSORS)?);
         let (mut tensors, mut nodes) = (Vec::new(), Vec::new());
@@ -26,9 +30,7 @@ impl Writer {
             nodes.push(self.node(node, old_nodes.get(node.origin).copied())?);
         }
         let outputs = self.numbering.of_all(&graph.outputs);
-        let mut fields = self
-            .prefix
-            .fields(table, field::SUBGRAPH_LAYOUT, "subgraph")?;
+        let mut fields = self.prefix.fields(table, layout::SUBGRAPH)?;
         fields.insert(TENSORS, self.prefix.list(&tensors));
         fields.insert(OUTPUTS, self.prefix.integers(outputs));
         fields.insert(NODES, self.prefix.list(&nodes));
@@ -36,7 +38,7 @@ impl Writer {
     }
 
     /// It is copied only if a node holds an offset into the file.
-    pub fn old_subgraph(&mut self, table: Table) -> Result<Place, Refusal> {
+    pub fn old_subgraph(&mut self, table: Table) -> Result<Place, RewriteProblem> {
         let (mut nodes, mut is_same) = (Vec::new(), true);
         for node in table.tables(field::subgraph::NODES)? {
             let place = self.old_node(node, Fields::new())?;
@@ -46,9 +48,7 @@ impl Writer {
         if is_same {
             return Ok(self.prefix.keep(table));
         }
-        let mut fields = self
-            .prefix
-            .fields(table, field::SUBGRAPH_LAYOUT, "subgraph")?;
+        let mut fields = self.prefix.fields(table, layout::SUBGRAPH)?;
         fields.insert(field::subgraph::NODES, self.prefix.list(&nodes));
         Ok(self.prefix.table(fields))
     }
@@ -60,12 +60,12 @@ impl Writer {
         self.prefix.table([(SHAPE, shape), (NAME, name)])
     }
 
-    fn tensor(&mut self, graph: &Graph, id: Id, old: &[Table]) -> Result<Place, Refusal> {
+    fn tensor(&mut self, graph: &Graph, id: Id, old: &[Table]) -> Result<Place, RewriteProblem> {
         use field::tensor::*;
         let (tensor, slot) = (&graph.tensors[id], self.numbering.of(id));
         let mut fields = match old.get(id) {
             Some(old) if !tensor.is_edited => return Ok(self.prefix.keep(*old)),
-            Some(old) => self.prefix.fields(*old, field::TENSOR_LAYOUT, "tensor")?,
+            Some(old) => self.prefix.fields(*old, layout::TENSOR)?,
             None => {
                 let name = format!("{}_{slot}", old[tensor.named_after].text(NAME)?);
                 Fields::from([(NAME, self.prefix.text(&name))])
@@ -85,7 +85,7 @@ impl Writer {
             fields.remove(&SHAPE_SIGNATURE);
         } else if old.get(id).is_none() {
             let like = old[tensor.named_after];
-            let like = self.prefix.fields(like, field::TENSOR_LAYOUT, "tensor")?;
+            let like = self.prefix.fields(like, layout::TENSOR)?;
             fields.extend(like.get_key_value(&SHAPE_SIGNATURE));
         }
         let buffer = match &tensor.data {
@@ -98,7 +98,7 @@ impl Writer {
         Ok(self.prefix.table(fields))
     }
 
-    fn node(&mut self, node: &Node, origin: Option<Table>) -> Result<Place, Refusal> {
+    fn node(&mut self, node: &Node, origin: Option<Table>) -> Result<Place, RewriteProblem> {
         use field::node::*;
         let old = origin.filter(|_| !node.is_new);
         let mut fields = Fields::new();
@@ -131,13 +131,13 @@ impl Writer {
         Ok(self.prefix.table(fields))
     }
 
-    fn old_node(&mut self, node: Table, mut changed: Fields) -> Result<Place, Refusal> {
+    fn old_node(&mut self, node: Table, mut changed: Fields) -> Result<Place, RewriteProblem> {
         let offset = field::node::LARGE_OPTIONS_OFFSET;
         changed.extend(self.moved(node, offset)?.map(|moved| (offset, moved)));
         if changed.is_empty() {
             return Ok(self.prefix.keep(node));
         }
-        let mut fields = self.prefix.fields(node, field::NODE_LAYOUT, "node")?;
+        let mut fields = self.prefix.fields(node, layout::NODE)?;
         fields.extend(changed);
         Ok(self.prefix.table(fields))
     }

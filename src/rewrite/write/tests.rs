@@ -5,8 +5,9 @@ use std::io::{Cursor, Write};
 use super::prefix::{Fields, Prefix, Value};
 use crate::model::Model;
 use crate::model::flat::{Source, Table};
-use crate::model::tflite::field::{self, Width, buffer, model, node, subgraph};
-use crate::rewrite::error::Refusal;
+use crate::model::tflite::field::{buffer, model, node, subgraph};
+use crate::model::tflite::layout::{self, Layout, Width};
+use crate::rewrite::error::RewriteProblem;
 use crate::rewrite::rewrite_bytes;
 use crate::rewrite::testing::default_rules;
 
@@ -15,11 +16,11 @@ const MODEL: &[u8] = include_bytes!("../../../examples/models/exports/mixed_rank
 const NEWER_FIELD: usize = 30;
 
 /// A step from a table to an entry of one of its lists, and that entry's layout.
-type Step = (usize, usize, &'static [Width]);
+type Step = (usize, usize, Layout);
 
-const GRAPH: Step = (model::SUBGRAPHS, 0, field::SUBGRAPH_LAYOUT);
+const GRAPH: Step = (model::SUBGRAPHS, 0, layout::SUBGRAPH);
 
-fn fixed(bytes: &[u8]) -> Result<Option<Vec<u8>>, Refusal> {
+fn fixed(bytes: &[u8]) -> Result<Option<Vec<u8>>, RewriteProblem> {
     rewrite_bytes(bytes, &default_rules())
 }
 
@@ -28,25 +29,25 @@ fn with_fields(path: &[Step], changes: &[(usize, Value)]) -> Vec<u8> {
     fn edit(
         prefix: &mut Prefix,
         table: Table,
-        layout: &[Width],
+        layout: Layout,
         path: &[Step],
         changes: &[(usize, Value)],
     ) -> Fields {
-        let mut fields = prefix.fields(table, layout, "").unwrap();
+        let mut fields = prefix.fields(table, layout).unwrap();
         let Some(((list, index, layout), rest)) = path.split_first() else {
             fields.extend(changes.iter().copied());
             return fields;
         };
         let entries = table.tables(*list).unwrap();
         let mut places: Vec<_> = entries.iter().map(|entry| prefix.keep(*entry)).collect();
-        let entry = edit(prefix, entries[*index], layout, rest, changes);
+        let entry = edit(prefix, entries[*index], *layout, rest, changes);
         places[*index] = prefix.table(entry);
         fields.insert(*list, prefix.list(&places));
         fields
     }
     let (source, mut prefix) = (Source::new(MODEL, &|| ()), Prefix::new(0));
     let root = source.whole().root().unwrap();
-    let root = edit(&mut prefix, root, field::MODEL_LAYOUT, path, changes);
+    let root = edit(&mut prefix, root, layout::MODEL, path, changes);
     let root = prefix.table(root);
     [&prefix.finish(root), MODEL].concat()
 }
@@ -71,23 +72,23 @@ fn the_old_bytes_follow_unchanged_and_aligned() {
 #[test]
 fn a_newer_field_is_kept_or_refused() {
     let newer = [(NEWER_FIELD, Value::Long(77))];
-    let node = |index| [GRAPH, (subgraph::NODES, index, field::NODE_LAYOUT)];
+    let node = |index| [GRAPH, (subgraph::NODES, index, layout::NODE)];
     let kept = fixed(&with_fields(&node(0), &newer)).unwrap().unwrap();
     assert_eq!(number_at(&kept, &node(0), NEWER_FIELD), 77);
     // No rule replaces a node that has one, or a node whose tensor has one.
     assert_eq!(fixed(&with_fields(&node(1), &newer)).unwrap(), None);
     let product = Model::from_bytes(MODEL).unwrap().graphs()[0].nodes[1].outputs[0];
-    let tensor = [GRAPH, (subgraph::TENSORS, product, field::TENSOR_LAYOUT)];
+    let tensor = [GRAPH, (subgraph::TENSORS, product, layout::TENSOR)];
     assert_eq!(fixed(&with_fields(&tensor, &newer)).unwrap(), None);
     for (path, table) in [(&[][..], "model"), (&[GRAPH], "subgraph")] {
-        let refusal = fixed(&with_fields(path, &newer)).unwrap_err();
-        assert!(matches!(refusal, Refusal::NewerSchema(found) if found == table));
+        let problem = fixed(&with_fields(path, &newer)).unwrap_err();
+        assert!(matches!(problem, RewriteProblem::NewerSchema(found) if found == table));
     }
 }
 
 #[test]
 fn an_op_of_a_newer_schema_is_kept() {
-    let layout = &[Width::Byte, Width::Pointer, Width::Word, Width::Word];
+    let layout = Layout("", &[Width::Byte, Width::Pointer, Width::Word, Width::Word]);
     let old = with_fields(&[(model::OP_CODES, 2, layout)], &[(3, Value::Word(999))]);
     let new = Model::from_bytes(&fixed(&old).unwrap().unwrap()).unwrap();
     assert_eq!(new.graphs()[0].nodes.last().unwrap().op, "BUILTIN_999");
@@ -96,8 +97,8 @@ fn an_op_of_a_newer_schema_is_kept() {
 #[test]
 fn data_after_the_flatbuffer_is_still_found() {
     const OFFSET: usize = 1 << 16;
-    let weights = [(model::BUFFERS, 0, field::BUFFER_LAYOUT)];
-    let options = [GRAPH, (subgraph::NODES, 0, field::NODE_LAYOUT)];
+    let weights = [(model::BUFFERS, 0, layout::BUFFER)];
+    let options = [GRAPH, (subgraph::NODES, 0, layout::NODE)];
     for (path, field) in [
         (&weights[..], buffer::OFFSET),
         (&options, node::LARGE_OPTIONS_OFFSET),
