@@ -5,12 +5,11 @@
 use prost::encoding::decode_varint;
 
 use crate::model::Problem;
-use crate::model::flat::{Source, Span, corrupt};
+use crate::model::flat::{Span, corrupt};
 
 /// A message that has not been decoded yet.
 #[derive(Clone, Copy)]
 pub struct Message<'a> {
-    source: &'a Source<'a>,
     pub span: Span<'a>,
 }
 
@@ -18,10 +17,10 @@ pub struct Message<'a> {
 pub struct Field<'a> {
     pub number: u64,
     offset: usize,
-    value: Value<'a>,
+    value: WireValue<'a>,
 }
 
-enum Value<'a> {
+enum WireValue<'a> {
     Integer(u64),
     Delimited(Message<'a>),
     /// A float or a double, which the reader never needs.
@@ -29,11 +28,6 @@ enum Value<'a> {
 }
 
 impl<'a> Message<'a> {
-    pub fn whole(source: &'a Source<'a>) -> Self {
-        let span = source.whole();
-        Self { source, span }
-    }
-
     /// Calls `visit` with each field, in the file's order.
     pub fn each(
         self,
@@ -42,16 +36,16 @@ impl<'a> Message<'a> {
         let mut at = 0;
         while at < self.span.len() {
             let offset = self.span.start + at;
-            self.source.visit(offset);
+            self.span.visit(offset);
             let key = self.varint(&mut at)?;
             let (number, wire_type) = (key >> 3, key & 7);
             let value = match (number, wire_type) {
-                (1.., 0) => Value::Integer(self.varint(&mut at)?),
-                (1.., 1) => self.take(&mut at, 8).map(|_| Value::Fixed)?,
-                (1.., 5) => self.take(&mut at, 4).map(|_| Value::Fixed)?,
+                (1.., 0) => WireValue::Integer(self.varint(&mut at)?),
+                (1.., 1) => self.take(&mut at, 8).map(|_| WireValue::Fixed)?,
+                (1.., 5) => self.take(&mut at, 4).map(|_| WireValue::Fixed)?,
                 (1.., 2) => {
                     let length = self.varint(&mut at)?;
-                    Value::Delimited(self.take(&mut at, length)?)
+                    WireValue::Delimited(self.take(&mut at, length)?)
                 }
                 _ => return Err(corrupt(offset, "no protobuf field starts with this byte")),
             };
@@ -64,13 +58,23 @@ impl<'a> Message<'a> {
         Ok(())
     }
 
+    /// Calls `visit` with each field that has this number.
+    pub fn repeated(
+        self,
+        number: u64,
+        mut visit: impl FnMut(Field<'a>) -> Result<(), Problem>,
+    ) -> Result<(), Problem> {
+        self.each(|field| match field.number == number {
+            true => visit(field),
+            false => Ok(()),
+        })
+    }
+
     /// The last field with this number.
-    pub fn field(self, number: u64) -> Result<Option<Field<'a>>, Problem> {
+    fn field(self, number: u64) -> Result<Option<Field<'a>>, Problem> {
         let mut found = None;
-        self.each(|field| {
-            if field.number == number {
-                found = Some(field);
-            }
+        self.repeated(number, |field| {
+            found = Some(field);
             Ok(())
         })?;
         Ok(found)
@@ -90,11 +94,6 @@ impl<'a> Message<'a> {
         self.field(number)?.map(|field| field.integer()).transpose()
     }
 
-    /// Counts memory that the caller is about to take against the file's budget.
-    pub fn spend(self, bytes: usize) -> Result<(), Problem> {
-        self.source.spend(bytes, self.span.start)
-    }
-
     fn varint(self, at: &mut usize) -> Result<u64, Problem> {
         const LONGEST: usize = 10;
         let mut rest = &self.span.bytes()[*at..];
@@ -112,14 +111,14 @@ impl<'a> Message<'a> {
     fn take(self, at: &mut usize, length: u64) -> Result<Self, Problem> {
         let span = self.span.part(*at as u64, length)?;
         *at += span.len();
-        Ok(Self { span, ..self })
+        Ok(Self { span })
     }
 }
 
 impl<'a> Field<'a> {
     pub fn message(&self) -> Result<Message<'a>, Problem> {
         match self.value {
-            Value::Delimited(message) => Ok(message),
+            WireValue::Delimited(message) => Ok(message),
             _ => Err(self.has_wrong_type()),
         }
     }
@@ -130,14 +129,14 @@ impl<'a> Field<'a> {
 
     pub fn integer(&self) -> Result<i64, Problem> {
         match self.value {
-            Value::Integer(value) => Ok(value as i64),
+            WireValue::Integer(value) => Ok(value as i64),
             _ => Err(self.has_wrong_type()),
         }
     }
 
     /// Adds the values of a repeated field, packed or not, until `values` holds more than `limit`.
     pub fn add_integers(&self, values: &mut Vec<i64>, limit: usize) -> Result<(), Problem> {
-        let Value::Delimited(packed) = self.value else {
+        let WireValue::Delimited(packed) = self.value else {
             let value = self.integer()?;
             values.extend((values.len() <= limit).then_some(value));
             return Ok(());

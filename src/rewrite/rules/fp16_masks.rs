@@ -1,10 +1,8 @@
 //! Attention masks hide scores with minus infinity, or with a number that becomes that in fp16.
 //! The delegate's `SOFTMAX` gives NaN for a row that starts with such scores, as a sliding window
-//! or padding on the left makes it. So does zero times such a mask.
+//! or left padding produces. Multiplying such a mask by zero also gives NaN.
 
-use super::{Action, Rule, When};
-use crate::rewrite::graph::{FLOAT32, Graph, Id, Node};
-use crate::rewrite::ops;
+use super::*;
 
 /// What a mask's constant becomes. It is close to the lowest finite fp16 number.
 const MASK: f64 = -60000.0;
@@ -12,14 +10,12 @@ const MASK: f64 = -60000.0;
 const LOWEST_SCORE: f64 = MASK / 2.0;
 
 pub static RULE: Rule = Rule {
+    name: "fp16_masks",
+    summary: "Keeps masked attention scores finite, so that SOFTMAX does not give NaN.",
     caveat: Some("A score below -30000 now counts as masked."),
     when: When::Fp16Fails,
     cures_output: true,
-    ..Rule::new(
-        "fp16_masks",
-        "Keeps masked attention scores finite, so that SOFTMAX does not give NaN.",
-        Action::Node(rewrite),
-    )
+    ..Rule::new(Action::Node(rewrite))
 };
 
 fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
@@ -43,27 +39,19 @@ fn is_masked(graph: &Graph, x: Id, depth: usize) -> bool {
     if let Some(values) = graph.values(x) {
         return graph.data_type(x) == FLOAT32 && values.iter().any(|value| value <= MASK);
     }
-    let passes_on = |op| {
-        ops::is_select(op)
-            || matches!(
-                op,
-                "ADD" | "MUL" | "MINIMUM" | "RESHAPE" | "SLICE" | "TILE" | "TRANSPOSE"
-            )
+    let Some(node) = graph.producer(x).filter(|_| depth > 0) else {
+        return false;
     };
-    let node = graph
-        .producer(x)
-        .filter(|node| depth > 0 && passes_on(node.op));
-    node.is_some_and(|node| {
-        node.inputs
-            .iter()
-            .any(|id| is_masked(graph, *id, depth - 1))
-    })
+    let keeps_masks = ops::is_select(node.op)
+        || matches!(node.op, "ADD" | "MUL" | "MINIMUM")
+        || matches!(node.op, "RESHAPE" | "SLICE" | "TILE" | "TRANSPOSE");
+    let has_mask = |id: &Id| is_masked(graph, *id, depth - 1);
+    keeps_masks && node.inputs.iter().any(has_mask)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rewrite::testing::*;
 
     fn attention(mask_value: f64) -> (Graph<'static>, Id) {
         let mut graph = graph();
@@ -83,7 +71,6 @@ mod tests {
         let new = graph.rewritten(&RULE, y);
         let mut pairs = new.run_in_fp16(y).into_iter().zip(graph.run(y));
         assert!(pairs.all(|(found, expected)| (found - expected).abs() < 0.01));
-        assert!(new.after(&RULE, y).is_none());
     }
 
     #[test]

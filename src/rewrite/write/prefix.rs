@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 
 use flatbuffers::{FlatBufferBuilder, field_index_to_field_offset};
 
-use super::layout::Width;
 use crate::model::flat::Table;
-use crate::rewrite::error::Refusal;
+use crate::model::tflite::layout::{Layout, Width};
+use crate::rewrite::error::RewriteProblem;
 
 /// A prefix is a multiple of this long. Weights keep their alignment, and so do a bundle's sections.
 const ALIGNMENT: usize = 16 << 10;
@@ -30,6 +30,7 @@ pub enum Value {
 /// A table's fields, by number.
 pub type Fields = BTreeMap<usize, Value>;
 
+#[derive(Default)]
 pub struct Prefix {
     /// It builds backwards, so its end is the start of the old model.
     builder: FlatBufferBuilder<'static>,
@@ -52,18 +53,14 @@ impl Prefix {
         Place(offset as i64 - self.start as i64)
     }
 
-    /// The fields of an old table, to be changed and written anew. `what` names it in a refusal.
-    pub fn fields(
-        &self,
-        table: Table,
-        layout: &[Width],
-        what: &'static str,
-    ) -> Result<Fields, Refusal> {
-        if table.has_fields_from(layout.len()) {
-            return Err(Refusal::NewerSchema(what));
+    /// The fields of an old table, to be changed and written again.
+    pub fn fields(&self, table: Table, layout: Layout) -> Result<Fields, RewriteProblem> {
+        let Layout(name, widths) = layout;
+        if layout.lacks_fields_of(table) {
+            return Err(RewriteProblem::NewerSchema(name));
         }
         let mut fields = Fields::new();
-        for (field, width) in layout.iter().enumerate() {
+        for (field, width) in widths.iter().enumerate() {
             let value = match width {
                 _ if table.position(field).is_none() => continue,
                 Width::Byte => Value::Byte(table.number(field)?),
@@ -84,9 +81,10 @@ impl Prefix {
                 Value::Byte(byte) => self.builder.push_slot_always(slot, byte),
                 Value::Word(word) => self.builder.push_slot_always(slot, word),
                 Value::Long(long) => self.builder.push_slot_always(slot, long),
-                Value::To(place) => self
-                    .builder
-                    .push_slot_always(slot, self.next_pointer(place)),
+                Value::To(place) => {
+                    let pointer = self.next_pointer(place);
+                    self.builder.push_slot_always(slot, pointer);
+                }
             }
         }
         Place(-i64::from(self.builder.end_table(table).value()))
