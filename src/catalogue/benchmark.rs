@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::field::{not_negative, not_null, positive_count};
 use super::{Backend, Date, Optional, Text};
+use crate::record::Metric;
 
 /// The `harness` of the rows that are derived from measurements.
 pub(super) const OWN_HARNESS: &str = "bench";
@@ -132,10 +133,33 @@ impl Benchmark {
     /// The entries of [`Self::metrics`] that are not figures.
     pub(crate) fn settings(&self) -> impl Iterator<Item = (&String, &Value)> {
         let is_figure = |name: &str| ["_ms", "_s", "_mb"].iter().any(|unit| name.ends_with(unit));
-        self.metrics
-            .iter()
-            .flatten()
-            .filter(move |(name, _)| !is_figure(name))
+        let metrics = self.metrics.iter().flatten();
+        metrics.filter(move |(name, _)| !is_figure(name))
+    }
+
+    /// The value that the row states for a metric, in a field of its own or in [`Self::metrics`].
+    pub(crate) fn figure(&self, metric: Metric) -> Option<f64> {
+        match metric {
+            Metric::LatencyP50Ms => *self.latency_p50_ms,
+            Metric::DecodeTokensPerS => *self.tokens_per_s,
+            Metric::PeakMemMb => *self.peak_mem_mb,
+            _ => self.metrics.as_ref()?.get(metric.name())?.as_f64(),
+        }
+    }
+
+    pub(super) fn set_figure(&mut self, metric: Metric, value: Option<f64>) {
+        match metric {
+            Metric::LatencyP50Ms => self.latency_p50_ms = value.into(),
+            Metric::DecodeTokensPerS => self.tokens_per_s = value.into(),
+            Metric::PeakMemMb => self.peak_mem_mb = value.into(),
+            _ => self.set_metric(metric.name(), value),
+        }
+    }
+
+    /// Adds a value to [`Self::metrics`] if it is known.
+    pub(crate) fn set_metric(&mut self, name: &str, value: Option<impl Into<Value>>) {
+        let entry = value.map(|value| (name.to_owned(), value.into()));
+        self.metrics.get_or_insert_default().extend(entry);
     }
 
     /// As [`super::Card::flaw`].
@@ -145,9 +169,19 @@ impl Benchmark {
         }
         let mut metrics = self.metrics.iter().flatten();
         let (name, _) = metrics.find(|(_, value)| value.is_array() || value.is_object())?;
-        Some((
-            format!("metrics.{name}"),
-            "a metric cannot be a list or an object",
-        ))
+        let cause = "a metric cannot be a list or an object";
+        Some((format!("metrics.{name}"), cause))
+    }
+
+    /// The first [`Self::flaw`] in a list of rows, whose JSON path is `list`.
+    pub(crate) fn first_flaw(
+        list: &str,
+        rows: &[Self],
+        of_other_runtime: bool,
+    ) -> Option<(String, &'static str)> {
+        rows.iter().enumerate().find_map(|(index, row)| {
+            let (at, cause) = row.flaw(of_other_runtime)?;
+            Some((format!("{list}[{index}].{at}"), cause))
+        })
     }
 }

@@ -148,14 +148,10 @@ impl Card {
 
     /// The measurements that the card cites, with their dates.
     pub(crate) fn measurement_ids(&self) -> impl Iterator<Item = (&Date, &str)> {
-        let runs = self
-            .runs()
-            .iter()
-            .filter_map(|it| Some((&it.run.date, it.run.measurement_id()?)));
-        let rows = self
-            .cross_runtime
-            .iter()
-            .filter_map(|row| Some((&row.date, row.measurement_id()?)));
+        let runs = self.runs().iter().map(|it| &it.run);
+        let runs = runs.filter_map(|run| Some((&run.date, run.measurement_id()?)));
+        let rows = self.cross_runtime.iter();
+        let rows = rows.filter_map(|row| Some((&row.date, row.measurement_id()?)));
         let in_browser = self.browser.iter().filter_map(|it| {
             let date = it.backends.iter().map(|run| &run.date).max()?;
             Some((date, it.sweep_source.strip_prefix("measurements/")?))
@@ -181,17 +177,7 @@ impl Card {
             let cause = "a `browser` block needs version 1.1, and a `device` block 1.2";
             return Some(("schema_version".into(), cause));
         }
-        let lists = [
-            ("benchmarks", &self.benchmarks, false),
-            ("cross_runtime", &self.cross_runtime, true),
-        ];
-        lists
-            .into_iter()
-            .find_map(|(list, rows, of_other_runtime)| {
-                rows.iter().enumerate().find_map(|(index, row)| {
-                    let (at, cause) = row.flaw(of_other_runtime)?;
-                    Some((format!("{list}[{index}].{at}"), cause))
-                })
-            })
+        Benchmark::first_flaw("benchmarks", &self.benchmarks, false)
+            .or_else(|| Benchmark::first_flaw("cross_runtime", &self.cross_runtime, true))
     }
 }

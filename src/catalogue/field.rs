@@ -8,6 +8,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::record::{Accelerator, Measurement};
+
 macro_rules! checked_text {
     ($name:ident, $wanted:literal, $schema:tt, $accepts:expr) => {
         #[doc = concat!("Holds ", $wanted, ".")]
@@ -104,44 +106,40 @@ checked_text!(
 
 fn is_name(text: &[u8], punctuation: &[u8]) -> bool {
     let plain = |byte: &u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
-    text.first().is_some_and(plain)
-        && text
-            .iter()
-            .all(|byte| plain(byte) || punctuation.contains(byte))
+    let allowed = |byte: &u8| plain(byte) || punctuation.contains(byte);
+    text.first().is_some_and(plain) && text.iter().all(allowed)
 }
 
 impl ModelId {
+    /// A measurement's model id, which the store checks whenever it reads or writes one.
+    pub(crate) fn of(measurement: &Measurement) -> Self {
+        Self(measurement.model.id.clone())
+    }
+
     /// The id for a model called `name`: `Gemma 3 (1B)` gives `gemma-3-1b`.
     pub fn from_name(name: &str) -> Option<Self> {
         let is_foreign = |letter: char| !letter.is_ascii_alphanumeric() && !"._-".contains(letter);
-        let words: Vec<_> = name
-            .split(is_foreign)
-            .filter(|word| !word.is_empty())
-            .collect();
-        words
-            .join("-")
-            .to_ascii_lowercase()
-            .trim_matches(['.', '_', '-'])
-            .parse()
-            .ok()
+        let words = name.split(is_foreign).filter(|word| !word.is_empty());
+        let id = Vec::from_iter(words).join("-").to_ascii_lowercase();
+        id.trim_matches(['.', '_', '-']).parse().ok()
     }
 }
 
-impl From<crate::record::Accelerator> for Backend {
-    fn from(accelerator: crate::record::Accelerator) -> Self {
+impl From<Accelerator> for Backend {
+    fn from(accelerator: Accelerator) -> Self {
         Self(accelerator.name().to_owned())
     }
 }
 
 impl Date {
     /// A measurement's date, which the store checks whenever it reads or writes one.
-    pub(crate) fn of(measurement: &crate::record::Measurement) -> Self {
+    pub(crate) fn of(measurement: &Measurement) -> Self {
         Self(measurement.date.clone())
     }
 }
 
 impl Text {
-    /// What stands in a field that the format does not allow to be null.
+    /// The placeholder for a field that the format does not allow to be null.
     pub const UNKNOWN: &str = "unknown";
 
     /// `text`, or [`Self::UNKNOWN`] if it is empty.
@@ -238,9 +236,8 @@ fn present<T, E: Error>(value: Option<T>) -> Result<T, E> {
 }
 
 pub(super) fn positive<'de, D: Deserializer<'de>>(input: D) -> Result<Option<f64>, D::Error> {
-    number(input, "above zero; an unknown figure is null", |value| {
-        value > 0.0
-    })
+    let wanted = "above zero; an unknown figure is null";
+    number(input, wanted, |value| value > 0.0)
 }
 
 pub(super) fn not_negative<'de, D: Deserializer<'de>>(input: D) -> Result<Optional<f64>, D::Error> {
@@ -252,9 +249,8 @@ pub(super) fn size<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error>
 }
 
 pub(super) fn percentage<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
-    present(number(input, "from 0 to 100", |value| {
-        (0.0..=100.0).contains(&value)
-    })?)
+    let accepts = |value| (0.0..=100.0).contains(&value);
+    present(number(input, "from 0 to 100", accepts)?)
 }
 
 /// JSON Schema takes `109.0` for an integer, and data frames write it so.
@@ -283,8 +279,7 @@ pub(super) fn counts<'de, D: Deserializer<'de>, K: Deserialize<'de> + Ord>(
 pub(super) fn positive_count<'de, D: Deserializer<'de>, T: From<Option<u64>>>(
     input: D,
 ) -> Result<T, D::Error> {
-    let value = number(input, "a whole number above zero", |value| {
-        is_count(value) && value > 0.0
-    })?;
+    let accepts = |value| is_count(value) && value > 0.0;
+    let value = number(input, "a whole number above zero", accepts)?;
     Ok(value.map(|value| value as u64).into())
 }

@@ -7,17 +7,13 @@ use serde_json::Number;
 use super::run::{CAVEAT_LINE, MEASUREMENT_LINE};
 use super::{Date, Env, Run, Text};
 use crate::record::display::{SOFTWARE_GPU, STAND_IN_DEVICE, tidy};
-use crate::record::{
-    Audit, Conditions, Estimate, Measurement, Metric, Origin, Runtime, Shown, Sustained,
-};
+use crate::record::{Audit, Conditions, Estimate, Measurement, Metric, Origin, Shown, Sustained};
 
 impl From<&Measurement> for Run {
     fn from(measurement: &Measurement) -> Self {
-        let Measurement {
-            audit, conditions, ..
-        } = measurement;
+        let (audit, conditions) = (&measurement.audit, &measurement.conditions);
         let estimates = estimates(measurement);
-        let headline = |metric| published_figure(&estimates, metric);
+        let figure = |metric| published_figure(&estimates, metric);
         let parity = audit.parity.as_ref();
         let sustained = measurement.sustained.as_ref().filter(|_| audit.runs);
         let metrics = further_figures(conditions, &estimates, sustained);
@@ -35,15 +31,12 @@ impl From<&Measurement> for Run {
             output_match: audit.output_match(),
             max_abs_diff: parity.and_then(|parity| parity.max_abs_diff),
             max_rel_diff: parity.and_then(|parity| parity.max_rel_diff),
-            latency_p50_ms: headline(Metric::LatencyP50Ms),
-            prefill_tokens_per_s: headline(Metric::PrefillTokensPerS),
-            decode_tokens_per_s: headline(Metric::DecodeTokensPerS),
-            ttft_ms: headline(Metric::TtftMs),
-            peak_mem_mb: headline(Metric::PeakMemMb),
-            context_length: conditions
-                .context_length
-                .filter(|&tokens| tokens > 0)
-                .map(u64::from),
+            latency_p50_ms: figure(Metric::LatencyP50Ms),
+            prefill_tokens_per_s: figure(Metric::PrefillTokensPerS),
+            decode_tokens_per_s: figure(Metric::DecodeTokensPerS),
+            ttft_ms: figure(Metric::TtftMs),
+            peak_mem_mb: figure(Metric::PeakMemMb),
+            context_length: published_context_length(conditions),
             signature: conditions.signature.clone().into(),
             metrics: Some(metrics),
             evidence,
@@ -59,15 +52,10 @@ pub fn device_label(measurement: &Measurement) -> String {
     let device = &measurement.device;
     let mut label = device.name_or_slug().to_owned();
     if device.stand_in {
-        label.push_str(&format!(" ({STAND_IN_DEVICE})"));
+        label += &format!(" ({STAND_IN_DEVICE})");
     }
-    if let Some(adapter) = measurement
-        .audit
-        .gpu_adapter
-        .as_ref()
-        .filter(|adapter| adapter.software)
-    {
-        label.push_str(&format!(" ({SOFTWARE_GPU}: {})", adapter.name));
+    if let Some(gpu) = (measurement.audit.gpu_adapter.iter()).find(|gpu| gpu.software) {
+        label += &format!(" ({SOFTWARE_GPU}: {})", gpu.name);
     }
     label
 }
@@ -99,6 +87,10 @@ pub(crate) fn published_figure(
     Some(tidy(estimates.get(&metric)?.median)).filter(|&median| median > 0.0)
 }
 
+pub(crate) fn published_context_length(conditions: &Conditions) -> Option<u64> {
+    Some(u64::from(conditions.context_length?)).filter(|&tokens| tokens > 0)
+}
+
 /// A run's `metrics`: the intervals, and the figures that have no field of their own.
 pub(crate) fn further_figures(
     conditions: &Conditions,
@@ -111,7 +103,7 @@ pub(crate) fn further_figures(
             metrics.insert(name.to_owned(), number);
         }
     };
-    // A failed run keeps its prompt length, since that is part of which run it is.
+    // A failed run keeps its prompt length, which tells it from the other runs of its file.
     put("prefill_tokens", conditions.prefill_tokens.map(f64::from));
     put("threads", conditions.threads.map(f64::from));
     for (metric, estimate) in estimates {
@@ -142,16 +134,12 @@ pub(crate) fn evidence_lines(
     estimates: &BTreeMap<Metric, Estimate>,
     origin: Origin,
 ) -> Vec<String> {
-    let mut lines: Vec<String> = (audit.evidence.iter())
-        .map(|line| match line.count {
-            0 | 1 => line.text.clone(),
-            count => format!("{} [{count} such lines]", line.text),
-        })
-        .collect();
-    for (metric, estimate) in estimates
-        .iter()
-        .filter(|(metric, _)| metric.is_shown_in(Shown::RunField))
-    {
+    let mut lines = Vec::from_iter(audit.evidence.iter().map(|line| match line.count {
+        0 | 1 => line.text.clone(),
+        count => format!("{} [{count} such lines]", line.text),
+    }));
+    let has_field = |(metric, _): &(&Metric, _)| metric.is_shown_in(Shown::RunField);
+    for (metric, estimate) in estimates.iter().filter(has_field) {
         let (name, median) = (metric.name(), tidy(estimate.median));
         if estimate.samples > 1 {
             lines.push(format!(
@@ -166,12 +154,12 @@ pub(crate) fn evidence_lines(
         }
     }
     if let Some(parity) = &audit.parity {
-        let outcome = if parity.output_match {
-            "match"
-        } else {
-            "differ from"
+        let outcome = match (parity.output_match, &parity.reference) {
+            (true, _) => "match the CPU's",
+            (false, None) => "differ from the CPU's",
+            (false, Some(reference)) => &format!("differ from those of {reference}"),
         };
-        lines.push(format!("outputs {outcome} the CPU's: {}", parity.tolerance));
+        lines.push(format!("outputs {outcome}: {}", parity.tolerance));
         lines.extend(parity.oddities.iter().cloned());
     }
     lines.extend(audit.generation.iter().filter_map(|it| it.problem.clone()));
@@ -180,13 +168,10 @@ pub(crate) fn evidence_lines(
 }
 
 /// The last line of evidence, by which a run names its measurement.
-fn citation(
-    Measurement {
-        id, model, engine, ..
-    }: &Measurement,
-) -> Option<String> {
+fn citation(measurement: &Measurement) -> Option<String> {
+    let (id, model) = (&measurement.id, &measurement.model);
     let sha256 = model.sha256.as_deref().unwrap_or(Text::UNKNOWN);
-    let (file, engine) = (Text::or_unknown(&model.artifact), &engine.name);
+    let (file, engine) = (Text::or_unknown(&model.artifact), &measurement.engine.name);
     (!id.is_empty())
         .then(|| format!("{MEASUREMENT_LINE}{id} of {file} (sha256 {sha256}) by engine {engine}"))
 }
@@ -195,10 +180,8 @@ fn env(measurement: &Measurement) -> Env {
     let Measurement { device, engine, .. } = measurement;
     // The version names a folder.
     let version = engine.runtime_version.trim_start_matches('.');
-    let version = version.replace(
-        |letter: char| letter.is_control() || "/\\".contains(letter),
-        "-",
-    );
+    let is_unsafe = |letter: char| letter.is_control() || "/\\".contains(letter);
+    let version = version.replace(is_unsafe, "-");
     let mut env = Env {
         device: Text::or_unknown(&device_label(measurement)),
         soc: device.soc.clone(),
@@ -208,9 +191,7 @@ fn env(measurement: &Measurement) -> Env {
         os_build: device.os_build.clone(),
         machine_label: None,
     };
-    // LiteRT has no release 0.x: this is the copy of it inside that release of LiteRT-LM.
-    let inside_litert_lm = engine.runtime == Runtime::Litert && version.starts_with("0.");
-    if measurement.origin == Origin::Live && inside_litert_lm {
+    if measurement.origin == Origin::Live && engine.runtime.is_inside_litert_lm(&version) {
         env.mark_runtime();
     }
     env
@@ -220,6 +201,9 @@ fn env(measurement: &Measurement) -> Env {
 pub(crate) fn without_home_folders(text: &str) -> String {
     let mut text = text.to_owned();
     for home in ["/home/", "/Users/", "\\Users\\"] {
+        if !text.contains(home) {
+            continue;
+        }
         let mut pieces = text.split(home);
         let mut scrubbed = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {

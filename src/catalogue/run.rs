@@ -181,12 +181,10 @@ impl Run {
 
     /// What must be said wherever its numbers appear.
     pub fn disclaimers(&self) -> Vec<&'static str> {
-        let of_device = [SOFTWARE_GPU, STAND_IN_DEVICE]
-            .into_iter()
-            .filter(|words| self.env.device.contains(words));
-        of_device
-            .chain((self.provenance == Provenance::Example).then_some(EXAMPLE_DATA))
-            .collect()
+        let mut words = vec![SOFTWARE_GPU, STAND_IN_DEVICE];
+        words.retain(|words| self.env.device.contains(words));
+        words.extend((self.provenance == Provenance::Example).then_some(EXAMPLE_DATA));
+        words
     }
 
     /// The measurement from which `bench` derived this run, here or on another host.

@@ -1,12 +1,14 @@
 //! What a comparison says: the JSON of `bench compare`, and the words for it.
 
+use std::fmt::{self, Display, Formatter};
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::catalogue::{Date, json_name};
 use crate::record::display::counted;
 use crate::record::{Accelerator, Estimate, Metric, Verdict};
-use crate::result::{CellResult, Difference};
+use crate::result::{CellResult, Difference, grouped};
 
 /// Two sets of results, cell by cell.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -146,9 +148,7 @@ impl Comparison {
     }
 
     pub fn has_refusals(&self) -> bool {
-        self.cells
-            .iter()
-            .any(|cell| cell.verdict == Change::Refused)
+        self.cells.iter().any(|it| it.verdict == Change::Refused)
     }
 
     pub fn conclusion(&self) -> Conclusion {
@@ -172,43 +172,31 @@ impl Comparison {
 
     /// `5 cells: 1 slower, 4 same; 1 finding`
     pub fn summary(&self) -> String {
-        let mut verdicts: Vec<_> = self.cells.iter().map(|cell| cell.verdict).collect();
-        verdicts.sort_by(|a, b| b.cmp(a));
-        let counts: Vec<_> = verdicts
-            .chunk_by(PartialEq::eq)
-            .map(|run| format!("{} {}", run.len(), run[0]))
-            .collect();
+        let by_verdict = grouped(&self.cells, |cell| cell.verdict).into_iter().rev();
+        let counts = by_verdict.map(|(verdict, cells)| format!("{} {verdict}", cells.len()));
+        let counts = Vec::from_iter(counts).join(", ");
+        let cells = counted(self.cells.len(), "cell");
         let findings = self.cells.iter().map(|cell| cell.findings.len()).sum();
-        format!(
-            "{}: {}; {}",
-            counted(verdicts.len(), "cell"),
-            counts.join(", "),
-            counted(findings, "finding")
-        )
+        format!("{cells}: {counts}; {}", counted(findings, "finding"))
     }
 }
 
 impl CellComparison {
     /// `gemma on pixel-8a, gpu`, naming both models if they differ.
     pub fn title(&self) -> String {
-        let base = self
-            .base
-            .as_ref()
-            .filter(|base| base.model_id != self.model_id);
-        let base = base.map_or(String::new(), |base| format!("{} → ", base.model_id));
-        format!(
-            "{base}{} on {}, {}",
-            self.model_id, self.device, self.backend
-        )
+        let title = format!("{} on {}, {}", self.model_id, self.device, self.backend);
+        match &self.base {
+            Some(base) if base.model_id != self.model_id => format!("{} → {title}", base.model_id),
+            _ => title,
+        }
     }
 }
 
 impl From<&CellResult> for ComparedResult {
     fn from(result: &CellResult) -> Self {
+        let measurement = result.measurement().map(|it| it.id.clone());
         Self {
-            measurement: result
-                .measurement()
-                .map_or(String::new(), |it| it.id.clone()),
+            measurement: measurement.unwrap_or_default(),
             id: result.id.clone(),
             model_id: result.model.id.clone(),
             runtime: result.setup.runtime.clone(),
@@ -223,20 +211,16 @@ impl FigureComparison {
     /// `+12.3% (+9.1% to +15.0%)`
     pub fn show_change(&self) -> String {
         let signed = |share: f64| format!("{:+.1}%", share * 100.0);
+        let change = signed(self.change);
         match self.interval {
-            Some((low, high)) => format!(
-                "{} ({} to {})",
-                signed(self.change),
-                signed(low),
-                signed(high)
-            ),
-            None => signed(self.change),
+            Some((low, high)) => format!("{change} ({} to {})", signed(low), signed(high)),
+            None => change,
         }
     }
 }
 
-impl std::fmt::Display for Change {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl Display for Change {
+    fn fmt(&self, formatter: &mut Formatter) -> fmt::Result {
         formatter.pad(&json_name(self))
     }
 }
@@ -248,44 +232,39 @@ impl FindingKind {
     }
 }
 
-impl std::fmt::Display for Finding {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl Display for Finding {
+    fn fmt(&self, formatter: &mut Formatter) -> fmt::Result {
         write!(formatter, "{}: {}", self.kind.label(), self.detail)
     }
 }
 
-impl std::fmt::Display for Improvement {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl Display for Improvement {
+    fn fmt(&self, formatter: &mut Formatter) -> fmt::Result {
         formatter.pad(&json_name(self).replace('_', " "))
     }
 }
 
-impl std::fmt::Display for Conclusion {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str(match *self {
-            Self::GateFails(cells) => {
-                return write!(formatter, "The gate fails on {}", counted(cells, "cell"));
-            }
+impl Display for Conclusion {
+    fn fmt(&self, formatter: &mut Formatter) -> fmt::Result {
+        let words = match *self {
+            Self::GateFails(cells) => &format!("The gate fails on {}", counted(cells, "cell")),
             Self::Refused => "Some cells were measured under different conditions",
             Self::SameResults => "Both sides are the same results, so nothing was compared",
             Self::NothingJudged => "No cell's speed could be judged",
-            Self::NoRegression {
-                is_faster: true, ..
-            } => "Faster, and no regression was found",
+            Self::NoRegression { is_faster, .. } if is_faster => {
+                "Faster, and no regression was found"
+            }
             Self::NoRegression { .. } => "No regression was found",
-        })?;
+        };
         match *self {
-            Self::NoRegression {
-                not_judged: cells @ 1..,
-                ..
-            } => {
+            Self::NoRegression { not_judged, .. } if not_judged > 0 => {
+                let cells = counted(not_judged, "cell");
                 write!(
                     formatter,
-                    ", but the speed of {} could not be judged",
-                    counted(cells, "cell")
+                    "{words}, but the speed of {cells} could not be judged"
                 )
             }
-            _ => Ok(()),
+            _ => formatter.write_str(words),
         }
     }
 }

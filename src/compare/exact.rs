@@ -32,20 +32,18 @@ impl Tester {
     /// Neither series may be empty.
     pub fn rank_sum(&mut self, base: &[f64], new: &[f64]) -> Shift {
         let (base, new) = (in_blocks(base), in_blocks(new));
-        let shifts = base
-            .iter()
-            .flat_map(|base| new.iter().map(move |new| new - base));
+        let shifts_from = |base: f64| new.iter().map(move |new| new - base);
+        let shifts = base.iter().copied().flat_map(shifts_from).collect();
         let key = (Test::RankSum, base.len(), new.len());
+        let chances = self.distributions.entry(key);
         summarize(
-            shifts.collect(),
-            self.distributions
-                .entry(key)
-                .or_insert_with(|| rank_sum_chances(key.1, key.2)),
+            shifts,
+            chances.or_insert_with(|| rank_sum_chances(key.1, key.2)),
         )
     }
 
-    /// There must be at least one difference. Sizes are ignored, since a launch that was disturbed
-    /// or landed on another core is off by far more than the change that is sought.
+    /// There must be at least one difference. Only the signs count: a launch that was disturbed, or
+    /// ran on another core, differs by far more than the change that we look for.
     pub fn sign(&mut self, differences: &[f64]) -> Shift {
         let shifts = in_blocks(differences);
         let key = (Test::Sign, shifts.len(), 0);
@@ -70,18 +68,16 @@ fn summarize(mut shifts: Vec<f64>, chances: &[f64]) -> Shift {
         sum += chance;
         2.0 * sum <= SIGNIFICANCE
     });
-    let interval = trimmed
-        .count()
-        .checked_sub(1)
-        .map(|index| (shifts[index], shifts[shifts.len() - 1 - index]));
+    let (index, last) = (trimmed.count().checked_sub(1), shifts.len() - 1);
     Shift {
         estimate,
-        interval,
+        interval: index.map(|index| (shifts[index], shifts[last - index])),
         p: (2.0 * tail).min(1.0),
     }
 }
 
-/// Each pair takes either sign with the same chance.
+/// Each pair takes either sign with the same chance. Halving is exact, while the binomial
+/// distribution of `statrs` goes through logarithms and would change the last digits of `p`.
 fn sign_chances(count: usize) -> Vec<f64> {
     (0..count).fold(vec![1.0], |chances, _| mixed(&chances, &chances, 1, 0.5))
 }
@@ -118,7 +114,7 @@ pub fn min_unpaired_p(base: usize, new: usize) -> f64 {
     (1..=new).fold(2.0, |p, count| p * count as f64 / (base + count) as f64)
 }
 
-/// Holm's correction: each result may be set against the level for the whole family.
+/// Holm's correction. Each corrected `p` can be compared with the significance level directly.
 pub fn holm(p_values: &[f64]) -> Vec<f64> {
     let mut order: Vec<usize> = (0..p_values.len()).collect();
     order.sort_by(|&a, &b| p_values[a].total_cmp(&p_values[b]));

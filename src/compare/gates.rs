@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::{CellComparison, Change, ComparedResult, Finding, FindingKind, Improvement, Pair};
+use super::{
+    CellComparison, Change, ComparedResult, Finding, FindingKind, Improvement, Pair, quality,
+};
 use crate::record::{Audit, Verdict};
 use crate::result::{CellResult, differences};
 
@@ -34,19 +36,19 @@ pub fn cell(pair: Pair) -> CellComparison {
         notes: Vec::new(),
         is_same_result: both.is_some_and(|(base, new)| base == new),
     };
-    match new {
-        _ if !cell.differences.is_empty() => cell.verdict = Change::Refused,
-        Some(new) => {
-            cell.findings.extend(failure(base, new));
-            cell.findings.extend(super::quality::findings(base, new));
-            cell.findings
-                .extend(base.and_then(|base| lost_delegation(&base.audit, &new.audit)));
-            cell.improvement = base.and_then(|base| improvement(base.verdict(), new.verdict()));
-        }
-        None => cell.findings.push(Finding {
-            kind: FindingKind::Vanished,
-            detail: format!("measured on {}, and absent from the new side", shown.date),
-        }),
+    if !cell.differences.is_empty() {
+        cell.verdict = Change::Refused;
+    } else if let Some(new) = new {
+        let lost_nodes = base.and_then(|base| lost_delegation(&base.audit, &new.audit));
+        let of_quality = base.map_or(Vec::new(), |base| quality::findings(base, new));
+        cell.findings.extend(failure(base, new));
+        cell.findings.extend(of_quality);
+        cell.findings.extend(lost_nodes);
+        cell.improvement = base.and_then(|base| improvement(base.verdict(), new.verdict()));
+    } else {
+        let detail = format!("measured on {}, and absent from the new side", shown.date);
+        let kind = FindingKind::Vanished;
+        cell.findings.push(Finding { kind, detail });
     }
     cell
 }
@@ -60,9 +62,10 @@ fn improvement(before: Verdict, now: Verdict) -> Option<Improvement> {
 
 fn failure(base: Option<&CellResult>, new: &CellResult) -> Option<Finding> {
     let now = new.verdict();
-    let is_new = base.map_or(new.expected_failure().is_none(), |base| {
-        now > base.verdict()
-    });
+    let is_new = match base {
+        Some(base) => now > base.verdict(),
+        None => new.expected_failure().is_none(),
+    };
     if !now.is_failure() || !is_new {
         return None;
     }
@@ -75,11 +78,8 @@ fn failure(base: Option<&CellResult>, new: &CellResult) -> Option<Finding> {
     };
     let audit = &new.audit;
     let problem = audit.generation.iter().find_map(|it| it.problem.as_deref());
-    let words = [
-        Some(now.label()),
-        audit.failure_class.as_deref(),
-        audit.error.as_deref().or(problem),
-    ];
+    let cause = audit.error.as_deref().or(problem);
+    let words = [Some(now.label()), audit.failure_class.as_deref(), cause];
     let detail = Vec::from_iter(words.into_iter().flatten()).join(": ");
     Some(Finding { kind, detail })
 }
@@ -88,11 +88,10 @@ fn lost_delegation(base: &Audit, new: &Audit) -> Option<Finding> {
     let counts =
         |audit: &Audit| Some((u64::from(audit.delegated_ops?), u64::from(audit.total_ops?)));
     // A changed graph may hold more nodes or fewer, so both the share and the number left off must worsen.
-    let shrank = counts(base)
-        .zip(counts(new))
-        .is_some_and(|((had, of), (has, total))| {
-            has * of < had * total && total.saturating_sub(has) > of.saturating_sub(had)
-        });
+    let both = counts(base).zip(counts(new));
+    let shrank = both.is_some_and(|((had, of), (has, total))| {
+        has * of < had * total && total.saturating_sub(has) > of.saturating_sub(had)
+    });
     let split = base.full_delegation == Some(true) && new.full_delegation == Some(false);
     let words = |audit: &Audit| match (counts(audit), audit.full_delegation) {
         (Some((taken, total)), full) if taken < total || full != Some(false) => {

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use super::Pair;
 use crate::record::Side;
-use crate::result::{CellResult, Field, differences, latest};
+use crate::result::{CellResult, Field, are_comparable, latest};
 
 type Matches = fn(&CellResult, &CellResult) -> bool;
 
-/// Ever looser matches. The last two pair cells that differ, so that the comparison can say how.
+/// From the strictest match to the loosest. The last two pair cells that differ, so that the comparison can say how.
 const MATCHES: [Matches; 4] = [
     |base, new| base.key().without(&[Field::Model]) == new.key().without(&[Field::Model]),
-    |base, new| differences(base, new).is_empty(),
+    are_comparable,
     |base, new| base.setup.runtime == new.setup.runtime && same_work_and_device(base, new),
     same_work_and_device,
 ];
@@ -41,11 +41,10 @@ pub fn by_key<'a>(base: &[&'a CellResult], new: &[&'a CellResult]) -> Vec<Pair<'
     for sides in models.values_mut() {
         pair_off(sides, &MATCHES, &mut pairs);
     }
-    // Sides with no cell in common were measured on other devices or accelerators: say that.
-    let last_resort: &[Matches] = if pairs.is_empty() {
-        &[same_work, |_, _| true]
-    } else {
-        &[]
+    // If the sides have no cell in common, pair any results, so that the comparison says what differs.
+    let last_resort: &[Matches] = match pairs.is_empty() {
+        true => &[same_work, |_, _| true],
+        false => &[],
     };
     finish(models.into_values(), last_resort, pairs)
 }
@@ -55,12 +54,12 @@ pub fn by_pairing<'a>(results: impl IntoIterator<Item = &'a CellResult>) -> Opti
     let mut pairs = BTreeMap::<_, [Vec<_>; 2]>::new();
     let mut run = None;
     for result in results {
-        let pairing = result.measurement()?.pairing.as_ref()?;
+        let pairing = result.pairing()?;
         if *run.get_or_insert(result.run_id()) != result.run_id() {
             return None;
         }
-        pairs.entry(&pairing.pair).or_default()[usize::from(pairing.side == Side::New)]
-            .push(result);
+        let sides = pairs.entry(&pairing.pair).or_default();
+        sides[usize::from(pairing.side == Side::New)].push(result);
     }
     run.map(|_| finish(pairs.into_values(), &[|_, _| true], Vec::new()))
 }

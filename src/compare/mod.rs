@@ -35,19 +35,16 @@ pub fn compare(base: &[&CellResult], new: &[&CellResult], past: &[&CellResult]) 
 /// Compares the two sides of a `bench run --against`. `None` for the results of anything else.
 pub fn sides_of_run<'a>(results: impl IntoIterator<Item = &'a CellResult>) -> Option<Comparison> {
     let pairs = matching::by_pairing(results)?;
-    let device_of = |pair: &Pair| {
-        let measurement = pair.shown().measurement()?;
-        Some((
-            measurement.device.slug.clone(),
-            measurement.pairing.as_ref()?.device_position,
-        ))
+    let device_of = |pair: &Pair<'a>| {
+        let shown = pair.shown();
+        Some((&shown.device.slug, shown.pairing()?.device_position))
     };
     let devices = BTreeSet::from_iter(pairs.iter().filter_map(device_of));
     let mut comparison = judge(&pairs, &[]);
     // Phones of one model share a name, so the second of them is shown as `NAME-2`.
     for (cell, pair) in comparison.cells.iter_mut().zip(&pairs) {
         let device = device_of(pair)?;
-        if let earlier @ 1.. = devices.range((device.0.clone(), 0)..device).count() {
+        if let earlier @ 1.. = devices.range((device.0, 0)..device).count() {
             cell.device += &format!("-{}", earlier + 1);
         }
     }
@@ -71,14 +68,7 @@ impl<'a> Pair<'a> {
 }
 
 fn judge(pairs: &[Pair], past: &[&CellResult]) -> Comparison {
-    let mut cells: Vec<_> = pairs.iter().map(|&pair| gates::cell(pair)).collect();
-    let comparable = cells
-        .iter_mut()
-        .zip(pairs)
-        .filter_map(|(cell, pair)| match *pair {
-            Pair::Both(base, new) if cell.differences.is_empty() => Some((cell, base, new)),
-            _ => None,
-        });
-    speed::judge(comparable.collect(), past);
+    let mut cells = Vec::from_iter(pairs.iter().map(|&pair| gates::cell(pair)));
+    speed::judge(&mut cells, pairs, past);
     Comparison { cells }
 }

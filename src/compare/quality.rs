@@ -2,26 +2,20 @@
 
 use statrs::distribution::{Binomial, DiscreteCDF};
 
-use super::{Finding, FindingKind};
+use super::{Finding, FindingKind, SIGNIFICANCE};
 use crate::audit::quality::share;
 use crate::record::Quality;
 use crate::result::CellResult;
 
-/// The chance of a finding when both sides are equally accurate.
-const SIGNIFICANCE: f64 = 0.05;
-
-pub fn findings(base: Option<&CellResult>, new: &CellResult) -> Vec<Finding> {
-    let pair = |result: &CellResult| Some(result.measurement()?.pairing.as_ref()?.pair.clone());
-    let is_paired = pair(new).is_some() && base.and_then(pair) == pair(new);
+pub fn findings(base: &CellResult, new: &CellResult) -> Vec<Finding> {
+    let is_paired = base.is_paired_with(new);
     // A limit belongs to the run that set it, and not to a later comparison of its records.
     let broken = new.broken_budgets().iter().filter(|_| is_paired);
     let mut findings = Vec::from_iter(broken.map(|sentence| Finding {
         kind: FindingKind::BrokenLimit,
         detail: sentence.clone(),
     }));
-    let qualities = base
-        .and_then(|base| base.audit.quality.as_ref())
-        .zip(new.audit.quality.as_ref());
+    let qualities = base.audit.quality.as_ref().zip(new.audit.quality.as_ref());
     findings.extend(qualities.and_then(|(base, new)| lost_accuracy(base, new, is_paired)));
     findings
 }
@@ -34,20 +28,19 @@ fn lost_accuracy(base: &Quality, new: &Quality, is_paired: bool) -> Option<Findi
         _ if base.data != new.data => return None,
         Some(paired) => {
             let (lost, gained) = (paired.samples_lost, paired.samples_gained);
-            let chance = Binomial::new(0.5, lost + gained).ok()?.cdf(gained);
+            let chance = Binomial::new(0.5, lost.checked_add(gained)?)
+                .ok()?
+                .cdf(gained);
             (chance < SIGNIFICANCE)
                 .then(|| format!("{lost} samples became wrong, and {gained} became right"))?
         }
         None => (new.accuracy_interval?.1 < base.accuracy_interval?.0)
             .then(|| "their 95% intervals do not overlap".to_owned())?,
     };
+    let (before, now) = (share(before), share(now));
     Some(Finding {
         kind: FindingKind::LostAccuracy,
-        detail: format!(
-            "accuracy {} before, {} now: {evidence}",
-            share(before),
-            share(now)
-        ),
+        detail: format!("accuracy {before} before, {now} now: {evidence}"),
     })
 }
 

@@ -16,11 +16,8 @@ impl Phone {
 
     /// Delays only ever add: 4% on average, and up to 100% once in twenty launches.
     fn launch(&mut self, level: f64) -> f64 {
-        let outlier = if self.0.u8(..20) == 0 {
-            self.0.f64()
-        } else {
-            0.0
-        };
+        let is_outlier = self.0.u8(..20) == 0;
+        let outlier = if is_outlier { self.0.f64() } else { 0.0 };
         level * (1.0 - 0.04 * (1.0 - self.0.f64()).ln() + outlier)
     }
 
@@ -93,12 +90,7 @@ fn drift_between_days_seldom_raises_an_alarm() {
         );
         let pairs = Vec::from_iter(suite.iter().map(|days| Pair::Both(&days[6], &days[7])));
         let comparison = judge(&pairs, &Vec::from_iter(suite.iter().flatten()));
-        assert!(
-            comparison
-                .cells
-                .iter()
-                .all(|cell| cell.figures[0].p.is_some())
-        );
+        assert!(comparison.cells.iter().all(|it| it.figures[0].p.is_some()));
         comparison.has_findings()
     });
     let raised = raised.count();

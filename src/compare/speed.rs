@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::exact::{Shift, Tester, holm, min_paired_p, min_unpaired_p};
 use super::spread::{MIN_DAYS, Spread};
 use super::{
-    CellComparison, Change, FigureComparison, Finding, FindingKind, LEAST_CHANGE, SIGNIFICANCE,
-    Test,
+    CellComparison, Change, FigureComparison, Finding, FindingKind, LEAST_CHANGE, Pair,
+    SIGNIFICANCE, Test,
 };
 use crate::record::Metric;
 use crate::record::display::{Better, counted};
@@ -26,6 +26,7 @@ enum Timing {
 
 /// One figure to be judged.
 struct SpeedCheck<'a> {
+    /// The index of its cell.
     cell: usize,
     base: &'a CellResult,
     new: &'a CellResult,
@@ -33,81 +34,58 @@ struct SpeedCheck<'a> {
     figure: FigureComparison,
 }
 
-/// Fills in the figures and verdicts of comparable cells, which form one family for Holm's correction.
-pub fn judge(
-    mut cells: Vec<(&mut CellComparison, &CellResult, &CellResult)>,
-    past: &[&CellResult],
-) {
-    let mut pasts = grouped(past.iter().copied(), |it| (&it.model.id, &it.device.slug));
-    let mut checks = Vec::new();
-    for (index, &mut (ref mut cell, base, new)) in cells.iter_mut().enumerate() {
-        let past = pasts
-            .entry((&base.model.id, &base.device.slug))
-            .or_default();
-        let before = checks.len();
-        checks.extend(figures(base, new).map(|figure| SpeedCheck {
-            cell: index,
-            base,
-            new,
-            timing: timing(base, new, figure.metric, past),
-            figure,
-        }));
-        if checks.len() == before {
-            cell.notes.push(format!(
-                "no speed to compare: {} before, {} now",
-                base.verdict(),
-                new.verdict()
-            ));
-        }
-    }
-
-    let family = checks.iter().filter(|check| check.is_tested()).count();
-    let mut tester = Tester::default();
-    checks
-        .iter_mut()
-        .for_each(|check| check.measure(&mut tester, family));
-    let p_values: Vec<f64> = checks.iter().filter_map(|check| check.figure.p).collect();
-    let tested = checks.iter_mut().filter(|check| check.figure.p.is_some());
-    for (check, p_holm) in tested.zip(holm(&p_values)) {
+/// Fills in the figures and verdicts of the comparable cells. `pairs` holds each cell's results.
+/// All the tested figures form one family for Holm's correction.
+pub fn judge(cells: &mut [CellComparison], pairs: &[Pair], past: &[&CellResult]) {
+    let mut checks = checks(cells, pairs, past);
+    let mut tested = Vec::from_iter(checks.iter_mut().filter(|check| check.is_tested()));
+    let (family, mut tester) = (tested.len(), Tester::default());
+    let p_values = tested.iter_mut().map(|it| it.measure(&mut tester, family));
+    for (p_holm, check) in holm(&Vec::from_iter(p_values)).into_iter().zip(tested) {
         check.figure.p_holm = Some(p_holm);
-        check.figure.verdict = verdict(&check.figure, &check.timing, p_holm);
+        check.figure.verdict = check.verdict(p_holm);
     }
-
     for check in checks {
-        let cell = &mut *cells[check.cell].0;
-        for note in check.notes(family) {
-            if !cell.notes.contains(&note) {
-                cell.notes.push(note);
-            }
-        }
-        let figure = check.figure;
-        if figure.verdict == Change::Slower {
-            let detail = format!("{} {}", figure.metric.label(), figure.show_change());
-            cell.findings.push(Finding {
-                kind: FindingKind::Regression,
-                detail,
-            });
-        }
-        cell.verdict = if cell.figures.is_empty() {
-            figure.verdict
-        } else {
-            cell.verdict.max(figure.verdict)
-        };
-        cell.figures.push(figure);
+        let cell = &mut cells[check.cell];
+        check.add_to(cell, family);
     }
 }
 
-/// The speeds that both sides have, not yet judged. An average is used only if there is no median.
-fn figures(base: &CellResult, new: &CellResult) -> impl Iterator<Item = FigureComparison> {
-    let figure = |metric| {
-        let known = |side: &CellResult| {
-            side.figures
-                .get(&metric)
-                .copied()
-                .filter(|it| it.median > 0.0)
+/// A check for each speed of each comparable cell. A cell without any gets a note.
+fn checks<'a>(
+    cells: &mut [CellComparison],
+    pairs: &[Pair<'a>],
+    past: &[&CellResult],
+) -> Vec<SpeedCheck<'a>> {
+    let pasts = grouped(past.iter().copied(), |it| (&it.model.id, &it.device.slug));
+    let mut checks = Vec::new();
+    for (index, (cell, &pair)) in cells.iter_mut().zip(pairs).enumerate() {
+        let (Pair::Both(base, new), []) = (pair, &cell.differences[..]) else {
+            continue;
         };
-        let (base, new) = (known(base)?, known(new)?);
-        Some(FigureComparison {
+        let figures = figures(base, new);
+        if figures.is_empty() {
+            let (before, now) = (base.verdict(), new.verdict());
+            let note = format!("no speed to compare: {before} before, {now} now");
+            cell.notes.push(note);
+        }
+        let past = pasts.get(&(&base.model.id, &base.device.slug));
+        checks.extend(figures.into_iter().map(|figure| SpeedCheck {
+            cell: index,
+            base,
+            new,
+            timing: timing(base, new, figure.metric, past.map_or(&[], Vec::as_slice)),
+            figure,
+        }));
+    }
+    checks
+}
+
+/// The speeds that both sides have, not yet judged. An average is used only if there is no median.
+fn figures(base: &CellResult, new: &CellResult) -> Vec<FigureComparison> {
+    let figure = |metric| {
+        let (base, new) = (*base.figures.get(&metric)?, *new.figures.get(&metric)?);
+        (base.median > 0.0 && new.median > 0.0).then_some(FigureComparison {
             metric,
             base,
             new,
@@ -120,34 +98,23 @@ fn figures(base: &CellResult, new: &CellResult) -> impl Iterator<Item = FigureCo
             verdict: Change::Inconclusive,
         })
     };
+    let rates = [Metric::DecodeTokensPerS, Metric::PrefillTokensPerS].map(figure);
     let latency = figure(Metric::LatencyP50Ms).or_else(|| figure(Metric::LatencyAvgMs));
-    [
-        figure(Metric::DecodeTokensPerS),
-        figure(Metric::PrefillTokensPerS),
-        latency,
-    ]
-    .into_iter()
-    .flatten()
+    rates.into_iter().flatten().chain(latency).collect()
 }
 
 fn timing(base: &CellResult, new: &CellResult, metric: Metric, past: &[&CellResult]) -> Timing {
-    let time = |side: &CellResult| {
-        side.measurement()?
-            .finished_at
-            .as_ref()?
-            .parse::<jiff::Timestamp>()
-            .ok()
+    let time = |side: &CellResult| -> Option<jiff::Timestamp> {
+        side.measurement()?.finished_at.as_ref()?.parse().ok()
     };
-    let is_close = time(base)
-        .zip(time(new))
-        .is_some_and(|(base, new)| new.duration_since(base).abs() < ONE_DAY);
+    let gap = || Some(time(new)?.duration_since(time(base)?).abs());
     if !base.is_live() || !new.is_live() {
         Timing::Imported
     } else if base == new {
         Timing::OneMeasurement
-    } else if base.run_id().is_some() && base.run_id() == new.run_id() {
+    } else if base.shares_run_with(new) {
         Timing::Interleaved
-    } else if base.date == new.date || is_close {
+    } else if base.date == new.date || gap().is_some_and(|gap| gap < ONE_DAY) {
         Timing::SameDay
     } else {
         Timing::OtherDay(Spread::of(base, metric, past))
@@ -172,42 +139,31 @@ impl SpeedCheck<'_> {
         can_be_tested && self.figure.base.samples > 1 && self.figure.new.samples > 1
     }
 
-    fn measure(&mut self, tester: &mut Tester, family: usize) {
-        if let Timing::OneMeasurement = self.timing {
-            self.figure.verdict = Change::Same;
-        }
-        if !self.is_tested() {
-            return;
-        }
+    /// Tests the figure, and returns its `p`.
+    fn measure(&mut self, tester: &mut Tester, family: usize) -> f64 {
         let (test, mut shift) = self.test(tester, family);
+        let figure = &mut self.figure;
         if let Timing::OtherDay(Some(spread)) = &self.timing {
-            // The new day must stand out from the past ones too, and on the same side.
-            let log = self.figure.new.median.ln();
+            // The new day must also differ from the past days, and in the same direction.
+            let log = figure.new.median.ln();
             let agrees = (log > spread.mean) == (shift.estimate > 0.0);
-            shift.p = if agrees {
-                shift.p.max(spread.p(log))
-            } else {
-                1.0
-            };
-            let (from, to) = (
-                shift.estimate - spread.margin(),
-                shift.estimate + spread.margin(),
-            );
-            shift.interval = shift
-                .interval
-                .map(|(low, high)| (low.min(from), high.max(to)));
-            self.figure.past_spread = Some(spread.deviation.exp_m1());
+            shift.p = shift.p.max(if agrees { spread.p(log) } else { 1.0 });
+            if let Some((low, high)) = &mut shift.interval {
+                let margin = spread.margin();
+                *low = low.min(shift.estimate - margin);
+                *high = high.max(shift.estimate + margin);
+            }
+            figure.past_spread = Some(spread.deviation.exp_m1());
         }
-        self.figure.test = Some(test);
-        self.figure.p = Some(shift.p);
-        self.figure.change = shift.estimate.exp_m1();
-        self.figure.interval = shift
-            .interval
-            .map(|(low, high)| (low.exp_m1(), high.exp_m1()));
+        figure.test = Some(test);
+        figure.p = Some(shift.p);
+        figure.change = shift.estimate.exp_m1();
+        figure.interval = shift.interval.map(|it| (it.0.exp_m1(), it.1.exp_m1()));
+        shift.p
     }
 
-    /// Pairs cancel drift, but a few of them allow too few permutations to pass Holm's level.
-    /// The choice rests on the sizes alone, never on the values, so either test stays exact.
+    /// The sign test cancels drift, but with few pairs it can never be significant after Holm's
+    /// correction. The choice depends on the sizes alone, so both tests stay exact.
     fn test(&self, tester: &mut Tester, family: usize) -> (Test, Shift) {
         let series = |side| logs(side, self.figure.metric);
         if let Timing::Interleaved = self.timing {
@@ -239,10 +195,8 @@ impl SpeedCheck<'_> {
         let can_pass = |base, new| min_unpaired_p(base, new) * family as f64 <= SIGNIFICANCE;
         if self.figure.verdict == Change::Inconclusive
             && !can_pass(self.figure.base.samples, self.figure.new.samples)
+            && let Some(needed) = (2..).find(|&count| can_pass(count, count))
         {
-            let needed = (2..)
-                .find(|&count| can_pass(count, count))
-                .unwrap_or_default();
             let tested = counted(family, "figure");
             notes.push(format!(
                 "too few samples to show a change among {tested}; use --repeats {needed} or more"
@@ -250,25 +204,42 @@ impl SpeedCheck<'_> {
         }
         notes
     }
-}
 
-fn verdict(figure: &FigureComparison, timing: &Timing, p_holm: f64) -> Change {
-    // Separate runs differ by a few per cent for no reason, so their whole interval must lie beyond the limit.
-    let size = match (timing, figure.interval) {
-        (Timing::SameDay, Some((low, high))) => low.max(-high),
-        _ => figure.change.abs(),
-    };
-    // Rounding in the logarithms must not make exactly 5% count as less.
-    if p_holm <= SIGNIFICANCE && size >= LEAST_CHANGE - 1e-12 {
-        let is_better = (figure.change > 0.0) == (figure.metric.better() == Some(Better::Higher));
-        return if is_better {
-            Change::Faster
-        } else {
-            Change::Slower
+    fn verdict(&self, p_holm: f64) -> Change {
+        let figure = &self.figure;
+        // Separate runs differ by a few per cent for no reason, so their whole interval must lie beyond the limit.
+        let size = match (&self.timing, figure.interval) {
+            (Timing::SameDay, Some((low, high))) => low.max(-high),
+            _ => figure.change.abs(),
         };
+        // Rounding in the logarithms must not make exactly 5% count as less.
+        let has_changed = p_holm <= SIGNIFICANCE && size >= LEAST_CHANGE - 1e-12;
+        let is_better = (figure.change > 0.0) == (figure.metric.better() == Some(Better::Higher));
+        match figure.interval {
+            _ if has_changed && is_better => Change::Faster,
+            _ if has_changed => Change::Slower,
+            Some((low, high)) if -LEAST_CHANGE < low && high < LEAST_CHANGE => Change::Same,
+            _ => Change::Inconclusive,
+        }
     }
-    match figure.interval {
-        Some((low, high)) if -LEAST_CHANGE < low && high < LEAST_CHANGE => Change::Same,
-        _ => Change::Inconclusive,
+
+    /// Adds the figure, its notes and any regression to its cell.
+    fn add_to(self, cell: &mut CellComparison, family: usize) {
+        let mut notes = self.notes(family);
+        notes.retain(|note| !cell.notes.contains(note));
+        cell.notes.extend(notes);
+        let mut figure = self.figure;
+        if let Timing::OneMeasurement = self.timing {
+            figure.verdict = Change::Same;
+        }
+        if figure.verdict == Change::Slower {
+            cell.findings.push(Finding {
+                kind: FindingKind::Regression,
+                detail: format!("{} {}", figure.metric.label(), figure.show_change()),
+            });
+        }
+        let earlier = cell.figures.iter().map(|it| it.verdict);
+        cell.verdict = earlier.fold(figure.verdict, Change::max);
+        cell.figures.push(figure);
     }
 }

@@ -8,7 +8,7 @@ use statrs::statistics::Statistics;
 
 use super::SIGNIFICANCE;
 use crate::record::Metric;
-use crate::result::{CellResult, differences};
+use crate::result::{CellResult, are_comparable};
 
 pub const MIN_DAYS: usize = 3;
 pub const MAX_DAYS: usize = 30;
@@ -24,17 +24,15 @@ pub struct Spread {
 impl Spread {
     /// From the days up to `base`'s. Days with the same file and runtime are preferred, since other
     /// builds add their real differences to the spread.
-    pub fn of(base: &CellResult, metric: Metric, past: &[&CellResult]) -> Option<Self> {
-        let mut earlier = past.to_vec();
-        earlier.retain(|it| {
-            it.is_live() && it.moment() < base.moment() && differences(it, base).is_empty()
-        });
+    pub fn of<'a>(base: &'a CellResult, metric: Metric, past: &[&'a CellResult]) -> Option<Self> {
+        let (mut earlier, moment) = (past.to_vec(), base.moment());
+        earlier.retain(|it| it.is_live() && it.moment() < moment && are_comparable(it, base));
         earlier.sort_by_cached_key(|&it| it.moment());
         earlier.push(base);
-        let over = |results: &[&CellResult]| {
-            let medians = results
-                .iter()
-                .filter_map(|it| Some((&it.date, it.figures.get(&metric)?.median)));
+        let over = |results: &[&'a CellResult]| {
+            let with_figure =
+                |it: &&'a CellResult| Some((&it.date, it.figures.get(&metric)?.median));
+            let medians = results.iter().filter_map(with_figure);
             let days = BTreeMap::from_iter(medians.filter(|&(_, median)| median > 0.0));
             let logs = Vec::from_iter(days.values().rev().take(MAX_DAYS).map(|it| it.ln()));
             Self::new(logs.len(), (&logs).mean(), (&logs).std_dev())
@@ -60,9 +58,8 @@ impl Spread {
     pub fn p(&self, log: f64) -> f64 {
         let scale = self.deviation * (1.0 + 1.0 / self.days as f64).sqrt();
         // Days that are all equal have no scale.
-        2.0 * self
-            .student
-            .sf((log - self.mean).abs() / scale.max(f64::EPSILON))
+        let distance = (log - self.mean).abs() / scale.max(f64::EPSILON);
+        2.0 * self.student.sf(distance)
     }
 
     /// 95% of the differences between two days are smaller than this.
@@ -77,18 +74,10 @@ mod tests {
 
     #[test]
     fn margins_and_chances_agree_with_students_table() {
-        for (days, critical) in [
-            (3, 4.3027),
-            (4, 3.1824),
-            (6, 2.5706),
-            (11, 2.2281),
-            (30, 2.0452),
-        ] {
+        let critical_values = [4.3027, 3.1824, 2.5706, 2.2281, 2.0452];
+        for (days, critical) in [3, 4, 6, 11, 30].into_iter().zip(critical_values) {
             let spread = Spread::new(days, 0.0, 1.0).unwrap();
-            assert!(
-                (spread.margin() / 2_f64.sqrt() - critical).abs() < 1e-4,
-                "{days}"
-            );
+            assert!((spread.margin() / SQRT_2 - critical).abs() < 1e-4, "{days}");
             let p = spread.p(critical * (1.0 + 1.0 / days as f64).sqrt());
             assert!((p - 0.05).abs() < 1e-5, "{days}: {p}");
         }

@@ -1,3 +1,5 @@
+use super::Change::{Faster, Inconclusive, Refused, Same, Slower};
+use super::FindingKind::{LostDelegation, LostParity, NewFailure, Regression};
 use super::exact::{Tester, holm};
 use super::*;
 use crate::record::invented::measurement;
@@ -24,16 +26,18 @@ fn only_cell(base: &Measurement, new: &Measurement, past: &[Measurement]) -> Cel
     cells.remove(0)
 }
 
+fn verdict(base: &Measurement, new: &Measurement) -> Change {
+    only_cell(base, new, &[]).verdict
+}
+
 fn kinds(cell: &CellComparison) -> Vec<FindingKind> {
     cell.findings.iter().map(|finding| finding.kind).collect()
 }
 
 #[track_caller]
 fn assert_close(actual: f64, expected: f64) {
-    assert!(
-        (actual / expected - 1.0).abs() < 1e-9,
-        "{actual} is not {expected}"
-    );
+    let error = (actual / expected - 1.0).abs();
+    assert!(error < 1e-9, "{actual} is not {expected}");
 }
 
 fn rank(value: f64, all: &[f64]) -> usize {
@@ -42,11 +46,9 @@ fn rank(value: f64, all: &[f64]) -> usize {
 
 /// The two-sided share of `all` that lie as far out as `seen`.
 fn share_as_extreme(all: &[usize], seen: usize) -> f64 {
-    let tails = [
-        all.iter().filter(|&&sum| sum <= seen).count(),
-        all.iter().filter(|&&sum| sum >= seen).count(),
-    ];
-    (2.0 * tails[0].min(tails[1]) as f64 / all.len() as f64).min(1.0)
+    let below = all.iter().filter(|&&sum| sum <= seen).count();
+    let above = all.iter().filter(|&&sum| sum >= seen).count();
+    (2.0 * below.min(above) as f64 / all.len() as f64).min(1.0)
 }
 
 #[test]
@@ -59,27 +61,21 @@ fn both_tests_agree_with_trying_every_permutation() {
         let values: Vec<f64> = (0..count)
             .map(|at| random.f64() - if at < split { shift } else { 0.0 })
             .collect();
-        let sum_of = |mask: u32, of: &[f64]| {
-            (0..count)
-                .filter(|at| mask >> at & 1 == 1)
-                .map(|at| rank(of[at], of))
-                .sum()
+        let rank_sum = |mask: u32| {
+            let chosen = (0..count).filter(|at| mask >> at & 1 == 1);
+            chosen.map(|at| rank(values[at], &values)).sum()
         };
 
         let labelings = (0..1_u32 << count).filter(|mask| mask.count_ones() as usize == split);
-        let sums: Vec<usize> = labelings.map(|mask| sum_of(mask, &values)).collect();
-        let expected = share_as_extreme(&sums, sum_of((1 << split) - 1, &values));
-        assert_close(
-            tester.rank_sum(&values[..split], &values[split..]).p,
-            expected,
-        );
+        let sums: Vec<usize> = labelings.map(rank_sum).collect();
+        let (base, new) = values.split_at(split);
+        let expected = share_as_extreme(&sums, rank_sum((1 << split) - 1));
+        assert_close(tester.rank_sum(base, new).p, expected);
 
         let flips = (0..1_u32 << count).map(|mask| mask.count_ones() as usize);
         let positive = values.iter().filter(|&&value| value > 0.0).count();
-        assert_close(
-            tester.sign(&values).p,
-            share_as_extreme(&Vec::from_iter(flips), positive),
-        );
+        let expected = share_as_extreme(&Vec::from_iter(flips), positive);
+        assert_close(tester.sign(&values).p, expected);
     }
 }
 
@@ -88,10 +84,8 @@ fn both_tests_agree_with_trying_every_permutation() {
 fn long_series_agree_with_scipy() {
     let base: Vec<f64> = (0..60).map(f64::from).collect();
     let new: Vec<f64> = (0..60).map(|count| f64::from(count) + 10.5).collect();
-    assert_close(
-        Tester::default().rank_sum(&base, &new).p,
-        2.370278092538e-03,
-    );
+    let p = Tester::default().rank_sum(&base, &new).p;
+    assert_close(p, 2.370278092538e-03);
     let differences: Vec<f64> = (0..60).map(|count| f64::from(count) - 20.25).collect();
     assert_close(Tester::default().sign(&differences).p, 2.734013386808e-02);
 }
@@ -103,10 +97,8 @@ fn intervals_end_where_the_tables_of_critical_values_say() {
     let shift = Tester::default().rank_sum(&base, &base.map(|step| 6.0 + 6.0 * step));
     assert_eq!((shift.estimate, shift.interval), (18.5, Some((6.0, 31.0))));
     let doubling: Vec<f64> = (1..=10).map(|power| f64::from(1 << power)).collect();
-    assert_eq!(
-        Tester::default().sign(&doubling).interval,
-        Some((4.0, 512.0))
-    );
+    let shift = Tester::default().sign(&doubling);
+    assert_eq!(shift.interval, Some((4.0, 512.0)));
     assert_eq!(Tester::default().sign(&doubling[..5]).interval, None);
 }
 
@@ -118,17 +110,14 @@ fn ties_never_count_as_evidence() {
 
 #[test]
 fn holm_steps_down_and_never_reorders() {
-    for (actual, expected) in holm(&[0.01, 0.04, 0.03, 0.005])
-        .into_iter()
-        .zip([0.03, 0.06, 0.06, 0.02])
-    {
+    let corrected = holm(&[0.01, 0.04, 0.03, 0.005]);
+    for (actual, expected) in corrected.into_iter().zip([0.03, 0.06, 0.06, 0.02]) {
         assert_close(actual, expected);
     }
 }
 
 #[test]
 fn a_regression_needs_significance_and_five_per_cent() {
-    use Change::*;
     for (factor, verdict) in [
         (1.001, Same),
         (1.03, Same),
@@ -142,23 +131,16 @@ fn a_regression_needs_significance_and_five_per_cent() {
         });
         let cell = only_cell(&base, &new, &[]);
         assert_eq!(cell.verdict, verdict, "{factor}");
-        assert_eq!(kinds(&cell) == [FindingKind::Regression], verdict == Slower);
+        assert_eq!(kinds(&cell) == [Regression], verdict == Slower);
         assert_close(cell.figures[0].change, factor - 1.0);
     }
 }
 
 #[test]
 fn between_two_runs_the_whole_interval_must_clear_five_per_cent() {
-    for (factor, verdict) in [
-        (1.055, Change::Inconclusive),
-        (1.07, Change::Slower),
-        (0.945, Change::Inconclusive),
-    ] {
-        assert_eq!(
-            only_cell(&scaled("net", 1, 1.0), &scaled("net", 1, factor), &[]).verdict,
-            verdict
-        );
-    }
+    let against = |factor| verdict(&scaled("net", 1, 1.0), &scaled("net", 1, factor));
+    let verdicts = [1.055, 1.07, 0.945].map(against);
+    assert_eq!(verdicts, [Inconclusive, Slower, Inconclusive]);
 }
 
 #[test]
@@ -166,15 +148,12 @@ fn a_lower_rate_is_slower() {
     let [base, new] = [1.0, 0.8].map(|factor| {
         let mut side = scaled("net", 1, factor);
         for sample in &mut side.samples {
-            sample.figures = [(
-                Metric::DecodeTokensPerS,
-                sample.figures[&Metric::LatencyP50Ms],
-            )]
-            .into();
+            let rate = sample.figures[&Metric::LatencyP50Ms];
+            sample.figures = [(Metric::DecodeTokensPerS, rate)].into();
         }
         side
     });
-    assert_eq!(only_cell(&base, &new, &[]).verdict, Change::Slower);
+    assert_eq!(verdict(&base, &new), Slower);
 }
 
 #[test]
@@ -182,34 +161,29 @@ fn six_pairs_show_a_slowdown_that_drift_hides_from_unpaired_samples() {
     let warming = [10.0, 12.0, 14.0, 16.0, 18.0, 20.0];
     let [mut base, mut new] =
         [1.0, 1.1].map(|factor| measurement("net", 1, &warming.map(|latency| latency * factor)));
-    assert_eq!(only_cell(&base, &new, &[]).verdict, Change::Inconclusive);
+    assert_eq!(verdict(&base, &new), Inconclusive);
     (base.sitting, new.sitting) = (Some("one".into()), Some("one".into()));
     new.samples.reverse();
     let cell = only_cell(&base, &new, &[]);
     assert_eq!(
         (cell.verdict, cell.figures[0].p),
-        (Change::Slower, Some(2.0 / 64.0))
+        (Slower, Some(2.0 / 64.0))
     );
 }
 
 #[test]
 fn too_few_samples_say_how_many_are_needed() {
-    let few = only_cell(
-        &measurement("net", 1, &STEADY[..3]),
-        &measurement("net", 1, &[20.0, 21.0, 22.0]),
-        &[],
-    );
-    assert_eq!(few.verdict, Change::Inconclusive);
+    let [base, new] = [&STEADY[..3], &[20.0, 21.0, 22.0]].map(|it| measurement("net", 1, it));
+    let few = only_cell(&base, &new, &[]);
+    assert_eq!(few.verdict, Inconclusive);
     assert!(few.notes.concat().contains("--repeats 4 "), "{few:?}");
 
     // 2/924 for each of 23 cells is within 5%, and for 24 it is not.
-    for (count, verdict) in [(23, Change::Slower), (24, Change::Inconclusive)] {
+    for (count, verdict) in [(23, Slower), (24, Inconclusive)] {
         let [base, new] = [1.0, 2.0].map(|factor| {
             Vec::from_iter((0..count).map(|at| scaled(&format!("net{at}"), 1, factor)))
         });
-        let cell = compare(&Vec::from_iter(&base), &Vec::from_iter(&new), &[])
-            .cells
-            .remove(0);
+        let cell = &compare(&Vec::from_iter(&base), &Vec::from_iter(&new), &[]).cells[0];
         assert_eq!(cell.verdict, verdict);
         assert_eq!(cell.notes.concat().contains("--repeats 7 "), count == 24);
     }
@@ -219,22 +193,16 @@ fn too_few_samples_say_how_many_are_needed() {
 fn another_day_is_judged_by_the_cells_own_past() {
     let (base, new) = (scaled("net", 9, 1.0), scaled("net", 10, 1.2));
     let alone = only_cell(&base, &new, &[]);
-    assert_eq!(alone.verdict, Change::Inconclusive);
+    assert_eq!(alone.verdict, Inconclusive);
     assert!(alone.notes[0].contains("it takes 3 days"));
 
-    let past = |factors: [f64; 4]| {
-        Vec::from_iter(
-            (1..)
-                .zip(factors)
-                .map(|(day, factor)| scaled("net", day, factor)),
-        )
+    let after = |factors: [f64; 4]| {
+        let past = (1..).zip(factors).map(|(day, it)| scaled("net", day, it));
+        only_cell(&base, &new, &Vec::from_iter(past))
     };
-    assert_eq!(
-        only_cell(&base, &new, &past([1.0, 1.01, 0.99, 1.02])).verdict,
-        Change::Slower
-    );
-    let drifting = only_cell(&base, &new, &past([0.9, 1.15, 0.85, 1.1]));
-    assert_eq!(drifting.verdict, Change::Inconclusive);
+    assert_eq!(after([1.0, 1.01, 0.99, 1.02]).verdict, Slower);
+    let drifting = after([0.9, 1.15, 0.85, 1.1]);
+    assert_eq!(drifting.verdict, Inconclusive);
     assert!(drifting.figures[0].interval.unwrap().0 < 0.0);
 }
 
@@ -244,10 +212,7 @@ fn imported_figures_are_never_significant() {
     imported.origin = Origin::ImportedLog;
     imported.conditions.threads = None;
     let cell = only_cell(&scaled("net", 1, 1.0), &imported, &[]);
-    assert_eq!(
-        (cell.verdict, cell.figures[0].p),
-        (Change::Inconclusive, None)
-    );
+    assert_eq!((cell.verdict, cell.figures[0].p), (Inconclusive, None));
     assert_close(cell.figures[0].change, 2.0);
 }
 
@@ -256,30 +221,27 @@ type Edit = fn(&mut Measurement);
 #[test]
 fn unlike_conditions_are_refused_by_field() {
     let changes: [(&str, Edit); 9] = [
-        ("runtime", |side| side.engine.runtime = Runtime::Onnxruntime),
-        ("shapes", |side| {
-            side.conditions.shapes = [("x".into(), vec![1, 8])].into()
+        ("runtime", |it| it.engine.runtime = Runtime::Onnxruntime),
+        ("shapes", |it| {
+            it.conditions.shapes = [("x".into(), vec![1, 8])].into()
         }),
-        ("threads", |side| side.conditions.threads = Some(2)),
-        ("threads", |side| side.conditions.threads = None),
-        ("prefill_tokens", |side| {
-            side.conditions.prefill_tokens = Some(8)
+        ("threads", |it| it.conditions.threads = Some(2)),
+        ("threads", |it| it.conditions.threads = None),
+        ("prefill_tokens", |it| {
+            it.conditions.prefill_tokens = Some(8)
         }),
-        ("accelerator", |side| {
-            side.conditions.accelerator = Accelerator::Cpu
+        ("accelerator", |it| {
+            it.conditions.accelerator = Accelerator::Cpu
         }),
-        ("device", |side| side.device.slug = "other".into()),
-        ("engine", |side| side.engine.name = "benchmark_model".into()),
-        ("stand_in", |side| side.device.stand_in = true),
+        ("device", |it| it.device.slug = "other".into()),
+        ("engine", |it| it.engine.name = "benchmark_model".into()),
+        ("stand_in", |it| it.device.stand_in = true),
     ];
     for (field, change) in changes {
         let mut new = scaled("net", 1, 2.0);
         change(&mut new);
         let cell = only_cell(&scaled("net", 1, 1.0), &new, &[]);
-        assert_eq!(
-            (cell.verdict, cell.differences[0].field),
-            (Change::Refused, field)
-        );
+        assert_eq!((cell.verdict, cell.differences[0].field), (Refused, field));
         assert!(cell.figures.is_empty() && cell.findings.is_empty());
     }
 }
@@ -303,23 +265,14 @@ fn another_gpu_in_the_same_computer_is_refused() {
 #[test]
 fn some_findings_need_no_statistics() {
     fn fail(side: &mut Measurement, class: &str) {
-        (
-            side.audit.runs,
-            side.audit.failure_class,
-            side.conditions.threads,
-        ) = (false, Some(class.into()), None);
+        (side.audit.runs, side.conditions.threads) = (false, None);
+        side.audit.failure_class = Some(class.into());
     }
     let changes: [(FindingKind, Edit); 4] = [
-        (FindingKind::LostDelegation, |side| {
-            side.audit.full_delegation = Some(false)
-        }),
-        (FindingKind::LostDelegation, |side| {
-            fail(side, failure::SILENT_CPU_FALLBACK)
-        }),
-        (FindingKind::LostParity, |side| {
-            side.audit.parity = Some(Parity::default())
-        }),
-        (FindingKind::NewFailure, |side| fail(side, failure::TIMEOUT)),
+        (LostDelegation, |it| it.audit.full_delegation = Some(false)),
+        (LostDelegation, |it| fail(it, failure::SILENT_CPU_FALLBACK)),
+        (LostParity, |it| it.audit.parity = Some(Parity::default())),
+        (NewFailure, |it| fail(it, failure::TIMEOUT)),
     ];
     let mut good = measurement("net", 1, &[10.0]);
     good.audit.parity = Some(Parity {
@@ -339,41 +292,22 @@ fn some_findings_need_no_statistics() {
 fn partial_delegation_is_lost_only_when_more_is_left_to_the_cpu() {
     let partial = |taken, total| {
         let mut side = scaled("net", 1, 1.0);
-        (
-            side.audit.full_delegation,
-            side.audit.delegated_ops,
-            side.audit.total_ops,
-        ) = (Some(false), Some(taken), Some(total));
+        side.audit.full_delegation = Some(false);
+        (side.audit.delegated_ops, side.audit.total_ops) = (Some(taken), Some(total));
         side
     };
     for (taken, total, is_lost) in [(7, 10, true), (16, 20, false), (4, 6, false)] {
-        assert_eq!(
-            only_cell(&partial(8, 10), &partial(taken, total), &[])
-                .findings
-                .len(),
-            usize::from(is_lost)
-        );
+        let cell = only_cell(&partial(8, 10), &partial(taken, total), &[]);
+        assert_eq!(cell.findings.len(), usize::from(is_lost));
     }
 }
 
 #[test]
 fn each_side_shows_its_latest_and_a_missing_cell_is_a_finding() {
-    let [stale, kept, gone, added] = [
-        ("kept", 1, 9.0),
-        ("kept", 2, 1.0),
-        ("gone", 2, 1.0),
-        ("added", 2, 1.0),
-    ]
-    .map(|(model, day, factor)| scaled(model, day, factor));
-    let comparison = compare(
-        &[&kept, &stale, &gone],
-        &[&scaled("kept", 2, 1.0), &added],
-        &[],
-    );
-    assert_eq!(
-        comparison.summary(),
-        "3 cells: 1 vanished, 1 added, 1 same; 1 finding"
-    );
+    let stale = scaled("kept", 1, 9.0);
+    let [kept, again, gone, added] = ["kept", "kept", "gone", "added"].map(|id| scaled(id, 2, 1.0));
+    let summary = compare(&[&kept, &stale, &gone], &[&again, &added], &[]).summary();
+    assert_eq!(summary, "3 cells: 1 vanished, 1 added, 1 same; 1 finding");
 }
 
 #[test]
@@ -384,7 +318,7 @@ fn a_condition_that_older_records_lack_differs_only_where_both_sides_state_it() 
         side
     };
     let (released, today) = (with(None, None), with(Some(GpuApi::OpenCl), Some("burst")));
-    assert_eq!(only_cell(&released, &today, &[]).verdict, Change::Same);
+    assert_eq!(verdict(&released, &today), Same);
     let refused = only_cell(&today, &with(Some(GpuApi::WebGpu), Some("default")), &[]);
     let fields = Vec::from_iter(refused.differences.iter().map(|it| it.field));
     assert_eq!(fields, ["gpu_api", "npu_power_mode"]);

@@ -20,74 +20,60 @@ pub fn write(results: &[CellResult]) -> std::io::Result<String> {
 
 /// Each column's name and value. New columns go last, since scripts may count them.
 fn columns(it: &CellResult) -> Vec<(String, Option<String>)> {
-    let (conditions, audit) = (&it.conditions, &it.audit);
+    let (conditions, audit, setup) = (&it.conditions, &it.audit, &it.setup);
     // `10` and `1e3` are masks, which a spreadsheet would read as numbers.
     let mask = |mask: &str| format!("0x{}", mask.trim_start_matches("0x"));
     let error = audit.error.as_deref().map(without_home_folders);
-    let first = [
-        ("model_id", text(&it.model.id)),
-        ("device", text(&it.device.slug)),
-        ("accelerator", plain(Some(conditions.accelerator))),
-        ("signature", conditions.signature.as_deref().and_then(text)),
-        ("prefill_tokens", plain(conditions.prefill_tokens)),
-        ("decode_tokens", plain(conditions.decode_tokens)),
-        ("context_length", plain(conditions.context_length)),
-        ("threads", plain(conditions.threads)),
-        ("affinity", conditions.affinity.as_deref().map(mask)),
-        ("precision", conditions.precision.map(json_name)),
-        ("cache", conditions.cache.map(json_name)),
-        ("date", text(&it.date)),
-        ("runtime", text(&it.setup.runtime)),
-        ("runtime_version", text(&it.setup.version)),
-        ("engine", it.setup.engine.as_deref().and_then(text)),
-        ("artifact", text(&it.model.artifact)),
-        ("measurement", it.measurement().and_then(|it| text(&it.id))),
-        ("disclaimers", Some(it.disclaimers().join(", "))),
-        ("verdict", plain(Some(it.verdict()))),
-        (
-            "failure_class",
-            audit.failure_class.as_deref().and_then(text),
-        ),
-        ("error", error.as_deref().and_then(text)),
-        ("full_delegation", plain(audit.full_delegation)),
-        ("delegated_ops", plain(audit.delegated_ops)),
-        ("total_ops", plain(audit.total_ops)),
-        ("output_match", plain(audit.output_match())),
-        ("samples", plain(it.headline().map(|(_, it)| it.samples))),
-    ];
-    let figures = Metric::shown_in(Shown::Trend).flat_map(|metric| {
-        let estimate = it.figures.get(&metric);
-        let interval = estimate.filter(|it| it.samples > 1);
-        [
-            ("", estimate.map(|it| it.median)),
-            ("_low", interval.map(|it| it.low)),
-            ("_high", interval.map(|it| it.high)),
-        ]
-        .map(|(end, value)| (format!("{}{end}", metric.name()), plain(value.map(tidy))))
-    });
-    let last = [
-        ("backend", text(&it.backend)),
-        (
-            "shapes",
-            shapes_in_words(&conditions.shapes)
-                .as_deref()
-                .and_then(text),
-        ),
-        ("gpu_api", conditions.gpu_api.map(json_name)),
-        (
-            "npu_power_mode",
-            conditions.npu_power_mode.as_deref().and_then(text),
-        ),
-        ("browser", it.setup.browser.as_deref().and_then(text)),
-        ("imported_figure", plain(Some(it.is_imported_figure()))),
-    ];
-    let quality = it
-        .quality_figures()
-        .map(|(name, value)| (name, plain(value.map(tidy))));
-    let owned = |(name, value): (&str, _)| (name.to_owned(), value);
-    let all = first.into_iter().map(owned).chain(figures);
-    all.chain(last.into_iter().chain(quality).map(owned))
-        .collect()
+    let if_known = |value: &Option<String>| text(value.as_deref()?);
+    let mut columns = Vec::new();
+    let mut add = |name: &str, value| columns.push((name.to_owned(), value));
+    add("model_id", text(&it.model.id));
+    add("device", text(&it.device.slug));
+    add("accelerator", plain(Some(conditions.accelerator)));
+    add("signature", if_known(&conditions.signature));
+    add("prefill_tokens", plain(conditions.prefill_tokens));
+    add("decode_tokens", plain(conditions.decode_tokens));
+    add("context_length", plain(conditions.context_length));
+    add("threads", plain(conditions.threads));
+    add("affinity", conditions.affinity.as_deref().map(mask));
+    add("precision", conditions.precision.map(json_name));
+    add("cache", conditions.cache.map(json_name));
+    add("date", text(&it.date));
+    add("runtime", text(&setup.runtime));
+    add("runtime_version", text(&setup.version));
+    add("engine", if_known(&setup.engine));
+    add("artifact", text(&it.model.artifact));
+    add("measurement", it.measurement().and_then(|it| text(&it.id)));
+    add("disclaimers", Some(it.disclaimers().join(", ")));
+    add("verdict", plain(Some(it.verdict())));
+    add("failure_class", if_known(&audit.failure_class));
+    add("error", if_known(&error));
+    add("full_delegation", plain(audit.full_delegation));
+    add("delegated_ops", plain(audit.delegated_ops));
+    add("total_ops", plain(audit.total_ops));
+    add("output_match", plain(audit.output_match()));
+    add("samples", plain(it.headline().map(|(_, it)| it.samples)));
+    for metric in Metric::shown_in(Shown::Trend) {
+        let (name, estimate) = (metric.name(), it.figures.get(&metric));
+        let range = estimate.filter(|it| it.samples > 1);
+        add(name, number(estimate.map(|it| it.median)));
+        add(&format!("{name}_low"), number(range.map(|it| it.low)));
+        add(&format!("{name}_high"), number(range.map(|it| it.high)));
+    }
+    add("backend", text(&it.backend));
+    add("shapes", if_known(&shapes_in_words(&conditions.shapes)));
+    add("gpu_api", conditions.gpu_api.map(json_name));
+    add("npu_power_mode", if_known(&conditions.npu_power_mode));
+    add("browser", if_known(&setup.browser));
+    add("imported_figure", plain(Some(it.is_imported_figure())));
+    for (name, value) in it.quality_figures() {
+        add(name, number(value));
+    }
+    columns
+}
+
+fn number(value: Option<f64>) -> Option<String> {
+    plain(value.map(tidy))
 }
 
 fn plain(value: Option<impl ToString>) -> Option<String> {
@@ -99,9 +85,6 @@ fn text(text: &str) -> Option<String> {
     let is_formula =
         text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(char::is_control);
     let is_number = text.parse().is_ok_and(f64::is_finite);
-    Some(if is_formula || is_number {
-        format!("'{text}")
-    } else {
-        text.to_owned()
-    })
+    let apostrophe = if is_formula || is_number { "'" } else { "" };
+    Some(format!("{apostrophe}{text}"))
 }

@@ -9,11 +9,9 @@ pub fn write(cells: &[Named]) -> String {
     let mut entries = Vec::new();
     for Named { name, result } in cells {
         for (metric, it) in trend(result) {
+            let per_token = [it.median, it.high, it.low].map(|rate| 1000.0 / rate);
             let ([value, low, high], unit) = match metric.better() {
-                Some(Better::Higher) => (
-                    [it.median, it.high, it.low].map(|rate| 1000.0 / rate),
-                    "ms/token",
-                ),
+                Some(Better::Higher) => (per_token, "ms/token"),
                 _ => ([it.median, it.low, it.high], metric.unit()),
             };
             let (shown, samples) = (metric.show(it.median), counted(it.samples, "sample"));

@@ -2,7 +2,7 @@
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::{Named, complaint, trend};
+use super::{Named, failure_message, trend};
 use crate::record::Verdict;
 use crate::record::display::tidy;
 use crate::result::{CellResult, grouped};
@@ -43,12 +43,11 @@ fn case(Named { name, result }: &Named) -> TestCase {
 fn status(result: &CellResult) -> TestCaseStatus {
     if result.is_finding() {
         let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
-        let complaint = complaint(result);
-        status.set_message(complaint.replace('\n', " "));
+        let message = failure_message(result);
+        status.set_message(message.replace('\n', " "));
+        status.set_type(result.verdict().label());
         // GitLab shows a failure's text, and not its message.
-        status
-            .set_type(result.verdict().label())
-            .set_description(complaint);
+        status.set_description(message);
         return status;
     }
     let reason = match (result.verdict(), result.expected_failure()) {

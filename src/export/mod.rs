@@ -48,9 +48,9 @@ pub fn export(format: Format, results: &[CellResult]) -> std::io::Result<String>
 /// Cells that would share a name, such as two computers that are both `host`, also say how they differ.
 fn current(results: &[CellResult]) -> Vec<Named<'_>> {
     let mut cells = Vec::new();
-    for (name, namesakes) in grouped(result::latest(results), |result| series_name(result)) {
-        let keys = Vec::from_iter(namesakes.iter().map(|result| result.key()));
-        cells.extend(namesakes.into_iter().map(|result| {
+    for (name, same_name) in grouped(result::latest(results), |result| series_name(result)) {
+        let keys = Vec::from_iter(same_name.iter().map(|result| result.key()));
+        cells.extend(same_name.into_iter().map(|result| {
             let name = match result.key().distinctions(&keys).join(", ") {
                 words if words.is_empty() => name.clone(),
                 words => format!("{name} [{words}]"),
@@ -80,17 +80,13 @@ fn series_name(result: &CellResult) -> String {
 
 /// Any engine but the built-in one, and what must be said beside the numbers.
 fn remarks(result: &CellResult) -> Vec<String> {
-    let engine = result
-        .setup
-        .engine
-        .as_deref()
-        .filter(|&name| name != "builtin");
+    let engine = result.setup.engine.as_deref().filter(|&it| it != "builtin");
     let imported = result.is_imported_figure().then_some("imported figure");
-    let words = engine
-        .into_iter()
-        .chain(imported)
-        .chain(result.disclaimers());
-    words.map(String::from).collect()
+    let words = engine.into_iter().chain(imported);
+    words
+        .chain(result.disclaimers())
+        .map(String::from)
+        .collect()
 }
 
 /// The figures to follow over time. A cell that failed or gave wrong output has none.
@@ -101,19 +97,14 @@ fn trend(result: &CellResult) -> impl Iterator<Item = (Metric, Estimate)> {
 }
 
 /// Why a cell failed or broke its budgets.
-fn complaint(result: &CellResult) -> String {
-    let audit = &result.audit;
-    let failure = audit.is_failure().then(|| {
-        let class = audit
-            .failure_class
-            .as_deref()
-            .unwrap_or(result.verdict().label());
-        match audit.error.as_deref().or(audit.advice.as_deref()) {
-            Some(cause) => format!("{class}: {}", without_home_folders(cause)),
-            None => class.to_owned(),
-        }
-    });
-    [failure.as_slice(), result.broken_budgets()]
-        .concat()
-        .join("; ")
+fn failure_message(result: &CellResult) -> String {
+    let (audit, verdict) = (&result.audit, result.verdict());
+    let class = audit.failure_class.as_deref().unwrap_or(verdict.label());
+    let failure = match audit.error.as_ref().or(audit.advice.as_ref()) {
+        _ if !verdict.is_failure() => None,
+        Some(cause) => Some(format!("{class}: {}", without_home_folders(cause))),
+        None => Some(class.to_owned()),
+    };
+    let sentences = [failure.as_slice(), result.broken_budgets()];
+    sentences.concat().join("; ")
 }

@@ -22,9 +22,6 @@ pub struct Records {
 
 /// A path that does not exist holds nothing.
 pub fn load(path: &Path) -> Records {
-    if !path.exists() {
-        return Records::default();
-    }
     let (mut results, mut files, mut tables) = (Vec::new(), Vec::new(), Vec::new());
     let (mut ids, mut cards) = (BTreeSet::new(), BTreeMap::new());
     let unreadable = store::current_records(path, |document| match document {
@@ -46,25 +43,28 @@ pub fn load(path: &Path) -> Records {
         let when = (run.date.clone(), run.env.runtime_version.clone());
         !is_measured && seen.insert((model.clone(), device.clone(), run.order(), when))
     };
-    for mut file in files {
-        for run in std::mem::take(&mut file.results) {
-            if is_new(&file.model_id, &file.device, &run) {
-                results.push(published::from_run(&file, run, None));
-            }
-        }
+    for file in &mut files {
+        (file.results).retain(|run| is_new(&file.model_id, &file.device, run));
     }
     for card in &cards {
-        for it in card.runs() {
-            if is_new(&card.model.id, &it.device, &it.run) {
-                results.push(published::from_run(
-                    &card.run_file(it),
-                    it.run.clone(),
-                    None,
-                ));
-            }
-        }
+        let entries = card.runs().iter();
+        let new = entries.filter(|it| is_new(&card.model.id, &it.device, &it.run));
+        files.extend(new.map(|entry| card.run_file(entry)));
     }
-    results.sort_by(|a, b| a.moment().cmp(&b.moment()));
+    for mut file in files {
+        let runs = std::mem::take(&mut file.results).into_iter();
+        results.extend(runs.map(|run| published::from_run(&file, run, None)));
+    }
+    // An owned key can be cached, so it is built once for each result.
+    results.sort_by_cached_key(|result| {
+        let ((date, time, id), version) = result.moment();
+        (
+            date.to_owned(),
+            time.map(str::to_owned),
+            id.to_owned(),
+            version,
+        )
+    });
     Records {
         other_figures: published::other_figures(&cards, tables, &results),
         results,

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::audit::offline;
 use crate::catalogue::{
-    Basis, Benchmark, BrowserRun, Card, Published, Run, RunFile, Text, json_name, software_gpu_in,
+    Basis, Benchmark, BrowserRun, Card, Publication, Run, RunFile, Text, json_name, software_gpu_in,
 };
 use crate::model::Model;
 use crate::plan::profile::slug;
@@ -19,34 +19,16 @@ use crate::record::{
 use crate::result::{CellResult, Setup, Source, grouped};
 use crate::store::{CrossRuntimeRows, merge_rows};
 
-/// Made of what identifies a run in the published format, so that a link to its page lasts.
-fn run_id(file: &RunFile, run: &Run) -> String {
-    let identity = json!([
-        run.label(),
-        *run.signature,
-        run.date,
-        run.env.runtime_version
-    ]);
-    id(&file.model_id, &file.device, &identity)
-}
-
-fn id(model: &str, device: &str, identity: &serde_json::Value) -> String {
-    let digest = Sha256::digest(identity.to_string());
-    format!("{model}__{device}-{}", hex::encode(&digest[..6]))
-}
-
 /// One run of `file`, with what an audit of its evidence adds.
 pub fn from_run(file: &RunFile, run: Run, model: Option<&Model>) -> CellResult {
     let (_, conditions, mut audit) = offline::of_published(&run, model);
     audit.gpu_adapter = software_gpu_in(&run.env.device).or(audit.gpu_adapter);
     audit.caveats.extend(file.notes.clone());
     let env = &run.env;
-    let label = env
-        .machine_label
-        .as_deref()
-        .filter(|&label| label != &*file.device);
+    let label = env.machine_label.as_deref();
+    let identity = json!([run.label(), *run.signature, run.date, env.runtime_version]);
     CellResult {
-        id: run_id(file, &run),
+        id: id(&file.model_id, &file.device, &identity),
         model: file.model_info(),
         device: file.device_info(&run),
         backend: run.accelerator.to_string(),
@@ -54,18 +36,14 @@ pub fn from_run(file: &RunFile, run: Run, model: Option<&Model>) -> CellResult {
         setup: Setup {
             runtime: env.runtime.name().to_owned(),
             version: env.plain_version().to_owned(),
-            machine_label: label.map(String::from),
+            machine_label: label.filter(|&it| it != &*file.device).map(String::from),
             vendor_sdk: env.vendor_sdk.clone(),
             ..Setup::default()
         },
         date: run.date.clone(),
         provenance: run.provenance,
         audit,
-        figures: single_figures(
-            run.figures()
-                .into_iter()
-                .map(|(metric, value)| (metric, Some(value))),
-        ),
+        figures: single_figures(run.figures()),
         source: Source::Run(Box::new(run)),
     }
 }
@@ -89,13 +67,13 @@ pub fn other_figures(
     let mut results = Vec::new();
     for card in cards {
         let model = &card.model.id;
-        rows.insert(
-            model.clone(),
-            [&card.cross_runtime[..], &card.benchmarks].concat(),
-        );
+        let on_card = [&card.cross_runtime[..], &card.benchmarks].concat();
+        rows.insert(model.clone(), on_card);
+        let derived = Vec::from_iter(ours(model).map(|it| Publication::of(it)));
         for run in card.browser.iter().flat_map(|browser| &browser.backends) {
-            let mut derived = ours(model).filter_map(|it| Published::of(it));
-            if !derived.any(|it| matches!(it, Published::Browser(_, own) if *own == *run)) {
+            let is_same =
+                |it: &Publication| matches!(it, Publication::Browser(own) if **own == *run);
+            if !derived.iter().any(is_same) {
                 results.push(from_browser_run(model, run));
             }
         }
@@ -108,39 +86,17 @@ pub fn other_figures(
 }
 
 fn from_benchmark(model: &str, row: Benchmark) -> CellResult {
-    let further = |name: &str| row.metrics.as_ref()?.get(name);
-    let count = |name| u32::try_from(further(name)?.as_u64()?).ok();
-    let figures = single_figures(Metric::ALL.iter().map(|&metric| {
-        let value = match metric {
-            Metric::LatencyP50Ms => *row.latency_p50_ms,
-            Metric::DecodeTokensPerS => *row.tokens_per_s,
-            Metric::PeakMemMb => *row.peak_mem_mb,
-            _ => further(metric.name()).and_then(|value| value.as_f64()),
-        };
-        (metric, value)
-    }));
+    let count = |name| u32::try_from(row.metrics.as_ref()?.get(name)?.as_u64()?).ok();
+    let stated = Metric::ALL
+        .iter()
+        .filter_map(|&it| Some((it, row.figure(it)?)));
+    let figures = single_figures(stated);
     let mut device = device_named(&row.device, row.soc.as_deref());
-    // Whatever else the row states may tell it from another row of that runtime and device.
-    let elsewhere = [
-        "runtime_version",
-        "threads",
-        "prefill_tokens",
-        "measurement",
-        "device",
-    ];
-    let settings = row
-        .settings()
-        .filter(|(name, value)| !elsewhere.contains(&&***name) && !value.is_null());
-    let settings = settings.map(|(name, value)| {
-        format!(
-            "{name} {}",
-            value.as_str().map_or(value.to_string(), String::from)
-        )
-    });
-    let label = Vec::from_iter(row.precision.iter().cloned().chain(settings)).join(", ");
     if let Some(own_name) = row.measurement_id().and(row.text_metric("device")) {
         device.slug = slug(own_name);
     }
+    let runtime = row.runtime.as_deref().unwrap_or(Runtime::Litert.name());
+    let version = row.text_metric("runtime_version").unwrap_or_default();
     CellResult {
         id: id(model, &device.slug, &json!(row)),
         model: model_named(model),
@@ -152,17 +108,10 @@ fn from_benchmark(model: &str, row: Benchmark) -> CellResult {
             ..Conditions::on(Accelerator::of_backend(&row.backend))
         },
         setup: Setup {
-            runtime: row
-                .runtime
-                .as_deref()
-                .unwrap_or(Runtime::Litert.name())
-                .to_owned(),
-            version: row
-                .text_metric("runtime_version")
-                .unwrap_or_default()
-                .to_owned(),
+            runtime: runtime.to_owned(),
+            version: version.to_owned(),
             engine: Some(row.harness.to_string()).filter(|harness| harness != Text::UNKNOWN),
-            machine_label: Some(label).filter(|it| !it.is_empty()),
+            machine_label: other_settings(&row),
             ..Setup::default()
         },
         date: row.date.clone(),
@@ -181,16 +130,25 @@ fn from_benchmark(model: &str, row: Benchmark) -> CellResult {
     }
 }
 
+/// The settings that a result has no field for. They may be all that tells two rows apart.
+fn other_settings(row: &Benchmark) -> Option<String> {
+    let mut words = Vec::from_iter(row.precision.iter().cloned());
+    for (name, value) in row.settings() {
+        match (name.as_str(), value) {
+            ("runtime_version" | "threads" | "prefill_tokens" | "measurement" | "device", _) => {}
+            (_, Value::Null) => {}
+            (_, Value::String(text)) => words.push(format!("{name} {text}")),
+            _ => words.push(format!("{name} {value}")),
+        }
+    }
+    Some(words.join(", ")).filter(|words| !words.is_empty())
+}
+
 fn from_browser_run(model: &str, run: &BrowserRun) -> CellResult {
     let (env, backend) = (&run.env, json_name(run.backend));
     let accelerator = Accelerator::of_backend(&backend);
-    let adapter = env
-        .webgpu_adapter
-        .iter()
-        .flatten()
-        .map(|(_, part)| part.trim());
-    let adapter = Vec::from_iter(adapter.filter(|part| !part.is_empty())).join(" ");
     let device = device_named(&env.machine_label, None);
+    let latency = run.latency_p50_ms.filter(|_| run.runs);
     CellResult {
         id: id(model, &device.slug, &json!(run)),
         model: model_named(model),
@@ -215,33 +173,35 @@ fn from_browser_run(model: &str, run: &BrowserRun) -> CellResult {
                 max_rel_diff: run.max_rel_diff,
                 ..Parity::default()
             }),
-            gpu_adapter: (accelerator == Accelerator::Gpu && !adapter.is_empty()).then(|| {
-                GpuAdapter {
-                    software: adapter.to_lowercase().contains("swiftshader")
-                        || adapter.contains(SOFTWARE_GPU),
-                    name: adapter,
-                    driver: None,
-                }
-            }),
+            gpu_adapter: webgpu_adapter(run).filter(|_| accelerator == Accelerator::Gpu),
             ..Audit::default()
         },
-        figures: single_figures([(
-            Metric::LatencyP50Ms,
-            run.latency_p50_ms.filter(|_| run.runs),
-        )]),
+        figures: single_figures(latency.map(|value| (Metric::LatencyP50Ms, value))),
         source: Source::BrowserRun(Box::new(run.clone())),
     }
 }
 
+fn webgpu_adapter(run: &BrowserRun) -> Option<GpuAdapter> {
+    let parts = (*run.env.webgpu_adapter).as_ref()?.values();
+    let name = Vec::from_iter(parts.map(|it| it.trim()).filter(|it| !it.is_empty())).join(" ");
+    (!name.is_empty()).then(|| GpuAdapter {
+        software: name.to_lowercase().contains("swiftshader") || name.contains(SOFTWARE_GPU),
+        name,
+        driver: None,
+    })
+}
+
+/// `identity` is what identifies a result in the published format, so that a link to its page lasts.
+fn id(model: &str, device: &str, identity: &Value) -> String {
+    let digest = Sha256::digest(identity.to_string());
+    format!("{model}__{device}-{}", hex::encode(&digest[..6]))
+}
+
 /// The format allows a zero, which can only mean that nothing was measured.
-fn single_figures(
-    values: impl IntoIterator<Item = (Metric, Option<f64>)>,
-) -> BTreeMap<Metric, Estimate> {
-    let estimate = |value: Option<f64>| Estimate::of(&[value.filter(|&value| value > 0.0)?]);
-    let values = values.into_iter();
-    values
-        .filter_map(|(metric, value)| Some((metric, estimate(value)?)))
-        .collect()
+fn single_figures(values: impl IntoIterator<Item = (Metric, f64)>) -> BTreeMap<Metric, Estimate> {
+    let measured = values.into_iter().filter(|&(_, value)| value > 0.0);
+    let estimates = measured.filter_map(|(metric, value)| Some((metric, Estimate::of(&[value])?)));
+    estimates.collect()
 }
 
 fn model_named(id: &str) -> ModelInfo {

@@ -1,6 +1,6 @@
 //! Finds the two sides that a user names for a comparison.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -17,57 +17,47 @@ pub fn compare_named(
     records: &Path,
     mut on_unreadable: impl FnMut(&Unreadable),
 ) -> Result<Comparison> {
-    let names = || [base].into_iter().chain(new);
     let is_model = |name: &str| {
         let endings = [".tflite", ".litertlm", ".onnx"];
         Path::new(name).is_file() && endings.iter().any(|ending| name.ends_with(ending))
     };
     ensure!(
-        !names().any(is_model),
+        !is_model(base) && !new.is_some_and(is_model),
         "this compares records, not model files; `bench run NEW --against OLD` measures two models and compares them"
     );
-    let mut load = |path: &Path| {
-        let found = super::load(path);
-        found.unreadable.iter().for_each(&mut on_unreadable);
-        found.results
-    };
-    let [base_files, new_files] = [Some(base), new].map(|name| {
-        name.map(Path::new)
-            .filter(|path| path.exists())
-            .map(&mut load)
-    });
-    let needs_store = names().any(|name| !Path::new(name).exists());
-    let stored = if needs_store {
-        load(records)
-    } else {
-        Vec::new()
-    };
-
-    let base_side = select(base, base_files.as_deref(), &stored, records)?;
-    let Some(new) = new else {
-        return compare::sides_of_run(base_side).with_context(|| {
-            format!(
-                "{base} is not one `bench run --against`; name a second side to compare it with"
-            )
+    // Both sides may be in one folder, which is then read once.
+    let mut loaded = BTreeMap::new();
+    for name in [base].into_iter().chain(new) {
+        let path = path_of(name, records);
+        loaded.entry(path).or_insert_with(|| {
+            let found = super::load(path);
+            found.unreadable.iter().for_each(&mut on_unreadable);
+            found.results
         });
+    }
+    let results_for = |name| &loaded[path_of(name, records)];
+    let base_side = select(base, results_for(base), records)?;
+    let Some(new) = new else {
+        let hint = "name a second side to compare it with";
+        return compare::sides_of_run(base_side)
+            .with_context(|| format!("{base} is not one `bench run --against`; {hint}"));
     };
-    let new_side = select(new, new_files.as_deref(), &stored, records)?;
-    let past = Vec::from_iter(base_files.as_ref().unwrap_or(&stored));
+    let new_side = select(new, results_for(new), records)?;
+    let past = Vec::from_iter(results_for(base));
     Ok(compare::compare(&base_side, &new_side, &past))
 }
 
-fn select<'a>(
-    name: &str,
-    files: Option<&'a [CellResult]>,
-    stored: &'a [CellResult],
-    records: &Path,
-) -> Result<Vec<&'a CellResult>> {
-    if let Some(files) = files {
-        ensure!(
-            !files.is_empty(),
-            "{name} holds no measurement or run that can be read"
-        );
-        return Ok(files.iter().collect());
+/// Where the results of a side are stored.
+fn path_of<'a>(name: &'a str, records: &'a Path) -> &'a Path {
+    let path = Path::new(name);
+    if path.exists() { path } else { records }
+}
+
+fn select<'a>(name: &str, stored: &'a [CellResult], records: &Path) -> Result<Vec<&'a CellResult>> {
+    if Path::new(name).exists() {
+        let cause = "holds no measurement or run that can be read";
+        ensure!(!stored.is_empty(), "{name} {cause}");
+        return Ok(stored.iter().collect());
     }
     let version = name.split_once("+litert").map_or(name, |(plain, _)| plain);
     let of_version = Vec::from_iter(stored.iter().filter(|it| it.setup.version == version));
@@ -77,9 +67,8 @@ fn select<'a>(
     let kinds_of_id: [fn(&CellResult) -> Option<&str>; 2] =
         [CellResult::run_id, |it| Some(&it.measurement()?.id)];
     for id_of in kinds_of_id {
-        let ids = stored.iter().filter_map(id_of);
-        let matching =
-            BTreeSet::from_iter(ids.filter(|id| !name.is_empty() && id.starts_with(name)));
+        let ids = stored.iter().filter_map(id_of).filter(|_| !name.is_empty());
+        let matching = BTreeSet::from_iter(ids.filter(|id| id.starts_with(name)));
         match Vec::from_iter(&matching)[..] {
             [] => {}
             [first, second, ..] if *first != name => bail!(

@@ -102,7 +102,8 @@ impl FailureClass {
     }
 }
 
-fn variant_named<T: DeserializeOwned>(name: &str) -> Option<T> {
+/// The value of one of our plain enums that has this name in JSON.
+pub(crate) fn variant_named<T: DeserializeOwned>(name: &str) -> Option<T> {
     T::deserialize(StrDeserializer::<serde::de::value::Error>::new(name)).ok()
 }
 
@@ -120,7 +121,7 @@ impl Audit {
     pub(crate) fn fail(&mut self, class: FailureClass, error: impl Into<Option<String>>) {
         self.failure_class = Some(class.name().to_owned());
         self.error = error.into();
-        // It was advice for another finding.
+        // The advice was about the earlier verdict.
         self.advice = None;
     }
 

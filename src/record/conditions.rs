@@ -95,9 +95,7 @@ impl Accelerator {
         match backend.split('_').next().unwrap_or_default() {
             "wasm" => Self::Cpu,
             "webgpu" => Self::Gpu,
-            kind => {
-                (Self::ALL.into_iter().find(|known| known.name() == kind)).unwrap_or(Self::External)
-            }
+            kind => super::variant_named(kind).unwrap_or(Self::External),
         }
     }
 

@@ -69,14 +69,10 @@ impl Conditions {
             (None, Some(decode)) => Some(format!("{decode} decoded tokens")),
             (None, None) => None,
         };
-        let signature = self
-            .signature
-            .iter()
-            .map(|name| format!("signature {name}"));
-        let parts: Vec<_> = signature
-            .chain(tokens)
-            .chain(shapes_in_words(&self.shapes))
-            .collect();
+        let signature = self.signature.as_ref();
+        let signature = signature.map(|name| format!("signature {name}"));
+        let parts = [signature, tokens, shapes_in_words(&self.shapes)];
+        let parts = Vec::from_iter(parts.into_iter().flatten());
         (!parts.is_empty()).then(|| parts.join(", "))
     }
 
@@ -86,19 +82,16 @@ impl Conditions {
             CacheState::Disabled => "no cache",
             CacheState::Warm => "warm cache",
         });
+        let (affinity, power_mode) = (self.affinity.as_ref(), self.npu_power_mode.as_ref());
         let phrases = [
             self.workload(),
             self.context_length.map(|size| format!("context {size}")),
             self.threads.map(|count| counted(count as usize, "thread")),
-            self.affinity
-                .as_ref()
-                .map(|mask| format!("CPU mask {mask}")),
+            affinity.map(|mask| format!("CPU mask {mask}")),
             self.precision.map(|precision| precision.name().to_owned()),
             cache.map(String::from),
             self.gpu_api.map(|api| api.label().to_owned()),
-            self.npu_power_mode
-                .as_ref()
-                .map(|mode| format!("{mode} power mode")),
+            power_mode.map(|mode| format!("{mode} power mode")),
         ];
         phrases.into_iter().flatten().collect()
     }
@@ -206,7 +199,7 @@ mod tests {
     }
 
     #[test]
-    fn only_known_conditions_are_spoken() {
+    fn only_known_conditions_have_a_phrase() {
         let mut conditions = Conditions::on(Accelerator::Gpu);
         assert!(conditions.phrases().is_empty());
         conditions.prefill_tokens = Some(128);

@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Audit, Conditions, DeviceInfo, EngineInfo, Metric, ModelInfo, Runtime, Sample, Sustained,
+    Audit, Conditions, DeviceInfo, EngineInfo, Estimate, Metric, ModelInfo, Sample, Sustained,
+    Verdict,
 };
 
 /// The newest measurement format that this release reads, and the one it writes.
@@ -91,21 +92,6 @@ pub enum Provenance {
     Example,
 }
 
-impl EngineInfo {
-    /// An engine of which only the names are known.
-    pub(crate) fn named(name: &str, runtime: Runtime, runtime_version: &str) -> Self {
-        Self {
-            name: name.to_owned(),
-            sha256: None,
-            runtime,
-            runtime_version: runtime_version.to_owned(),
-            runtime_sha256: None,
-            vendor_sdk: None,
-            browser: None,
-        }
-    }
-}
-
 impl Measurement {
     /// A measurement that somebody else took. It has no id, samples or audit yet.
     pub(crate) fn imported(
@@ -159,8 +145,13 @@ impl Measurement {
     }
 
     /// The median of [`Self::values`], with its interval.
-    pub fn estimate(&self, metric: Metric) -> Option<super::Estimate> {
-        super::Estimate::of(&self.values(metric))
+    pub fn estimate(&self, metric: Metric) -> Option<Estimate> {
+        Estimate::of(&self.values(metric))
+    }
+
+    /// The measurement in one word.
+    pub fn verdict(&self) -> Verdict {
+        self.audit.verdict()
     }
 
     /// True when the cell should make a command exit with status 1.

@@ -13,6 +13,7 @@ mod audit;
 mod checks;
 mod conditions;
 pub mod display;
+mod estimate;
 #[cfg(test)]
 pub(crate) mod invented;
 mod measurement;
@@ -26,6 +27,7 @@ mod verdict;
 pub use audit::*;
 pub use checks::*;
 pub use conditions::*;
+pub use estimate::*;
 pub use measurement::*;
 pub use metric::*;
 pub use placement::*;

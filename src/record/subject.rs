@@ -64,10 +64,9 @@ pub struct DeviceInfo {
 impl DeviceInfo {
     /// The device's own name, or the profile's name if the device gave none.
     pub(crate) fn name_or_slug(&self) -> &str {
-        if self.name.is_empty() {
-            &self.slug
-        } else {
-            &self.name
+        match self.name.as_str() {
+            "" => &self.slug,
+            name => name,
         }
     }
 }
@@ -88,6 +87,21 @@ pub struct EngineInfo {
     /// Set if the runtime ran in a browser.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub browser: Option<BrowserInfo>,
+}
+
+impl EngineInfo {
+    /// An engine of which only the names are known.
+    pub(crate) fn named(name: &str, runtime: Runtime, runtime_version: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            sha256: None,
+            runtime,
+            runtime_version: runtime_version.to_owned(),
+            runtime_sha256: None,
+            vendor_sdk: None,
+            browser: None,
+        }
+    }
 }
 
 /// The browser that ran a model.
@@ -154,5 +168,10 @@ impl Runtime {
     /// Whether it runs in a browser, where `cpu` is WebAssembly and `gpu` is WebGPU.
     pub fn is_web(self) -> bool {
         self != self.native()
+    }
+
+    /// LiteRT has no release 0.x, so such a version means the copy inside that release of LiteRT-LM.
+    pub(crate) fn is_inside_litert_lm(self, version: &str) -> bool {
+        self == Self::Litert && version.starts_with("0.")
     }
 }

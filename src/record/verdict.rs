@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Audit, Measurement, failure};
+use super::{Audit, failure};
 
 /// How a cell went. Ordered from best to worst.
 #[derive(
@@ -107,20 +107,13 @@ impl Audit {
     }
 }
 
-impl Measurement {
-    /// The measurement in one word.
-    pub fn verdict(&self) -> Verdict {
-        self.audit.verdict()
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::record::Generation;
 
     #[test]
-    fn the_gravest_fact_decides() {
+    fn the_worst_fact_decides() {
         use Verdict::*;
         for (runs, class, matches, full, verdict) in [
             (true, None, Some(true), Some(true), Full),

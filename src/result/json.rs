@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde_json::{Number, Value, json};
 
 use crate::catalogue::{
-    Date, Run, Text, estimates, evidence_lines, further_figures, published_figure,
-    without_home_folders,
+    Date, Run, Text, estimates, evidence_lines, further_figures, published_context_length,
+    published_figure, without_home_folders,
 };
 use crate::compare::CellComparison;
 use crate::record::{
@@ -70,9 +70,9 @@ pub struct CellJson<'a> {
     /// The rules of `bench fix` that apply to the model.
     fix_rules: &'a [String],
     #[serde(flatten)]
-    measured: Option<Measured<'a>>,
+    measured: Option<MeasurementFields<'a>>,
     #[serde(flatten)]
-    against: Option<Against<'a>>,
+    against: Option<AgainstFields<'a>>,
 }
 
 /// The device and the runtime.
@@ -107,7 +107,7 @@ fn allow_unknown_accelerator(schema: &mut schemars::Schema) {
 
 /// The fields that only a measurement has.
 #[derive(Serialize, JsonSchema)]
-struct Measured<'a> {
+struct MeasurementFields<'a> {
     /// The measurement's id.
     measurement: &'a str,
     /// The id of the `bench run`.
@@ -123,7 +123,7 @@ struct Measured<'a> {
 
 /// The fields that `--against` adds.
 #[derive(Serialize, JsonSchema)]
-struct Against<'a> {
+struct AgainstFields<'a> {
     side: Side,
     /// Null on the base side.
     comparison: Option<&'a CellComparison>,
@@ -203,7 +203,7 @@ impl<'a> CellJson<'a> {
                 all: &it.conditions,
                 accelerator: Some(it.conditions.accelerator),
             }),
-            measured: Some(Measured {
+            measured: Some(MeasurementFields {
                 measurement: &it.id,
                 sitting: it.sitting.as_deref(),
                 artifact_sha256: it.model.sha256.as_deref(),
@@ -214,7 +214,7 @@ impl<'a> CellJson<'a> {
                 expected_failure: it.expected_failure.as_deref(),
                 broken_budgets: &it.broken_budgets,
             }),
-            against: it.pairing.as_ref().map(|pairing| Against {
+            against: it.pairing.as_ref().map(|pairing| AgainstFields {
                 side: pairing.side,
                 comparison: compared.iter().find(is_own),
             }),
@@ -230,12 +230,10 @@ impl<'a> CellJson<'a> {
         figures: &BTreeMap<Metric, f64>,
         runtime: Option<Runtime>,
     ) -> Self {
-        let known = figures
-            .iter()
-            .filter(|(_, value)| audit.runs && value.is_finite());
-        let estimates = known
-            .filter_map(|(&metric, &value)| Some((metric, Estimate::of(&[value])?)))
-            .collect();
+        let estimate = |(&metric, &value): (&Metric, &f64)| {
+            (audit.runs && value.is_finite()).then_some((metric, Estimate::of(&[value])?))
+        };
+        let estimates = figures.iter().filter_map(estimate).collect();
         let figure = |metric| published_figure(&estimates, metric);
         Self {
             accelerator: accelerator.map(|it| it.to_string()),
@@ -244,10 +242,7 @@ impl<'a> CellJson<'a> {
             decode_tokens_per_s: figure(Metric::DecodeTokensPerS),
             ttft_ms: figure(Metric::TtftMs),
             peak_mem_mb: figure(Metric::PeakMemMb),
-            context_length: conditions
-                .context_length
-                .filter(|&it| it > 0)
-                .map(u64::from),
+            context_length: published_context_length(conditions),
             signature: conditions.signature.clone(),
             metrics: further_figures(conditions, &estimates, None),
             evidence: evidence_lines(audit, &estimates, Origin::ImportedLog),
@@ -264,7 +259,7 @@ impl<'a> CellJson<'a> {
         }
     }
 
-    /// An excerpt of a log may show no outcome. Then only `loaded` is known, if that.
+    /// An excerpt of a log may show no outcome. Then `runs` is null, and `loads` is `loaded`.
     pub fn allowing_no_outcome(mut self, loaded: Option<bool>) -> Self {
         if self.verdict == Some(Verdict::NoResult) {
             (self.loads, self.runs) = (loaded, None);
@@ -286,13 +281,8 @@ pub fn log_json(
     runtime: Option<Runtime>,
 ) -> Value {
     let accelerator = Some(conditions.accelerator);
-    json!(CellJson::of_log(
-        audit,
-        conditions,
-        accelerator,
-        figures,
-        runtime
-    ))
+    let cell = CellJson::of_log(audit, conditions, accelerator, figures, runtime);
+    json!(cell)
 }
 
 /// The object for a published run, with what an audit of it found.

@@ -5,20 +5,21 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use self::FieldValue::{Count, Flag, Kind, Shapes, Text};
 use super::CellResult;
 use crate::record::display::shapes_in_words;
 use crate::record::{Accelerator, CacheState, Provenance};
 
 /// Everything that tells one cell from another. Keys sort in the order of a table's rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct CellKey<'a>([Option<Value<'a>>; FIELDS.len()]);
+pub struct CellKey<'a>([Option<FieldValue<'a>>; FIELDS.len()]);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Value<'a> {
+enum FieldValue<'a> {
     Text(&'a str),
     Count(u32),
     Flag(bool),
-    Accelerator(Accelerator),
+    Kind(Accelerator),
     Shapes(&'a BTreeMap<String, Vec<usize>>),
 }
 
@@ -51,38 +52,38 @@ macro_rules! fields {
 }
 
 fields! { |it|
-    Model: "model", Label, Some(Value::Text(&it.model.id));
-    Device: "device", Chosen, Some(Value::Text(&it.device.slug));
-    Accelerator: "accelerator", Chosen, Some(Value::Accelerator(it.conditions.accelerator));
+    Model: "model", Label, Some(Text(&it.model.id));
+    Device: "device", Chosen, Some(Text(&it.device.slug));
+    Accelerator: "accelerator", Chosen, Some(Kind(it.conditions.accelerator));
     Signature: "signature", Chosen, text(&it.conditions.signature);
-    PrefillTokens: "prefill_tokens", Chosen, it.conditions.prefill_tokens.map(Value::Count);
-    DecodeTokens: "decode_tokens", Chosen, it.conditions.decode_tokens.map(Value::Count);
-    ContextLength: "context_length", Chosen, it.conditions.context_length.map(Value::Count);
-    Shapes: "shapes", Chosen, (!it.conditions.shapes.is_empty()).then_some(Value::Shapes(&it.conditions.shapes));
-    Threads: "threads", Chosen, it.conditions.threads.map(Value::Count);
+    PrefillTokens: "prefill_tokens", Chosen, it.conditions.prefill_tokens.map(Count);
+    DecodeTokens: "decode_tokens", Chosen, it.conditions.decode_tokens.map(Count);
+    ContextLength: "context_length", Chosen, it.conditions.context_length.map(Count);
+    Shapes: "shapes", Chosen, (!it.conditions.shapes.is_empty()).then_some(Shapes(&it.conditions.shapes));
+    Threads: "threads", Chosen, it.conditions.threads.map(Count);
     Affinity: "affinity", Chosen, text(&it.conditions.affinity);
-    Precision: "precision", Chosen, it.conditions.precision.map(|precision| Value::Text(precision.name()));
-    Cache: "cache", Chosen, it.conditions.cache.map(|cache| Value::Text(if cache == CacheState::Warm { "warm" } else { "disabled" }));
-    Runtime: "runtime", Chosen, Some(Value::Text(&it.setup.runtime));
+    Precision: "precision", Chosen, it.conditions.precision.map(|precision| Text(precision.name()));
+    Cache: "cache", Chosen, it.conditions.cache.map(|cache| Text(if cache == CacheState::Warm { "warm" } else { "disabled" }));
+    Runtime: "runtime", Chosen, Some(Text(&it.setup.runtime));
     Engine: "engine", Chosen, text(&it.setup.engine);
     Browser: "browser", Chosen, text(&it.setup.browser);
-    Backend: "backend", Observed, (it.backend != it.conditions.accelerator.name()).then_some(Value::Text(&it.backend));
-    GpuApi: "gpu_api", Observed, it.conditions.gpu_api.map(|api| Value::Text(api.label()));
+    Backend: "backend", Observed, it.specific_backend().map(|name| Text(name));
+    GpuApi: "gpu_api", Observed, it.conditions.gpu_api.map(|api| Text(api.label()));
     NpuPowerMode: "npu_power_mode", Observed, text(&it.conditions.npu_power_mode);
-    // Every computer is `host`, so the chip tells them apart. Other sources spell chips too freely.
+    // Every computer is `host`, so the chip tells them apart. Other sources spell one chip in several ways.
     Soc: "soc", Observed, text(&it.device.soc).filter(|_| it.is_live());
-    StandIn: "stand_in", Chosen, Some(Value::Flag(it.device.stand_in));
-    SoftwareGpu: "software_gpu", Observed, it.audit.gpu_adapter.as_ref().map(|gpu| Value::Flag(gpu.software));
+    StandIn: "stand_in", Chosen, Some(Flag(it.device.stand_in));
+    SoftwareGpu: "software_gpu", Observed, it.audit.gpu_adapter.as_ref().map(|gpu| Flag(gpu.software));
     // A software GPU's name changes with its compiler's version.
-    Gpu: "gpu", Observed, it.audit.gpu_adapter.as_ref().filter(|gpu| it.is_live() && !gpu.software).map(|gpu| Value::Text(&gpu.name));
+    Gpu: "gpu", Observed, it.audit.gpu_adapter.as_ref().filter(|gpu| it.is_live() && !gpu.software).map(|gpu| Text(&gpu.name));
     MachineLabel: "machine_label", Label, text(&it.setup.machine_label);
-    // In a live run a newer SDK succeeds the older one, as a newer runtime does.
+    // In a live run, a new SDK continues the history of the cell, as a new runtime version does.
     VendorSdk: "vendor_sdk", Label, text(&it.setup.vendor_sdk).filter(|_| !it.is_live());
-    Example: "example", Label, Some(Value::Flag(it.provenance == Provenance::Example));
+    Example: "example", Label, Some(Flag(it.provenance == Provenance::Example));
 }
 
-fn text(text: &Option<String>) -> Option<Value<'_>> {
-    text.as_deref().map(Value::Text)
+fn text(text: &Option<String>) -> Option<FieldValue<'_>> {
+    text.as_deref().map(Text)
 }
 
 impl CellKey<'_> {
@@ -112,21 +113,19 @@ impl CellKey<'_> {
     pub fn distinctions(self, others: &[Self]) -> Vec<String> {
         let varies = |&index: &usize| others.iter().any(|other| other.0[index] != self.0[index]);
         let phrase = |index: usize| Some(format!("{} {}", FIELDS[index].1, self.0[index]?.words()));
-        (0..FIELDS.len())
-            .filter(varies)
-            .filter_map(phrase)
-            .collect()
+        let varying = (0..FIELDS.len()).filter(varies);
+        varying.filter_map(phrase).collect()
     }
 }
 
-impl Value<'_> {
+impl FieldValue<'_> {
     fn words(self) -> String {
         match self {
-            Self::Text(text) => text.to_owned(),
-            Self::Count(count) => count.to_string(),
-            Self::Flag(flag) => flag.to_string(),
-            Self::Accelerator(accelerator) => accelerator.to_string(),
-            Self::Shapes(shapes) => shapes_in_words(shapes).unwrap_or_default(),
+            Text(text) => text.to_owned(),
+            Count(count) => count.to_string(),
+            Flag(flag) => flag.to_string(),
+            Kind(accelerator) => accelerator.to_string(),
+            Shapes(shapes) => shapes_in_words(shapes).unwrap_or_default(),
         }
     }
 }
@@ -148,15 +147,25 @@ impl std::fmt::Display for Difference {
 
 /// Why the figures of two results may not be compared. An unknown condition is no reason.
 pub fn differences(base: &CellResult, new: &CellResult) -> Vec<Difference> {
-    let mut differences = Vec::new();
-    for ((&(_, field, rule), before), now) in FIELDS.iter().zip(base.key().0).zip(new.key().0) {
-        let is_known = |value: Option<Value>, side: &CellResult| {
+    each_difference(base, new).collect()
+}
+
+/// Whether two results have no [`differences`].
+pub fn are_comparable(base: &CellResult, new: &CellResult) -> bool {
+    each_difference(base, new).next().is_none()
+}
+
+fn each_difference(base: &CellResult, new: &CellResult) -> impl Iterator<Item = Difference> {
+    let fields = FIELDS.iter().zip(base.key().0).zip(new.key().0);
+    fields.filter_map(|((&(_, field, rule), before), now)| {
+        let is_known = |value: Option<FieldValue>, side: &CellResult| {
             value.is_some() || (rule == Rule::Chosen && side.is_live() && side.audit.runs)
         };
-        if rule != Rule::Label && before != now && is_known(before, base) && is_known(now, new) {
-            let [base, new] = [before, now].map(|value| value.map(Value::words));
-            differences.push(Difference { field, base, new });
-        }
-    }
-    differences
+        let differs = before != now && is_known(before, base) && is_known(now, new);
+        (differs && rule != Rule::Label).then(|| Difference {
+            field,
+            base: before.map(FieldValue::words),
+            new: now.map(FieldValue::words),
+        })
+    })
 }

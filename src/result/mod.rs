@@ -7,7 +7,7 @@ mod series;
 
 use std::collections::BTreeMap;
 
-pub use key::{Difference, Field, differences};
+pub use key::{Difference, Field, are_comparable, differences};
 pub use series::{latest, series};
 
 use crate::audit::quality;
@@ -15,10 +15,10 @@ use crate::catalogue::{Benchmark, BrowserRun, Date, Run, estimates, version_numb
 use crate::record::display::{self, number};
 use crate::record::{
     Audit, Conditions, DeviceInfo, Estimate, Measurement, Metric, ModelInfo, Origin, OutputQuality,
-    Provenance, Runtime, Verdict,
+    Pairing, Provenance, Runtime, Verdict, variant_named,
 };
 
-/// What came of one model on one device and accelerator, at one time.
+/// The result of one model on one device and accelerator, at one time.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CellResult {
     /// A measurement's id. For other sources it is made of what identifies the result there.
@@ -76,17 +76,16 @@ impl Setup {
         self.with_version(Runtime::name)
     }
 
-    /// The runtime's name, unless it is LiteRT or LiteRT-LM, which go without saying.
+    /// The runtime's name, unless it is LiteRT or LiteRT-LM, which are the default.
     pub fn other_runtime(&self) -> Option<String> {
         let usual = [Runtime::Litert, Runtime::LitertLm].map(Runtime::name);
         (!usual.contains(&&*self.runtime)).then(|| self.runtime.clone())
     }
 
     fn with_version(&self, words: fn(Runtime) -> &'static str) -> String {
-        let name = match serde_json::from_value(self.runtime.as_str().into()).ok() {
-            // LiteRT has no release 0.x: this is the copy inside that release of LiteRT-LM.
-            Some(Runtime::Litert) if self.version.starts_with("0.") => {
-                &format!("{} in {}", words(Runtime::Litert), words(Runtime::LitertLm))
+        let name = match variant_named::<Runtime>(&self.runtime) {
+            Some(runtime) if runtime.is_inside_litert_lm(&self.version) => {
+                &format!("{} in {}", words(runtime), words(Runtime::LitertLm))
             }
             Some(runtime) => words(runtime),
             None => &self.runtime,
@@ -141,6 +140,22 @@ impl CellResult {
         self.measurement()?.sitting.as_deref()
     }
 
+    /// Its side in a `bench run --against`.
+    pub fn pairing(&self) -> Option<&Pairing> {
+        self.measurement()?.pairing.as_ref()
+    }
+
+    /// Whether one `bench run` measured both.
+    pub fn shares_run_with(&self, other: &Self) -> bool {
+        self.run_id().is_some() && self.run_id() == other.run_id()
+    }
+
+    /// Whether `bench run --against` measured the two to compare them with each other.
+    pub fn is_paired_with(&self, other: &Self) -> bool {
+        let both = self.pairing().zip(other.pairing());
+        both.is_some_and(|(own, other)| own.pair == other.pair)
+    }
+
     /// Whether `bench run` measured it, so that its samples and all its conditions are known.
     pub fn is_live(&self) -> bool {
         self.measurement()
@@ -183,7 +198,7 @@ impl CellResult {
         words
     }
 
-    /// A figure that may stand beside others. The speed of a wrong answer may not.
+    /// A figure for tables and charts. A cell that failed or gave wrong output has none.
     pub fn figure(&self, metric: Metric) -> Option<Estimate> {
         let estimate = self.figures.get(&metric).copied();
         estimate.filter(|_| self.verdict().works())
@@ -195,32 +210,37 @@ impl CellResult {
         Metric::HEADLINES.into_iter().find_map(with_estimate)
     }
 
+    /// The backend, if its name says more than the accelerator's does.
+    fn specific_backend(&self) -> Option<&String> {
+        Some(&self.backend).filter(|name| *name != self.conditions.accelerator.name())
+    }
+
     /// The conditions and the set-up in words, without the device, the accelerator and the runtime.
     pub fn terms(&self) -> Vec<String> {
         let setup = &self.setup;
-        let backend =
-            Some(&self.backend).filter(|name| *name != self.conditions.accelerator.name());
+        let backend = self.specific_backend();
+        let (sdk, label) = (setup.vendor_sdk.as_ref(), setup.machine_label.as_ref());
         let program = setup.browser.as_ref().or(setup.engine.as_ref());
-        let names = [
-            backend,
-            setup.vendor_sdk.as_ref(),
-            setup.machine_label.as_ref(),
-            program,
-        ];
         let mut terms = self.conditions.phrases();
-        terms.extend(names.into_iter().flatten().cloned());
+        terms.extend(
+            [backend, sdk, label, program]
+                .into_iter()
+                .flatten()
+                .cloned(),
+        );
         terms
     }
 
     /// Orders results in time. Within a day, a published run has only its runtime's version to go by.
-    pub fn moment(&self) -> impl Ord + use<'_> {
-        let (date, time, id) =
-            (self.measurement()).map_or((&*self.date, None, ""), Measurement::moment);
-        (date, time, id, version_numbers(&self.setup.version))
+    pub fn moment(&self) -> ((&str, Option<&str>, &str), Vec<u64>) {
+        match self.measurement() {
+            Some(measurement) => (measurement.moment(), Vec::new()),
+            None => ((&self.date, None, ""), version_numbers(&self.setup.version)),
+        }
     }
 
-    /// The quality of the outputs by JSON name, the most telling figure first.
-    /// Of several outputs the worst counts.
+    /// The quality of the outputs by JSON name, the most useful figure first.
+    /// If the model has several outputs, each figure is that of the worst.
     pub fn quality_figures(&self) -> [(&'static str, Option<f64>); 5] {
         let quality = self.audit.quality.as_ref();
         let lowest = |of: fn(&OutputQuality) -> Option<f64>| {

@@ -1,7 +1,7 @@
 //! Which results repeat an earlier one, and which are still current.
 
-use super::{CellResult, Field, differences, grouped};
-use crate::record::{Pairing, Side};
+use super::{CellResult, Field, are_comparable, grouped};
+use crate::record::Side;
 
 /// The history of each cell, oldest first. The cells come in the order of their keys.
 pub fn series<'a>(results: impl IntoIterator<Item = &'a CellResult>) -> Vec<Vec<&'a CellResult>> {
@@ -32,40 +32,28 @@ fn split_by_cell(mut results: Vec<&CellResult>) -> Vec<Vec<&CellResult>> {
         let found = same.or_else(|| all.iter().rposition(|series| follows(last(series), result)));
         let mut series = found.map_or(Vec::new(), |index| all.remove(index));
         // The base side of `--against` is the older one, even if the new side failed and finished first.
-        let is_base_of_last = series.last().is_some_and(|last| is_base_of(result, last));
+        let is_base = result.pairing().is_some_and(|it| it.side == Side::Base);
+        let is_base_of_last = is_base && series.last().is_some_and(|it| it.is_paired_with(result));
         series.insert(series.len() - usize::from(is_base_of_last), result);
         all.push(series);
     }
     all
 }
 
-fn pairing(result: &CellResult) -> Option<&Pairing> {
-    result.measurement()?.pairing.as_ref()
-}
-
-fn is_base_of(base: &CellResult, new: &CellResult) -> bool {
-    pairing(base)
-        .zip(pairing(new))
-        .is_some_and(|(base, new)| base.side == Side::Base && base.pair == new.pair)
-}
-
 /// Whether two results are of one cell although their keys differ. A failed run states fewer
 /// conditions than one that worked, and so does the record of an older release.
 fn follows(earlier: &CellResult, later: &CellResult) -> bool {
-    let in_one_run = earlier.run_id().is_some() && earlier.run_id() == later.run_id();
-    let agree = |fields| earlier.key().only(fields) == later.key().only(fields);
-    let is_pair = pairing(earlier)
-        .zip(pairing(later))
-        .is_some_and(|(a, b)| a.pair == b.pair);
-    if (in_one_run && !is_pair)
+    let (before, now) = (earlier.key(), later.key());
+    let agree = |fields| before.only(fields) == now.only(fields);
+    if (earlier.shares_run_with(later) && !earlier.is_paired_with(later))
         || !agree(&[Field::Signature, Field::Example])
-        || !differences(earlier, later).is_empty()
+        || !are_comparable(earlier, later)
     {
         return false;
     }
     if earlier.measurement().is_some() && later.measurement().is_some() {
         let one_failed = !(earlier.audit.runs && later.audit.runs);
-        return one_failed || earlier.key().as_requested() == later.key().as_requested();
+        return one_failed || before.as_requested() == now.as_requested();
     }
     // The published runs of one day are different cells, however little they state.
     let states_little = |result: &CellResult| {

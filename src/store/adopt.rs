@@ -4,10 +4,10 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::layout::{self, CARDS, DEVICE_RUNS, Place};
-use super::read::records_below;
+use super::layout::{self, CARDS, DEVICE_RUNS, RunFilePlace, SET_ASIDE};
+use super::read::{readable, records_below};
 use super::writer::Writer;
-use super::{Found, Problem, Store, StoreError, Unreadable};
+use super::{Problem, Store, StoreError, Unreadable};
 use crate::catalogue::{Card, RunFile};
 
 /// Makes the published files safe to overwrite.
@@ -16,40 +16,30 @@ pub fn all(
     writer: &Writer,
     measurements: &BTreeSet<&str>,
     problems: &mut Vec<Unreadable>,
-) -> Result<(Vec<Place>, BTreeSet<PathBuf>), StoreError> {
+) -> Result<(Vec<RunFilePlace>, BTreeSet<PathBuf>), StoreError> {
     let root = &writer.store.root;
     let mut unreadable = Vec::new();
     let mut places = Vec::new();
-    for (path, file) in
-        Found::from_iter(records_below(&root.join(DEVICE_RUNS), 3)).noting(&mut unreadable)
-    {
-        match Place::checked(&path, &file) {
-            Ok(place) => {
+    for found in records_below(&root.join(DEVICE_RUNS), 3) {
+        let placed =
+            found.and_then(|(path, file)| Ok((RunFilePlace::checked(&path, &file)?, file)));
+        match placed {
+            Ok((place, file)) => {
                 runs(writer, &place, file, |id| measurements.contains(id))?;
                 places.push(place);
             }
-            Err(problem) => unreadable.push(problem.at(&path)),
+            Err(problem) => unreadable.push(problem),
         }
     }
-    for card in writer.store.cards().noting(&mut unreadable) {
-        self::card(writer, &card)?;
-    }
+    readable(writer.store.each_card(), &mut unreadable).try_for_each(|it| card(writer, &it))?;
     let mut protected = BTreeSet::new();
     for mut file in unreadable {
-        let path = file
-            .path
-            .strip_prefix(root)
-            .unwrap_or(&file.path)
-            .to_owned();
-        if matches!(
-            file.problem,
-            Problem::Newer { .. } | Problem::Io(_) | Problem::TooLarge
-        ) {
-            protected.insert(path);
+        let path = file.path.strip_prefix(root).unwrap_or(&file.path);
+        if let Problem::Newer { .. } | Problem::Io(_) | Problem::TooLarge = file.problem {
+            protected.insert(path.to_owned());
         } else {
-            writer.set_aside(&path)?;
-            file.problem =
-                Problem::Misplaced(format!("{}; moved to {}/", file.problem, layout::SET_ASIDE));
+            writer.set_aside(path)?;
+            file.problem = Problem::Misplaced(format!("{}; moved to {SET_ASIDE}/", file.problem));
         }
         problems.push(file);
     }
@@ -59,7 +49,7 @@ pub fn all(
 /// Keeps as an import the runs of `file` that are neither measured here nor imported already.
 pub fn runs(
     writer: &Writer,
-    place: &Place,
+    place: &RunFilePlace,
     mut file: RunFile,
     is_measured: impl Fn(&str) -> bool,
 ) -> Result<bool, StoreError> {
@@ -68,34 +58,31 @@ pub fn runs(
     if file.results.is_empty() {
         return Ok(false);
     }
-    let originals = original_runs(writer.store, place);
-    let is_imported = |run| originals.iter().any(|it| it.results.contains(run));
+    let imports = imported_runs(writer.store, place);
+    let is_imported = |run| imports.iter().any(|it| it.results.contains(run));
     if file.results.iter().all(is_imported) {
         return Ok(false);
     }
-    writer.keep_import(&place.originals(), &file)
+    writer.keep_import(&place.imports(), &file)
 }
 
 /// Keeps a card as an import, unless the store could have derived it.
 pub fn card(writer: &Writer, card: &Card) -> Result<(), StoreError> {
     if !has_sources(writer.store, card) {
-        writer.keep_import(&layout::originals(CARDS, &card.model.id), card)?;
+        writer.keep_import(&layout::imports(CARDS, &card.model.id), card)?;
     }
     Ok(())
 }
 
 /// Whether the store holds anything from which it could have derived this card.
 pub fn has_sources(store: &Store, card: &Card) -> bool {
-    card.measurement_ids()
-        .any(|(_, id)| store.folder(id).exists())
-        || store
-            .root
-            .join(layout::originals(CARDS, &card.model.id))
-            .exists()
+    let imports = store.root.join(layout::imports(CARDS, &card.model.id));
+    let mut cited = card.measurement_ids();
+    cited.any(|(_, id)| store.folder(id).exists()) || imports.exists()
 }
 
 /// The run files that were imported to a place, the earliest first.
-pub fn original_runs(store: &Store, place: &Place) -> Vec<RunFile> {
-    let originals = records_below(&store.root.join(place.originals()), 1);
-    originals.flatten().map(|(_, file)| file).collect()
+pub fn imported_runs(store: &Store, place: &RunFilePlace) -> Vec<RunFile> {
+    let imports = records_below(&store.root.join(place.imports()), 1);
+    imports.flatten().map(|(_, file)| file).collect()
 }

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use super::layout::Place;
-use super::{CrossRuntimeRows, derive_card};
-use crate::catalogue::{Card, ModelId, Optional, Published, Run, RunFile, Text};
+use super::layout::RunFilePlace;
+use super::{CrossRuntimeRows, merge_rows};
+use crate::catalogue::{Card, ModelId, Publication, Run, RunFile, Text};
 use crate::record::{Measurement, ModelInfo, Runtime, Side};
 
 /// What published files are made of: all of a store's sources, or those of one run file and card.
@@ -14,131 +14,112 @@ pub struct Sources {
     /// The imports of each kind come the earliest first.
     pub cards: Vec<Card>,
     pub tables: Vec<CrossRuntimeRows>,
-    pub run_files: Vec<(Place, RunFile)>,
-    pub measured: Vec<Measured>,
+    pub run_files: Vec<(RunFilePlace, RunFile)>,
+    pub measurements: Vec<MeasurementSource>,
     /// The runtime that each folder of run files is already known to hold.
     pub folders: BTreeMap<PathBuf, Runtime>,
 }
 
 /// The part of a measurement that is published. A whole store's measurements need not fit in memory.
-pub struct Measured {
+pub struct MeasurementSource {
     pub id: String,
-    pub published: Option<Published>,
+    model_id: ModelId,
+    pub publication: Publication,
     /// `None` if the card already has what the measurement says of its model.
     pub model: Option<ModelInfo>,
-    date_and_time: (String, Option<String>),
-    /// Its run, and its side in that run's `--against`.
-    side: Option<(Option<String>, Side)>,
+    /// [`Measurement::moment`]
+    moment: (String, Option<String>, String),
+    run_id: Option<String>,
+    side: Option<Side>,
 }
 
-impl From<&Measurement> for Measured {
+impl From<&Measurement> for MeasurementSource {
     fn from(measurement: &Measurement) -> Self {
         let (date, time, id) = measurement.moment();
         Self {
             id: id.to_owned(),
-            published: Published::of(measurement),
+            model_id: ModelId::of(measurement),
+            publication: Publication::of(measurement),
             model: Some(measurement.model.clone()),
-            date_and_time: (date.to_owned(), time.map(str::to_owned)),
-            side: measurement
-                .pairing
-                .as_ref()
-                .map(|it| (measurement.sitting.clone(), it.side)),
+            moment: (date.to_owned(), time.map(str::to_owned), id.to_owned()),
+            run_id: measurement.sitting.clone(),
+            side: measurement.pairing.as_ref().map(|pairing| pairing.side),
         }
     }
 }
 
 /// The run files, by their places, and the cards.
-pub fn derive(mut sources: Sources) -> (BTreeMap<Place, RunFile>, Vec<Card>) {
-    let mut cards = Cards::default();
+pub fn derive(mut sources: Sources) -> (BTreeMap<RunFilePlace, RunFile>, Vec<Card>) {
+    let mut cards = BTreeMap::new();
     for card in sources.cards {
-        derive_card::add_card(cards.of(&card.model.id), card);
+        card_of(&mut cards, &card.model.id).add_card(card);
     }
     for table in sources.tables {
-        derive_card::merge_rows(&mut cards.of(&table.model_id).cross_runtime, table.rows);
+        let card = card_of(&mut cards, &table.model_id);
+        merge_rows(&mut card.cross_runtime, table.rows);
     }
-    for measured in in_order(sources.measured) {
-        let model_id = match measured.published {
-            Some(Published::RunFile(file)) => {
-                let id = file.model_id.clone();
-                sources.run_files.push((Place::for_file(&file), *file));
-                id
-            }
-            Some(Published::Browser(id, run)) => {
-                derive_card::add_browser_run(cards.of(&id), *run, &measured.id);
-                id
-            }
-            Some(Published::CrossRuntime(id, row)) => {
-                derive_card::add_own_row(cards.of(&id), *row);
-                id
-            }
-            None => continue,
-        };
-        if let Some(model) = &measured.model {
-            derive_card::add_model(cards.of(&model_id), model);
+    sort_oldest_first(&mut sources.measurements);
+    for measurement in sources.measurements {
+        let card = card_of(&mut cards, &measurement.model_id);
+        match measurement.publication {
+            Publication::RunFile(it) => sources.run_files.push((RunFilePlace::for_file(&it), *it)),
+            Publication::Browser(run) => card.add_browser_run(*run, &measurement.id),
+            Publication::CrossRuntime(row) => card.add_own_row(*row),
+        }
+        if let Some(model) = &measurement.model {
+            card.add_model(model);
         }
     }
-    let mut parts = BTreeMap::<Place, Vec<RunFile>>::new();
+    let mut parts = BTreeMap::<RunFilePlace, Vec<RunFile>>::new();
     for (mut place, mut file) in sources.run_files {
-        // The first file to come to a folder decides whose runtime it is.
-        settle(&mut place, &mut file, |place, own| {
+        // The first file that comes to a folder decides the folder's runtime.
+        avoid_other_runtime(&mut place, &mut file, |place, own| {
             *sources.folders.entry(place.folder()).or_insert(own)
         });
         parts.entry(place).or_default().push(file);
     }
-    let merged = parts
-        .into_iter()
-        .filter_map(|(place, parts)| Some((place, merge(parts)?)));
-    let run_files = BTreeMap::from_iter(merged);
-    for (place, file) in &run_files {
-        derive_card::add_runs(cards.of(&file.model_id), place, file);
+    let mut run_files = BTreeMap::new();
+    for (place, parts) in parts {
+        let Some(file) = merge(parts) else { continue };
+        card_of(&mut cards, &file.model_id).add_runs(&place, &file);
+        run_files.insert(place, file);
     }
-    (run_files, cards.0.into_values().collect())
+    for card in cards.values_mut() {
+        card.schema_version = card.schema_version.max(card.version_needed());
+    }
+    (run_files, cards.into_values().collect())
 }
 
-#[derive(Default)]
-struct Cards(BTreeMap<ModelId, Card>);
-
-impl Cards {
-    fn of(&mut self, id: &ModelId) -> &mut Card {
-        self.0
-            .entry(id.clone())
-            .or_insert_with(|| derive_card::blank(id))
-    }
+fn card_of<'a>(cards: &'a mut BTreeMap<ModelId, Card>, id: &ModelId) -> &'a mut Card {
+    cards.entry(id.clone()).or_insert_with(|| Card::blank(id))
 }
 
-/// The earliest first. The base side of `--against` counts as older than the new side, which may
-/// have failed and finished long before it.
-fn in_order(mut all: Vec<Measured>) -> Vec<Measured> {
-    all.sort_by(|a, b| (&a.date_and_time, &a.id).cmp(&(&b.date_and_time, &b.id)));
-    let (mut ordered, mut first_new) = (Vec::new(), BTreeMap::new());
-    for (index, measured) in all.into_iter().enumerate() {
-        let position = match measured.side.clone() {
-            Some((run, Side::Base)) => first_new.get(&run).map_or((index, 1), |&first| (first, 0)),
-            Some((run, Side::New)) => {
-                first_new.entry(run).or_insert(index);
-                (index, 1)
-            }
-            None => (index, 1),
-        };
-        ordered.push((position, measured));
+/// The base side of `--against` counts as older than the new side, which may have failed and
+/// finished long before it.
+fn sort_oldest_first(all: &mut [MeasurementSource]) {
+    all.sort_by(|a, b| a.moment.cmp(&b.moment));
+    let mut first_new = BTreeMap::new();
+    for new in all.iter().filter(|it| it.side == Some(Side::New)) {
+        let moment = new.moment.clone();
+        first_new.entry(new.run_id.clone()).or_insert(moment);
     }
-    ordered.sort_by_key(|&(position, _)| position);
-    ordered.into_iter().map(|(_, measured)| measured).collect()
+    all.sort_by_cached_key(|it| match first_new.get(&it.run_id) {
+        Some(first) if it.side == Some(Side::Base) && *first < it.moment => (first.clone(), 0),
+        _ => (it.moment.clone(), 1),
+    });
 }
 
 /// A folder holds one runtime. While `runtime_of` names another, the file's version is marked with
 /// its own runtime, which gives it another folder.
-pub fn settle(
-    place: &mut Place,
+pub fn avoid_other_runtime(
+    place: &mut RunFilePlace,
     file: &mut RunFile,
-    mut runtime_of: impl FnMut(&Place, Runtime) -> Runtime,
+    mut runtime_of: impl FnMut(&RunFilePlace, Runtime) -> Runtime,
 ) {
     let own = file.results[0].env.runtime;
     while runtime_of(place, own) != own {
-        file.results
-            .iter_mut()
-            .for_each(|run| run.env.mark_runtime());
-        place.version = Place::for_file(file).version;
+        file.results.iter_mut().for_each(|it| it.env.mark_runtime());
+        place.version = RunFilePlace::for_file(file).version;
     }
 }
 
@@ -159,32 +140,27 @@ fn merge(parts: Vec<RunFile>) -> Option<RunFile> {
 
     let all = |of: fn(&RunFile) -> Option<&str>| BTreeSet::from_iter(current.iter().map(of));
     let names = all(|part| Some(&*part.artifact).filter(|&name| name != Text::UNKNOWN));
-    let (hashes, mut notes) = (
-        all(|part| part.artifact_sha256.as_deref()),
-        all(|part| part.notes.as_deref()),
-    );
+    let hashes = all(|part| part.artifact_sha256.as_deref());
+    let mut notes = all(|part| part.notes.as_deref());
     if hashes.iter().flatten().count() > 1 {
-        notes.insert(Some(
-            "These runs measured different model files; the evidence of each names its own.",
-        ));
+        let note = "These runs measured different model files; the evidence of each names its own.";
+        notes.insert(Some(note));
     }
-    let mut results: Vec<Run> = current
-        .iter()
-        .flat_map(|part| part.results.clone())
-        .collect();
+    let mut results = Vec::from_iter(current.iter().flat_map(|part| &part.results).cloned());
     results.sort_by_cached_key(Run::order);
     let latest = &current[0];
     Some(RunFile {
+        schema_version: latest.schema_version,
+        model_id: latest.model_id.clone(),
+        device: latest.device.clone(),
         artifact: Text::or_unknown(&joined(names, ", ").unwrap_or_default()),
-        artifact_sha256: if hashes.len() == 1 {
-            latest.artifact_sha256.clone()
-        } else {
-            Optional::from(None)
+        artifact_sha256: match hashes.len() {
+            1 => latest.artifact_sha256.clone(),
+            _ => None.into(),
         },
         quantization: joined(all(|part| part.quantization.as_deref()), ", "),
         notes: joined(notes, "\n"),
         results,
-        ..latest.clone()
     })
 }
 

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::document::Record;
-use super::layout::{self, CARDS, CROSS_RUNTIME, MEASUREMENT_FILE, Place, is_plain_name};
+use super::layout::{self, CARDS, CROSS_RUNTIME, MEASUREMENT_FILE, RunFilePlace, is_plain_name};
 use super::read::below;
+use super::record::{Record, read_bytes};
 use super::writer::{Flush, Writer};
-use super::{CrossRuntimeRows, Document, Problem, Store, StoreError, Unreadable, adopt, refresh};
-use crate::catalogue::RunFile;
+use super::{Document, Problem, Store, StoreError, Unreadable, adopt, refresh};
+use crate::catalogue::{Run, RunFile};
 use crate::record::Measurement;
 
 /// A valid record on its way in.
@@ -18,16 +18,14 @@ pub struct Incoming {
     pub tree: PathBuf,
 }
 
-/// What came of an import.
+/// The outcome of an import.
 #[derive(Debug, Default)]
 pub struct Imported {
     pub new: usize,
     /// Records that the store had already, or that it derives from others.
     pub known: usize,
-    /// Incoming records that have no place in a store.
-    pub refused: Vec<Unreadable>,
-    /// The store's own files that could not be used.
-    pub passed_over: Vec<Unreadable>,
+    /// Incoming records that were refused, then the store's own files that could not be used.
+    pub problems: Vec<Unreadable>,
 }
 
 impl Store {
@@ -45,11 +43,11 @@ impl Store {
                 match take(writer, record) {
                     Ok(true) => imported.new += 1,
                     Ok(false) => imported.known += 1,
-                    Err(StoreError::Unreadable(refused)) => imported.refused.push(refused),
+                    Err(StoreError::Unreadable(refused)) => imported.problems.push(refused),
                     Err(error) => return Err(error),
                 }
             }
-            imported.passed_over = refresh::everything(writer)?;
+            imported.problems.extend(refresh::everything(writer)?);
             Ok(imported)
         })
     }
@@ -60,117 +58,83 @@ impl Store {
     }
 }
 
-fn take(
-    writer: &Writer,
-    Incoming {
-        document,
-        path,
-        tree,
-    }: Incoming,
-) -> Result<bool, StoreError> {
+/// Returns whether the record was new to the store.
+fn take(writer: &Writer, record: Incoming) -> Result<bool, StoreError> {
+    let path = &record.path;
     // The store in which the file lies, if that whole store is being imported.
-    let source = |depth| {
-        path.ancestors()
-            .nth(depth)
-            .filter(|root| root.starts_with(&tree))
-            .map(Store::at)
+    let its_store = |depth| {
+        let root = path.ancestors().nth(depth)?;
+        root.starts_with(&record.tree).then(|| Store::at(root))
     };
-    match document {
-        Document::Measurement(measurement) => take_measurement(writer, &measurement, &path),
-        Document::CrossRuntime(table) => take_rows(writer, &table, &path),
-        Document::Card(card)
-            if source(3).is_some_and(|source| adopt::has_sources(&source, &card)) =>
-        {
-            Ok(false)
+    let folder = |kind, id| check_name(id, path).map(|()| layout::imports(kind, id));
+    match record.document {
+        Document::Measurement(measurement) => take_measurement(writer, &measurement, path),
+        Document::CrossRuntime(ref table) => {
+            writer.keep_import(&folder(CROSS_RUNTIME, &table.model_id)?, table)
         }
-        Document::Card(card) => {
-            fits(&card.model.id, &path)?;
-            writer.keep_import(&layout::originals(CARDS, &card.model.id), &*card)
-        }
+        Document::Card(ref card) => match its_store(3) {
+            Some(store) if adopt::has_sources(&store, card) => Ok(false),
+            _ => writer.keep_import(&folder(CARDS, &card.model.id)?, &**card),
+        },
         Document::RunFile(file) => {
-            let place = place_of(&file, &path)?;
+            let place = place_of(&file, path)?;
             let is_measured = |id: &str| writer.store.folder(id).exists();
-            let is_derived = file
-                .results
-                .iter()
-                .any(|run| run.measurement_id().is_some_and(is_measured))
-                || source(4).is_some_and(|source| source.root.join(place.originals()).exists());
-            if is_derived {
-                adopt::runs(writer, &place, file, is_measured)
-            } else {
-                writer.keep_import(&place.originals(), &file)
+            let is_derived = (file.results.iter().filter_map(Run::measurement_id)).any(is_measured)
+                || its_store(4).is_some_and(|store| store.root.join(place.imports()).exists());
+            match is_derived {
+                true => adopt::runs(writer, &place, file, is_measured),
+                false => writer.keep_import(&place.imports(), &file),
             }
         }
     }
 }
 
-fn take_measurement(
-    writer: &Writer,
-    measurement: &Measurement,
-    path: &Path,
-) -> Result<bool, StoreError> {
-    if writer.holds(&measurement.id)? {
+fn take_measurement(writer: &Writer, it: &Measurement, path: &Path) -> Result<bool, StoreError> {
+    if writer.holds(&it.id)? {
         return Ok(false);
     }
-    let mut logs = Vec::new();
-    if let Some(folder) = path.parent().filter(|_| path.ends_with(MEASUREMENT_FILE)) {
-        let folder = Path::new(".").join(folder);
-        // A folder of another name is not the measurement's own, and a link may lead anywhere.
-        let is_own = folder
-            .canonicalize()
-            .is_ok_and(|folder| folder.ends_with(&measurement.id));
-        for file in below(&folder, 1).filter(|_| is_own) {
-            let file = file?;
-            let name = file
-                .file_name()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned();
-            if name != MEASUREMENT_FILE && file.is_file() && !file.is_symlink() {
-                logs.push((name, file));
-            }
-        }
-    }
     // The file's own bytes keep the fields that a later release of the same format may have added.
-    let json = std::fs::read(path).map_err(|error| Problem::Io(error).at(path))?;
-    let json = if Measurement::parse(&json).is_ok() {
-        json
-    } else {
-        measurement.json()
-    };
-    writer.put_measurement(&measurement.id, &json, &logs, Flush::Later)?;
+    let own_bytes = read_bytes(path).map_err(|problem| problem.at(path))?;
+    let json = Measurement::parse(&own_bytes).map_or_else(|_| it.json(), |_| own_bytes);
+    writer.put_measurement(&it.id, &json, &logs_beside(path, &it.id)?, Flush::Later)?;
     Ok(true)
 }
 
-fn take_rows(writer: &Writer, table: &CrossRuntimeRows, path: &Path) -> Result<bool, StoreError> {
-    fits(&table.model_id, path)?;
-    writer.keep_import(&layout::originals(CROSS_RUNTIME, &table.model_id), table)
+/// The names and paths of the other files in a measurement's folder.
+fn logs_beside(path: &Path, id: &str) -> Result<Vec<(String, PathBuf)>, Unreadable> {
+    // A folder of another name is not the measurement's own, and a link may lead anywhere.
+    let folder = Path::new(".").join(path.parent().unwrap_or(path));
+    if !path.ends_with(MEASUREMENT_FILE) || !folder.canonicalize().is_ok_and(|it| it.ends_with(id))
+    {
+        return Ok(Vec::new());
+    }
+    let is_log = |it: &Path| it.is_file() && !it.is_symlink() && !it.ends_with(MEASUREMENT_FILE);
+    let with_name = |log: PathBuf| {
+        let name = log.file_name().unwrap_or_default();
+        (name.to_string_lossy().into_owned(), log)
+    };
+    let logs = below(&folder, 1, is_log);
+    logs.map(|log| log.map(with_name)).collect()
 }
 
 /// A run file keeps the folders that it came in, where the format allows it there.
-fn place_of(file: &RunFile, path: &Path) -> Result<Place, Unreadable> {
-    let own = Place::for_file(file);
+fn place_of(file: &RunFile, path: &Path) -> Result<RunFilePlace, Unreadable> {
+    let mut place = RunFilePlace::for_file(file);
     let whole = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    let stated = Place::in_path(&whole).or_else(|| Place::of_original(&whole));
-    let place = match stated.filter(|stated| stated.version == own.version) {
-        Some(stated) => Place {
-            date: stated.date,
-            ..own
-        },
-        None => own,
-    };
-    place.admits(file).map_err(|problem| problem.at(path))?;
-    fits(&place.version, path)
-        .and(fits(&place.file_name, path))
-        .map(|()| place)
+    let stated = RunFilePlace::in_path(&whole).or_else(|| RunFilePlace::of_import(&whole));
+    if let Some(stated) = stated.filter(|stated| stated.version == place.version) {
+        place.date = stated.date;
+    }
+    place.allows(file).map_err(|problem| problem.at(path))?;
+    check_name(&place.version, path)?;
+    check_name(&place.file_name, path)?;
+    Ok(place)
 }
 
-fn fits(name: &str, path: &Path) -> Result<(), Unreadable> {
+fn check_name(name: &str, path: &Path) -> Result<(), Unreadable> {
     if is_plain_name(name) {
         return Ok(());
     }
-    Err(Problem::Misplaced(format!(
-        "{name:?} cannot name a file or folder of the store"
-    ))
-    .at(path))
+    let cause = format!("{name:?} cannot name a file or folder of the store");
+    Err(Problem::Misplaced(cause).at(path))
 }

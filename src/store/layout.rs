@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Problem;
+use super::{Problem, Unreadable};
 use crate::catalogue::{Date, Run, RunFile};
 
 pub const MEASUREMENTS: &str = "measurements";
@@ -30,22 +30,19 @@ pub fn card(model_id: &str) -> PathBuf {
 
 /// A card must state the sha256 and size of a model file. Until they are known, it is kept here.
 pub fn draft_card(model_id: &str) -> PathBuf {
-    [WORK, "drafts", &format!("{model_id}.json")]
-        .iter()
-        .collect()
+    format!("{WORK}/drafts/{model_id}.json").into()
 }
 
 /// The folder of a model's imported files of one kind: [`CARDS`] or [`CROSS_RUNTIME`].
-pub fn originals(kind: &str, model_id: &str) -> PathBuf {
+pub fn imports(kind: &str, model_id: &str) -> PathBuf {
     [IMPORTED, kind, model_id].iter().collect()
 }
 
 /// Whether a file is one that a store has kept from an import.
 pub fn is_original(path: &Path) -> bool {
     let lies_in = |depth, kind| {
-        path.ancestors()
-            .nth(depth)
-            .is_some_and(|folder| folder.ends_with(Path::new(IMPORTED).join(kind)))
+        let folder = path.ancestors().nth(depth);
+        folder.is_some_and(|folder| folder.ends_with(Path::new(IMPORTED).join(kind)))
     };
     lies_in(4, DEVICE_RUNS) || lies_in(2, CARDS) || lies_in(2, CROSS_RUNTIME)
 }
@@ -56,52 +53,47 @@ pub fn is_plain_name(name: &str) -> bool {
     (1..=MAX_NAME_BYTES).contains(&name.len()) && !name.starts_with('.') && !name.contains(odd)
 }
 
-/// The place of a run file.
+/// Where a run file lies: `device_runs/<version>/<date>/<file_name>`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
+pub struct RunFilePlace {
     pub version: String,
     pub date: String,
     pub file_name: String,
 }
 
-impl Place {
+impl RunFilePlace {
     /// The place that a file's newest run gives it.
     pub fn for_file(file: &RunFile) -> Self {
         let newest = file.results.iter().max_by_key(|run| &run.date);
         Self {
-            version: newest
-                .map(|run| run.env.runtime_version.to_string())
-                .unwrap_or_default(),
-            date: newest.map(|run| run.date.to_string()).unwrap_or_default(),
+            version: newest.map_or(String::new(), |run| run.env.runtime_version.to_string()),
+            date: newest.map_or(String::new(), |run| run.date.to_string()),
             file_name: file.file_name(),
         }
     }
 
     /// The place that a path ending in `<version>/<date>/<name>` states.
     pub fn in_path(path: &Path) -> Option<Self> {
-        let mut names = path
-            .iter()
-            .rev()
-            .map(|name| name.to_str().map(str::to_owned));
-        let (file_name, date, version) = (names.next()??, names.next()??, names.next()??);
-        date.parse::<Date>().ok()?;
-        Some(Self {
-            version,
-            date,
-            file_name,
-        })
+        let mut names = path.iter().rev();
+        let mut next = || Some(names.next()?.to_str()?.to_owned());
+        let place = Self {
+            file_name: next()?,
+            date: next()?,
+            version: next()?,
+        };
+        place.date.parse::<Date>().ok().map(|_| place)
     }
 
     /// The place that `path` states, if the format allows `file` to lie there.
-    pub fn checked(path: &Path, file: &RunFile) -> Result<Self, Problem> {
-        let undated =
-            || Problem::Misplaced("its folder must be named for a date, YYYY-MM-DD".into());
-        let place = Self::in_path(path).ok_or_else(undated)?;
-        place.admits(file).map(|()| place)
+    pub fn checked(path: &Path, file: &RunFile) -> Result<Self, Unreadable> {
+        let undated = Problem::Misplaced("its folder must be named for a date, YYYY-MM-DD".into());
+        let place = Self::in_path(path).ok_or(undated.at(path))?;
+        place.allows(file).map_err(|problem| problem.at(path))?;
+        Ok(place)
     }
 
     /// Whether the format allows `file` to lie here.
-    pub fn admits(&self, file: &RunFile) -> Result<(), Problem> {
+    pub fn allows(&self, file: &RunFile) -> Result<(), Problem> {
         let (name, folder) = (file.file_name(), &self.version);
         if self.file_name != name {
             return Err(Problem::Misplaced(format!("the file must be named {name}")));
@@ -131,12 +123,12 @@ impl Place {
     }
 
     /// The folder of the files that were imported to this place.
-    pub fn originals(&self) -> PathBuf {
+    pub fn imports(&self) -> PathBuf {
         Path::new(IMPORTED).join(self.path()).with_extension("")
     }
 
-    /// The inverse of [`Self::originals`], for a file in that folder.
-    pub fn of_original(path: &Path) -> Option<Self> {
+    /// The inverse of [`Self::imports`], for a file in that folder.
+    pub fn of_import(path: &Path) -> Option<Self> {
         Self::in_path(&path.parent()?.with_added_extension("json"))
     }
 }

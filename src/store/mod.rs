@@ -3,13 +3,14 @@
 //! `measurements/` and `imported/` are the sources. `device_runs/` and `cards/` follow from them.
 
 mod adopt;
-mod any;
 mod derive;
 mod derive_card;
 mod document;
 mod import;
 mod layout;
+mod problem;
 mod read;
+mod record;
 mod refresh;
 mod survey;
 mod writer;
@@ -22,18 +23,19 @@ use std::path::{Path, PathBuf};
 
 use jiff::{SignedDuration, Timestamp};
 
-pub use any::Document;
 pub use derive_card::merge_rows;
-pub use document::{CrossRuntimeRows, Problem, Unreadable};
+pub use document::Document;
 pub use import::Incoming;
 pub use layout::is_original;
-pub use read::{Found, visible_files};
+pub use problem::{Problem, Unreadable};
+pub use read::visible_files;
+pub use record::CrossRuntimeRows;
 pub use survey::{current_records, survey};
 
 use crate::record::Measurement;
-use document::Record;
 use layout::{CARDS, DEVICE_RUNS, MEASUREMENT_FILE, MEASUREMENTS, WORK, measurement_folder};
-use refresh::Neighbours;
+use record::Record;
+use refresh::AffectedFiles;
 use writer::{Flush, Writer};
 
 /// A records folder. Nothing is created until something is written.
@@ -76,43 +78,24 @@ impl Store {
 
     /// Stores a measurement with copies of its logs, and updates its run file and card.
     /// Returns false, and changes nothing, if the store already has that id.
-    pub fn add(
-        &self,
-        measurement: &Measurement,
-        attachments: &[(String, PathBuf)],
-    ) -> Result<bool, StoreError> {
-        let mut measurement = measurement.clone();
-        if measurement.finished_at.is_none() {
-            measurement
-                .imported_at
-                .get_or_insert_with(|| format!("{:.6}", Timestamp::now()));
+    pub fn add(&self, new: &Measurement, logs: &[(String, PathBuf)]) -> Result<bool, StoreError> {
+        let mut new = new.clone();
+        if new.finished_at.is_none() && new.imported_at.is_none() {
+            new.imported_at = Some(format!("{:.6}", Timestamp::now()));
         }
-        let folder = measurement_folder(&measurement.id);
-        measurement.checked_json(&folder)?;
+        new.checked_json(&measurement_folder(&new.id))?;
         self.write(|writer| {
-            if writer.holds(&measurement.id)? {
+            if writer.holds(&new.id)? {
                 return Ok(false);
             }
-            let neighbours = Neighbours::of(self, &measurement);
-            if let Ok(neighbours) = &neighbours {
-                measurement.ordered_at = time_after(&neighbours.measurements, &measurement);
+            let affected = AffectedFiles::read(self, &new);
+            if let Ok(files) = &affected {
+                new.ordered_at = time_after(&files.cited, &new);
             }
-            writer.put_measurement(
-                &measurement.id,
-                &measurement.json(),
-                attachments,
-                Flush::Now,
-            )?;
-            match neighbours {
-                Err(
-                    newer @ Unreadable {
-                        problem: Problem::Newer { .. },
-                        ..
-                    },
-                ) => return Err(newer.into()),
-                Ok(found) if !refresh::lacks_published_files(self, &measurement) => {
-                    found.update(writer, &measurement)?
-                }
+            writer.put_measurement(&new.id, &new.json(), logs, Flush::Now)?;
+            match affected {
+                Err(it) if matches!(it.problem, Problem::Newer { .. }) => return Err(it.into()),
+                Ok(it) if !refresh::lacks_published_files(self, &new) => it.update(writer, &new)?,
                 // Damaged or deleted files are made again from all their sources.
                 _ => drop(refresh::everything(writer)?),
             }
@@ -151,15 +134,10 @@ impl Store {
 /// If stored measurements lie in the future, the clock has stepped back. A live measurement is
 /// still newer than they are, so it is ordered just after them.
 fn time_after(stored: &[Measurement], new: &Measurement) -> Option<String> {
-    let earlier = stored
-        .iter()
-        .filter(|it| it.sitting.is_none() || it.sitting != new.sitting);
-    let times = earlier.filter_map(|it| {
-        it.ordered_at
-            .as_ref()
-            .or(it.finished_at.as_ref())?
-            .parse()
-            .ok()
+    let of_other_run = |it: &&Measurement| it.sitting.is_none() || it.sitting != new.sitting;
+    let times = stored.iter().filter(of_other_run).filter_map(|it| {
+        let time = it.ordered_at.as_ref().or(it.finished_at.as_ref());
+        time?.parse().ok()
     });
     let latest: Timestamp = times.max().filter(|&latest| latest > Timestamp::now())?;
     let after = latest.checked_add(SignedDuration::from_millis(1)).ok()?;

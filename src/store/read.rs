@@ -2,97 +2,81 @@
 
 use std::path::{Path, PathBuf};
 
-use walkdir::{DirEntry, WalkDir};
+use walkdir::{DirEntry, FilterEntry, WalkDir};
 
-use super::document::Record;
 use super::layout::{CARD_FILE, CARDS, MEASUREMENT_FILE, MEASUREMENTS, is_plain_name};
+use super::record::Record;
 use super::{Problem, Store, Unreadable};
 use crate::catalogue::Card;
 use crate::record::Measurement;
 
-/// What could be read, and what could not.
-#[derive(Debug)]
-pub struct Found<T> {
-    pub items: Vec<T>,
+/// The measurements that could be read, the earliest first, and the files that could not.
+pub struct Measurements {
+    pub items: Vec<Measurement>,
     pub unreadable: Vec<Unreadable>,
 }
 
-impl<T> FromIterator<Result<T, Unreadable>> for Found<T> {
-    fn from_iter<I: IntoIterator<Item = Result<T, Unreadable>>>(results: I) -> Self {
-        let (mut items, mut unreadable) = (Vec::new(), Vec::new());
-        for result in results {
-            match result {
-                Ok(item) => items.push(item),
-                Err(error) => unreadable.push(error),
-            }
-        }
-        Self { items, unreadable }
-    }
-}
-
-impl<T> Found<T> {
-    /// The items; what was unreadable joins `problems`.
-    pub fn noting(self, problems: &mut Vec<Unreadable>) -> Vec<T> {
-        problems.extend(self.unreadable);
-        self.items
-    }
-}
-
 impl Store {
-    /// Every measurement, the earliest first.
-    pub fn measurements(&self) -> Found<Measurement> {
-        let mut found: Found<_> = self.each_measurement().collect();
-        found.items.sort_by(|a, b| a.moment().cmp(&b.moment()));
-        found
+    pub fn measurements(&self) -> Measurements {
+        self.measurements_where(|_| true)
     }
 
-    /// The measurements of one `bench run`, the earliest first.
-    pub fn measurements_of_run(&self, id: &str) -> Found<Measurement> {
-        let mut found = self.measurements();
-        found
-            .items
-            .retain(|measurement| measurement.sitting.as_deref() == Some(id));
-        found
+    /// The measurements of one `bench run`.
+    pub fn measurements_of_run(&self, id: &str) -> Measurements {
+        self.measurements_where(|it| it.sitting.as_deref() == Some(id))
     }
 
-    /// Every card, by model id.
-    pub fn cards(&self) -> Found<Card> {
-        let paths = below(&self.root.join(CARDS), 2);
-        let is_card = |path: &Result<PathBuf, _>| {
-            path.as_ref().map_or(true, |path| path.ends_with(CARD_FILE))
-        };
-        paths
-            .filter(is_card)
-            .map(|path| Card::read(&path?))
-            .collect()
+    fn measurements_where(&self, is_wanted: impl Fn(&Measurement) -> bool) -> Measurements {
+        let mut unreadable = Vec::new();
+        let all = readable(self.each_measurement(), &mut unreadable);
+        let mut items = Vec::from_iter(all.filter(is_wanted));
+        items.sort_by(|a, b| a.moment().cmp(&b.moment()));
+        Measurements { items, unreadable }
     }
 
     /// In no useful order, and one in memory at a time.
     pub(super) fn each_measurement(&self) -> impl Iterator<Item = Result<Measurement, Unreadable>> {
-        let folders = below(&self.root.join(MEASUREMENTS), 1);
-        let is_folder =
-            |path: &Result<PathBuf, _>| path.as_ref().map_or(true, |path| path.is_dir());
-        folders
-            .filter(is_folder)
-            .map(|folder| read_measurement(&folder?.join(MEASUREMENT_FILE)))
+        let folders = below(&self.root.join(MEASUREMENTS), 1, Path::is_dir);
+        folders.map(|folder| read_measurement(&folder?))
+    }
+
+    pub(super) fn each_card(&self) -> impl Iterator<Item = Result<Card, Unreadable>> {
+        let paths = below(&self.root.join(CARDS), 2, |path| path.ends_with(CARD_FILE));
+        paths.map(|path| Card::read(&path?))
     }
 
     pub(super) fn measurement(&self, id: &str) -> Option<Measurement> {
-        let path = is_plain_name(id).then(|| self.folder(id).join(MEASUREMENT_FILE))?;
-        read_measurement(&path).ok()
+        read_measurement(&is_plain_name(id).then(|| self.folder(id))?).ok()
     }
 }
 
-fn read_measurement(path: &Path) -> Result<Measurement, Unreadable> {
-    let measurement = Measurement::read(path)?;
-    folder_is_named(path, &measurement.id).map(|()| measurement)
+/// The items that could be read. The others are added to `problems`.
+pub(super) fn readable<T>(
+    items: impl Iterator<Item = Result<T, Unreadable>>,
+    problems: &mut Vec<Unreadable>,
+) -> impl Iterator<Item = T> {
+    items.filter_map(|item| item.map_err(|problem| problems.push(problem)).ok())
+}
+
+fn read_measurement(folder: &Path) -> Result<Measurement, Unreadable> {
+    let path = folder.join(MEASUREMENT_FILE);
+    let measurement = Measurement::read(&path)?;
+    folder_is_named(&path, &measurement.id).map(|()| measurement)
 }
 
 pub(super) fn folder_is_named(file: &Path, name: &str) -> Result<(), Unreadable> {
-    if file.parent().is_some_and(|folder| folder.ends_with(name)) {
-        return Ok(());
+    match parent_is(file, name) {
+        true => Ok(()),
+        false => Err(Problem::Misplaced(format!("its folder must be named {name}")).at(file)),
     }
-    Err(Problem::Misplaced(format!("its folder must be named {name}")).at(file))
+}
+
+pub(super) fn parent_is(path: &Path, name: &str) -> bool {
+    path.parent().is_some_and(|parent| parent.ends_with(name))
+}
+
+pub(super) fn is_json(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending == "json")
 }
 
 /// The records that lie exactly `depth` levels below a folder, in the order of their paths.
@@ -100,54 +84,38 @@ pub(super) fn records_below<T: Record>(
     folder: &Path,
     depth: usize,
 ) -> impl Iterator<Item = Result<(PathBuf, T), Unreadable>> + use<T> {
-    let paths =
-        below(folder, depth).filter(|path| path.as_ref().map_or(true, |path| is_json(path)));
+    let paths = below(folder, depth, is_json);
     paths.map(|path| path.and_then(|path| T::read(&path).map(|record| (path, record))))
 }
 
-pub(super) fn is_json(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|extension| extension == "json")
-}
-
-/// The visible entries at that depth, in the order of their paths. A missing folder has none.
+/// The wanted entries at exactly that depth, in the order of their paths. A missing folder has none.
 pub(super) fn below(
     folder: &Path,
     depth: usize,
+    is_wanted: fn(&Path) -> bool,
 ) -> impl Iterator<Item = Result<PathBuf, Unreadable>> + use<> {
-    let tree = folder
-        .exists()
-        .then(|| sorted_tree(folder).min_depth(depth).max_depth(depth));
-    let entries = tree
-        .into_iter()
-        .flat_map(|tree| tree.into_iter().filter_entry(|entry| !is_hidden(entry)));
-    entries.map(|entry| entry.map(DirEntry::into_path).map_err(Unreadable::from))
+    let tree = folder.exists().then(|| visible_tree(folder, depth));
+    let entries = tree.into_iter().flatten();
+    entries.filter_map(move |entry| match entry {
+        Ok(it) => (it.depth() == depth && is_wanted(it.path())).then(|| Ok(it.into_path())),
+        Err(error) => Some(Err(error.into())),
+    })
 }
 
-/// Every file at or below a folder, except hidden ones such as the `._*` files of macOS.
+/// Every file at or below a folder, except hidden ones.
 pub fn visible_files(folder: &Path) -> Vec<PathBuf> {
-    let entries = sorted_tree(folder)
-        .into_iter()
-        .filter_entry(|entry| !is_hidden(entry));
-    let files = entries
-        .flatten()
-        .filter(|entry| entry.file_type().is_file());
+    let entries = visible_tree(folder, usize::MAX).flatten();
+    let files = entries.filter(|entry| entry.file_type().is_file());
     files.map(DirEntry::into_path).collect()
 }
 
-pub(super) fn sorted_tree(folder: &Path) -> WalkDir {
+/// A folder and its contents in the order of their paths, without hidden folders and files,
+/// such as the `._*` files of macOS.
+pub(super) fn visible_tree(folder: &Path, max_depth: usize) -> FilterEntry<fn(&DirEntry) -> bool> {
     WalkDir::new(folder)
         .follow_links(true)
+        .max_depth(max_depth)
         .sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str()))
-}
-
-pub(super) fn is_hidden(entry: &DirEntry) -> bool {
-    entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".")
-}
-
-impl From<walkdir::Error> for Unreadable {
-    fn from(error: walkdir::Error) -> Self {
-        let path = error.path().map(Path::to_owned).unwrap_or_default();
-        Problem::Io(error.into()).at(&path)
-    }
+        .into_iter()
+        .filter_entry(|it| it.depth() == 0 || !it.file_name().as_encoded_bytes().starts_with(b"."))
 }

@@ -3,144 +3,130 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::derive::{self, Measured, Sources};
-use super::document::{Record, read_bytes};
-use super::layout::{self, CARDS, CROSS_RUNTIME, DEVICE_RUNS, IMPORTED, Place};
-use super::read::{is_json, records_below};
+use super::derive::{MeasurementSource, Sources, avoid_other_runtime, derive};
+use super::layout::{self, CARDS, CROSS_RUNTIME, DEVICE_RUNS, IMPORTED, RunFilePlace};
+use super::read::{is_json, readable, records_below};
+use super::record::{Record, read_bytes};
 use super::writer::Writer;
-use super::{Found, Store, StoreError, Unreadable, adopt};
-use crate::catalogue::{Card, Published, RunFile};
+use super::{Store, StoreError, Unreadable, adopt};
+use crate::catalogue::{Card, Publication, RunFile};
 use crate::record::{Measurement, Runtime};
 
 /// The run file and the card that a new measurement belongs in, as they are now.
-pub struct Neighbours {
-    /// The measurement's place, and the run file that is there.
-    run_file: Option<(Place, Option<RunFile>)>,
+#[derive(Default)]
+pub struct AffectedFiles {
+    /// `None` if the measurement is published only on the card.
+    place: Option<RunFilePlace>,
+    run_file: Option<RunFile>,
     card: Option<Card>,
-    /// The measurements that the run file cites, and those that the card cites for later days.
-    pub measurements: Vec<Measurement>,
-    sources: Sources,
+    /// The measurements that the run file cites, and those that the card cites for this or later days.
+    pub cited: Vec<Measurement>,
+    /// As [`Sources::folders`].
+    folders: BTreeMap<PathBuf, Runtime>,
 }
 
-impl Neighbours {
+impl AffectedFiles {
     /// Reads nothing else, however large the store.
-    pub fn of(store: &Store, new: &Measurement) -> Result<Self, Unreadable> {
-        let (mut sources, mut run_file) = (Sources::default(), None);
-        if let Some(Published::RunFile(mut file)) = Published::of(new) {
-            let mut place = Place::for_file(&file);
-            derive::settle(&mut place, &mut file, |place, own| {
+    pub fn read(store: &Store, new: &Measurement) -> Result<Self, Unreadable> {
+        let mut files = Self::default();
+        if let Publication::RunFile(mut file) = Publication::of(new) {
+            let mut place = RunFilePlace::for_file(&file);
+            avoid_other_runtime(&mut place, &mut file, |place, own| {
                 let held = runtime_of_folder(store, place).unwrap_or(own);
-                *sources.folders.entry(place.folder()).or_insert(held)
+                *files.folders.entry(place.folder()).or_insert(held)
             });
-            let old: Option<RunFile> = read_if_there(&store.root.join(place.path()))?;
-            run_file = Some((place, old));
+            files.run_file = read_if_there(&store.root.join(place.path()))?;
+            files.place = Some(place);
         }
-        let card: Option<Card> = read_if_there(&store.root.join(layout::card(&new.model.id)))?;
-        let card = card.or_else(|| read_draft(store, &new.model.id));
-        let runs = run_file
-            .iter()
-            .flat_map(|(_, old)| old)
-            .flat_map(|old| &old.results);
-        let on_card = card.iter().flat_map(Card::measurement_ids);
-        let recent = on_card
-            .filter(|(date, _)| ***date >= *new.date)
-            .map(|(_, id)| id);
-        let ids = BTreeSet::from_iter(runs.filter_map(|run| run.measurement_id()).chain(recent));
-        let measurements = ids
-            .into_iter()
-            .filter_map(|id| store.measurement(id))
-            .collect();
-        Ok(Self {
-            run_file,
-            card,
-            measurements,
-            sources,
-        })
+        let card = read_if_there(&store.root.join(layout::card(&new.model.id)))?;
+        files.card = card.or_else(|| read_draft(store, &new.model.id));
+        let runs = files.run_file.iter().flat_map(|file| &file.results);
+        let mut ids = BTreeSet::from_iter(runs.filter_map(|run| run.measurement_id()));
+        let on_card = files.card.iter().flat_map(Card::measurement_ids);
+        ids.extend(on_card.filter_map(|(date, id)| (**date >= *new.date).then_some(id)));
+        files.cited = ids.iter().filter_map(|id| store.measurement(id)).collect();
+        Ok(files)
     }
 
     /// Derives the run file and the card again, with the new measurement.
-    pub fn update(mut self, writer: &Writer, new: &Measurement) -> Result<(), StoreError> {
-        let (store, sources) = (writer.store, &mut self.sources);
-        let find = |id: &str| self.measurements.iter().find(|it| it.id == id);
-        // The other side of `--against` may have to be ordered after the new measurement.
-        let is_other_side = |it: &Measurement| new.pairing.is_some() && it.sitting == new.sitting;
-        if let Some((place, old)) = self.run_file {
-            for run in old.iter().flat_map(|old| &old.results) {
-                let Some(cited) = run.measurement_id().and_then(find) else {
-                    continue;
-                };
-                let mut earlier = Measured::from(cited);
-                earlier.model.take_if(|_| !is_other_side(cited));
-                // The run as it was published, with any mark on its version.
-                if let Some(Published::RunFile(file)) = &mut earlier.published {
-                    file.results = vec![run.clone()];
-                }
-                sources.measured.push(earlier);
+    pub fn update(self, writer: &Writer, new: &Measurement) -> Result<(), StoreError> {
+        let mut measurements = self.earlier_sources(new);
+        measurements.push(new.into());
+        let mut run_files = Vec::new();
+        if let Some(place) = &self.place {
+            if let Some(old) = self.run_file {
+                let is_measured = |id: &str| self.cited.iter().any(|it| it.id == id);
+                adopt::runs(writer, place, old, is_measured)?;
             }
-            if let Some(old) = old {
-                adopt::runs(writer, &place, old, |id| find(id).is_some())?;
-            }
-            let imported = adopt::original_runs(store, &place).into_iter();
-            sources.run_files = imported.map(|file| (place.clone(), file)).collect();
-        } else {
-            let on_card = self
-                .measurements
-                .iter()
-                .filter(|it| !it.engine.runtime.has_run_files());
-            sources
-                .measured
-                .extend(on_card.filter(|it| is_other_side(it)).map(Measured::from));
+            let imported = adopt::imported_runs(writer.store, place).into_iter();
+            run_files.extend(imported.map(|file| (place.clone(), file)));
         }
         if let Some(card) = self.card.as_ref().filter(|card| !card.artifacts.is_empty()) {
             adopt::card(writer, card)?;
         }
-        sources.cards.extend(self.card);
-        sources.measured.push(new.into());
-        let (run_files, cards) = derive::derive(self.sources);
+        let (run_files, cards) = derive(Sources {
+            cards: Vec::from_iter(self.card),
+            tables: Vec::new(),
+            run_files,
+            measurements,
+            folders: self.folders,
+        });
         write(writer, &run_files, &cards, &BTreeSet::new())
+    }
+
+    /// The stored measurements that must be derived again together with the new one.
+    fn earlier_sources(&self, new: &Measurement) -> Vec<MeasurementSource> {
+        // The other side of `--against` may have to be ordered after the new measurement.
+        let is_other_side = |it: &Measurement| new.pairing.is_some() && it.sitting == new.sitting;
+        if self.place.is_none() {
+            let only_on_card = |it: &&Measurement| !it.engine.runtime.has_run_files();
+            let other_side = self.cited.iter().filter(|it| is_other_side(it));
+            return other_side.filter(only_on_card).map(Into::into).collect();
+        }
+        let runs = self.run_file.iter().flat_map(|file| &file.results);
+        let sources = runs.filter_map(|run| {
+            let id = run.measurement_id()?;
+            let cited = self.cited.iter().find(|it| it.id == id)?;
+            let mut source = MeasurementSource::from(cited);
+            source.model.take_if(|_| !is_other_side(cited));
+            // The run as it was published, with any mark on its version.
+            if let Publication::RunFile(file) = &mut source.publication {
+                file.results = vec![run.clone()];
+            }
+            Some(source)
+        });
+        sources.collect()
     }
 }
 
 /// Whether published files have been deleted, so that a new measurement cannot be added to them.
 pub fn lacks_published_files(store: &Store, new: &Measurement) -> bool {
     let exists = |path: &Path| store.root.join(path).exists();
-    let model = &new.model;
-    let has_imports = [CARDS, CROSS_RUNTIME]
-        .iter()
-        .any(|kind| exists(&layout::originals(kind, &model.id)));
-    let lacks_card = model.sha256.is_some() && !exists(&layout::card(&model.id));
-    let folder = if new.engine.runtime.has_run_files() {
-        DEVICE_RUNS
-    } else {
-        CARDS
-    };
-    !exists(folder.as_ref()) || (has_imports && lacks_card)
+    let has_imports = |kind| exists(&layout::imports(kind, &new.model.id));
+    let lacks_card = new.model.sha256.is_some() && !exists(&layout::card(&new.model.id));
+    let has_run_files = new.engine.runtime.has_run_files();
+    let folder = if has_run_files { DEVICE_RUNS } else { CARDS };
+    !exists(folder.as_ref()) || (lacks_card && (has_imports(CARDS) || has_imports(CROSS_RUNTIME)))
 }
 
-/// Derives every run file and card again. Returns the files that had to be passed over.
+/// Derives every run file and card again. Returns the files that could not be used.
 pub fn everything(writer: &Writer) -> Result<Vec<Unreadable>, StoreError> {
-    let store = writer.store;
-    let mut problems = Vec::new();
-    let measured = store.each_measurement().map(|it| Ok(Measured::from(&it?)));
-    let measured = Found::from_iter(measured).noting(&mut problems);
-    let ids = measured.iter().map(|it| &*it.id).collect();
+    let (store, mut problems) = (writer.store, Vec::new());
+    let measurements = readable(store.each_measurement(), &mut problems);
+    let measurements = Vec::from_iter(measurements.map(|it| MeasurementSource::from(&it)));
+    let ids = measurements.iter().map(|it| &*it.id).collect();
     let (places, protected) = adopt::all(writer, &ids, &mut problems)?;
 
-    let mut imported = originals::<RunFile>(store, DEVICE_RUNS, 4, &mut problems);
-    imported.sort_by(|(a, _), (b, _)| a.file_name().cmp(&b.file_name()));
-    let placed = |(path, file): (PathBuf, _)| Some((Place::of_original(&path)?, file));
-    let (run_files, cards) = derive::derive(Sources {
-        run_files: imported.into_iter().filter_map(placed).collect(),
-        cards: originals(store, CARDS, 2, &mut problems)
-            .into_iter()
-            .map(|(_, it)| it)
-            .collect(),
-        tables: originals(store, CROSS_RUNTIME, 2, &mut problems)
-            .into_iter()
-            .map(|(_, it)| it)
-            .collect(),
-        measured,
-        folders: Default::default(),
+    let imported_runs = records_below(&store.root.join(IMPORTED).join(DEVICE_RUNS), 4);
+    let mut imported_runs = Vec::from_iter(readable(imported_runs, &mut problems));
+    imported_runs.sort_by(|(a, _), (b, _)| a.file_name().cmp(&b.file_name()));
+    let placed = |(path, file): (PathBuf, _)| Some((RunFilePlace::of_import(&path)?, file));
+    let (run_files, cards) = derive(Sources {
+        run_files: imported_runs.into_iter().filter_map(placed).collect(),
+        cards: imports(store, CARDS, &mut problems),
+        tables: imports(store, CROSS_RUNTIME, &mut problems),
+        measurements,
+        folders: BTreeMap::new(),
     });
     // Removing comes first, since a file that leaves may be of another runtime than one that arrives.
     for stale in places.iter().filter(|place| !run_files.contains_key(place)) {
@@ -151,21 +137,18 @@ pub fn everything(writer: &Writer) -> Result<Vec<Unreadable>, StoreError> {
 
 fn write(
     writer: &Writer,
-    run_files: &BTreeMap<Place, RunFile>,
+    run_files: &BTreeMap<RunFilePlace, RunFile>,
     cards: &[Card],
     protected: &BTreeSet<PathBuf>,
 ) -> Result<(), StoreError> {
-    let run_files = run_files
-        .iter()
-        .map(|(place, file)| (place.path(), file.json()));
+    let run_files = run_files.iter().map(|(at, file)| (at.path(), file.json()));
     let cards = cards.iter().map(|card| match card.artifacts.is_empty() {
         true => (layout::draft_card(&card.model.id), card.json()),
         false => (layout::card(&card.model.id), card.json()),
     });
-    let mut files = run_files
-        .chain(cards)
-        .filter(|(path, _)| !protected.contains(path));
-    files.try_for_each(|(path, json)| writer.put(&path, &json))
+    (run_files.chain(cards))
+        .filter(|(path, _)| !protected.contains(path))
+        .try_for_each(|(path, json)| writer.put(&path, &json))
 }
 
 fn read_draft(store: &Store, id: &str) -> Option<Card> {
@@ -176,21 +159,16 @@ fn read_if_there<T: Record>(path: &Path) -> Result<Option<T>, Unreadable> {
     path.exists().then(|| T::read(path)).transpose()
 }
 
-fn originals<T: Record>(
-    store: &Store,
-    kind: &str,
-    depth: usize,
-    problems: &mut Vec<Unreadable>,
-) -> Vec<(PathBuf, T)> {
-    Found::from_iter(records_below(&store.root.join(IMPORTED).join(kind), depth)).noting(problems)
+/// The imported cards or tables of every model.
+fn imports<T: Record>(store: &Store, kind: &str, problems: &mut Vec<Unreadable>) -> Vec<T> {
+    let records = records_below(&store.root.join(IMPORTED).join(kind), 2);
+    readable(records, problems).map(|(_, it)| it).collect()
 }
 
 /// All the files of a folder are of one runtime, so the first that can be read tells which.
-fn runtime_of_folder(store: &Store, place: &Place) -> Option<Runtime> {
+fn runtime_of_folder(store: &Store, place: &RunFilePlace) -> Option<Runtime> {
     let entries = std::fs::read_dir(store.root.join(place.folder())).ok()?;
-    let mut paths = entries
-        .flatten()
-        .map(|entry| entry.path())
-        .filter(|path| is_json(path));
-    paths.find_map(|path| Some(RunFile::read(&path).ok()?.results[0].env.runtime))
+    let paths = entries.flatten().map(|entry| entry.path());
+    let mut files = paths.filter(|path| is_json(path));
+    files.find_map(|path| Some(RunFile::read(&path).ok()?.results[0].env.runtime))
 }

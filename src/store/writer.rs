@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::document::Record;
 use super::layout::{MEASUREMENT_FILE, SET_ASIDE, WORK, is_plain_name, measurement_folder};
 use super::read::below;
+use super::record::Record;
 use super::{Store, StoreError};
 
 /// The only writer of a store, until it is dropped or its process dies.
@@ -122,10 +122,8 @@ impl<'a> Writer<'a> {
                     return Err(named(io::ErrorKind::InvalidFilename.into()));
                 }
                 // Not `fs::copy`, which would keep the private mode of a temporary file.
-                io::copy(
-                    &mut File::open(from).map_err(named)?,
-                    &mut File::create(staged.join(name))?,
-                )?;
+                let mut log = File::open(from).map_err(named)?;
+                io::copy(&mut log, &mut File::create(staged.join(name))?)?;
             }
             write(&staged.join(MEASUREMENT_FILE), json, flush)
         })
@@ -136,7 +134,7 @@ impl<'a> Writer<'a> {
     pub fn keep_import(&self, folder: &Path, record: &impl Record) -> Result<bool, StoreError> {
         let json = record.checked_json(folder)?;
         let ending = format!("-{}.json", hex::encode(&Sha256::digest(&json)[..8]));
-        let mut kept = below(&self.store.root.join(folder), 1).flatten();
+        let mut kept = below(&self.store.root.join(folder), 1, |_| true).flatten();
         let name = match kept.find(|path| path.to_string_lossy().ends_with(&ending)) {
             Some(path) if !is_empty(&path) => return Ok(false),
             Some(path) => path.file_name().unwrap_or_default().to_owned(),
@@ -149,12 +147,8 @@ impl<'a> Writer<'a> {
     /// Moves a damaged file to where nothing reads it.
     pub fn set_aside(&self, path: &Path) -> Result<(), StoreError> {
         let bytes = fs::read(self.store.root.join(path)).map_err(failed(path))?;
-        self.put(
-            &Path::new(SET_ASIDE)
-                .join(path)
-                .with_extension(format!("{}.txt", now())),
-            &bytes,
-        )?;
+        let copy = path.with_extension(format!("{}.txt", now()));
+        self.put(&Path::new(SET_ASIDE).join(copy), &bytes)?;
         self.remove(path)
     }
 
@@ -165,12 +159,8 @@ impl<'a> Writer<'a> {
             !folder.as_os_str().is_empty()
                 && fs::read_dir(root.join(folder)).is_ok_and(|list| list.take(2).count() == 1)
         };
-        let top = path
-            .ancestors()
-            .skip(1)
-            .take_while(holds_one)
-            .last()
-            .unwrap_or(path);
+        let emptied = path.ancestors().skip(1).take_while(holds_one);
+        let top = emptied.last().unwrap_or(path);
         let removed = fs::rename(root.join(top), &self.staging);
         self.clear_staging();
         removed.map_err(failed(&root.join(path)))
@@ -183,10 +173,8 @@ impl<'a> Writer<'a> {
         make: impl FnOnce(&Path) -> io::Result<()>,
     ) -> Result<(), StoreError> {
         let root = &self.store.root;
-        let missing = path
-            .ancestors()
-            .skip(1)
-            .take_while(|folder| !root.join(folder).exists());
+        let is_missing = |folder: &&Path| !root.join(folder).exists();
+        let missing = path.ancestors().skip(1).take_while(is_missing);
         let top = missing.last().unwrap_or(path);
         let mut staged = self.staging.clone();
         staged.extend(path.components().skip(top.components().count()));
@@ -207,7 +195,5 @@ impl<'a> Writer<'a> {
 }
 
 fn now() -> String {
-    jiff::Timestamp::now()
-        .strftime("%Y%m%dT%H%M%S%6fZ")
-        .to_string()
+    format!("{}Z", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%6f"))
 }

@@ -5,7 +5,7 @@ use std::io::{BufWriter, Read, Write};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 
 use crate::catalogue::without_home_folders;
 use crate::parse::{self, Facts};
@@ -20,10 +20,9 @@ pub fn name_for(facts: &Facts) -> String {
 }
 
 /// The process that was kept in `log` under `name`.
-pub fn read(log: &Path, name: &str) -> anyhow::Result<Facts> {
-    let pid = name
-        .strip_prefix("pid-")
-        .and_then(|name| name.strip_suffix(".log")?.parse().ok());
+pub fn read(log: &Path, name: &str) -> Result<Facts> {
+    let pid = name.strip_prefix("pid-");
+    let pid = pid.and_then(|name| name.strip_suffix(".log")?.parse().ok());
     let mut all = parse::read_processes(File::open(log)?)?;
     let found = all.find(|facts| !facts.as_ref().is_ok_and(|facts| facts.pid != pid));
     Ok(found.context("the kept log lacks the run")??)
@@ -31,18 +30,10 @@ pub fn read(log: &Path, name: &str) -> anyhow::Result<Facts> {
 
 /// One file for each process, so that the store grows with the log and not with its square.
 /// Kept logs are published, so a user's name in a path is replaced.
-pub fn write(
-    path: &Path,
-    spans: &[RangeInclusive<u64>],
-    scratch: &Path,
-) -> anyhow::Result<Vec<PathBuf>> {
+pub fn write(path: &Path, spans: &[RangeInclusive<u64>], scratch: &Path) -> Result<Vec<PathBuf>> {
     let logs = Vec::from_iter((0..spans.len()).map(|number| scratch.join(number.to_string())));
-    let append = |number: usize| {
-        File::options()
-            .create(true)
-            .append(true)
-            .open(&logs[number])
-    };
+    let mut appending = File::options();
+    appending.create(true).append(true);
     let mut latest: Option<(usize, BufWriter<File>)> = None;
     let mut names_a_user = false;
     let whole = [1..=u64::MAX];
@@ -53,7 +44,7 @@ pub fn write(
         }
         let (_, file) = match &mut latest {
             Some(open) => open,
-            None => latest.insert((number, BufWriter::new(append(number)?))),
+            None => latest.insert((number, BufWriter::new(appending.open(&logs[number])?))),
         };
         let public = without_home_folders(line);
         names_a_user |= public != line;
@@ -62,10 +53,10 @@ pub fn write(
     latest.map(|(_, mut file)| file.flush()).transpose()?;
     let mut start = Vec::new();
     File::open(path)?.take(2).read_to_end(&mut start)?;
-    Ok(
-        match logs.len() > 1 || names_a_user || parse::is_gzip(&start) {
-            true => logs,
-            false => vec![path.to_owned()],
-        },
-    )
+    let is_unchanged = logs.len() <= 1 && !names_a_user && !parse::is_gzip(&start);
+    Ok(if is_unchanged {
+        vec![path.into()]
+    } else {
+        logs
+    })
 }

@@ -62,10 +62,8 @@ impl Labels {
             (Field::Runtime, self.runtime.as_deref()),
             (Field::Provenance, Some(self.provenance.name())),
         ];
-        Ok(given
-            .into_iter()
-            .filter_map(|(field, text)| Some((field, text?.to_owned())))
-            .collect())
+        let known = |(field, text): (Field, Option<&str>)| Some((field, text?.to_owned()));
+        Ok(given.into_iter().filter_map(known).collect())
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::ops::RangeInclusive;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, ensure};
 
@@ -33,9 +33,8 @@ impl Outline {
                 outline.sessions.push(facts);
             } else {
                 outline.names.push(excerpts::name_for(&facts));
-                outline
-                    .artifacts
-                    .extend(facts.stated.artifact().map(String::from));
+                let artifact = facts.stated.artifact().map(String::from);
+                outline.artifacts.extend(artifact);
                 outline.spans.extend(facts.span);
             }
         }
@@ -46,14 +45,14 @@ impl Outline {
         Ok(outline)
     }
 
-    /// Each run's measurement, with the name and the path of its own lines of the log.
+    /// Each run's measurement, with its own lines of the log.
     pub fn measurements(
         self,
         path: &Path,
         labels: &Labels,
         scratch: &Path,
         notify: &mut dyn FnMut(Notice),
-    ) -> anyhow::Result<Vec<(Measurement, (String, PathBuf))>> {
+    ) -> anyhow::Result<Vec<(Measurement, KeptLog)>> {
         ensure!(
             labels.model_id.is_none() || self.artifacts.len() < 2,
             "it holds runs of several models ({}); leave --model-id out to name each after its file",
@@ -65,14 +64,14 @@ impl Outline {
             let line = self.spans.get(position).map_or(1, |span| *span.start());
             let which = format!("the run at line {line}");
             let facts = excerpts::read(&log, &name)?;
-            let sha256 = sha256_of(&log)?;
             let kept = KeptLog {
-                name: &name,
-                sha256: &sha256,
+                sha256: sha256_of(&log)?,
+                name,
+                path: log,
                 position,
             };
             match records::measurement(&facts, labels, &kept).with_context(|| which.clone())? {
-                Some(measurement) => runs.push((measurement, (name, log))),
+                Some(measurement) => runs.push((measurement, kept)),
                 None if self.spans.len() > 1 => notify(Notice::LeftOut(format!(
                     "{}: {which} shows no outcome, and is left out",
                     path.display()
@@ -84,28 +83,21 @@ impl Outline {
             !runs.is_empty(),
             "it shows neither a result nor a failure, so there is nothing to record; `bench audit` tells what it does show"
         );
-        name_apart(
-            runs.iter_mut()
-                .map(|(measurement, _)| measurement)
-                .collect(),
-        );
+        add_sizes_to_ids(runs.iter_mut().map(|(it, _)| it).collect());
         Ok(runs)
     }
 }
 
 /// An app's log names no files. If graphs of several sizes ran on one accelerator, they are several
 /// models, and each gets its size after the id that the user gave: `app-50-ops`.
-fn name_apart(mut runs: Vec<&mut Measurement>) {
+fn add_sizes_to_ids(mut runs: Vec<&mut Measurement>) {
     runs.retain(|run| run.model.artifact.is_empty() && run.audit.total_ops.is_some());
-    let graphs = BTreeSet::from_iter(
-        runs.iter()
-            .map(|it| (it.conditions.accelerator, it.audit.total_ops)),
-    );
+    let graph = |it: &&mut Measurement| (it.conditions.accelerator, it.audit.total_ops);
+    let graphs = BTreeSet::from_iter(runs.iter().map(graph));
     let accelerators = BTreeSet::from_iter(graphs.iter().map(|(accelerator, _)| accelerator));
-    for run in runs
-        .into_iter()
-        .filter(|_| graphs.len() > accelerators.len())
-    {
-        run.model.id += &format!("-{}-ops", run.audit.total_ops.unwrap_or_default());
+    if graphs.len() > accelerators.len() {
+        for run in runs {
+            run.model.id += &format!("-{}-ops", run.audit.total_ops.unwrap_or_default());
+        }
     }
 }

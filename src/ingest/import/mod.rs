@@ -64,33 +64,33 @@ impl<'a> Importer<'a> {
     }
 
     fn path(&mut self, path: &Path) -> Result<()> {
-        let imported = if path.is_dir() {
-            self.folder(path)
-        } else {
-            self.file(path)
+        let imported = match path.is_dir() {
+            true => self.folder(path),
+            false => self.file(path),
         };
-        let is_full = |cause: &std::io::Error| matches!(cause.kind(), StorageFull | QuotaExceeded);
         match imported {
-            Err(error)
-                if error
-                    .chain()
-                    .filter_map(|it| it.downcast_ref())
-                    .any(is_full) =>
-            {
-                return Err(error);
-            }
+            Err(error) if is_full_disk(&error) => return Err(error),
             Err(error) => (self.notify)(Notice::BadInput(format!("{error:#}"))),
             Ok(()) => {}
         }
         Ok(())
     }
 
+    fn done(&mut self, line: String) {
+        (self.notify)(Notice::Done(line));
+    }
+
+    fn invalid(&mut self, problems: impl IntoIterator<Item = impl ToString>) {
+        for problem in problems {
+            (self.notify)(Notice::InvalidRecord(problem.to_string()));
+        }
+    }
+
     fn add(&mut self, document: Document, path: &Path, tree: &Path) {
-        let (path, tree) = (path.to_owned(), tree.to_owned());
         self.records.push(Incoming {
             document,
-            path,
-            tree,
+            path: path.to_owned(),
+            tree: tree.to_owned(),
         });
     }
 
@@ -98,9 +98,7 @@ impl<'a> Importer<'a> {
     fn folder(&mut self, tree: &Path) -> Result<()> {
         let before = self.records.len();
         let survey = store::survey(tree, |path, document| self.add(document, path, tree));
-        for problem in &survey.invalid {
-            (self.notify)(Notice::InvalidRecord(problem.to_string()));
-        }
+        self.invalid(&survey.invalid);
         if self.records.len() > before || !survey.invalid.is_empty() || survey.is_store {
             return Ok(());
         }
@@ -125,43 +123,30 @@ impl<'a> Importer<'a> {
         if !has_extension(path, &["json"]) && !parse::is_json(&start) {
             return self.log(path).with_context(name);
         }
-        let file = match Document::read(path) {
-            Ok(document) => {
-                self.add(document, path, path);
-                return Ok(());
-            }
-            Err(file) => file,
-        };
-        match file.problem {
-            Problem::NotARecord => self.table(path).with_context(name),
-            // A table, unlike a record, may begin with a byte-order mark or hold an object a line.
-            Problem::NotJson(_) => self
-                .table(path)
-                .map_err(|error| match error.downcast_ref() {
-                    Some(TableError::NoHeader | TableError::NoRows | TableError::TooLarge) => {
-                        file.into()
-                    }
-                    _ => error.context(name()),
-                }),
-            Problem::Io(_) | Problem::TooLarge => Err(file.into()),
-            _ => {
-                (self.notify)(Notice::InvalidRecord(file.to_string()));
-                Ok(())
-            }
+        match Document::read(path) {
+            Ok(document) => self.add(document, path, path),
+            Err(file) => match file.problem {
+                Problem::Io(_) | Problem::TooLarge => return Err(file.into()),
+                Problem::NotARecord => self.table(path).with_context(name)?,
+                // A table, unlike a record, may begin with a byte-order mark or hold an object a line.
+                Problem::NotJson(_) => match self.table(path) {
+                    Err(error) if is_no_table(&error) => return Err(file.into()),
+                    imported => imported.with_context(name)?,
+                },
+                _ => self.invalid([file]),
+            },
         }
+        Ok(())
     }
 
     fn table(&mut self, path: &Path) -> Result<()> {
         let mut bytes = Vec::new();
-        File::open(path)?
-            .take(table::MAX_BYTES as u64 + 1)
-            .read_to_end(&mut bytes)?;
+        let limit = table::MAX_BYTES as u64 + 1;
+        File::open(path)?.take(limit).read_to_end(&mut bytes)?;
         let table = table::read(&bytes, &self.labels.for_table()?)?;
         for row in table.summary_rows {
-            let line = format!(
-                "{}: {row} looks like a total or an average of other rows, and is left out",
-                path.display()
-            );
+            let cause = "looks like a total or an average of other rows, and is left out";
+            let line = format!("{}: {row} {cause}", path.display());
             (self.notify)(Notice::LeftOut(line));
         }
         for (model_id, rows) in table.models {
@@ -179,26 +164,17 @@ impl<'a> Importer<'a> {
     fn log(&mut self, path: &Path) -> Result<()> {
         let outline = log::Outline::of(path)?;
         if !outline.sessions.is_empty() {
-            self.add_rows(
-                records::placement_rows(&outline.sessions, self.labels)?,
-                path,
-            );
+            let rows = records::placement_rows(&outline.sessions, self.labels)?;
+            self.add_rows(rows, path);
             return Ok(());
         }
         let scratch = tempfile::tempdir()?;
         for (it, log) in outline.measurements(path, self.labels, scratch.path(), self.notify)? {
-            let news = if self.store.add(&it, &[log])? {
-                "imported"
-            } else {
-                "already there"
-            };
-            let (model, device, accelerator) =
-                (&it.model.id, &it.device.slug, it.conditions.accelerator);
-            let line = format!(
-                "{news}: {model} on {device}, {accelerator}: {}",
-                it.verdict()
-            );
-            (self.notify)(Notice::Done(line));
+            let is_new = self.store.add(&it, &[(log.name, log.path)])?;
+            let news = if is_new { "imported" } else { "already there" };
+            let cell = format!("{} on {}", it.model.id, it.device.slug);
+            let (accelerator, verdict) = (it.conditions.accelerator, it.verdict());
+            self.done(format!("{news}: {cell}, {accelerator}: {verdict}"));
         }
         Ok(())
     }
@@ -206,70 +182,64 @@ impl<'a> Importer<'a> {
     /// Reads the log of every imported measurement again, with today's parser.
     fn reparse(&mut self) -> Result<(), StoreError> {
         let found = self.store.measurements();
-        let mut problems = Vec::from_iter(found.unreadable.iter().map(ToString::to_string));
-        let imported = found
-            .items
-            .iter()
-            .filter(|it| it.origin == Origin::ImportedLog);
-        let mut changed = Vec::new();
-        for old in imported.clone() {
+        self.invalid(found.unreadable);
+        let (mut logs, mut changed) = (0, Vec::new());
+        for old in (found.items.iter()).filter(|it| it.origin == Origin::ImportedLog) {
+            logs += 1;
             let folder = self.store.folder(&old.id);
             match records::read_again(old, &folder) {
                 Ok(new) => changed.extend((new != *old).then_some(new)),
-                Err(error) => {
-                    problems.push(format!("{}: {error:#}; left as it was", folder.display()))
+                Err(why) => {
+                    self.invalid([format!("{}: {why:#}; left as it was", folder.display())])
                 }
             }
         }
         if !found.items.is_empty() {
             self.store.replace(&changed)?;
         }
-        let (logs, changed) = (
-            counted(imported.count(), "kept log"),
-            counted(changed.len(), "measurement"),
-        );
-        (self.notify)(Notice::Done(format!(
-            "read {logs} again; {changed} changed"
-        )));
-        problems
-            .into_iter()
-            .map(Notice::InvalidRecord)
-            .for_each(&mut self.notify);
+        let logs = counted(logs, "kept log");
+        let changed = counted(changed.len(), "measurement");
+        self.done(format!("read {logs} again; {changed} changed"));
         Ok(())
     }
 
-    fn store_records(self) -> Result<()> {
-        let imported = self.store.import(self.records)?;
-        for problem in imported.refused.iter().chain(&imported.passed_over) {
-            (self.notify)(Notice::InvalidRecord(problem.to_string()));
-        }
-        for (model, rows) in &self.tables {
-            let place = match self.store.has_card(model) {
+    fn store_records(&mut self) -> Result<()> {
+        let imported = self.store.import(std::mem::take(&mut self.records))?;
+        self.invalid(imported.problems);
+        for (model, rows) in std::mem::take(&mut self.tables) {
+            let place = match self.store.has_card(&model) {
                 true => "on its card",
                 false => {
                     "kept for its card, which appears once `bench run` has measured the model or a card is imported"
                 }
             };
-            let rows = counted(*rows, "row");
-            (self.notify)(Notice::Done(format!(
-                "{model}: {rows} of other runtimes {place}"
-            )));
+            let rows = counted(rows, "row");
+            self.done(format!("{model}: {rows} of other runtimes {place}"));
         }
         let (records, new) = (self.store.root().display(), counted(imported.new, "record"));
-        (self.notify)(Notice::Done(match (imported.new, imported.known) {
+        let summary = match (imported.new, imported.known) {
             (0, 0) => format!("the run files and cards in {records} are up to date"),
             (_, 0) => format!("imported {new} into {records}"),
             (_, known) => format!(
                 "imported {new} into {records}; {known} already there, or derived from those"
             ),
-        }));
+        };
+        self.done(summary);
         Ok(())
     }
 }
 
+fn is_full_disk(error: &anyhow::Error) -> bool {
+    let mut causes = error.chain().filter_map(|it| it.downcast_ref());
+    causes.any(|it: &std::io::Error| matches!(it.kind(), StorageFull | QuotaExceeded))
+}
+
+fn is_no_table(error: &anyhow::Error) -> bool {
+    use TableError::{NoHeader, NoRows, TooLarge};
+    matches!(error.downcast_ref(), Some(NoHeader | NoRows | TooLarge))
+}
+
 fn has_extension(path: &Path, wanted: &[&str]) -> bool {
     let extension = path.extension().unwrap_or_default();
-    wanted
-        .iter()
-        .any(|wanted| extension.eq_ignore_ascii_case(wanted))
+    wanted.iter().any(|it| extension.eq_ignore_ascii_case(it))
 }

@@ -1,6 +1,6 @@
 //! The records that the runs of an imported log become.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use sha2::{Digest, Sha256};
@@ -20,9 +20,10 @@ use crate::record::{
 use crate::store::CrossRuntimeRows;
 
 /// One run's lines, as they are kept beside its measurement.
-pub struct KeptLog<'a> {
-    pub name: &'a str,
-    pub sha256: &'a str,
+pub struct KeptLog {
+    pub name: String,
+    pub path: PathBuf,
+    pub sha256: String,
     /// Among the runs of the imported file, two of which may have the same lines.
     pub position: usize,
 }
@@ -40,27 +41,22 @@ pub fn measurement(facts: &Facts, labels: &Labels, log: &KeptLog) -> Result<Opti
         return Ok(None);
     }
     let artifact = stated.artifact();
-    let model_id = labels
-        .model_id
-        .clone()
-        .or(artifact.map(|name| id_from(Path::new(name), log.sha256)));
-    let version = labels
-        .runtime_version
-        .as_ref()
-        .or(stated.runtime_version.as_ref());
+    let from_file_name = || Some(id_from(Path::new(artifact?), &log.sha256));
+    let model_id = labels.model_id.clone().or_else(from_file_name);
+    let version = (labels.runtime_version.as_ref()).or(stated.runtime_version.as_ref());
     let (accelerator, date) = (audited.accelerator(), labels.date_of(facts)?);
     let (Some(model_id), Some(device), Some(accelerator), Some(version), Some(date)) =
         (&model_id, &labels.device, accelerator, version, &date)
     else {
-        let missing = [
+        let flags = [
             model_id.is_none().then_some("--model-id"),
             labels.device.is_none().then_some("--device"),
             accelerator.is_none().then_some("--accelerator"),
             version.is_none().then_some("--runtime-version"),
             date.is_none().then_some("--date"),
         ];
-        let flags = Vec::from_iter(missing.into_iter().flatten());
-        bail!("the log does not say enough; give {}", flags.join(", "));
+        let flags = Vec::from_iter(flags.into_iter().flatten());
+        bail!(missing(&flags.join(", ")));
     };
     let model = ModelInfo {
         id: checked::<ModelId>("--model-id", model_id)?.to_string(),
@@ -72,30 +68,22 @@ pub fn measurement(facts: &Facts, labels: &Labels, log: &KeptLog) -> Result<Opti
         name: device.clone(),
         ..DeviceInfo::default()
     };
-    let by_name = if model.artifact.ends_with(".litertlm") {
-        Runtime::LitertLm
-    } else {
-        Runtime::Litert
+    let by_name = match model.artifact.ends_with(".litertlm") {
+        true => Runtime::LitertLm,
+        false => Runtime::Litert,
     };
     let program = facts.program.map_or("unknown", Program::name);
     let engine = EngineInfo::named(program, audited.runtime.unwrap_or(by_name), version);
 
     // The id follows from the log and the labels, so that importing twice changes nothing.
-    let KeptLog {
-        name,
-        sha256,
-        position,
-    } = log;
+    let (name, sha256, position) = (&log.name, &log.sha256, log.position);
     let digest = Sha256::digest(format!(
         "{sha256} {name} {position} {model_id} {device} {accelerator} {version} {date}"
     ));
     let conditions = audited.conditions.clone();
     let mut measurement = Measurement::imported(date, model, device_info, engine, conditions);
-    measurement.id = format!(
-        "{}-log-{}",
-        date.replace('-', ""),
-        hex::encode(&digest[..10])
-    );
+    let day = date.replace('-', "");
+    measurement.id = format!("{day}-log-{}", hex::encode(&digest[..10]));
     Ok(Some(with_log(measurement, facts, audited, name)))
 }
 
@@ -109,70 +97,49 @@ pub fn read_again(old: &Measurement, folder: &Path) -> Result<Measurement> {
 }
 
 /// Sets everything that follows from the log.
-fn with_log(
-    measurement: Measurement,
-    facts: &Facts,
-    mut audited: LogAudit,
-    log: &str,
-) -> Measurement {
-    for line in &mut audited.audit.evidence {
+fn with_log(mut it: Measurement, facts: &Facts, audited: LogAudit, log: &str) -> Measurement {
+    (it.conditions, it.audit) = (audited.conditions, audited.audit);
+    for line in &mut it.audit.evidence {
         line.log = Some(log.into());
     }
-    let sample = Sample {
+    it.samples = vec![Sample {
         figures: audited.figures,
         log: Some(log.into()),
         exit: facts.exit,
         ..Sample::default()
-    };
-    Measurement {
-        conditions: audited.conditions,
-        samples: vec![sample],
-        audit: audited.audit,
-        ..measurement
-    }
+    }];
+    it
 }
 
 /// A row for each session of ONNX Runtime, which says where its nodes ran and has no figures.
 pub fn placement_rows(sessions: &[Facts], labels: &Labels) -> Result<CrossRuntimeRows> {
-    let missing = |flag| format!("the log does not say enough; give {flag}");
-    let row = |facts| {
-        let LogAudit {
-            audit, conditions, ..
-        } = offline::of_process(facts, labels.accelerator, None)?;
-        let device = labels.device.as_deref().context(missing("--device"))?;
-        let date = labels.date_of(facts)?.context(missing("--date"))?;
-        let placed = || {
-            audit
-                .subgraphs
-                .iter()
-                .map(|it| (it.delegated, &it.delegate))
-        };
-        let notes = placed()
-            .map(|(nodes, provider)| format!("{} on {provider}", counted(nodes as usize, "node")));
-        let notes = Vec::from_iter(notes.chain(audit.failure_class).chain(audit.caveats));
-        let nodes =
-            placed().map(|(nodes, provider)| (format!("nodes_on_{provider}"), nodes.into()));
-        let version = labels
-            .runtime_version
-            .as_deref()
-            .map(|it| ("runtime_version".to_owned(), it.into()));
-        anyhow::Ok(Benchmark {
-            metrics: Some(nodes.chain(version).collect()),
-            notes: Some(notes.join("; ")).into(),
-            provenance: labels.provenance,
-            ..Benchmark::new(
-                Program::OnnxRuntime.name(),
-                checked("--device", device)?,
-                conditions.accelerator.into(),
-                "placement log",
-                date,
-            )
-        })
-    };
-    let rows = sessions.iter().map(row).collect::<Result<_>>()?;
+    let rows = sessions.iter().map(|facts| placement_row(facts, labels));
+    let rows = rows.collect::<Result<_>>()?;
     let model_id = labels.model_id.as_deref().context(missing("--model-id"))?;
-    Ok(CrossRuntimeRows::new(
-        checked("--model-id", model_id)?,
-        rows,
-    ))
+    let model_id = checked("--model-id", model_id)?;
+    Ok(CrossRuntimeRows::new(model_id, rows))
+}
+
+fn placement_row(facts: &Facts, labels: &Labels) -> Result<Benchmark> {
+    let audited = offline::of_process(facts, labels.accelerator, None)?;
+    let device = labels.device.as_deref().context(missing("--device"))?;
+    let date = labels.date_of(facts)?.context(missing("--date"))?;
+    let (runtime, device) = (Program::OnnxRuntime.name(), checked("--device", device)?);
+    let (audit, backend) = (audited.audit, audited.conditions.accelerator.into());
+    let mut row = Benchmark::new(runtime, device, backend, "placement log", date);
+    let mut notes = Vec::new();
+    for subgraph in &audit.subgraphs {
+        let (nodes, provider) = (subgraph.delegated as usize, &subgraph.delegate);
+        row.set_metric(&format!("nodes_on_{provider}"), Some(nodes));
+        notes.push(format!("{} on {provider}", counted(nodes, "node")));
+    }
+    notes.extend(audit.failure_class.into_iter().chain(audit.caveats));
+    row.set_metric("runtime_version", labels.runtime_version.as_deref());
+    row.notes = Some(notes.join("; ")).into();
+    row.provenance = labels.provenance;
+    Ok(row)
+}
+
+fn missing(flags: &str) -> String {
+    format!("the log does not say enough; give {flags}")
 }

@@ -10,38 +10,26 @@ use crate::support::{model, skip};
 /// A real run. Each `number` opens a new run file and card.
 fn run(folder: &Folder, number: u32) -> Command {
     let mut command = folder.command();
-    command.args([
-        "run",
-        &model("conv_f32.tflite"),
-        "--accelerator",
-        "cpu",
-        "--repeats",
-        "1",
-        "--json",
-    ]);
+    command.args(["run", &model("conv_f32.tflite"), "--json"]);
+    command.args(["--accelerator", "cpu", "--repeats", "1"]);
     command.args(["--model-id", &format!("net{}", number % 20)]);
+    command
+}
+
+fn import_log(folder: &Folder, model_id: &str, device: &str, version: &str, date: &str) -> Command {
+    let log = project("tests/fixtures/logs/host/lm_llama_cpu.log");
+    let mut command = folder.command();
+    command.arg("import").arg(log);
+    command.args(["--model-id", model_id, "--device", device]);
+    command.args(["--runtime-version", version, "--date", date]);
     command
 }
 
 /// Spends nearly all its time writing, and opens new folders for versions and dates.
 fn import(folder: &Folder, number: u32) -> Command {
-    let mut command = folder.command();
-    command
-        .arg("import")
-        .arg(project("tests/fixtures/logs/host/lm_llama_cpu.log"));
-    command.args([
-        "--device",
-        "phone",
-        "--model-id",
-        &format!("net{}", number % 20),
-    ]);
-    command.args([
-        "--runtime-version",
-        &format!("0.{}.0", number / 3),
-        "--date",
-        &format!("2026-03-0{}", 1 + number % 3),
-    ]);
-    command
+    let (model_id, version) = (format!("net{}", number % 20), format!("0.{}.0", number / 3));
+    let date = format!("2026-03-0{}", 1 + number % 3);
+    import_log(folder, &model_id, "phone", &version, &date)
 }
 
 fn start(mut command: Command) -> Child {
@@ -98,7 +86,7 @@ fn two_hundred_kills_of_two_writers_lose_no_finished_measurement() {
             reported += usize::from(!output.stdout.is_empty());
         }
         inside_a_write += u32::from(unfinished.exists());
-        folder.bench(&["validate", "records"]).exits(0);
+        bench(&folder, "validate records").exits(0);
         let stored = measurements(&folder);
         assert!(stored.is_superset(&finished) && stored.len() >= finished.len() + reported);
         finished = stored;
@@ -108,7 +96,7 @@ fn two_hundred_kills_of_two_writers_lose_no_finished_measurement() {
     // The next ordinary write brings up to date whatever the kills left behind.
     Ran::of(&mut run(&folder, 0)).exits(0);
     let mended = files(&folder.path("records"));
-    folder.bench(&["import", "--refresh"]).exits(0);
+    bench(&folder, "import --refresh").exits(0);
     assert!(files(&folder.path("records")) == mended);
     assert_whole(&folder, "records");
 }
@@ -118,20 +106,8 @@ fn rival_writers_of_one_card_all_get_onto_it() {
     let folder = Folder::new();
     Ran::of(&mut run(&folder, 0)).exits(0);
     let rivals = (0..12).map(|number| {
-        let mut command = folder.command();
-        command
-            .arg("import")
-            .arg(project("tests/fixtures/logs/host/lm_llama_cpu.log"));
-        command.args([
-            "--model-id",
-            "net0",
-            "--runtime-version",
-            "0.16.0",
-            "--date",
-            "2026-03-01",
-        ]);
-        command.args(["--device", &format!("phone{number}")]);
-        start(command)
+        let device = format!("phone{number}");
+        start(import_log(&folder, "net0", &device, "0.16.0", "2026-03-01"))
     });
     for rival in Vec::from_iter(rivals) {
         assert!(rival.wait_with_output().unwrap().status.success());
@@ -209,13 +185,13 @@ fn importing_again_mends_what_a_power_cut_left_empty() {
         &format!("theirs/{RUN_FILE}"),
         invented("run_file").to_string(),
     );
-    folder.bench(&["import", "theirs"]).exits(0);
+    bench(&folder, "import theirs").exits(0);
     let whole = files(&folder.path("records"));
     for path in whole.keys() {
         std::fs::write(folder.path("records").join(path), "").unwrap();
     }
-    folder.bench(&["validate", "records"]).exits(1);
-    folder.bench(&["import", "theirs"]);
+    bench(&folder, "validate records").exits(1);
+    bench(&folder, "import theirs");
     let mut mended = files(&folder.path("records"));
     mended.retain(|path, _| !path.starts_with("set-aside"));
     assert!(mended == whole);

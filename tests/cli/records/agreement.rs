@@ -2,7 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use bench::record::display::number;
+
 use super::*;
+use crate::support::model;
+use crate::support::rig::software_gpu;
 
 /// What can become of a cell: an audit and its verdict, from the best to the worst.
 fn outcomes() -> Vec<(Value, &'static str)> {
@@ -45,28 +49,24 @@ const FIRST_FAILURE: usize = 3;
 
 /// One cell, with its outcome on each of two days as a position in [`outcomes`].
 #[derive(Clone, Copy, Debug)]
-struct Cell {
-    model: &'static str,
+pub struct Cell {
+    pub model: &'static str,
     /// Runs on `board` are only published, and those on `phone` are measured.
-    device: &'static str,
-    backend: &'static str,
-    tokens: u32,
-    days: [usize; 2],
+    pub device: &'static str,
+    pub backend: &'static str,
+    pub tokens: u32,
+    pub days: [usize; 2],
 }
 
 impl Cell {
     fn name(&self) -> String {
-        let Self {
-            model,
-            device,
-            backend,
-            tokens,
-            ..
-        } = self;
-        format!("{model}/{device}/{backend}/{tokens}")
+        format!(
+            "{}/{}/{}/{}",
+            self.model, self.device, self.backend, self.tokens
+        )
     }
 
-    fn verdict(&self) -> &'static str {
+    pub fn verdict(&self) -> &'static str {
         outcomes()[self.days[1]].1
     }
 
@@ -75,7 +75,7 @@ impl Cell {
     }
 
     /// The finding that its second day deserves.
-    fn finding(&self) -> Option<&'static str> {
+    pub fn finding(&self) -> Option<&'static str> {
         let [before, now] = self.days.map(|day| day.min(5));
         match (now > before, now) {
             // Outcomes 3 and 6 ran with every node delegated.
@@ -87,10 +87,8 @@ impl Cell {
     }
 
     fn write(&self, folder: &Folder, store: &str, day: usize) {
-        let (date, audit) = (
-            format!("2026-03-0{}", day + 1),
-            outcomes()[self.days[day]].0.clone(),
-        );
+        let date = format!("2026-03-0{}", day + 1);
+        let audit = outcomes()[self.days[day]].0.clone();
         if self.device == "phone" {
             let id = format!("{}-{day}", self.name().replace('/', "-"));
             return measure(folder, store, &id, 10.0, |it| {
@@ -183,20 +181,20 @@ fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
 }
 
 /// Stores the cells' first day in `before`, and both days in `records`.
-struct Stores {
+pub struct Stores {
     folder: Folder,
     cells: Vec<Cell>,
 }
 
 impl Stores {
-    fn new(cells: Vec<Cell>) -> Self {
+    pub fn new(cells: Vec<Cell>) -> Self {
         let folder = Folder::new();
         for (store, day) in [("before", 0), ("records", 0), ("records", 1)] {
             cells
                 .iter()
                 .for_each(|cell| cell.write(&folder, store, day));
         }
-        folder.bench(&["import", "--refresh"]).exits(0);
+        bench(&folder, "import --refresh").exits(0);
         Self { folder, cells }
     }
 
@@ -207,27 +205,17 @@ impl Stores {
         view: impl IntoIterator<Item = (String, String)>,
         expected: impl Fn(&Cell) -> Option<T>,
     ) {
-        let expected = self
-            .cells
-            .iter()
-            .filter_map(|cell| Some((kind_only(cell.name()), expected(cell)?.to_string())));
-        let (mut shown, mut expected) = (
-            Vec::from_iter(
-                view.into_iter()
-                    .map(|(name, value)| (kind_only(name), value)),
-            ),
-            Vec::from_iter(expected),
-        );
+        let expect = |cell: &Cell| Some((kind_only(cell.name()), expected(cell)?.to_string()));
+        let mut expected = Vec::from_iter(self.cells.iter().filter_map(expect));
+        let mut shown = Vec::from_iter(view.into_iter().map(|(name, it)| (kind_only(name), it)));
         shown.sort();
         expected.sort();
         assert_eq!(shown, expected, "{:?}", self.cells);
     }
 
-    fn export(&self, format: &str) -> String {
-        self.folder
-            .bench(&["export", "--format", format])
-            .exits(0)
-            .stdout
+    pub fn export(&self, format: &str) -> String {
+        let ran = self.folder.bench(&["export", "--format", format]);
+        ran.exits(0).stdout
     }
 
     fn check_exports(&self) {
@@ -263,17 +251,12 @@ impl Stores {
             |cell| cell.fails().then_some(""),
         );
 
-        let csv = self.export("csv");
-        let rows = csv::Reader::from_reader(csv.as_bytes())
-            .into_deserialize()
-            .map(Result::unwrap);
-        let rows = rows
-            .filter(|row: &BTreeMap<String, String>| row["date"] == "2026-03-02")
-            .map(|row| {
-                let name =
-                    ["model_id", "device", "backend", "prefill_tokens"].map(|key| &*row[key]);
-                (name.join("/"), row["verdict"].clone())
-            });
+        let mut rows = csv_rows(&self.export("csv"));
+        rows.retain(|row| row["date"] == "2026-03-02");
+        let rows = rows.iter().map(|row| {
+            let name = ["model_id", "device", "backend", "prefill_tokens"].map(|key| &*row[key]);
+            (name.join("/"), row["verdict"].clone())
+        });
         self.shows(rows, |cell| Some(cell.verdict()));
 
         let bencher: BTreeMap<String, Value> =
@@ -305,27 +288,18 @@ impl Stores {
                 .map(|key| text(&cell[key]))
                 .join("/");
             let name = from_export_name(&format!("{place} ({}", text(&cell["conditions"][0])));
-            (
-                name,
-                format!(
-                    "{}, {}",
-                    words(&cell["new"]["verdict"]),
-                    words(&cell["findings"][0]["kind"])
-                ),
-            )
+            let (verdict, finding) = (&cell["new"]["verdict"], &cell["findings"][0]["kind"]);
+            (name, format!("{}, {}", words(verdict), words(finding)))
         });
         self.shows(cells, |cell| {
-            Some(format!(
-                "{}, {}",
-                cell.verdict(),
-                cell.finding().unwrap_or("null")
-            ))
+            let finding = cell.finding().unwrap_or("null");
+            Some(format!("{}, {finding}", cell.verdict()))
         });
         assert_eq!(compare(&[]).stdout.matches("    ! ").count(), findings);
     }
 
     fn check_site(&self) {
-        self.folder.bench(&["report"]).exits(0);
+        bench(&self.folder, "report").exits(0);
         let page = |address: &Value| {
             std::fs::read_to_string(self.folder.path("reports").join(text(address))).unwrap()
         };
@@ -379,13 +353,8 @@ impl Stores {
             };
             let terminal = self.folder.bench(&["audit", &path]);
             let mut fails = false;
-            for it in self
-                .folder
-                .bench(&["audit", &path, "--json"])
-                .json()
-                .as_array()
-                .unwrap()
-            {
+            let json = self.folder.bench(&["audit", &path, "--json"]).json();
+            for it in json.as_array().unwrap() {
                 let tokens = it["metrics"]["prefill_tokens"].as_f64().unwrap();
                 let place = ["model_id", "device", "accelerator"]
                     .map(|key| text(&it[key]))
@@ -406,7 +375,7 @@ impl Stores {
         });
     }
 
-    fn check(&self) {
+    pub fn check(&self) {
         self.check_exports();
         self.check_comparison();
         self.check_site();
@@ -419,58 +388,34 @@ fn every_view_of_a_store_has_the_same_cells_verdicts_and_findings() {
     (0..8).for_each(|seed| Stores::new(random_cells(seed)).check());
 }
 
-const PUBLISHED: Cell = Cell {
-    model: "a",
-    device: "board",
-    backend: "gpu_opencl",
-    tokens: 8,
-    days: [0, 0],
-};
-
+/// `bench run` prints its own table, so this test measures real models.
 #[test]
-fn a_failed_backend_is_not_hidden_by_another_backend_of_the_same_gpu() {
-    let failed = Cell {
-        days: [5, 5],
-        ..PUBLISHED
-    };
-    let stores = Stores::new(vec![
-        failed,
-        Cell {
-            backend: "gpu_webgpu",
-            ..PUBLISHED
-        },
-    ]);
-    assert!(
-        stores
-            .export("junit")
-            .contains(r#"tests="2" skipped="0" failures="1""#)
-    );
-    assert!(
-        stores
-            .export("markdown")
-            .contains("backend gpu_opencl\\]**: load_failed")
-    );
-    stores.check();
-}
+fn the_table_of_a_run_has_the_cells_and_verdicts_of_its_records() {
+    let Some(gpu) = software_gpu() else { return };
+    let folder = Folder::new();
+    let models = ["conv_f32", "gpu_partial", "fp16_overflow", "custom_op"];
+    let mut run = folder.command();
+    run.args(["run", "--accelerator", "cpu,gpu", "--repeats", "1"])
+        .args(models.map(|name| model(&format!("{name}.tflite"))))
+        .env("VK_ICD_FILENAMES", gpu);
+    let printed = Ran::of(&mut run).exits(1).stdout;
+    let table = printed.lines().skip(1).take_while(|line| !line.is_empty());
+    let table = Vec::from_iter(table.map(|line| Vec::from_iter(line.split_whitespace()).join(" ")));
 
-#[test]
-fn published_runs_that_lose_nodes_are_a_finding_on_the_site_too() {
-    let from_nine_to_two = Cell {
-        days: [1, 2],
-        ..PUBLISHED
-    };
-    assert_eq!(from_nine_to_two.finding(), Some("lost delegation"));
-    Stores::new(vec![from_nine_to_two]).check();
-}
-
-#[test]
-fn a_failed_prompt_is_a_failure_in_its_measurement_and_in_its_run_file() {
-    let cell = Cell {
-        device: "phone",
-        backend: "gpu",
-        days: [0, 6],
-        ..PUBLISHED
-    };
-    assert_eq!(cell.verdict(), "failed");
-    Stores::new(vec![cell]).check();
+    let stored = csv_rows(&bench(&folder, "export --format csv").exits(0).stdout);
+    assert_eq!((table.len(), stored.len()), (8, 8), "{printed}");
+    for row in &stored {
+        let place = ["model_id", "device", "accelerator"].map(|key| &*row[key]);
+        let place = place.join(" ").to_lowercase();
+        let shown = table
+            .iter()
+            .find(|it| it.to_lowercase().starts_with(&place));
+        let shown = shown.unwrap_or_else(|| panic!("no {place} in\n{printed}"));
+        assert!(shown.contains(&row["verdict"]), "{row:?}\n{printed}");
+        if let Ok(latency) = row["latency_p50_ms"].parse() {
+            assert!(shown.contains(&number(latency)), "{row:?}\n{printed}");
+        }
+    }
+    let verdicts = BTreeSet::from_iter(stored.iter().map(|row| &*row["verdict"]));
+    assert!(verdicts.len() > 3, "{verdicts:?}");
 }

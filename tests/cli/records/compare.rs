@@ -21,13 +21,9 @@ fn two_folders_are_compared_cell_by_cell() {
         named("split")(it);
         (it["audit"]["full_delegation"], it["audit"]["delegated_ops"]) = (json!(false), json!(3));
     });
-    insta::assert_snapshot!(folder.bench(&["compare", "base", "new"]).exits(1).stdout);
+    insta::assert_snapshot!(bench(&folder, "compare base new").exits(1).stdout);
 
-    let cell = folder
-        .bench(&["compare", "base", "new", "--json"])
-        .exits(1)
-        .json()["cells"][2]
-        .clone();
+    let cell = bench(&folder, "compare base new --json").exits(1).json()["cells"][2].clone();
     assert_eq!(
         (&cell["verdict"], &cell["findings"][0]["kind"]),
         (&json!("slower"), &json!("regression"))
@@ -35,10 +31,7 @@ fn two_folders_are_compared_cell_by_cell() {
     let figure = &cell["figures"][0];
     assert!((figure["change"].as_f64().unwrap() - 0.2).abs() < 1e-9);
     assert!((figure["p_holm"].as_f64().unwrap() - 4.0 * 2.0 / 924.0).abs() < 1e-12);
-    folder
-        .bench(&["compare", "base", "base"])
-        .exits(0)
-        .says("5 same");
+    bench(&folder, "compare base base").exits(0).says("5 same");
 }
 
 #[test]
@@ -66,13 +59,11 @@ fn a_side_can_be_a_version_a_sitting_or_a_measurement() {
             .exits(0)
             .says("1 faster");
     }
-    folder
-        .bench(&["compare", "0.17.0", "0.18.1"])
+    bench(&folder, "compare 0.17.0 0.18.1")
         .exits(2)
         .says("whose versions are 0.16.0, 0.18.1")
         .says("the latest first: s-");
-    folder
-        .bench(&["compare", "s-", "0.18.1"])
+    bench(&folder, "compare s- 0.18.1")
         .exits(2)
         .says("begins 2 ids");
 }
@@ -84,17 +75,17 @@ fn unlike_conditions_and_unreadable_records_never_pass_the_gate() {
     measure(&folder, "new", "two", 10.0, |it| {
         it["conditions"]["threads"] = json!(2)
     });
-    folder
-        .bench(&["compare", "base", "new"])
+    bench(&folder, "compare base new")
         .exits(2)
         .says("threads differs: 4 against 2");
     measure(&folder, "new", "two", 10.0, |_| {});
-    folder.bench(&["compare", "base", "new"]).exits(0);
+    bench(&folder, "compare base new").exits(0);
     folder.write("new/measurements/three/measurement.json", "{");
-    folder
-        .bench(&["compare", "base", "new"])
+    bench(&folder, "compare base new")
         .exits(2)
         .says("three/measurement.json");
+    let same_folder = bench(&folder, "compare new two --records new").exits(2);
+    assert_eq!(same_folder.stderr.matches("three/").count(), 1);
 }
 
 #[test]
@@ -104,8 +95,7 @@ fn published_figures_stand_side_by_side() {
     folder.write("base.json", file.to_string());
     file["results"][0]["decode_tokens_per_s"] = json!(2.025);
     folder.write("new.json", file.to_string());
-    folder
-        .bench(&["compare", "base.json", "new.json"])
+    bench(&folder, "compare base.json new.json")
         .exits(0)
         .says("-90.0%")
         .says("never called significant");
@@ -138,7 +128,7 @@ fn the_id_of_a_run_alone_compares_its_two_sides() {
             );
         }
     }
-    let json = folder.bench(&["compare", "run-", "--json"]).json();
+    let json = bench(&folder, "compare run- --json").json();
     let pairs = json["cells"].as_array().unwrap().iter();
     assert_eq!(
         Value::from_iter(pairs.map(|it| json!([
@@ -151,15 +141,13 @@ fn the_id_of_a_run_alone_compares_its_two_sides() {
             ["second-base", "second-new", "slower"]
         ])
     );
-    folder
-        .bench(&["compare", "run-1"])
+    bench(&folder, "compare run-1")
         .exits(1)
         .says("base → new on phone");
     measure(&folder, "records", "plain", 1.0, |it| {
         it["sitting"] = json!("run-2")
     });
-    folder
-        .bench(&["compare", "run-2"])
+    bench(&folder, "compare run-2")
         .exits(2)
         .says("name a second side");
 }

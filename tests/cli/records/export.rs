@@ -40,11 +40,7 @@ fn markdown() {
 
 #[test]
 fn csv_has_every_result_and_its_text_stays_text() {
-    let text = exported("csv");
-    let rows: Vec<BTreeMap<String, String>> = csv::Reader::from_reader(text.as_bytes())
-        .deserialize()
-        .map(Result::unwrap)
-        .collect();
+    let rows = csv_rows(&exported("csv"));
     let column = |name: &str| Vec::from_iter(rows.iter().map(|row| &*row[name]));
     assert_eq!(
         column("measurement"),
@@ -97,8 +93,7 @@ fn for_github_action_benchmark_smaller_is_always_better() {
 
 #[test]
 fn no_records_is_an_error() {
-    Folder::new()
-        .bench(&["export", "--format", "csv"])
+    bench(&Folder::new(), "export --format csv")
         .exits(2)
         .says("no records in records");
 }
@@ -113,10 +108,7 @@ fn of_one_days_published_runs_the_highest_version_is_the_latest() {
             file,
         );
     }
-    let table = folder
-        .bench(&["export", "--format", "markdown"])
-        .exits(0)
-        .stdout;
+    let table = bench(&folder, "export --format markdown").exits(0).stdout;
     assert_eq!(table.matches("| litert-lm 0.10.0 |").count(), 2, "{table}");
 }
 
@@ -133,8 +125,7 @@ fn a_software_gpu_that_only_the_evidence_shows_is_named() {
         .filter(|line| line.contains("llvmpipe"))
         .collect();
     folder.write(&format!("records/{RUN_FILE}"), file.to_string());
-    folder
-        .bench(&["export", "--format", "bencher"])
+    bench(&folder, "export --format bencher")
         .exits(0)
         .says("software GPU");
 }
@@ -143,11 +134,10 @@ fn a_software_gpu_that_only_the_evidence_shows_is_named() {
 fn records_that_cannot_be_read_are_not_called_absent() {
     let folder = Folder::new();
     folder.write("torn.json", "{");
-    (folder
-        .bench(&["export", "--format", "csv", "--records", "torn.json"])
-        .exits(2))
-    .says("not valid JSON")
-    .says("no record in torn.json can be read");
+    bench(&folder, "export --format csv --records torn.json")
+        .exits(2)
+        .says("not valid JSON")
+        .says("no record in torn.json can be read");
 }
 
 #[test]
@@ -157,7 +147,7 @@ fn junit_holds_no_character_that_xml_forbids() {
         it["audit"] = json!({"failure_class": "run_error", "error": "a\u{FFFF}b\u{FFFE}c\u{B}d"});
         it["conditions"]["signature"] = json!("\u{FFFF}");
     });
-    let ran = folder.bench(&["export", "--format", "junit"]).exits(0);
+    let ran = bench(&folder, "export --format junit").exits(0);
     assert!(!ran.stdout.contains(['\u{FFFF}', '\u{FFFE}', '\u{B}']));
     ran.says("a\u{FFFD}b\u{FFFD}cd");
 }
@@ -170,7 +160,7 @@ fn two_computers_named_host_are_two_cells() {
             it["device"]["soc"] = json!(chip)
         });
     }
-    let ran = folder.bench(&["export", "--format", "bencher"]).exits(0);
+    let ran = bench(&folder, "export --format bencher").exits(0);
     ran.says("example data) [soc Alpha]")
         .says("example data) [soc Beta]");
 }

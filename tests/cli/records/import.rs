@@ -88,9 +88,9 @@ fn imported_and_measured_runs_share_a_file_and_a_card() {
             it["origin"] = json!("imported_log");
         });
     }
-    folder.bench(&["import", "--refresh"]).exits(0);
-    folder.bench(&["import", "theirs"]).exits(0);
-    folder.bench(&["validate", "records"]).exits(0);
+    bench(&folder, "import --refresh").exits(0);
+    bench(&folder, "import theirs").exits(0);
+    bench(&folder, "validate records").exits(0);
 
     let file = read(folder.path("records").join(RUN_FILE));
     assert_eq!(file["results"][0]["signature"], "alike");
@@ -128,15 +128,10 @@ fn stores_merge_by_copying_or_by_importing_with_the_same_result() {
         it["conditions"]["accelerator"] = json!("cpu")
     });
     folder.write("b/measurements/on-cpu/launch-1.log", "a log");
-    folder
-        .bench(&["import", "table.csv", "--model-id", "net", "--records", "a"])
-        .exits(0);
-    folder
-        .bench(&["import", "--refresh", "--records", "b"])
-        .exits(0);
+    bench(&folder, "import table.csv --model-id net --records a").exits(0);
+    bench(&folder, "import --refresh --records b").exits(0);
 
-    folder
-        .bench(&["import", "a", "b", "--records", "imported"])
+    bench(&folder, "import a b --records imported")
         .exits(0)
         .says("imported 3 records");
     for (path, bytes) in files(&folder.path("a"))
@@ -145,9 +140,7 @@ fn stores_merge_by_copying_or_by_importing_with_the_same_result() {
     {
         folder.write(&format!("copied/{}", path.display()), bytes);
     }
-    folder
-        .bench(&["import", "--refresh", "--records", "copied"])
-        .exits(0);
+    bench(&folder, "import --refresh --records copied").exits(0);
     for part in ["measurements", "device_runs", "cards"] {
         assert!(
             files(&folder.path("imported").join(part)) == files(&folder.path("copied").join(part)),
@@ -164,23 +157,17 @@ fn stores_merge_by_copying_or_by_importing_with_the_same_result() {
 fn a_table_waits_for_its_card_outlives_it_and_can_be_corrected() {
     let folder = Folder::new();
     folder.write("table.csv", TABLE);
-    folder
-        .bench(&["import", "table.csv"])
+    bench(&folder, "import table.csv")
         .exits(2)
         .says("line 2 has no model_id")
         .says("--model-id");
     assert!(!folder.path("records").exists());
     let import = || {
-        folder
-            .bench(&[
-                "import",
-                "table.csv",
-                "--model-id",
-                "conv_f32",
-                "--provenance",
-                "example",
-            ])
-            .exits(0)
+        bench(
+            &folder,
+            "import table.csv --model-id conv_f32 --provenance example",
+        )
+        .exits(0)
     };
     import().says("kept for its card");
     let model = crate::support::model("conv_f32.tflite");
@@ -217,13 +204,13 @@ fn a_bad_record_costs_only_itself() {
     folder.write("tree/escaping.json", escaping.to_string());
     folder.write("tree/cut__phone.json", "{");
     folder.write("tree/sound.json", invented("run_file").to_string());
-    (folder.bench(&["import", "tree"]).exits(1))
+    bench(&folder, "import tree")
+        .exits(1)
         .says("escaping.json: \"../../outside\" cannot name")
         .says("cut__phone.json: not valid JSON")
         .says("imported 1 record ");
     folder.write("map.json", r#"{"version": 3, "mappings": "AAAA"}"#);
-    folder
-        .bench(&["import", "map.json"])
+    bench(&folder, "import map.json")
         .exits(2)
         .says("no table of figures");
 }
@@ -244,7 +231,7 @@ fn a_card_cites_the_latest_folder_whatever_date_a_run_states() {
             file.to_string(),
         );
     }
-    folder.bench(&["import", "theirs"]).exits(0);
+    bench(&folder, "import theirs").exits(0);
     let card = std::fs::read_to_string(folder.path("records/cards/net/card.json")).unwrap();
     assert_eq!(card.matches("device_runs/0.9.0/2026-03-10/").count(), 2);
     assert_whole(&folder, "records");
@@ -254,17 +241,15 @@ fn a_card_cites_the_latest_folder_whatever_date_a_run_states() {
 fn a_folder_may_be_named_like_a_log() {
     let folder = Folder::new();
     folder.write("run.log/inner.log/notes.md", "");
-    folder
-        .bench(&["import", "run.log"])
+    bench(&folder, "import run.log")
         .exits(2)
         .says("run.log holds no records");
     let table = "model,runtime,device,backend,latency_p50_ms,date\nnet,ORT,Pixel,cpu,5,2026-03-04\nAverage,,,,5,\n";
     folder.write("run.log/inner.log/figures.csv", table);
-    (folder
-        .bench(&["import", "run.log"])
+    bench(&folder, "import run.log")
         .exits(0)
-        .says("net: 1 row"))
-    .says("line 3 looks like a total");
+        .says("net: 1 row")
+        .says("line 3 looks like a total");
 }
 
 #[test]
@@ -288,9 +273,9 @@ fn the_hidden_files_of_macos_are_ignored() {
             );
         }
     }
-    folder.bench(&["validate", "theirs"]).exits(0);
-    folder.bench(&["compare", "theirs", "theirs"]).exits(0);
-    folder.bench(&["import", "theirs", "tables"]).exits(0);
+    bench(&folder, "validate theirs").exits(0);
+    bench(&folder, "compare theirs theirs").exits(0);
+    bench(&folder, "import theirs tables").exits(0);
     // A shell's `*.json` leaves them out, but `find` does not.
     let twin = format!("theirs/{}", RUN_FILE.replace("net__", "._net__"));
     folder

@@ -3,6 +3,7 @@
 mod accidents;
 mod agreement;
 mod compare;
+mod disagreements;
 mod export;
 mod import;
 mod library;
@@ -19,6 +20,17 @@ use serde_json::{Value, json};
 use crate::support::{Folder, Ran, project, python, shared};
 
 const RUN_FILE: &str = "device_runs/0.9.0/2026-03-01/net__phone.json";
+
+/// Runs `bench` with the words of `line` as its arguments.
+fn bench(folder: &Folder, line: &str) -> Ran {
+    Ran::of(folder.command().args(line.split(' ')))
+}
+
+/// Each row of a CSV export, by column name.
+fn csv_rows(text: &str) -> Vec<BTreeMap<String, String>> {
+    let rows = csv::Reader::from_reader(text.as_bytes()).into_deserialize();
+    rows.map(Result::unwrap).collect()
+}
 
 fn read(path: impl AsRef<Path>) -> Value {
     serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()

@@ -84,7 +84,7 @@ fn refusals_agree(kind: &str, file_name: &str, their_schema: &str, our_schema: &
     let judged = Ran::of(&mut python).exits(0).stdout;
     let refused_by =
         |name| BTreeSet::from_iter(judged.lines().filter_map(|line| line.strip_prefix(name)));
-    let validated = folder.bench(&["validate", "mutants"]).exits(1).stdout;
+    let validated = bench(&folder, "validate mutants").exits(1).stdout;
     let refused = validated
         .lines()
         .filter_map(|line| line.split(": ").next())
@@ -160,7 +160,7 @@ fn we_refuse_the_layouts_that_it_refuses() {
             invented("run_file").to_string(),
         );
         folder.write(&format!("runs/{path}"), contents.to_string());
-        folder.bench(&["validate", "runs"]).exits(1).says(message);
+        bench(&folder, "validate runs").exits(1).says(message);
         if let Some(mut judge) = edge_compat("edge-compat") {
             Ran::of(
                 judge

@@ -25,7 +25,7 @@ fn on_five_runtimes() -> Folder {
     let table =
         "model,runtime,device,backend,latency_p50_ms,date\nnet,Core ML,iPhone,ane,5,2026-03-04\n";
     folder.write("figures.csv", table);
-    folder.bench(&["import", "figures.csv"]).exits(0);
+    bench(&folder, "import figures.csv").exits(0);
     folder
 }
 
@@ -81,10 +81,10 @@ fn every_export_has_each_runtime_once() {
 #[test]
 fn the_gate_refuses_different_runtimes() {
     let folder = on_five_runtimes();
-    (folder.bench(&["compare", "litert", "onnxruntime"]).exits(2))
+    bench(&folder, "compare litert onnxruntime")
+        .exits(2)
         .says("runtime differs: litert against onnxruntime");
-    folder
-        .bench(&["compare", "records", "records"])
+    bench(&folder, "compare records records")
         .exits(0)
         .says("4 cells")
         .says("(4 threads, onnxruntime,");
@@ -99,8 +99,7 @@ fn a_run_file_of_another_runtime_is_invalid() {
             .to_string()
             .replace("litert-lm", "onnxruntime"),
     );
-    folder
-        .bench(&["validate", "net__phone.json"])
+    bench(&folder, "validate net__phone.json")
         .exits(1)
         .says("env.runtime");
 }

@@ -34,7 +34,8 @@ fn each_bad_file_is_named_with_its_json_path_and_the_rest_is_checked() {
         "tree/measurements/sound/launch-1.json",
         "a log, whatever its name",
     );
-    (folder.bench(&["validate", "tree"]).exits(1))
+    bench(&folder, "validate tree")
+        .exits(1)
         .says("2026-03-02/net__phone.json: $.results[1].decode_tokens_per_s: 0 is not above zero")
         .says("2026-03-03/net__phone.json: not valid JSON")
         .says("card.json: $.device.records[0].run.env.serial: unknown field")
@@ -181,22 +182,18 @@ fn assert_keeps(now: &Value, stored: &Value) {
 fn a_site_beside_the_records_is_no_record() {
     let folder = Folder::new();
     measure(&folder, "records", "one", 1.0, |_| {});
-    folder.bench(&["report"]).exits(0);
-    folder
-        .bench(&["validate", "."])
+    bench(&folder, "report").exits(0);
+    bench(&folder, "validate .")
         .exits(0)
         .says("1 measurement, all valid");
-    folder
-        .bench(&["export", "--format", "csv", "--records", "."])
-        .exits(0);
+    bench(&folder, "export --format csv --records .").exits(0);
 }
 
 #[test]
 fn a_suite_is_sent_to_the_command_that_checks_it() {
     let folder = Folder::new();
-    folder.bench(&["init"]).exits(0);
-    folder
-        .bench(&["validate", "bench.toml"])
+    bench(&folder, "init").exits(0);
+    bench(&folder, "validate bench.toml")
         .exits(2)
         .says("`bench plan` checks a suite");
 }
@@ -207,8 +204,7 @@ fn version_one_with_a_decimal_point_is_not_called_newer() {
     measure(&folder, "records", "one", 1.0, |it| {
         it["format_version"] = json!(1.0)
     });
-    folder
-        .bench(&["validate", "records"])
+    bench(&folder, "validate records")
         .exits(1)
         .says("$.format_version: invalid type");
 }

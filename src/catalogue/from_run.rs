@@ -1,6 +1,6 @@
 //! A published run in our own terms, for the runs whose measurements we do not have.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::run::CAVEAT_LINE;
 use super::{Card, DeviceRun, Optional, Run, RunFile, RunFileVersion, Text};
@@ -13,19 +13,13 @@ use crate::record::{
 impl Run {
     /// The conditions that the run states.
     pub fn conditions(&self) -> Conditions {
-        let count = |name| {
-            self.metric(name)
-                .filter(|&count| count >= 1.0)
-                .map(|count| count as u32)
-        };
+        let count = |name| Some(self.metric(name)? as u32).filter(|&count| count > 0);
+        let context_length = self.context_length.map(|tokens| tokens as u32);
         Conditions {
             signature: (*self.signature).clone(),
             prefill_tokens: count("prefill_tokens"),
             decode_tokens: count("decode_tokens"),
-            context_length: self
-                .context_length
-                .map(|tokens| tokens as u32)
-                .or(count("max_num_tokens")),
+            context_length: context_length.or(count("max_num_tokens")),
             threads: count("threads"),
             ..Conditions::on(Accelerator::of_backend(&self.accelerator))
         }
@@ -41,19 +35,17 @@ impl Run {
             Metric::PeakMemMb => self.peak_mem_mb,
             _ => self.metric(metric.name()),
         };
-        let counts = |value: &f64| *value > 0.0 && self.runs && self.verdict() != Verdict::FellBack;
-        Metric::shown_in(Shown::Summary)
-            .filter_map(|metric| Some((metric, stated(metric).filter(counts)?)))
-            .collect()
+        let ran_there = self.runs && self.verdict() != Verdict::FellBack;
+        let metrics = Metric::shown_in(Shown::Summary).filter(|_| ran_there);
+        let figures = metrics.filter_map(|metric| Some((metric, stated(metric)?)));
+        figures.filter(|&(_, value)| value > 0.0).collect()
     }
 
     /// What its fields say, with repeated evidence folded.
     pub fn audit(&self) -> Audit {
         let nodes = |count: Option<u64>| u32::try_from(count?).ok();
-        let caveats = self
-            .evidence
-            .iter()
-            .filter_map(|line| line.strip_prefix(CAVEAT_LINE));
+        let lines = self.evidence.iter();
+        let caveats = lines.filter_map(|line| line.strip_prefix(CAVEAT_LINE));
         Audit {
             loads: self.loads,
             runs: self.runs,
@@ -78,9 +70,7 @@ impl Run {
 /// The software GPU that a published device name mentions, as [`super::device_label`] writes it.
 pub(crate) fn software_gpu_in(device_label: &str) -> Option<GpuAdapter> {
     let (_, rest) = device_label.split_once(SOFTWARE_GPU)?;
-    let name = rest
-        .strip_prefix(": ")
-        .and_then(|name| name.strip_suffix(')'));
+    let name = rest.strip_prefix(": ").and_then(|it| it.strip_suffix(')'));
     Some(GpuAdapter {
         name: name.unwrap_or(SOFTWARE_GPU).to_owned(),
         software: true,
@@ -152,18 +142,19 @@ impl Card {
     }
 }
 
+/// Each distinct line once, with its count, in the order of first appearance.
 fn folded(lines: &[String]) -> Vec<Evidence> {
     let mut evidence = Vec::<Evidence>::new();
-    let mut places = BTreeMap::new();
+    let mut positions = HashMap::new();
     for text in lines {
-        let place = *places.entry(text).or_insert_with(|| {
+        let position = *positions.entry(text).or_insert_with(|| {
             evidence.push(Evidence {
                 text: text.clone(),
                 ..Evidence::default()
             });
             evidence.len() - 1
         });
-        evidence[place].count += 1;
+        evidence[position].count += 1;
     }
     evidence
 }

@@ -1,0 +1,134 @@
+//! Where a measurement is published, which depends on its runtime.
+
+use super::benchmark::OWN_HARNESS;
+use super::{
+    AdapterField, Basis, Benchmark, BrowserBackend, BrowserEnv, BrowserRun, Date, DeviceSlug,
+    ModelId, Run, RunFile, RunFileVersion, Text, device_label, estimates, published_figure,
+};
+use crate::record::display::{SOFTWARE_GPU, STAND_IN_DEVICE};
+use crate::record::{Accelerator, Measurement, Metric, Provenance, Runtime, Shown};
+
+/// A measurement in the published format.
+pub enum Publication {
+    /// A file of one run.
+    RunFile(Box<RunFile>),
+    /// A row of the card's `browser` block.
+    Browser(Box<BrowserRun>),
+    /// A row of the card's `cross_runtime` list.
+    CrossRuntime(Box<Benchmark>),
+}
+
+impl Publication {
+    /// The measurement must have passed the store's checks.
+    pub fn of(measurement: &Measurement) -> Self {
+        if measurement.engine.runtime.has_run_files() {
+            Self::RunFile(Box::new(run_file(measurement)))
+        } else if let Some(run) = browser_run(measurement) {
+            Self::Browser(Box::new(run))
+        } else {
+            Self::CrossRuntime(Box::new(cross_runtime_row(measurement)))
+        }
+    }
+}
+
+fn run_file(it: &Measurement) -> RunFile {
+    let sha256 = it.model.sha256.as_ref().and_then(|it| it.parse().ok());
+    RunFile {
+        schema_version: RunFileVersion::V1_0,
+        model_id: ModelId::of(it),
+        device: DeviceSlug(it.device.slug.clone()),
+        artifact: Text::or_unknown(&it.model.artifact),
+        artifact_sha256: sha256.into(),
+        quantization: it.model.card.quantization.clone(),
+        notes: None,
+        results: vec![Run::from(it)],
+    }
+}
+
+/// The `browser` block is for LiteRT.js alone, and cannot say which signature or shapes ran.
+fn browser_run(it: &Measurement) -> Option<BrowserRun> {
+    let fits = it.engine.runtime == Runtime::LitertJs && it.conditions.workload().is_none();
+    let (audit, browser) = (&it.audit, it.engine.browser.as_ref().filter(|_| fits)?);
+    let adapter = audit.gpu_adapter.as_ref().map(|gpu| {
+        let name = with_disclaimer(&gpu.name, gpu.software, SOFTWARE_GPU);
+        [(AdapterField::Description, name)].into()
+    });
+    let machine = with_disclaimer(&it.device.slug, it.device.stand_in, STAND_IN_DEVICE);
+    Some(BrowserRun {
+        backend: match it.conditions.accelerator {
+            Accelerator::Gpu => BrowserBackend::WebgpuMldrift,
+            _ => BrowserBackend::WasmXnnpack,
+        },
+        loads: audit.loads,
+        runs: audit.runs,
+        full_delegation: audit.full_delegation,
+        // The block has no failure class, so this is its only way to mark a run as wrong.
+        output_match: match audit.runs && audit.is_failure() {
+            true => Some(false),
+            false => audit.output_match(),
+        },
+        max_rel_diff: audit.parity.as_ref().and_then(|it| it.max_rel_diff),
+        latency_p50_ms: published_figure(&estimates(it), Metric::LatencyP50Ms),
+        env: BrowserEnv {
+            browser: Text::or_unknown(&browser.name),
+            browser_version: Text::or_unknown(&browser.version),
+            headless: browser.headless,
+            os: Text::or_unknown(&browser.os),
+            os_version: None,
+            jspi: None,
+            webgpu_adapter: adapter.into(),
+            litertjs_core_version: Text::or_unknown(&it.engine.runtime_version),
+            machine_label: Text::or_unknown(&machine),
+        },
+        date: Date::of(it),
+        provenance: it.provenance,
+    })
+}
+
+fn with_disclaimer(name: &str, applies: bool, disclaimer: &str) -> String {
+    match applies {
+        true => format!("{name} ({disclaimer})"),
+        false => name.to_owned(),
+    }
+}
+
+/// A row has no field for a verdict, so a failed or wrong run has no figures, and its notes say why.
+fn cross_runtime_row(it: &Measurement) -> Benchmark {
+    let (audit, engine, conditions) = (&it.audit, &it.engine, &it.conditions);
+    let mut estimates = estimates(it);
+    estimates.retain(|_, _| it.verdict().works());
+    let samples = estimates.values().map(|it| it.samples as u64).max();
+    let nodes = audit.delegated_ops.zip(audit.total_ops);
+    let notes = [
+        Some(it.verdict().to_string()),
+        audit.failure_class.clone(),
+        nodes.map(|(taken, total)| format!("{taken} of {total} nodes")),
+    ];
+    let device = Text::or_unknown(&device_label(it));
+    let (runtime, backend) = (engine.runtime.name(), conditions.accelerator.into());
+    let mut row = Benchmark {
+        soc: it.device.soc.clone().into(),
+        precision: conditions.precision.map(|it| it.name().to_owned()).into(),
+        runs: samples.into(),
+        statistic: samples.map(|_| "median".to_owned()).into(),
+        provenance: match it.provenance {
+            Provenance::Measured => Basis::Measured,
+            Provenance::Example => Basis::Example,
+        },
+        notes: Some(Vec::from_iter(notes.into_iter().flatten()).join("; ")).into(),
+        ..Benchmark::new(runtime, device, backend, OWN_HARNESS, Date::of(it))
+    };
+    for metric in Metric::shown_in(Shown::Summary) {
+        row.set_figure(metric, published_figure(&estimates, metric));
+    }
+    for (name, text) in [
+        ("measurement", it.id.as_str()),
+        ("device", &it.device.slug),
+        ("conditions", &conditions.requested().phrases().join(", ")),
+        ("runtime_version", &engine.runtime_version),
+        ("browser", engine.browser.as_ref().map_or("", |it| &it.name)),
+    ] {
+        row.set_metric(name, Some(text).filter(|text| !text.is_empty()));
+    }
+    row
+}
