@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::quality::{cosine, share};
-use crate::record::{Accelerator, Measurement, Metric, Quality};
+use crate::record::{Accelerator, Measurement, Metric};
+use Limit::{AtLeast, AtMost};
 
 /// A failure that is recorded but is no finding. A key that is left out matches every cell.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -37,21 +38,36 @@ pub struct Budget {
     pub max_perplexity: Option<f64>,
 }
 
-/// The words for a limit, and whether a value keeps it.
-type Bound = (&'static str, fn(&f64, &f64) -> bool);
-const AT_LEAST: Bound = ("at least", f64::ge);
-const AT_MOST: Bound = ("at most", f64::le);
+#[derive(Clone, Copy)]
+enum Limit {
+    AtLeast(f64),
+    AtMost(f64),
+}
+
+impl Limit {
+    /// The value and the limit in words, unless the value keeps it. A value that was not measured
+    /// breaks the limit, since silence would look like success.
+    fn breach(self, value: Option<f64>, show: impl Fn(f64) -> String) -> Option<(String, String)> {
+        let limit = match (self, value) {
+            (AtLeast(limit), Some(value)) if value >= limit => return None,
+            (AtMost(limit), Some(value)) if value <= limit => return None,
+            (AtLeast(limit), _) => format!("at least {}", show(limit)),
+            (AtMost(limit), _) => format!("at most {}", show(limit)),
+        };
+        Some((value.map_or("not measured".into(), show), limit))
+    }
+}
 
 impl Budget {
     pub fn sets_a_limit(&self) -> bool {
-        let speeds = self.metric_limits().map(|(_, limit, _)| limit);
-        let mut limits = speeds.into_iter().chain(self.quality_limits());
-        self.full_delegation || limits.any(|limit| limit.is_some())
+        self.full_delegation
+            || (self.metric_limits().iter()).any(|(_, limit)| limit.is_some())
+            || self.quality_limits().iter().any(Option::is_some)
     }
 
     /// `profile` is the device's name in the suite.
     pub fn applies_to(&self, accelerator: Accelerator, profile: &str) -> bool {
-        selects((self.accelerator, &self.device), accelerator, profile)
+        self.accelerator.is_none_or(|only| only == accelerator) && allows(&self.device, profile)
     }
 
     /// The limits on the cosine, the agreement, the accuracy and the perplexity.
@@ -64,122 +80,73 @@ impl Budget {
         ]
     }
 
-    fn metric_limits(&self) -> [(Metric, Option<f64>, Bound); 4] {
+    fn metric_limits(&self) -> [(Metric, Option<Limit>); 4] {
+        let (decode, prefill) = (self.min_decode_tokens_per_s, self.min_prefill_tokens_per_s);
         [
-            (
-                Metric::DecodeTokensPerS,
-                self.min_decode_tokens_per_s,
-                AT_LEAST,
-            ),
-            (
-                Metric::PrefillTokensPerS,
-                self.min_prefill_tokens_per_s,
-                AT_LEAST,
-            ),
-            (Metric::LatencyP50Ms, self.max_latency_p50_ms, AT_MOST),
-            (Metric::PeakMemMb, self.max_peak_mem_mb, AT_MOST),
+            (Metric::DecodeTokensPerS, decode.map(AtLeast)),
+            (Metric::PrefillTokensPerS, prefill.map(AtLeast)),
+            (Metric::LatencyP50Ms, self.max_latency_p50_ms.map(AtMost)),
+            (Metric::PeakMemMb, self.max_peak_mem_mb.map(AtMost)),
         ]
     }
 
-    /// A limit that cannot be checked is broken, since silence would look like success.
     fn breaches(&self, measurement: &Measurement) -> Vec<String> {
-        let breach = |(metric, limit, (bound, keeps)): (Metric, Option<f64>, Bound)| {
-            let limit = limit?;
-            let found = match measurement.estimate(metric).map(|estimate| estimate.median) {
-                Some(value) if keeps(&value, &limit) => return None,
-                Some(value) => metric.show(value),
-                None => "not measured".to_owned(),
+        let breach = |(metric, limit): (Metric, Option<Limit>)| {
+            let median = measurement.estimate(metric).map(|estimate| estimate.median);
+            let (found, limit) = limit?.breach(median, |value| metric.show(value))?;
+            let label = metric.label();
+            Some(format!("{label} is {found}; the budget is {limit}"))
+        };
+        let mut breaches = Vec::from_iter(self.metric_limits().into_iter().filter_map(breach));
+        if self.full_delegation && measurement.audit.full_delegation != Some(true) {
+            let why = match measurement.audit.full_delegation {
+                Some(_) => "but some nodes were left",
+                None => "which the log does not show",
             };
-            let (label, limit) = (metric.label(), metric.show(limit));
-            Some(format!("{label} is {found}; the budget is {bound} {limit}"))
-        };
-        let mut breaches: Vec<_> = self
-            .metric_limits()
-            .into_iter()
-            .filter_map(breach)
-            .collect();
-        let delegation = match measurement.audit.full_delegation {
-            Some(true) => None,
-            Some(false) => Some("the budget demands full delegation, but some nodes were left"),
-            None => Some("the budget demands full delegation, which the log does not show"),
-        };
-        breaches.extend(
-            delegation
-                .filter(|_| self.full_delegation)
-                .map(String::from),
-        );
+            breaches.push(format!("the budget demands full delegation, {why}"));
+        }
         breaches.extend(self.quality_breaches(measurement));
         breaches
     }
 
     fn quality_breaches(&self, measurement: &Measurement) -> Vec<String> {
-        let (unchecked, mut breaches) = (Quality::default(), Vec::new());
-        let quality = measurement.audit.quality.as_ref();
-        let is_the_reference = measurement.conditions.accelerator == Accelerator::Cpu
-            && quality.is_some_and(|quality| quality.reference.is_none());
-        let quality = quality.unwrap_or(&unchecked);
-        let mut check = |label: &str,
-                         value: Option<f64>,
-                         limit: Option<f64>,
-                         (bound, keeps): Bound,
-                         show: fn(f64) -> String| {
-            if let Some(limit) =
-                limit.filter(|limit| !value.is_some_and(|value| keeps(&value, limit)))
-            {
-                let found = value.map_or("not measured".to_owned(), show);
-                breaches.push(format!(
-                    "{label} is {found}; the limit is {bound} {}",
-                    show(limit)
-                ));
+        let mut breaches = Vec::new();
+        let mut check = |label: &str, value, limit: Option<Limit>, show: fn(f64) -> String| {
+            if let Some((found, limit)) = limit.and_then(|limit| limit.breach(value, show)) {
+                breaches.push(format!("the {label} is {found}; the limit is {limit}"));
             }
         };
-        check(
-            "the accuracy",
-            quality.accuracy,
-            self.min_accuracy,
-            AT_LEAST,
-            share,
-        );
-        check(
-            "the perplexity",
-            quality.perplexity,
-            self.max_perplexity,
-            AT_MOST,
-            |value| format!("{value:.2}"),
-        );
+        let quality = measurement.audit.quality.as_ref();
+        let accuracy = quality.and_then(|quality| quality.accuracy);
+        check("accuracy", accuracy, self.min_accuracy.map(AtLeast), share);
+        let perplexity = quality.and_then(|quality| quality.perplexity);
+        let limit = self.max_perplexity.map(AtMost);
+        check("perplexity", perplexity, limit, |it| format!("{it:.2}"));
+
+        let is_the_reference = measurement.conditions.accelerator == Accelerator::Cpu
+            && quality.is_some_and(|quality| quality.reference.is_none());
         if is_the_reference {
             return breaches;
         }
-        let agreements = quality
-            .outputs
-            .iter()
-            .filter_map(|output| output.top1_agreement);
-        check(
-            "the top-1 agreement",
-            agreements.reduce(f64::min),
-            self.min_agreement,
-            AT_LEAST,
-            share,
-        );
-        if quality.outputs.is_empty() {
-            check("the cosine", None, self.min_cosine, AT_LEAST, cosine);
+        let outputs = quality.map_or(&[][..], |quality| &quality.outputs);
+        let agreements = outputs.iter().filter_map(|output| output.top1_agreement);
+        let limit = self.min_agreement.map(AtLeast);
+        check("top-1 agreement", agreements.reduce(f64::min), limit, share);
+        let limit = self.min_cosine.map(AtLeast);
+        if outputs.is_empty() {
+            check("cosine", None, limit, cosine);
         }
-        for output in &quality.outputs {
-            let label = format!("the cosine of output {}", output.name);
-            check(&label, output.cosine, self.min_cosine, AT_LEAST, cosine);
+        for output in outputs {
+            let label = format!("cosine of output {}", output.name);
+            check(&label, output.cosine, limit, cosine);
         }
         breaches
     }
 }
 
-fn selects(
-    keys: (Option<Accelerator>, &Option<String>),
-    accelerator: Accelerator,
-    profile: &str,
-) -> bool {
-    let (only_accelerator, only_device) = keys;
-    only_accelerator.is_none_or(|only| only == accelerator)
-        && (only_device.as_ref()).is_none_or(|only| only.eq_ignore_ascii_case(profile))
+/// A key of the suite that is left out allows every value.
+fn allows(key: &Option<String>, value: &str) -> bool {
+    (key.as_ref()).is_none_or(|only| only.eq_ignore_ascii_case(value))
 }
 
 /// Fills in the broken budgets and the expected failure. `profile` is the device's name in the suite.
@@ -192,14 +159,13 @@ pub fn apply(
     let (audit, accelerator) = (&measurement.audit, measurement.conditions.accelerator);
     let has_failed = audit.is_failure();
     let expected = expected_failures.iter().find(|expected| {
-        let is_that_class = expected.failure_class.as_ref().is_none_or(|class| {
-            (audit.failure_class.as_ref()).is_some_and(|actual| actual.eq_ignore_ascii_case(class))
-        });
-        selects(
-            (expected.accelerator, &expected.device),
-            accelerator,
-            profile,
-        ) && (is_that_class || !has_failed)
+        let is_that_class = match &audit.failure_class {
+            Some(class) => allows(&expected.failure_class, class),
+            None => expected.failure_class.is_none(),
+        };
+        expected.accelerator.is_none_or(|only| only == accelerator)
+            && allows(&expected.device, profile)
+            && (is_that_class || !has_failed)
     });
     let applies = |budget: &&Budget| audit.runs && budget.applies_to(accelerator, profile);
     measurement.broken_budgets = (budgets.iter().filter(applies))

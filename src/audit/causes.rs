@@ -1,6 +1,7 @@
 //! Groups refused lines into a few causes, by reason.
 
-use std::collections::{BTreeMap, HashMap};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
 
 use super::known_refusals::{CUT_OFF, FP16_WEIGHTS, known};
 use crate::model::module_of;
@@ -9,42 +10,14 @@ use crate::record::{Cause, CauseKind, without_numbers};
 
 const MAX_MODULES: usize = 24;
 
-#[derive(Default)]
-struct Group {
-    cause: Cause,
-    ops: HashMap<String, u32>,
-    modules: HashMap<String, u32>,
-}
-
 /// The causes, the most frequent first and the unknown last. Every line is in exactly one.
 pub fn group<'a>(refusals: impl Iterator<Item = &'a Refusal>) -> Vec<Cause> {
-    let mut groups: BTreeMap<String, Group> = BTreeMap::new();
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
     for refusal in refusals {
-        let group = groups.entry(key_of(refusal)).or_insert_with(|| Group {
-            cause: cause_of(refusal),
-            ..Group::default()
-        });
-        let count = refusal.line.count;
-        group.cause.count = group.cause.count.saturating_add(count);
-        if !group.ops.contains_key(&refusal.op) {
-            group.cause.lines.push(refusal.line.text.clone());
-        }
-        let add = |counts: &mut HashMap<String, u32>, name| {
-            let total = counts.entry(name).or_default();
-            *total = total.saturating_add(count);
-        };
-        add(&mut group.ops, refusal.op.clone());
-        if let Some(module) = refusal.tensor.as_deref().and_then(module_of) {
-            add(&mut group.modules, module);
-        }
+        groups.entry(key_of(refusal)).or_default().push(refusal);
     }
-    let finish = |group: Group| Cause {
-        ops: commonest(group.ops, usize::MAX),
-        modules: commonest(group.modules, MAX_MODULES),
-        ..group.cause
-    };
-    let mut causes: Vec<_> = groups.into_values().map(finish).collect();
-    causes.sort_by_key(|cause| (!cause.must_fix, std::cmp::Reverse(cause.count)));
+    let mut causes = Vec::from_iter(groups.values().map(|refusals| cause_of(refusals)));
+    causes.sort_by_key(|cause| (!cause.must_fix, Reverse(cause.count)));
     causes
 }
 
@@ -58,26 +31,37 @@ fn reason_of(refusal: &Refusal) -> &str {
     ours.unwrap_or(refusal.reason.trim_end_matches('.'))
 }
 
-fn cause_of(refusal: &Refusal) -> Cause {
-    let known = known(refusal);
+/// `refusals` share their key, and there is at least one.
+fn cause_of(refusals: &[&Refusal]) -> Cause {
+    let known = known(refusals[0]);
+    let kind = known.map_or(CauseKind::Other, |known| known.kind);
+    let counts = refusals.iter().map(|refusal| refusal.line.count);
+    let mut modules = commonest(refusals, |refusal| module_of(refusal.tensor.as_deref()?));
+    modules.truncate(MAX_MODULES);
+    let mut seen_ops = HashSet::new();
+    let first_of_each_op = refusals.iter().filter(|it| seen_ops.insert(&it.op));
     Cause {
-        kind: known
-            .map_or(CauseKind::Other, |known| known.kind)
-            .name()
-            .into(),
-        reason: reason_of(refusal).into(),
+        kind: kind.name().into(),
+        reason: reason_of(refusals[0]).into(),
+        count: counts.fold(0, u32::saturating_add),
+        ops: commonest(refusals, |refusal| Some(refusal.op.clone())),
+        modules,
         remedy: known.map(|known| known.remedy.into()),
         must_fix: known != Some(&CUT_OFF) && known != Some(&FP16_WEIGHTS),
+        lines: first_of_each_op.map(|it| it.line.text.clone()).collect(),
         ..Cause::default()
     }
 }
 
-fn commonest(counts: HashMap<String, u32>, most: usize) -> Vec<String> {
-    let mut counts: Vec<_> = counts.into_iter().collect();
-    counts.sort_by(|one, other| other.1.cmp(&one.1).then_with(|| one.0.cmp(&other.0)));
-    counts
-        .into_iter()
-        .take(most)
-        .map(|(name, _)| name)
-        .collect()
+/// The distinct names, the one with the most lines first.
+fn commonest(refusals: &[&Refusal], name_of: fn(&Refusal) -> Option<String>) -> Vec<String> {
+    let mut counts = BTreeMap::<String, u64>::new();
+    for refusal in refusals {
+        if let Some(name) = name_of(refusal) {
+            *counts.entry(name).or_default() += u64::from(refusal.line.count);
+        }
+    }
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_by_key(|(_, count)| Reverse(*count));
+    counts.into_iter().map(|(name, _)| name).collect()
 }

@@ -1,8 +1,8 @@
 //! What a reader should know before trusting a run's figures.
 
-use super::advice::{missing_opencl, title};
-use super::scope::{Scope, accelerated};
-use super::share;
+use super::advice::missing_opencl;
+use super::scope::Scope;
+use super::{fallback, title};
 use crate::model::Model;
 use crate::parse::{Facts, Program};
 use crate::record::display::counted;
@@ -13,32 +13,32 @@ pub fn times_submission_only(facts: &Facts, accelerator: Accelerator) -> bool {
     facts.program == Some(Program::LitertBenchmarkCommand) && accelerator == Accelerator::Gpu
 }
 
-pub fn gather(scope: &Scope, audit: &Audit, model: Option<&Model>) -> Vec<String> {
+pub fn gather(scope: &Scope, audit: &Audit) -> Vec<String> {
     let (facts, accelerator) = (scope.facts, scope.accelerator);
     let mut caveats = Vec::new();
-    if audit.runs && accelerated(accelerator) && !share::is_shown_at_work(scope) {
+    if audit.runs && accelerator != Accelerator::Cpu && !fallback::is_shown_at_work(scope) {
+        let name = title(accelerator);
         caveats.push(format!(
-            "no line shows that the {} ran it; a verbose log would",
-            title(accelerator)
+            "no line shows that the {name} ran it; a verbose log would"
         ));
     }
     if let Some(claim) = scope.working().find(|claim| claim.counts_partitions()) {
-        let delegate = &claim.delegate;
+        let name = &claim.delegate;
         caveats.push(format!(
-            "the {delegate} lines count compiled partitions, not ops"
+            "the {name} lines count compiled partitions, not ops"
         ));
     }
     if let Some(row) = &facts.stated.summary_row {
         caveats.push(format!("this run is the row `{row}` of a summary"));
     }
     if audit.failure_class.is_none() {
-        let on_gpu = accelerator == Accelerator::Gpu;
-        caveats.extend(missing_opencl(facts).filter(|_| on_gpu).map(String::from));
-        let error = facts.errors.best_line.as_ref();
-        let error = error.filter(|line| !audit.runs && facts.no_opencl.as_ref() != Some(line));
-        caveats.extend(
-            error.map(|line| format!("the log has an error that a run may survive: {}", line.text)),
-        );
+        if let (Accelerator::Gpu, Some(advice)) = (accelerator, missing_opencl(facts)) {
+            caveats.push(advice.into());
+        }
+        let is_news = !audit.runs && facts.errors.best_line != facts.no_opencl;
+        if let Some(line) = facts.errors.best_line.as_ref().filter(|_| is_news) {
+            caveats.push("the log has an error that a run may survive: ".to_owned() + &line.text);
+        }
     }
     for provider in &facts.providers {
         let name = &provider.name;
@@ -55,51 +55,39 @@ pub fn gather(scope: &Scope, audit: &Audit, model: Option<&Model>) -> Vec<String
         }
     }
     if let Some(line) = &facts.ignored_flags {
-        caveats.push(format!(
-            "the program ignored part of its command line: {}",
-            line.text
-        ));
+        caveats.push("the program ignored part of its command line: ".to_owned() + &line.text);
     }
-    if audit.runs {
-        caveats.extend(of_program(scope, model));
-        if facts.live
-            && facts
-                .program
-                .is_some_and(|program| program != Program::OnnxRuntime)
-        {
+    if let Some(program) = facts.program.filter(|_| audit.runs) {
+        caveats.extend(of_program(program, scope));
+        if facts.live && program != Program::OnnxRuntime {
             caveats.push("the output was not checked: only the built-in runner can do that".into());
         }
     }
     caveats
 }
 
-fn of_program(scope: &Scope, model: Option<&Model>) -> Option<String> {
-    let facts = scope.facts;
-    if times_submission_only(facts, scope.accelerator) {
-        let stated = Metric::LatencyAvgMs.show(*facts.figures.get(&Metric::LatencyAvgMs)?);
-        return Some(format!(
-            "litert-benchmark's {stated} covers only the submission of work to the GPU, so no latency is given; nor does it check the output"
-        ));
-    }
-    match facts.program? {
+fn of_program(program: Program, scope: &Scope) -> Option<String> {
+    let (facts, stated) = (scope.facts, &scope.facts.stated);
+    match program {
+        _ if times_submission_only(facts, scope.accelerator) => {
+            let time = Metric::LatencyAvgMs.show(*facts.figures.get(&Metric::LatencyAvgMs)?);
+            Some(format!(
+                "litert-benchmark's {time} covers only the submission of work to the GPU, so no latency is given; nor does it check the output"
+            ))
+        }
         Program::RunModel => Some("run_model's average includes the first run".into()),
         Program::LitertLmCommand => {
-            let stated = &facts.stated;
-            let context = stated
-                .context_length
-                .or(model.and_then(Model::context_length));
-            let room = context
-                .zip(stated.prefill_tokens)
-                .map(|(all, prompt)| all.saturating_sub(prompt));
-            match (room, stated.decode_tokens?) {
-                (Some(room), asked) if room < asked => Some(format!(
-                    "the context had room for only {room} of the {asked} tokens that litert-lm says it decoded"
-                )),
-                (Some(_), _) => None,
-                (None, asked) => Some(format!(
+            let asked = stated.decode_tokens?;
+            let context = (stated.context_length).or(scope.model.and_then(Model::context_length));
+            let Some((context, prompt)) = context.zip(stated.prefill_tokens) else {
+                return Some(format!(
                     "litert-lm states the {asked} decode tokens that it asked for; a full context ends the decoding sooner"
-                )),
-            }
+                ));
+            };
+            let room = context.saturating_sub(prompt);
+            (room < asked).then(|| format!(
+                "the context had room for only {room} of the {asked} tokens that litert-lm says it decoded"
+            ))
         }
         _ => None,
     }

@@ -1,73 +1,23 @@
 //! The lines behind what is published, with repeats folded.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use super::causes;
 use super::outcome::Failure;
 use super::scope::Scope;
-use super::{causes, share};
-use crate::parse::{Claim, is_composite_body};
+use crate::parse::is_composite_body;
 use crate::record::Evidence;
 
-/// Placement lines beyond this many are folded by delegate, the largest first kept apart.
+/// This many placement lines, the largest, are kept apart. The others are folded by delegate.
 const MAX_CLAIMS: usize = 40;
 
 pub fn gather(scope: &Scope, failure: Option<&Failure>) -> Vec<Evidence> {
-    let facts = scope.facts;
-    let mut folded = Folded::default();
-    let mut claims: Vec<&Claim> = scope.all().chain(&facts.compiled).collect();
-    claims.sort_by_key(|claim| {
-        (
-            !scope.is_own(claim),
-            std::cmp::Reverse(claim.total),
-            claim.delegated,
-        )
-    });
-    for (rank, claim) in claims.into_iter().enumerate() {
-        let is_body = claim.name.as_deref().is_some_and(is_composite_body);
-        let key = if is_body || rank >= MAX_CLAIMS {
-            &claim.delegate
-        } else {
-            &claim.line.text
-        };
-        folded.add(format!("{is_body} {key}"), &claim.line);
-    }
-    for list in scope.refusals() {
-        for refusal in &list.lines {
-            folded.add(
-                format!("{}: {}", refusal.op, causes::key_of(refusal)),
-                &refusal.line,
-            );
-        }
-        if let Some(split) = &list.split {
-            folded.add(split.line.text.clone(), &split.line);
-        }
-    }
-    let mut lines = folded.lines;
-    let active = facts.active.get(&scope.accelerator);
-    let shows_figures = failure.is_none() || facts.figures.values().any(|figure| *figure == 0.0);
-    let of_failure = failure.map(|failure| {
-        [
-            failure.line.as_ref(),
-            facts.unavailable.get(&scope.accelerator),
-            facts.plan_restored.as_ref(),
-            facts.errors.needed_version.as_ref(),
-            facts.no_opencl.as_ref(),
-            facts.exit_line.as_ref(),
-        ]
-    });
-    let singles = (facts.providers.iter().map(|provider| &provider.line))
-        .chain(share::coverage(scope).map(|coverage| &coverage.line))
-        .chain(facts.all_delegated.iter().map(|(_, line)| line))
-        .chain(facts.adapter.iter().map(|(_, line)| line))
-        .chain(active.filter(|_| scope.own().next().is_none()))
-        .chain(facts.figure_lines.iter().filter(|_| shows_figures))
-        .chain(of_failure.unwrap_or_default().into_iter().flatten());
-    for line in singles {
+    let mut lines = placement_lines(scope);
+    for line in single_lines(scope, failure) {
         match lines.iter_mut().find(|seen| seen.text == line.text) {
-            Some(seen) if seen.line != line.line => {
-                seen.count = seen.count.saturating_add(line.count)
-            }
-            Some(_) => {}
+            Some(seen) if seen.line == line.line => {}
+            Some(seen) => seen.count = seen.count.saturating_add(line.count),
             None => lines.push(line.clone()),
         }
     }
@@ -75,18 +25,58 @@ pub fn gather(scope: &Scope, failure: Option<&Failure>) -> Vec<Evidence> {
     lines
 }
 
-#[derive(Default)]
-struct Folded {
-    lines: Vec<Evidence>,
-    positions: HashMap<String, usize>,
-}
-
-impl Folded {
-    fn add(&mut self, key: String, line: &Evidence) {
-        let position = *self.positions.entry(key).or_insert(self.lines.len());
-        match self.lines.get_mut(position) {
+/// The delegates' claims and refusals, of which a log may have thousands.
+fn placement_lines(scope: &Scope) -> Vec<Evidence> {
+    let (mut lines, mut positions) = (Vec::<Evidence>::new(), HashMap::new());
+    let mut fold = |key: String, line: &Evidence| {
+        let position = *positions.entry(key).or_insert(lines.len());
+        match lines.get_mut(position) {
             Some(first) => first.count = first.count.saturating_add(line.count),
-            None => self.lines.push(line.clone()),
+            None => lines.push(line.clone()),
+        }
+    };
+    let mut claims = scope.claims.clone();
+    claims.extend(&scope.facts.compiled);
+    claims.sort_by_cached_key(|it| (!scope.is_own(it), Reverse(it.total), it.delegated));
+    for (rank, claim) in claims.into_iter().enumerate() {
+        let is_body = claim.name.as_deref().is_some_and(is_composite_body);
+        let key = match is_body || rank >= MAX_CLAIMS {
+            true => &claim.delegate,
+            false => &claim.line.text,
+        };
+        fold(format!("{is_body} {key}"), &claim.line);
+    }
+    for list in &scope.refusals {
+        for refusal in &list.lines {
+            let key = format!("{}: {}", refusal.op, causes::key_of(refusal));
+            fold(key, &refusal.line);
+        }
+        if let Some(split) = &list.split {
+            fold(split.line.text.clone(), &split.line);
         }
     }
+    lines
+}
+
+fn single_lines<'a>(scope: &Scope<'a>, failure: Option<&'a Failure>) -> Vec<&'a Evidence> {
+    let facts = scope.facts;
+    let mut lines = Vec::from_iter(facts.providers.iter().map(|provider| &provider.line));
+    lines.extend(scope.coverage.map(|summary| &summary.line));
+    lines.extend(facts.all_delegated.iter().map(|(_, line)| line));
+    lines.extend(facts.adapter.iter().map(|(_, line)| line));
+    if scope.own.is_empty() {
+        lines.extend(facts.active.get(&scope.accelerator));
+    }
+    if failure.is_none() || facts.figures.values().any(|figure| *figure == 0.0) {
+        lines.extend(&facts.figure_lines);
+    }
+    if let Some(failure) = failure {
+        lines.extend(&failure.line);
+        lines.extend(facts.unavailable.get(&scope.accelerator));
+        lines.extend(&facts.plan_restored);
+        lines.extend(&facts.errors.needed_version);
+        lines.extend(&facts.no_opencl);
+        lines.extend(&facts.exit_line);
+    }
+    lines
 }

@@ -53,11 +53,8 @@ pub fn check(prompts: &[Prompt], replies: &[String], cpu_replies: &[String]) -> 
 
 fn problem(answer: &Answer) -> Option<String> {
     let (prompt, reply) = (&answer.prompt, answer.reply.as_deref()?.trim());
-    let cpu_knows = prompt == USUAL_PROMPT
-        && answer
-            .cpu_reply
-            .as_deref()
-            .is_some_and(|cpu| contains_words(cpu, USUAL_ANSWER));
+    let cpu_reply = answer.cpu_reply.as_deref().unwrap_or_default();
+    let cpu_knows = prompt == USUAL_PROMPT && contains_words(cpu_reply, USUAL_ANSWER);
     let piece = looping_piece(reply).unwrap_or_default();
     let wrong = match &answer.expected {
         _ if reply.is_empty() => "is empty".to_owned(),
@@ -77,42 +74,30 @@ fn looping_piece(reply: &str) -> Option<String> {
     let letters: Vec<char> = reply.chars().collect();
     let period = (1..=letters.len() / LOOP_COPIES).find(|&period| {
         let pairs = letters.iter().rev().zip(letters.iter().rev().skip(period));
-        let span = period
-            + pairs
-                .take_while(|(later, earlier)| later == earlier)
-                .count();
-        span >= LOOP_CHARACTERS.max(period * LOOP_COPIES)
+        let repeated = pairs.take_while(|(later, earlier)| later == earlier);
+        period + repeated.count() >= LOOP_CHARACTERS.max(period * LOOP_COPIES)
     })?;
     Some(letters[letters.len() - period..].iter().collect())
 }
 
 /// As whole words, in any case and spacing: neither 143 nor 43.5 contains 43.
 fn contains_words(reply: &str, expected: &str) -> bool {
-    let plain = |text: &str| {
-        text.split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" ")
-            .to_lowercase()
-    };
+    let plain = |text: &str| Vec::from_iter(text.to_lowercase().split_whitespace()).join(" ");
     let (reply, expected) = (plain(reply), plain(expected));
-    let runs_on = |edge: Option<char>, beyond: &mut dyn Iterator<Item = char>| match (
-        edge,
-        beyond.next(),
-        beyond.next(),
-    ) {
-        (Some(edge), Some('.' | ','), Some(after)) => {
-            edge.is_ascii_digit() && after.is_ascii_digit()
-        }
+    reply.match_indices(&expected).any(|(start, found)| {
+        let (before, after) = (&reply[..start], &reply[start + found.len()..]);
+        !continues(found.chars().next(), before.chars().rev())
+            && !continues(found.chars().next_back(), after.chars())
+    })
+}
+
+/// Whether the word or number that has the letter `edge` goes on in the letters `beyond` it.
+fn continues(edge: Option<char>, mut beyond: impl Iterator<Item = char>) -> bool {
+    match (edge, beyond.next(), beyond.next()) {
+        (Some(edge), Some('.' | ','), Some(next)) => edge.is_ascii_digit() && next.is_ascii_digit(),
         (Some(edge), Some(next), _) => edge.is_ascii_alphanumeric() && next.is_ascii_alphanumeric(),
         _ => false,
-    };
-    reply.match_indices(&expected).any(|(start, found)| {
-        !runs_on(found.chars().next(), &mut reply[..start].chars().rev())
-            && !runs_on(
-                found.chars().next_back(),
-                &mut reply[start + found.len()..].chars(),
-            )
-    })
+    }
 }
 
 #[cfg(test)]
@@ -133,41 +118,28 @@ mod tests {
 
     #[test]
     fn an_expected_answer_must_stand_as_a_whole_word() {
-        assert!(
-            ["43", "17 + 26 = 43.", "It is **43**, I think", "答案是43。"]
-                .into_iter()
-                .all(sum_is_right)
-        );
-        assert!(
-            !["17", "143", "43.5", "1,43", "430", ""]
-                .into_iter()
-                .any(sum_is_right)
-        );
+        for reply in ["43", "17 + 26 = 43.", "It is **43**, I think", "答案是43。"] {
+            assert!(sum_is_right(reply), "{reply}");
+        }
+        for reply in ["17", "143", "43.5", "1,43", "430", ""] {
+            assert!(!sum_is_right(reply), "{reply}");
+        }
     }
 
     #[test]
     fn empty_and_looping_replies_are_problems() {
-        assert!(usual(" \n", "").unwrap().ends_with("is empty"));
-        assert!(
-            usual(&"<pad>".repeat(40), "")
-                .unwrap()
-                .contains("repeats \"<pad>\"")
-        );
-        assert!(
-            usual(&format!("Well, {}the ca", "the capital of ".repeat(6)), "")
-                .unwrap()
-                .contains("repeats")
-        );
+        let problem = |reply: &str| usual(reply, "").unwrap();
+        assert!(problem(" \n").ends_with("is empty"));
+        assert!(problem(&"<pad>".repeat(40)).contains("repeats \"<pad>\""));
+        let cut_mid_loop = format!("Well, {}the ca", "the capital of ".repeat(6));
+        assert!(problem(&cut_mid_loop).contains("repeats"));
         assert_eq!(usual("It is very, very, very, very old.", ""), None);
     }
 
     #[test]
     fn other_words_are_fine_but_a_lost_fact_is_not() {
         assert_eq!(usual("That would be paris.", "The capital is Paris."), None);
-        assert!(
-            usual("qu;ed of", "The capital is Paris.")
-                .unwrap()
-                .contains("which the CPU's has")
-        );
+        let problem = usual("qu;ed of", "The capital is Paris.").unwrap();
+        assert!(problem.contains("which the CPU's has"));
     }
 }

@@ -1,11 +1,11 @@
 //! The reasons for which the GPU delegate refuses an op, by its own words, with their remedies.
 
-use crate::parse::Refusal;
+use crate::parse::{NO_KERNEL, Refusal, contains_any};
 use crate::record::CauseKind;
 
 /// Refusals that mean the same.
 #[derive(PartialEq)]
-pub struct Known {
+pub struct KnownReason {
     /// Any one of these in the delegate's reason selects this.
     words: &'static [&'static str],
     pub kind: CauseKind,
@@ -14,7 +14,7 @@ pub struct Known {
     pub remedy: &'static str,
 }
 
-pub const HIGH_RANK: Known = Known {
+pub const HIGH_RANK: KnownReason = KnownReason {
     words: &[
         "must be less than 5",
         "rank > 4",
@@ -33,14 +33,14 @@ pub const HIGH_RANK: Known = Known {
     remedy: "keep that block at rank 4 by merging two of its axes, and export again",
 };
 
-pub const INT64: Known = Known {
+pub const INT64: KnownReason = KnownReason {
     words: &["INT64", "int64"],
     kind: CauseKind::DataType,
     reason: Some("INT64 tensors"),
     remedy: "use int32 for indices and positions, and export again",
 };
 
-const OTHER_TYPE: Known = Known {
+const OTHER_TYPE: KnownReason = KnownReason {
     words: &[
         "Tensor type(",
         "nsupported data type",
@@ -56,9 +56,9 @@ const OTHER_TYPE: Known = Known {
     remedy: "compute those ops in float32, and export again",
 };
 
-pub const UNSUPPORTED_OP: Known = Known {
+pub const UNSUPPORTED_OP: KnownReason = KnownReason {
     words: &[
-        "Operation is not supported",
+        NO_KERNEL,
         "Not supported op",
         "Not supported custom op",
         "odml.",
@@ -68,42 +68,42 @@ pub const UNSUPPORTED_OP: Known = Known {
     remedy: "replace them with supported ops, or move them to the start or end of the model",
 };
 
-pub const SPARSE_WEIGHTS: Known = Known {
+pub const SPARSE_WEIGHTS: KnownReason = KnownReason {
     words: &["Dequantize for Densify"],
     kind: CauseKind::UnsupportedOp,
     reason: Some("sparse weights"),
     remedy: "export the model with dense weights",
 };
 
-const NEWER_OP: Known = Known {
+const NEWER_OP: KnownReason = KnownReason {
     words: &["Max version supported"],
     kind: CauseKind::UnsupportedOp,
     reason: None,
     remedy: "use a newer runtime, or export with an older converter",
 };
 
-pub const SAME_INPUT_TWICE: Known = Known {
+pub const SAME_INPUT_TWICE: KnownReason = KnownReason {
     words: &["identical inputs"],
     kind: CauseKind::Other,
     reason: Some("one tensor as both inputs"),
     remedy: "give the op a copy of the tensor as its second input, and export again",
 };
 
-const CONSTANT_INPUT: Known = Known {
+const CONSTANT_INPUT: KnownReason = KnownReason {
     words: &["Expected 0 const input"],
     kind: CauseKind::Other,
     reason: None,
     remedy: "compute what depends only on constants before you export",
 };
 
-const CONSTANT_LAYOUT: Known = Known {
+const CONSTANT_LAYOUT: KnownReason = KnownReason {
     words: &["parse inputs with const tensors"],
     kind: CauseKind::Other,
     reason: Some("constant inputs that the GPU cannot lay out"),
     remedy: "give each constant the shape of the op's other input, at rank 4 or less",
 };
 
-pub const CUT_OFF: Known = Known {
+pub const CUT_OFF: KnownReason = KnownReason {
     words: &[],
     kind: CauseKind::Unknown,
     reason: Some("reason unknown: the line was cut off"),
@@ -111,14 +111,14 @@ pub const CUT_OFF: Known = Known {
 };
 
 /// The delegate lists `DEQUANTIZE` with no reason whenever it takes a part of an fp16 model.
-pub const FP16_WEIGHTS: Known = Known {
+pub const FP16_WEIGHTS: KnownReason = KnownReason {
     words: &[],
     kind: CauseKind::Other,
     reason: Some("fp16 weights that are unpacked on the CPU"),
     remedy: "no change is needed, since these move to the GPU once every other op does",
 };
 
-const BY_WORDS: [&Known; 9] = [
+const BY_WORDS: [&KnownReason; 9] = [
     &HIGH_RANK,
     &INT64,
     &OTHER_TYPE,
@@ -130,7 +130,7 @@ const BY_WORDS: [&Known; 9] = [
     &CONSTANT_LAYOUT,
 ];
 
-pub fn known(refusal: &Refusal) -> Option<&'static Known> {
+pub fn known(refusal: &Refusal) -> Option<&'static KnownReason> {
     let Refusal { op, reason, .. } = refusal;
     if op == "DENSIFY" {
         Some(&SPARSE_WEIGHTS)
@@ -142,7 +142,6 @@ pub fn known(refusal: &Refusal) -> Option<&'static Known> {
         // Of a custom op that it lacks, the classic delegate gives only the name again.
         Some(&UNSUPPORTED_OP)
     } else {
-        let says = |known: &&Known| known.words.iter().any(|words| reason.contains(words));
-        BY_WORDS.into_iter().find(says)
+        (BY_WORDS.into_iter()).find(|known| contains_any(reason, known.words))
     }
 }

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-pub use super::WrongAccelerator;
-use super::{advise, figures, judge};
+use super::judge::where_it_ran;
+use super::scope::Scope;
+use super::{WrongAccelerator, accelerator, advise, figures, judge};
 use crate::catalogue::Run;
 use crate::model::{Format, Model, Signature};
 use crate::parse::{self, Claim, Facts, is_language_step};
@@ -21,8 +22,7 @@ pub struct LogAudit {
 
 impl LogAudit {
     pub fn accelerator(&self) -> Option<Accelerator> {
-        self.knows_accelerator
-            .then_some(self.conditions.accelerator)
+        Some(self.conditions.accelerator).filter(|_| self.knows_accelerator)
     }
 }
 
@@ -32,30 +32,14 @@ pub fn of_process(
     given: Option<Accelerator>,
     model: Option<&Model>,
 ) -> Result<LogAudit, WrongAccelerator> {
-    let accelerator = super::accelerator(facts, given)?;
-    let stated = &facts.stated;
-    let counted = |metric| facts.figures.get(&metric).map(|count| *count as u32);
-    let is_choice =
-        |name: &String| !["serving_default", Signature::UNNAMED].contains(&name.as_str());
-    let conditions = Conditions {
-        signature: stated.signature.clone().filter(is_choice),
-        prefill_tokens: stated.prefill_tokens.or(counted(Metric::PrefillTokens)),
-        decode_tokens: stated.decode_tokens.or(counted(Metric::DecodeTokens)),
-        context_length: stated.context_length,
-        threads: stated.threads,
-        cache: stated.cache,
-        gpu_api: facts
-            .gpu_api
-            .filter(|_| accelerator == Some(Accelerator::Gpu)),
-        precision: stated.precision,
-        ..Conditions::on(accelerator.unwrap_or(Accelerator::Cpu))
-    };
+    given.map_or(Ok(()), |given| accelerator::check_given(facts, given))?;
+    let accelerator = given.or_else(|| accelerator::of_log(facts));
+    let conditions = conditions(facts, accelerator.unwrap_or(Accelerator::Cpu));
     let mut audit = judge(facts, &conditions, model);
     advise(&mut audit, &conditions, model);
     if accelerator.is_none() {
-        audit.caveats.push(
-            "the log does not say which accelerator was asked for; give --accelerator".into(),
-        );
+        let caveat = "the log does not say which accelerator was asked for; give --accelerator";
+        audit.caveats.push(caveat.into());
     }
     Ok(LogAudit {
         figures: figures(facts, &conditions, &audit),
@@ -66,23 +50,37 @@ pub fn of_process(
     })
 }
 
+fn conditions(facts: &Facts, accelerator: Accelerator) -> Conditions {
+    let stated = &facts.stated;
+    let counted = |metric| facts.figures.get(&metric).map(|count| *count as u32);
+    let is_default = |name: &str| ["serving_default", Signature::UNNAMED].contains(&name);
+    Conditions {
+        signature: stated.signature.clone().filter(|name| !is_default(name)),
+        prefill_tokens: stated.prefill_tokens.or(counted(Metric::PrefillTokens)),
+        decode_tokens: stated.decode_tokens.or(counted(Metric::DecodeTokens)),
+        context_length: stated.context_length,
+        threads: stated.threads,
+        cache: stated.cache,
+        gpu_api: facts.gpu_api.filter(|_| accelerator == Accelerator::Gpu),
+        precision: stated.precision,
+        ..Conditions::on(accelerator)
+    }
+}
+
 fn runtime(facts: &Facts, model: Option<&Model>) -> Option<Runtime> {
-    let mut names = facts
-        .claims
-        .iter()
-        .filter_map(|claim| claim.name.as_deref());
+    let has_steps = facts.subgraph_names().any(is_language_step);
     let of_model = model.map(|model| match model.format() {
         Format::Litertlm => Runtime::LitertLm,
         _ => Runtime::Litert,
     });
-    (facts.runtime.or(of_model)).or(names.any(is_language_step).then_some(Runtime::LitertLm))
+    (facts.runtime.or(of_model)).or(has_steps.then_some(Runtime::LitertLm))
 }
 
 /// The run's own fields are trusted. Its evidence adds the subgraphs and the causes.
 pub fn of_published(run: &Run, model: Option<&Model>) -> (Facts, Conditions, Audit) {
     let facts = parse::read_evidence(&run.evidence);
     let conditions = run.conditions();
-    let found = judge(&facts, &conditions, model);
+    let found = where_it_ran(&Scope::new(&facts, &conditions, model), &conditions);
     let mut audit = Audit {
         subgraphs: found.subgraphs,
         causes: found.causes,
@@ -93,9 +91,8 @@ pub fn of_published(run: &Run, model: Option<&Model>) -> (Facts, Conditions, Aud
     let dispatched = facts.claims.iter().any(Claim::counts_partitions);
     if dispatched && facts.compiled.is_empty() && audit.delegated_ops.is_some() {
         (audit.delegated_ops, audit.total_ops) = (None, None);
-        audit
-            .caveats
-            .push("the record's op counts are compiled partitions, not ops".into());
+        let caveat = "the record's op counts are compiled partitions, not ops";
+        audit.caveats.push(caveat.into());
     }
     advise(&mut audit, &conditions, model);
     (facts, conditions, audit)

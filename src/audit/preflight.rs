@@ -1,12 +1,12 @@
 //! What the GPU delegate is likely to refuse, from the graph alone.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::known_refusals::{self, Known};
+use super::known_refusals::{self, KnownReason};
 use super::placement::flow::count;
-use super::placement::gpu::{Gpu, computes_int64, has_high_rank, unpacks_sparse_weights};
+use super::placement::gpu::{GpuDelegate, computes_int64, has_high_rank, unpacks_sparse_weights};
 use crate::model::{Family, Graph, Model, Node, Tensor};
 use crate::record::CauseKind;
 use crate::rewrite::{self, When};
@@ -40,10 +40,10 @@ const KNOWN_CUSTOM_OPS: [&str; 6] = [
     "custom_call.",
 ];
 
-type Test = fn(&Graph, &Node) -> bool;
+type Predicate = fn(&Graph, &Node) -> bool;
 
-/// Each with the refusal that it predicts.
-const PREDICTIONS: [(Known, Test); 5] = [
+/// Each refusal, and the test for a node that is likely to meet it.
+const PREDICTIONS: [(KnownReason, Predicate); 5] = [
     (known_refusals::HIGH_RANK, has_high_rank),
     (known_refusals::INT64, computes_int64),
     (known_refusals::UNSUPPORTED_OP, lacks_kernel),
@@ -77,10 +77,11 @@ pub fn preflight(model: &Model) -> Option<Preflight> {
     if !model.format().is_litert() || model.is_precompiled() {
         return None;
     }
-    let entries: BTreeSet<_> = model.signatures().iter().map(|entry| entry.graph).collect();
-    let predict = |(known, test): &(Known, Test)| {
+    let entries = || model.signatures().iter().map(|signature| signature.graph);
+    let graphs = BTreeMap::from_iter(entries().map(|at| (at, &model.graphs()[at])));
+    let predict = |(known, test): &(KnownReason, Predicate)| {
         let (mut nodes, mut ops, mut modules) = (0, BTreeSet::new(), BTreeSet::new());
-        for graph in entries.iter().map(|at| &model.graphs()[*at]) {
+        for graph in graphs.values() {
             for node in graph.nodes.iter().filter(|node| test(graph, node)) {
                 nodes += 1;
                 ops.insert(node.name().to_owned());
@@ -96,22 +97,16 @@ pub fn preflight(model: &Model) -> Option<Preflight> {
             remedy: known.remedy,
         })
     };
-    let on_gpu: Vec<_> = model.graphs().iter().map(nodes_on_gpu).collect();
-    let signatures = model.signatures().iter();
-    let predicted_refusals: Vec<_> = PREDICTIONS.iter().filter_map(predict).collect();
-    // Trying the rules takes longer than all the rest, so a model with no sign of a fault is spared.
-    let has_sign = !predicted_refusals.is_empty()
-        || entries
-            .iter()
-            .any(|at| may_be_misaligned(&model.graphs()[*at]));
-    let rules = has_sign.then(|| rewrite::applicable(model));
-    let fixes = rules
-        .into_iter()
-        .flatten()
-        .filter(|rule| rule.when == When::Always);
+    let predicted_refusals = Vec::from_iter(PREDICTIONS.iter().filter_map(predict));
+    // Trying the rules takes longer than all the rest, so it needs some sign of a fault.
+    let is_suspect =
+        !predicted_refusals.is_empty() || graphs.values().any(|graph| may_be_misaligned(graph));
+    let rules = is_suspect.then(|| rewrite::applicable(model));
+    let fixes = (rules.into_iter().flatten()).filter(|rule| rule.when == When::Always);
+    let on_gpu = BTreeMap::from_iter(graphs.iter().map(|(at, graph)| (at, nodes_on_gpu(graph))));
     Some(Preflight {
         predicted_refusals,
-        predicted_gpu_nodes: signatures.map(|entry| on_gpu[entry.graph]).collect(),
+        predicted_gpu_nodes: entries().map(|at| on_gpu[&at]).collect(),
         fix_rules: fixes.map(|rule| rule.name.to_owned()).collect(),
     })
 }
@@ -119,20 +114,15 @@ pub fn preflight(model: &Model) -> Option<Preflight> {
 fn nodes_on_gpu(graph: &Graph) -> usize {
     let is_refused = |node| PREDICTIONS.iter().any(|(_, test)| test(graph, node));
     let refused: Vec<_> = graph.nodes.iter().map(is_refused).collect();
-    count(&Gpu::new(graph).choice(&refused))
+    count(&GpuDelegate::new(graph).choice(&refused))
 }
 
 /// The delegate pads shapes below rank 4 in two ways, which agree only if the first size is 1.
 fn may_be_misaligned(graph: &Graph) -> bool {
     let is_ambiguous =
         |tensor: &Tensor| matches!(tensor.rank(), 2 | 3) && tensor.shape[0].size() != Some(1);
-    let pairs = graph
-        .nodes
-        .iter()
-        .filter(|node| node.family == Family::Elementwise && node.inputs.len() > 1);
-    pairs
-        .flat_map(|node| graph.tensors_of(node))
-        .any(is_ambiguous)
+    let has_operands = |node: &Node| node.family == Family::Elementwise && node.inputs.len() > 1;
+    (graph.nodes.iter()).any(|node| has_operands(node) && graph.tensors_of(node).any(is_ambiguous))
 }
 
 fn divides_by_itself(_: &Graph, node: &Node) -> bool {

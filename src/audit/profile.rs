@@ -56,32 +56,25 @@ pub fn summarise(
             && (callers.contains(name) || (!ops.contains(name) && lists_kernels))
     };
 
-    let mut sources: Vec<_> = kernels
-        .iter()
-        .map(|kernel| named_node(model, kernel))
-        .collect();
+    let mut sources = Vec::from_iter(kernels.iter().map(|kernel| named_node(model, kernel)));
     if accelerator == Accelerator::Cpu && callers.is_empty() {
         pair_with_xnnpack(graph, kernels, &mut sources);
     }
     let timed = || (0..kernels.len()).filter(|at| !is_wrapper(*at));
     let op_of = |at: usize| sources[at].map_or(kernels[at].name.as_str(), |(_, node)| node.name());
     let module_of = |at: usize| sources[at].and_then(|(graph, node)| graph.module_of(node));
-    let mut by_module = rows(timed().map(|at| {
-        let module = module_of(at).unwrap_or_else(|| NO_MODULE.to_owned());
-        (module, kernels[at].ms)
-    }));
-    if by_module.iter().all(|row| row.name == NO_MODULE) {
-        by_module.clear();
-    }
+    let has_modules = timed().any(|at| module_of(at).is_some());
+    let in_module = |at| (module_of(at).unwrap_or(NO_MODULE.into()), kernels[at].ms);
     OpProfile {
         by_op: rows(timed().map(|at| (op_of(at).to_owned(), kernels[at].ms))),
-        by_module,
+        by_module: rows(timed().filter(|_| has_modules).map(in_module)),
     }
 }
 
-type Source<'a> = Option<(&'a Graph, &'a Node)>;
+/// The node that a kernel computes, and its graph.
+type SourceNode<'a> = Option<(&'a Graph, &'a Node)>;
 
-fn named_node<'a>(model: &'a Model, kernel: &Kernel) -> Source<'a> {
+fn named_node<'a>(model: &'a Model, kernel: &Kernel) -> SourceNode<'a> {
     let (graph, node) = kernel.node?;
     let graph = model.graphs().get(graph)?;
     let node = graph.nodes.get(node)?;
@@ -90,16 +83,14 @@ fn named_node<'a>(model: &'a Model, kernel: &Kernel) -> Source<'a> {
 
 /// XNNPACK does not say which node a kernel is for, but keeps the nodes' order. Where a class
 /// has as many kernels as nodes, they pair up.
-fn pair_with_xnnpack<'a>(graph: &'a Graph, kernels: &[Kernel], sources: &mut [Source<'a>]) {
+fn pair_with_xnnpack<'a>(graph: &'a Graph, kernels: &[Kernel], sources: &mut [SourceNode<'a>]) {
     let plain: HashSet<_> = kernels.iter().filter_map(|kernel| kernel.node).collect();
     let is_taken = |at| !plain.contains(&(graph.index, at));
     let taken: Vec<_> = (0..graph.nodes.len()).map(is_taken).collect();
-    let order = Flow::of(graph).partitions(&taken).order();
+    let mut order = Flow::of(graph).partitions(&taken).order();
+    order.retain(|at| taken[*at]);
     for (names, ops) in CLASSES {
-        let nodes = order
-            .iter()
-            .filter(|at| taken[**at])
-            .map(|at| &graph.nodes[*at]);
+        let nodes = order.iter().map(|at| &graph.nodes[*at]);
         let nodes: Vec<_> = nodes.filter(|node| ops.contains(&node.name())).collect();
         let is_in_class = |at: &usize| names.iter().any(|name| kernels[*at].name.starts_with(name));
         let members: Vec<_> = (0..kernels.len()).filter(is_in_class).collect();

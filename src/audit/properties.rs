@@ -9,11 +9,8 @@ use crate::record::{Accelerator, Conditions};
 
 fn logs() -> Vec<String> {
     let root = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/logs");
-    let files = walkdir::WalkDir::new(root)
-        .min_depth(2)
-        .sort_by_file_name()
-        .into_iter()
-        .flatten();
+    let walk = walkdir::WalkDir::new(root).min_depth(2).sort_by_file_name();
+    let files = walk.into_iter().flatten();
     let files = files.filter(|file| !file.file_name().to_string_lossy().starts_with("index."));
     let texts = files
         .map(|file| String::from_utf8_lossy(&std::fs::read(file.path()).unwrap()).into_owned());
@@ -26,10 +23,8 @@ fn readings(bytes: &[u8]) -> Vec<String> {
         let reading = offline::of_process(&facts, None, None).unwrap();
         assert!(reading.audit.failure_class.is_none() || reading.figures.is_empty());
         assert!(reading.audit.delegated_ops <= reading.audit.total_ops.or(Some(u32::MAX)));
-        format!(
-            "{:#?}",
-            (reading.conditions, reading.audit, reading.figures)
-        )
+        let shown = (reading.conditions, reading.audit, reading.figures);
+        format!("{shown:#?}")
     };
     parse::read_log(bytes).flatten().map(read).collect()
 }

@@ -1,134 +1,113 @@
-//! Which of a log's placement lines are about the cell, and which of those about its signatures.
+//! Picks out the placement lines of a log that are about the cell.
 
+use super::accelerator::serves;
 use crate::model::{Format, Model};
-use crate::parse::{Claim, Facts, Refusals, is_composite_body, is_language_step};
+use crate::parse::{Claim, Coverage, Facts, Provider, Refusals, Split};
+use crate::parse::{is_composite_body, is_language_step};
 use crate::record::{Accelerator, Conditions, Runtime};
 
 pub struct Scope<'a> {
     pub facts: &'a Facts,
+    pub model: Option<&'a Model>,
+    /// The one that was asked for.
     pub accelerator: Accelerator,
-    /// The lines about the cell, each with whether it is about a signature rather than about a
-    /// composite op's body or a helper model.
-    claims: Vec<(&'a Claim, bool)>,
-    /// The one subgraph that the cell ran, where it is known: its name and index.
-    only: Option<(&'a str, Option<usize>)>,
+    /// False if the cell ran one signature, and its subgraph is known.
+    pub is_whole_model: bool,
+    /// Every delegate's lines about the cell.
+    pub claims: Vec<&'a Claim>,
+    /// Those of the requested accelerator's delegate.
+    pub own: Vec<&'a Claim>,
+    /// Every delegate's lines about a signature, and not about a composite op's body or a helper model.
+    pub of_signatures: Vec<&'a Claim>,
+    pub refusals: Vec<&'a Refusals>,
+    /// The summary line about the requested accelerator.
+    pub coverage: Option<&'a Coverage>,
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(facts: &'a Facts, conditions: &'a Conditions, model: Option<&'a Model>) -> Self {
+    pub fn new(facts: &'a Facts, conditions: &Conditions, model: Option<&'a Model>) -> Self {
+        let (accelerator, signature) = (conditions.accelerator, conditions.signature.as_deref());
         let tflite = model.filter(|model| model.format() == Format::Tflite);
-        let only = conditions.signature.as_deref().and_then(|name| {
-            let graph = tflite.and_then(|model| Some(model.graph_of(model.signature(Some(name))?)));
-            let named = facts
-                .claims
-                .iter()
-                .any(|claim| claim.name.as_deref() == Some(name));
-            (graph.is_some() || named).then_some((name, graph.map(|graph| graph.index)))
+        // The signature's subgraph is known by its index in the model, or else by its name in the log.
+        let index = (tflite.filter(|_| signature.is_some()))
+            .and_then(|model| Some(model.graph_of(model.signature(signature)?).index));
+        let name = signature.filter(|name| facts.subgraph_names().any(|logged| logged == *name));
+        let is_whole_model = index.is_none() && name.is_none();
+        let is_about_cell = |claim: &&Claim| match index {
+            Some(index) => claim.index.is_none_or(|claimed| claimed as usize == index),
+            None => is_whole_model || claim.name.as_deref() == name,
+        };
+        let claims = Vec::from_iter(facts.claims.iter().filter(is_about_cell));
+        let mut own = claims.clone();
+        own.retain(|claim| {
+            claim
+                .accelerator()
+                .is_some_and(|it| serves(it, accelerator))
         });
-        let mut scope = Self {
+        // A list that names no subgraph may be about any, so it is kept unless the cell's has a line.
+        let is_list_about_cell = |list: &&Refusals| match facts.claim_of(list) {
+            Some(claim) => is_about_cell(&claim),
+            None => is_whole_model || own.is_empty(),
+        };
+        // The program's summary comes last, and knows best.
+        let mut summaries = facts.coverage.iter().rev();
+        Self {
             facts,
-            accelerator: conditions.accelerator,
-            claims: Vec::new(),
-            only,
-        };
-
-        let names = || {
-            facts
-                .claims
-                .iter()
-                .filter_map(|claim| claim.name.as_deref())
-        };
-        let is_declared = |name: &str| facts.signatures.iter().any(|declared| declared == name);
-        let is_bundle = model.map_or(facts.runtime == Some(Runtime::LitertLm), |_| {
-            tflite.is_none()
-        });
-        let has_steps = names().any(is_language_step);
-        let has_declared = names().any(is_declared);
-        let is_signature = |claim: &Claim| match (tflite, claim.index, claim.name.as_deref()) {
-            (Some(model), Some(index), _) => {
-                let mut graphs = model.signatures().iter().map(|entry| model.graph_of(entry));
-                graphs.any(|graph| graph.index == index as usize)
-            }
-            (.., Some(name)) if is_composite_body(name) => false,
-            (.., Some(name)) if has_steps && (is_bundle || !has_declared) => is_language_step(name),
-            (.., Some(name)) if has_declared && !is_bundle => is_declared(name),
-            // In a bundle, a graph that is not named as a step is on the CPU only as a helper.
-            _ if is_bundle && accelerated(conditions.accelerator) => {
-                !has_steps && !claim.is_on_cpu()
-            }
-            _ => true,
-        };
-        let claims = facts.claims.iter().filter(|claim| scope.holds(claim));
-        scope.claims = claims.map(|claim| (claim, is_signature(claim))).collect();
-        scope
-    }
-
-    fn holds(&self, claim: &Claim) -> bool {
-        match self.only {
-            Some((_, Some(index))) => claim.index.is_none_or(|claimed| claimed as usize == index),
-            Some((name, None)) => claim.name.as_deref() == Some(name),
-            None => true,
+            model,
+            accelerator,
+            is_whole_model,
+            of_signatures: of_signatures(&claims, facts, accelerator, model),
+            refusals: facts.refusals.iter().filter(is_list_about_cell).collect(),
+            coverage: summaries.find(|summary| serves(summary.accelerator, accelerator)),
+            claims,
+            own,
         }
     }
 
-    pub fn is_whole_model(&self) -> bool {
-        self.only.is_none()
-    }
-
-    /// The lines of the requested accelerator's delegate.
-    pub fn own(&self) -> impl Iterator<Item = &'a Claim> {
-        self.all().filter(|claim| self.is_own(claim))
-    }
-
-    /// Those of them that took at least one node.
-    pub fn working(&self) -> impl Iterator<Item = &'a Claim> {
-        self.own().filter(|claim| claim.delegated > 0)
-    }
-
-    pub fn all(&self) -> impl Iterator<Item = &'a Claim> {
-        self.claims.iter().map(|(claim, _)| *claim)
-    }
-
-    pub fn of_signatures(&self) -> impl Iterator<Item = &'a Claim> {
-        self.claims
-            .iter()
-            .filter(|(_, is_signature)| *is_signature)
-            .map(|(claim, _)| *claim)
-    }
-
     pub fn is_own(&self, claim: &Claim) -> bool {
-        claim
-            .accelerator()
-            .is_some_and(|taker| serves(taker, self.accelerator))
+        (claim.accelerator()).is_some_and(|delegate| serves(delegate, self.accelerator))
     }
 
-    /// A list that names no subgraph may be about any, so it is kept unless the cell's has its own.
-    pub fn refusals(&self) -> impl Iterator<Item = &'a Refusals> {
-        let named_alone = self.only.is_some() && self.own().next().is_some();
-        self.facts
-            .refusals
-            .iter()
-            .filter(move |list| match list.claim {
-                Some(position) => self
-                    .facts
-                    .claims
-                    .get(position)
-                    .is_some_and(|claim| self.holds(claim)),
-                None => !named_alone,
-            })
+    pub fn is_own_provider(&self, provider: &Provider) -> bool {
+        serves(provider.accelerator, self.accelerator)
+    }
+
+    /// The lines in which the requested accelerator's delegate took at least one node.
+    pub fn working(&self) -> impl Iterator<Item = &&'a Claim> {
+        self.own.iter().filter(|claim| claim.delegated > 0)
+    }
+
+    /// The last line of each list of refused ops.
+    pub fn splits(&self) -> impl Iterator<Item = &'a Split> {
+        self.refusals.iter().filter_map(|list| list.split.as_ref())
     }
 }
 
-/// NNAPI and Hexagon are ways to an NPU, and an external delegate may use any accelerator.
-pub fn serves(taker: Accelerator, requested: Accelerator) -> bool {
-    use Accelerator::{Cpu, External, Gpu, Hexagon, Nnapi, Npu};
-    match (requested, taker) {
-        (Npu, Nnapi | Hexagon | External) | (Gpu, External) => true,
-        (External, taker) => taker != Cpu,
-        _ => requested == taker,
-    }
-}
-
-pub fn accelerated(accelerator: Accelerator) -> bool {
-    accelerator != Accelerator::Cpu
+fn of_signatures<'a>(
+    claims: &[&'a Claim],
+    facts: &Facts,
+    accelerator: Accelerator,
+    model: Option<&Model>,
+) -> Vec<&'a Claim> {
+    let tflite = model.filter(|model| model.format() == Format::Tflite);
+    let is_bundle = match model {
+        Some(_) => tflite.is_none(),
+        None => facts.runtime == Some(Runtime::LitertLm),
+    };
+    let is_declared = |name: &str| facts.signatures.iter().any(|declared| declared == name);
+    let has_steps = facts.subgraph_names().any(is_language_step);
+    let has_declared = facts.subgraph_names().any(is_declared);
+    let is_signature = |claim: &&Claim| match (tflite, claim.index, claim.name.as_deref()) {
+        (Some(model), Some(index), _) => {
+            let mut graphs = model.signatures().iter().map(|entry| model.graph_of(entry));
+            graphs.any(|graph| graph.index == index as usize)
+        }
+        (.., Some(name)) if is_composite_body(name) => false,
+        (.., Some(name)) if has_steps && (is_bundle || !has_declared) => is_language_step(name),
+        (.., Some(name)) if has_declared && !is_bundle => is_declared(name),
+        // In a bundle, a graph that is not named as a step is on the CPU only as a helper.
+        _ if is_bundle && accelerator != Accelerator::Cpu => !has_steps && !claim.is_on_cpu(),
+        _ => true,
+    };
+    claims.iter().copied().filter(is_signature).collect()
 }

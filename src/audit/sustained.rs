@@ -17,40 +17,23 @@ pub fn summarise(
     is_throttled: impl Fn(&TracePoint) -> bool,
 ) -> Sustained {
     let start = report.init_ms.unwrap_or_default() / 1e3;
-    let rates: Vec<_> = report
-        .rates
-        .iter()
-        .map(|&(seconds, rate)| (start + seconds, rate))
-        .collect();
-    let median = |intervals: &[(f64, f64)]| {
-        Estimate::of(
-            &intervals
-                .iter()
-                .map(|interval| interval.1)
-                .collect::<Vec<_>>(),
-        )
-        .map(|estimate| estimate.median)
-    };
-    let width = INTERVALS.min(rates.len() / 2);
-    let (first, last) = (
-        median(&rates[..width]),
-        median(&rates[rates.len() - width..]),
-    );
-    let slowed = first.and_then(|first| {
-        let slow = rates
-            .windows(width)
-            .find(|window| window.iter().all(|interval| interval.1 < first * SLOWED));
-        slow.map(|window| window[0].0)
+    let since_launch = |&(seconds, rate): &(f64, f64)| (start + seconds, rate);
+    let rates = Vec::from_iter(report.rates.iter().map(since_launch));
+    let speeds = Vec::from_iter(rates.iter().map(|&(_, rate)| rate));
+    let median = |speeds| Estimate::of(speeds).map(|estimate| estimate.median);
+    let width = INTERVALS.min(speeds.len() / 2);
+    let first = median(&speeds[..width]);
+    let last = median(&speeds[speeds.len() - width..]);
+    let slowdown = first.and_then(|first| {
+        let is_slow = |window: &[f64]| window.iter().all(|speed| *speed < first * SLOWED);
+        speeds.windows(width).position(is_slow)
     });
-    let flagged = trace
-        .iter()
-        .find(|point| is_throttled(point))
-        .map(|point| point.seconds);
-    let working = report.rates.last().map_or(0.0, |interval| interval.0);
-    let energy = milliwatts(&trace, start).map(|power| power * working / report.sustained_units);
+    let throttled = trace.iter().find(|point| is_throttled(point));
+    let duration = report.rates.last().map_or(0.0, |&(seconds, _)| seconds);
+    let energy = milliwatts(&trace, start).map(|power| power * duration / report.sustained_units);
     Sustained {
-        seconds_until_throttled: flagged,
-        seconds_until_slowed: slowed,
+        seconds_until_throttled: throttled.map(|point| point.seconds),
+        seconds_until_slowed: slowdown.map(|interval| rates[interval].0),
         remaining_share: last.zip(first).map(|(last, first)| last / first),
         energy_mj: energy.ok().filter(|energy| energy.is_finite()),
         energy_unknown_because: energy.err().map(String::from),
@@ -59,34 +42,36 @@ pub fn summarise(
     }
 }
 
+struct Charge {
+    seconds: f64,
+    uah: f64,
+    millivolts: f64,
+}
+
 /// The whole device's draw. A charge counter moves in coarse steps, so only whole steps are used.
 fn milliwatts(trace: &[TracePoint], start: f64) -> Result<f64, &'static str> {
     if trace.iter().any(|point| point.health.plugged == Some(true)) {
         return Err("the device was plugged in");
     }
-    let reading = |point: &TracePoint| {
-        let health = &point.health;
-        let is_usable = point.seconds >= start && health.plugged == Some(false);
-        is_usable.then_some((
-            point.seconds,
-            health.charge_uah? as f64,
-            f64::from(health.voltage_mv?),
-        ))
+    let charge = |point: &TracePoint| {
+        (point.seconds >= start && point.health.plugged == Some(false)).then_some(Charge {
+            seconds: point.seconds,
+            uah: point.health.charge_uah? as f64,
+            millivolts: point.health.voltage_mv?.into(),
+        })
     };
-    let readings: Vec<_> = trace.iter().filter_map(reading).collect();
-    if readings.is_empty() {
+    let charges = Vec::from_iter(trace.iter().filter_map(charge));
+    if charges.is_empty() {
         return Err("the device has no charge counter");
     }
-    let steps: Vec<_> = readings
-        .windows(2)
-        .filter(|pair| pair[1].1 < pair[0].1)
-        .map(|pair| pair[1])
-        .collect();
-    let [(began, full, _), _, .., (ended, drained, _)] = steps[..] else {
+    let drops = charges.windows(2).filter(|pair| pair[1].uah < pair[0].uah);
+    let steps = Vec::from_iter(drops.map(|pair| &pair[1]));
+    let [first, _, .., last] = steps[..] else {
         return Err("the charge counter moved too little; run for longer");
     };
-    let millivolts = steps.iter().map(|step| step.2).sum::<f64>() / steps.len() as f64;
-    Ok((full - drained) * millivolts * MILLIJOULES_PER_UAH_MV / (ended - began))
+    let millivolts = steps.iter().map(|step| step.millivolts).sum::<f64>() / steps.len() as f64;
+    let millijoules = (first.uah - last.uah) * millivolts * MILLIJOULES_PER_UAH_MV;
+    Ok(millijoules / (last.seconds - first.seconds))
 }
 
 #[cfg(test)]
@@ -122,10 +107,8 @@ mod tests {
     #[test]
     fn throttling_and_energy_are_read_from_the_curves() {
         let sustained = run(false, true);
-        assert_eq!(
-            (sustained.seconds_until_throttled, sustained.remaining_share),
-            (Some(64.0), Some(0.6))
-        );
+        assert_eq!(sustained.seconds_until_throttled, Some(64.0));
+        assert_eq!(sustained.remaining_share, Some(0.6));
         // 0.9 A at 4 V is 3.6 W, so 360 J for 1,680 units.
         assert!((sustained.energy_mj.unwrap() - 360_000.0 / 1680.0).abs() < 1e-6);
     }
@@ -140,12 +123,8 @@ mod tests {
     #[test]
     fn a_plugged_device_gives_the_reason_and_no_energy() {
         let sustained = run(true, false);
-        assert_eq!(
-            (
-                sustained.energy_mj,
-                sustained.energy_unknown_because.as_deref()
-            ),
-            (None, Some("the device was plugged in"))
-        );
+        assert_eq!(sustained.energy_mj, None);
+        let why = sustained.energy_unknown_because;
+        assert_eq!(why.as_deref(), Some("the device was plugged in"));
     }
 }

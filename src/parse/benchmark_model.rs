@@ -39,11 +39,8 @@ impl Reader {
         } else if text.starts_with("Memory footprint delta")
             || text.starts_with("Peak memory footprint (MB): init")
         {
-            facts.set_figure(
-                Metric::MemDeltaMb,
-                number_after(text, "overall=")?,
-                message.evidence(),
-            );
+            let delta = number_after(text, "overall=")?;
+            facts.set_figure(Metric::MemDeltaMb, delta, message.evidence());
         } else if let Some(peak) =
             message.field("Overall peak memory footprint (MB) via periodic monitoring")
         {
@@ -125,17 +122,12 @@ pub fn read_statistics(line: Evidence, facts: &mut Facts) {
     let Some(average) = average_of(text) else {
         return;
     };
+    let only = only_time(text);
     for (metric, value) in [
         (Metric::Inferences, number_after(text, "count=")),
         (Metric::LatencyAvgMs, Some(average)),
-        (
-            Metric::LatencyMinMs,
-            ms_after(text, " min=").or(only_time(text)),
-        ),
-        (
-            Metric::LatencyMaxMs,
-            ms_after(text, " max=").or(only_time(text)),
-        ),
+        (Metric::LatencyMinMs, ms_after(text, " min=").or(only)),
+        (Metric::LatencyMaxMs, ms_after(text, " max=").or(only)),
         (Metric::LatencyStdMs, ms_after(text, " std=")),
         (Metric::LatencyP50Ms, ms_after(text, " median=")),
         (Metric::LatencyP95Ms, ms_after(text, " p95=")),

@@ -9,8 +9,9 @@ use super::Program;
 use super::message::Message;
 use super::process::Process;
 
+/// What a landmark says about the life of its process.
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum Mark {
     /// A program's first line.
     Opens,
     /// Printed once by a process.
@@ -22,44 +23,41 @@ enum Role {
     Unloads,
 }
 
-const LANDMARKS: [(&str, Role); 21] = [
-    ("STARTING!", Role::Opens),
-    ("Benchmarking model:", Role::Opens),
-    ("Failed to inspect model metadata", Role::Opens),
-    ("Could not find ", Role::Opens),
-    ("Model: ", Role::Opens),
-    ("===ENGINE_OUTPUT===", Role::Opens),
-    ("Choose backend:", Role::Opens),
-    ("input_prompt:", Role::Once),
-    ("Graph: [", Role::Once),
-    ("Inference timings in us", Role::Once),
-    ("Average inference timings", Role::Once),
-    ("Model initialization:", Role::Once),
-    ("Prefill speed:", Role::Once),
-    ("Run model for ", Role::Once),
-    ("First run took", Role::Once),
-    ("average time:", Role::Once),
-    ("Creating LiteRT environment", Role::Loads),
-    ("Initialized TensorFlow Lite runtime", Role::Loads),
-    ("Replacing ", Role::Loads),
-    ("An error occurred during benchmarking", Role::Fails),
-    ("DestroyAccelerator", Role::Unloads),
+const LANDMARKS: [(&str, Mark); 21] = [
+    ("STARTING!", Mark::Opens),
+    ("Benchmarking model:", Mark::Opens),
+    ("Failed to inspect model metadata", Mark::Opens),
+    ("Could not find ", Mark::Opens),
+    ("Model: ", Mark::Opens),
+    ("===ENGINE_OUTPUT===", Mark::Opens),
+    ("Choose backend:", Mark::Opens),
+    ("input_prompt:", Mark::Once),
+    ("Graph: [", Mark::Once),
+    ("Inference timings in us", Mark::Once),
+    ("Average inference timings", Mark::Once),
+    ("Model initialization:", Mark::Once),
+    ("Prefill speed:", Mark::Once),
+    ("Run model for ", Mark::Once),
+    ("First run took", Mark::Once),
+    ("average time:", Mark::Once),
+    ("Creating LiteRT environment", Mark::Loads),
+    ("Initialized TensorFlow Lite runtime", Mark::Loads),
+    ("Replacing ", Mark::Loads),
+    ("An error occurred during benchmarking", Mark::Fails),
+    ("DestroyAccelerator", Mark::Unloads),
 ];
 
 /// Every line is looked up, so only the landmarks with its first letter are tried.
 fn landmark_of(message: &Message) -> Option<usize> {
     static BY_LETTER: LazyLock<[Vec<usize>; 256]> = LazyLock::new(|| {
-        let starts_with =
-            |letter, index: &usize| usize::from(LANDMARKS[*index].0.as_bytes()[0]) == letter;
-        std::array::from_fn(|letter| {
-            (0..LANDMARKS.len())
-                .filter(|index| starts_with(letter, index))
-                .collect()
-        })
+        let mut by_letter = [const { Vec::new() }; 256];
+        for (index, (start, _)) in LANDMARKS.iter().enumerate() {
+            by_letter[usize::from(start.as_bytes()[0])].push(index);
+        }
+        by_letter
     });
-    let mut candidates = BY_LETTER[usize::from(*message.text.as_bytes().first()?)]
-        .iter()
-        .copied();
+    let letter = *message.text.as_bytes().first()?;
+    let mut candidates = BY_LETTER[usize::from(letter)].iter().copied();
     candidates.find(|&index| message.after(LANDMARKS[index].0).is_some())
 }
 
@@ -94,10 +92,10 @@ impl Passed {
             let over = !crosses && process.is_over();
             self.seen[index] = true;
             match LANDMARKS[index].1 {
-                Role::Opens | Role::Fails => self.opened = true,
-                Role::Loads => self.loaded_before_the_end |= !over,
-                Role::Unloads => self.unloaded_after_the_end |= over,
-                Role::Once => {}
+                Mark::Opens | Mark::Fails => self.opened = true,
+                Mark::Loads => self.loaded_before_the_end |= !over,
+                Mark::Unloads => self.unloaded_after_the_end |= over,
+                Mark::Once => {}
             }
         }
         crosses
@@ -105,30 +103,30 @@ impl Passed {
 
     fn is_the_next(&self, index: usize, message: &Message, process: &Process) -> bool {
         let seen = self.seen[index];
-        let (start, role) = LANDMARKS[index];
+        let (start, mark) = LANDMARKS[index];
         if process.facts.exit.is_some() {
-            return role != Role::Unloads;
+            return mark != Mark::Unloads;
         }
         if process.in_reply() && message.source.is_none() && start != "===ENGINE_OUTPUT===" {
             return false;
         }
         let program = process.facts.program;
-        match role {
+        match mark {
             // This program's result is on standard error, and its first line is not.
-            Role::Opens
+            Mark::Opens
                 if start == "STARTING!" && program == Some(Program::LitertBenchmarkModel) =>
             {
                 seen
             }
-            Role::Opens => seen || process.has_result() || (self.opened && process.is_over()),
-            Role::Once => seen,
+            Mark::Opens => seen || process.has_result() || (self.opened && process.is_over()),
+            Mark::Once => seen,
             // Its engine lives on between iterations.
-            Role::Loads if program == Some(Program::LitertLmAdvancedMain) => {
+            Mark::Loads if program == Some(Program::LitertLmAdvancedMain) => {
                 self.unloaded_after_the_end
             }
-            Role::Loads => self.loaded_before_the_end && process.is_over(),
-            Role::Fails => seen || process.has_result(),
-            Role::Unloads => false,
+            Mark::Loads => self.loaded_before_the_end && process.is_over(),
+            Mark::Fails => seen || process.has_result(),
+            Mark::Unloads => false,
         }
     }
 }

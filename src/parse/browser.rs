@@ -33,6 +33,7 @@ impl Reader {
             self.fully_accelerated = (is_full && backend == "webgpu").then(|| message.evidence());
         } else if text == TAB_VANISHED_LINE {
             facts.exit_line = Some(message.evidence());
+            facts.errors.tab_crash = Some(message.evidence());
         } else if text.ends_with("Falling back to WASM execution.") {
             // The GPU's lines above it are about a compilation that was thrown away.
             facts.plan_restored = Some(message.evidence());

@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::{Facts, LogError, Step, read_launch};
+use super::{Facts, LogError, Step, evidence, read_launch};
 use crate::record::{Evidence, Exit, Metric};
-use crate::runner::wire::{CHECK_BEGINS, INTERPRETER_BEGINS, Report, Stage};
+use crate::runner::wire::{CHECK_BEGINS, FIGURES_BEGIN, INTERPRETER_BEGINS, Report, Stage};
 
 /// Everything that one live launch tells.
 #[derive(Debug, Default)]
@@ -27,10 +27,7 @@ pub enum RunnerError {
 }
 
 pub fn read(log: &[u8], report: Option<&[u8]>, exit: Exit) -> Result<Reading, RunnerError> {
-    let report: Report = report
-        .map(serde_json::from_slice)
-        .transpose()?
-        .unwrap_or_default();
+    let report: Report = report.map_or(Ok(Report::default()), serde_json::from_slice)?;
     if let (Stage::Start, Exit::Code(code)) = (report.stage, exit) {
         let log = String::from_utf8_lossy(log);
         let said = log.lines().rfind(|line| !line.trim().is_empty());
@@ -49,11 +46,8 @@ pub fn read(log: &[u8], report: Option<&[u8]>, exit: Exit) -> Result<Reading, Ru
     facts.produced_output = Some(is_measured);
     facts.all_off_cpu = report.all_off_cpu;
     facts.failed = failure_at(report.stage).zip(report.error.clone());
-    facts.figures = report
-        .figures
-        .iter()
-        .filter_map(|(name, &value)| Some((metric(name)?, value)))
-        .collect();
+    let figure = |(name, &value): (&String, &f64)| Some((metric(name)?, value));
+    facts.figures = report.figures.iter().filter_map(figure).collect();
     facts.figure_lines = figure_line(timed_part).into_iter().collect();
 
     let check_failure = match (report.stage, exit) {
@@ -61,12 +55,11 @@ pub fn read(log: &[u8], report: Option<&[u8]>, exit: Exit) -> Result<Reading, Ru
         (Stage::Check, Exit::Signal(signal)) => {
             Some(format!("the process was ended by signal {signal}"))
         }
-        (Stage::Check, Exit::Code(_)) => read_launch(checked_part)?
-            .errors
-            .best_line
-            .map(|line| line.text)
-            .or_else(|| report.error.clone())
-            .or_else(|| Some("the process ended early".to_owned())),
+        (Stage::Check, Exit::Code(_)) => {
+            let line = read_launch(checked_part)?.errors.best_line;
+            let error = line.map(|line| line.text).or(report.error.clone());
+            error.or(Some("the process ended early".into()))
+        }
         _ => None,
     };
     Ok(Reading {
@@ -105,14 +98,8 @@ fn metric(name: &str) -> Option<Metric> {
 /// The line in which the runner repeats its figures, for a reader of the log.
 fn figure_line(log: &[u8]) -> Option<Evidence> {
     let mut lines = log.split(|&byte| byte == b'\n').zip(1..);
-    let (text, number) =
-        lines.find(|(line, _)| line.starts_with(crate::runner::wire::FIGURES_BEGIN.as_bytes()))?;
-    Some(Evidence {
-        text: String::from_utf8_lossy(text).into_owned(),
-        count: 1,
-        log: None,
-        line: Some(number),
-    })
+    let (text, number) = lines.find(|(line, _)| line.starts_with(FIGURES_BEGIN.as_bytes()))?;
+    Some(evidence(String::from_utf8_lossy(text).into(), Some(number)))
 }
 
 #[cfg(test)]
@@ -132,12 +119,8 @@ mod tests {
         );
         let report = br#"{"stage": "check", "error": "send failed", "figures": {"decode_tokens_per_s": 9.5}}"#;
         let reading = read(log.as_bytes(), Some(report), Exit::Code(1)).unwrap();
-        assert!(
-            reading
-                .check_failure
-                .unwrap()
-                .contains("Failed to apply template")
-        );
+        let why = reading.check_failure.unwrap();
+        assert!(why.contains("Failed to apply template"), "{why}");
         assert_eq!(
             (reading.facts.failed, reading.facts.errors.best_line),
             (None, None)

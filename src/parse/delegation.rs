@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::message::{Message, clipped, find_rare};
+use super::message::{Message, clipped, contains_any, find_rare};
 use super::numbers::{count, count_after};
 use super::{Claim, Coverage, Extent, Facts};
 use crate::record::{Accelerator, GpuApi};
@@ -140,11 +140,11 @@ pub fn read_summary(message: &Message, facts: &mut Facts) -> Option<()> {
 /// The delegate that `benchmark_model` names, and how much it says that the delegate runs.
 fn extent_of(text: &str) -> Option<(&str, Extent)> {
     // The program carries on without a delegate that it cannot make.
-    let absent = (text.strip_suffix(" acceleration is unsupported on this platform.")).or(text
-        .starts_with("Could not create Hexagon delegate")
-        .then_some("Hexagon"));
-    if let Some(delegate) = absent {
+    if let Some(delegate) = text.strip_suffix(" acceleration is unsupported on this platform.") {
         return Some((delegate, Extent::Nothing));
+    }
+    if text.starts_with("Could not create Hexagon delegate") {
+        return Some(("Hexagon", Extent::Nothing));
     }
     if text.starts_with("Created 0 GPU delegate kernels") {
         return Some(("GPU", Extent::Nothing));
@@ -154,10 +154,8 @@ fn extent_of(text: &str) -> Option<(&str, Extent)> {
         return Some(("EXTERNAL", Extent::Part));
     }
     if let Some(rest) = text.strip_suffix(" isn't supported on the platform!") {
-        return Some((
-            rest.split_once(" delegate execution provider")?.0,
-            Extent::Nothing,
-        ));
+        let (delegate, _) = rest.split_once(" delegate execution provider")?;
+        return Some((delegate, Extent::Nothing));
     }
     let rest = (text.strip_prefix("Explicitly applied "))
         .or(text.strip_prefix("Applied "))
@@ -168,10 +166,8 @@ fn extent_of(text: &str) -> Option<(&str, Extent)> {
         ("will be partially executed", Extent::Part),
         ("will not be executed", Extent::Nothing),
     ];
-    let (_, extent) = extents
-        .into_iter()
-        .find(|(words, _)| rest.contains(words))?;
-    Some((delegate, extent))
+    let (_, extent) = extents.iter().find(|(words, _)| rest.contains(words))?;
+    Some((delegate, *extent))
 }
 
 /// Whose delegate this is. A name that we do not know is some vendor's external delegate.
@@ -208,17 +204,10 @@ pub fn accelerator_of(delegate: &str) -> Option<Accelerator> {
 /// The delegates of boards take a compiled model as one node for each partition. Some of them can
 /// also compile a plain model, and then have more nodes than partitions.
 pub fn counts_partitions(claim: &Claim) -> bool {
-    let runs_compiled_models = || {
-        let name = claim.delegate.to_ascii_lowercase();
-        ["ethos", "neutron", "edgetpu"]
-            .iter()
-            .any(|word| name.contains(word))
-    };
-    claim.delegate == DISPATCH
-        || (claim
-            .partitions
-            .is_none_or(|partitions| claim.delegated <= partitions)
-            && runs_compiled_models())
+    let boards = ["ethos", "neutron", "edgetpu"];
+    let is_on_board = || contains_any(&claim.delegate.to_ascii_lowercase(), &boards);
+    let has_few_nodes = claim.partitions.is_none_or(|it| claim.delegated <= it);
+    claim.delegate == DISPATCH || (has_few_nodes && is_on_board())
 }
 
 /// The interface that a delegate's name, or the runtime's own word for it, stands for.

@@ -18,14 +18,9 @@ pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
     let text = message.text;
     // A script's shell says `run.sh: line 3: 123 Killed  command`.
     const LINE: &str = ": line ";
-    let place = message
-        .level
-        .is_none()
-        .then(|| find_rare(text, LINE))
-        .flatten();
-    let job = place.map(|at| {
-        text[at + LINE.len()..].trim_start_matches(|letter: char| !letter.is_alphabetic())
-    });
+    let place = (message.level.is_none()).then(|| find_rare(text, LINE));
+    let after_place = place.flatten().map(|at| &text[at + LINE.len()..]);
+    let job = after_place.map(|rest| rest.trim_start_matches(|it: char| !it.is_alphabetic()));
     let exit = if let Some(code) = STATUS.iter().find_map(|label| message.after(label)) {
         match code.parse().ok()? {
             124 => Exit::TimedOut,
@@ -68,9 +63,7 @@ impl Death {
         let killed = (text.strip_prefix("lowmemorykiller: ").unwrap_or(text)).strip_prefix("Kill");
         let (pid, name, signal, for_memory) = if let Some(rest) = killed {
             let rest = rest.strip_prefix(" '").or(rest.strip_prefix("ing '"))?;
-            let (name, rest) = rest
-                .split_once("' (")
-                .filter(|_| rest.contains("to free"))?;
+            let (name, rest) = (rest.split_once("' (")).filter(|_| rest.contains("to free"))?;
             (count(rest)?.0, Some(name), libc::SIGKILL, true)
         } else if let Some(rest) = text.strip_prefix("Out of memory: Killed process ") {
             let (pid, rest) = count(rest)?;
@@ -78,22 +71,14 @@ impl Death {
         } else if let Some(rest) = text.strip_prefix("Fatal signal ") {
             // In a log without process ids, it is read as a line of the one process there.
             let writer = message.pid?;
-            let victim = rest
-                .rsplit_once(", pid ")
-                .and_then(|(_, victim)| count(victim));
+            let victim = (rest.rsplit_once(", pid ")).and_then(|(_, victim)| count(victim));
             let pid = victim.map_or(writer, |(pid, _)| pid);
             let name = victim.and_then(|(_, rest)| bracketed(rest));
             (pid, name, count(rest)?.0.try_into().ok()?, false)
         } else {
             let (pid, rest) = count(text.strip_prefix("Process ")?)?;
-            (
-                pid,
-                None,
-                count_after(rest, " exited due to signal ")?
-                    .try_into()
-                    .ok()?,
-                false,
-            )
+            let signal = count_after(rest, " exited due to signal ")?;
+            (pid, None, signal.try_into().ok()?, false)
         };
         Some(Self {
             pid,

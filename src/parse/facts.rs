@@ -88,15 +88,35 @@ impl Facts {
 
     /// Whether some inference or generation was timed, be it at zero.
     pub fn has_timings(&self) -> bool {
-        let timings = [
-            Metric::LatencyP50Ms,
-            Metric::LatencyAvgMs,
-            Metric::PrefillTokensPerS,
-            Metric::DecodeTokensPerS,
-        ];
-        timings
-            .iter()
-            .any(|metric| self.figures.contains_key(metric))
+        use Metric::{DecodeTokensPerS, LatencyAvgMs, LatencyP50Ms, PrefillTokensPerS};
+        let has = |metric| self.figures.contains_key(&metric);
+        has(LatencyP50Ms) || has(LatencyAvgMs) || has(PrefillTokensPerS) || has(DecodeTokensPerS)
+    }
+
+    pub fn gave_output(&self) -> bool {
+        self.produced_output.unwrap_or_else(|| self.has_timings())
+    }
+
+    /// The signal that ended the process, which a shell reports as a status above 128.
+    pub fn signal(&self) -> Option<i32> {
+        match self.exit? {
+            Exit::Signal(signal) => Some(signal),
+            Exit::Code(code @ 129..=159) => Some(code - 128),
+            _ => None,
+        }
+    }
+
+    pub fn subgraph_names(&self) -> impl Iterator<Item = &str> {
+        self.claims.iter().filter_map(|claim| claim.name.as_deref())
+    }
+
+    /// The line that followed a list of refused ops, and names its subgraph.
+    pub fn claim_of(&self, list: &Refusals) -> Option<&Claim> {
+        self.claims.get(list.claim?)
+    }
+
+    pub fn first_line(&self) -> Option<u64> {
+        self.span.as_ref().map(|span| *span.start())
     }
 }
 
@@ -183,6 +203,8 @@ pub struct Errors {
     pub crashed: bool,
     /// The library on top of the backtrace.
     pub crashed_in: Option<String>,
+    /// The browser engine's line for a tab that crashed or was closed.
+    pub tab_crash: Option<Evidence>,
 }
 
 /// A step of a run, in the order in which they are taken.
@@ -240,11 +262,11 @@ pub struct Refusals {
     pub claim: Option<usize>,
 }
 
-/// `<on_gpu> operations will run on the GPU, and the remaining <on_cpu> … on the CPU.`
+/// `<on_gpu> operations will run on the GPU, and the remaining … on the CPU.`
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Split {
     pub on_gpu: u32,
-    pub on_cpu: u32,
+    pub total: u32,
     pub line: Evidence,
 }
 
@@ -285,4 +307,11 @@ pub struct Provider {
     /// Inserted `Memcpy…Host` nodes among `nodes`.
     pub transfers: u32,
     pub line: Evidence,
+}
+
+impl Provider {
+    /// Transfers are not ops.
+    pub fn ops(&self) -> u32 {
+        self.nodes - self.transfers
+    }
 }

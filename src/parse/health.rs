@@ -117,10 +117,10 @@ fn read_battery_service(text: &str, health: &mut Health) {
         .reduce(|any, this| any || this);
 }
 
-type Folder<'a> = BTreeMap<&'a str, &'a str>;
+type SysfsFolder<'a> = BTreeMap<&'a str, &'a str>;
 
-fn sysfs_folders(text: &str) -> BTreeMap<&str, Folder<'_>> {
-    let mut folders = BTreeMap::<_, Folder>::new();
+fn sysfs_folders(text: &str) -> BTreeMap<&str, SysfsFolder<'_>> {
+    let mut folders = BTreeMap::<_, SysfsFolder>::new();
     for line in text.lines().filter(|line| line.starts_with("/sys/")) {
         if let Some((path, value)) = line.rsplit_once(':')
             && let Some((folder, file)) = path.rsplit_once('/')
@@ -134,7 +134,7 @@ fn sysfs_folders(text: &str) -> BTreeMap<&str, Folder<'_>> {
     folders
 }
 
-fn read_sysfs_folder(path: &str, folder: &Folder, health: &mut Health) {
+fn read_sysfs_folder(path: &str, folder: &SysfsFolder, health: &mut Health) {
     let number = |file| folder.get(file)?.parse::<u64>().ok();
     if let (Some(allowed @ 1..), Some(possible @ 1..)) =
         (number("scaling_max_freq"), number("cpuinfo_max_freq"))

@@ -47,12 +47,8 @@ pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
 
 fn figure(message: &Message) -> Option<(Metric, f64)> {
     let rate = |label, metric| Some((metric, quantity(message.field(label)?, "tokens/s")?));
+    let time = |label, metric| Some((metric, milliseconds(message.field(label)?)?));
     rate("Prefill speed", Metric::PrefillTokensPerS)
         .or_else(|| rate("Decode speed", Metric::DecodeTokensPerS))
-        .or_else(|| {
-            Some((
-                Metric::InitReportedMs,
-                milliseconds(message.field("Init time")?)?,
-            ))
-        })
+        .or_else(|| time("Init time", Metric::InitReportedMs))
 }

@@ -48,11 +48,8 @@ impl Reader {
         } else if let Some(peak) = message.field("Peak system ram usage") {
             let peak = quantity(peak, "MB").filter(|peak| *peak > 0.0)?;
             let before = facts.figures.get(&Metric::PeakMemMb).copied();
-            facts.set_figure(
-                Metric::PeakMemMb,
-                peak.max(before.unwrap_or(0.0)),
-                message.evidence(),
-            );
+            let peak = peak.max(before.unwrap_or(0.0));
+            facts.set_figure(Metric::PeakMemMb, peak, message.evidence());
         } else if let Some(backend) = message.field("Choose backend") {
             facts.stated.accelerator = accelerator_named(backend);
         } else if let Some(path) =
@@ -79,10 +76,7 @@ impl Reader {
     /// Every iteration repeats the one start-up, so another value means another process.
     #[inline]
     pub fn is_other_init(&self, message: &Message) -> bool {
-        let known = self
-            .iterations
-            .first()
-            .and_then(|first| first.get(&Metric::InitReportedMs));
+        let known = (self.iterations.first()).and_then(|first| first.get(&Metric::InitReportedMs));
         known.is_some_and(|known| {
             self.aggregated.is_none() && init_ms(message).is_some_and(|init| init != *known)
         })
@@ -149,11 +143,8 @@ impl Reader {
 }
 
 fn init_ms(message: &Message) -> Option<f64> {
-    milliseconds(
-        message
-            .field("- Init Total")
-            .or(message.field("Total init time"))?,
-    )
+    let time = (message.field("- Init Total")).or(message.field("Total init time"))?;
+    milliseconds(time)
 }
 
 /// Medians over the iterations, but the highest peak, and zero if any iteration's rate was.

@@ -71,12 +71,31 @@ impl<'a> Message<'a> {
         self.text.strip_prefix(start)
     }
 
+    #[inline]
+    pub fn starts_with_any(&self, starts: &[&str]) -> bool {
+        starts.iter().any(|start| self.after(start).is_some())
+    }
+
     /// What follows `label`, a colon and any padding around it.
     #[inline]
     pub fn field(&self, label: &str) -> Option<&'a str> {
         let rest = self.after(label)?.trim_ascii_start();
         Some(rest.strip_prefix(':')?.trim_ascii_start())
     }
+}
+
+/// Evidence that is no [`Message`]: a result file's figure, or a finding in our own words.
+pub fn evidence(text: String, line: Option<u64>) -> Evidence {
+    Evidence {
+        text,
+        count: 1,
+        log: None,
+        line,
+    }
+}
+
+pub fn contains_any(text: &str, phrases: &[&str]) -> bool {
+    phrases.iter().any(|phrase| text.contains(phrase))
 }
 
 /// The logcat tags of the runtime, and of the system's libraries that report its death.
@@ -103,12 +122,8 @@ pub fn clipped(text: &str) -> String {
     } else {
         let half = MAX_EVIDENCE_BYTES / 2;
         let head = &text[..text.floor_char_boundary(half)];
-        [
-            head,
-            "…",
-            &text[text.ceil_char_boundary(text.len() - half)..],
-        ]
-        .concat()
+        let tail = &text[text.ceil_char_boundary(text.len() - half)..];
+        [head, "…", tail].concat()
     };
     let suspect = |byte: u8| byte < b' ' || byte == 0x7f || byte == 0xc2;
     if kept.bytes().fold(false, |any, byte| any | suspect(byte)) {

@@ -2,6 +2,7 @@
 
 mod benchmark_model;
 mod boundary;
+mod browser;
 mod delegation;
 mod ending;
 mod errors;
@@ -30,7 +31,6 @@ mod setup;
 mod threadtime;
 mod tombstone;
 
-mod browser;
 pub mod builtin;
 pub mod getprop;
 pub mod health;
@@ -44,5 +44,7 @@ pub use errors::names_a_cause;
 pub use excerpt::cut;
 pub use facts::*;
 pub use log::{LogError, read_evidence, read_launch, read_log, read_logcat};
+pub use message::{contains_any, evidence};
+pub use refusals::NO_KERNEL;
 pub use result_file::read_result_file;
 pub use saved::{is_gzip, is_json, read_processes};

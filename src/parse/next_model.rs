@@ -3,7 +3,7 @@
 //! The runtime does not name its models, so this goes by the order and the sizes of its lines.
 
 use super::message::Message;
-use super::{Claim, Facts, delegation, refusals};
+use super::{Claim, Facts, delegation, refusals, setup};
 use crate::record::Runtime;
 
 /// Whether the line is about another model than those in `facts`.
@@ -11,16 +11,11 @@ use crate::record::Runtime;
 pub fn begins(message: &Message, facts: &Facts) -> bool {
     // Each program that we know runs one model, and a language model is made of several graphs.
     let is_app = facts.program.is_none() && facts.runtime != Some(Runtime::LitertLm);
-    if !is_app || facts.claims.is_empty() || !begins_in_app(message, facts) {
-        return false;
-    }
-    let names = || {
-        facts
-            .claims
-            .iter()
-            .filter_map(|claim| claim.name.as_deref())
-    };
-    !names().any(|name| delegation::is_language_step(name) || delegation::is_composite_body(name))
+    let is_part = |name| delegation::is_language_step(name) || delegation::is_composite_body(name);
+    is_app
+        && !facts.claims.is_empty()
+        && begins_in_app(message, facts)
+        && !facts.subgraph_names().any(is_part)
 }
 
 fn begins_in_app(message: &Message, facts: &Facts) -> bool {
@@ -28,9 +23,7 @@ fn begins_in_app(message: &Message, facts: &Facts) -> bool {
     if let Some(delegate) = message.after("Created TensorFlow Lite delegate for ") {
         return delegation::accelerator_of(delegate).is_some();
     }
-    if text.starts_with("Initialized TensorFlow Lite runtime")
-        || text.starts_with("Creating LiteRT environment")
-    {
+    if message.starts_with_any(&setup::RUNTIME_STARTS) {
         return true;
     }
     // XNNPACK is the last delegate to see a model.
@@ -42,25 +35,13 @@ fn begins_in_app(message: &Message, facts: &Facts) -> bool {
         return false;
     };
     // Outside logcat, a line with no index is more likely about the body of a loop.
-    let is_first_graph = claim
-        .index
-        .map_or(message.tag.is_some(), |index| index == 0);
-    let mut earlier = facts
-        .claims
-        .iter()
-        .rev()
-        .filter(|earlier| earlier.index == claim.index);
+    let is_first_graph = claim.index.map_or(message.tag.is_some(), |it| it == 0);
+    let is_step = (claim.name.as_deref()).is_some_and(delegation::is_language_step);
+    let mut earlier = facts.claims.iter().filter(|it| it.index == claim.index);
     is_first_graph
-        && !claim
-            .name
-            .as_deref()
-            .is_some_and(delegation::is_language_step)
-        && !earlier
-            .clone()
-            .any(|earlier| earlier.says_the_same_as(&claim))
-        && earlier
-            .next()
-            .is_some_and(|latest| !continues(latest, &claim, facts))
+        && !is_step
+        && !earlier.clone().any(|it| it.says_the_same_as(&claim))
+        && (earlier.next_back()).is_some_and(|latest| !continues(latest, &claim, facts))
 }
 
 /// Whether `next` can be another delegate's share of what `latest` left.

@@ -53,16 +53,14 @@ impl Reader {
             });
             self.unlisted = if listed { nodes } else { 0 };
         } else if let Some((lacking, op)) = without_kernel(message) {
-            refusals.add(op, "Operation is not supported.", message);
+            refusals.add(op, refusals::NO_KERNEL, message);
             // The provider that lacks the kernel was tried, even if it ends up with no node.
             let lacking = lacking.to_ascii_lowercase();
-            let provider = PROVIDERS
-                .iter()
-                .find(|(start, ..)| lacking.starts_with(&start.to_ascii_lowercase()));
-            let accelerator = provider.map(|(_, accelerator, _)| *accelerator);
-            facts.attempted = accelerator
-                .filter(|accelerator| *accelerator != Accelerator::Cpu)
-                .or(facts.attempted);
+            let is_named = |start: &str| lacking.starts_with(&start.to_ascii_lowercase());
+            match PROVIDERS.iter().find(|(start, ..)| is_named(start)) {
+                None | Some((_, Accelerator::Cpu, _)) => {}
+                Some(&(_, accelerator, _)) => facts.attempted = Some(accelerator),
+            }
         } else if message.text == "Session successfully initialized." {
             facts.loaded = Some(true);
         } else if self.unlisted > 0 {
@@ -105,9 +103,8 @@ fn placed(text: &str) -> Option<(&str, &str, bool)> {
 /// The provider and the op in `<provider> kernel not found in registries for Op type: <op> …`,
 /// which people quote with any prefix, and without its middle or its end.
 fn without_kernel<'a>(message: &Message<'a>) -> Option<(&'a str, &'a str)> {
-    let (before, rest) = message
-        .text
-        .split_at(find_rare(message.text, "kernel not found")?);
+    let start = find_rare(message.text, "kernel not found")?;
+    let (before, rest) = message.text.split_at(start);
     let provider = before.trim_ascii_end().rsplit([' ', ']']).next()?;
     let op = rest.split_once("Op type:")?.1.split_whitespace().next()?;
     (op.len() < 200).then_some((provider, op))

@@ -17,14 +17,10 @@ const OPTIONS: [(&str, Accelerator); 5] = [
 /// The accelerator, the name and the rest of `gpu-fp16: count=…` or `gpu-fp16:  failed!`.
 #[inline]
 pub fn row<'a>(message: &Message<'a>) -> Option<(Accelerator, &'a str, &'a str)> {
-    message
-        .text
-        .as_bytes()
-        .first()
-        .filter(|letter| letter.is_ascii_lowercase())?;
-    let (_, accelerator) = OPTIONS
-        .iter()
-        .find(|(start, _)| message.after(start).is_some())?;
+    if !message.text.as_bytes().first()?.is_ascii_lowercase() {
+        return None;
+    }
+    let (_, accelerator) = (OPTIONS.iter()).find(|(start, _)| message.after(start).is_some())?;
     let (name, rest) = message.text.split_once(": ")?;
     let rest = rest.trim_ascii_start();
     (rest.starts_with("count=") || rest == "failed!").then_some((*accelerator, name, rest))
@@ -36,10 +32,8 @@ pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
     let stated = &mut facts.stated;
     stated.accelerator = Some(accelerator);
     stated.summary_row = Some(clipped(name));
-    stated.threads = name
-        .strip_prefix("cpu w/ ")
-        .and_then(count)
-        .map(|(threads, _)| threads);
+    let threads = name.strip_prefix("cpu w/ ").and_then(count);
+    stated.threads = threads.map(|(threads, _)| threads);
     stated.precision = (name == "gpu-fp16").then_some(Precision::Fp16);
     if rest == "failed!" {
         facts.errors.step = Some(Step::Unnamed);

@@ -50,7 +50,7 @@ impl Process {
     }
 
     pub fn reach(&mut self, line: u64) {
-        let first = self.facts.span.as_ref().map_or(line, |span| *span.start());
+        let first = self.facts.first_line().unwrap_or(line);
         self.facts.span = Some(first..=line);
     }
 
@@ -125,9 +125,9 @@ impl Process {
             // XNNPACK claims a signature again when it first runs.
             Some(claim) => !self.facts.claims.is_empty() && !self.is_cpu_again(claim),
             None => {
-                let is_last_word = ["Error: ", "libc++abi: ", "terminate called"];
+                let last_words = ["Error: ", "libc++abi: ", "terminate called"];
                 ending::read(message, &mut self.facts);
-                message.level.is_none() && !is_last_word.iter().any(|start| text.starts_with(start))
+                message.level.is_none() && !message.starts_with_any(&last_words)
             }
         }
     }
@@ -170,21 +170,14 @@ impl Process {
         }
         // An app may create its GPU delegate before it loads a model that it keeps on the CPU.
         if ended.facts.refusals.is_empty() && ended.facts.errors.step.is_none() {
-            ended
-                .facts
-                .attempted
-                .take_if(|attempted| *attempted == Accelerator::Gpu);
+            (ended.facts.attempted).take_if(|attempted| *attempted == Accelerator::Gpu);
         }
         ended
     }
 
-    pub fn finish(self) -> Facts {
-        let Self {
-            mut facts,
-            mut refusals,
-            ..
-        } = self;
-        refusals.close(None, &mut facts);
+    pub fn finish(mut self) -> Facts {
+        let mut facts = self.facts;
+        self.refusals.close(None, &mut facts);
         self.lm_report.finish(&mut facts);
         self.lm_textproto.finish(&mut facts);
         self.benchmark_model.finish(&mut facts);
@@ -198,12 +191,10 @@ impl Process {
         if facts.has_timings() || facts.profile.is_some() {
             facts.produced_output.get_or_insert(true);
         }
-        if facts.produced_output.is_some() {
+        if let Some(gave_output) = &mut facts.produced_output {
             facts.loaded = Some(true);
             // `run_model` and `litert-lm` print their figures after a failure too.
-            facts.produced_output = facts
-                .produced_output
-                .map(|gave| gave && !self.errors.run_failed);
+            *gave_output &= !self.errors.run_failed;
         }
         facts
     }

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::message::{Message, clipped};
+use super::errors::is_status_code;
+use super::message::{Message, clipped, contains_any};
 use super::numbers::{count, count_after};
 use super::{Facts, Refusal, Refusals, Split};
 use crate::record::Accelerator;
@@ -10,6 +11,8 @@ use crate::record::Accelerator;
 /// Bytes of refused lines kept whole. Past it they are still counted, but lose their tensors.
 const ALLOWANCE: usize = 16 << 20;
 pub const HEADING: &str = " operations are not supported by GPU delegate:";
+/// The GPU delegate's reason for an op that it lacks. ONNX Runtime's refusals are given it too.
+pub const NO_KERNEL: &str = "Operation is not supported";
 const CUT_MARKS: [&str; 3] = ["…[trace truncated]", "…", "..."];
 
 #[derive(Default)]
@@ -33,23 +36,20 @@ impl Reader {
             if !matches!(before, "Following" | "Next") {
                 return None;
             }
-        } else if let Some((on_gpu, on_cpu)) = split(text) {
+        } else if let Some((on_gpu, total)) = split(text) {
             self.close_if_ended(facts);
             let line = message.evidence();
             self.list(message).split = Some(Split {
                 on_gpu,
-                on_cpu,
+                total,
                 line,
             });
         } else {
             let (op, detail) = op_and_detail(text)?;
             let listing = self.open.as_ref().is_some_and(|list| list.split.is_none());
             // Other delegates refuse ops in the same form, and name themselves.
-            if !listing
-                && (!reads_as_refusal(detail)
-                    || detail.contains(" by armnn")
-                    || message.is_foreign())
-            {
+            let is_others = || detail.contains(" by armnn") || message.is_foreign();
+            if !listing && (!reads_as_refusal(detail) || is_others()) {
                 return None;
             }
             self.close_if_ended(facts);
@@ -69,10 +69,8 @@ impl Reader {
             let key = (op.to_owned(), reason.clone());
             let position = *self.folded.entry(key).or_insert(lines.len());
             if let Some(same) = lines.get_mut(position) {
-                same.line.count = same
-                    .line
-                    .count
-                    .saturating_add(message.repeats.saturating_add(1));
+                let count = message.repeats.saturating_add(1);
+                same.line.count = same.line.count.saturating_add(count);
                 return;
             }
         }
@@ -113,16 +111,9 @@ impl Reader {
         list.claim = claim.filter(|&position| {
             let claim = &facts.claims[position];
             claim.accelerator() == Some(Accelerator::Gpu)
-                && list
-                    .split
-                    .as_ref()
-                    .is_none_or(|split| split.on_gpu == claim.delegated)
+                && (list.split.as_ref()).is_none_or(|split| split.on_gpu == claim.delegated)
         });
-        if !facts
-            .refusals
-            .iter()
-            .any(|earlier| same_list(earlier, &list))
-        {
+        if !(facts.refusals.iter()).any(|earlier| same_list(earlier, &list)) {
             self.kept_bytes += bytes;
             facts.refusals.push(list);
         }
@@ -137,10 +128,7 @@ impl Reader {
 
 fn same_list(one: &Refusals, other: &Refusals) -> bool {
     let counts = |list: &Refusals| {
-        let split = list
-            .split
-            .as_ref()
-            .map(|split| (split.on_gpu, split.on_cpu));
+        let split = list.split.as_ref().map(|split| (split.on_gpu, split.total));
         (list.claim, split, list.lines.len())
     };
     let same_line = |(a, b): (&Refusal, &Refusal)| {
@@ -149,6 +137,7 @@ fn same_list(one: &Refusals, other: &Refusals) -> bool {
     counts(one) == counts(other) && one.lines.iter().zip(&other.lines).all(same_line)
 }
 
+/// The ops that run on the GPU, and all ops.
 fn split(text: &str) -> Option<(u32, u32)> {
     if let Some(rest) = text.strip_prefix("No operations will run on the GPU, and all ") {
         return Some((0, count(rest).filter(|(_, rest)| !rest.is_empty())?.0));
@@ -156,22 +145,11 @@ fn split(text: &str) -> Option<(u32, u32)> {
     let (on_gpu, rest) = count(text.strip_prefix("First ").unwrap_or(text))?;
     let rest = rest.strip_prefix(" operations will run on the GPU")?;
     let on_cpu = count_after(rest, "remaining ").filter(|_| rest.contains("CPU"))?;
-    on_gpu.checked_add(on_cpu).map(|_| (on_gpu, on_cpu))
+    Some((on_gpu, on_gpu.checked_add(on_cpu)?))
 }
 
 /// `OP: detail`, or `CUSTOM name: detail`.
 fn op_and_detail(text: &str) -> Option<(&str, &str)> {
-    const NOT_OPS: [&str; 9] = [
-        "INTERNAL",
-        "UNKNOWN",
-        "INVALID_ARGUMENT",
-        "NOT_FOUND",
-        "UNIMPLEMENTED",
-        "UNAVAILABLE",
-        "FAILED_PRECONDITION",
-        "RESOURCE_EXHAUSTED",
-        "NOTE",
-    ];
     let in_name = |byte: &u8| byte.is_ascii_uppercase() || byte.is_ascii_digit() || *byte == b'_';
     let mut length = text.bytes().take_while(in_name).count();
     if length < 2 || !text.as_bytes()[0].is_ascii_uppercase() {
@@ -181,18 +159,15 @@ fn op_and_detail(text: &str) -> Option<(&str, &str)> {
         length = text.find(':')?;
     }
     let (op, detail) = (&text[..length], text[length..].strip_prefix(':')?);
-    (length < 200 && !NOT_OPS.contains(&op)).then_some((op, detail.trim_ascii_start()))
+    (length < 200 && op != "NOTE" && !is_status_code(op)).then_some((op, detail.trim_ascii_start()))
 }
 
 /// For an excerpt that lacks the list's heading.
 fn reads_as_refusal(detail: &str) -> bool {
     let start = &detail[..detail.floor_char_boundary(120)];
-    ["Tensor ", "Can't parse", "odml."]
-        .iter()
-        .any(|words| start.starts_with(words))
-        || ["not supported", "unsupported"]
-            .iter()
-            .any(|words| start.contains(words))
+    let openings = ["Tensor ", "Can't parse", "odml."];
+    openings.iter().any(|words| start.starts_with(words))
+        || contains_any(start, &["not supported", "unsupported"])
 }
 
 fn reason_and_tensor(detail: &str) -> (String, Option<&str>) {
@@ -214,19 +189,19 @@ fn reason_and_tensor(detail: &str) -> (String, Option<&str>) {
         return (clipped(&detail[..=end]), Some(&detail[end + 2..]));
     }
     let cut_in_reason = (uncut.is_some() || detail.starts_with("Tensor ")) && !detail.contains('.');
-    (
-        if cut_in_reason {
-            String::new()
-        } else {
-            clipped(detail)
-        },
-        None,
-    )
+    (clipped(if cut_in_reason { "" } else { detail }), None)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_status_code_is_taken_for_an_op() {
+        for code in ["INTERNAL", "OUT_OF_RANGE", "DEADLINE_EXCEEDED"] {
+            assert_eq!(op_and_detail(&format!("{code}: not supported")), None);
+        }
+    }
 
     #[test]
     fn a_reason_is_parted_from_its_tensor_and_never_guessed() {

@@ -6,8 +6,8 @@ use prost::Message;
 
 use super::lm_report::{DECODE, Iteration, PREFILL, summarise};
 use super::numbers::tidy;
-use super::{Facts, Program};
-use crate::record::{Evidence, Metric, Runtime};
+use super::{Facts, Program, evidence};
+use crate::record::{Metric, Runtime};
 
 #[derive(Clone, PartialEq, Message)]
 struct MetricsList {
@@ -20,9 +20,9 @@ struct Metrics {
     #[prost(btree_map = "string, int64", tag = "2")]
     init_us: BTreeMap<String, i64>,
     #[prost(message, repeated, tag = "4")]
-    prefill: Vec<Turn>,
+    prefill: Vec<TurnMetrics>,
     #[prost(message, repeated, tag = "5")]
-    decode: Vec<Turn>,
+    decode: Vec<TurnMetrics>,
     #[prost(double, tag = "7")]
     first_token_s: f64,
     #[prost(float, tag = "8")]
@@ -30,7 +30,7 @@ struct Metrics {
 }
 
 #[derive(Clone, PartialEq, Message)]
-struct Turn {
+struct TurnMetrics {
     #[prost(int64, tag = "2")]
     tokens: i64,
     #[prost(double, tag = "3")]
@@ -44,7 +44,7 @@ struct BenchmarkResult {
     #[prost(message, tag = "3")]
     memory: Option<Memory>,
     #[prost(message, tag = "4")]
-    counts: Option<Counts>,
+    counts: Option<RunCounts>,
 }
 
 /// In milliseconds.
@@ -79,7 +79,7 @@ struct Memory {
 }
 
 #[derive(Clone, PartialEq, Message)]
-struct Counts {
+struct RunCounts {
     #[prost(int32, tag = "2")]
     runs: i32,
 }
@@ -88,12 +88,9 @@ struct Counts {
 pub fn read_result_file(bytes: &[u8]) -> Option<Facts> {
     let mut facts = of_benchmark_model(bytes).or_else(|| of_litert_lm(bytes))?;
     (facts.loaded, facts.produced_output) = (Some(true), Some(true));
-    let cite = |(metric, value): (&Metric, &f64)| Evidence {
-        text: format!("result file: {} {value} {}", metric.label(), metric.unit())
-            .trim_end()
-            .into(),
-        count: 1,
-        ..Evidence::default()
+    let cite = |(metric, value): (&Metric, &f64)| {
+        let text = format!("result file: {} {value} {}", metric.label(), metric.unit());
+        evidence(text.trim_end().into(), None)
     };
     facts.figure_lines = facts.figures.iter().map(cite).collect();
     Some(facts)
@@ -101,10 +98,7 @@ pub fn read_result_file(bytes: &[u8]) -> Option<Facts> {
 
 fn of_litert_lm(bytes: &[u8]) -> Option<Facts> {
     let iteration = |metrics: &Metrics| {
-        let init = metrics
-            .init_us
-            .get("Init Total")
-            .map_or(0.0, |us| *us as f64 / 1e3);
+        let init = (metrics.init_us.get("Init Total")).map_or(0.0, |us| *us as f64 / 1e3);
         let mut figures = positive([
             (Metric::InitReportedMs, tidy(init)),
             (Metric::TtftMs, tidy(metrics.first_token_s * 1e3)),
@@ -123,16 +117,15 @@ fn of_litert_lm(bytes: &[u8]) -> Option<Facts> {
         runtime: Some(Runtime::LitertLm),
         ..Facts::default()
     };
-    summarise(
-        &list.iterations.iter().map(iteration).collect::<Vec<_>>(),
-        &mut facts,
-    );
+    let iterations = Vec::from_iter(list.iterations.iter().map(iteration));
+    summarise(&iterations, &mut facts);
     facts.has_timings().then_some(facts)
 }
 
 fn of_benchmark_model(bytes: &[u8]) -> Option<Facts> {
     let result = BenchmarkResult::decode(bytes).ok()?;
     let (latency, memory) = (result.latency?, result.memory.unwrap_or_default());
+    let runs = result.counts.unwrap_or_default().runs;
     let figures = positive([
         (Metric::LatencyAvgMs, widened(latency.average)),
         (Metric::LatencyMinMs, widened(latency.min)),
@@ -145,10 +138,7 @@ fn of_benchmark_model(bytes: &[u8]) -> Option<Facts> {
         (Metric::WarmupAvgMs, widened(latency.warm_up)),
         (Metric::MemDeltaMb, memory.overall_kb as f64 / 1024.0),
         (Metric::PeakMemMb, widened(memory.peak_mb)),
-        (
-            Metric::Inferences,
-            result.counts.unwrap_or_default().runs.into(),
-        ),
+        (Metric::Inferences, runs.into()),
     ]);
     let facts = Facts {
         runtime: Some(Runtime::Litert),
@@ -160,10 +150,8 @@ fn of_benchmark_model(bytes: &[u8]) -> Option<Facts> {
 
 /// Protobuf reads a missing field as zero, and the programs write -1 for "not measured".
 fn positive<const N: usize>(figures: [(Metric, f64); N]) -> Iteration {
-    figures
-        .into_iter()
-        .filter(|(_, value)| value.is_finite() && *value > 0.0)
-        .collect()
+    let is_measured = |(_, value): &(Metric, f64)| value.is_finite() && *value > 0.0;
+    figures.into_iter().filter(is_measured).collect()
 }
 
 /// By way of its shortest decimal form, so that 1.1 does not become 1.100000023.

@@ -1,26 +1,20 @@
 //! The two example programs that time a model: `run_model` and `label_image`.
 
+use super::Facts;
+use super::Program::{self, LabelImage, RunModel};
 use super::message::{Message, clipped};
 use super::numbers::{count, milliseconds};
-use super::{Facts, Program};
 use crate::record::Metric;
 
+const TIMES: [(&str, Metric, Program); 5] = [
+    ("First run took ", Metric::FirstInferenceMs, RunModel),
+    ("Slowest run took ", Metric::LatencyMaxMs, RunModel),
+    ("Fastest run took ", Metric::LatencyMinMs, RunModel),
+    ("All runs took average ", Metric::LatencyAvgMs, RunModel),
+    ("average time: ", Metric::LatencyAvgMs, LabelImage),
+];
+
 pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
-    const TIMES: [(&str, Metric, Program); 5] = [
-        (
-            "First run took ",
-            Metric::FirstInferenceMs,
-            Program::RunModel,
-        ),
-        ("Slowest run took ", Metric::LatencyMaxMs, Program::RunModel),
-        ("Fastest run took ", Metric::LatencyMinMs, Program::RunModel),
-        (
-            "All runs took average ",
-            Metric::LatencyAvgMs,
-            Program::RunModel,
-        ),
-        ("average time: ", Metric::LatencyAvgMs, Program::LabelImage),
-    ];
     if message.source == Some("run_model.cc") {
         if let Some(path) = message.field("Model") {
             facts.stated.model_path = Some(clipped(path));

@@ -17,9 +17,15 @@ const MAX_TRACES: usize = 100;
 const MAX_REMEMBERED: usize = 64;
 
 #[derive(Default)]
+struct OpenProcess {
+    process: Process,
+    passed: Passed,
+}
+
+#[derive(Default)]
 pub struct Runs {
     /// By logcat's pid; `None` holds the lines without one.
-    open: BTreeMap<Option<u32>, Box<(Process, Passed)>>,
+    open: BTreeMap<Option<u32>, Box<OpenProcess>>,
     /// The process of the latest line, to which the unprefixed rest of a block belongs.
     latest: Option<u32>,
     /// The pid under which Android logs a crash report, and the process that the report is about.
@@ -58,7 +64,7 @@ impl Runs {
         if self.open.len() >= MAX_OPEN && !self.open.contains_key(&self.latest) {
             self.close_oldest();
         }
-        let (process, passed) = &mut **self.open.entry(self.latest).or_default();
+        let OpenProcess { process, passed } = &mut **self.open.entry(self.latest).or_default();
         let over = if passed.crosses(message, process) {
             Some(std::mem::take(process))
         } else {
@@ -93,11 +99,11 @@ impl Runs {
     fn note_death(&mut self, death: Death) {
         let key = self.open_as(death.pid, death.name.as_deref().unwrap_or_default());
         match key.and_then(|key| self.open.get_mut(&key)) {
-            Some(open) if death.is_kill() && open.0.has_result() => {}
+            Some(open) if death.is_kill() && open.process.has_result() => {}
             Some(open) => {
-                open.0.known = true;
-                open.0.reach(death.line_number());
-                death.add_to(&mut open.0.facts);
+                open.process.known = true;
+                open.process.reach(death.line_number());
+                death.add_to(&mut open.process.facts);
             }
             // Android also ends idle apps, and names only those that crash or lack memory.
             None if death.name.is_none() => {}
@@ -123,13 +129,10 @@ impl Runs {
     }
 
     fn close_oldest(&mut self) {
-        let start = |open: &(Process, Passed)| open.0.facts.span.as_ref().map(|span| *span.start());
-        let oldest = self.open.iter().min_by_key(|(_, open)| start(open));
-        if let Some(open) = oldest
-            .map(|(pid, _)| *pid)
-            .and_then(|pid| self.open.remove(&pid))
-        {
-            self.close(open.0);
+        let oldest = (self.open.iter()).min_by_key(|(_, open)| open.process.facts.first_line());
+        let oldest = oldest.map(|(pid, _)| *pid);
+        if let Some(open) = oldest.and_then(|pid| self.open.remove(&pid)) {
+            self.close(open.process);
         }
     }
 
@@ -172,8 +175,7 @@ impl Runs {
             self.close_oldest();
         }
         if self.recent.is_empty() {
-            self.traces
-                .sort_by_key(|facts| facts.span.as_ref().map(|span| *span.start()));
+            self.traces.sort_by_key(Facts::first_line);
             self.done.extend(self.traces.drain(..));
             if self.done.is_empty() {
                 return Err(LogError::NothingRecognised);

@@ -1,12 +1,18 @@
 //! What the runtime's library says, in any program, while it sets a model and its accelerators up.
 
 use super::delegation::{accelerator_of, gpu_api_named};
-use super::message::{Level, Message, clipped};
+use super::message::{Level, Message, clipped, contains_any};
 use super::numbers::count_after;
 use super::{Facts, Program};
 use crate::record::{Accelerator, GpuAdapter, Runtime};
 
 const MAX_SIGNATURES: usize = 1000;
+
+/// The first line of TensorFlow Lite, and of LiteRT.
+pub const RUNTIME_STARTS: [&str; 2] = [
+    "Initialized TensorFlow Lite runtime",
+    "Creating LiteRT environment",
+];
 
 /// Lines that only an NPU in use prints. `NPU accelerator registered` is not among them: every run
 /// prints that, or that it could not be.
@@ -26,13 +32,10 @@ const NPU_DELEGATES: [&str; 4] = [
 
 pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
     let text = message.text;
-    let starts_with_any =
-        |starts: &[&str]| starts.iter().any(|start| message.after(start).is_some());
     if let Some(rest) = text.strip_prefix("signature=") {
         let name = rest.split_once(", subgraph_index=")?.0;
-        if facts.signatures.len() < MAX_SIGNATURES
-            && !facts.signatures.iter().any(|seen| seen == name)
-        {
+        let is_new = !facts.signatures.iter().any(|seen| seen == name);
+        if is_new && facts.signatures.len() < MAX_SIGNATURES {
             facts.signatures.push(clipped(name));
         }
     } else if text.starts_with("Passed in max_num_tokens") {
@@ -52,14 +55,11 @@ pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
         facts.gpu_api = gpu_api_named(name).or(facts.gpu_api);
     } else if text.starts_with("Unconsumed cmdline flags") {
         facts.ignored_flags = Some(message.evidence());
-    } else if starts_with_any(&NPU_AT_WORK) {
+    } else if message.starts_with_any(&NPU_AT_WORK) {
         at_work(Accelerator::Npu, message, facts);
-    } else if starts_with_any(&NPU_DELEGATES) && message.level < Some(Level::Error) {
+    } else if message.starts_with_any(&NPU_DELEGATES) && message.level < Some(Level::Error) {
         facts.attempted = Some(Accelerator::Npu);
-    } else if !starts_with_any(&[
-        "Initialized TensorFlow Lite runtime",
-        "Creating LiteRT environment",
-    ]) {
+    } else if !message.starts_with_any(&RUNTIME_STARTS) {
         read_gpu(message, facts)?;
     }
     facts.runtime_seen = true;
@@ -79,9 +79,7 @@ fn delegate_created<'a>(message: &Message<'a>) -> Option<&'a str> {
 
 fn read_gpu(message: &Message, facts: &mut Facts) -> Option<()> {
     let text = message.text;
-    let started = message
-        .after("Initializing ")
-        .or(message.after("Initialized "));
+    let started = (message.after("Initializing ")).or(message.after("Initialized "));
     if let Some((api, _)) = started.and_then(|rest| rest.split_once("-based API")) {
         facts.gpu_api = gpu_api_named(api);
         at_work(Accelerator::Gpu, message, facts);
@@ -114,7 +112,7 @@ fn adapter(name: &str, driver: Option<&str>, description: &str) -> GpuAdapter {
     let software = ["adapterType=CPU", "llvmpipe", "softpipe", "SwiftShader"];
     GpuAdapter {
         name: clipped(name),
-        software: software.iter().any(|word| description.contains(word)),
+        software: contains_any(description, &software),
         driver: driver.map(clipped),
     }
 }

@@ -29,15 +29,9 @@ pub fn read(message: &Message, errors: &mut errors::Reader, facts: &mut Facts) -
         let library = library_of_frame(message.text)?;
         facts.errors.crashed = true;
         facts.errors.step.get_or_insert(Step::Unnamed);
-        if library.contains(".so")
-            && !SYSTEM_LIBRARIES
-                .iter()
-                .any(|name| library.starts_with(name))
-        {
-            facts
-                .errors
-                .crashed_in
-                .get_or_insert_with(|| clipped(library));
+        let is_system = SYSTEM_LIBRARIES.iter().any(|it| library.starts_with(it));
+        if library.contains(".so") && !is_system {
+            (facts.errors.crashed_in).get_or_insert_with(|| clipped(library));
         }
         for accelerator in runtime_names(library) {
             facts.runtime_seen = true;
@@ -50,10 +44,9 @@ pub fn read(message: &Message, errors: &mut errors::Reader, facts: &mut Facts) -
 /// The file's name in `#00 pc 000258ac  /folder/base.apk!libname.so (offset …)`.
 fn library_of_frame(text: &str) -> Option<&str> {
     let (_, rest) = count(text.strip_prefix('#')?)?;
-    let path = rest
+    let mut address_and_path = rest
         .trim_ascii_start()
         .strip_prefix("pc ")?
-        .split_whitespace()
-        .nth(1)?;
-    path.rsplit(['/', '!']).next()
+        .split_whitespace();
+    address_and_path.nth(1)?.rsplit(['/', '!']).next()
 }

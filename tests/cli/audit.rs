@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::logs::{fixture, holds};
+use crate::logs::{fixture, holds, read_fixture};
 use crate::support::{Folder, Ran, model, shared};
 
 const DETAILS: [&str; 6] = [
@@ -14,11 +14,11 @@ const DETAILS: [&str; 6] = [
     "2026-05-01",
 ];
 
-fn import(folder: &Folder, log: &str, more: &[&str]) -> Ran {
+pub fn import(folder: &Folder, log: &str, more: &[&str]) -> Ran {
     folder.bench(&[&["import", log], &DETAILS[..], more].concat())
 }
 
-fn measurements(folder: &Folder) -> Vec<std::path::PathBuf> {
+pub fn measurements(folder: &Folder) -> Vec<std::path::PathBuf> {
     let entries = std::fs::read_dir(folder.path("records/measurements")).unwrap();
     entries.map(|entry| entry.unwrap().path()).collect()
 }
@@ -59,7 +59,7 @@ fn the_granite_card_has_few_causes_and_every_line_counted() {
 #[test]
 fn standard_input_in_any_saved_form() {
     let folder = Folder::new();
-    let log = std::fs::read_to_string(fixture("host/lm_hybrid_gpu.log")).unwrap();
+    let log = read_fixture("host/lm_hybrid_gpu.log");
     let windows = format!("\u{feff}{}", log.replace('\n', "\r\n"));
     let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let audit = |bytes: &[u8]| {
@@ -206,7 +206,7 @@ fn an_imported_log_is_kept_once_and_audits_the_same_from_every_record() {
 #[test]
 fn a_kept_log_names_no_user() {
     let folder = Folder::new();
-    let log = std::fs::read_to_string(fixture("host/lm_llama_cpu.log")).unwrap();
+    let log = read_fixture("host/lm_llama_cpu.log");
     folder.write("run.log", log.replace("/lab/", "/home/alice/"));
     import(&folder, "run.log", &[]).exits(0);
     let kept = std::fs::read_to_string(measurements(&folder)[0].join("imported.log")).unwrap();
@@ -310,10 +310,9 @@ fn json_in_utf_16_is_not_taken_for_a_log() {
 #[test]
 fn a_log_of_two_runtimes_is_not_imported() {
     let folder = Folder::new();
-    let read = |name| std::fs::read_to_string(fixture(name)).unwrap();
-    let log = read("invented/classic_gpu_partial.log")
+    let log = read_fixture("invented/classic_gpu_partial.log")
         + "EXIT=0\nSTARTING!\n"
-        + &read("invented/onnxruntime_all_on_cpu.log");
+        + &read_fixture("invented/onnxruntime_all_on_cpu.log");
     folder.write("both.log", log);
     import(&folder, "both.log", &[])
         .exits(2)

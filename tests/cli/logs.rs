@@ -16,6 +16,10 @@ pub fn fixture(name: &str) -> String {
         .to_string()
 }
 
+pub fn read_fixture(name: &str) -> String {
+    std::fs::read_to_string(fixture(name)).unwrap()
+}
+
 fn audit(log: impl AsRef<Path>) -> Ran {
     Folder::new().bench(&["audit", "--json", &log.as_ref().display().to_string()])
 }
@@ -119,7 +123,7 @@ fn our_captures_read_as_their_index_says() {
         "tfl_custom_op_cpu.log": failed("invoke_failed", true, "unresolved custom op: BenchUnknownOp"),
         "tfl_lfs_pointer.log": {"failure_class": "load_failed", "loads": false, "~advice": "git lfs pull"},
     });
-    let index = std::fs::read_to_string(fixture("host/index.tsv")).unwrap();
+    let index = read_fixture("host/index.tsv");
     for name in index
         .lines()
         .skip(1)
@@ -305,7 +309,7 @@ fn logs_joined_in_one_file_read_as_they_do_apart() {
 
 #[test]
 fn standard_output_before_standard_error_is_one_process() {
-    let log = std::fs::read_to_string(fixture("invented/classic_gpu_partial.log")).unwrap();
+    let log = read_fixture("invented/classic_gpu_partial.log");
     let (out, err): (Vec<_>, Vec<_>) = log
         .split_inclusive('\n')
         .partition(|line| line.starts_with("INFO"));
@@ -346,7 +350,7 @@ fn the_real_onnx_runtime_on_one_provider_and_split_across_two() {
 
 #[test]
 fn a_log_cut_off_gives_neither_the_warm_up_nor_half_a_number() {
-    let log = std::fs::read_to_string(fixture("invented/classic_gpu_partial.log")).unwrap();
+    let log = read_fixture("invented/classic_gpu_partial.log");
     for (last_words, average) in [
         ("p95=3000000", None),
         ("avg=1.25", None),
@@ -372,7 +376,7 @@ fn a_log_saved_from_github_actions_reads_like_a_clean_one() {
         "host/lm_hybrid_gpu_verbose.log",
         "invented/classic_old_profile.log",
     ] {
-        let log = std::fs::read_to_string(fixture(name)).unwrap();
+        let log = read_fixture(name);
         for columns in [
             "",
             "phones (pixel, gpu)\tRun bench\t",

@@ -4,11 +4,8 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::logs::read_fixture;
 use crate::support::{Folder, Ran, model, project, python, rig};
-
-fn host_log(name: &str) -> String {
-    std::fs::read_to_string(project("tests/fixtures/logs/host").join(name)).unwrap()
-}
 
 fn audit(log: &str, model: &str) -> Ran {
     let folder = Folder::new();
@@ -35,7 +32,7 @@ fn gains(run: &Value) -> Value {
 #[test]
 fn tells_refused_nodes_from_those_left_with_them_and_ranks_the_causes() {
     let ran = audit(
-        &host_log("tfl_gpu_partial_gpu.log"),
+        &read_fixture("host/tfl_gpu_partial_gpu.log"),
         &model("gpu_partial.tflite"),
     );
     let run = &ran.exits(0).json()[0];
@@ -72,7 +69,7 @@ fn tells_refused_nodes_from_those_left_with_them_and_ranks_the_causes() {
 #[test]
 fn blames_the_hybrid_model_on_its_mlp() {
     let ran = audit(
-        &host_log("lm_hybrid_gpu_verbose.log"),
+        &read_fixture("host/lm_hybrid_gpu_verbose.log"),
         &model("tiny_hybrid.litertlm"),
     );
     let run = &ran.exits(1).json()[0];
@@ -92,7 +89,7 @@ fn blames_the_hybrid_model_on_its_mlp() {
 #[test]
 fn finds_xnnpack_s_nodes_once_composites_are_inlined() {
     let ran = audit(
-        &host_log("lm_composite_cpu_verbose.log"),
+        &read_fixture("host/lm_composite_cpu_verbose.log"),
         &model("tiny_composite.litertlm"),
     );
     let placement = &ran.exits(0).json()[0]["placement"];
@@ -104,7 +101,7 @@ fn finds_xnnpack_s_nodes_once_composites_are_inlined() {
 
 #[test]
 fn counts_that_the_graph_cannot_give_are_shown_alone() {
-    let log = host_log("tfl_gpu_partial_gpu.log")
+    let log = read_fixture("host/tfl_gpu_partial_gpu.log")
         .replace(
             "3 operations will run on the GPU",
             "12 operations will run on the GPU",
@@ -123,14 +120,7 @@ fn counts_that_the_graph_cannot_give_are_shown_alone() {
 
 #[test]
 fn a_line_that_names_no_tensor_is_pinned_down_by_the_counts() {
-    let log = |on_gpu: usize| {
-        format!(
-            "ERROR: Following operations are not supported by GPU delegate:\n\
-             CONV_2D: An invented reason.\n\
-             {on_gpu} operations will run on the GPU, and the remaining {} operations will run on the CPU.\n",
-            6 - on_gpu
-        )
-    };
+    let log = |on_gpu| refusal_log("CONV_2D: An invented reason.", on_gpu, 6 - on_gpu);
     let placement =
         |on_gpu| audit(&log(on_gpu), &model("conv_f32.tflite")).json()[0]["placement"].take();
     // The model starts with three convolutions. Only refusing the first alone leaves five nodes.
@@ -158,20 +148,20 @@ fn a_precompiled_model_s_blobs_are_on_the_npu() {
 
 #[test]
 fn a_log_of_another_model_is_noticed() {
-    let renamed = host_log("tfl_gpu_partial_gpu.log").replace(". t", ". other_");
+    let renamed = read_fixture("host/tfl_gpu_partial_gpu.log").replace(". t", ". other_");
     for (log, other, why) in [
         (
-            host_log("tfl_gpu_partial_gpu.log"),
+            read_fixture("host/tfl_gpu_partial_gpu.log"),
             "conv_f32.tflite",
             "17 nodes, where the model has 6",
         ),
         (
-            host_log("lm_llama_cpu_verbose.log"),
+            read_fixture("host/lm_llama_cpu_verbose.log"),
             "tiny_hybrid.litertlm",
             "where the model has 107",
         ),
         (
-            host_log("lm_hybrid_gpu_verbose.log"),
+            read_fixture("host/lm_hybrid_gpu_verbose.log"),
             "multi_sig.tflite",
             "\"prefill_128\"",
         ),
@@ -194,7 +184,7 @@ fn refusal_log(lines: &str, on_gpu: usize, on_cpu: usize) -> String {
 
 #[test]
 fn a_cause_and_its_nodes_point_to_each_other() {
-    let log = host_log("tfl_gpu_partial_gpu.log");
+    let log = read_fixture("host/tfl_gpu_partial_gpu.log");
     let run = &audit(&log, &model("gpu_partial.tflite")).json()[0];
     let nodes = &run["placement"]["graphs"][0]["nodes"];
     let causes = run["causes"].as_array().unwrap();

@@ -2,13 +2,14 @@
 
 use super::failure::refusals_caused_it;
 use crate::model::Model;
+use crate::parse::contains_any;
 use crate::record::{Accelerator, Audit, Cause, CauseKind, Conditions, Precision, Verdict};
 use crate::rewrite::{self, Rule, When};
 
 /// LiteRT.js gives this error on the CPU too.
 const OPEN_SHAPE_IN_BROWSER: &str = "does not match expected ranked tensor type";
-/// Words of the errors that come from the form of a graph, which a rewrite may change.
-const ERRORS_OF_FORM: [&str; 5] = [
+/// Words of the errors that the graph itself causes, so that a rewrite may cure them.
+const GRAPH_ERRORS: [&str; 5] = [
     "dynamic-sized tensors",
     OPEN_SHAPE_IN_BROWSER,
     "Delegate Init:",
@@ -43,7 +44,7 @@ pub fn rules(audit: &Audit, conditions: &Conditions, model: Option<&Model>) -> V
     let failed = audit.verdict() == Verdict::Failed;
     let is_refused =
         audit.causes.iter().any(|cause| cause.must_fix) && (!failed || refusals_caused_it(audit));
-    let is_blocked = is_refused || ERRORS_OF_FORM.iter().any(|words| error.contains(words));
+    let is_blocked = is_refused || contains_any(error, &GRAPH_ERRORS);
     let may_be_fp16 = conditions.precision != Some(Precision::Fp32)
         && parity.is_none_or(|parity| parity.fp32_cures != Some(false));
     let helps = |rule: &&Rule| match rule.when {
@@ -56,14 +57,11 @@ pub fn rules(audit: &Audit, conditions: &Conditions, model: Option<&Model>) -> V
         None if is_refused => by_the_log(&audit.causes),
         _ => Vec::new(),
     };
-    found
-        .into_iter()
-        .filter(helps)
-        .map(|rule| rule.name.to_owned())
-        .collect()
+    let helpful = found.into_iter().filter(helps);
+    helpful.map(|rule| rule.name.to_owned()).collect()
 }
 
-/// Without the model, only the refusals for which a rule never depends on the graph.
+/// Without the model, only the rules that cure a refusal in any graph can be named.
 fn by_the_log(causes: &[Cause]) -> Vec<&'static Rule> {
     let applies = |rule: &&Rule, cause: &Cause| {
         let has_op = |ops: &[&str]| cause.ops.iter().any(|op| ops.contains(&op.as_str()));
@@ -78,10 +76,8 @@ fn by_the_log(causes: &[Cause]) -> Vec<&'static Rule> {
             _ => false,
         }
     };
-    let rules = rewrite::RULES.iter().copied();
-    rules
-        .filter(|rule| causes.iter().any(|cause| applies(rule, cause)))
-        .collect()
+    let has_a_cause = |rule: &&Rule| causes.iter().any(|cause| applies(rule, cause));
+    rewrite::RULES.iter().copied().filter(has_a_cause).collect()
 }
 
 /// `bench fix` if it can help, and then the remedy by hand, which starts in lower case.
@@ -94,10 +90,7 @@ pub fn or_by_hand(rules: &[String], remedy: &str) -> String {
 
 /// `None` where no rule applies.
 pub fn suggestion(rules: &[String]) -> Option<String> {
-    (!rules.is_empty()).then(|| {
-        format!(
-            "Try `bench fix`, which has rules for this model: {}.",
-            rules.join(", ")
-        )
-    })
+    let names = rules.join(", ");
+    (!rules.is_empty())
+        .then(|| format!("Try `bench fix`, which has rules for this model: {names}."))
 }

@@ -4,8 +4,6 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-pub const FLEX: &str = "These are TensorFlow (Flex) ops, which this runtime does not include. Export the model with built-in ops only, or link the Flex delegate into your app.";
-
 /// A pattern for the error, and the advice, in which `$1` is what the first group matched. The
 /// first row that matches is used.
 #[rustfmt::skip]
@@ -102,8 +100,6 @@ const ERRORS: &[(&str, &str)] = &[
         "This browser cannot split a model between the GPU and the CPU, because it lacks JSPI. Use Chrome 137 or later, or get every op onto the GPU."),
     (r"^(?:\w+Error: )?null function",
         "LiteRT-LM's web package runs only bundles that were made for the web, and only on a GPU with shader-f16."),
-    (r"the tab crashed",
-        "The browser's tab most likely ran out of memory, of which WebAssembly has at most 4 GB. Use a smaller model."),
 
     // Language models and programs.
     (r"Failed to apply template",
@@ -124,12 +120,10 @@ pub fn remedy(error: &str) -> Option<String> {
         };
         ERRORS.iter().map(compile).collect()
     });
-    PATTERNS
-        .iter()
-        .zip(ERRORS)
-        .find_map(|(pattern, (_, advice))| {
-            let mut text = String::new();
-            pattern.captures(error)?.expand(advice, &mut text);
-            Some(text)
-        })
+    let mut rows = PATTERNS.iter().zip(ERRORS);
+    let (found, advice) =
+        rows.find_map(|(pattern, row)| Some((pattern.captures(error)?, row.1)))?;
+    let mut text = String::new();
+    found.expand(advice, &mut text);
+    Some(text)
 }

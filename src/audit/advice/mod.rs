@@ -9,12 +9,13 @@ mod refusals;
 pub use failure::missing_opencl;
 pub use fix::suggestion as fix_suggestion;
 
+use super::title;
 use crate::model::Model;
 use crate::parse::{self, Facts};
 use crate::record::{Accelerator, Audit, Conditions};
 
 /// What advice follows from.
-pub(super) struct Findings<'a> {
+pub(super) struct AuditedRun<'a> {
     pub audit: &'a Audit,
     pub facts: &'a Facts,
     /// `None` where nothing says which was asked for.
@@ -22,48 +23,36 @@ pub(super) struct Findings<'a> {
     pub model: Option<&'a Model>,
 }
 
-/// Completes the advice, once: after the output has been checked, or for a published run. What
-/// `judge` gave is kept unless a check has failed or `bench fix` can help.
+/// Completes the advice after the output has been checked, or for a published run. The advice from
+/// `judge`, which had the whole log, is kept unless a check has failed or `bench fix` can help.
 pub fn advise(audit: &mut Audit, conditions: &Conditions, model: Option<&Model>) {
     audit.fix_rules = fix::rules(audit, conditions, model);
-    let from_fields = || {
-        let findings = Findings {
+    let from_the_error_alone = || {
+        let run = AuditedRun {
             audit,
             facts: &parse::read_evidence(audit.error.as_slice()),
             accelerator: Some(conditions.accelerator),
             model,
         };
-        findings.advice()
+        run.advice()
     };
     audit.advice = (output::advice(audit, conditions.accelerator))
         .or_else(|| audit.advice.clone().filter(|_| audit.fix_rules.is_empty()))
-        .or_else(from_fields);
+        .or_else(from_the_error_alone);
 }
 
-impl Findings<'_> {
+impl AuditedRun<'_> {
     pub fn advice(&self) -> Option<String> {
         if self.audit.failure_class.is_some() {
             return Some(failure::advice(self));
         }
-        let without_result = (!self.audit.runs).then(|| failure::of_unavailable(self));
-        refusals::advice(self).or(without_result.flatten())
+        let unavailable = (!self.audit.runs).then(|| failure::of_unavailable(self));
+        refusals::advice(self).or(unavailable.flatten())
     }
 
     /// `GPU`, or `accelerator` where it is unknown.
     fn place(&self) -> &'static str {
         self.accelerator.map_or("accelerator", title)
-    }
-}
-
-/// The accelerator's name within a sentence.
-pub fn title(accelerator: Accelerator) -> &'static str {
-    match accelerator {
-        Accelerator::Cpu => "CPU",
-        Accelerator::Gpu => "GPU",
-        Accelerator::Npu => "NPU",
-        Accelerator::Nnapi => "NNAPI delegate",
-        Accelerator::Hexagon => "Hexagon DSP",
-        Accelerator::External => "external delegate",
     }
 }
 

@@ -1,7 +1,9 @@
 //! Advice for a run whose output is wrong.
 
-use super::{fix, known_errors, title};
+use super::{fix, some_of, title};
 use crate::record::{Accelerator, Audit, FailureClass, Parity};
+
+const USE_THE_CPU: &str = "run the model on the CPU";
 
 /// Rules of `bench fix`, and the fault of the GPU delegate that each works around.
 const KNOWN_FAULTS: [(&str, &str); 3] = [
@@ -25,18 +27,13 @@ pub fn advice(audit: &Audit, accelerator: Accelerator) -> Option<String> {
         Accelerator::Cpu => on_cpu.to_owned(),
         _ => fix::or_by_hand(&audit.fix_rules, "try `--precision fp32`"),
     };
-    if let Some(problem) = audit
-        .generation
-        .as_ref()
-        .and_then(|check| check.problem.as_ref())
-    {
-        return Some(known_errors::remedy(problem).unwrap_or_else(|| {
-            format!(
-                "The answer to a real prompt is wrong ({}). {}",
-                problem.trim_end_matches('.'),
-                next("Check the bundle's chat template, tokenizer and quantisation.")
-            )
-        }));
+    let generation = audit.generation.as_ref();
+    if let Some(problem) = generation.and_then(|check| check.problem.as_ref()) {
+        return Some(format!(
+            "The answer to a real prompt is wrong ({}). {}",
+            problem.trim_end_matches('.'),
+            next("Check the bundle's chat template, tokenizer and quantisation.")
+        ));
     }
     (audit.failure() == Some(FailureClass::DegenerateOutput)).then(|| {
         let next =
@@ -56,42 +53,45 @@ fn on_parity(parity: &Parity, place: &str, rules: &[String]) -> String {
     if !parity.quantised_ports.is_empty() {
         return format!(
             "On the {place} the output differs from the CPU's{figures}. The OpenCL delegate neither reads nor writes quantised inputs and outputs ({}). Give the model float ones with `bench fix`.",
-            super::some_of(&parity.quantised_ports)
+            some_of(&parity.quantised_ports)
         );
     }
     let from = parity.first_divergence.as_ref().map(|first| {
         let module = first.module.as_ref().map(|module| format!(" in {module}"));
-        format!(
-            ", starting at node {} ({}{})",
-            first.node,
-            first.op,
-            module.unwrap_or_default()
-        )
+        let (op, module) = (&first.op, module.unwrap_or_default());
+        format!(", starting at node {} ({op}{module})", first.node)
     });
-    let fault = KNOWN_FAULTS
-        .iter()
-        .find(|(rule, _)| rules.iter().any(|name| name == rule));
+    let fault = (KNOWN_FAULTS.iter()).find(|(rule, _)| rules.iter().any(|name| name == rule));
     let (cause, remedy) = match (parity.fp32_cures, fault) {
         (Some(true), _) => (
-            "fp32 cures it.".to_owned(),
+            "fp32 cures it.",
             "run in fp32, or keep that node's values within the range and precision of fp16",
         ),
-        (_, Some((_, fault))) => (
-            format!("The likely cause is that {fault}."),
-            "run the model on the CPU",
-        ),
+        (_, Some((_, fault))) => (&*format!("The likely cause is that {fault}."), USE_THE_CPU),
         (Some(false), None) => (
-            "fp32 does not cure it, so the delegate's kernel is the likely fault.".to_owned(),
+            "fp32 does not cure it, so the delegate's kernel is the likely fault.",
             "keep that op on the CPU, and report it",
         ),
-        (None, None) => (
-            "The cause is unknown.".to_owned(),
-            "run the model on the CPU",
-        ),
+        (None, None) => ("The cause is unknown.", USE_THE_CPU),
     };
-    let next = format!("{cause} {}", fix::or_by_hand(rules, remedy));
-    format!(
-        "On the {place} the output differs from the CPU's{figures}{}. {next}",
-        from.unwrap_or_default()
-    )
+    let (from, next) = (from.unwrap_or_default(), fix::or_by_hand(rules, remedy));
+    format!("On the {place} the output differs from the CPU's{figures}{from}. {cause} {next}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::audit::generation::{self, Prompt};
+
+    #[test]
+    fn the_words_of_a_prompt_are_not_taken_for_an_error() {
+        let text = "What does UnsatisfiedLinkError mean?".into();
+        let generation = generation::check(&[Prompt { text, expect: None }], &["".into()], &[]);
+        let audit = Audit {
+            generation: Some(generation),
+            ..Audit::default()
+        };
+        let advice = advice(&audit, Accelerator::Cpu).unwrap();
+        assert!(advice.contains("chat template"), "{advice}");
+    }
 }

@@ -3,17 +3,17 @@
 use std::fmt;
 
 use super::flow::{Flow, count};
-use crate::parse::Claim;
+use crate::parse::{Claim, Split};
 
 /// What a delegate took of a plan. The log's older lines lack the last two figures.
 #[derive(Clone, Copy)]
-pub struct Counts {
+pub struct NodeCounts {
     pub delegated: usize,
     pub total: Option<usize>,
     pub partitions: Option<usize>,
 }
 
-impl Counts {
+impl NodeCounts {
     pub fn of(flow: &Flow, taken: &[bool]) -> Self {
         Self {
             delegated: count(taken),
@@ -30,6 +30,14 @@ impl Counts {
         }
     }
 
+    pub fn of_split(split: &Split) -> Self {
+        Self {
+            delegated: split.on_gpu as usize,
+            total: Some(split.total as usize),
+            partitions: None,
+        }
+    }
+
     pub fn agrees_with(self, other: Self) -> bool {
         let agree = |one: Option<usize>, other| one.zip(other).is_none_or(|(a, b)| a == b);
         self.delegated == other.delegated
@@ -42,7 +50,7 @@ impl Counts {
     }
 }
 
-impl fmt::Display for Counts {
+impl fmt::Display for NodeCounts {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}", self.delegated)?;
         if let Some(total) = self.total {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::flow::count;
-use super::gpu::Gpu;
+use super::gpu::GpuDelegate;
 use super::nodes::share_of_arithmetic;
 use super::solve::{Fit, Solution};
 use crate::model::Graph;
@@ -16,7 +16,7 @@ const MAX_RANKED: usize = 32;
 /// Fills in each cause's gain, where all fits agree on it, and puts the largest first. Gives the
 /// new position of each cause.
 pub fn rank(graph: &Graph, solution: &Solution, causes: &mut Vec<Cause>) -> Vec<u32> {
-    let (gpu, Solution { blame, fits }) = (Gpu::new(graph), solution);
+    let (gpu, Solution { blame, fits }) = (GpuDelegate::new(graph), solution);
     let mut reach = vec![0; causes.len()];
     for &at in blame.listed.iter().take(MAX_RANKED) {
         let is_blocked = |node: &usize| fits.iter().all(|fit| fit.blockers[*node].contains(&at));
@@ -49,7 +49,7 @@ pub fn rank(graph: &Graph, solution: &Solution, causes: &mut Vec<Cause>) -> Vec<
     positions
 }
 
-fn gain(graph: &Graph, gpu: &Gpu, fit: &Fit, cause: usize) -> (u32, Option<f64>) {
+fn gain(graph: &Graph, gpu: &GpuDelegate, fit: &Fit, cause: usize) -> (u32, Option<f64>) {
     let blockers = fit.blockers.iter();
     let still_refused: Vec<_> = blockers
         .map(|causes| causes.iter().any(|other| *other != cause))

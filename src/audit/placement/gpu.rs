@@ -6,13 +6,13 @@ use crate::model::{DataType, Graph, Node, Tensor};
 /// The delegate sorts its partitions with `std::sort`, which keeps equals in order only for few.
 const MAX_SORTED_STABLY: usize = 16;
 
-pub struct Gpu {
+pub struct GpuDelegate {
     flow: Flow,
     /// The nodes that only widen fp16 weights. The delegate reads the weights past them.
     pub widens_weights: Vec<bool>,
 }
 
-impl Gpu {
+impl GpuDelegate {
     pub fn new(graph: &Graph) -> Self {
         let nodes = graph.nodes.iter();
         Self {

@@ -44,7 +44,7 @@ pub fn belongs_to(model: &Model, facts: &Facts) -> Result<(), String> {
 
 /// Whether a list that names no subgraph may be about `graph`.
 pub fn fits_list(graph: &Graph, list: &Refusals) -> bool {
-    let total = (list.split.as_ref()).map(|split| (split.on_gpu + split.on_cpu) as usize);
+    let total = list.split.as_ref().map(|split| split.total as usize);
     total == Some(graph.nodes.len()) && {
         let tensors = TensorNames::of(std::slice::from_ref(graph));
         let mut named = list.lines.iter().filter_map(tensor_of);
@@ -55,7 +55,7 @@ pub fn fits_list(graph: &Graph, list: &Refusals) -> bool {
 /// Only the first delegate sees a graph as the file has it.
 fn check_sizes(model: &Model, facts: &Facts) -> Result<(), String> {
     let splits = facts.refusals.iter().filter_map(|list| list.split.as_ref());
-    let splits = splits.map(|split| (None, split.on_gpu + split.on_cpu));
+    let splits = splits.map(|split| (None, split.total));
     let cpu_came_first = facts.refusals.is_empty()
         && facts.compiled.is_empty()
         && facts.claims.iter().all(Claim::is_on_cpu);
@@ -106,10 +106,7 @@ fn mostly_missing<'a>(
     is_known: impl Fn(&str) -> bool,
 ) -> Option<&'a str> {
     let (known, missing): (Vec<_>, Vec<_>) = names.partition(|name| is_known(name));
-    missing
-        .first()
-        .copied()
-        .filter(|_| missing.len() > known.len())
+    (missing.len() > known.len()).then(|| missing[0])
 }
 
 struct TensorNames<'a>(BTreeSet<&'a str>);

@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::counts::Counts;
+use super::counts::NodeCounts;
 use super::flow::Flow;
-use super::gpu::Gpu;
+use super::gpu::GpuDelegate;
 use super::solve::{self, Fit, Solution};
 use super::{blame, identity, nodes, xnnpack};
 use crate::audit::scope::Scope;
@@ -16,14 +16,14 @@ use crate::record::{Accelerator, Cause, GraphPlacement, LeftOff, RanOn};
 type Placed<T = GraphPlacement> = Option<Result<T, String>>;
 
 /// The log's lines about one graph.
-pub struct Lines<'a> {
+pub struct GraphLines<'a> {
     model: &'a Model,
     graph: &'a Graph,
     claims: Vec<&'a Claim>,
     list: Option<&'a Refusals>,
 }
 
-impl<'a> Lines<'a> {
+impl<'a> GraphLines<'a> {
     /// Takes from `unclaimed` the first list that fits the graph, unless one names it.
     pub fn about(
         model: &'a Model,
@@ -31,16 +31,17 @@ impl<'a> Lines<'a> {
         scope: &Scope<'a>,
         unclaimed: &mut Vec<&'a Refusals>,
     ) -> Self {
-        let is_ours = |claim: &Claim| identity::names(claim, graph);
-        let claim_of = |list: &Refusals| scope.facts.claims.get(list.claim?);
+        let mut claims = scope.claims.clone();
+        claims.retain(|claim| identity::names(claim, graph));
         let mut lines = Self {
             model,
             graph,
-            claims: scope.all().filter(|claim| is_ours(claim)).collect(),
+            claims,
             list: None,
         };
         lines.list = match lines.last_of(Accelerator::Gpu) {
-            Some(claim) => scope.refusals().find(|list| claim_of(list) == Some(claim)),
+            Some(claim) => (scope.refusals.iter().copied())
+                .find(|list| scope.facts.claim_of(list) == Some(claim)),
             None => (unclaimed.iter())
                 .position(|list| identity::fits_list(graph, list))
                 .map(|at| unclaimed.remove(at)),
@@ -65,7 +66,7 @@ impl<'a> Lines<'a> {
     }
 
     pub fn on_cpu(&self) -> Placed {
-        let logged = Counts::logged(self.last_of(Accelerator::Cpu)?);
+        let logged = NodeCounts::logged(self.last_of(Accelerator::Cpu)?);
         let graph = self.graph_at(logged.total);
         let flow = Flow::of(&graph);
         let taken = match xnnpack::nodes(&graph, &flow, &vec![false; flow.len()], logged) {
@@ -84,25 +85,18 @@ impl<'a> Lines<'a> {
     }
 
     pub fn on_gpu(&self, causes: &[Cause]) -> Placed<(GraphPlacement, Solution)> {
-        let logged = self
-            .last_of(Accelerator::Gpu)
-            .map(Counts::logged)
-            .or_else(|| {
-                let split = self.list?.split.as_ref()?;
-                Some(Counts {
-                    delegated: split.on_gpu as usize,
-                    total: Some((split.on_gpu + split.on_cpu) as usize),
-                    partitions: None,
-                })
-            })?;
+        let logged = match self.last_of(Accelerator::Gpu) {
+            Some(claim) => NodeCounts::logged(claim),
+            None => NodeCounts::of_split(self.list?.split.as_ref()?),
+        };
         let graph = self.graph;
-        let gpu = Gpu::new(graph);
+        let gpu = GpuDelegate::new(graph);
         let blame = blame::blame(graph, self.list.unwrap_or(&Refusals::default()), causes);
         let fits = solve::fits(graph, &gpu, &blame, logged);
         let Some(Fit { taken, .. }) = fits.first() else {
             let taken = gpu.choice(&solve::refused(&blame.certain));
             return Some(Err(
-                logged.against(Counts::of(&gpu.flow_with(&taken), &taken))
+                logged.against(NodeCounts::of(&gpu.flow_with(&taken), &taken))
             ));
         };
         if fits.iter().any(|fit| fit.taken != *taken) {
@@ -133,16 +127,13 @@ impl<'a> Lines<'a> {
     /// A model compiled ahead of time shows its partitions; one compiled on the device does not.
     pub fn on_npu(&self, compiled: &[Claim]) -> Placed {
         let graph = self.graph;
-        let dispatched = self
-            .claims
-            .iter()
-            .find(|claim| claim.delegate == DISPATCH)?;
+        let dispatched = self.claims.iter().find(|it| it.delegate == DISPATCH)?;
         let compiled = compiled.iter().find(|claim| identity::names(claim, graph));
         let flow = Flow::of(graph);
         let taken: Vec<_> = match compiled {
             Some(claim) if claim.delegated as usize == flow.len() => vec![true; flow.len()],
             Some(claim) => {
-                let took = Counts::logged(claim);
+                let took = NodeCounts::logged(claim);
                 return Some(Err(format!(
                     "the NPU's compiler took {took}, and does not say which"
                 )));
@@ -153,11 +144,11 @@ impl<'a> Lines<'a> {
             None => return None,
         };
         // Each blob is a partition of its own, so only the numbers of nodes can be compared.
-        let logged = Counts {
+        let logged = NodeCounts {
             partitions: None,
-            ..Counts::logged(dispatched)
+            ..NodeCounts::logged(dispatched)
         };
-        let ours = Counts::of(&flow, &taken);
+        let ours = NodeCounts::of(&flow, &taken);
         if compiled.is_none() && !logged.agrees_with(ours) {
             return Some(Err(logged.against(ours)));
         }
@@ -168,8 +159,8 @@ impl<'a> Lines<'a> {
     /// The kernel of each node that the GPU left.
     fn cpu_kernels(&self, flow: &Flow, taken: &[bool]) -> Vec<RanOn> {
         let (graph, claim) = (self.graph, self.last_of(Accelerator::Cpu));
-        let chosen =
-            claim.and_then(|claim| xnnpack::nodes(graph, flow, taken, Counts::logged(claim)).ok());
+        let chosen = claim
+            .and_then(|claim| xnnpack::nodes(graph, flow, taken, NodeCounts::logged(claim)).ok());
         let kernel = |(at, node): (usize, &Node)| match &chosen {
             Some(chosen) if chosen[at] => RanOn::Xnnpack,
             Some(_) if !node.is_composite() => RanOn::PlainKernel,

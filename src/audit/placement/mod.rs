@@ -22,7 +22,7 @@ use super::scope::Scope;
 use crate::model::{Graph, Model};
 use crate::record::{Accelerator, Audit, Cause, GraphPlacement, Placement};
 use flow::count;
-use lines::Lines;
+use lines::GraphLines;
 use solve::Solution;
 
 /// Fills in the audit's placement and ranks its causes, as far as the log allows.
@@ -36,10 +36,8 @@ pub(super) fn place(model: &Model, scope: &Scope, signature: Option<&str>, audit
     if scope.facts.plan_restored.is_some() {
         return;
     }
-    let mut unclaimed: Vec<_> = scope
-        .refusals()
-        .filter(|list| list.claim.is_none())
-        .collect();
+    let mut unclaimed = scope.refusals.clone();
+    unclaimed.retain(|list| list.claim.is_none());
     // The causes' gains are those of the graph whose counts are published: the largest.
     let mut largest: Option<(&Graph, Solution)> = None;
     let mut seen = HashSet::new();
@@ -48,19 +46,16 @@ pub(super) fn place(model: &Model, scope: &Scope, signature: Option<&str>, audit
             continue;
         }
         let graph = model.graph_of(entry);
-        let lines = Lines::about(model, graph, scope, &mut unclaimed);
+        let lines = GraphLines::about(model, graph, scope, &mut unclaimed);
         let placed = match scope.accelerator {
             Accelerator::Cpu => lines.on_cpu(),
             Accelerator::Gpu => lines.on_gpu(&audit.causes).map(|found| {
                 let (placed, solution) = found?;
                 let fit = &solution.fits[0];
                 audit.caveats.extend(tie_caveat(&entry.name, fit.equals));
-                let size = |graph: &Graph| graph.nodes.len();
-                if count(&fit.taken) < size(graph)
-                    && largest
-                        .as_ref()
-                        .is_none_or(|(other, _)| size(other) < size(graph))
-                {
+                let size = graph.nodes.len();
+                let largest_size = largest.as_ref().map_or(0, |(other, _)| other.nodes.len());
+                if count(&fit.taken) < size && largest_size < size {
                     largest = Some((graph, solution));
                 }
                 Ok(placed)
@@ -77,10 +72,7 @@ pub(super) fn place(model: &Model, scope: &Scope, signature: Option<&str>, audit
     }
     if let Some((graph, solution)) = largest {
         let positions = gains::rank(graph, &solution, &mut audit.causes);
-        let nodes = placement
-            .graphs
-            .iter_mut()
-            .flat_map(|graph| &mut graph.nodes);
+        let nodes = (placement.graphs.iter_mut()).flat_map(|graph| &mut graph.nodes);
         for cause in nodes.flat_map(|node| &mut node.causes) {
             *cause = positions[*cause as usize];
         }

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use super::blame::{Blame, Blockers, Doubt};
-use super::counts::Counts;
+use super::counts::NodeCounts;
 use super::flow::count;
-use super::gpu::Gpu;
+use super::gpu::GpuDelegate;
 use crate::model::Graph;
 
 /// Guesses × nodes. Beyond it the search is given up.
@@ -32,7 +32,7 @@ pub fn refused(blockers: &Blockers) -> Vec<bool> {
 }
 
 /// Tries the doubts that nothing explains and then, if no guess fits, all of them.
-pub fn fits(graph: &Graph, gpu: &Gpu, blame: &Blame, logged: Counts) -> Vec<Fit> {
+pub fn fits(graph: &Graph, gpu: &GpuDelegate, blame: &Blame, logged: NodeCounts) -> Vec<Fit> {
     let unexplained = blame.doubts.iter().filter(|doubt| !doubt.is_explained);
     let fits = search(graph, gpu, &blame.certain, unexplained.collect(), logged);
     if !fits.is_empty() {
@@ -44,10 +44,10 @@ pub fn fits(graph: &Graph, gpu: &Gpu, blame: &Blame, logged: Counts) -> Vec<Fit>
 
 fn search(
     graph: &Graph,
-    gpu: &Gpu,
+    gpu: &GpuDelegate,
     certain: &Blockers,
     doubts: Vec<&Doubt>,
-    logged: Counts,
+    logged: NodeCounts,
 ) -> Vec<Fit> {
     let most_units = (MAX_WORK / graph.nodes.len().max(1)).max(1).ilog2().min(12) as usize;
     let one_by_one = doubts.iter().map(|doubt| doubt.nodes.len()).sum::<usize>() <= most_units;
@@ -80,7 +80,7 @@ fn search(
         let mut choices = choices
             .take_while(|taken| count(taken) == logged.delegated)
             .take(MAX_FITS)
-            .filter(|taken| logged.agrees_with(Counts::of(&gpu.flow_with(taken), taken)));
+            .filter(|taken| logged.agrees_with(NodeCounts::of(&gpu.flow_with(taken), taken)));
         let Some(taken) = choices.next() else {
             continue;
         };

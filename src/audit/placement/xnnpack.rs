@@ -1,7 +1,7 @@
 //! Which of the CPU's nodes XNNPACK takes. It logs counts only, so this is a prediction, kept
 //! only when those counts bear it out.
 
-use super::counts::Counts;
+use super::counts::NodeCounts;
 use super::flow::Flow;
 use crate::model::{DataType, Graph, Node, Tensor};
 
@@ -20,8 +20,8 @@ pub fn nodes(
     graph: &Graph,
     flow: &Flow,
     taken: &[bool],
-    logged: Counts,
-) -> Result<Vec<bool>, Counts> {
+    logged: NodeCounts,
+) -> Result<Vec<bool>, NodeCounts> {
     let (plan, moved_to) = flow.collapsed(taken);
     let check = |accepts: &dyn Fn(&Node) -> bool| {
         let nodes = graph.nodes.iter().zip(taken);
@@ -30,7 +30,7 @@ pub fn nodes(
         for (step, is_chosen) in moved_to.iter().zip(&chosen) {
             steps[*step] = *is_chosen;
         }
-        let counts = Counts::of(&plan, &steps);
+        let counts = NodeCounts::of(&plan, &steps);
         logged.agrees_with(counts).then_some(chosen).ok_or(counts)
     };
     check(&|_| true).or_else(|_| check(&|node| is_supported(graph, node)))

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use super::difference::{Difference, UNRELATED, differences};
-use super::kind::Kind;
+use super::distance::{Distance, UNRELATED, distances};
+use super::kind::OutputKind;
 use super::summary::describe;
 use super::tolerance::{Closeness, Tolerance};
 use super::{Produced, language};
@@ -18,7 +18,7 @@ pub struct Other<'a> {
     /// The error says why it gave nothing.
     pub(super) produced: Result<&'a Produced, &'a str>,
     /// Empty if either side has no outputs.
-    pub(super) differences: Vec<Difference>,
+    pub(super) distances: Vec<Distance>,
 }
 
 impl<'a> Other<'a> {
@@ -31,14 +31,17 @@ impl<'a> Other<'a> {
     ) -> io::Result<Self> {
         let produced = produced.as_ref().map_err(String::as_str);
         let theirs = produced.ok().and_then(|other| other.outputs.as_ref());
-        let differences = match own.outputs.as_ref().zip(theirs) {
-            Some((ours, theirs)) => differences(ours, theirs, output_names)?,
+        let mut distances = match own.outputs.as_ref().zip(theirs) {
+            Some((ours, theirs)) => distances(ours, theirs, output_names)?,
             None => Vec::new(),
         };
+        for output in &mut distances {
+            output.kind = own.kinds.get(&output.name).copied().unwrap_or_default();
+        }
         Ok(Self {
             name,
             produced,
-            differences,
+            distances,
         })
     }
 }
@@ -74,121 +77,95 @@ impl Check<'_> {
             self.judge_against_reference(reference, audit);
         }
         if audit.parity.is_none() {
-            audit.caveats.extend(own.oddities());
+            audit.caveats.extend_from_slice(&own.oddities);
         }
         // An accelerator may round to zero what is next to zero on the CPU.
         let cpu = self.cpu.as_ref().and_then(|cpu| cpu.produced.ok());
-        if own.is_degenerate() && (mismatch.is_some() || cpu.is_none_or(Produced::is_degenerate)) {
-            audit.fail(
-                FailureClass::DegenerateOutput,
-                own.oddities().into_iter().next(),
-            );
+        if own.is_degenerate && (mismatch.is_some() || cpu.is_none_or(|cpu| cpu.is_degenerate)) {
+            let error = own.oddities.first().cloned();
+            audit.fail(FailureClass::DegenerateOutput, error);
         }
         mismatch
     }
 
-    /// Whether `other`, the CPU beside another launch of this cell, shows no wrong output.
-    pub fn is_match(&self, other: &Other) -> Option<bool> {
-        let is_wrong = |difference| self.closeness_to_cpu(difference) == Closeness::Wrong;
-        (!other.differences.is_empty()).then(|| !other.differences.iter().any(is_wrong))
+    /// Whether no output of another launch of this cell is wrong. `cpu` was compared with that launch.
+    pub fn is_match(&self, cpu: &Other) -> Option<bool> {
+        (!cpu.distances.is_empty()).then(|| self.wrong_outputs(cpu).next().is_none())
     }
 
-    fn closeness_to_cpu(&self, difference: &Difference) -> Closeness {
-        (self.tolerance).against_cpu(difference, self.own.kind(&difference.name))
+    fn wrong_outputs<'b>(&self, cpu: &'b Other) -> impl Iterator<Item = &'b Distance> {
+        let is_wrong = |output: &&Distance| self.tolerance.against_cpu(output) == Closeness::Wrong;
+        cpu.distances.iter().filter(is_wrong)
     }
 
     fn judge_against_cpu(&self, audit: &mut Audit) -> Option<Mismatch> {
         let cpu = self.cpu.as_ref()?;
-        let (found, cpu) = (&cpu.differences, cpu.produced.ok()?);
-        if found
-            .iter()
-            .all(|output| output.values == 0 && !output.sizes_differ)
-        {
+        let (outputs, cpu_oddities) = (&cpu.distances, &cpu.produced.ok()?.oddities);
+        if outputs.iter().all(|it| it.values == 0 && !it.sizes_differ) {
             let caveat = "the outputs are empty, so nothing was compared with the CPU";
             audit.caveats.push(caveat.to_owned());
             return None;
         }
-        let with = |closeness| {
-            found
-                .iter()
-                .filter(move |output| self.closeness_to_cpu(output) == closeness)
-        };
-        let worst = with(Closeness::Wrong).max_by(by_error);
-        let mut parity = self.parity(found, worst, self.tolerance.rule_against_cpu());
-        let on_cpu = cpu.oddities();
-        for oddity in parity
-            .oddities
-            .iter_mut()
-            .filter(|oddity| on_cpu.contains(oddity))
-        {
-            *oddity += ", as on the CPU";
+        let (closeness, worst) = worst(outputs, |output| self.tolerance.against_cpu(output))?;
+        let wrong = (closeness == Closeness::Wrong).then_some(worst);
+        let mut parity = self.parity(outputs, wrong, self.tolerance.rule_against_cpu());
+        for oddity in &mut parity.oddities {
+            if cpu_oddities.contains(oddity) {
+                *oddity += ", as on the CPU";
+            }
         }
         audit.parity = Some(parity);
-        let Some(worst) = worst else {
-            let unsettled = with(Closeness::Unsettled).max_by(by_error);
-            audit
-                .caveats
-                .extend(unsettled.and_then(|output| self.doubt(output, "the CPU's")));
-            return None;
-        };
-        Some(Mismatch {
-            outputs: with(Closeness::Wrong)
-                .map(|output| output.name.clone())
-                .collect(),
+        if closeness == Closeness::Inconclusive {
+            audit.caveats.extend(self.doubt(worst, "the CPU's"));
+        }
+        wrong.map(|worst| Mismatch {
+            outputs: self.wrong_outputs(cpu).map(|it| it.name.clone()).collect(),
             worst_sample: worst.worst_sample.0,
         })
     }
 
     fn judge_against_reference(&self, reference: &Other, audit: &mut Audit) {
-        let found = &reference.differences;
-        let worst = |closeness| {
-            let judge = |output: &Difference| {
-                (self.tolerance).against_reference(output, self.own.kind(&output.name))
-            };
-            found
-                .iter()
-                .filter(|output| judge(output) == closeness)
-                .max_by(by_error)
-        };
-        if let Some(wrong) = worst(Closeness::Wrong) {
-            audit.parity = Some(Parity {
-                reference: Some(reference.name.to_owned()),
-                ..self.parity(found, Some(wrong), self.tolerance.rule_against_reference())
-            });
-        } else if let Some(unsettled) = worst(Closeness::Unsettled) {
-            audit
-                .caveats
-                .extend(self.doubt(unsettled, "the reference's"));
+        let (outputs, tolerance) = (&reference.distances, self.tolerance);
+        match worst(outputs, |output| tolerance.against_reference(output)) {
+            Some((Closeness::Wrong, worst)) => {
+                audit.parity = Some(Parity {
+                    reference: Some(reference.name.to_owned()),
+                    ..self.parity(outputs, Some(worst), tolerance.rule_against_reference())
+                });
+            }
+            Some((Closeness::Inconclusive, worst)) => {
+                audit.caveats.extend(self.doubt(worst, "the reference's"));
+            }
+            _ => {}
         }
     }
 
-    fn parity(&self, found: &[Difference], wrong: Option<&Difference>, rule: String) -> Parity {
-        let is_finite = (found.iter()).all(|output| !output.is_unbounded && !output.sizes_differ);
-        let max = |figure: fn(&Difference) -> f64| {
-            is_finite.then(|| found.iter().map(figure).fold(0.0, f64::max))
+    fn parity(&self, outputs: &[Distance], wrong: Option<&Distance>, rule: String) -> Parity {
+        let is_finite = outputs.iter().all(Distance::is_finite);
+        let max = |figure: fn(&Distance) -> f64| {
+            is_finite.then(|| outputs.iter().map(figure).fold(0.0, f64::max))
         };
         Parity {
             output_match: wrong.is_none(),
             max_abs_diff: max(|output| output.max_abs),
             max_rel_diff: max(|output| output.max_rel),
             tolerance: rule,
-            oddities: self.own.oddities(),
+            oddities: self.own.oddities.clone(),
             worst_output: wrong.map(in_words),
             ..Parity::default()
         }
     }
 
-    fn doubt(&self, output: &Difference, other: &str) -> Option<String> {
-        let figures = in_words(output);
-        let kind = self.own.kind(&output.name);
+    fn doubt(&self, output: &Distance, other: &str) -> Option<String> {
+        let (figures, kind) = (in_words(output), output.kind);
         match self.data {
-            _ if kind == Kind::Selection => Some(format!(
+            _ if kind == OutputKind::Selection => Some(format!(
                 "the selected items differ from {other} ({figures}); near ties between their scores can do that"
             )),
             None => Some(format!(
                 "seeded noise cannot settle whether the output is as good as {other} ({figures}); run it on real inputs with --data"
             )),
-            Some(_) if kind == Kind::Probability && output.max_abs < 0.01 => None,
+            Some(_) if kind == OutputKind::Probability && output.max_abs < 0.01 => None,
             Some(_) => Some(format!(
                 "the output is further from {other} than rounding usually is ({figures}); if that is too far, set --min-cosine or --min-agreement"
             )),
@@ -198,13 +175,11 @@ impl Check<'_> {
     /// Whether a mismatch may be only fp16's rounding, amplified. On real inputs, an output that is
     /// unrelated to the CPU's is wrong whatever the cause.
     pub fn may_be_rounding(&self, parity: &Parity) -> bool {
-        let mut outputs = self.cpu.iter().flat_map(|cpu| &cpu.differences);
-        let is_ruined = outputs.any(|output| {
-            self.closeness_to_cpu(output) == Closeness::Wrong && output.relative_error() > UNRELATED
-        });
+        let mut wrong = self.cpu.iter().flat_map(|cpu| self.wrong_outputs(cpu));
+        let is_unrelated = wrong.any(|output| output.relative_error() > UNRELATED);
         parity.fp32_cures == Some(true)
             && parity.oddities.is_empty()
-            && (self.data.is_none() || !is_ruined)
+            && (self.data.is_none() || !is_unrelated)
     }
 
     /// Withdraws a mismatch whose error grew gradually. Some healthy models amplify rounding that
@@ -225,13 +200,19 @@ impl Check<'_> {
     }
 }
 
-fn by_error(left: &&Difference, right: &&Difference) -> std::cmp::Ordering {
-    left.relative_error().total_cmp(&right.relative_error())
+/// The output with the worst verdict, and among those the largest error.
+fn worst(
+    outputs: &[Distance],
+    judge: impl Fn(&Distance) -> Closeness,
+) -> Option<(Closeness, &Distance)> {
+    let judged = outputs.iter().map(|output| (judge(output), output));
+    let error = |(_, output): &(Closeness, &Distance)| output.relative_error();
+    judged.max_by(|one, other| (one.0.cmp(&other.0)).then(error(one).total_cmp(&error(other))))
 }
 
-fn in_words(output: &Difference) -> String {
+fn in_words(output: &Distance) -> String {
     let name = &output.name;
-    match output.contents.oddity() {
+    match output.summary.oddity() {
         _ if output.sizes_differ => format!("output {name} has another size"),
         Some(oddity) if output.relative_error() >= 1.0 => format!("output {name} {oddity}"),
         _ => format!("output {name}: {}", describe(&output.figures())),

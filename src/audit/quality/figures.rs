@@ -2,7 +2,7 @@
 
 use statrs::distribution::{Beta, ContinuousCDF};
 
-use super::difference::Difference;
+use super::distance::Distance;
 use super::tolerance::Closeness;
 use super::{Check, Other, Produced, language, summary};
 use crate::record::{Audit, BaseAgreement, Quality};
@@ -21,8 +21,8 @@ impl Check<'_> {
             reference_accuracy: theirs.and_then(Produced::accuracy),
             perplexity: own.perplexity(),
             reference_perplexity: theirs.and_then(Produced::perplexity),
-            outputs: (reference.iter().flat_map(|other| &other.differences))
-                .map(Difference::figures)
+            outputs: (reference.iter().flat_map(|other| &other.distances))
+                .map(Distance::figures)
                 .collect(),
             data: self.data.cloned(),
             base: self.base.as_ref().map(|base| self.agreement(base)),
@@ -37,19 +37,15 @@ impl Check<'_> {
             }
         }
         if self.data.is_some() && own.outputs.is_none() && quality.perplexity.is_none() {
-            let why = own
-                .check_failure
-                .as_deref()
-                .unwrap_or("its scores are not finite");
-            audit
-                .caveats
-                .push(format!("the text has no perplexity: {why}"));
+            let why = (own.check_failure.as_deref()).unwrap_or("its scores are not finite");
+            let caveat = format!("the text has no perplexity: {why}");
+            audit.caveats.push(caveat);
         }
         audit.quality = Some(quality);
     }
 
     fn agreement(&self, base: &Other) -> BaseAgreement {
-        let (own, nothing, found) = (self.own, Produced::default(), &base.differences);
+        let (own, nothing, outputs) = (self.own, Produced::default(), &base.distances);
         let old = base.produced.unwrap_or(&nothing);
         let count = |wanted| {
             let pairs = old.correct.iter().copied().zip(own.correct.iter().copied());
@@ -57,11 +53,8 @@ impl Check<'_> {
         };
         let replies = old.replies.iter().zip(&own.replies);
         let same_replies = replies.clone().filter(|(old, new)| old == new).count();
-        let is_close = |output: &Difference| {
-            (self.tolerance).against_reference(output, own.kind(&output.name))
-                == Closeness::Rounding
-        };
-        let is_compared = !found.is_empty()
+        let is_close = |output| self.tolerance.against_reference(output) == Closeness::Rounding;
+        let is_compared = !outputs.is_empty()
             || replies.len() > 0
             || old.perplexity().and(own.perplexity()).is_some();
         let obstacle = base.produced.err().unwrap_or("one of them gave no output");
@@ -69,11 +62,11 @@ impl Check<'_> {
             name: base.name.to_owned(),
             not_compared_because: (!is_compared).then(|| obstacle.to_owned()),
             is_within_rounding: is_compared
-                && found.iter().all(is_close)
+                && outputs.iter().all(is_close)
                 && same_replies == replies.len()
                 && language::is_as_fluent(own, old)
                 && language::is_as_fluent(old, own),
-            outputs: found.iter().map(Difference::figures).collect(),
+            outputs: outputs.iter().map(Distance::figures).collect(),
             accuracy: old.accuracy(),
             samples_lost: count((true, false)),
             samples_gained: count((false, true)),

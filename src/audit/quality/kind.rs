@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use crate::model::{DataType, Family, Graph, Model};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum OutputKind {
     /// From a softmax or a sigmoid. Its scale is 1, however small its values are.
     Probability,
     /// Features, logits or coordinates, which change as little as their inputs do.
@@ -18,7 +18,7 @@ pub enum Kind {
 }
 
 /// By output name.
-pub fn of_outputs(model: &Model, signature: Option<&str>) -> BTreeMap<String, Kind> {
+pub fn of_outputs(model: &Model, signature: Option<&str>) -> BTreeMap<String, OutputKind> {
     let Some(signature) = model.signature(signature) else {
         return BTreeMap::new();
     };
@@ -36,7 +36,7 @@ pub fn producers(graph: &Graph) -> HashMap<usize, usize> {
 }
 
 /// Looks through the ops that only move or convert values.
-fn of_tensor(graph: &Graph, producers: &HashMap<usize, usize>, output: usize) -> Kind {
+fn of_tensor(graph: &Graph, producers: &HashMap<usize, usize>, output: usize) -> OutputKind {
     let (mut pending, mut seen, mut kind) = (vec![output], HashSet::new(), None);
     while let Some(tensor) = pending.pop() {
         let Some(node) = producers.get(&tensor).map(|&node| &graph.nodes[node]) else {
@@ -45,26 +45,26 @@ fn of_tensor(graph: &Graph, producers: &HashMap<usize, usize>, output: usize) ->
         let result = node.outputs.iter().position(|&result| result == tensor);
         let found = match (node.name(), result, node.family) {
             ("SOFTMAX" | "LOGISTIC" | "Softmax" | "Sigmoid", ..)
-            | ("TFLite_Detection_PostProcess", Some(2), _) => Kind::Probability,
-            ("TOPK_V2" | "TopK", Some(0), _) => Kind::Continuous,
+            | ("TFLite_Detection_PostProcess", Some(2), _) => OutputKind::Probability,
+            ("TOPK_V2" | "TopK", Some(0), _) => OutputKind::Continuous,
             ("TOPK_V2" | "TopK" | "TFLite_Detection_PostProcess" | "NonMaxSuppression", ..)
-            | ("NON_MAX_SUPPRESSION_V4" | "NON_MAX_SUPPRESSION_V5", ..) => Kind::Selection,
-            ("ARG_MAX" | "ARG_MIN" | "ArgMax" | "ArgMin", ..) => Kind::Class,
+            | ("NON_MAX_SUPPRESSION_V4" | "NON_MAX_SUPPRESSION_V5", ..) => OutputKind::Selection,
+            ("ARG_MAX" | "ARG_MIN" | "ArgMax" | "ArgMin", ..) => OutputKind::Class,
             (.., Family::Layout | Family::Conversion | Family::Lookup | Family::Resize) => {
                 pending.extend(node.inputs.iter().filter(|&&input| seen.insert(input)));
                 continue;
             }
-            _ if graph.tensors[tensor].data_type == DataType::Bool => Kind::Class,
-            _ => Kind::Continuous,
+            _ if graph.tensors[tensor].data_type == DataType::Bool => OutputKind::Class,
+            _ => OutputKind::Continuous,
         };
         kind = kind.max(Some(found));
     }
     let tensor = &graph.tensors[output];
     let is_real = matches!(tensor.data_type, DataType::Float(_)) || tensor.quantization.is_some();
     match kind.unwrap_or_default() {
-        _ if tensor.data_type == DataType::STRING => Kind::Class,
+        _ if tensor.data_type == DataType::STRING => OutputKind::Class,
         // Values that a class picks out, or a mask as floats, are not compared for equality.
-        Kind::Class if is_real => Kind::Continuous,
+        OutputKind::Class if is_real => OutputKind::Continuous,
         kind => kind,
     }
 }

@@ -17,54 +17,44 @@ pub fn is_as_fluent(model: &Produced, other: &Produced) -> bool {
 pub fn judge(check: &Check, audit: &mut Audit) {
     let (own, nothing) = (check.own, Produced::default());
     let cpu = (check.cpu.as_ref().and_then(|cpu| cpu.produced.ok())).unwrap_or(&nothing);
-    let mut found = generation::check(check.prompts, &own.replies, &cpu.replies);
+    let mut generation = generation::check(check.prompts, &own.replies, &cpu.replies);
 
     if let (Some(score), Some(on_cpu)) = (own.text_score, cpu.perplexity()) {
         let perplexity = own.perplexity().unwrap_or(f64::INFINITY);
-        let words = format!(
-            "the perplexity is {}, against {} on the CPU",
-            number(perplexity),
-            number(on_cpu)
-        );
+        let (ours, theirs) = (number(perplexity), number(on_cpu));
+        let words = format!("the perplexity is {ours}, against {theirs} on the CPU");
         if score.tokens > 0 && perplexity > on_cpu * WRONG_RATIO {
-            found.problem.get_or_insert(words);
+            generation.problem.get_or_insert(words);
         } else if !is_as_fluent(own, cpu) {
             audit.caveats.push(words);
         }
     }
     let tokens = |produced: &Produced| produced.text_score.map(|score| score.tokens);
-    let others = check.reference.iter().chain(&check.base);
-    for other in others.filter_map(|other| Some((other.name, tokens(other.produced.ok()?)?))) {
-        if tokens(own).is_some_and(|own| own != other.1) {
+    for other in check.reference.iter().chain(&check.base) {
+        let counts = tokens(own).zip(other.produced.ok().and_then(tokens));
+        if counts.is_some_and(|(ours, theirs)| ours != theirs) {
             audit.caveats.push(format!(
                 "{} splits the text into other tokens, so its perplexity is on another scale",
-                other.0
+                other.name
             ));
         }
     }
 
-    let unanswered = found.answers.iter().find(|answer| answer.reply.is_none());
+    let unanswered = generation.answers.iter().find(|it| it.reply.is_none());
+    let mut replies = own.replies.iter().zip(&cpu.replies);
     if let Some(answer) = unanswered {
-        // No output was wrong: there is none. The chat template is the usual cause.
+        // A missing reply is an error, not a wrong output. The chat template is the usual cause.
         let step = match own.text_score {
             None if check.data.is_some() => "the text could not be scored".to_owned(),
             _ => format!("the prompt {:?} got no reply", answer.prompt),
         };
-        let why = own
-            .check_failure
-            .as_deref()
-            .unwrap_or("the runner gave no reason");
+        let why = (own.check_failure.as_deref()).unwrap_or("the runner gave no reason");
         audit.fail(FailureClass::RunError, format!("{step}: {why}"));
-    } else if found.problem.is_some() {
-        audit.fail(FailureClass::DegenerateOutput, found.problem.clone());
-    } else if own
-        .replies
-        .iter()
-        .zip(&cpu.replies)
-        .any(|(reply, cpu_reply)| reply != cpu_reply)
-    {
+    } else if generation.problem.is_some() {
+        audit.fail(FailureClass::DegenerateOutput, generation.problem.clone());
+    } else if replies.any(|(ours, on_cpu)| ours != on_cpu) {
         let caveat = "a reply is worded differently from the CPU's; rounding alone can do that";
         audit.caveats.push(caveat.to_owned());
     }
-    audit.generation = Some(found);
+    audit.generation = Some(generation);
 }

@@ -1,15 +1,16 @@
 //! How good a model's outputs are: their distance from a reference, and the verdict on it.
 
 mod check;
-mod difference;
+mod distance;
+mod exposable;
 mod figures;
-mod fusion;
 mod kind;
 mod language;
 mod produced;
 mod summary;
 mod tolerance;
 pub mod trace;
+mod values;
 
 pub use check::{Check, Mismatch, Other};
 pub use produced::Produced;

@@ -16,18 +16,14 @@ pub fn cosine(value: f64) -> String {
 
 /// A percentage with one decimal. Only all is `100.0%`.
 pub fn share(value: f64) -> String {
-    format!(
-        "{:.1}%",
-        100.0 * if value < 1.0 { value.min(0.999) } else { value }
-    )
+    let value = if value < 1.0 { value.min(0.999) } else { value };
+    format!("{:.1}%", 100.0 * value)
 }
 
 /// `cosine 0.99981, SQNR 34.2 dB, max difference 0.0123, top-1 agreement 99.0%`
 pub fn describe(output: &OutputQuality) -> String {
     let figures = [
-        output
-            .cosine
-            .map(|value| format!("cosine {}", cosine(value))),
+        (output.cosine).map(|value| format!("cosine {}", cosine(value))),
         output.sqnr_db.map(|value| format!("SQNR {value:.1} dB")),
         (output.max_abs_diff).map(|value| format!("max difference {}", number(value))),
         (output.top1_agreement).map(|value| format!("top-1 agreement {}", share(value))),
@@ -44,30 +40,22 @@ pub fn agreement_with_base(quality: &Quality) -> Option<(String, bool)> {
     let base = quality.base.as_ref()?;
     let name = &base.name;
     if let Some(why) = &base.not_compared_because {
-        return Some((
-            format!("the outputs were not compared with those of {name}: {why}"),
-            false,
-        ));
+        let sentence = format!("the outputs were not compared with those of {name}: {why}");
+        return Some((sentence, false));
     }
     let change = |label, old: Option<f64>, new: Option<f64>, show: fn(f64) -> String| {
         Some(format!("{label} {} before, {} now", show(old?), show(new?)))
     };
+    let rounded = |value: f64| format!("{value:.2}");
     let figures = [
         worst(&base.outputs).map(|output| format!("output {}: {}", output.name, describe(output))),
         change("accuracy", base.accuracy, quality.accuracy, share),
-        change("perplexity", base.perplexity, quality.perplexity, |value| {
-            format!("{value:.2}")
-        }),
+        change("perplexity", base.perplexity, quality.perplexity, rounded),
         (base.same_replies).map(|same| format!("{} of the replies are the same", share(same))),
     ];
     let figures = Vec::from_iter(figures.into_iter().flatten()).join("; ");
-    let verb = if base.is_within_rounding {
-        "agree with"
-    } else {
-        "DIFFER from"
-    };
-    Some((
-        format!("the outputs {verb} those of {name} ({figures})"),
-        base.is_within_rounding,
-    ))
+    let agree = base.is_within_rounding;
+    let verb = if agree { "agree with" } else { "DIFFER from" };
+    let sentence = format!("the outputs {verb} those of {name} ({figures})");
+    Some((sentence, agree))
 }

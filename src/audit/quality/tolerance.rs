@@ -1,7 +1,7 @@
 //! Tells garbage from rounding.
 
-use super::difference::Difference;
-use super::kind::Kind;
+use super::distance::Distance;
+use super::kind::OutputKind;
 use crate::record::display::percent;
 use crate::record::{Accelerator, Conditions, Precision};
 
@@ -23,7 +23,7 @@ const MIN_REFERENCE_COSINE: f64 = 0.5;
 pub enum Closeness {
     Rounding,
     /// More than rounding usually gives, but no proof of a fault.
-    Unsettled,
+    Inconclusive,
     Wrong,
 }
 
@@ -32,6 +32,7 @@ pub enum Closeness {
 pub struct Tolerance {
     pub(super) rounding: f64,
     pub(super) wrong: f64,
+    /// What the bounds are meant for, in words.
     suits: &'static str,
     /// The user's own limit, which may allow more.
     min_cosine: Option<f64>,
@@ -53,122 +54,121 @@ impl Tolerance {
         Self {
             rounding,
             wrong: allowed.max(wrong),
-            suits: if allowed > wrong {
-                "the limit on the cosine"
-            } else {
-                suits
+            suits: match allowed > wrong {
+                true => "the limit on the cosine",
+                false => suits,
             },
             min_cosine,
             has_known_fault: false,
         }
     }
 
-    pub fn with_known_fault(self, has_known_fault: bool) -> Self {
-        Self {
-            has_known_fault,
-            ..self
-        }
+    pub fn with_known_fault(mut self, has_known_fault: bool) -> Self {
+        self.has_known_fault = has_known_fault;
+        self
     }
 
     /// Judges an accelerator's output against the CPU's.
-    pub(super) fn against_cpu(self, difference: &Difference, kind: Kind) -> Closeness {
-        let error = difference.relative_error();
-        let (is_close, is_wrong) = match kind {
-            _ if difference.is_unbounded => (false, true),
-            Kind::Selection => (error <= self.rounding, false),
-            _ if difference.sizes_differ => (false, true),
-            Kind::Class => {
-                let equal = difference.equal_values as f64 / difference.values.max(1) as f64;
-                (
-                    error == 0.0 || equal >= 1.0 - self.rounding,
-                    equal < 0.5 && difference.values >= ENOUGH,
-                )
-            }
-            Kind::Probability => {
+    pub(super) fn against_cpu(self, output: &Distance) -> Closeness {
+        if self.is_rounding(output) {
+            Closeness::Rounding
+        } else if self.has_known_fault || self.is_wrong(output) {
+            Closeness::Wrong
+        } else {
+            Closeness::Inconclusive
+        }
+    }
+
+    fn is_rounding(self, output: &Distance) -> bool {
+        let error = output.relative_error();
+        let is_close = match output.kind {
+            OutputKind::Class => error == 0.0 || output.equal_share() >= 1.0 - self.rounding,
+            _ => error <= self.rounding,
+        };
+        output.is_finite() && (is_close || output.max_abs <= QUANTISATION_STEPS * output.step)
+    }
+
+    fn is_wrong(self, output: &Distance) -> bool {
+        let error = output.relative_error();
+        match output.kind {
+            _ if output.is_unbounded => true,
+            OutputKind::Selection => false,
+            _ if output.sizes_differ => true,
+            OutputKind::Class => output.equal_share() < 0.5 && output.values >= ENOUGH,
+            OutputKind::Probability => {
                 // A softmax turns a near tie into a large difference.
                 let allowed = 2.0 * self.wrong;
                 let allowed_move = match error > MAX_TIE_ERROR {
                     true => allowed.min(MAX_UNTIED_MOVE),
                     false => allowed,
                 };
-                let is_large = difference.max_abs > allowed_move.max(PROBABILITY_NOISE);
-                (error <= self.rounding, error > allowed && is_large)
+                error > allowed && output.max_abs > allowed_move.max(PROBABILITY_NOISE)
             }
-            Kind::Continuous if difference.values < ENOUGH => {
-                (error <= self.rounding, error > 2.0 * self.wrong)
-            }
-            Kind::Continuous => (error <= self.rounding, error > self.wrong),
-        };
-        let is_few_steps = !difference.is_unbounded
-            && !difference.sizes_differ
-            && difference.max_abs <= QUANTISATION_STEPS * difference.step;
-        match (is_close || is_few_steps, is_wrong || self.has_known_fault) {
-            (true, _) => Closeness::Rounding,
-            (false, false) => Closeness::Unsettled,
-            (false, true) => Closeness::Wrong,
+            OutputKind::Continuous if output.values < ENOUGH => error > 2.0 * self.wrong,
+            OutputKind::Continuous => error > self.wrong,
         }
     }
 
     /// Judges an output against another model's. Quantisation may cost much, so only garbage is wrong.
-    pub(super) fn against_reference(self, difference: &Difference, kind: Kind) -> Closeness {
+    pub(super) fn against_reference(self, output: &Distance) -> Closeness {
         let quantised = Self::of(&Conditions::on(Accelerator::Cpu), true, None);
         let is_unrelated =
-            (difference.figures().cosine).is_none_or(|cosine| cosine < self.min_reference_cosine());
-        let is_enough = match kind {
-            Kind::Probability => difference.samples >= ENOUGH,
-            _ => difference.values > 1,
+            (output.figures().cosine).is_none_or(|cosine| cosine < self.min_reference_cosine());
+        let may_be_garbage = match output.kind {
+            _ if !output.is_finite() => true,
+            OutputKind::Class => true,
+            OutputKind::Probability => is_unrelated && output.samples >= ENOUGH,
+            _ => is_unrelated && output.values > 1,
         };
-        match quantised.against_cpu(difference, kind) {
-            Closeness::Wrong if difference.is_unbounded || difference.sizes_differ => {
-                Closeness::Wrong
-            }
-            Closeness::Wrong if kind != Kind::Class && !(is_unrelated && is_enough) => {
-                Closeness::Unsettled
-            }
+        match quantised.against_cpu(output) {
+            Closeness::Wrong if !may_be_garbage => Closeness::Inconclusive,
             closeness => closeness,
         }
     }
 
     fn min_reference_cosine(self) -> f64 {
-        self.min_cosine
-            .map_or(MIN_REFERENCE_COSINE, |own| own.min(MIN_REFERENCE_COSINE))
+        (self.min_cosine).map_or(MIN_REFERENCE_COSINE, |own| own.min(MIN_REFERENCE_COSINE))
     }
 
     pub(super) fn rule_against_cpu(self) -> String {
-        let bound = if self.has_known_fault {
-            self.rounding
-        } else {
-            self.wrong
+        let bound = match self.has_known_fault {
+            true => self.rounding,
+            false => self.wrong,
         };
         let (wrong, suits) = (percent(bound), self.suits);
         format!("a relative error of at most {wrong} over each whole output, as suits {suits}")
     }
 
     pub(super) fn rule_against_reference(self) -> String {
-        format!(
-            "a cosine of at least {} for each output",
-            self.min_reference_cosine()
-        )
+        let cosine = self.min_reference_cosine();
+        format!("a cosine of at least {cosine} for each output")
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::Closeness::*;
+    use super::OutputKind::*;
     use super::*;
 
-    fn in_fp16(kind: Kind, change: fn(f32) -> f32, scale: f32) -> Closeness {
+    fn judge(tolerance: Tolerance, kind: OutputKind, ours: &[f32], cpu: &[f32]) -> Closeness {
+        let mut output = Distance::of_rows(&[ours], &[cpu]);
+        output.kind = kind;
+        tolerance.against_cpu(&output)
+    }
+
+    fn in_fp16(kind: OutputKind, change: fn(f32) -> f32, scale: f32) -> Closeness {
         let reference: Vec<f32> = (0..64).map(|step| scale * step as f32 / 64.0).collect();
         let ours: Vec<_> = reference.iter().copied().map(change).collect();
         let tolerance = Tolerance::of(&Conditions::on(Accelerator::Gpu), false, None);
-        tolerance.against_cpu(&Difference::of_rows(&[&ours], &[&reference]), kind)
+        judge(tolerance, kind, &ours, &reference)
     }
 
     #[test]
     fn the_whole_output_decides() {
-        let judge = |change| in_fp16(Kind::Continuous, change, 1.0);
+        let judge = |change| in_fp16(Continuous, change, 1.0);
         assert_eq!(judge(|value| value + 0.005), Rounding);
-        assert_eq!(judge(|value| value + 0.05), Unsettled);
+        assert_eq!(judge(|value| value + 0.05), Inconclusive);
         // The cosine alone would pass the first of these.
         for wrong in [
             |value| 2.0 * value,
@@ -182,19 +182,19 @@ mod tests {
 
     #[test]
     fn tiny_probabilities_settle_nothing_but_tiny_features_do() {
-        assert_eq!(in_fp16(Kind::Probability, |_| 0.0, 0.004), Unsettled);
-        assert_eq!(in_fp16(Kind::Continuous, |_| 0.0, 0.004), Wrong);
-        assert_eq!(in_fp16(Kind::Probability, |value| 1.0 - value, 1.0), Wrong);
+        assert_eq!(in_fp16(Probability, |_| 0.0, 0.004), Inconclusive);
+        assert_eq!(in_fp16(Continuous, |_| 0.0, 0.004), Wrong);
+        assert_eq!(in_fp16(Probability, |value| 1.0 - value, 1.0), Wrong);
     }
 
     #[test]
     fn unwritten_probabilities_are_wrong_but_a_near_tie_is_not() {
         let quantised = Tolerance::of(&Conditions::on(Accelerator::Gpu), true, None);
         let judge = |tolerance: Tolerance, ours: &[f32], cpu: &[f32]| {
-            tolerance.against_cpu(&Difference::of_rows(&[ours], &[cpu]), Kind::Probability)
+            judge(tolerance, Probability, ours, cpu)
         };
         assert_eq!(judge(quantised, &[0.5; 10], &[0.1; 10]), Wrong);
-        assert_eq!(judge(quantised, &[0.5, 0.5], &[0.8, 0.2]), Unsettled);
+        assert_eq!(judge(quantised, &[0.5, 0.5], &[0.8, 0.2]), Inconclusive);
         let on_opencl = quantised.with_known_fault(true);
         assert_eq!(judge(on_opencl, &[0.5, 0.5], &[0.8, 0.2]), Wrong);
         assert_eq!(judge(on_opencl, &[0.79, 0.21], &[0.8, 0.2]), Rounding);
@@ -202,11 +202,8 @@ mod tests {
 
     #[test]
     fn a_selection_may_change_its_order_but_not_hold_nan() {
-        assert_eq!(
-            in_fp16(Kind::Selection, |value| 1.0 - value, 1.0),
-            Unsettled
-        );
-        assert_eq!(in_fp16(Kind::Selection, |_| f32::NAN, 1.0), Wrong);
-        assert_eq!(in_fp16(Kind::Class, |value| value + 1.0, 64.0), Wrong);
+        assert_eq!(in_fp16(Selection, |value| 1.0 - value, 1.0), Inconclusive);
+        assert_eq!(in_fp16(Selection, |_| f32::NAN, 1.0), Wrong);
+        assert_eq!(in_fp16(Class, |value| value + 1.0, 64.0), Wrong);
     }
 }

@@ -6,10 +6,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use super::difference::{Difference, UNRELATED, differences};
-use super::{Tolerance, fusion, kind};
+use super::distance::{Distance, UNRELATED, distances};
+use super::{Tolerance, exposable, kind};
 use crate::data::Outputs;
-use crate::model::{DataType, Graph, Quantization};
+use crate::model::Graph;
 use crate::record::display::number;
 use crate::record::{Divergence, NodeError};
 
@@ -30,49 +30,23 @@ pub struct Trace<'a> {
     fused: BTreeSet<usize>,
     /// The nodes that make the wrong outputs.
     ends: Vec<usize>,
-    seen: BTreeMap<usize, Difference>,
+    /// The nodes whose result has been compared with the CPU's.
+    seen: BTreeMap<usize, Distance>,
 }
 
 impl<'a> Trace<'a> {
     pub fn new(graph: &'a Graph, wrong_outputs: &[usize], tolerance: Tolerance) -> Self {
         let producers = kind::producers(graph);
-        let producers_of = |tensors: &[usize]| -> Vec<usize> {
-            (tensors
-                .iter()
-                .filter_map(|tensor| producers.get(tensor).copied()))
-            .collect()
+        let producers_of = |tensors: &[usize]| {
+            Vec::from_iter(tensors.iter().filter_map(|it| producers.get(it).copied()))
         };
-        // Exposing a weight that is computed from constants would change how a delegate takes it.
-        let mut varying = BTreeSet::from_iter(graph.inputs.iter().copied());
-        let mut exposable = Vec::new();
-        for node in &graph.nodes {
-            if node.inputs.iter().any(|input| varying.contains(input)) {
-                varying.extend(&node.outputs);
-            }
-            exposable.push(node.outputs.iter().copied().find(|result| {
-                let tensor = &graph.tensors[*result];
-                let is_real = tensor.data_type == DataType::Float(32)
-                    || matches!(
-                        (tensor.data_type, tensor.quantization),
-                        (
-                            DataType::Int(8 | 16) | DataType::UInt(8),
-                            Some(Quantization::PerTensor { .. })
-                        )
-                    );
-                is_real && varying.contains(result)
-            }));
-        }
-        let fused = fusion::fused_into_next(graph, &varying);
-        fused.iter().for_each(|&node| exposable[node] = None);
+        let parents = graph.nodes.iter().map(|node| producers_of(&node.inputs));
+        let (exposable, fused) = exposable::results(graph);
         Self {
             graph,
             tolerance,
             fused,
-            parents: graph
-                .nodes
-                .iter()
-                .map(|node| producers_of(&node.inputs))
-                .collect(),
+            parents: parents.collect(),
             exposable,
             ends: producers_of(wrong_outputs),
             seen: BTreeMap::new(),
@@ -82,64 +56,52 @@ impl<'a> Trace<'a> {
     /// The tensors to expose next. Empty when the search is over.
     pub fn next_round(&self) -> Vec<usize> {
         let nodes = self.suspects();
-        let bytes = |node: &usize| {
-            let values =
-                self.exposable[*node].and_then(|tensor| self.graph.tensors[tensor].elements());
-            values.unwrap_or(0).saturating_mul(4)
-        };
-        let total = nodes.iter().map(bytes).fold(0, u64::saturating_add);
-        let stride = nodes
-            .len()
-            .div_ceil(MAX_TENSORS)
-            .max(total.div_ceil(MAX_BYTES) as usize);
-        let chosen = nodes.iter().rev().step_by(stride.max(1)).rev();
-        chosen.filter_map(|&node| self.exposable[node]).collect()
+        let tensors = Vec::from_iter(nodes.into_iter().filter_map(|node| self.exposable[node]));
+        let values = |at: &usize| self.graph.tensors[*at].elements().unwrap_or(0);
+        let values = tensors.iter().map(values).fold(0, u64::saturating_add);
+        let by_size = values.saturating_mul(4).div_ceil(MAX_BYTES) as usize;
+        let stride = tensors.len().div_ceil(MAX_TENSORS).max(by_size).max(1);
+        tensors.into_iter().rev().step_by(stride).rev().collect()
     }
 
     /// Takes in one round. Each output is named by the index of its tensor.
     pub fn add(&mut self, on_accelerator: &Outputs, on_cpu: &Outputs) -> io::Result<()> {
-        for difference in differences(on_accelerator, on_cpu, &BTreeMap::new())? {
-            let tensor = difference.name.parse().ok();
-            let node = self
-                .exposable
-                .iter()
-                .position(|result| result.is_some() && *result == tensor);
-            self.seen.extend(node.map(|node| (node, difference)));
+        for distance in distances(on_accelerator, on_cpu, &BTreeMap::new())? {
+            if let Ok(tensor) = distance.name.parse()
+                && let Some(node) = self.exposable.iter().position(|it| *it == Some(tensor))
+            {
+                self.seen.insert(node, distance);
+            }
         }
         self.forget_harmless();
         Ok(())
     }
 
-    /// Drops the wild results that leave no mark on the nodes after them. They are overflows that
-    /// do no harm, or tensors that a delegate has fused away and never writes.
+    /// Drops the results with a huge error that the nodes after them do not inherit. They are
+    /// harmless overflows, or tensors that a delegate has fused away and never writes.
     fn forget_harmless(&mut self) {
         let nodes = 0..self.parents.len();
-        let tame = |node| self.error(node).filter(|&error| error <= UNRELATED);
-        // The largest error of the nearest tame results before each node, and after it.
+        let moderate = |node| self.error(node).filter(|&error| error <= UNRELATED);
+        // Before each node, and after it: the largest among the nearest errors that are not huge.
         let (mut before, mut after) = (vec![0.0_f64; nodes.end], vec![0.0_f64; nodes.end]);
         self.ends.iter().for_each(|&end| after[end] = f64::INFINITY);
         for node in nodes.clone() {
-            let inherited =
-                (self.parents[node].iter()).map(|&parent| tame(parent).unwrap_or(before[parent]));
+            let inherited = (self.parents[node].iter())
+                .map(|&parent| moderate(parent).unwrap_or(before[parent]));
             before[node] = inherited.fold(0.0, f64::max);
         }
         for node in nodes.rev() {
-            let passed_on = tame(node).unwrap_or(after[node]);
+            let passed_on = moderate(node).unwrap_or(after[node]);
             for &parent in &self.parents[node] {
                 after[parent] = after[parent].max(passed_on);
             }
         }
-        let is_harmless =
-            |node: usize| after[node] <= (JUMP * before[node]).max(self.noise_floor());
-        let wild = self
-            .seen
-            .keys()
-            .copied()
-            .filter(|&node| tame(node).is_none());
-        // Where the error was large before, a wild result is the next step of its growth.
-        let harmless =
-            wild.filter(|&node| is_harmless(node) && after[node] <= self.tolerance.wrong);
-        for node in Vec::from_iter(harmless) {
+        // If the error is large afterwards too, the huge one is a step in its growth.
+        let limit = |node: usize| (JUMP * before[node]).max(self.noise_floor());
+        let is_harmless = |&node: &usize| {
+            moderate(node).is_none() && after[node] <= limit(node).min(self.tolerance.wrong)
+        };
+        for node in Vec::from_iter(self.seen.keys().copied().filter(is_harmless)) {
             self.seen.remove(&node);
             self.exposable[node] = None;
         }
@@ -156,37 +118,31 @@ impl<'a> Trace<'a> {
     }
 
     pub fn errors(&self) -> Vec<NodeError> {
-        let of_node = |(&node, difference): (&usize, &Difference)| NodeError {
+        let of_node = |(&node, distance): (&usize, &Distance)| NodeError {
             node: node as u32,
-            relative_error: Some(difference.relative_error()).filter(|error| error.is_finite()),
+            relative_error: Some(distance.relative_error()).filter(|error| error.is_finite()),
         };
         self.seen.iter().map(of_node).collect()
     }
 
     pub fn first_wrong_node(&self) -> Option<Divergence> {
         let (index, is_sudden) = self.culprit()?;
-        let (node, difference) = (&self.graph.nodes[index], &self.seen[&index]);
-        let mut detail = match difference.contents.oddity() {
+        let (node, distance) = (&self.graph.nodes[index], &self.seen[&index]);
+        let mut detail = match distance.summary.oddity() {
             Some(oddity) => format!("its result {oddity}"),
-            None if difference.is_unbounded => {
-                "its result is finite where the CPU's is not".to_owned()
-            }
-            None if difference.sizes_differ => {
-                "its result has another size than the CPU's".to_owned()
-            }
+            None if distance.is_unbounded => "its result is finite where the CPU's is not".into(),
+            None if distance.sizes_differ => "its result has another size than the CPU's".into(),
             None => format!(
                 "its result is off by up to {}, a relative error of {}",
-                number(difference.max_abs),
-                number(difference.relative_error())
+                number(distance.max_abs),
+                number(distance.relative_error())
             ),
         };
         if !is_sudden {
             detail += "; the error builds up gradually over the nodes before it";
         }
-        if let Some(&parent) = self.parents[index]
-            .iter()
-            .find(|parent| self.fused.contains(parent))
-        {
+        let mut parents = self.parents[index].iter();
+        if let Some(&parent) = parents.find(|parent| self.fused.contains(parent)) {
             let op = self.graph.nodes[parent].name();
             detail += &format!("; a delegate may compute it together with node {parent} ({op})");
         }
@@ -202,7 +158,7 @@ impl<'a> Trace<'a> {
     }
 
     fn error(&self, node: usize) -> Option<f64> {
-        self.seen.get(&node).map(Difference::relative_error)
+        self.seen.get(&node).map(Distance::relative_error)
     }
 
     /// `starts` and their ancestors. The walk goes on behind a node only if `passes` it.
@@ -223,9 +179,7 @@ impl<'a> Trace<'a> {
 
     /// The nodes that were not seen yet, and could be where the error begins.
     fn suspects(&self) -> Vec<usize> {
-        let starts = self
-            .culprit()
-            .map_or(&self.ends, |(node, _)| &self.parents[node]);
+        let starts = (self.culprit()).map_or(&self.ends, |(node, _)| &self.parents[node]);
         let nodes = self.back_to_seen(starts).into_iter();
         (nodes.filter(|node| self.exposable[*node].is_some() && !self.seen.contains_key(node)))
             .collect()
@@ -233,30 +187,17 @@ impl<'a> Trace<'a> {
 
     /// The first wrong node whose error reaches a wrong output, and whether the error jumps there.
     fn culprit(&self) -> Option<(usize, bool)> {
-        let Tolerance {
-            rounding, wrong, ..
-        } = self.tolerance;
-        let carries_error = |node| {
-            self.error(node)
-                .is_none_or(|error| error > self.noise_floor())
-        };
+        let (rounding, wrong) = (self.tolerance.rounding, self.tolerance.wrong);
+        let carries_error = |node| self.error(node).is_none_or(|it| it > self.noise_floor());
         let reaching = self.ancestors(&self.ends, carries_error);
-        let above = |limit| {
-            reaching
-                .iter()
-                .copied()
-                .filter(move |&node| self.error(node) > Some(limit))
-        };
+        let above =
+            |limit| (reaching.iter().copied()).filter(move |&node| self.error(node) > Some(limit));
         let jumps = |&node: &usize| {
             let inputs = self.back_to_seen(&self.parents[node]).into_iter();
-            let inherited = inputs
-                .filter_map(|input| self.error(input))
-                .fold(0.0, f64::max);
-            self.error(node) > Some(JUMP * inherited)
+            let inherited = inputs.filter_map(|input| self.error(input));
+            self.error(node) > Some(JUMP * inherited.fold(0.0, f64::max))
         };
-        let sudden = above(wrong)
-            .find(jumps)
-            .or_else(|| above(rounding).find(jumps));
+        let sudden = above(wrong).chain(above(rounding)).find(jumps);
         (sudden.map(|node| (node, true))).or_else(|| above(wrong).next().map(|node| (node, false)))
     }
 }
@@ -264,7 +205,7 @@ impl<'a> Trace<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Dim, Family, Node, Storage, Tensor};
+    use crate::model::{DataType, Dim, Family, Node, Storage, Tensor};
     use crate::record::{Accelerator, Conditions};
 
     /// Node `n` writes tensor `n + 1` from the tensors that `inputs` gives it.
@@ -300,10 +241,8 @@ mod tests {
         let (mut trace, mut rounds) = (Trace::new(graph, &[graph.nodes.len()], tolerance), 0);
         while let tensors @ [_, ..] = trace.next_round().as_slice() {
             for node in tensors.iter().map(|tensor| tensor - 1) {
-                trace.seen.insert(
-                    node,
-                    Difference::of_rows(&[&[1.0 + error(node)]], &[&[1.0]]),
-                );
+                let distance = Distance::of_rows(&[&[1.0 + error(node)]], &[&[1.0]]);
+                trace.seen.insert(node, distance);
             }
             trace.forget_harmless();
             rounds += 1;

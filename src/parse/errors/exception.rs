@@ -1,7 +1,7 @@
 //! Java's and Python's exceptions, which matter only if they come from the runtime.
 
 use super::is_about_the_runtime;
-use crate::parse::message::Message;
+use crate::parse::message::{Message, contains_any};
 use crate::record::Evidence;
 
 /// The runtime's whole error report is the message of one exception.
@@ -46,9 +46,7 @@ impl Reader {
         let text = message.text;
         if text.starts_with("at ") || text.starts_with("File \"") {
             self.message_lines_left = 0;
-            if !RUNTIME_PACKAGES.iter().any(|name| text.contains(name))
-                || text.contains(".examples.")
-            {
+            if !contains_any(text, &RUNTIME_PACKAGES) || text.contains(".examples.") {
                 return Part::Frame;
             }
             self.after_runtime_frame = text.starts_with("File");

@@ -3,12 +3,12 @@
 mod exception;
 mod phrases;
 
-use super::message::{Level, Message};
+use super::message::{Level, Message, contains_any};
 use super::{Facts, Step};
 use crate::record::{Evidence, Runtime};
 use exception::Part;
 pub use phrases::runtime_names;
-use phrases::{Detail, Note};
+use phrases::{Detail, Note, Phrase};
 
 const STATUSES: [&str; 10] = [
     "INTERNAL: ",
@@ -68,11 +68,7 @@ impl Reader {
         let mut trust = match self.exceptions.read(message) {
             Part::Frame => return None,
             Part::Heading(heading) => {
-                self.weigh(&heading.text, || heading.clone(), Trust::Error, facts);
-                note_runtime_names(&heading.text, facts);
-                facts.errors.step.get_or_insert(Step::Unnamed);
-                facts.errors.crashed |= self.exceptions.is_fatal;
-                facts.runtime_seen = true;
+                self.read_exception(&heading, facts);
                 return Some(());
             }
             Part::Message if !is_foreign || message.tag == Some("AndroidRuntime") => Trust::Error,
@@ -95,7 +91,7 @@ impl Reader {
         }
         let known = self.weigh(text, || message.evidence(), trust, facts) || failed_step.is_some();
         self.after_error = known || trust >= Trust::Error;
-        let is_status = trust != Trust::Foreign && starts_with_status(text);
+        let is_status = trust != Trust::Foreign && message.starts_with_any(&STATUSES);
         if known || trust >= Trust::Error || is_status {
             let is_ours = is_about_the_runtime(text) && !is_foreign;
             facts.runtime_seen |= is_ours;
@@ -108,6 +104,14 @@ impl Reader {
             note_runtime_names(text, facts);
         }
         known.then_some(())
+    }
+
+    fn read_exception(&mut self, heading: &Evidence, facts: &mut Facts) {
+        self.weigh(&heading.text, || heading.clone(), Trust::Error, facts);
+        note_runtime_names(&heading.text, facts);
+        facts.errors.step.get_or_insert(Step::Unnamed);
+        facts.errors.crashed |= self.exceptions.is_fatal;
+        facts.runtime_seen = true;
     }
 
     /// The reason that a crash report gives for an abort.
@@ -125,7 +129,7 @@ impl Reader {
         facts: &mut Facts,
     ) -> bool {
         let (mut detail, mut rest) = (None, "");
-        for (phrases::Phrase(_, step, says, notes), after) in phrases::find(text) {
+        for (Phrase(_, step, says, notes), after) in phrases::find(text) {
             if trust == Trust::Foreign && notes.contains(&Note::Generic) {
                 continue;
             }
@@ -142,11 +146,11 @@ impl Reader {
         if !known && (trust < Trust::Error || !is_prose(text)) {
             return false;
         }
+        let ends_in_a_place = text.ends_with(']') && detail != Some(Detail::TheCause);
+        let is_heading = text.ends_with(':');
         let detail = if carries_status(text) || (trust == Trust::Cause && !known) {
             detail.max(Some(Detail::Status))
-        } else if text.ends_with(']') && detail != Some(Detail::TheCause)
-            || only_says_it_failed(text)
-        {
+        } else if ends_in_a_place || is_heading || is_delegate_failure(text) {
             Some(Detail::OnlyThatItFailed)
         } else if !known || gives_reason(rest) {
             detail.max(Some(Detail::SomeReason))
@@ -190,13 +194,14 @@ impl Reader {
 
 /// Whether an error says why the run failed, rather than only that it did, or where.
 pub fn names_a_cause(error: &str) -> bool {
-    carries_status(error) || phrases::find(error).any(|(phrase, _)| phrase.2 >= Detail::SomeReason)
+    carries_status(error)
+        || phrases::find(error).any(|(Phrase(_, _, detail, _), _)| *detail >= Detail::SomeReason)
 }
 
 /// Whether a line has one of the runtime's names, or a phrase that only the runtime prints.
 pub fn is_about_the_runtime(text: &str) -> bool {
     runtime_names(text).next().is_some()
-        || phrases::find(text).any(|(phrase, _)| !phrase.3.contains(&Note::Generic))
+        || phrases::find(text).any(|(Phrase(.., notes), _)| !notes.contains(&Note::Generic))
 }
 
 fn note_runtime_names(text: &str, facts: &mut Facts) {
@@ -206,22 +211,17 @@ fn note_runtime_names(text: &str, facts: &mut Facts) {
 /// For the failures that are known by the form of their line, rather than by a phrase.
 fn failed_step(message: &Message, facts: &Facts) -> Option<Step> {
     let text = message.text;
-    if text.starts_with("Failed to apply ") && text.ends_with(" delegate.") {
+    if is_delegate_failure(text) {
         Some(Step::Compile)
     } else if message.source == Some("run_model.cc") && message.level == Some(Level::Error) {
         // This program's one error line is the status with which it exits, in any words.
-        Some(if facts.has_timings() {
-            Step::Invoke
-        } else {
-            Step::Unnamed
-        })
+        match facts.has_timings() {
+            true => Some(Step::Invoke),
+            false => Some(Step::Unnamed),
+        }
     } else {
-        let starts = ["Error: ", "Message: ", "Status Code: "];
-        let is_labelled = starts.iter().any(|start| message.after(start).is_some());
-        let has_status = || {
-            STATUSES.iter().any(|status| text.contains(status))
-                || text.contains(" Message: ERROR: [")
-        };
+        let is_labelled = message.starts_with_any(&["Error: ", "Message: ", "Status Code: "]);
+        let has_status = || contains_any(text, &STATUSES) || text.contains(" Message: ERROR: [");
         (is_labelled && has_status()).then_some(Step::Unnamed)
     }
 }
@@ -233,7 +233,7 @@ fn is_in_engine_creation(text: &str) -> bool {
         "engine_advanced_impl.cc:",
         "_executor_factory.cc:",
     ];
-    files.iter().any(|file| text.contains(file))
+    contains_any(text, &files)
 }
 
 /// `folder/file.cc:12`
@@ -241,8 +241,9 @@ fn is_place(text: &str) -> bool {
     text.ends_with(|last: char| last.is_ascii_digit()) && !text.contains(' ')
 }
 
-fn starts_with_status(text: &str) -> bool {
-    STATUSES.iter().any(|status| text.starts_with(status))
+/// `INTERNAL`, and the like.
+pub fn is_status_code(word: &str) -> bool {
+    (STATUSES.iter()).any(|status| status.strip_suffix(": ") == Some(word))
 }
 
 /// A status with a message, not just the place where it was raised or a heading for what follows.
@@ -251,9 +252,9 @@ fn carries_status(text: &str) -> bool {
     message.is_some_and(|(_, message)| !message.starts_with("ERROR: [") && !message.ends_with(':'))
 }
 
-/// `Failed to apply GPU delegate.`, or a heading whose reason is on the next line.
-fn only_says_it_failed(text: &str) -> bool {
-    text.ends_with(':') || (text.starts_with("Failed to apply ") && text.ends_with(" delegate."))
+/// `Failed to apply GPU delegate.`
+fn is_delegate_failure(text: &str) -> bool {
+    text.starts_with("Failed to apply ") && text.ends_with(" delegate.")
 }
 
 /// Whether the text after a phrase such as `Failed to apply delegate` goes on to say why.

@@ -61,10 +61,8 @@ const NAMES: [(Field, &[&str]); 13] = [
 
 impl Field {
     pub fn name(self) -> &'static str {
-        NAMES
-            .iter()
-            .find(|(field, _)| *field == self)
-            .map_or("", |(_, names)| names[0])
+        let row = NAMES.iter().find(|(field, _)| *field == self);
+        row.map_or("", |(_, names)| names[0])
     }
 
     /// The option that stands in for the column.
@@ -92,13 +90,13 @@ pub enum Role {
 
 /// A unit, as its size in the card's own: milliseconds, MB, or tokens a second.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Unit {
+pub enum ColumnUnit {
     Time(f64),
     Memory(f64),
     Rate,
 }
 
-impl Unit {
+impl ColumnUnit {
     pub fn named(text: &str) -> Option<Self> {
         Some(match &*words(text).join("_") {
             "ns" | "nanoseconds" => Self::Time(1e-6),
@@ -150,7 +148,7 @@ fn without_humps(text: &str) -> String {
 
 impl Role {
     /// The role of a heading, and the unit that it states.
-    pub fn of(heading: &str) -> (Self, Option<Unit>) {
+    pub fn of(heading: &str) -> (Self, Option<ColumnUnit>) {
         if let Some(name) = heading.strip_prefix("metrics.") {
             return (Self::Other(name.to_owned()), None);
         }
@@ -159,7 +157,7 @@ impl Role {
         known.unwrap_or_else(|| (Self::Other(words(heading).join("_")), None))
     }
 
-    fn known(words: &[String]) -> Option<(Self, Option<Unit>)> {
+    fn known(words: &[String]) -> Option<(Self, Option<ColumnUnit>)> {
         let whole = words.join("_");
         if let Some(&(field, _)) = NAMES.iter().find(|(_, names)| names.contains(&&*whole)) {
             return Some((Self::Field(field), None));
@@ -170,7 +168,7 @@ impl Role {
         // The unit is the longest ending that is one, and a row of units may have repeated it.
         let unit_at = |words: &[String]| {
             (words.len().saturating_sub(3)..words.len())
-                .find_map(|at| Some((at, Unit::named(&words[at..].join(" "))?)))
+                .find_map(|at| Some((at, ColumnUnit::named(&words[at..].join(" "))?)))
         };
         let (mut rest, unit) =
             unit_at(words).map_or((words, None), |(at, unit)| (&words[..at], Some(unit)));
@@ -183,18 +181,17 @@ impl Role {
                 .all(|word| word == "in" || groups.concat().contains(&&**word))
         };
         let (median, mean) = (&["p50", "median"][..], &["avg", "average", "mean"][..]);
-        let (latency, peak, memory) = (
-            &["latency", "inference", "time"][..],
-            &["peak", "max"][..],
-            &["mem", "memory", "rss", "ram"][..],
-        );
-        let is_time =
-            matches!(unit, Some(Unit::Time(_))) || (unit.is_none() && has(&["latency", "p50"]));
+        let latency = &["latency", "inference", "time"][..];
+        let (peak, memory) = (&["peak", "max"][..], &["mem", "memory", "rss", "ram"][..]);
+        let is_time = matches!(unit, Some(ColumnUnit::Time(_)))
+            || (unit.is_none() && has(&["latency", "p50"]));
         let role = match unit {
-            Some(Unit::Rate) if only(&[&["decode", "generation", "speed", "throughput"]]) => {
+            Some(ColumnUnit::Rate) if only(&[&["decode", "generation", "speed", "throughput"]]) => {
                 Self::TokensPerSecond
             }
-            Some(Unit::Memory(_)) | None if has(peak) && has(memory) && only(&[peak, memory]) => {
+            Some(ColumnUnit::Memory(_)) | None
+                if has(peak) && has(memory) && only(&[peak, memory]) =>
+            {
                 Self::PeakMemory
             }
             _ if is_time && has(median) && only(&[latency, median]) => Self::MedianLatency,

@@ -35,24 +35,15 @@ fn day_part(text: &str) -> String {
     }
 }
 
-fn in_order(day: &str, order: Order) -> Option<Date> {
-    parse(
-        if order == Order::DayFirst {
-            "%d/%m/%Y"
-        } else {
-            "%m/%d/%Y"
-        },
-        &day.replace('-', "/"),
-    )
+/// The day read with the day first, and with the month first.
+fn in_both_orders(day: &str) -> (Option<Date>, Option<Date>) {
+    let day = day.replace('-', "/");
+    (parse("%d/%m/%Y", &day), parse("%m/%d/%Y", &day))
 }
 
 /// The order that a date shows beyond doubt.
 pub fn order_shown(text: &str) -> Option<Order> {
-    let day = day_part(text);
-    match (
-        in_order(&day, Order::DayFirst),
-        in_order(&day, Order::MonthFirst),
-    ) {
+    match in_both_orders(&day_part(text)) {
         (Some(_), None) => Some(Order::DayFirst),
         (None, Some(_)) => Some(Order::MonthFirst),
         _ => None,
@@ -65,17 +56,11 @@ pub fn read(text: &str, order: Option<Order>) -> Result<Date, &'static str> {
     if let Some(date) = UNMISTAKABLE.iter().find_map(|format| parse(format, &day)) {
         return Ok(date);
     }
-    match (
-        in_order(&day, Order::DayFirst),
-        in_order(&day, Order::MonthFirst),
-        order,
-    ) {
-        (None, None, _) => Err("is not a date with a year of four digits; write it as YYYY-MM-DD"),
-        (Some(date), None, _) | (None, Some(date), _) => Ok(date),
-        (Some(date), _, Some(Order::DayFirst)) | (_, Some(date), Some(Order::MonthFirst)) => {
-            Ok(date)
-        }
-        (Some(one), Some(other), None) if one == other => Ok(one),
+    match in_both_orders(&day) {
+        (None, None) => Err("is not a date with a year of four digits; write it as YYYY-MM-DD"),
+        (Some(date), None) | (None, Some(date)) => Ok(date),
+        (Some(date), other) if order == Some(Order::DayFirst) || other == Some(date) => Ok(date),
+        (_, Some(date)) if order == Some(Order::MonthFirst) => Ok(date),
         _ => Err("could have the day or the month first; write it as YYYY-MM-DD"),
     }
 }

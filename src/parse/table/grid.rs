@@ -2,19 +2,19 @@
 
 use serde_json::{Map, Value};
 
-use super::columns::{Field, Role, Unit};
+use super::columns::{ColumnUnit, Field, Role};
 use super::{MAX_BYTES, MAX_COLUMNS, MAX_HEADING_BYTES, MAX_ROWS, TableError};
 
 pub struct Grid {
     pub header: Vec<String>,
-    pub rows: Vec<Row>,
+    pub rows: Vec<GridRow>,
     pub summary_rows: Vec<String>,
     /// Spreadsheets separate with semicolons where the comma is the decimal mark.
     pub has_semicolons: bool,
 }
 
 /// As many cells as the header has. Those of a CSV file are all strings.
-pub struct Row {
+pub struct GridRow {
     /// `line 3`, or `row 3` in JSON.
     pub name: String,
     pub cells: Vec<Value>,
@@ -38,74 +38,49 @@ pub fn read(bytes: &[u8]) -> Result<Grid, TableError> {
     };
     short_enough(&grid.header)?;
     if grid.rows.is_empty() {
-        Err(TableError::NoRows)
-    } else {
-        Ok(grid)
+        return Err(TableError::NoRows);
     }
+    Ok(grid)
 }
 
 /// Headings and shared values are copied into every row.
 fn short_enough<'a>(texts: impl IntoIterator<Item = &'a String>) -> Result<(), TableError> {
-    if texts.into_iter().any(|text| text.len() > MAX_HEADING_BYTES) {
-        Err(TableError::TooLarge)
-    } else {
-        Ok(())
-    }
+    let fits = |text: &String| text.len() <= MAX_HEADING_BYTES;
+    within_limits(texts.into_iter().all(fits))
 }
 
-fn within_limits(rows: usize, columns: usize) -> Result<(), TableError> {
-    if rows > MAX_ROWS || columns > MAX_COLUMNS {
-        Err(TableError::TooLarge)
-    } else {
-        Ok(())
-    }
+fn within_limits(fits: bool) -> Result<(), TableError> {
+    fits.then_some(()).ok_or(TableError::TooLarge)
 }
 
 /// A title may mention one of our names; a header has a figure and something else.
 fn is_header(cells: &[String]) -> bool {
     let roles: Vec<Role> = cells.iter().map(|cell| Role::of(cell).0).collect();
-    roles.iter().any(Role::is_figure)
-        && roles
-            .iter()
-            .filter(|role| !matches!(role, Role::Other(_)))
-            .count()
-            > 1
+    let known = roles.iter().filter(|role| !matches!(role, Role::Other(_)));
+    roles.iter().any(Role::is_figure) && known.count() > 1
+}
+
+/// The trimmed cells of each record, with the byte at which it starts.
+fn records(text: &str, separator: u8) -> impl Iterator<Item = (usize, Vec<String>)> {
+    let mut builder = csv::ReaderBuilder::new();
+    builder.delimiter(separator).has_headers(false);
+    let reader = builder.flexible(true).from_reader(text.as_bytes());
+    reader.into_records().flatten().map(|record| {
+        let start = record.position().map_or(0, |it| it.byte() as usize);
+        let cells = record.iter().map(|cell| cell.trim().to_owned());
+        (start, cells.collect())
+    })
 }
 
 /// `None` if no header shows with this separator.
 fn csv(text: &str, separator: u8) -> Result<Option<Grid>, TableError> {
-    let mut reader = csv::ReaderBuilder::new();
-    reader
-        .delimiter(separator)
-        .has_headers(false)
-        .flexible(true);
-    let mut records = reader
-        .from_reader(text.as_bytes())
-        .into_records()
-        .flatten()
-        .map(|record| {
-            let start = record
-                .position()
-                .map_or(0, |position| position.byte() as usize);
-            (
-                start,
-                Vec::from_iter(record.iter().map(|cell| cell.trim().to_owned())),
-            )
-        });
-    let Some((_, mut header)) = records
-        .by_ref()
-        .take(MAX_ROWS)
-        .find(|(_, cells)| is_header(cells))
-    else {
+    let mut records = records(text, separator);
+    let mut first_rows = records.by_ref().take(MAX_ROWS).map(|(_, cells)| cells);
+    let Some(mut header) = first_rows.find(|cells| is_header(cells)) else {
         return Ok(None);
     };
     // Spreadsheets pad every row to the widest one that was ever used.
-    header.truncate(
-        header
-            .iter()
-            .rposition(|name| !name.is_empty())
-            .map_or(0, |last| last + 1),
-    );
+    while header.pop_if(|name| name.is_empty()).is_some() {}
     let (repeated, mut rows, mut summary_rows) = (header.clone(), Vec::new(), Vec::new());
     let (mut line, mut counted) = (1, 0);
     for (start, mut cells) in
@@ -117,7 +92,7 @@ fn csv(text: &str, separator: u8) -> Result<Option<Grid>, TableError> {
         counted = start;
         let name = format!("line {line}");
         if is_summary(&header, &cells) {
-            within_limits(summary_rows.len(), 0)?;
+            within_limits(summary_rows.len() <= MAX_ROWS)?;
             summary_rows.push(name);
             continue;
         }
@@ -125,22 +100,18 @@ fn csv(text: &str, separator: u8) -> Result<Option<Grid>, TableError> {
             return Err(TableError::Ragged { row: name });
         }
         cells.resize(header.len(), String::new());
-        if rows.is_empty()
-            && cells
-                .iter()
-                .all(|cell| cell.is_empty() || Unit::is_heading(cell))
-        {
-            header
-                .iter_mut()
-                .zip(&cells)
-                .for_each(|(name, unit)| *name = format!("{name} {unit}").trim().to_owned());
+        let is_unit = |cell: &String| cell.is_empty() || ColumnUnit::is_heading(cell);
+        if rows.is_empty() && cells.iter().all(is_unit) {
+            for (name, unit) in header.iter_mut().zip(&cells) {
+                *name = format!("{name} {unit}").trim().to_owned();
+            }
             continue;
         }
-        rows.push(Row {
+        rows.push(GridRow {
             name,
             cells: cells.into_iter().map(Value::String).collect(),
         });
-        within_limits(rows.len(), header.len())?;
+        within_limits(rows.len() <= MAX_ROWS && header.len() <= MAX_COLUMNS)?;
     }
     Ok(Some(Grid {
         header,
@@ -188,10 +159,10 @@ fn is_summary(header: &[String], cells: &[String]) -> bool {
 }
 
 /// A list of objects, one object a line, or an object that holds the list and what its rows share.
-fn json(text: &str) -> Result<Grid, TableError> {
+fn json_rows(text: &str) -> Result<Vec<Map<String, Value>>, TableError> {
     let mut objects = Vec::new();
     for value in serde_json::Deserializer::from_str(text).into_iter() {
-        let (shared, list) = match value.map_err(TableError::Json)? {
+        let (mut shared, list) = match value.map_err(TableError::Json)? {
             Value::Array(list) => (Map::new(), list),
             Value::Object(mut outer) => {
                 let mut lists = ["cross_runtime", "results", "rows", "data"].into_iter();
@@ -202,11 +173,7 @@ fn json(text: &str) -> Result<Grid, TableError> {
             }
             _ => return Err(TableError::NoHeader),
         };
-        let shared = Map::from_iter(
-            shared
-                .into_iter()
-                .filter(|(key, _)| matches!(Role::of(key).0, Role::Field(_))),
-        );
+        shared.retain(|key, _| matches!(Role::of(key).0, Role::Field(_)));
         short_enough(&[Value::Object(shared.clone()).to_string()])?;
         for item in list {
             let Value::Object(own) = item else {
@@ -215,36 +182,36 @@ fn json(text: &str) -> Result<Grid, TableError> {
             short_enough(own.keys())?;
             let mut object = shared.clone();
             for (key, value) in own {
+                let nested = |(name, value)| (format!("{key}.{name}"), value);
                 match value {
-                    Value::Object(inner) => object.extend(
-                        inner
-                            .into_iter()
-                            .map(|(name, value)| (format!("{key}.{name}"), value)),
-                    ),
+                    Value::Object(inner) => object.extend(inner.into_iter().map(nested)),
                     value => drop(object.insert(key, value)),
                 }
             }
             objects.push(object);
-            within_limits(objects.len(), 0)?;
+            within_limits(objects.len() <= MAX_ROWS)?;
         }
     }
+    Ok(objects)
+}
+
+fn json(text: &str) -> Result<Grid, TableError> {
+    let objects = json_rows(text)?;
     let header = std::collections::BTreeSet::from_iter(objects.iter().flat_map(Map::keys).cloned());
     let header = Vec::from_iter(header);
     if !is_header(&header) {
         return Err(TableError::NoHeader);
     }
-    within_limits(0, header.len())?;
-    let rows = objects
-        .into_iter()
-        .enumerate()
-        .filter(|(_, object)| !object.is_empty())
-        .map(|(index, mut object)| Row {
-            name: format!("row {}", index + 1),
-            cells: header
+    within_limits(header.len() <= MAX_COLUMNS)?;
+    let filled = (1..).zip(objects).filter(|(_, object)| !object.is_empty());
+    let rows = filled.map(|(number, mut object)| GridRow {
+        name: format!("row {number}"),
+        cells: Vec::from_iter(
+            header
                 .iter()
-                .map(|key| object.remove(key).unwrap_or_default())
-                .collect(),
-        });
+                .map(|it| object.remove(it).unwrap_or_default()),
+        ),
+    });
     Ok(Grid {
         rows: rows.collect(),
         header,

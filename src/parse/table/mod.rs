@@ -54,14 +54,14 @@ pub enum TableError {
 }
 
 /// What a table holds.
-pub struct Table {
+pub struct ParsedTable {
     pub models: BTreeMap<ModelId, Vec<Benchmark>>,
     /// The names of the rows that sum up other rows: `line 7`.
     pub summary_rows: Vec<String>,
 }
 
 /// Reads each model's rows. `given` fills what a row leaves empty; its model id renames the table's one model.
-pub fn read(bytes: &[u8], given: &BTreeMap<Field, String>) -> Result<Table, TableError> {
+pub fn read(bytes: &[u8], given: &BTreeMap<Field, String>) -> Result<ParsedTable, TableError> {
     let grid = grid::read(bytes)?;
     let reader = row::Reader::new(&grid, given)?;
     let names: BTreeSet<String> = grid
@@ -85,7 +85,7 @@ pub fn read(bytes: &[u8], given: &BTreeMap<Field, String>) -> Result<Table, Tabl
         let (model, figures) = reader.read(row)?;
         models.entry(model).or_default().push(figures);
     }
-    Ok(Table {
+    Ok(ParsedTable {
         models,
         summary_rows: grid.summary_rows,
     })

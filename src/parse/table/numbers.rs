@@ -29,11 +29,8 @@ pub fn split(text: &str) -> (String, &str) {
 /// The decimal mark that a number shows beyond doubt. `1,234` and `1.234` show none.
 pub fn mark_shown(number: &str) -> Option<char> {
     let at = number.rfind(['.', ','])?;
-    let (whole, mark, fraction) = (
-        &number[..at],
-        char::from(number.as_bytes()[at]),
-        &number[at + 1..],
-    );
+    let (whole, fraction) = (&number[..at], &number[at + 1..]);
+    let mark = char::from(number.as_bytes()[at]);
     if whole.contains(mark) {
         return Some(other(mark));
     }
@@ -54,11 +51,8 @@ pub fn read(number: &str, mark: Option<char>) -> Result<f64, &'static str> {
     let mark = mark_shown(number).or(mark).or((!is_marked).then_some('.'));
     let mark = mark.ok_or("could have a decimal mark or a thousands separator; write it without the separator, or with more or fewer decimals")?;
     let (whole, fraction) = number.split_once(mark).unwrap_or((number, ""));
-    if whole
-        .split(other(mark))
-        .skip(1)
-        .any(|group| group.len() != 3)
-    {
+    let mut groups = whole.split(other(mark)).skip(1);
+    if groups.any(|group| group.len() != 3) {
         return Err(NOT_A_NUMBER);
     }
     let point = if number.contains(mark) { "." } else { "" };

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::columns::{Role, Unit, words};
-use super::grid::{Grid, Row};
+use super::columns::{ColumnUnit, Role, words};
+use super::grid::{Grid, GridRow};
 use super::{Field, TableError, dates, numbers};
 use crate::catalogue::{Basis, Benchmark, ModelId, Optional, Text};
 use crate::record::display::tidy;
@@ -16,7 +16,7 @@ const BLANKS: [&str; 10] = [
 
 /// A table's columns and its ways of writing.
 pub struct Reader<'a> {
-    columns: Vec<(&'a str, Role, Option<Unit>)>,
+    columns: Vec<(&'a str, Role, Option<ColumnUnit>)>,
     given: &'a BTreeMap<Field, String>,
     decimal_mark: Option<char>,
     date_order: Option<dates::Order>,
@@ -45,27 +45,18 @@ impl<'a> Reader<'a> {
         for heading in &grid.header {
             let (role, unit) = Role::of(heading);
             let is_unnamed = role == Role::Other(String::new());
-            if let Some((earlier, ..)) = columns
-                .iter()
-                .find(|(_, held, _)| *held == role && !is_unnamed)
-            {
+            let earlier = columns.iter().find(|(_, held, _)| *held == role);
+            if let Some((earlier, ..)) = earlier.filter(|_| !is_unnamed) {
                 return Err(TableError::Twice((*earlier).to_owned(), heading.clone()));
             }
             columns.push((heading, role, unit));
         }
         let strings_of = |wanted: fn(&Role) -> bool| {
-            let cells = grid
-                .rows
-                .iter()
-                .flat_map(|row| row.cells.iter().zip(&columns));
-            cells
-                .filter(move |(_, (_, role, _))| wanted(role))
-                .filter_map(|(cell, _)| cell.as_str())
+            let cells = (grid.rows.iter()).flat_map(|row| row.cells.iter().zip(&columns));
+            cells.filter_map(move |(cell, (_, role, _))| cell.as_str().filter(|_| wanted(role)))
         };
-        let marks = BTreeSet::from_iter(
-            strings_of(Role::is_figure)
-                .filter_map(|cell| numbers::mark_shown(&numbers::split(cell).0)),
-        );
+        let mark_of = |cell| numbers::mark_shown(&numbers::split(cell).0);
+        let marks = BTreeSet::from_iter(strings_of(Role::is_figure).filter_map(mark_of));
         // With no sign of a decimal comma anywhere, `1.234` is what it looks like.
         let is_plain = marks.is_empty()
             && !grid.has_semicolons
@@ -85,11 +76,11 @@ impl<'a> Reader<'a> {
         self.columns.iter().position(|(_, held, _)| held == role)
     }
 
-    pub fn stated(&self, row: &Row, field: Field) -> Option<String> {
+    pub fn stated(&self, row: &GridRow, field: Field) -> Option<String> {
         text(&row.cells[self.position(&Role::Field(field))?])
     }
 
-    fn field(&self, row: &Row, field: Field) -> Option<String> {
+    fn field(&self, row: &GridRow, field: Field) -> Option<String> {
         let given = self.given.get(&field).cloned();
         if field == Field::Model {
             given.or(self.stated(row, field))
@@ -100,7 +91,7 @@ impl<'a> Reader<'a> {
 
     fn required<T>(
         &self,
-        row: &Row,
+        row: &GridRow,
         field: Field,
         read: impl Fn(&str) -> Result<T, String>,
     ) -> Result<T, TableError> {
@@ -118,12 +109,8 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn bad_cell(&self, row: &Row, at: usize, cause: &str) -> TableError {
-        let shown: String = text(&row.cells[at])
-            .unwrap_or_default()
-            .chars()
-            .take(40)
-            .collect();
+    fn bad_cell(&self, row: &GridRow, at: usize, cause: &str) -> TableError {
+        let shown = format!("{:.40}", text(&row.cells[at]).unwrap_or_default());
         TableError::Cell {
             row: row.name.clone(),
             column: self.columns[at].0.to_owned(),
@@ -132,11 +119,9 @@ impl<'a> Reader<'a> {
     }
 
     /// In the card's unit. Zero is how many tools write a failure, so it is no figure.
-    fn figure(&self, row: &Row, role: Role) -> Result<Option<f64>, TableError> {
-        let Some((at, written)) = self
-            .position(&role)
-            .and_then(|at| Some((at, text(&row.cells[at])?)))
-        else {
+    fn figure(&self, row: &GridRow, role: Role) -> Result<Option<f64>, TableError> {
+        let at = self.position(&role);
+        let Some((at, written)) = at.zip(at.and_then(|at| text(&row.cells[at]))) else {
             return Ok(None);
         };
         let bad = |cause: &str| self.bad_cell(row, at, cause);
@@ -148,14 +133,15 @@ impl<'a> Reader<'a> {
         let unit = if rest.is_empty() {
             self.columns[at].2
         } else {
-            Some(Unit::named(rest).ok_or_else(|| bad("is not a number"))?)
+            Some(ColumnUnit::named(rest).ok_or_else(|| bad("is not a number"))?)
         };
         let scale = match (&role, unit) {
-            (Role::MedianLatency | Role::MeanLatency | Role::Latency, Some(Unit::Time(scale))) => {
-                scale
-            }
-            (Role::PeakMemory, Some(Unit::Memory(scale))) => scale,
-            (Role::TokensPerSecond, Some(Unit::Rate)) => 1.0,
+            (
+                Role::MedianLatency | Role::MeanLatency | Role::Latency,
+                Some(ColumnUnit::Time(scale)),
+            ) => scale,
+            (Role::PeakMemory, Some(ColumnUnit::Memory(scale))) => scale,
+            (Role::TokensPerSecond, Some(ColumnUnit::Rate)) => 1.0,
             (Role::Runs, None) if value.fract() == 0.0 && value < 1e15 => 1.0,
             (Role::Runs, _) => return Err(bad("is not a count")),
             (_, None) => return Err(bad("has no unit; put one in the heading, such as ms or MB")),
@@ -174,15 +160,11 @@ impl<'a> Reader<'a> {
     }
 
     /// As (median, mean). An average is not a median, so a plain latency needs a `statistic`.
-    fn latencies(&self, row: &Row) -> Result<(Option<f64>, Option<f64>), TableError> {
-        let (median, mean) = (
-            self.figure(row, Role::MedianLatency)?,
-            self.figure(row, Role::MeanLatency)?,
-        );
-        let (Some(plain), Some(at)) = (
-            self.figure(row, Role::Latency)?,
-            self.position(&Role::Latency),
-        ) else {
+    fn latencies(&self, row: &GridRow) -> Result<(Option<f64>, Option<f64>), TableError> {
+        let median = self.figure(row, Role::MedianLatency)?;
+        let mean = self.figure(row, Role::MeanLatency)?;
+        let plain = self.figure(row, Role::Latency)?;
+        let Some((plain, at)) = plain.zip(self.position(&Role::Latency)) else {
             return Ok((median, mean));
         };
         match Role::of(&format!("{} ms", self.field(row, Field::Statistic).unwrap_or_default())).0 {
@@ -193,18 +175,17 @@ impl<'a> Reader<'a> {
     }
 
     /// The columns that the card has no field for.
-    fn others(&self, row: &Row) -> Result<BTreeMap<String, Value>, TableError> {
+    fn others(&self, row: &GridRow) -> Result<BTreeMap<String, Value>, TableError> {
         let mut metrics = BTreeMap::new();
         for (at, (cell, (_, role, _))) in row.cells.iter().zip(&self.columns).enumerate() {
             let (Role::Other(name), Some(written)) = (role, text(cell)) else {
                 continue;
             };
             let (number, rest) = numbers::split(&written);
+            let reads_with = |mark| numbers::read(&number, Some(mark)).is_ok();
             let is_number = rest.is_empty()
                 && !name.contains("version")
-                && [Some('.'), Some(',')]
-                    .iter()
-                    .any(|&mark| numbers::read(&number, mark).is_ok());
+                && (reads_with('.') || reads_with(','));
             let value = match cell {
                 _ if name.is_empty() => continue,
                 Value::Number(_) | Value::Bool(_) => cell.clone(),
@@ -221,15 +202,13 @@ impl<'a> Reader<'a> {
         Ok(metrics)
     }
 
-    pub fn read(&self, row: &Row) -> Result<(ModelId, Benchmark), TableError> {
+    pub fn read(&self, row: &GridRow) -> Result<(ModelId, Benchmark), TableError> {
         let said = |field| optional(self.field(row, field));
         let (median, mean) = self.latencies(row)?;
         let mut metrics = self.others(row)?;
         metrics.extend(mean.map(|mean| ("latency_avg_ms".into(), mean.into())));
-        metrics.extend(
-            self.field(row, Field::RuntimeVersion)
-                .map(|version| ("runtime_version".into(), version.into())),
-        );
+        let version = self.field(row, Field::RuntimeVersion);
+        metrics.extend(version.map(|version| ("runtime_version".into(), version.into())));
         let figures = Benchmark {
             runtime: Some(self.required(row, Field::Runtime, |text| Ok(text.to_owned()))?).into(),
             device: self.required(row, Field::Device, str::parse)?,
@@ -245,10 +224,9 @@ impl<'a> Reader<'a> {
             runs: optional(self.figure(row, Role::Runs)?.map(|runs| runs as u64)),
             statistic: said(Field::Statistic),
             date: self.required(row, Field::Date, |text| {
-                dates::read(text, self.date_order)
-                    .map_err(|cause| format!("{text:?} {cause}"))?
-                    .to_string()
-                    .parse()
+                let date = dates::read(text, self.date_order);
+                let date = date.map_err(|cause| format!("{text:?} {cause}"))?;
+                date.to_string().parse()
             })?,
             provenance: self.required(row, Field::Provenance, |text| {
                 let basis = serde_json::from_value::<Basis>(words(text).join("_").into());
@@ -258,12 +236,7 @@ impl<'a> Reader<'a> {
             })?,
             notes: said(Field::Notes),
         };
-        Ok((
-            self.required(row, Field::Model, |name| {
-                name.parse()
-                    .or_else(|cause| ModelId::from_name(name).ok_or(cause))
-            })?,
-            figures,
-        ))
+        let id = |name: &str| (name.parse()).or_else(|why| ModelId::from_name(name).ok_or(why));
+        Ok((self.required(row, Field::Model, id)?, figures))
     }
 }

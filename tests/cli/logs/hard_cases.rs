@@ -4,7 +4,8 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
-use super::{fixture, holds};
+use super::{fixture, holds, read_fixture};
+use crate::audit::{import, measurements};
 use crate::support::Folder;
 
 const TIMINGS: &str =
@@ -47,7 +48,7 @@ fn every_case_reads_as_its_index_says() {
                 .iter()
                 .filter_map(Value::as_str),
         );
-        let log = std::fs::read_to_string(fixture(&format!("cases/{name}"))).unwrap();
+        let log = read_fixture(&format!("cases/{name}"));
         let run = &audit_with(&log, &args)[0];
         let field = |path: &str| path.split('.').fold(run, |value, key| &value[key]);
         let entries = |kind: &str| case[kind].as_object().into_iter().flatten();
@@ -99,24 +100,10 @@ fn a_later_count_of_gpu_kernels_replaces_a_zero() {
 #[test]
 fn an_imported_fall_back_keeps_no_speed() {
     let folder = Folder::new();
-    let details = [
-        "--device",
-        "d",
-        "--runtime-version",
-        "2.1.0",
-        "--date",
-        "2026-05-01",
-    ];
     let log = fixture("cases/zero-nodes-a.log");
-    folder
-        .bench(&[&["import", &log], &details[..]].concat())
-        .exits(0)
-        .says("fell back");
-    let stored = folder.bench(&[
-        "audit",
-        "records/device_runs/2.1.0/2026-05-01/heron_u8__d.json",
-        "--json",
-    ]);
+    import(&folder, &log, &[]).exits(0).says("fell back");
+    let run_file = "records/device_runs/0.18.1/2026-05-01/heron_u8__pixel-8a.json";
+    let stored = folder.bench(&["audit", run_file, "--json"]);
     holds(
         &stored.json(),
         &json!([{"runs": false, "metrics": {"latency_avg_ms": null}}]),
@@ -280,6 +267,14 @@ fn a_crash_report_is_read_with_or_without_logcat() {
 }
 
 #[test]
+fn a_crashed_tab_is_told_by_the_page_s_line() {
+    reads_as(
+        "Initialized TensorFlow Lite runtime\nbench-page: the tab crashed or was closed\nKilled\n",
+        json!([{"failure_class": "process_crashed", "~error": "the tab", "~advice": "WebAssembly"}]),
+    );
+}
+
+#[test]
 fn a_healthy_mediapipe_log_is_read_and_names_the_gpu() {
     let log = "I20260301 10:00:00.1 71 gl_context.cc:357] GL version: 3.2 (OpenGL ES 3.2 V@0777.0), renderer: Adreno (TM) 740\n\
                INFO: Created TensorFlow Lite XNNPACK delegate for CPU.\n";
@@ -358,22 +353,8 @@ fn a_gzipped_log_is_read_and_other_archives_are_named() {
     folder.write("run.log.gz", &packed);
     let audit = |name| folder.bench(&["audit", name]);
     assert_eq!(audit("run.log.gz").exits(0).stdout, audit(&plain).stdout);
-    let details = [
-        "--device",
-        "d",
-        "--runtime-version",
-        "0.18.1",
-        "--date",
-        "2026-05-01",
-    ];
-    folder
-        .bench(&[&["import", "run.log.gz"], &details[..]].concat())
-        .exits(0);
-    let stored = std::fs::read_dir(folder.path("records/measurements"))
-        .unwrap()
-        .next()
-        .unwrap();
-    let kept = std::fs::read_to_string(stored.unwrap().path().join("imported.log")).unwrap();
+    import(&folder, "run.log.gz", &[]).exits(0);
+    let kept = std::fs::read_to_string(measurements(&folder)[0].join("imported.log")).unwrap();
     assert!(kept.contains("Decode speed"));
 
     folder.write("cut.gz", &packed[..packed.len() / 2]);

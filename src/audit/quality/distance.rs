@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use super::produced::{Contents, top_class};
+use super::kind::OutputKind;
+use super::values::{ValueSummary, top_class};
 use crate::data::Outputs;
 use crate::record::OutputQuality;
 
@@ -16,72 +17,68 @@ const MASK: f64 = -9e8;
 const FP16_MASK: f64 = -6e4;
 
 #[derive(Default)]
-pub struct Difference {
+pub struct Distance {
     pub name: String,
+    pub kind: OutputKind,
     /// The output is one row of two or more values.
     is_row: bool,
     /// The larger of the two sides' quantisation steps.
-    pub(super) step: f64,
-    pub(super) samples: u64,
+    pub step: f64,
+    pub samples: u64,
     /// The pairs of values that were compared, and those that were equal.
-    pub(super) values: u64,
-    pub(super) equal_values: u64,
+    pub values: u64,
+    equal_values: u64,
     /// Sums of squares: of the reference, and of the difference.
     signal: f64,
     noise: f64,
     cosine_sum: f64,
     same_top_class: u64,
-    pub(super) max_abs: f64,
-    pub(super) max_rel: f64,
+    pub max_abs: f64,
+    pub max_rel: f64,
     /// One side is NaN or infinite where the other is not.
-    pub(super) is_unbounded: bool,
+    pub is_unbounded: bool,
     /// The two sides hold different numbers of values.
-    pub(super) sizes_differ: bool,
-    pub(super) contents: Contents,
+    pub sizes_differ: bool,
+    /// Of our side.
+    pub summary: ValueSummary,
     /// The number and the squared error of the sample that differs most.
-    pub(super) worst_sample: (u64, f64),
+    pub worst_sample: (u64, f64),
 }
 
 /// Compares every output of `ours`. `names` gives the reference's name for an output, if it differs.
-pub fn differences(
+pub fn distances(
     ours: &Outputs,
     reference: &Outputs,
     names: &BTreeMap<String, String>,
-) -> io::Result<Vec<Difference>> {
-    let mut pairs = Vec::new();
+) -> io::Result<Vec<Distance>> {
+    let (mut distances, mut counterparts) = (Vec::new(), Vec::new());
     for tensor in &ours.tensors {
         let other = reference.position(names.get(&tensor.name).unwrap_or(&tensor.name));
         let sides = [Some(tensor), other.map(|other| &reference.tensors[other])];
         let steps = sides.into_iter().filter_map(|side| side?.quantization);
-        let difference = Difference {
+        distances.push(Distance {
             name: tensor.name.clone(),
             is_row: matches!(&tensor.shape[..], [ones @ .., last] if *last > 1 && ones.iter().all(|&size| size == 1)),
             step: steps.fold(0.0, |step, (scale, _)| step.max(scale.into())),
             sizes_differ: other.is_none(),
-            ..Difference::default()
-        };
-        pairs.push((difference, other));
+            ..Distance::default()
+        });
+        counterparts.push(other);
     }
-    for (our_sample, reference_sample) in ours.read()?.zip(reference.read()?) {
-        let (our_sample, reference_sample) = (our_sample?, reference_sample?);
-        for (position, (difference, other)) in pairs.iter_mut().enumerate() {
-            if let Some(other) = *other {
-                difference.add(
-                    &our_sample.values(position),
-                    &reference_sample.values(other),
-                );
+    for (ours, theirs) in ours.read()?.zip(reference.read()?) {
+        let (ours, theirs) = (ours?, theirs?);
+        for (position, distance) in distances.iter_mut().enumerate() {
+            if let Some(other) = counterparts[position] {
+                distance.add(&ours.values(position), &theirs.values(other));
             }
         }
     }
-    Ok(pairs
-        .into_iter()
-        .map(|(difference, _)| difference)
-        .collect())
+    Ok(distances)
 }
 
-impl Difference {
+impl Distance {
     fn add(&mut self, values: &[f64], reference: &[f64]) {
-        self.contents.add(values);
+        self.summary.add(values);
         self.sizes_differ |= values.len() != reference.len();
         let (mut dot, mut power, mut signal, mut noise) = (0.0, 0.0, 0.0, 0.0);
         for (&value, &expected) in values.iter().zip(reference) {
@@ -119,10 +116,19 @@ impl Difference {
         self.samples += 1;
     }
 
+    /// The sizes agree, and neither side is NaN or infinite where the other is not.
+    pub fn is_finite(&self) -> bool {
+        !self.sizes_differ && !self.is_unbounded
+    }
+
+    pub fn equal_share(&self) -> f64 {
+        self.equal_values as f64 / self.values.max(1) as f64
+    }
+
     /// The norm of the difference over the norm of the reference. It may be infinite.
     pub fn relative_error(&self) -> f64 {
         match self.noise {
-            _ if self.sizes_differ || self.is_unbounded => f64::INFINITY,
+            _ if !self.is_finite() => f64::INFINITY,
             0.0 => 0.0,
             noise => (noise / self.signal).sqrt(),
         }
@@ -145,12 +151,11 @@ impl Difference {
 }
 
 #[cfg(test)]
-impl Difference {
-    pub(super) fn of_rows(ours: &[&[f32]], reference: &[&[f32]]) -> Self {
+impl Distance {
+    pub fn of_rows(ours: &[&[f32]], reference: &[&[f32]]) -> Self {
         let (ours, reference) = (Outputs::of_rows(ours), Outputs::of_rows(reference));
-        differences(&ours, &reference, &BTreeMap::new())
-            .unwrap()
-            .remove(0)
+        let distances = distances(&ours, &reference, &BTreeMap::new());
+        distances.unwrap().remove(0)
     }
 }
 
@@ -161,7 +166,7 @@ mod tests {
     #[test]
     fn the_cosine_is_a_mean_over_samples_and_the_ratio_is_pooled() {
         let ours: [&[f32]; 2] = [&[3.0, 4.0], &[0.0, 5.0]];
-        let figures = Difference::of_rows(&ours, &[&[3.0, 4.0], &[5.0, 0.0]]).figures();
+        let figures = Distance::of_rows(&ours, &[&[3.0, 4.0], &[5.0, 0.0]]).figures();
         assert_eq!(figures.cosine, Some(0.5));
         assert_eq!(figures.sqnr_db, Some(0.0));
         assert_eq!(figures.max_abs_diff, Some(5.0));
@@ -171,7 +176,7 @@ mod tests {
     #[test]
     fn what_cannot_be_compared_has_no_figure() {
         for ours in [&[1.0, f32::NAN][..], &[1.0, f32::INFINITY], &[1.0]] {
-            let figures = Difference::of_rows(&[ours], &[&[1.0, 2.0]]).figures();
+            let figures = Distance::of_rows(&[ours], &[&[1.0, 2.0]]).figures();
             assert_eq!(
                 (figures.cosine, figures.sqnr_db, figures.max_abs_diff),
                 (None, None, None)
@@ -181,7 +186,7 @@ mod tests {
 
     #[test]
     fn a_mask_that_overflows_is_still_a_mask() {
-        let masked = Difference::of_rows(&[&[1.0, f32::NEG_INFINITY]], &[&[1.0, f32::MIN]]);
+        let masked = Distance::of_rows(&[&[1.0, f32::NEG_INFINITY]], &[&[1.0, f32::MIN]]);
         assert_eq!(masked.relative_error(), 0.0);
     }
 }
