@@ -116,7 +116,8 @@ fn of_model(run: &AuditedRun) -> Option<String> {
             "This runtime's GPU delegate aborts on a SPLIT that has only one output, such as node {at}. Remove that op, which changes nothing, and export again."
         ));
     }
-    let custom_ops = nodes.filter_map(|(_, node)| node.is_custom().then(|| node.name()));
+    let custom_ops = nodes.filter(|(_, node)| node.is_custom());
+    let custom_ops = custom_ops.map(|(_, node)| node.name());
     let flex = BTreeSet::from_iter(custom_ops.filter(|name| name.starts_with("Flex")));
     let flex = Vec::from_iter(flex.into_iter().map(String::from));
     // A program that links the Flex delegate says so, and fails for other reasons.
