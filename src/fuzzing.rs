@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::hint::black_box;
 use std::sync::LazyLock;
 
-use crate::data::{PixelRange, Port, Samples, Scratch, Sources};
+use crate::data::{PixelRange, PortSpec, Samples, Scratch, Sources};
 use crate::model::summary::Summary;
 use crate::model::{Model, differences};
 use crate::parse::{self, Facts};
@@ -39,11 +39,11 @@ pub fn rewrite(bytes: &[u8]) {
 
 /// An array, an archive of arrays or a picture, as `--input` and `--data` for a row of four and for an image.
 pub fn data(bytes: &[u8]) {
-    static PORTS: LazyLock<[Vec<Port>; 2]> = LazyLock::new(|| {
+    static PORTS: LazyLock<[Vec<PortSpec>; 2]> = LazyLock::new(|| {
         [ROW_MODEL, IMAGE_MODEL].map(|file| {
             let model = Model::from_bytes(file).unwrap();
             let signature = model.signature(None).unwrap();
-            Port::list(model.graph_of(signature), &signature.inputs)
+            PortSpec::list(model.graph_of(signature), &signature.inputs)
         })
     });
     static SCRATCH: LazyLock<Scratch> = LazyLock::new(Scratch::default);

@@ -1,7 +1,9 @@
 //! Benchmarks and audits LiteRT models. Data flows one way:
 //!
 //! ```text
-//! suite + devices + model → plan → lab → capture → parse → audit → record → store → compare, report, export
+//! suite + devices + model → plan → lab → parse → audit → store
+//! store, logs, catalogue files, tables → ingest → CellResult → compare → report, export, terminal
+//! model + its audit → rewrite → a new model, which goes through the lab like any other
 //! ```
 //!
 //! The stable interfaces are the `bench` command and the stored types in [`record`].

@@ -44,10 +44,9 @@ pub fn summarise(
     accelerator: Accelerator,
     kernels: &[Kernel],
 ) -> OpProfile {
-    let nodes = || model.graphs().iter().flat_map(|graph| &graph.nodes);
-    let ops: HashSet<_> = nodes().map(Node::name).collect();
+    let ops: HashSet<_> = model.nodes().map(Node::name).collect();
     let calls_graphs = |node: &&Node| node.family == Family::ControlFlow || node.is_composite();
-    let callers: HashSet<_> = nodes().filter(calls_graphs).map(Node::name).collect();
+    let callers: HashSet<_> = model.nodes().filter(calls_graphs).map(Node::name).collect();
     // The time of a loop, or of a delegate that lists its kernels, is in the kernels after it.
     let is_wrapper = |at: usize| {
         let name = kernels[at].name.as_str();

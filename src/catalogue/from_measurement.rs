@@ -7,7 +7,9 @@ use serde_json::Number;
 use super::run::{CAVEAT_LINE, MEASUREMENT_LINE};
 use super::{Date, Env, Run, Text};
 use crate::record::display::{SOFTWARE_GPU, STAND_IN_DEVICE, tidy};
-use crate::record::{Audit, Conditions, Estimate, Measurement, Metric, Origin, Shown, Sustained};
+use crate::record::{
+    Audit, Conditions, Estimate, Evidence, Measurement, Metric, Origin, Shown, Sustained,
+};
 
 impl From<&Measurement> for Run {
     fn from(measurement: &Measurement) -> Self {
@@ -134,10 +136,7 @@ pub(crate) fn evidence_lines(
     estimates: &BTreeMap<Metric, Estimate>,
     origin: Origin,
 ) -> Vec<String> {
-    let mut lines = Vec::from_iter(audit.evidence.iter().map(|line| match line.count {
-        0 | 1 => line.text.clone(),
-        count => format!("{} [{count} such lines]", line.text),
-    }));
+    let mut lines = Vec::from_iter(audit.evidence.iter().map(Evidence::folded));
     let has_field = |(metric, _): &(&Metric, _)| metric.is_shown_in(Shown::RunField);
     for (metric, estimate) in estimates.iter().filter(has_field) {
         let (name, median) = (metric.name(), tidy(estimate.median));

@@ -7,6 +7,7 @@ use anyhow::{Context, bail};
 
 use super::Status;
 use super::output::Stdout;
+use crate::model::Format;
 use crate::plan::suite::FILE;
 
 const TEMPLATE: &str = include_str!("init.toml");
@@ -45,7 +46,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
 fn models_here() -> std::io::Result<Vec<String>> {
     let entries = std::fs::read_dir(".")?.flatten();
     let mut names = Vec::from_iter(entries.filter_map(|it| it.file_name().into_string().ok()));
-    names.retain(|name| name.ends_with(".tflite") || name.ends_with(".litertlm"));
+    names.retain(|name| Format::of_name(name).is_some());
     names.sort();
     Ok(names)
 }

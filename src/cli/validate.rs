@@ -53,7 +53,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
 
 fn kind(path: &Path, document: &Document) -> &'static str {
     match document {
-        _ if store::is_original(path) => "kept import",
+        _ if store::is_kept_import(path) => "kept import",
         Document::RunFile(_) => "run file",
         Document::Card(_) => "card",
         Document::Measurement(_) => "measurement",

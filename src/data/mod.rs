@@ -26,5 +26,3 @@ pub use samples::{Samples, Sources};
 pub use scratch::Scratch;
 pub use shape::Shape;
 pub use source::{digest, read_text};
-
-pub type Port = PortSpec;

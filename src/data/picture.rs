@@ -7,7 +7,7 @@ use image::imageops::FilterType;
 use image::{DynamicImage, ImageDecoder, ImageReader};
 
 use super::encoding::Encoding;
-use super::{Port, source};
+use super::{PortSpec, source};
 use crate::record::display::number;
 use crate::runner::wire::Element;
 
@@ -57,7 +57,7 @@ struct Layout {
 }
 
 impl Layout {
-    fn of(port: &Port) -> Option<Self> {
+    fn of(port: &PortSpec) -> Option<Self> {
         let shape = port.default_shape();
         let is_channels = |axis: usize| matches!(shape[axis], 1 | 3 | 4) && !port.is_open(axis);
         let batch = usize::from(shape.len() == 4);
@@ -77,7 +77,7 @@ impl Layout {
 }
 
 /// Whether `port` is a batch of one picture, as opposed to something that merely could hold one.
-pub fn is_picture_input(port: &Port) -> bool {
+pub fn is_picture_input(port: &PortSpec) -> bool {
     port.default_shape().len() == 4 && Layout::of(port).is_some()
 }
 
@@ -92,7 +92,7 @@ pub struct Picture {
 /// `shape` is that of the pictures before it. The first one sets the input's open dimensions.
 pub fn read(
     path: &Path,
-    port: &Port,
+    port: &PortSpec,
     shape: Option<&[usize]>,
     range: PixelRange,
 ) -> Result<Picture> {

@@ -30,8 +30,8 @@ impl PortSpec {
         Self::list(model.graph_of(signature), &signature.outputs)
     }
 
-    pub fn list(graph: &Graph, ports: &[model::Port]) -> Vec<Self> {
-        let describe = |port: &model::Port| {
+    pub fn list(graph: &Graph, ports: &[model::SignaturePort]) -> Vec<Self> {
+        let describe = |port: &model::SignaturePort| {
             let tensor = &graph.tensors[port.tensor];
             let mut encoding = Encoding::plain(element_of(tensor.data_type));
             if let Some(Quantization::PerTensor { scale, zero_point }) = tensor.quantization

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use crate::plan::Cell;
 use crate::plan::subject::Subject;
-use crate::rewrite::{self, RULES, Rewritten, Rule, Shapes, When};
+use crate::rewrite::{self, Rewritten, Rule, Shapes, When};
 use crate::runtime::digest::sha256_of;
 use crate::transport::Fault;
 
@@ -41,11 +41,10 @@ impl<'a> Rewriter<'a> {
 
     /// The usual rules and those of the kind `also`, as the user's flags allow.
     pub fn rules(&self, also: When) -> Vec<&'static Rule> {
-        let is_chosen = |rule: &&'static Rule| {
-            let is_wanted = [When::Always, also].contains(&rule.when) || self.with.contains(rule);
-            is_wanted && !self.without.contains(rule)
-        };
-        RULES.iter().copied().filter(is_chosen).collect()
+        Rule::matching(|rule| {
+            let is_wanted = [When::Always, also].contains(&rule.when) || self.with.contains(&rule);
+            is_wanted && !self.without.contains(&rule)
+        })
     }
 
     pub fn rewrite(&self, rules: &[&'static Rule]) -> Result<Rewritten> {

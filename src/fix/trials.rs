@@ -85,7 +85,7 @@ impl Trials<'_> {
         })?;
         let (method, store) = (self.method.clone(), self.store.as_ref());
         let cells = self.run(&plan, method, store, self.listener)?;
-        let side = |cell: &CellResult| Some(cell.measurement()?.pairing.as_ref()?.side);
+        let side = |cell: &CellResult| Some(cell.pairing()?.side);
         Ok((cells.into_iter()).partition(|cell| side(cell) == Some(Side::Base)))
     }
 

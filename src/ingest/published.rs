@@ -1,6 +1,6 @@
 //! Results from the published format: runs, browser runs and other programs' figures.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -11,12 +11,13 @@ use crate::catalogue::{
 };
 use crate::model::Model;
 use crate::plan::profile::slug;
-use crate::record::display::{SOFTWARE_GPU, STAND_IN_DEVICE};
+use crate::record::display::STAND_IN_DEVICE;
 use crate::record::{
     Accelerator, Audit, Conditions, DeviceInfo, Estimate, GpuAdapter, Metric, ModelInfo, Parity,
     Provenance, Runtime, failure,
 };
 use crate::result::{CellResult, Setup, Source, grouped};
+use crate::runner::wire::is_software_driver;
 use crate::store::{CrossRuntimeRows, merge_rows};
 
 /// One run of `file`, with what an audit of its evidence adds.
@@ -69,8 +70,11 @@ pub fn other_figures(
         let model = &card.model.id;
         let on_card = [&card.cross_runtime[..], &card.benchmarks].concat();
         rows.insert(model.clone(), on_card);
+        let Some(browser) = &card.browser else {
+            continue;
+        };
         let derived = Vec::from_iter(ours(model).map(|it| Publication::of(it)));
-        for run in card.browser.iter().flat_map(|browser| &browser.backends) {
+        for run in &browser.backends {
             let is_same =
                 |it: &Publication| matches!(it, Publication::Browser(own) if **own == *run);
             if !derived.iter().any(is_same) {
@@ -79,7 +83,8 @@ pub fn other_figures(
         }
     }
     for (model, mut rows) in rows {
-        rows.retain(|row| !ours(&model).any(|it| row.measurement_id() == Some(&it.id)));
+        let measured = BTreeSet::from_iter(ours(&model).map(|it| &*it.id));
+        rows.retain(|row| !row.measurement_id().is_some_and(|id| measured.contains(id)));
         results.extend(rows.into_iter().map(|row| from_benchmark(&model, row)));
     }
     results
@@ -185,7 +190,7 @@ fn webgpu_adapter(run: &BrowserRun) -> Option<GpuAdapter> {
     let parts = (*run.env.webgpu_adapter).as_ref()?.values();
     let name = Vec::from_iter(parts.map(|it| it.trim()).filter(|it| !it.is_empty())).join(" ");
     (!name.is_empty()).then(|| GpuAdapter {
-        software: name.to_lowercase().contains("swiftshader") || name.contains(SOFTWARE_GPU),
+        software: is_software_driver(&name),
         name,
         driver: None,
     })

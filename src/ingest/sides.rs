@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::compare::{self, Comparison};
+use crate::model::Format;
 use crate::result::CellResult;
 use crate::store::Unreadable;
 
@@ -17,10 +18,7 @@ pub fn compare_named(
     records: &Path,
     mut on_unreadable: impl FnMut(&Unreadable),
 ) -> Result<Comparison> {
-    let is_model = |name: &str| {
-        let endings = [".tflite", ".litertlm", ".onnx"];
-        Path::new(name).is_file() && endings.iter().any(|ending| name.ends_with(ending))
-    };
+    let is_model = |name: &str| Format::of_name(name).is_some() && Path::new(name).is_file();
     ensure!(
         !is_model(base) && !new.is_some_and(is_model),
         "this compares records, not model files; `bench run NEW --against OLD` measures two models and compares them"

@@ -153,8 +153,8 @@ pub struct Signature {
     pub name: String,
     /// An index into the model's graphs.
     pub graph: usize,
-    pub inputs: Vec<Port>,
-    pub outputs: Vec<Port>,
+    pub inputs: Vec<SignaturePort>,
+    pub outputs: Vec<SignaturePort>,
 }
 
 impl Signature {
@@ -163,7 +163,7 @@ impl Signature {
 
     /// Calls `graph` with its own inputs and outputs, under their tensors' names.
     pub(super) fn of_whole(name: &str, index: usize, graph: &Graph) -> Self {
-        let port = |&tensor: &usize| Port {
+        let port = |&tensor: &usize| SignaturePort {
             name: graph.tensors[tensor].name.clone(),
             tensor,
         };
@@ -178,7 +178,7 @@ impl Signature {
 
 /// An input or output of a signature.
 #[derive(Clone, Debug)]
-pub struct Port {
+pub struct SignaturePort {
     pub name: String,
     /// An index into the tensors of the signature's graph.
     pub tensor: usize,

@@ -23,9 +23,9 @@ pub mod tflite;
 use std::path::{Path, PathBuf};
 
 pub use context::Context;
-pub use difference::{ModelDifference as Difference, Topic, differences};
+pub use difference::{ModelDifference, Topic, differences};
 pub use error::{ModelError, Problem};
-pub use graph::{Family, Graph, Node, Port, Signature};
+pub use graph::{Family, Graph, Node, Signature, SignaturePort};
 pub use module::module_of;
 pub use onnx::ExternalFile;
 pub use tensor::{DataType, Dim, Quantization, Storage, Tensor, Weight};
@@ -48,6 +48,16 @@ pub enum Format {
 }
 
 impl Format {
+    /// What a file's name suggests, among the formats that can be run. Only its content is proof.
+    pub fn of_name(name: &str) -> Option<Self> {
+        match name.rsplit_once('.')?.1.to_ascii_lowercase().as_str() {
+            "tflite" => Some(Self::Tflite),
+            "litertlm" => Some(Self::Litertlm),
+            "onnx" => Some(Self::Onnx),
+            _ => None,
+        }
+    }
+
     pub fn is_litert(self) -> bool {
         matches!(self, Self::Tflite | Self::Litertlm)
     }

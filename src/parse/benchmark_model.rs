@@ -1,8 +1,9 @@
 //! The classic `benchmark_model`, whose parameter and statistics lines LiteRT's shares.
 
 use super::message::{Message, clipped};
-use super::numbers::{count, number, number_after, tidy};
+use super::numbers::{count, number, number_after};
 use super::{Facts, Program};
+use crate::record::display::tidy;
 use crate::record::{Accelerator, Evidence, Metric};
 
 #[derive(Default)]

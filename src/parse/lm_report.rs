@@ -1,9 +1,10 @@
 //! The `BenchmarkInfo` blocks of `litert_lm_main` and `litert_lm_advanced_main`.
 
+use crate::record::display::tidy;
 use std::collections::BTreeMap;
 
 use super::message::{Message, clipped};
-use super::numbers::{count, count_after, milliseconds, quantity, tidy};
+use super::numbers::{count, count_after, milliseconds, quantity};
 use super::{Facts, Program};
 use crate::record::{Accelerator, Estimate, Metric, Runtime};
 

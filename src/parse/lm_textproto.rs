@@ -2,9 +2,10 @@
 
 use super::lm_report::{Iteration, summarise};
 use super::message::Message;
-use super::numbers::{number, tidy};
+use super::numbers::number;
 use super::{Facts, Program};
 use crate::record::Metric;
+use crate::record::display::tidy;
 
 #[derive(Default)]
 pub struct Reader {

@@ -8,6 +8,7 @@ use super::lines::{Lines, MAX_LINE_BYTES};
 use super::message::Message;
 use super::process::{MAX_DISTINCT_LINES, MAX_LISTS, Process};
 use super::runs::Runs;
+use crate::record::Evidence;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LogError {
@@ -61,12 +62,7 @@ pub fn read_launch(input: impl Read) -> Result<Facts, LogError> {
 pub fn read_evidence(lines: &[String]) -> Facts {
     let mut process = Process::default();
     for (number, line) in (1..).zip(lines.iter().flat_map(|entry| entry.lines())) {
-        let folded = line
-            .strip_suffix(" such lines]")
-            .and_then(|line| line.rsplit_once(" ["));
-        let folded = folded
-            .and_then(|(line, count)| Some((line, count.parse::<u32>().ok()?.checked_sub(1)?)));
-        let (line, repeats) = folded.unwrap_or((line, 0));
+        let (line, repeats) = Evidence::unfold(line);
         if process
             .read(&Message {
                 repeats,

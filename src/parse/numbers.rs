@@ -1,5 +1,7 @@
 //! Numbers and durations as the runtime prints them.
 
+use crate::record::display::tidy;
+
 /// The count that `text` starts with, and the rest.
 pub fn count(text: &str) -> Option<(u32, &str)> {
     let digits = text.bytes().take_while(u8::is_ascii_digit).count();
@@ -60,11 +62,6 @@ pub fn milliseconds(mut text: &str) -> Option<f64> {
         text = &rest[unit.len()..];
     }
     total.map(tidy).filter(|total| total.is_finite())
-}
-
-/// Rounds away what a change of unit adds: 1.09 s is 1090 ms, not 1090.0000000000002.
-pub fn tidy(value: f64) -> f64 {
-    format!("{value:.13e}").parse().unwrap_or(value)
 }
 
 #[cfg(test)]

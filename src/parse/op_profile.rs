@@ -1,9 +1,9 @@
 //! The per-op table of `benchmark_model --enable_op_profiling`.
 
+use crate::record::display::tidy;
 use std::collections::BTreeMap;
 
 use super::message::{Message, clipped};
-use super::numbers::tidy;
 use super::{Facts, Program};
 use crate::record::{OpProfile, ProfileRow};
 

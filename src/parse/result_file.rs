@@ -1,11 +1,11 @@
 //! The binary protobuf files in which Google's programs repeat their results, to full precision.
 
+use crate::record::display::tidy;
 use std::collections::BTreeMap;
 
 use prost::Message;
 
 use super::lm_report::{DECODE, Iteration, PREFILL, summarise};
-use super::numbers::tidy;
 use super::{Facts, Program, evidence};
 use crate::record::{Metric, Runtime};
 

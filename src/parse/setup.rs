@@ -1,10 +1,11 @@
 //! What the runtime's library says, in any program, while it sets a model and its accelerators up.
 
 use super::delegation::{accelerator_of, gpu_api_named};
-use super::message::{Level, Message, clipped, contains_any};
+use super::message::{Level, Message, clipped};
 use super::numbers::count_after;
 use super::{Facts, Program};
 use crate::record::{Accelerator, GpuAdapter, Runtime};
+use crate::runner::wire::is_software_driver;
 
 const MAX_SIGNATURES: usize = 1000;
 
@@ -34,8 +35,8 @@ pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
     let text = message.text;
     if let Some(rest) = text.strip_prefix("signature=") {
         let name = rest.split_once(", subgraph_index=")?.0;
-        let is_new = !facts.signatures.iter().any(|seen| seen == name);
-        if is_new && facts.signatures.len() < MAX_SIGNATURES {
+        let known = &facts.signatures;
+        if known.len() < MAX_SIGNATURES && !known.iter().any(|seen| seen == name) {
             facts.signatures.push(clipped(name));
         }
     } else if text.starts_with("Passed in max_num_tokens") {
@@ -109,10 +110,9 @@ fn read_gpu(message: &Message, facts: &mut Facts) -> Option<()> {
 }
 
 fn adapter(name: &str, driver: Option<&str>, description: &str) -> GpuAdapter {
-    let software = ["adapterType=CPU", "llvmpipe", "softpipe", "SwiftShader"];
     GpuAdapter {
         name: clipped(name),
-        software: contains_any(description, &software),
+        software: description.contains("adapterType=CPU") || is_software_driver(description),
         driver: driver.map(clipped),
     }
 }

@@ -265,3 +265,24 @@ pub struct Evidence {
     /// Counted from 1.
     pub line: Option<u64>,
 }
+
+impl Evidence {
+    const FOLDED: &str = " such lines]";
+
+    /// The line as a run file has it, where there is no field for the count.
+    pub(crate) fn folded(&self) -> String {
+        match self.count {
+            0 | 1 => self.text.clone(),
+            count => format!("{} [{count}{}", self.text, Self::FOLDED),
+        }
+    }
+
+    /// The text of a [`Self::folded`] line, and how often it was repeated after the first time.
+    pub(crate) fn unfold(line: &str) -> (&str, u32) {
+        let split = || {
+            let (text, count) = line.strip_suffix(Self::FOLDED)?.rsplit_once(" [")?;
+            Some((text, count.parse::<u32>().ok()?.checked_sub(1)?))
+        };
+        split().unwrap_or((line, 0))
+    }
+}

@@ -120,7 +120,8 @@ pub fn number(value: f64) -> String {
     }
 }
 
-/// Drops the noise that binary arithmetic leaves in a median or a change of unit.
+/// Drops the noise that binary arithmetic leaves in a median or a change of unit:
+/// 1.09 s is 1090 ms, not 1090.0000000000002.
 pub(crate) fn tidy(value: f64) -> f64 {
     format!("{value:.11e}").parse().unwrap_or(value)
 }

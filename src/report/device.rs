@@ -3,10 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use super::wording::fastest_first;
 use crate::record::display::Better;
 use crate::record::{Accelerator, Metric};
-use crate::result::{CellResult, Field, grouped};
+use crate::result::{CellResult, Field, fastest_first, grouped};
 
 /// One device, and the latest results on it.
 pub struct Device<'a> {

@@ -13,7 +13,7 @@ mod run;
 mod site;
 mod table;
 mod variants;
-pub mod wording;
+mod wording;
 
 use std::path::{Path, PathBuf};
 

@@ -1,11 +1,10 @@
 //! A table of results, with a column for each figure that some row has.
 
 use super::model::known;
-use super::wording::has_several_runtimes;
 use crate::catalogue::json_name;
 use crate::record::display::bytes;
 use crate::record::{Metric, Shown};
-use crate::result::{CellResult, grouped};
+use crate::result::{CellResult, grouped, has_several_runtimes};
 
 /// What tells the rows apart.
 #[derive(Clone, Copy, PartialEq)]
@@ -54,7 +53,7 @@ impl<'a> Table<'a> {
         details.extend(self.names_runtimes.then(|| result.runtime()));
         match self.subject {
             Subject::ModelInRun => {
-                let pairing = result.measurement().and_then(|it| it.pairing.as_ref());
+                let pairing = result.pairing();
                 details.extend(pairing.map(|it| format!("{} side", json_name(it.side))));
                 details.extend(model.size_bytes.map(bytes));
             }

@@ -2,9 +2,8 @@
 
 use super::chart::{self, Chart};
 use super::table::{Subject, Table};
-use super::wording::fastest_first;
 use crate::record::FixNote;
-use crate::result::{self, CellResult, grouped};
+use crate::result::{self, CellResult, fastest_first, grouped};
 
 /// Results of one run and device whose speed and quality can both be compared.
 pub struct Variants<'a> {

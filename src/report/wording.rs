@@ -1,10 +1,9 @@
-//! How the pages name, describe and order results. The terminal uses the public ones too.
+//! How the pages name and describe results.
 
-use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use super::{address, chart};
-use crate::record::display::{Better, capitalized};
+use crate::record::display::capitalized;
 use crate::record::{Conditions, Estimate, Metric, Runtime, Verdict};
 use crate::result::CellResult;
 
@@ -102,12 +101,6 @@ impl CellResult {
         applies && self.verdict().works() && !self.figures.contains_key(&metric)
     }
 
-    /// `67 of 107 nodes`.
-    pub fn delegation(&self) -> Option<String> {
-        let (taken, all) = self.audit.delegated_ops.zip(self.audit.total_ops)?;
-        Some(format!("{taken} of {all} nodes"))
-    }
-
     pub(super) fn failure_in_words(&self) -> Option<String> {
         Some(self.audit.failure_class.as_ref()?.replace(['_', '-'], " "))
     }
@@ -150,32 +143,6 @@ impl CellResult {
         lines.extend(self.suite_findings());
         lines
     }
-}
-
-/// Orders two headline figures. A missing one is the slowest.
-pub fn fastest_first(a: Option<(Metric, Estimate)>, b: Option<(Metric, Estimate)>) -> Ordering {
-    let slowness = |speed: Option<(Metric, Estimate)>| match speed {
-        Some((metric, figure)) if metric.better() == Some(Better::Higher) => -figure.median,
-        Some((_, figure)) => figure.median,
-        None => f64::INFINITY,
-    };
-    slowness(a).total_cmp(&slowness(b))
-}
-
-pub fn has_several_runtimes(results: &[&CellResult]) -> bool {
-    (results.iter()).any(|result| result.setup.runtime != results[0].setup.runtime)
-}
-
-/// The `phrases` of `result` that some of the `others` lack.
-pub fn distinguishing(
-    result: &CellResult,
-    others: &[&CellResult],
-    phrases: fn(&CellResult) -> Vec<String>,
-) -> Vec<String> {
-    let others = Vec::from_iter(others.iter().copied().map(phrases));
-    let mut own = phrases(result);
-    own.retain(|phrase| others.iter().any(|theirs| !theirs.contains(phrase)));
-    own
 }
 
 /// At most `room` characters, cut in the middle, since names and errors tend to differ at their ends.

@@ -4,11 +4,13 @@
 pub mod json;
 mod key;
 mod series;
+mod side_by_side;
 
 use std::collections::BTreeMap;
 
 pub use key::{Difference, Field, are_comparable, differences};
 pub use series::{latest, series};
+pub use side_by_side::{distinguishing, fastest_first, has_several_runtimes};
 
 use crate::audit::quality;
 use crate::catalogue::{Benchmark, BrowserRun, Date, Run, estimates, version_numbers};
@@ -208,6 +210,12 @@ impl CellResult {
     pub fn headline(&self) -> Option<(Metric, Estimate)> {
         let with_estimate = |metric| Some((metric, *self.figures.get(&metric)?));
         Metric::HEADLINES.into_iter().find_map(with_estimate)
+    }
+
+    /// `67 of 107 nodes`.
+    pub fn delegation(&self) -> Option<String> {
+        let (taken, all) = self.audit.delegated_ops.zip(self.audit.total_ops)?;
+        Some(format!("{taken} of {all} nodes"))
     }
 
     /// The backend, if its name says more than the accelerator's does.

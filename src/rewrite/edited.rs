@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::apply::apply;
-use super::budget::Budget;
 use super::error::RewriteProblem;
 use super::graph::{Data, Graph, require};
 use super::rules::{RULES, Rule, fixed_shapes};
+use super::work_limit::WorkLimit;
 use super::write::{self, Edits, Splices};
 use super::{Change, ORIGINAL_KEY, RULES_KEY, SHA256_DIGITS, Shapes, load};
 use crate::model::bundle::{self, ListedSection};
@@ -29,7 +29,7 @@ impl<'a> EditedFile<'a> {
         file: Span<'a>,
         rules: &[&Rule],
         shapes: &Shapes,
-        budget: &Rc<Budget>,
+        work_limit: &Rc<WorkLimit>,
     ) -> Result<Self, RewriteProblem> {
         if !model.format().is_litert() {
             return Err(RewriteProblem::NotLitert);
@@ -57,7 +57,7 @@ impl<'a> EditedFile<'a> {
                     continue;
                 };
                 let mut graph = load::graph(read, table, file.bytes())?;
-                graph.budget = budget.clone();
+                graph.work_limit = work_limit.clone();
                 if let Some(graph) = rewrite_graph(graph, signatures, &rules, shapes) {
                     changed.insert(read.index, graph);
                 }

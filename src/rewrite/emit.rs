@@ -39,7 +39,7 @@ impl<'a> Graph<'a> {
         shape: &[usize],
         values: impl IntoIterator<Item = f64>,
     ) -> Option<Id> {
-        self.budget.afford(shape)?;
+        self.work_limit.afford(shape)?;
         let data = Data::made(values::encode(data_type, values)?);
         Some(self.add_with(Plain(data_type), shape, data))
     }

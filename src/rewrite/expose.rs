@@ -8,7 +8,7 @@ use super::write::{self, Edits};
 use super::{RewriteError, load, with_file};
 use crate::model::flat::{Span, corrupt};
 use crate::model::tflite::field;
-use crate::model::{Model, Port};
+use crate::model::{Model, SignaturePort};
 
 /// Bytes that, in front of the unchanged `.tflite` file, give a model with one signature whose
 /// outputs are these tensors of a graph. Each port is named by its tensor's number.
@@ -51,7 +51,7 @@ fn prefix(
             graph.nodes.push(Node { origin, ..node });
         }
     }
-    let port = |(old, tensor): (&Id, &Id)| Port {
+    let port = |(old, tensor): (&Id, &Id)| SignaturePort {
         name: old.to_string(),
         tensor: *tensor,
     };

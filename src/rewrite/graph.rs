@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::axes;
-use super::budget::Budget;
 use super::values::Values;
+use super::work_limit::WorkLimit;
 use crate::model::flat::Table;
 use crate::model::{DataType, Quantization};
 
@@ -148,7 +148,7 @@ pub struct Graph<'a> {
     /// For each change so far, the name of the rule and what it changed: an op, or a kind of port.
     pub changes: Vec<(&'static str, &'static str)>,
     /// All graphs of a file share it.
-    pub budget: Rc<Budget>,
+    pub work_limit: Rc<WorkLimit>,
 }
 
 impl<'a> Graph<'a> {
@@ -216,7 +216,7 @@ impl<'a> Graph<'a> {
             _ if tensor.shape.contains(&0) => Values::new(tensor.data_type, &[])?,
             Data::Stored(_, bytes) => Values::new(tensor.data_type, bytes)?,
             Data::Made(bytes) => Values::new(tensor.data_type, bytes)?,
-            Data::Skipped => Values::Skipped(self.elements(id), &self.budget.needs_full_run),
+            Data::Skipped => Values::Skipped(self.elements(id), &self.work_limit.needs_full_run),
             _ => return None,
         };
         (values.len() == self.elements(id)).then_some(values)

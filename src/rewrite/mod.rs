@@ -5,7 +5,6 @@
 
 mod apply;
 mod axes;
-mod budget;
 mod edited;
 mod emit;
 mod error;
@@ -23,6 +22,7 @@ mod testing;
 #[cfg(test)]
 mod tests;
 mod values;
+mod work_limit;
 mod write;
 
 use std::collections::BTreeMap;
@@ -31,12 +31,12 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::SystemTime;
 
-use budget::Budget;
 use edited::EditedFile;
 pub use error::RewriteError;
 use error::RewriteProblem;
 pub use expose::expose;
 pub use rules::{RULES, Rule, When};
+use work_limit::WorkLimit;
 use write::Splices;
 
 use crate::model::Model;
@@ -92,12 +92,12 @@ pub fn rewrite(
 /// The rules that would change a model, apart from those that have to be asked for.
 pub fn applicable(model: &Model) -> Vec<&'static Rule> {
     let rules = Rule::matching(|rule| rule.when != When::OnRequest);
-    let changes = |budget: &Rc<Budget>| {
+    let changes = |work_limit: &Rc<WorkLimit>| {
         with_file(model, |file| {
-            Ok(EditedFile::new(model, file, &rules, &Shapes::new(), budget)?.changes())
+            Ok(EditedFile::new(model, file, &rules, &Shapes::new(), work_limit)?.changes())
         })
     };
-    let dry_run = Rc::new(Budget::for_dry_run());
+    let dry_run = Rc::new(WorkLimit::for_dry_run());
     let mut found = changes(&dry_run);
     if dry_run.needs_full_run.get() {
         found = changes(&Rc::default());

@@ -8,7 +8,7 @@ use libloading::os::unix::{Library, RTLD_LAZY};
 
 use super::Result;
 use super::ffi::{Handle, Returned, c_functions, written};
-use super::wire::Gpu;
+use super::wire::{Gpu, is_software_driver};
 
 const DEVICE_TYPE_CPU: u64 = 2;
 const DEVICE_TYPE_GPU: u64 = 4;
@@ -16,8 +16,6 @@ const DEVICE_TYPE: u32 = 0x1000;
 const DEVICE_NAME: u32 = 0x102B;
 const DRIVER_VERSION: u32 = 0x102D;
 const DEVICE_VERSION: u32 = 0x102F;
-/// Drivers that compute on the CPU, some of which can pose as a GPU.
-const SOFTWARE: [&str; 4] = ["llvmpipe", "swiftshader", "pocl", "software"];
 
 #[repr(transparent)]
 pub struct Status(i32);
@@ -79,9 +77,8 @@ pub fn gpu() -> Result<Gpu> {
         };
         let name = text(DEVICE_NAME)?;
         let driver = format!("{} ({})", text(DEVICE_VERSION)?, text(DRIVER_VERSION)?);
-        let described = format!("{name} {driver}").to_lowercase();
         let software =
-            kind & DEVICE_TYPE_CPU != 0 || SOFTWARE.iter().any(|word| described.contains(word));
+            kind & DEVICE_TYPE_CPU != 0 || is_software_driver(&format!("{name} {driver}"));
         Ok(Gpu {
             name,
             driver,

@@ -208,6 +208,13 @@ pub struct Gpu {
     pub software: bool,
 }
 
+/// Whether a GPU's description names a driver that computes on the CPU. Some of them pose as a GPU.
+pub fn is_software_driver(description: &str) -> bool {
+    const NAMES: [&str; 5] = ["llvmpipe", "softpipe", "swiftshader", "pocl", "software"];
+    let description = description.to_lowercase();
+    NAMES.iter().any(|name| description.contains(name))
+}
+
 impl Report {
     pub(super) fn note(&mut self, metric: &str, value: f64) {
         // JSON has no NaN or infinity, and neither is a figure.

@@ -9,7 +9,6 @@ use crate::catalogue::{Card, ModelId, Publication, Run, RunFile, Text};
 use crate::record::{Measurement, ModelInfo, Runtime, Side};
 
 /// What published files are made of: all of a store's sources, or those of one run file and card.
-#[derive(Default)]
 pub struct Sources {
     /// The imports of each kind come the earliest first.
     pub cards: Vec<Card>,

@@ -34,7 +34,7 @@ impl Store {
         // Sources go first, so that another store's derived files are recognised as such.
         records.sort_by_key(|record| match record.document {
             Document::Measurement(_) => 0,
-            _ if layout::is_original(&record.path) => 1,
+            _ if layout::is_kept_import(&record.path) => 1,
             _ => 2,
         });
         self.write(|writer| {

@@ -39,7 +39,7 @@ pub fn imports(kind: &str, model_id: &str) -> PathBuf {
 }
 
 /// Whether a file is one that a store has kept from an import.
-pub fn is_original(path: &Path) -> bool {
+pub fn is_kept_import(path: &Path) -> bool {
     let lies_in = |depth, kind| {
         let folder = path.ancestors().nth(depth);
         folder.is_some_and(|folder| folder.ends_with(Path::new(IMPORTED).join(kind)))

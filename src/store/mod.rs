@@ -26,7 +26,7 @@ use jiff::{SignedDuration, Timestamp};
 pub use derive_card::merge_rows;
 pub use document::Document;
 pub use import::Incoming;
-pub use layout::is_original;
+pub use layout::is_kept_import;
 pub use problem::{Problem, Unreadable};
 pub use read::visible_files;
 pub use record::CrossRuntimeRows;

@@ -38,7 +38,9 @@ export async function litert({ job }, task) {
     const inputs = details.map(({ name, dtype, shape }) => {
       const own = Array.from(shape, (size) => (size < 0 ? 1 : size));
       if (String(task.inputs[name]?.shape ?? own) !== String(own)) {
-        throw new Error(`LiteRT.js cannot resize the input "${name}" from ${own.join("x")}`);
+        throw new Error(
+          `LiteRT.js cannot resize the input "${name}" from ${own.join("x")}; \`bench fix --shape\` writes a copy of the model with another size`,
+        );
       }
       return { name, element: dtype, shape: own };
     });

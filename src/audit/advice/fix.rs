@@ -63,7 +63,7 @@ pub fn rules(audit: &Audit, conditions: &Conditions, model: Option<&Model>) -> V
 
 /// Without the model, only the rules that cure a refusal in any graph can be named.
 fn by_the_log(causes: &[Cause]) -> Vec<&'static Rule> {
-    let applies = |rule: &&Rule, cause: &Cause| {
+    let applies = |rule: &Rule, cause: &Cause| {
         let has_op = |ops: &[&str]| cause.ops.iter().any(|op| ops.contains(&op.as_str()));
         let says = |words| cause.lines.iter().any(|line| line.contains(words));
         match (rule.name, cause.kind()) {
@@ -76,8 +76,7 @@ fn by_the_log(causes: &[Cause]) -> Vec<&'static Rule> {
             _ => false,
         }
     };
-    let has_a_cause = |rule: &&Rule| causes.iter().any(|cause| applies(rule, cause));
-    rewrite::RULES.iter().copied().filter(has_a_cause).collect()
+    Rule::matching(|rule| causes.iter().any(|cause| applies(rule, cause)))
 }
 
 /// `bench fix` if it can help, and then the remedy by hand, which starts in lower case.

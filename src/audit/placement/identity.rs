@@ -27,8 +27,7 @@ pub fn belongs_to(model: &Model, facts: &Facts) -> Result<(), String> {
     if lines().next().is_none() {
         return Ok(());
     }
-    let nodes = model.graphs().iter().flat_map(|graph| &graph.nodes);
-    let ops: HashSet<_> = nodes.map(listed_name).collect();
+    let ops: HashSet<_> = model.nodes().map(listed_name).collect();
     let is_known = |op: &str| ops.contains(op) || op.starts_with("DELEGATE");
     if let Some(op) = mostly_missing(lines().map(|line| line.op.as_str()), is_known) {
         return Err(format!("the log refuses {op}, an op that the model lacks"));

@@ -11,7 +11,7 @@ use super::Status;
 use super::output::Stdout;
 use crate::audit::{Preflight, preflight};
 use crate::model::summary::Summary;
-use crate::model::{Difference, Model, differences};
+use crate::model::{Model, ModelDifference, differences};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -37,7 +37,7 @@ struct Inspection<'a> {
     summary: &'a Summary<'a>,
     preflight: Option<Preflight>,
     /// From the first model, which itself has none.
-    differences: Option<Vec<Difference>>,
+    differences: Option<Vec<ModelDifference>>,
     notes: Vec<&'static str>,
 }
 

@@ -10,7 +10,7 @@ use crate::audit::{Preflight, fix_suggestion, some_of};
 use crate::cli::text::{self, printable, truncated};
 use crate::model::arithmetic::sum;
 use crate::model::summary::{Counts, Summary, TensorSummary};
-use crate::model::{Difference, Topic};
+use crate::model::{ModelDifference, Topic};
 use crate::record::display::{bytes, counted, number};
 use crate::result::grouped;
 
@@ -178,7 +178,7 @@ fn preflight(model: &Summary, found: &Preflight) -> String {
     text::section("GPU pre-flight (predictions: nothing was run)", lines).unwrap_or_default()
 }
 
-fn differences(first: &Summary, found: &[Difference]) -> String {
+fn differences(first: &Summary, found: &[ModelDifference]) -> String {
     let first = printable(&first.path);
     if found.is_empty() {
         return format!(

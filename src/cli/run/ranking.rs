@@ -11,8 +11,7 @@ use crate::cli::text;
 use crate::plan::Cell;
 use crate::record::display::bytes;
 use crate::record::{Estimate, Metric};
-use crate::report::wording::{distinguishing, fastest_first};
-use crate::result::{CellResult, grouped};
+use crate::result::{CellResult, distinguishing, fastest_first, grouped};
 
 struct Candidate<'a> {
     result: &'a CellResult,

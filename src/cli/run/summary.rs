@@ -10,8 +10,7 @@ use crate::lab::{CellOutcome, DeviceOutcomes};
 use crate::plan::Plan;
 use crate::record::display::{SOFTWARE_GPU, number, percent};
 use crate::record::{Metric, Sustained, Verdict};
-use crate::report::wording::{distinguishing, has_several_runtimes};
-use crate::result::{CellResult, grouped};
+use crate::result::{CellResult, distinguishing, grouped, has_several_runtimes};
 
 const HEADS: [&str; 10] = [
     "Model",

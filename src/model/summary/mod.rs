@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::arithmetic::sum;
-use super::{Context, Dim, Format, Model, Port, Section, Signature};
+use super::{Context, Dim, Format, Model, Section, Signature, SignaturePort};
 use graph::GraphSummary;
 pub use tensor::TensorSummary;
 use tensor::{WeightGroup, weight_groups};
@@ -113,7 +113,7 @@ impl<'a> Summary<'a> {
 impl<'a> SignatureSummary<'a> {
     fn of(model: &'a Model, signature: &'a Signature) -> Self {
         let tensors = &model.graph_of(signature).tensors;
-        let port = |port: &'a Port| TensorSummary::of(&port.name, &tensors[port.tensor]);
+        let port = |port: &'a SignaturePort| TensorSummary::of(&port.name, &tensors[port.tensor]);
         Self {
             name: &signature.name,
             subgraph: signature.graph,

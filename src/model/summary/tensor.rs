@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
-use serde_json::Value;
 
 use crate::model::arithmetic::sum;
 use crate::model::{Dim, Model, Quantization, Storage, Tensor};
@@ -13,16 +12,26 @@ pub struct TensorSummary<'a> {
     pub name: &'a str,
     #[serde(rename = "type")]
     data_type: String,
-    /// Numbers, and symbols for the dimensions that can change.
-    shape: Vec<Value>,
+    shape: Vec<Size<'a>>,
     quantization: Option<&'static str>,
     scale: Option<f32>,
     zero_point: Option<i64>,
 }
 
+/// A number, or the symbol of a dimension that can change.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Size<'a> {
+    Fixed(u64),
+    Symbol(&'a str),
+}
+
 impl<'a> TensorSummary<'a> {
     pub(super) fn of(name: &'a str, tensor: &'a Tensor) -> Self {
-        let size = |dim: &Dim| dim.symbol().map_or(dim.size().into(), Value::from);
+        let size = |dim: &'a Dim| match dim {
+            Dim::Fixed(size) => Size::Fixed(*size),
+            Dim::Resizable(_) | Dim::Symbolic(_) => Size::Symbol(dim.symbol().unwrap_or_default()),
+        };
         let (scale, zero_point) = match tensor.quantization {
             Some(Quantization::PerTensor { scale, zero_point }) => (Some(scale), Some(zero_point)),
             _ => (None, None),
@@ -39,7 +48,10 @@ impl<'a> TensorSummary<'a> {
 
     /// `INT8 [1, 10], scale 0.5, zero point -128`
     pub fn describe(&self) -> String {
-        let text = |size: &Value| size.as_str().map_or(size.to_string(), str::to_owned);
+        let text = |size: &Size| match size {
+            Size::Fixed(size) => size.to_string(),
+            Size::Symbol(symbol) => symbol.to_string(),
+        };
         let sizes: Vec<_> = self.shape.iter().map(text).collect();
         let plain = format!("{} [{}]", self.data_type, sizes.join(", "));
         match self.scale.zip(self.zero_point) {

@@ -7,7 +7,7 @@ mod ops;
 mod tensors;
 
 use super::flat::{Span, Table};
-use super::{Graph, Model, Port, Problem, Signature};
+use super::{Graph, Model, Problem, Signature, SignaturePort};
 use nodes::Ops;
 pub use nodes::code_and_version;
 pub use ops::code_of_op;
@@ -71,7 +71,7 @@ fn read_signatures(root: Table, first: usize, model: &mut Model) -> Result<(), P
         let index = signature.index(index, graphs.len(), "subgraph")?;
         let port = |port: Table| {
             let tensor: u32 = port.number(field::port::TENSOR)?;
-            Ok(Port {
+            Ok(SignaturePort {
                 name: port.text(field::port::NAME)?,
                 tensor: port.index(tensor, graphs[index].tensors.len(), "tensor")?,
             })

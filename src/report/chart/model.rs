@@ -5,8 +5,7 @@ use super::{Bar, Chart, Plot, Point, axis_name, bars};
 use crate::record::display::{Better, capitalized};
 use crate::record::{Conditions, Metric, Shown};
 use crate::report::change::{Step, Tone};
-use crate::report::wording::{fastest_first, has_several_runtimes};
-use crate::result::{CellResult, Field, grouped};
+use crate::result::{CellResult, Field, fastest_first, grouped, has_several_runtimes};
 
 /// A longer history is cut to its end; the table under it is whole.
 const MAX_STEPS: usize = 40;

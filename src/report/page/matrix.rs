@@ -7,8 +7,7 @@ use crate::record::display::{bytes, percent};
 use crate::record::{Metric, Shown, Verdict};
 use crate::report::device::Device;
 use crate::report::model::Model;
-use crate::report::wording::distinguishing;
-use crate::result::{CellResult, grouped};
+use crate::result::{CellResult, distinguishing, grouped};
 
 /// One model.
 pub struct Row<'a> {

@@ -118,7 +118,7 @@ fn binary(op: &str) -> Option<fn(f64, f64) -> f64> {
 
 fn reduction(task: Evaluation<'_>) -> Option<Formula<'_>> {
     let (x, mut kept) = (task.inputs[0], task.shape_of(0).to_vec());
-    task.graph.budget.spend(x.len())?;
+    task.graph.work_limit.spend(x.len())?;
     let steps = strides(&kept);
     let mut reduced = vec![1; kept.len()];
     for axis in task.graph.axes(task.node)? {
@@ -142,7 +142,9 @@ fn along_axis(task: Evaluation<'_>) -> Option<Formula<'_>> {
         _ => graph.axis(node)?,
     };
     let (size, step) = (from[along], product(&from[along + 1..]));
-    graph.budget.spend(graph.elements(node.output()) * size)?;
+    graph
+        .work_limit
+        .spend(graph.elements(node.output()) * size)?;
     Some(Box::new(move |index| {
         let (row, here) = match node.op {
             "ARG_MAX" => (index / step, 0),
@@ -173,7 +175,7 @@ fn fully_connected(task: Evaluation<'_>) -> Option<Formula<'_>> {
     let (columns, depth) = (*task.shape.last()?, task.shape_of(1)[1]);
     let bias = task.inputs.get(2).filter(|bias| bias.len() > 0);
     require(bias.is_none_or(|bias| bias.len() == columns))?;
-    task.graph.budget.spend(product(task.shape) * depth)?;
+    task.graph.work_limit.spend(product(task.shape) * depth)?;
     Some(Box::new(move |index| {
         let (row, column) = (index / columns, index % columns);
         let term = |at| x.get(row * depth + at) * weights.get(column * depth + at);
@@ -185,7 +187,7 @@ fn batch_matmul(task: Evaluation<'_>) -> Option<Formula<'_>> {
     let (left_batch, [_, depth]) = shapes::matrices(task.shape_of(0), task.node.option(0))?;
     let (right_batch, _) = shapes::matrices(task.shape_of(1), task.node.option(1))?;
     let (batch, [rows, columns]) = shapes::matrices(task.shape, 0)?;
-    task.graph.budget.spend(product(task.shape) * depth)?;
+    task.graph.work_limit.spend(product(task.shape) * depth)?;
     let batches = [left_batch, right_batch].map(|from| broadcasting(from, batch));
     Some(Box::new(move |index| {
         let (row, column) = (index / columns % rows, index % columns);

@@ -15,7 +15,7 @@ pub fn evaluate(graph: &Graph, node: &Node) -> Option<Vec<Data<'static>>> {
     let inputs: Vec<_> = inputs.map(|id| graph.values(*id)).collect::<Option<_>>()?;
     let result = |(at, output): (usize, &Id)| {
         let shape = &graph.tensors[*output].shape;
-        graph.budget.afford(shape)?;
+        graph.work_limit.afford(shape)?;
         let task = Evaluation {
             graph,
             node,
@@ -24,7 +24,7 @@ pub fn evaluate(graph: &Graph, node: &Node) -> Option<Vec<Data<'static>>> {
         };
         let formula = layout::of(task, at).or_else(|| arithmetic::of(task))?;
         let (data_type, elements) = (graph.data_type(*output), graph.elements(*output));
-        if graph.budget.skips(data_type, elements) {
+        if graph.work_limit.skips(data_type, elements) {
             return Some(Data::Skipped);
         }
         encode(data_type, (0..elements).map(formula)).map(Data::made)

@@ -1,7 +1,7 @@
 //! Gives resizable inputs one size, and carries it through the graph.
 
 use super::*;
-use crate::model::{Dim, Model, Port};
+use crate::model::{Dim, Model, SignaturePort};
 use crate::rewrite::Shapes;
 use crate::rewrite::error::RewriteProblem;
 use crate::rewrite::graph::{Tensor, is_plausible};
@@ -39,7 +39,7 @@ pub fn check(model: &Model, shapes: &Shapes) -> Result<(), RewriteProblem> {
 }
 
 /// Gives an input the user's shape, or else the one that the file stores.
-pub fn fix_input(graph: &mut Graph, port: &Port, shapes: &Shapes) {
+pub fn fix_input(graph: &mut Graph, port: &SignaturePort, shapes: &Shapes) {
     let tensor = &mut graph.tensors[port.tensor];
     let shape = match shapes.get(&port.name) {
         Some(given) if given.len() == tensor.shape.len() => given.clone(),
@@ -87,7 +87,7 @@ mod tests {
         }
         let name = "image".to_owned();
         let shapes = Shapes::from([(name.clone(), vec![2, 12, 21, 3])]);
-        fix_input(&mut graph, &Port { name, tensor: x }, &shapes);
+        fix_input(&mut graph, &SignaturePort { name, tensor: x }, &shapes);
         sweep(&mut graph, &[&RULE]);
         assert_eq!(graph.shape(features), [2, 10, 10, 8]);
         assert_eq!(graph.shape(y), [200, 8]);

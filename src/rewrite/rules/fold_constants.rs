@@ -26,8 +26,8 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rewrite::budget::Budget;
     use crate::rewrite::graph::FLOAT16;
+    use crate::rewrite::work_limit::WorkLimit;
 
     #[test]
     fn a_chain_from_a_shape_becomes_one_constant() {
@@ -44,7 +44,7 @@ mod tests {
     fn a_dry_run_skips_large_floats_and_notices_if_they_are_read() {
         for (op, is_read) in [("TANH", false), ("ARG_MAX", true)] {
             let (mut graph, x) = with_input(FLOAT32, &[1]);
-            graph.budget = Budget::for_dry_run().into();
+            graph.work_limit = WorkLimit::for_dry_run().into();
             let weights = graph.weights(FLOAT32, &[5000]);
             let large = graph.op("NEG", &[weights], &[]);
             let result = match is_read {
@@ -53,7 +53,7 @@ mod tests {
             };
             let y = graph.op("ADD", &[x, result.unwrap()], &[]);
             assert_eq!(graph.after(&RULE, y).unwrap().ops(), ["ADD"]);
-            assert_eq!(graph.budget.needs_full_run.get(), is_read);
+            assert_eq!(graph.work_limit.needs_full_run.get(), is_read);
         }
     }
 

@@ -69,7 +69,7 @@ fn narrow(graph: &mut Graph, x: Id) -> Option<Id> {
         return Some(x);
     }
     if let Some(values) = graph.values(x) {
-        graph.budget.afford(&graph.shape(x))?;
+        graph.work_limit.afford(&graph.shape(x))?;
         let data = Data::made(encode(INT32, values.iter())?);
         return Some(graph.add_with(Plain(INT32), &graph.shape(x), data));
     }

@@ -25,7 +25,7 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
         let mut margin = |size: usize| {
             let mut shape = graph.shape(x);
             shape[axis] = size;
-            graph.budget.afford(&shape)?;
+            graph.work_limit.afford(&shape)?;
             let values = std::iter::repeat_n(filler, product(&shape));
             let data = Data::made(encode(graph.data_type(x), values)?);
             Some(graph.add_with(Like(x), &shape, data))

@@ -32,8 +32,8 @@ fn dense(graph: &mut Graph, sparse: Id, like: Id) -> Option<Id> {
     let shape = graph.shape(sparse);
     let bits = graph.data_type(sparse).bits()? as usize;
     require(bits.is_multiple_of(8) && graph.data_type(sparse) == graph.data_type(like))?;
-    graph.budget.afford(&shape)?;
-    let positions = positions(&levels(table, &shape)?, graph.elements(sparse))?;
+    graph.work_limit.afford(&shape)?;
+    let positions = positions(&stored_axes(table, &shape)?, graph.elements(sparse))?;
     let width = bits / 8;
     require(positions.len() * width == stored.len())?;
     let mut bytes = vec![0; graph.elements(sparse) * width];
@@ -53,7 +53,7 @@ struct StoredAxis {
     compressed: Option<(Vec<usize>, Vec<usize>)>,
 }
 
-fn levels(table: Table, shape: &[usize]) -> Option<Vec<StoredAxis>> {
+fn stored_axes(table: Table, shape: &[usize]) -> Option<Vec<StoredAxis>> {
     let list = |field| numbers::<u32>(table, field);
     let (order, blocked) = (list(sparsity::TRAVERSAL_ORDER)?, list(sparsity::BLOCK_MAP)?);
     let stored = table.tables(sparsity::LEVELS).ok()?;
@@ -104,17 +104,17 @@ fn numbers<T: Scalar + Into<u32>>(table: Table, field: usize) -> Option<Vec<usiz
 }
 
 /// The position in the dense tensor of each stored value.
-fn positions(levels: &[StoredAxis], most: usize) -> Option<Vec<usize>> {
-    levels.iter().try_fold(vec![0], |parents, level| {
+fn positions(axes: &[StoredAxis], most: usize) -> Option<Vec<usize>> {
+    axes.iter().try_fold(vec![0], |parents, axis| {
         let mut children = Vec::new();
         for (parent, start) in parents.into_iter().enumerate() {
-            let place = |at: usize| start + at * level.stride;
-            match &level.compressed {
-                None => children.extend((0..level.size).map(place)),
+            let place = |at: usize| start + at * axis.stride;
+            match &axis.compressed {
+                None => children.extend((0..axis.size).map(place)),
                 Some((segments, coordinates)) => {
                     let listed =
                         coordinates.get(*segments.get(parent)?..*segments.get(parent + 1)?)?;
-                    require(listed.iter().all(|at| *at < level.size))?;
+                    require(listed.iter().all(|at| *at < axis.size))?;
                     children.extend(listed.iter().copied().map(place));
                 }
             }
@@ -129,15 +129,15 @@ mod tests {
     use super::*;
 
     fn blocks_of_two(coordinates: Vec<usize>) -> [StoredAxis; 3] {
-        let level = |size, stride, compressed| StoredAxis {
+        let axis = |size, stride, compressed| StoredAxis {
             size,
             stride,
             compressed,
         };
         [
-            level(3, 4, None),
-            level(2, 2, Some((vec![0, 1, 1, 3], coordinates))),
-            level(2, 1, None),
+            axis(3, 4, None),
+            axis(2, 2, Some((vec![0, 1, 1, 3], coordinates))),
+            axis(2, 1, None),
         ]
     }
 

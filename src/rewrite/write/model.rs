@@ -7,7 +7,7 @@ use super::numbering::Numbering;
 use super::prefix::{Place, Prefix, Value};
 use crate::model::flat::{Span, Table};
 use crate::model::tflite::{code_and_version, code_of_op, field, layout};
-use crate::model::{Port, Signature};
+use crate::model::{Signature, SignaturePort};
 use crate::rewrite::error::RewriteProblem;
 use crate::rewrite::graph::Graph;
 
@@ -165,9 +165,9 @@ impl ModelWriter {
         self.prefix.table(fields)
     }
 
-    fn ports(&mut self, ports: &[Port]) -> Value {
+    fn ports(&mut self, ports: &[SignaturePort]) -> Value {
         use field::port::*;
-        let table = |port: &Port| {
+        let table = |port: &SignaturePort| {
             let name = self.prefix.text(&port.name);
             let tensor = Value::Word(self.numbering.of(port.tensor) as u32);
             self.prefix.table([(NAME, name), (TENSOR, tensor)])

@@ -111,7 +111,7 @@ fn an_output_without_a_shape_is_named_as_the_cause() {
     Ran::of(in_browser(&folder, "cpu", &[]).arg(detector))
         .exits(1)
         .says("for which the model gives no shape")
-        .says("only models whose shapes are all fixed");
+        .says("--engine builtin can run such a model");
 }
 
 #[test]

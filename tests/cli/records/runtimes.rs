@@ -56,6 +56,18 @@ fn the_card_gets_a_browser_block_and_rows_for_other_runtimes() {
 }
 
 #[test]
+fn a_published_browser_run_on_any_software_driver_is_marked() {
+    let folder = Folder::new();
+    for (adapter, is_marked) in [("llvmpipe", true), ("SwiftShader", true), ("Adreno", false)] {
+        let mut card = invented("card");
+        card["browser"]["backends"][0]["env"]["webgpu_adapter"] = json!({"device": adapter});
+        folder.write("net/card.json", card.to_string());
+        let ran = bench(&folder, "export --format markdown --records net/card.json").exits(0);
+        assert_eq!(ran.stdout.contains("software GPU"), is_marked, "{ran:?}");
+    }
+}
+
+#[test]
 fn every_export_has_each_runtime_once() {
     let folder = on_five_runtimes();
     for (format, each_has) in [

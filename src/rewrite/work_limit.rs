@@ -13,7 +13,7 @@ const MOST_ELEMENTS: usize = 1 << 24;
 const MOST_FLOATS_IN_DRY_RUN: usize = 1 << 12;
 
 #[derive(Default)]
-pub struct Budget {
+pub struct WorkLimit {
     spent: Cell<usize>,
     /// The run only finds out which rules apply, and writes nothing.
     is_dry_run: bool,
@@ -21,7 +21,7 @@ pub struct Budget {
     pub needs_full_run: Cell<bool>,
 }
 
-impl Budget {
+impl WorkLimit {
     pub fn for_dry_run() -> Self {
         Self {
             is_dry_run: true,
