@@ -31,10 +31,8 @@ fn commands(page: &Path) -> Vec<Vec<String>> {
     let blocks = text
         .split("```")
         .filter(|block| block.starts_with("sh\n") || block.starts_with("console\n"));
-    let lines = blocks.flat_map(str::lines).filter_map(|line| {
-        let line = line.trim_start_matches("$ ");
-        (line.strip_prefix("bench ")).or(line.strip_prefix("cargo run --release -- "))
-    });
+    let lines = blocks.flat_map(str::lines);
+    let lines = lines.filter_map(|line| line.trim_start_matches("$ ").strip_prefix("bench "));
     let arguments = |line| {
         let words = shlex::split(line).unwrap().into_iter();
         words

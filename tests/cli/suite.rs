@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Folder, Ran, model, project};
+use crate::support::{Folder, Ran, model, project, real_models};
 
 /// A folder with two models and `suite` as its `bench.toml`.
 fn with_suite(suite: &str) -> Folder {
@@ -199,6 +199,19 @@ fn resume_measures_only_what_is_missing() {
         .says("fox on cpu");
     assert!(!second.stderr.contains("conv on cpu"), "{}", second.stderr);
     assert_eq!((&second.json()[0], stored().count()), (&first[0], 2));
+}
+
+#[test]
+fn the_readmes_suite_of_real_models_runs() {
+    let Some(models) = real_models() else { return };
+    let folder = Folder::new();
+    let suite = "examples/real-models.toml";
+    folder.write(suite, std::fs::read(project(suite)).unwrap());
+    std::fs::create_dir(folder.path("target")).unwrap();
+    std::os::unix::fs::symlink(models, folder.path("target/real-models")).unwrap();
+    let quickly = ["--accelerator", "cpu", "--repeats", "1", "--json"];
+    let ran = folder.bench(&[&["run", "--suite", suite], &quickly[..]].concat());
+    assert_eq!(ran.exits(0).json().as_array().unwrap().len(), 5);
 }
 
 #[test]

@@ -232,7 +232,8 @@ pub fn runtime_names(text: &str) -> impl Iterator<Item = Option<Accelerator>> {
 fn searcher(patterns: impl Iterator<Item = &'static str>, any_case: bool) -> AhoCorasick {
     AhoCorasick::builder()
         .match_kind(MatchKind::LeftmostFirst)
-        .kind(Some(AhoCorasickKind::DFA))
+        // A DFA would take longer to build than most logs take to read.
+        .kind(Some(AhoCorasickKind::ContiguousNFA))
         .ascii_case_insensitive(any_case)
         .build(patterns)
         .expect("a few short patterns")
