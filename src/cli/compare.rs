@@ -25,9 +25,9 @@ Examples:
   bench compare 20260904T101500Z"
 )]
 pub struct Args {
-    /// The side to compare against; alone, the id of a `bench run --against`
+    /// The old results. Given alone, the id of a `bench run --against`
     base: String,
-    /// The side to judge
+    /// The new results
     new: Option<String>,
     /// Where to look up versions and ids
     #[arg(long, value_name = "DIR", default_value = "records")]

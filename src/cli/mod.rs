@@ -45,21 +45,21 @@ struct Cli {
 enum Command {
     /// Measure models on devices, and record the results
     Run(Box<run::Args>),
-    /// Rewrite a model so that it runs wholly and rightly on the GPU, and prove it
+    /// Rewrite a model so that all of it runs correctly on the GPU, and check the result
     Fix(Box<fix::Args>),
     /// Show what is in a model, or how two differ, without running anything
     Inspect(inspect::Args),
-    /// Tell where a run's ops ran, why, and what to do, from a log or a record
+    /// Explain a log or a record: where the ops ran, why, and what to do
     Audit(audit::Args),
     /// List the device profiles and the attached phones, or add a profile
     Devices(devices::Args),
     /// Remove what bench has put on devices
     Clean(clean::Args),
-    /// Check that devices are fit to measure on, and say what to do if not
+    /// Check that devices are ready for measuring, and say what to do if not
     Doctor(doctor::Args),
     /// Build a static site from the records
     Report(report::Args),
-    /// Judge new measurements against old ones; exits 1 on a regression
+    /// Compare new measurements with old ones; exits 1 on a regression
     Compare(compare::Args),
     /// Add records, logs or other runtimes' figures to the records
     Import(import::Args),

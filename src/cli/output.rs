@@ -25,7 +25,7 @@ impl Write for Stdout {
 
 /// What to say of a records folder that is missing or empty.
 pub fn no_records(folder: &Path) -> String {
-    let advice = "`bench run MODEL` makes some, and --records names another folder";
+    let advice = "`bench run MODEL` creates records, and --records names another folder";
     format!("no records in {}; {advice}", folder.display())
 }
 

@@ -132,7 +132,7 @@ fn conclude(
         let name = output.display();
         (outcome.before, outcome.after) =
             (trials.measure_both(original, &output)).with_context(|| {
-                format!("{name} is proved and written, but its speed is not measured")
+                format!("{name} is checked and written, but its speed is not measured")
             })?;
         outcome.remaining = outcome::obstacles(&outcome.after, judge);
     }
@@ -151,7 +151,7 @@ fn further_rules(rewriter: &Rewriter, on_gpu: &[CellResult]) -> Result<Option<St
         [] => (When::Fp16Fails, "if the output turns out wrong in fp16"),
         cells if cells.iter().any(is_wrong) => (
             When::OnRequest,
-            "if your program can use other types at the ports",
+            "if your program can use other types for the inputs and outputs",
         ),
         _ => return Ok(None),
     };
@@ -180,7 +180,7 @@ fn obstacle_to_any_proof(on_cpu: &CellResult) -> Option<Obstacle> {
         _ => return None,
     };
     let error = proof::error_of(audit);
-    let reason = format!("the model {problem}, so no rewrite can be proved: {error}");
+    let reason = format!("the model {problem}, so no rewrite can be checked: {error}");
     Some(Obstacle {
         remedy,
         ..Obstacle::because(reason)

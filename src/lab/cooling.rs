@@ -27,7 +27,7 @@ pub struct HeatMonitor<'a> {
 
 /// The device stayed unfit for the whole limit.
 #[derive(Debug, thiserror::Error)]
-#[error("still not fit to be timed after {} s: {reason}. Let it cool or charge, raise --cool-limit, or measure it as it is with --cool-limit 0", limit.as_secs())]
+#[error("still not ready for timing after {} s: {reason}. Let it cool or charge, raise --cool-limit, or measure it as it is with --cool-limit 0", limit.as_secs())]
 pub struct StaysHot {
     reason: String,
     limit: Duration,

@@ -40,7 +40,7 @@ pub struct Options {
     /// Measure this older model, or this runtime version, in turn with the new one, and compare them
     #[arg(long, value_name = "MODEL|VERSION")]
     pub against: Option<String>,
-    /// Only the I-th of N shares of the work, counted from 1
+    /// Split the work into N shards, and do only the I-th, counted from 1
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Shard>,
 

@@ -37,7 +37,7 @@ const ERRORS: &[(&str, &str)] = &[
 
     // Shapes and inputs.
     (r"only supports static-sized tensors",
-        "The model computes some of its shapes while it runs, and this delegate needs them to be fixed. Export it with fixed input and output shapes."),
+        "The model computes some of its shapes while it runs, and this delegate needs them to be fixed. Export it with fixed input shapes."),
     (r"set custom allocation for output",
         "An output's size is known only once the model has run, which LiteRT's CompiledModel cannot handle. Export the model with fixed shapes, or use the Interpreter API."),
     (r"Cannot copy (?:to|from) a TensorFlowLite|Cannot set tensor|input data size does not match|larger than buffer",
@@ -93,7 +93,7 @@ const ERRORS: &[(&str, &str)] = &[
 
     // Browsers.
     (r"does not match expected ranked tensor type",
-        "LiteRT.js runs only models whose shapes are all fixed. Export the model with fixed input shapes."),
+        "LiteRT.js runs only models whose shapes are all fixed. Export the model with fixed input and output shapes."),
     (r"Element type .* is not supported",
         "LiteRT.js takes only float32, int32 and uint8 inputs and outputs. Export the model with such inputs and outputs."),
     (r"Falling back to WASM execution",

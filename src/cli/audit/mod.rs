@@ -32,7 +32,7 @@ const READS: &str = "bench audit reads the logs and result files of LiteRT's and
 pub struct Args {
     /// A log, a run file, a card or a measurement's folder; - is standard input
     file: PathBuf,
-    /// What the log's run was asked to use; of a record, the runs to show
+    /// The accelerator that the log's run asked for. For a record, show only its runs
     #[arg(long, ignore_case = true)]
     accelerator: Option<Accelerator>,
     /// The model that ran, to place each node and to rank the causes

@@ -52,7 +52,7 @@ const OWN_FLAGS: [&str; 4] = ["output", "no-gpu", "with", "without"];
     after_help = EXAMPLES,
     mut_arg("models", |model| model.required(true).num_args(1).help("A .tflite or .litertlm file, hf://repo/file@revision or a URL")),
     mut_arg("repeats", |flag| flag.help("Timed launches of each of the two models [default: 8]")),
-    mut_arg("sample_time", |flag| flag.help("The least timed work in one launch [default: 10ms]")),
+    mut_arg("sample_time", |flag| flag.help("The minimum time to measure in each launch [default: 10ms]")),
     mut_arg("samples", |flag| flag.help("How many seeded samples to check [default: 4 on the CPU, 1 on the GPU]")),
     mut_args(|flag| match flag.get_long() {
         Some(name) if NOT_TAKEN.contains(&name) => flag.hide(true),
@@ -63,7 +63,7 @@ pub struct Args {
     /// Where the fixed model goes [default: NAME.fixed.tflite, beside the model]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
-    /// Prove the new model on the CPU only, and predict what a GPU would take of it
+    /// Check the new model on the CPU only, and predict which ops a GPU would take
     #[arg(long)]
     no_gpu: bool,
     /// Also apply this rule, even to a model that has no fault

@@ -146,7 +146,7 @@ fn conclusion(outcome: &Outcome) -> String {
         (Conclusion::NothingToFix, false) => "There is nothing to fix: the model runs wholly on the GPU, and passes the output check. Nothing was written.".to_owned(),
         (Conclusion::NothingToFix, true) => "There is nothing to fix: the prediction is that a GPU takes the whole model. Nothing was written.".to_owned(),
         (Conclusion::Fixed, false) => format!("Wrote {output}. It runs wholly on the GPU, and passes the output check."),
-        (Conclusion::Fixed, true) => format!("Wrote {output}. That a GPU takes all of it is a prediction, and its output there is unchecked; `bench run` on a device checks both."),
+        (Conclusion::Fixed, true) => format!("Wrote {output}. bench predicts that a GPU takes all of it, and has not checked its output there; `bench run` on a device checks both."),
         (Conclusion::PartlyFixed, false) => format!("Wrote {output}. It is better than the original, but not wholly fixed."),
         (Conclusion::PartlyFixed, true) => format!("Wrote {output}. The prediction is that a GPU still refuses part of it."),
         (Conclusion::NotFixed, _) => "The model is not fixed. Nothing was written.".to_owned(),

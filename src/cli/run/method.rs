@@ -24,16 +24,16 @@ const LONGEST_TIME: Duration = Duration::from_secs(7 * 24 * 3600);
 #[derive(clap::Args)]
 #[command(next_help_heading = "Method")]
 pub struct Flags {
-    /// Timed launches of each cell [default: 6; with --against 60, or from 12 up in two minutes]
+    /// Timed launches of each cell [default: 6; with --against, as many as fit in two minutes, from 12 to 60]
     #[arg(long, value_name = "N", value_parser = count)]
     repeats: Option<NonZeroU32>,
-    /// The least timed work in one launch [default: 100ms; with --against 10ms]
+    /// The minimum time to measure in each launch [default: 100ms; with --against 10ms]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     sample_time: Option<Duration>,
-    /// The limit for one launch [default: 600]
+    /// The time limit for one launch [default: 600]
     #[arg(long, value_name = "SECONDS", value_parser = positive_duration)]
     timeout: Option<Duration>,
-    /// Afterwards work for this long without a break, such as 10m, and follow speed and heat
+    /// Afterwards run for this long without a break, such as 10m, and record speed and temperature
     #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
     sustained: Option<Duration>,
     /// Afterwards time each op and source module of a .tflite model, in a launch of its own

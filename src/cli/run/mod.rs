@@ -45,7 +45,7 @@ pub struct Args {
     /// Print an array with one object for each cell
     #[arg(long)]
     json: bool,
-    /// Measure only the cells that the last such run did not finish
+    /// Measure only the cells that the last run of this command did not finish
     #[arg(long)]
     resume: bool,
     /// Without a terminal, print a line of progress for each launch instead of each cell

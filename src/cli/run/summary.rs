@@ -36,10 +36,11 @@ pub fn of(results: &[CellResult]) -> String {
         rows.push(row(result, siblings));
         let (model, device, accelerator) = place(result);
         let mut label = format!("{model} on {device} {}", accelerator.to_uppercase());
-        if has_several_runtimes(siblings) {
-            label += &format!(" ({})", result.setup.runtime);
+        let own = notes(result);
+        if siblings.iter().any(|sibling| notes(sibling) != own) {
+            label += &format!(" ({})", workload(result, siblings));
         }
-        gather(&mut remarks, notes(result), Some(label));
+        gather(&mut remarks, own, Some(label));
     }
     let mut text = String::from_iter((!rows.is_empty()).then(|| table(&rows) + "\n"));
     for (notes, labels) in remarks {

@@ -5,7 +5,7 @@ use super::*;
 
 pub static RULE: Rule = Rule {
     name: "equal_ranks",
-    summary: "Lifts the operands of an elementwise op to rank 4 where the GPU would misalign them.",
+    summary: "Reshapes the operands of an elementwise op to rank 4 where the GPU would misalign them.",
     cures_output: true,
     ..Rule::new(Action::Node(rewrite))
 };

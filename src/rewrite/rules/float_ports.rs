@@ -5,7 +5,7 @@ use super::*;
 pub static RULE: Rule = Rule {
     name: "float_ports",
     summary: "Gives a quantised model float32 inputs and outputs, and converts them inside the model.",
-    caveat: Some("Your program must now give and take float32 at these ports."),
+    caveat: Some("Your program must now use float32 for these inputs and outputs."),
     when: When::OnRequest,
     ..Rule::new(Action::Ports(rewrite))
 };

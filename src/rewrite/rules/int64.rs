@@ -6,7 +6,7 @@ use crate::rewrite::values::encode;
 
 pub static RULE: Rule = Rule {
     name: "int64",
-    summary: "Computes with INT32 in place of INT64 between the ports.",
+    summary: "Computes with INT32 in place of INT64 inside the model.",
     caveat: Some("This is right only while every value fits in 32 bits."),
     ..Rule::new(Action::Node(rewrite))
 };

@@ -5,7 +5,7 @@ use super::*;
 
 pub static RULE: Rule = Rule {
     name: "low_rank",
-    summary: "Lifts PAD, CUMSUM, SOFTMAX and FULLY_CONNECTED to rank 4 where the GPU mistakes their axes.",
+    summary: "Runs PAD, CUMSUM, SOFTMAX and FULLY_CONNECTED at rank 4 where the GPU mistakes their axes.",
     cures_output: true,
     ..Rule::new(Action::Node(rewrite))
 };

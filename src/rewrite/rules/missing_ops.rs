@@ -4,7 +4,7 @@ use super::*;
 
 pub static RULE: Rule = Rule {
     name: "missing_ops",
-    summary: "Spells out LOG_SOFTMAX, L2_NORMALIZATION, ADD_N, ARG_MIN and rare forms of SOFTMAX, PRELU and CUMSUM.",
+    summary: "Builds LOG_SOFTMAX, L2_NORMALIZATION, ADD_N, ARG_MIN and rare forms of SOFTMAX, PRELU and CUMSUM from other ops.",
     cures_output: true,
     ..Rule::new(Action::Node(rewrite))
 };

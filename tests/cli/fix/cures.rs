@@ -69,7 +69,8 @@ fn a_partly_delegated_model_is_fixed_and_both_sides_are_stored() {
 fn without_a_gpu_the_same_bytes_are_written_and_delegation_is_a_prediction() {
     let (folder, original) = (Folder::new(), model("gpu_partial.tflite"));
     let ran = folder.bench(&["fix", &original, "--no-gpu", "-o", "predicted"]);
-    ran.exits(0).says("is a prediction");
+    ran.exits(0)
+        .says("bench predicts that a GPU takes all of it");
     let Some(ran) = fix(&folder, &original, &["-o", "proved"]) else {
         return;
     };

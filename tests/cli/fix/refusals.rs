@@ -20,7 +20,7 @@ fn a_model_that_does_not_run_on_the_cpu_cannot_be_proved() {
         return;
     };
     ran.exits(1)
-        .says("no rewrite can be proved")
+        .says("no rewrite can be checked")
         .says("BenchUnknownOp");
     assert_eq!(file_names(&folder), [""; 0]);
 }

@@ -400,7 +400,8 @@ fn the_table_of_a_run_has_the_cells_and_verdicts_of_its_records() {
         .env("VK_ICD_FILENAMES", gpu);
     let printed = Ran::of(&mut run).exits(1).stdout;
     let table = printed.lines().skip(1).take_while(|line| !line.is_empty());
-    let table = Vec::from_iter(table.map(|line| Vec::from_iter(line.split_whitespace()).join(" ")));
+    let words = |line: &str| Vec::from_iter(line.split_whitespace()).join(" ");
+    let table = Vec::from_iter(table.map(|line| words(line).replace("software GPU", "GPU")));
 
     let stored = csv_rows(&bench(&folder, "export --format csv").exits(0).stdout);
     assert_eq!((table.len(), stored.len()), (8, 8), "{printed}");
@@ -411,7 +412,16 @@ fn the_table_of_a_run_has_the_cells_and_verdicts_of_its_records() {
             .iter()
             .find(|it| it.to_lowercase().starts_with(&place));
         let shown = shown.unwrap_or_else(|| panic!("no {place} in\n{printed}"));
-        assert!(shown.contains(&row["verdict"]), "{row:?}\n{printed}");
+        // The table has a failure's class in place of the word.
+        let verdict = &row[if row["verdict"] == "failed" {
+            "failure_class"
+        } else {
+            "verdict"
+        }];
+        assert!(
+            !verdict.is_empty() && shown.contains(verdict),
+            "{row:?}\n{printed}"
+        );
         if let Ok(latency) = row["latency_p50_ms"].parse() {
             assert!(shown.contains(&number(latency)), "{row:?}\n{printed}");
         }
