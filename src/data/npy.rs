@@ -4,7 +4,6 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 
 use anyhow::{Context, Result, bail, ensure};
-use npyz::{DType, Endianness, NpyHeader, Order};
 
 use super::encoding::Encoding;
 use super::{Scratch, Shape};
@@ -15,6 +14,7 @@ pub const MAGIC: &[u8] = b"\x93NUMPY";
 pub const MAX_BYTES: u64 = 16 << 30;
 /// numpy's own limit.
 const MAX_HEADER_BYTES: usize = 10_000;
+const BAD_HEADER: &str = "it is damaged: its header cannot be read";
 const PIECE_BYTES: usize = 256 << 10;
 /// How much of an array in Fortran order is rearranged at a time.
 const BLOCK_BYTES: usize = 8 << 20;
@@ -46,27 +46,29 @@ pub struct Array<'a> {
 impl<'a> Array<'a> {
     pub fn open(mut reader: impl Read + 'a) -> Result<Self> {
         let header = read_header(&mut reader)?;
-        let DType::Plain(kind) = header.dtype() else {
-            bail!("it is a structured array, where plain numbers were expected");
-        };
-        let code = format!("{}{}", kind.type_char().to_str(), kind.size_field());
+        ensure!(
+            !field(&header, "descr").is_some_and(|kind| kind.starts_with('[')),
+            "it is a structured array, where plain numbers were expected"
+        );
+        let (kind, is_fortran, shape) = fields(&header).context(BAD_HEADER)?;
+        let code = kind.trim_start_matches(['<', '>', '|']);
         let Some(&(_, element)) = TYPES.iter().find(|(known, _)| *known == code) else {
             bail!("its type is '{kind}', where floats, integers or booleans were expected");
         };
-        let encoding = Encoding::plain(element);
-        ensure!(
-            header.len() * encoding.width() as u64 <= MAX_BYTES,
-            "it is larger than the limit of {}",
-            bytes(MAX_BYTES)
-        );
-        let shape: Vec<_> = header.shape().iter().map(|&size| size as usize).collect();
         if shape.contains(&0) {
             bail!("it is empty: its shape is {}", Shape(&shape));
         }
+        let encoding = Encoding::plain(element);
+        let size = (shape.iter()).try_fold(encoding.width(), |size, &axis| size.checked_mul(axis));
+        ensure!(
+            size.is_some_and(|size| size as u64 <= MAX_BYTES),
+            "it is larger than the limit of {}",
+            bytes(MAX_BYTES)
+        );
         Ok(Self {
             encoding,
-            is_big_endian: kind.endianness() == Endianness::Big,
-            is_fortran: header.order() == Order::Fortran && shape.len() > 1,
+            is_big_endian: kind.starts_with('>'),
+            is_fortran: is_fortran && shape.len() > 1,
             shape,
             values: Box::new(reader),
         })
@@ -143,34 +145,39 @@ fn position_in_c_order(mut stored: usize, shape: &[usize]) -> usize {
     })
 }
 
-/// The parser trusts a header's length, nesting and numbers, so those are checked first.
-fn read_header(reader: &mut impl Read) -> Result<NpyHeader> {
+/// The text of a Python dictionary. A crate that parses Python for it would add 16 crates to the build.
+fn read_header(reader: &mut impl Read) -> Result<String> {
     let mut header = Vec::new();
     reader.take(12).read_to_end(&mut header).map_err(damaged)?;
-    let length = match header.strip_prefix(MAGIC) {
-        Some(&[1, _, low, high, _, _]) => 10 + usize::from(u16::from_le_bytes([low, high])),
-        Some(&[_, _, a, b, c, d]) => 12 + u32::from_le_bytes([a, b, c, d]) as usize,
+    let (start, length) = match header.strip_prefix(MAGIC) {
+        Some(&[1, _, low, high, _, _]) => (10, u16::from_le_bytes([low, high]).into()),
+        Some(&[2 | 3, _, a, b, c, d]) => (12, u32::from_le_bytes([a, b, c, d]) as usize),
         _ => bail!("it is not an array as `numpy.save` writes it"),
     };
-    let bad_header = "it is damaged: its header cannot be read";
-    ensure!((16..=MAX_HEADER_BYTES).contains(&length), bad_header);
-    header.resize(length, 0);
+    ensure!((2..=MAX_HEADER_BYTES).contains(&length), BAD_HEADER);
+    header.resize(start + length, 0);
     reader.read_exact(&mut header[12..]).map_err(damaged)?;
+    Ok(String::from_utf8_lossy(&header[start..]).into_owned())
+}
 
-    let text = String::from_utf8_lossy(&header[12..]);
-    ensure!(
-        text.matches(['(', '[', '{']).count() <= 1,
-        "it is a structured or damaged array, where plain numbers were expected"
-    );
-    let mut numbers = text.split(|letter: char| !letter.is_ascii_digit());
-    let product = numbers.try_fold(1_u64, |product, digits| match digits {
-        "" => Some(product),
-        _ => product.checked_mul(digits.parse::<u64>().ok()?.max(1)),
-    });
-    product.context(bad_header)?;
-    NpyHeader::from_reader(header.as_slice())
-        .ok()
-        .context(bad_header)
+/// The header from the value of `key` on.
+fn field<'a>(header: &'a str, key: &str) -> Option<&'a str> {
+    Some(header.split_once(key)?.1.split_once(':')?.1.trim_start())
+}
+
+/// The type, whether the order is Fortran's, and the shape.
+fn fields(header: &str) -> Option<(&str, bool, Vec<usize>)> {
+    let kind = field(header, "descr")?.split(['\'', '"']).nth(1)?;
+    let order = field(header, "fortran_order")?;
+    let is_fortran = order.starts_with("True");
+    let (sizes, _) = field(header, "shape")?.strip_prefix('(')?.split_once(')')?;
+    let sizes = sizes.trim_end().split_terminator(',');
+    let shape = sizes.map(|size| size.trim().parse().ok());
+    (is_fortran || order.starts_with("False")).then_some((
+        kind,
+        is_fortran,
+        shape.collect::<Option<_>>()?,
+    ))
 }
 
 /// What stands before the values of an array in C order. Types that numpy lacks become bytes.
@@ -210,6 +217,23 @@ mod tests {
         let header = "{'descr': '>i2', 'fortran_order': True, 'shape': (2, 3, 2), }";
         let read = values(&file(header, stored.as_flattened())).unwrap();
         assert_eq!(read, Vec::from_iter((0..12).map(f64::from)));
+    }
+
+    #[test]
+    fn a_header_may_be_spelled_as_other_writers_spell_it() {
+        for (header, count) in [
+            (r#"{"shape":(2,1),"fortran_order":False,"descr":"|u1"}"#, 2),
+            (
+                "{'descr': '<u1', 'fortran_order': False, 'shape': (2, ), }",
+                2,
+            ),
+            ("{'descr': '|u1', 'fortran_order': False, 'shape': (), }", 1),
+        ] {
+            assert_eq!(
+                values(&file(header, &vec![7; count])).unwrap(),
+                vec![7.0; count]
+            );
+        }
     }
 
     #[test]
