@@ -36,13 +36,13 @@ impl Claims {
 #[inline]
 pub fn sentence(text: &str) -> Option<&str> {
     const START: &str = "Replacing ";
-    match (text.starts_with(START).then_some(0)).or_else(|| find_rare(text, START)) {
+    match find_rare(text, START) {
         Some(start) => {
             let text = &text[start..];
             Some(&text[..text.floor_char_boundary(1024)])
         }
         None => {
-            let words = text.trim_end_matches('.');
+            let words = text.strip_suffix('.').unwrap_or(text);
             let may_be = words.ends_with(" partitions") || words.ends_with(" nodes");
             (may_be && text.contains(" nodes delegated out of ")).then_some(text)
         }

@@ -56,10 +56,12 @@ pub struct Death {
 impl Death {
     #[inline]
     pub fn of(message: &Message) -> Option<Self> {
+        let first = message.text.as_bytes().first()?;
+        matches!(first, b'K' | b'l' | b'O' | b'F' | b'P').then(|| Self::read(message))?
+    }
+
+    fn read(message: &Message) -> Option<Self> {
         let text = message.text;
-        if !matches!(text.as_bytes().first()?, b'K' | b'l' | b'O' | b'F' | b'P') {
-            return None;
-        }
         let killed = (text.strip_prefix("lowmemorykiller: ").unwrap_or(text)).strip_prefix("Kill");
         let (pid, name, signal, for_memory) = if let Some(rest) = killed {
             let rest = rest.strip_prefix(" '").or(rest.strip_prefix("ing '"))?;

@@ -15,16 +15,11 @@ pub fn plain_message(number: u64, line: &str) -> Option<Message<'_>> {
     } else {
         0
     };
-    let (time, mut rest) = line.as_bytes()[year_bytes..].split_first_chunk::<TIME_BYTES>()?;
+    let (time, rest) = line.as_bytes()[year_bytes..].split_first_chunk::<TIME_BYTES>()?;
     if [time[2], time[5], time[8], time[11], time[14]] != *b"- ::." {
         return None;
     }
-    // A bug report has the user's id before the other two.
-    let (mut pid, mut thread) = (None, None);
-    rest = without_spaces(rest);
-    while let Some((id, after)) = id(rest) {
-        (pid, thread, rest) = (thread, Some(id), without_spaces(after));
-    }
+    let (pid, rest) = usual_ids(rest).or_else(|| any_ids(rest))?;
     let [letter, b' ', rest @ ..] = rest else {
         return None;
     };
@@ -41,31 +36,39 @@ pub fn plain_message(number: u64, line: &str) -> Option<Message<'_>> {
         text,
         level: Some(level_of_letter(*letter)?),
         // The kernel's lines have further prefixes.
-        pid: Some(pid.filter(|pid| *pid != 0)?),
+        pid: Some(Some(pid).filter(|pid| *pid != 0)?),
         tag: Some(tag.trim_ascii_end()),
         ..Message::default()
     })
 }
 
+/// The process id and what follows the thread's, where each has the usual five columns.
+/// It has no branch that depends on an id's length, which a processor could not predict.
 #[inline]
-fn id(mut bytes: &[u8]) -> Option<(u32, &[u8])> {
-    bytes.first().filter(|byte| byte.is_ascii_digit())?;
-    let mut id = 0_u32;
-    while let [digit @ b'0'..=b'9', rest @ ..] = bytes {
-        (id, bytes) = (
-            id.wrapping_mul(10).wrapping_add((digit - b'0').into()),
-            rest,
-        );
-    }
-    Some((id, bytes))
+fn usual_ids(bytes: &[u8]) -> Option<(u32, &[u8])> {
+    let (ids, rest) = bytes.split_first_chunk::<13>()?;
+    let is_usual = [ids[0], ids[6], ids[12]] == *b"   "
+        && ids[5].is_ascii_digit()
+        && ids[11].is_ascii_digit()
+        && rest.first()?.is_ascii_uppercase();
+    // The low four bits of a space are zero.
+    let pid = (ids[1..6].iter()).fold(0, |pid, byte| pid * 10 + u32::from(byte & 0x0f));
+    is_usual.then_some((pid, rest))
 }
 
-#[inline]
-fn without_spaces(mut bytes: &[u8]) -> &[u8] {
-    while let [b' ', rest @ ..] = bytes {
-        bytes = rest;
+/// The same for ids of any width. A bug report has the user's id before the other two.
+fn any_ids(mut rest: &[u8]) -> Option<(u32, &[u8])> {
+    let (mut pid, mut thread) = (None, None);
+    while let digits @ [b'0'..=b'9', ..] = rest.trim_ascii_start() {
+        let mut id = 0_u32;
+        rest = digits;
+        while let [digit @ b'0'..=b'9', after @ ..] = rest {
+            id = id.wrapping_mul(10).wrapping_add((digit - b'0').into());
+            rest = after;
+        }
+        (pid, thread) = (thread, Some(id));
     }
-    bytes
+    Some((pid?, rest.trim_ascii_start()))
 }
 
 #[cfg(test)]
@@ -76,6 +79,8 @@ mod tests {
     fn it_agrees_with_the_full_reader_or_declines() {
         for line in [
             "05-01 10:00:00.001  4001  4002 I Camera  : opened: [3] ",
+            "05-01 10:00:00.001    17 32768 W Camera  : opened",
+            "05-01 10:00:00.001  1000 12345  4002 D Camera  : opened",
             "2026-05-01 10:00:00.001 1000 1234567 1234568 E Camera: opened",
         ] {
             let full = Message {

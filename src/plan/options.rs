@@ -10,7 +10,7 @@ use super::home;
 use crate::data::PixelRange;
 use crate::record::{Accelerator, Precision};
 
-/// What to measure. A list of values is a sweep: every combination is a cell.
+// What to measure. A list of values is a sweep: every combination is a cell.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Options {
     /// .tflite, .litertlm or .onnx files, hf://repo/file@revision or URLs. With none, the suite is run

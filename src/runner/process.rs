@@ -48,6 +48,17 @@ pub fn peak_memory_mb() -> Option<f64> {
     (status == 0).then_some(usage.ru_maxrss as f64 / 1_048_576.0)
 }
 
+/// The runtime registers for memory barriers when it first tokenises a prompt, and the kernel then
+/// makes it wait 10 to 25 ms. Asking earlier, on another thread, spares most of that wait.
+pub fn register_for_barriers() {
+    #[cfg(target_os = "linux")]
+    std::thread::spawn(|| {
+        let command = libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_RSEQ;
+        // SAFETY: the call takes no pointers, and the runtime repeats it if it fails.
+        unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) }
+    });
+}
+
 /// Skips the runtime's static destructors, which are slow and race with its threads.
 pub fn exit_at_once(status: i32) -> ! {
     // SAFETY: flushing every C stream and ending the process have no preconditions.

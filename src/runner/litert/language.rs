@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use super::lm_engine::{Engine, Mode, Turn};
 use super::scoring;
-use crate::runner::Result;
 use crate::runner::journal::Journal;
 use crate::runner::timing::{self, Counts, Work, quantile};
 use crate::runner::wire::{CHECK_BEGINS, Effort, Job, LanguageTask, Report, Stage};
+use crate::runner::{Result, process};
 
 /// A turn is itself hundreds of inferences, so one is enough.
 const COUNTS: Counts = Counts {
@@ -58,6 +58,8 @@ pub fn run(job: &Job, task: &LanguageTask, journal: &mut Journal) -> Result {
         return Ok(());
     }
 
+    // Not before this point, where it could shorten a time that is measured.
+    process::register_for_barriers();
     journal.enter(Stage::Check)?;
     eprintln!("\n{CHECK_BEGINS}");
     engine.close()?;
