@@ -23,7 +23,7 @@ mod scope;
 pub mod sustained;
 
 pub use accelerator::{WrongAccelerator, title};
-pub use advice::{advise, fix_suggestion, some_of};
+pub use advice::{advise, fix_suggestion, some_of, suggest_shapes};
 pub use judge::{figures, judge};
 pub use placement::belongs_to;
 pub use preflight::{Preflight, preflight};

@@ -11,9 +11,10 @@ use crate::model::{Family, Graph, Model, Node, Tensor};
 use crate::record::CauseKind;
 use crate::rewrite::{self, When};
 
-/// Ops that the delegate has refused outright in our runs.
-const REFUSED_OPS: [&str; 16] = [
+/// Ops that the delegate has refused outright in our runs, or for which its source has no converter.
+const REFUSED_OPS: &[&str] = &[
     "ARG_MIN",
+    "ASSIGN_VARIABLE",
     "BATCH_TO_SPACE_ND",
     "BROADCAST_TO",
     "EXPAND_DIMS",
@@ -23,11 +24,18 @@ const REFUSED_OPS: [&str; 16] = [
     "LOCAL_RESPONSE_NORMALIZATION",
     "LOG_SOFTMAX",
     "MATRIX_SET_DIAG",
+    "NON_MAX_SUPPRESSION_V4",
+    "NON_MAX_SUPPRESSION_V5",
     "RANGE",
+    "READ_VARIABLE",
+    "RFFT2D",
     "SCATTER_ND",
     "SHAPE",
     "SPACE_TO_BATCH_ND",
     "SQUEEZE",
+    "UNIQUE",
+    "VAR_HANDLE",
+    "WHERE",
     "ZEROS_LIKE",
 ];
 /// The custom ops that it has, by how their names start.
@@ -130,8 +138,12 @@ fn divides_by_itself(_: &Graph, node: &Node) -> bool {
 }
 
 fn lacks_kernel(_: &Graph, node: &Node) -> bool {
-    match node.is_custom() {
-        true => !(KNOWN_CUSTOM_OPS.iter()).any(|known| node.name().starts_with(known)),
-        false => REFUSED_OPS.contains(&node.name()),
+    let name = node.name();
+    match node.family {
+        _ if node.is_custom() => !KNOWN_CUSTOM_OPS.iter().any(|known| name.starts_with(known)),
+        Family::ControlFlow => true,
+        // Older delegates take a single step of an LSTM.
+        Family::Recurrent => name != "LSTM",
+        _ => REFUSED_OPS.contains(&name) || name.starts_with("HASHTABLE"),
     }
 }

@@ -120,6 +120,8 @@ impl<'a> InputFile<'a> {
                 "its shape is {}, but input {name:?} takes {port}{}",
                 Shape(&array.shape),
                 match axes {
+                    Axes::SamplesFirst if port.fit(&array.shape).is_some() =>
+                        " for one sample; add a first axis for the samples",
                     Axes::SamplesFirst => " for each sample along the first axis",
                     _ if many.is_some() => "; several samples go to --data",
                     _ => "",

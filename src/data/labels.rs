@@ -13,20 +13,27 @@ pub const ARRAY: &str = "labels";
 pub struct Labels {
     /// One for each sample.
     pub classes: Vec<u32>,
-    /// The output that is a row of scores, or a single class.
+    /// The output that is a row of scores, a single class, or the probability of class 1.
     pub output: String,
 }
 
 impl Labels {
     /// Chooses the first output that can name every one of `classes`.
-    pub fn for_outputs(classes: &[u32], outputs: &[PortSpec]) -> Result<Self> {
+    pub fn for_outputs(
+        classes: &[u32],
+        outputs: &[PortSpec],
+        is_probability: impl Fn(&str) -> bool,
+    ) -> Result<Self> {
         let highest = classes.iter().copied().max().unwrap_or(0) as usize;
         let is_scores = |port: &&PortSpec| {
             port.default_shape().last() == Some(&port.values()) && port.values() > highest.max(1)
         };
         let is_class = |port: &&PortSpec| port.values() == 1 && !port.encoding.is_real();
+        let is_binary =
+            |port: &&PortSpec| port.values() == 1 && highest <= 1 && is_probability(&port.name);
         let output = outputs.iter().find(is_scores);
         let output = output.or_else(|| outputs.iter().find(is_class));
+        let output = output.or_else(|| outputs.iter().find(is_binary));
         let output = output.with_context(|| {
             let shapes: Vec<_> = outputs.iter().map(PortSpec::to_string).collect();
             format!(

@@ -79,6 +79,12 @@ impl PortSpec {
         (0..self.dims.len()).any(|axis| self.is_open(axis))
     }
 
+    /// Whether a dimension other than the batch is open, and would have the size 1.
+    pub fn lacks_a_size(&self) -> bool {
+        let sizes = self.default_shape();
+        (1..sizes.len()).any(|axis| self.is_open(axis) && sizes[axis] == 1)
+    }
+
     pub fn values(&self) -> usize {
         let sizes = self.default_shape().into_iter();
         sizes.fold(1, usize::saturating_mul)

@@ -172,7 +172,7 @@ fn delegation(cells: &[CellResult]) -> (usize, f64) {
 fn obstacle_to_any_proof(on_cpu: &CellResult) -> Option<Obstacle> {
     let audit = &on_cpu.audit;
     let (problem, remedy) = match audit.verdict() {
-        _ if !audit.runs => ("does not run on the CPU", None),
+        _ if !audit.runs => ("does not run on the CPU", audit.advice.clone()),
         Verdict::WrongOutput if audit.generation.is_none() => (
             "gives no useful output on the CPU",
             Some("give it real inputs with --data or --input".to_owned()),

@@ -31,6 +31,12 @@ impl<'a> Rewriter<'a> {
                 "a fixed model has one size for each input, so give only one --shape for {name}"
             );
         }
+        // Asking for the rule by name is choosing the sizes that the file stores.
+        if shapes.is_empty() && with.iter().any(|rule| rule.fixes_shapes()) {
+            let mut inputs = cells.iter().flat_map(|cell| &cell.case().input_ports);
+            let open = inputs.find(|port| port.is_resizable());
+            shapes.extend(open.map(|port| (port.name.clone(), port.default_shape())));
+        }
         Ok(Self {
             original: &cells[0].subject,
             shapes,

@@ -175,6 +175,9 @@ impl<'a> CellRun<'a> {
             found.audit.caveats.extend(caveats);
         }
         audit::advise(&mut found.audit, &found.conditions, Some(model));
+        let case = cell.case();
+        let seeded = (case.input_ports.iter()).filter(|port| !case.inputs.contains_key(&port.name));
+        audit::suggest_shapes(&mut found.audit, seeded);
         // A comparison may have stopped early, by the clock.
         let repeats = (found.samples.last().map(|sample| sample.round))
             .filter(|&rounds| rounds > 1 && found.audit.runs)

@@ -11,6 +11,7 @@ use super::inputs::{self, Inputs, Peers};
 use super::subject::{Case, Subject};
 use super::suite::ModelEntry;
 use super::workload::MAX_WORKLOADS;
+use crate::audit::quality::{OutputKind, output_kinds};
 use crate::data::{self, Labels, PortSpec, Samples, Scratch, Sources};
 use crate::model::Signature;
 
@@ -94,7 +95,9 @@ impl Converter {
         }
         if let Some((classes, data)) = samples.classes.as_ref().zip(sources.data) {
             let (data, model) = (data.display(), &subject.entry.path);
-            let labels = Labels::for_outputs(classes, &case.output_ports)
+            let kinds = output_kinds(&subject.model, case.signature.as_deref());
+            let is_probability = |name: &str| kinds.get(name) == Some(&OutputKind::Probability);
+            let labels = Labels::for_outputs(classes, &case.output_ports, is_probability)
                 .with_context(|| format!("the labels of {data} do not suit {model}"))?;
             case.labels = Some(labels);
         }

@@ -157,12 +157,14 @@ pub fn are_comparable(base: &CellResult, new: &CellResult) -> bool {
 
 fn each_difference(base: &CellResult, new: &CellResult) -> impl Iterator<Item = Difference> {
     let fields = FIELDS.iter().zip(base.key().0).zip(new.key().0);
-    fields.filter_map(|((&(_, field, rule), before), now)| {
+    fields.filter_map(|((&(part, field, rule), before), now)| {
         let is_known = |value: Option<FieldValue>, side: &CellResult| {
             value.is_some() || (rule == Rule::Chosen && side.is_live() && side.audit.runs)
         };
         let differs = before != now && is_known(before, base) && is_known(now, new);
-        (differs && rule != Rule::Label).then(|| Difference {
+        // A pair gets the same inputs, but a record states only the shapes that differ from its file's.
+        let is_shared = || part == Field::Shapes && base.is_paired_with(new);
+        (differs && rule != Rule::Label && !is_shared()).then(|| Difference {
             field,
             base: before.map(FieldValue::words),
             new: now.map(FieldValue::words),

@@ -135,7 +135,8 @@ fn rewrite_graph<'a>(
         let inputs = signatures.iter().flat_map(|signature| &signature.inputs);
         inputs.for_each(|port| fixed_shapes::fix_input(&mut graph, port, shapes));
     }
-    require(apply(&mut graph, rules))?;
+    let has_chosen_shape = !shapes.is_empty() && !graph.changes.is_empty();
+    require(apply(&mut graph, rules) || has_chosen_shape)?;
     // Inputs stay resizable if fixing them gains nothing.
     let Some(mut resizable) = resizable else {
         return Some(graph);

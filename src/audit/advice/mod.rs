@@ -10,8 +10,10 @@ pub use failure::missing_opencl;
 pub use fix::suggestion as fix_suggestion;
 
 use super::title;
+use crate::data::{PortSpec, Shape};
 use crate::model::Model;
 use crate::parse::{self, Facts};
+use crate::record::FailureClass::{CompileFailed, InvokeFailed, RunError};
 use crate::record::{Accelerator, Audit, Conditions};
 
 /// What advice follows from.
@@ -39,6 +41,24 @@ pub fn advise(audit: &mut Audit, conditions: &Conditions, model: Option<&Model>)
     audit.advice = (output::advice(audit, conditions.accelerator))
         .or_else(|| audit.advice.clone().filter(|_| audit.fix_rules.is_empty()))
         .or_else(from_the_error_alone);
+}
+
+/// An open dimension that nothing has sized is 1, which is too small for many models.
+pub fn suggest_shapes<'a>(audit: &mut Audit, seeded_inputs: impl Iterator<Item = &'a PortSpec>) {
+    let mut open = seeded_inputs.filter(|port| port.lacks_a_size());
+    let Some(port) = open.next() else { return };
+    if matches!(
+        audit.failure(),
+        Some(CompileFailed | InvokeFailed | RunError)
+    ) {
+        let (name, sizes) = (&port.name, port.default_shape());
+        let mut sentences = vec![format!(
+            "Input {name:?} has open dimensions, and ran with the shape {}. If the model needs another size, give it with `--shape {name}=SIZES`.",
+            Shape(&sizes)
+        )];
+        sentences.extend(audit.advice.take());
+        audit.advice = Some(sentences.join(" "));
+    }
 }
 
 impl AuditedRun<'_> {

@@ -118,6 +118,10 @@ impl Check<'_> {
         if closeness == Closeness::Inconclusive {
             audit.caveats.extend(self.doubt(worst, "the CPU's"));
         }
+        if outputs.iter().all(Distance::is_blank) && !self.own.is_degenerate {
+            let caveat = "the outputs are all zeros on the CPU too, so their match proves little; give --data with inputs that the model responds to";
+            audit.caveats.push(caveat.to_owned());
+        }
         wrong.map(|worst| Mismatch {
             outputs: self.wrong_outputs(cpu).map(|it| it.name.clone()).collect(),
             worst_sample: worst.worst_sample.0,

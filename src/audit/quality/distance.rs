@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 
 use super::kind::OutputKind;
-use super::values::{ValueSummary, top_class};
+use super::values::{ValueSummary, top_score};
 use crate::data::Outputs;
 use crate::record::OutputQuality;
 
@@ -22,15 +22,20 @@ pub struct Distance {
     pub kind: OutputKind,
     /// The output is one row of two or more values.
     is_row: bool,
+    /// It is one value, as all the model's outputs are. The cosine of two values is only their
+    /// sign, so the samples are compared as one vector.
+    is_lone_value: bool,
     /// The larger of the two sides' quantisation steps.
     pub step: f64,
     pub samples: u64,
     /// The pairs of values that were compared, and those that were equal.
     pub values: u64,
     equal_values: u64,
-    /// Sums of squares: of the reference, and of the difference.
+    /// Sums of squares: of our side, of the reference, and of the difference.
+    power: f64,
     signal: f64,
     noise: f64,
+    dot: f64,
     cosine_sum: f64,
     same_top_class: u64,
     pub max_abs: f64,
@@ -52,6 +57,7 @@ pub fn distances(
     names: &BTreeMap<String, String>,
 ) -> io::Result<Vec<Distance>> {
     let (mut distances, mut counterparts) = (Vec::new(), Vec::new());
+    let is_lone_value = (ours.tensors.iter()).all(|it| it.shape.iter().all(|&size| size == 1));
     for tensor in &ours.tensors {
         let other = reference.position(names.get(&tensor.name).unwrap_or(&tensor.name));
         let sides = [Some(tensor), other.map(|other| &reference.tensors[other])];
@@ -59,6 +65,7 @@ pub fn distances(
         distances.push(Distance {
             name: tensor.name.clone(),
             is_row: matches!(&tensor.shape[..], [ones @ .., last] if *last > 1 && ones.iter().all(|&size| size == 1)),
+            is_lone_value,
             step: steps.fold(0.0, |step, (scale, _)| step.max(scale.into())),
             sizes_differ: other.is_none(),
             ..Distance::default()
@@ -97,19 +104,17 @@ impl Distance {
             self.max_abs = self.max_abs.max(error);
             self.max_rel = self.max_rel.max(error / expected.abs().max(MIN_REFERENCE));
         }
-        self.cosine_sum += match power.sqrt() * signal.sqrt() {
-            _ if noise == 0.0 => 1.0,
-            0.0 => 0.0,
-            lengths => (dot / lengths).clamp(-1.0, 1.0),
-        };
-        if self.is_row {
-            let top = top_class(values);
-            self.same_top_class += u64::from(top.is_some() && top == top_class(reference));
+        self.cosine_sum += cosine(dot, power, signal, noise);
+        if self.is_row || self.is_lone_value {
+            let top = top_score(values);
+            self.same_top_class += u64::from(top.is_some() && top == top_score(reference));
         }
         if noise > self.worst_sample.1 {
             self.worst_sample = (self.samples, noise);
         }
         self.is_unbounded |= !noise.is_finite();
+        self.dot += dot;
+        self.power += power;
         self.signal += signal;
         self.noise += noise;
         self.values += values.len().min(reference.len()) as u64;
@@ -119,6 +124,11 @@ impl Distance {
     /// The sizes agree, and neither side is NaN or infinite where the other is not.
     pub fn is_finite(&self) -> bool {
         !self.sizes_differ && !self.is_unbounded
+    }
+
+    /// Both sides are all zeros, which an accelerator that computes nothing would give too.
+    pub fn is_blank(&self) -> bool {
+        self.is_finite() && self.signal == 0.0 && self.power == 0.0
     }
 
     pub fn equal_share(&self) -> f64 {
@@ -139,14 +149,27 @@ impl Distance {
         let is_compared = !self.sizes_differ && self.samples > 0;
         let is_finite = is_compared && !self.is_unbounded;
         let sqnr_db = 20.0 * self.relative_error().recip().log10();
+        let has_classes =
+            self.is_row || (self.is_lone_value && self.kind == OutputKind::Probability);
         OutputQuality {
             name: self.name.clone(),
-            cosine: is_finite.then(|| self.cosine_sum / self.samples as f64),
+            cosine: is_finite.then(|| match self.is_lone_value {
+                true => cosine(self.dot, self.power, self.signal, self.noise),
+                false => self.cosine_sum / self.samples as f64,
+            }),
             sqnr_db: sqnr_db.is_finite().then_some(sqnr_db),
             max_abs_diff: is_finite.then_some(self.max_abs),
-            top1_agreement: (is_compared && self.is_row)
+            top1_agreement: (is_compared && has_classes)
                 .then(|| self.same_top_class as f64 / self.samples as f64),
         }
+    }
+}
+
+fn cosine(dot: f64, power: f64, signal: f64, noise: f64) -> f64 {
+    match power.sqrt() * signal.sqrt() {
+        _ if noise == 0.0 => 1.0,
+        0.0 => 0.0,
+        lengths => (dot / lengths).clamp(-1.0, 1.0),
     }
 }
 
@@ -171,6 +194,15 @@ mod tests {
         assert_eq!(figures.sqnr_db, Some(0.0));
         assert_eq!(figures.max_abs_diff, Some(5.0));
         assert_eq!(figures.top1_agreement, Some(0.5));
+    }
+
+    #[test]
+    fn single_scores_are_compared_across_the_samples() {
+        let mut scores = Distance::of_rows(&[&[1.0], &[1.0]], &[&[1.0], &[0.0]]);
+        assert!((scores.figures().cosine.unwrap() - 0.5_f64.sqrt()).abs() < 1e-12);
+        assert_eq!(scores.figures().top1_agreement, None);
+        scores.kind = OutputKind::Probability;
+        assert_eq!(scores.figures().top1_agreement, Some(0.5));
     }
 
     #[test]

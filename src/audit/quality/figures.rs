@@ -53,7 +53,10 @@ impl Check<'_> {
         };
         let replies = old.replies.iter().zip(&own.replies);
         let same_replies = replies.clone().filter(|(old, new)| old == new).count();
-        let is_close = |output| self.tolerance.against_reference(output) == Closeness::Rounding;
+        let is_close = |output| {
+            self.tolerance.against_reference(output) == Closeness::Rounding
+                && self.tolerance.keeps_cosine_limit(output)
+        };
         let is_compared = !outputs.is_empty()
             || replies.len() > 0
             || old.perplexity().and(own.perplexity()).is_some();

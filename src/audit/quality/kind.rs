@@ -18,7 +18,7 @@ pub enum OutputKind {
 }
 
 /// By output name.
-pub fn of_outputs(model: &Model, signature: Option<&str>) -> BTreeMap<String, OutputKind> {
+pub fn output_kinds(model: &Model, signature: Option<&str>) -> BTreeMap<String, OutputKind> {
     let Some(signature) = model.signature(signature) else {
         return BTreeMap::new();
     };

@@ -13,6 +13,7 @@ pub mod trace;
 mod values;
 
 pub use check::{Check, Mismatch, Other};
+pub use kind::{OutputKind, output_kinds};
 pub use produced::Produced;
 pub use summary::{agreement_with_base, cosine, describe, share};
 pub use tolerance::Tolerance;

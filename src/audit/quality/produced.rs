@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
-use super::kind::{self, OutputKind};
-use super::values::{ValueSummary, top_class};
+use super::kind::{OutputKind, output_kinds};
+use super::values::{ValueSummary, top_class, top_score};
 use crate::data::{Encoding, Labels, Outputs};
 use crate::model::Model;
 use crate::parse::Reading;
@@ -54,11 +54,15 @@ impl Produced {
                 summary.add(&values);
                 if let Some((_, labels)) = labelled.filter(|(output, _)| *output == position) {
                     let class = labels.classes.get(number).map(|&class| class as usize);
-                    correct.push(top_class(&values).is_some_and(|top| Some(top) == class));
+                    let top = match Encoding::from(&outputs.tensors[position]).is_real() {
+                        true => top_score(&values),
+                        false => top_class(&values),
+                    };
+                    correct.push(top.is_some() && top == class);
                 }
             }
         }
-        let kinds = kind::of_outputs(model, signature);
+        let kinds = output_kinds(model, signature);
         let mut oddities = Vec::new();
         for (tensor, summary) in outputs.tensors.iter().zip(&summaries) {
             // Class 0, an empty mask and no detections are ordinary answers.

@@ -126,6 +126,10 @@ impl Tolerance {
         }
     }
 
+    pub(super) fn keeps_cosine_limit(self, output: &Distance) -> bool {
+        self.min_cosine <= output.figures().cosine
+    }
+
     fn min_reference_cosine(self) -> f64 {
         (self.min_cosine).map_or(MIN_REFERENCE_COSINE, |own| own.min(MIN_REFERENCE_COSINE))
     }

@@ -47,3 +47,11 @@ pub fn top_class(values: &[f64]) -> Option<usize> {
         }
     }
 }
+
+/// The class that scores stand for. A single score is the probability of class 1.
+pub fn top_score(scores: &[f64]) -> Option<usize> {
+    match scores {
+        &[score] => top_class(&[1.0 - score, score]),
+        row => top_class(row),
+    }
+}

@@ -181,6 +181,7 @@ impl Reader {
             }
             Note::ModelLoaded => facts.loaded = Some(true),
             Note::LanguageModel => facts.runtime = Some(Runtime::LitertLm),
+            Note::OnnxModel => facts.runtime = Some(Runtime::Onnxruntime),
             Note::PlanRestored => facts.plan_restored = Some(line()),
             Note::NoOpenCl => facts.no_opencl = Some(line()),
             Note::Unavailable(accelerator) => {

@@ -34,6 +34,7 @@ pub enum Note {
     GivesUp,
     ModelLoaded,
     LanguageModel,
+    OnnxModel,
     PlanRestored,
     NoOpenCl,
     Unavailable(Accelerator),
@@ -139,6 +140,7 @@ const PHRASES: &[Phrase] = &[
 
     Phrase("Failed to apply template",                Some(Unnamed),      TheCause,         &[ModelLoaded]),
     Phrase("Input token ids are too long",            Some(Unnamed),      TheCause,         &[ModelLoaded]),
+    Phrase("[ONNXRuntimeError] : ",                   Some(Unnamed),      TheCause,         &[OnnxModel]),
     Phrase("Failed to clEnqueue",                     Some(Unnamed),      TheCause,         &[]),
     Phrase("CANNOT LINK EXECUTABLE",                  Some(Unnamed),      TheCause,         &[Generic]),
     Phrase("error while loading shared libraries",    Some(Unnamed),      TheCause,         &[Generic]),

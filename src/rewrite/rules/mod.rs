@@ -142,6 +142,10 @@ impl Rule {
         matches!(self.action, Action::Tidy(_) | Action::FixShapes)
     }
 
+    pub fn fixes_shapes(&self) -> bool {
+        matches!(self.action, Action::FixShapes)
+    }
+
     pub(super) fn changes_ports(&self) -> bool {
         matches!(self.action, Action::Ports(_) | Action::FixShapes)
     }

@@ -179,6 +179,7 @@ fn a_pasted_error_gets_its_class_and_its_own_advice() {
         ("Traceback (most recent call last):\n  File \"/lib/tflite_runtime/interpreter.py\", line 9, in invoke\nRuntimeError: it went wrong", "run_error", "does not know the cause"),
         ("E MyApp: Error: Status Code: 13. Message: ERROR: [odml/litert_lm/executor.cc:78]", "run_error", "does not know the cause"),
         ("RuntimeError: tensorflow/lite/kernels/conv.cc:3 input->dims->size != 4 (1 != 4)Node number 0 (CONV_2D) failed to prepare.", "compile_failed", "rejected the shapes"),
+        ("onnxruntime.capi.onnxruntime_pybind11_state.Fail: [ONNXRuntimeError] : 1 : FAIL : it went wrong", "run_error", "does not know the cause"),
         ("F0000 00:00:1.0 7 litert_lm_main.cc:3] Check failed: size > 0\nAborted", "process_crashed", "crashed"),
     ];
     for (text, class, advice) in cases {

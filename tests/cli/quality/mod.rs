@@ -4,6 +4,7 @@ mod bad_input;
 mod choosing;
 mod figures;
 mod inputs;
+mod unusual_models;
 mod verdicts;
 
 use std::process::Command;
