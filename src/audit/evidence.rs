@@ -64,6 +64,7 @@ fn single_lines<'a>(scope: &Scope<'a>, failure: Option<&'a Failure>) -> Vec<&'a 
     lines.extend(scope.coverage.map(|summary| &summary.line));
     lines.extend(facts.all_delegated.iter().map(|(_, line)| line));
     lines.extend(facts.adapter.iter().map(|(_, line)| line));
+    lines.extend(&facts.errors.skipped_gpu_work);
     if scope.own.is_empty() {
         lines.extend(facts.active.get(&scope.accelerator));
     }

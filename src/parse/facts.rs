@@ -199,6 +199,8 @@ pub struct Errors {
     /// The second half of a version mismatch, where it is on a line of its own.
     pub needed_version: Option<Evidence>,
     pub out_of_memory: Option<Evidence>,
+    /// WebGPU refused a command buffer. It runs none of it, and the runtime carries on.
+    pub skipped_gpu_work: Option<Evidence>,
     /// A failed check, an uncaught exception or a backtrace shows that the process crashed.
     pub crashed: bool,
     /// The library on top of the backtrace.

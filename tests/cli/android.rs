@@ -80,7 +80,8 @@ fn the_suite_runs_on_opencl_whose_gpu_is_named_and_known_to_be_software() {
         let ran = Ran::of(run.arg("--suite").arg(project("bench.toml")));
         let cells = ran.exits(1).json();
         let bundle = cell(&cells, "tiny_trained.litertlm", "gpu");
-        assert!(bundle.to_string().contains("the quick brown fox jumps"));
+        let reply = bundle["generation"]["answers"][0]["reply"].to_string();
+        assert!(reply.contains("the quick brown fox jumps"), "{bundle:#}");
         // The delegate never writes a quantised output, and no node is to blame for that.
         let int8 = cell(&cells, "conv_int8.tflite", "gpu");
         assert_eq!(int8["output_match"], false);

@@ -32,6 +32,20 @@ fn a_failed_gpu_run_is_told_in_one_screen() {
 }
 
 #[test]
+fn a_speed_for_which_webgpu_skipped_work_comes_with_a_warning_and_its_line() {
+    let folder = Folder::new();
+    let log = [
+        "invented/webgpu_rejected_commands.log",
+        "invented/lm_main_gpu.log",
+    ];
+    folder.write("run.log", log.map(read_fixture).concat());
+    let ran = folder.bench(&["audit", "run.log", "--json"]).exits(0);
+    let expected = json!([{"decode_tokens_per_s": 50, "~caveats": "skipped their work",
+        "~evidence": "[Invalid CommandBuffer] is invalid"}]);
+    holds(&ran.json(), &expected, "run.log");
+}
+
+#[test]
 fn the_granite_card_has_few_causes_and_every_line_counted() {
     let Some(card) = shared("samples/granite-4.0-h-350m-int8.card.json") else {
         return;

@@ -184,6 +184,7 @@ impl Reader {
             Note::OnnxModel => facts.runtime = Some(Runtime::Onnxruntime),
             Note::PlanRestored => facts.plan_restored = Some(line()),
             Note::NoOpenCl => facts.no_opencl = Some(line()),
+            Note::SkippedGpuWork => drop(facts.errors.skipped_gpu_work.get_or_insert_with(line)),
             Note::Unavailable(accelerator) => {
                 facts.attempted = Some(accelerator);
                 facts.active.remove(&accelerator);

@@ -37,6 +37,7 @@ pub enum Note {
     OnnxModel,
     PlanRestored,
     NoOpenCl,
+    SkippedGpuWork,
     Unavailable(Accelerator),
 }
 
@@ -163,6 +164,7 @@ const PHRASES: &[Phrase] = &[
     Phrase("Can not open OpenCL library",             None,               WhichStep,        &[NoOpenCl]),
     Phrase("Can not find OpenCL library",             None,               WhichStep,        &[NoOpenCl]),
     Phrase("OpenCL library not loaded",               None,               WhichStep,        &[NoOpenCl]),
+    Phrase("[Invalid CommandBuffer",                  None,               OnlyThatItFailed, &[Generic, SkippedGpuWork]),
     Phrase("LiteRtLmJniException",                    None,               OnlyThatItFailed, &[LanguageModel]),
 
     Phrase("Falling back to OpenGL",                  None,               Harmless,         &[]),
