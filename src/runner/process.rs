@@ -49,7 +49,7 @@ pub fn peak_memory_mb() -> Option<f64> {
 }
 
 /// The runtime registers for memory barriers when it first tokenises a prompt, and the kernel then
-/// makes it wait 10 to 25 ms. Asking earlier, on another thread, spares most of that wait.
+/// makes it wait 10 to 25 ms. Asking earlier, on another thread, spares that wait.
 pub fn register_for_barriers() {
     #[cfg(target_os = "linux")]
     std::thread::spawn(|| {

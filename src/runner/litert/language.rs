@@ -31,6 +31,8 @@ pub fn run(job: &Job, task: &LanguageTask, journal: &mut Journal) -> Result {
     match job.effort {
         Effort::Once | Effort::Profiled => summarise(&[engine.turn()?], report),
         Effort::Timed { seconds } => {
+            // After the start-up and during the warm-up, it shortens no time that is measured.
+            process::register_for_barriers();
             report.settled = timing::warm_up(&COUNTS, || Ok(timed_turn(&engine)?.0))?;
             let mut turns = Vec::new();
             timing::repeat(&COUNTS, seconds, || {
@@ -58,8 +60,6 @@ pub fn run(job: &Job, task: &LanguageTask, journal: &mut Journal) -> Result {
         return Ok(());
     }
 
-    // Not before this point, where it could shorten a time that is measured.
-    process::register_for_barriers();
     journal.enter(Stage::Check)?;
     eprintln!("\n{CHECK_BEGINS}");
     engine.close()?;
