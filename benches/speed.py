@@ -104,6 +104,7 @@ def inspections(folder: Path) -> None:
     matrix = SOURCE / "data/matrix/cpu_xnnpack__2.1.6.json"
     for name, model, rounds in [
         ("SmolLM2-135M", MODELS / "smollm2-135m.litertlm", 5),
+        ("DINOv2-small", MODELS / "dinov2-small.tflite", 5),
         ("a 420 MB model", MODELS / "chain-420mb.tflite", 5),
         ("a 4.2 GB model", chain(folder, 4000, 512), 1),
     ]:

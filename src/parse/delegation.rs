@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::message::{Message, clipped, contains_any, find_rare};
+use super::message::{Message, clipped, contains_any, find_words};
 use super::numbers::{count, count_after};
 use super::{Claim, Coverage, Extent, Facts};
 use crate::record::{Accelerator, GpuApi};
@@ -35,8 +35,7 @@ impl Claims {
 /// The claim within a line, which unknown prefixes or another thread's words may surround.
 #[inline]
 pub fn sentence(text: &str) -> Option<&str> {
-    const START: &str = "Replacing ";
-    match find_rare(text, START) {
+    match find_words!(text, "Replacing ") {
         Some(start) => {
             let text = &text[start..];
             Some(&text[..text.floor_char_boundary(1024)])

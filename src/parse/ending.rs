@@ -1,7 +1,7 @@
 //! How a process ended, as a shell, a capturing script or Android tells it.
 
 use super::Facts;
-use super::message::{Message, find_rare};
+use super::message::{Message, find_words};
 use super::numbers::{count, count_after};
 use crate::record::{Evidence, Exit};
 
@@ -18,7 +18,7 @@ pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
     let text = message.text;
     // A script's shell says `run.sh: line 3: 123 Killed  command`.
     const LINE: &str = ": line ";
-    let place = (message.level.is_none()).then(|| find_rare(text, LINE));
+    let place = (message.level.is_none()).then(|| find_words!(text, LINE));
     let after_place = place.flatten().map(|at| &text[at + LINE.len()..]);
     let job = after_place.map(|rest| rest.trim_start_matches(|it: char| !it.is_alphabetic()));
     let exit = if let Some(code) = STATUS.iter().find_map(|label| message.after(label)) {

@@ -133,12 +133,12 @@ pub fn clipped(text: &str) -> String {
     }
 }
 
-/// Where `words` are in a line that seldom has them. Unlike `find`, this needs no set-up.
-#[inline]
-pub fn find_rare(text: &str, words: &str) -> Option<usize> {
-    let (text, words) = (text.as_bytes(), words.as_bytes());
-    // Logs are full of zeros and spaces, so another byte is looked for.
-    let anchor = words.iter().position(|byte| !b"0 ".contains(byte))?;
-    memchr::memchr_iter(words[anchor], text.get(anchor..)?)
-        .find(|&start| text[start..].starts_with(words))
+/// Where the words are in a line. Their searcher is built once, since every line is searched.
+macro_rules! find_words {
+    ($text:expr, $words:expr) => {{
+        use {memchr::memmem::Finder, std::sync::LazyLock};
+        static WORDS: LazyLock<Finder> = LazyLock::new(|| Finder::new($words));
+        WORDS.find($text.as_bytes())
+    }};
 }
+pub(super) use find_words;

@@ -1,6 +1,6 @@
 //! ONNX Runtime's verbose placement log, native or from a browser's console.
 
-use super::message::{Message, clipped, find_rare};
+use super::message::{Message, clipped, find_words};
 use super::numbers::count_after;
 use super::{Facts, Program, Provider, refusals};
 use crate::record::Accelerator;
@@ -103,7 +103,7 @@ fn placed(text: &str) -> Option<(&str, &str, bool)> {
 /// The provider and the op in `<provider> kernel not found in registries for Op type: <op> …`,
 /// which people quote with any prefix, and without its middle or its end.
 fn without_kernel<'a>(message: &Message<'a>) -> Option<(&'a str, &'a str)> {
-    let start = find_rare(message.text, "kernel not found")?;
+    let start = find_words!(message.text, "kernel not found")?;
     let (before, rest) = message.text.split_at(start);
     let provider = before.trim_ascii_end().rsplit([' ', ']']).next()?;
     let op = rest.split_once("Op type:")?.1.split_whitespace().next()?;

@@ -1,6 +1,6 @@
 //! Peels off the prefixes that loggers, logcat and CI systems stack in front of a message.
 
-use super::message::{Level, Message, find_rare};
+use super::message::{Level, Message, find_words};
 
 impl<'a> Message<'a> {
     pub fn of(number: u64, line: &'a str) -> Self {
@@ -19,7 +19,7 @@ impl<'a> Message<'a> {
     /// Threads interleave: a record of Abseil's may start in the middle of another's line.
     #[inline]
     pub fn split_glued(&mut self) -> Option<Self> {
-        let start = find_rare(self.text, "0000 00:00:")?.checked_sub(1)?;
+        let start = find_words!(self.text, "0000 00:00:")?.checked_sub(1)?;
         level_of_letter(self.text.as_bytes()[start]).filter(|_| start > 0)?;
         let (own, glued) = self.text.split_at(start);
         self.text = own.trim_ascii_end();
@@ -196,7 +196,7 @@ impl<'a> Message<'a> {
         let name = self
             .source
             .is_none()
-            .then(|| find_rare(text, ":onnxruntime:"))??;
+            .then(|| find_words!(text, ":onnxruntime:"))??;
         self.peel_brackets(
             text.get(name.checked_sub(2)?..)
                 .filter(|rest| rest.starts_with('['))?,
