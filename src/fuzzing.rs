@@ -8,8 +8,8 @@ use crate::data::{PixelRange, PortSpec, Samples, Scratch, Sources};
 use crate::model::summary::Summary;
 use crate::model::{Model, differences};
 use crate::parse::{self, Facts};
-use crate::record::published::{cell_json, run_json};
 use crate::record::{Accelerator, Conditions, Exit};
+use crate::result::json::CellJson;
 use crate::store::Document;
 use crate::{audit, parse::health};
 

@@ -19,15 +19,23 @@ pub mod cli;
 #[cfg(feature = "host")]
 mod compare;
 #[cfg(feature = "host")]
+mod compile;
+#[cfg(feature = "host")]
 mod data;
 #[cfg(feature = "host")]
 mod device;
 #[cfg(feature = "host")]
 mod doctor;
 #[cfg(feature = "host")]
+mod emulator;
+#[cfg(feature = "host")]
 mod engine;
 #[cfg(feature = "host")]
 mod export;
+#[cfg(feature = "host")]
+mod fault;
+#[cfg(feature = "host")]
+mod files;
 #[cfg(feature = "host")]
 mod fix;
 #[cfg(all(feature = "host", fuzzing))]
@@ -56,5 +64,7 @@ mod runtime;
 mod schemas;
 #[cfg(feature = "host")]
 mod store;
+#[cfg(feature = "host")]
+mod target;
 #[cfg(feature = "host")]
 mod transport;

@@ -30,6 +30,8 @@ pub struct Budget {
     pub full_delegation: bool,
     /// Of every output, to the reference's.
     pub min_cosine: Option<f64>,
+    /// The signal-to-noise ratio of every output to the reference's, in decibels.
+    pub min_sqnr: Option<f64>,
     /// The share of the samples, from 0 to 1, whose top class is the reference's.
     pub min_agreement: Option<f64>,
     /// On the labels of `data`, from 0 to 1.
@@ -70,10 +72,11 @@ impl Budget {
         self.accelerator.is_none_or(|only| only == accelerator) && allows(&self.device, profile)
     }
 
-    /// The limits on the cosine, the agreement, the accuracy and the perplexity.
-    pub fn quality_limits(&self) -> [Option<f64>; 4] {
+    /// The limits on the cosine, the SQNR, the agreement, the accuracy and the perplexity.
+    pub fn quality_limits(&self) -> [Option<f64>; 5] {
         [
             self.min_cosine,
+            self.min_sqnr,
             self.min_agreement,
             self.min_accuracy,
             self.max_perplexity,
@@ -81,7 +84,8 @@ impl Budget {
     }
 
     fn metric_limits(&self) -> [(Metric, Option<Limit>); 4] {
-        let (decode, prefill) = (self.min_decode_tokens_per_s, self.min_prefill_tokens_per_s);
+        let decode = self.min_decode_tokens_per_s;
+        let prefill = self.min_prefill_tokens_per_s;
         [
             (Metric::DecodeTokensPerS, decode.map(AtLeast)),
             (Metric::PrefillTokensPerS, prefill.map(AtLeast)),
@@ -133,12 +137,19 @@ impl Budget {
         let limit = self.min_agreement.map(AtLeast);
         check("top-1 agreement", agreements.reduce(f64::min), limit, share);
         let limit = self.min_cosine.map(AtLeast);
+        let min_sqnr = self.min_sqnr.map(AtLeast);
+        let decibels = |ratio| format!("{ratio:.1} dB");
         if outputs.is_empty() {
+            check("SQNR", None, min_sqnr, decibels);
             check("cosine", None, limit, cosine);
         }
         for output in outputs {
             let label = format!("cosine of output {}", output.name);
             check(&label, output.cosine, limit, cosine);
+            // Identical outputs have no noise, and so no ratio.
+            let identical = (output.max_abs_diff == Some(0.0)).then_some(f64::INFINITY);
+            let label = format!("SQNR of output {}", output.name);
+            check(&label, output.sqnr_db.or(identical), min_sqnr, decibels);
         }
         breaches
     }
@@ -156,7 +167,8 @@ pub fn apply(
     profile: &str,
     measurement: &mut Measurement,
 ) {
-    let (audit, accelerator) = (&measurement.audit, measurement.conditions.accelerator);
+    let audit = &measurement.audit;
+    let accelerator = measurement.conditions.accelerator;
     let has_failed = audit.is_failure();
     let expected = expected_failures.iter().find(|expected| {
         let is_that_class = match &audit.failure_class {

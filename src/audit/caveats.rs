@@ -18,7 +18,8 @@ pub fn times_submission_only(facts: &Facts, accelerator: Accelerator) -> bool {
 }
 
 pub fn gather(scope: &Scope, audit: &Audit) -> Vec<String> {
-    let (facts, accelerator) = (scope.facts, scope.accelerator);
+    let facts = scope.facts;
+    let accelerator = scope.accelerator;
     let mut caveats = Vec::new();
     if audit.runs && accelerator != Accelerator::Cpu && !fallback::is_shown_at_work(scope) {
         let name = title(accelerator);
@@ -74,7 +75,8 @@ pub fn gather(scope: &Scope, audit: &Audit) -> Vec<String> {
 }
 
 fn of_program(program: Program, scope: &Scope) -> Option<String> {
-    let (facts, stated) = (scope.facts, &scope.facts.stated);
+    let facts = scope.facts;
+    let stated = &scope.facts.stated;
     match program {
         _ if times_submission_only(facts, scope.accelerator) => {
             let time = Metric::LatencyAvgMs.show(*facts.figures.get(&Metric::LatencyAvgMs)?);

@@ -68,7 +68,8 @@ pub fn is_full(scope: &Scope, may_have_loaded: bool) -> Option<bool> {
 
 /// Whether some line shows that the delegate left ops. `own` are its lines about signatures.
 fn left_some_ops(scope: &Scope, own: &[&Claim]) -> bool {
-    let (facts, is_off_cpu) = (scope.facts, scope.accelerator != Cpu);
+    let facts = scope.facts;
+    let is_off_cpu = scope.accelerator != Cpu;
     let is_partial = |claim: &&Claim| claim.total.is_some_and(|total| claim.delegated < total);
     let is_the_only_sign = |list: &&Refusals| match facts.claim_of(list) {
         None => own.is_empty(),

@@ -27,7 +27,8 @@ pub fn gather(scope: &Scope, failure: Option<&Failure>) -> Vec<Evidence> {
 
 /// The delegates' claims and refusals, of which a log may have thousands.
 fn placement_lines(scope: &Scope) -> Vec<Evidence> {
-    let (mut lines, mut positions) = (Vec::<Evidence>::new(), HashMap::new());
+    let mut lines = Vec::<Evidence>::new();
+    let mut positions = HashMap::new();
     let mut fold = |key: String, line: &Evidence| {
         let position = *positions.entry(key).or_insert(lines.len());
         match lines.get_mut(position) {
@@ -40,9 +41,10 @@ fn placement_lines(scope: &Scope) -> Vec<Evidence> {
     claims.sort_by_cached_key(|it| (!scope.is_own(it), Reverse(it.total), it.delegated));
     for (rank, claim) in claims.into_iter().enumerate() {
         let is_body = claim.name.as_deref().is_some_and(is_composite_body);
-        let key = match is_body || rank >= MAX_CLAIMS {
-            true => &claim.delegate,
-            false => &claim.line.text,
+        let key = if is_body || rank >= MAX_CLAIMS {
+            &claim.delegate
+        } else {
+            &claim.line.text
         };
         fold(format!("{is_body} {key}"), &claim.line);
     }

@@ -7,7 +7,8 @@ use crate::record::Evidence;
 
 /// Whether anything shows the requested accelerator at work.
 pub fn is_shown_at_work(scope: &Scope) -> bool {
-    let (facts, accelerator) = (scope.facts, &scope.accelerator);
+    let facts = scope.facts;
+    let accelerator = &scope.accelerator;
     scope.working().next().is_some()
         || summary_shows_work(scope)
         || facts.all_off_cpu == Some(true)

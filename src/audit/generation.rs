@@ -52,7 +52,8 @@ pub fn check(prompts: &[Prompt], replies: &[String], cpu_replies: &[String]) -> 
 }
 
 fn problem(answer: &Answer) -> Option<String> {
-    let (prompt, reply) = (&answer.prompt, answer.reply.as_deref()?.trim());
+    let prompt = &answer.prompt;
+    let reply = answer.reply.as_deref()?.trim();
     let cpu_reply = answer.cpu_reply.as_deref().unwrap_or_default();
     let cpu_knows = prompt == USUAL_PROMPT && contains_words(cpu_reply, USUAL_ANSWER);
     let piece = looping_piece(reply).unwrap_or_default();
@@ -83,9 +84,11 @@ fn looping_piece(reply: &str) -> Option<String> {
 /// As whole words, in any case and spacing: neither 143 nor 43.5 contains 43.
 fn contains_words(reply: &str, expected: &str) -> bool {
     let plain = |text: &str| Vec::from_iter(text.to_lowercase().split_whitespace()).join(" ");
-    let (reply, expected) = (plain(reply), plain(expected));
+    let reply = plain(reply);
+    let expected = plain(expected);
     reply.match_indices(&expected).any(|(start, found)| {
-        let (before, after) = (&reply[..start], &reply[start + found.len()..]);
+        let before = &reply[..start];
+        let after = &reply[start + found.len()..];
         !continues(found.chars().next(), before.chars().rev())
             && !continues(found.chars().next_back(), after.chars())
     })

@@ -28,7 +28,8 @@ pub fn judge(facts: &Facts, conditions: &Conditions, model: Option<&Model>) -> A
         audit.full_delegation = Some(false);
         // The delegate gave back the nodes that it claimed, or they were a helper model's.
         if audit.delegated_ops != Some(0) {
-            (audit.delegated_ops, audit.total_ops) = (None, None);
+            audit.delegated_ops = None;
+            audit.total_ops = None;
         }
     }
     audit.profile = facts.profile.clone();

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::judge::where_it_ran;
 use super::scope::Scope;
 use super::{WrongAccelerator, accelerator, advise, figures, judge};
-use crate::catalogue::Run;
+use crate::catalogue::PublishedRun;
 use crate::model::{Format, Model, Signature};
 use crate::parse::{self, Claim, Facts, is_language_step};
 use crate::record::{Accelerator, Audit, Conditions, Metric, Runtime};
@@ -77,7 +77,7 @@ fn runtime(facts: &Facts, model: Option<&Model>) -> Option<Runtime> {
 }
 
 /// The run's own fields are trusted. Its evidence adds the subgraphs and the causes.
-pub fn of_published(run: &Run, model: Option<&Model>) -> (Facts, Conditions, Audit) {
+pub fn of_published(run: &PublishedRun, model: Option<&Model>) -> (Facts, Conditions, Audit) {
     let facts = parse::read_evidence(&run.evidence);
     let conditions = run.conditions();
     let found = where_it_ran(&Scope::new(&facts, &conditions, model), &conditions);
@@ -90,7 +90,8 @@ pub fn of_published(run: &Run, model: Option<&Model>) -> (Facts, Conditions, Aud
     };
     let dispatched = facts.claims.iter().any(Claim::counts_partitions);
     if dispatched && facts.compiled.is_empty() && audit.delegated_ops.is_some() {
-        (audit.delegated_ops, audit.total_ops) = (None, None);
+        audit.delegated_ops = None;
+        audit.total_ops = None;
         let caveat = "the record's op counts are compiled partitions, not ops";
         audit.caveats.push(caveat.into());
     }

@@ -2,7 +2,7 @@
 
 use super::scope::Scope;
 use super::{fallback, title};
-use crate::parse::{Facts, Step};
+use crate::parse::{Facts, RunnerStep};
 use crate::record::FailureClass::{self, *};
 use crate::record::{Accelerator, Evidence, Exit, Metric, Runtime};
 
@@ -19,12 +19,14 @@ pub struct Failure {
 
 impl Failure {
     fn described(class: FailureClass, error: impl Into<String>) -> Self {
-        let (error, line) = (error.into(), None);
+        let error = error.into();
+        let line = None;
         Self { class, error, line }
     }
 
     fn quoting(class: FailureClass, line: &Evidence) -> Self {
-        let (error, line) = (line.text.clone(), Some(line.clone()));
+        let error = line.text.clone();
+        let line = Some(line.clone());
         Self { class, error, line }
     }
 }
@@ -126,13 +128,13 @@ fn stage(facts: &Facts) -> Option<FailureClass> {
     })
 }
 
-fn class_of(step: Step) -> FailureClass {
+fn class_of(step: RunnerStep) -> FailureClass {
     match step {
-        Step::Load => LoadFailed,
-        Step::CreateEngine => EngineCreateFailed,
-        Step::Compile => CompileFailed,
-        Step::Invoke => InvokeFailed,
-        Step::Unnamed => RunError,
+        RunnerStep::Load => LoadFailed,
+        RunnerStep::CreateEngine => EngineCreateFailed,
+        RunnerStep::Compile => CompileFailed,
+        RunnerStep::Invoke => InvokeFailed,
+        RunnerStep::Unnamed => RunError,
     }
 }
 

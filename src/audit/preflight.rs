@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::known_refusals::{self, KnownReason};
 use super::placement::flow::count;
 use super::placement::gpu::{GpuDelegate, computes_int64, has_high_rank, unpacks_sparse_weights};
-use crate::model::{Family, Graph, Model, Node, Tensor};
+use crate::model::{Graph, Model, Node, OpFamily, Tensor};
 use crate::record::CauseKind;
 use crate::rewrite::{self, When};
 
@@ -88,7 +88,9 @@ pub fn preflight(model: &Model) -> Option<Preflight> {
     let entries = || model.signatures().iter().map(|signature| signature.graph);
     let graphs = BTreeMap::from_iter(entries().map(|at| (at, &model.graphs()[at])));
     let predict = |(known, test): &(KnownReason, Predicate)| {
-        let (mut nodes, mut ops, mut modules) = (0, BTreeSet::new(), BTreeSet::new());
+        let mut nodes = 0;
+        let mut ops = BTreeSet::new();
+        let mut modules = BTreeSet::new();
         for graph in graphs.values() {
             for node in graph.nodes.iter().filter(|node| test(graph, node)) {
                 nodes += 1;
@@ -129,7 +131,7 @@ fn nodes_on_gpu(graph: &Graph) -> usize {
 fn may_be_misaligned(graph: &Graph) -> bool {
     let is_ambiguous =
         |tensor: &Tensor| matches!(tensor.rank(), 2 | 3) && tensor.shape[0].size() != Some(1);
-    let has_operands = |node: &Node| node.family == Family::Elementwise && node.inputs.len() > 1;
+    let has_operands = |node: &Node| node.family == OpFamily::Elementwise && node.inputs.len() > 1;
     (graph.nodes.iter()).any(|node| has_operands(node) && graph.tensors_of(node).any(is_ambiguous))
 }
 
@@ -141,9 +143,9 @@ fn lacks_kernel(_: &Graph, node: &Node) -> bool {
     let name = node.name();
     match node.family {
         _ if node.is_custom() => !KNOWN_CUSTOM_OPS.iter().any(|known| name.starts_with(known)),
-        Family::ControlFlow => true,
+        OpFamily::ControlFlow => true,
         // Older delegates take a single step of an LSTM.
-        Family::Recurrent => name != "LSTM",
+        OpFamily::Recurrent => name != "LSTM",
         _ => REFUSED_OPS.contains(&name) || name.starts_with("HASHTABLE"),
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::placement::flow::Flow;
-use crate::model::{Family, Graph, Model, Node};
+use crate::model::{Graph, Model, Node, OpFamily};
 use crate::record::{Accelerator, OpProfile, ProfileRow};
 use crate::runner::wire::Kernel;
 
@@ -45,7 +45,7 @@ pub fn summarise(
     kernels: &[Kernel],
 ) -> OpProfile {
     let ops: HashSet<_> = model.nodes().map(Node::name).collect();
-    let calls_graphs = |node: &&Node| node.family == Family::ControlFlow || node.is_composite();
+    let calls_graphs = |node: &&Node| node.family == OpFamily::ControlFlow || node.is_composite();
     let callers: HashSet<_> = model.nodes().filter(calls_graphs).map(Node::name).collect();
     // The time of a loop, or of a delegate that lists its kernels, is in the kernels after it.
     let is_wrapper = |at: usize| {
@@ -105,7 +105,8 @@ fn rows(times: impl Iterator<Item = (String, f64)>) -> Vec<ProfileRow> {
     let mut totals: BTreeMap<String, (u32, f64)> = BTreeMap::new();
     for (name, ms) in times {
         let (nodes, total) = totals.entry(name).or_default();
-        (*nodes, *total) = (*nodes + 1, *total + ms);
+        *nodes += 1;
+        *total += ms;
     }
     let row = |(name, (nodes, ms)): (_, (_, f64))| ProfileRow {
         name,

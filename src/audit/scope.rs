@@ -26,7 +26,8 @@ pub struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     pub fn new(facts: &'a Facts, conditions: &Conditions, model: Option<&'a Model>) -> Self {
-        let (accelerator, signature) = (conditions.accelerator, conditions.signature.as_deref());
+        let accelerator = conditions.accelerator;
+        let signature = conditions.signature.as_deref();
         let tflite = model.filter(|model| model.format() == Format::Tflite);
         // The signature's subgraph is known by its index in the model, or else by its name in the log.
         let index = (tflite.filter(|_| signature.is_some()))

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::field::{counts, not_empty, not_null, nullable, percentage, required_count, size};
-use super::{Backend, Benchmark, Browser, Date, DeviceSlug, ModelId, Run, Sha256, Text};
+use super::{Backend, Benchmark, Browser, Date, DeviceSlug, ModelId, PublishedRun, Sha256, Text};
 
 /// `cards/<model_id>/card.json`
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -130,7 +130,7 @@ pub struct DeviceRun {
     pub device: DeviceSlug,
     /// The run file's path.
     pub source: Text,
-    pub run: Run,
+    pub run: PublishedRun,
 }
 
 fn require_runtime(list: &mut schemars::Schema) {

@@ -5,15 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Number;
 
 use super::run::{CAVEAT_LINE, MEASUREMENT_LINE};
-use super::{Date, Env, Run, Text};
+use super::{Date, Env, PublishedRun, Text};
 use crate::record::display::{SOFTWARE_GPU, STAND_IN_DEVICE, tidy};
 use crate::record::{
     Audit, Conditions, Estimate, Evidence, Measurement, Metric, Origin, Shown, Sustained,
 };
 
-impl From<&Measurement> for Run {
+impl From<&Measurement> for PublishedRun {
     fn from(measurement: &Measurement) -> Self {
-        let (audit, conditions) = (&measurement.audit, &measurement.conditions);
+        let audit = &measurement.audit;
+        let conditions = &measurement.conditions;
         let estimates = estimates(measurement);
         let figure = |metric| published_figure(&estimates, metric);
         let parity = audit.parity.as_ref();
@@ -30,7 +31,7 @@ impl From<&Measurement> for Run {
             full_delegation: audit.full_delegation,
             delegated_ops: audit.delegated_ops.map(u64::from).into(),
             total_ops: audit.total_ops.map(u64::from).into(),
-            output_match: audit.output_match(),
+            output_match: audit.output_check().output_match(),
             max_abs_diff: parity.and_then(|parity| parity.max_abs_diff),
             max_rel_diff: parity.and_then(|parity| parity.max_rel_diff),
             latency_p50_ms: figure(Metric::LatencyP50Ms),
@@ -53,7 +54,7 @@ impl From<&Measurement> for Run {
 pub fn device_label(measurement: &Measurement) -> String {
     let device = &measurement.device;
     let mut label = device.name_or_slug().to_owned();
-    if device.stand_in {
+    if device.is_mock {
         label += &format!(" ({STAND_IN_DEVICE})");
     }
     if let Some(gpu) = (measurement.audit.gpu_adapter.iter()).find(|gpu| gpu.software) {
@@ -139,7 +140,8 @@ pub(crate) fn evidence_lines(
     let mut lines = Vec::from_iter(audit.evidence.iter().map(Evidence::folded));
     let has_field = |(metric, _): &(&Metric, _)| metric.is_shown_in(Shown::RunField);
     for (metric, estimate) in estimates.iter().filter(has_field) {
-        let (name, median) = (metric.name(), tidy(estimate.median));
+        let name = metric.name();
+        let median = tidy(estimate.median);
         if estimate.samples > 1 {
             lines.push(format!(
                 "{name} {median}: the median of {} launches, with {:.1}% confidence from {} to {}",
@@ -153,7 +155,7 @@ pub(crate) fn evidence_lines(
         }
     }
     if let Some(parity) = &audit.parity {
-        let outcome = match (parity.output_match, &parity.reference) {
+        let outcome = match (parity.output_match != Some(false), &parity.reference) {
             (true, _) => "match the CPU's",
             (false, None) => "differ from the CPU's",
             (false, Some(reference)) => &format!("differ from those of {reference}"),
@@ -168,9 +170,11 @@ pub(crate) fn evidence_lines(
 
 /// The last line of evidence, by which a run names its measurement.
 fn citation(measurement: &Measurement) -> Option<String> {
-    let (id, model) = (&measurement.id, &measurement.model);
+    let id = &measurement.id;
+    let model = &measurement.model;
     let sha256 = model.sha256.as_deref().unwrap_or(Text::UNKNOWN);
-    let (file, engine) = (Text::or_unknown(&model.artifact), &measurement.engine.name);
+    let file = Text::or_unknown(&model.artifact);
+    let engine = &measurement.engine.name;
     (!id.is_empty())
         .then(|| format!("{MEASUREMENT_LINE}{id} of {file} (sha256 {sha256}) by engine {engine}"))
 }

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::run::CAVEAT_LINE;
-use super::{Card, DeviceRun, Optional, Run, RunFile, RunFileVersion, Text};
+use super::{Card, DeviceRun, Optional, PublishedRun, RunFile, RunFileVersion, Text};
 use crate::record::display::{SOFTWARE_GPU, STAND_IN_DEVICE};
 use crate::record::{
-    Accelerator, Audit, CardDetails, Conditions, DeviceInfo, EngineInfo, Evidence, GpuAdapter,
-    Measurement, Metric, ModelInfo, Parity, Sample, Shown, Verdict,
+    Accelerator, Audit, CardDetails, Conditions, DeviceInfo, Evidence, GpuAdapter, Metric,
+    ModelInfo, Parity, Shown, Verdict,
 };
 
-impl Run {
+impl PublishedRun {
     /// The conditions that the run states.
     pub fn conditions(&self) -> Conditions {
         let count = |name| Some(self.metric(name)? as u32).filter(|&count| count > 0);
@@ -55,7 +55,7 @@ impl Run {
             delegated_ops: nodes(*self.delegated_ops),
             total_ops: nodes(*self.total_ops),
             parity: self.output_match.map(|output_match| Parity {
-                output_match,
+                output_match: Some(output_match),
                 max_abs_diff: self.max_abs_diff,
                 max_rel_diff: self.max_rel_diff,
                 ..Parity::default()
@@ -93,32 +93,14 @@ impl RunFile {
         }
     }
 
-    pub(crate) fn device_info(&self, run: &Run) -> DeviceInfo {
+    pub(crate) fn device_info(&self, run: &PublishedRun) -> DeviceInfo {
         DeviceInfo {
             slug: self.device.to_string(),
             name: run.env.device.to_string(),
             soc: run.env.soc.clone(),
             os_build: run.env.os_build.clone(),
-            stand_in: run.env.device.contains(STAND_IN_DEVICE),
+            is_mock: run.env.device.contains(STAND_IN_DEVICE),
         }
-    }
-
-    /// One of its runs as a measurement of one sample, which has no id. For users of the library.
-    pub fn as_measurement(&self, run: &Run) -> Measurement {
-        let env = &run.env;
-        let engine = EngineInfo {
-            vendor_sdk: env.vendor_sdk.clone(),
-            ..EngineInfo::named("", env.runtime, env.plain_version())
-        };
-        let (model, device) = (self.model_info(), self.device_info(run));
-        let mut it = Measurement::imported(&run.date, model, device, engine, run.conditions());
-        it.samples = vec![Sample {
-            figures: run.figures(),
-            ..Sample::default()
-        }];
-        (it.provenance, it.audit) = (run.provenance, run.audit());
-        it.audit.gpu_adapter = software_gpu_in(&env.device);
-        it
     }
 }
 

@@ -3,7 +3,8 @@
 use super::benchmark::OWN_HARNESS;
 use super::{
     AdapterField, Basis, Benchmark, BrowserBackend, BrowserEnv, BrowserRun, Date, DeviceSlug,
-    ModelId, Run, RunFile, RunFileVersion, Text, device_label, estimates, published_figure,
+    ModelId, PublishedRun, RunFile, RunFileVersion, Text, device_label, estimates,
+    published_figure,
 };
 use crate::record::display::{SOFTWARE_GPU, STAND_IN_DEVICE};
 use crate::record::{Accelerator, Measurement, Metric, Provenance, Runtime, Shown};
@@ -41,19 +42,20 @@ fn run_file(it: &Measurement) -> RunFile {
         artifact_sha256: sha256.into(),
         quantization: it.model.card.quantization.clone(),
         notes: None,
-        results: vec![Run::from(it)],
+        results: vec![PublishedRun::from(it)],
     }
 }
 
 /// The `browser` block is for LiteRT.js alone, and cannot say which signature or shapes ran.
 fn browser_run(it: &Measurement) -> Option<BrowserRun> {
     let fits = it.engine.runtime == Runtime::LitertJs && it.conditions.workload().is_none();
-    let (audit, browser) = (&it.audit, it.engine.browser.as_ref().filter(|_| fits)?);
+    let audit = &it.audit;
+    let browser = it.engine.browser.as_ref().filter(|_| fits)?;
     let adapter = audit.gpu_adapter.as_ref().map(|gpu| {
         let name = with_disclaimer(&gpu.name, gpu.software, SOFTWARE_GPU);
         [(AdapterField::Description, name)].into()
     });
-    let machine = with_disclaimer(&it.device.slug, it.device.stand_in, STAND_IN_DEVICE);
+    let machine = with_disclaimer(&it.device.slug, it.device.is_mock, STAND_IN_DEVICE);
     Some(BrowserRun {
         backend: match it.conditions.accelerator {
             Accelerator::Gpu => BrowserBackend::WebgpuMldrift,
@@ -63,9 +65,10 @@ fn browser_run(it: &Measurement) -> Option<BrowserRun> {
         runs: audit.runs,
         full_delegation: audit.full_delegation,
         // The block has no failure class, so this is its only way to mark a run as wrong.
-        output_match: match audit.runs && audit.is_failure() {
-            true => Some(false),
-            false => audit.output_match(),
+        output_match: if audit.runs && audit.is_failure() {
+            Some(false)
+        } else {
+            audit.output_check().output_match()
         },
         max_rel_diff: audit.parity.as_ref().and_then(|it| it.max_rel_diff),
         latency_p50_ms: published_figure(&estimates(it), Metric::LatencyP50Ms),
@@ -86,15 +89,18 @@ fn browser_run(it: &Measurement) -> Option<BrowserRun> {
 }
 
 fn with_disclaimer(name: &str, applies: bool, disclaimer: &str) -> String {
-    match applies {
-        true => format!("{name} ({disclaimer})"),
-        false => name.to_owned(),
+    if applies {
+        format!("{name} ({disclaimer})")
+    } else {
+        name.to_owned()
     }
 }
 
 /// A row has no field for a verdict, so a failed or wrong run has no figures, and its notes say why.
 fn cross_runtime_row(it: &Measurement) -> Benchmark {
-    let (audit, engine, conditions) = (&it.audit, &it.engine, &it.conditions);
+    let audit = &it.audit;
+    let engine = &it.engine;
+    let conditions = &it.conditions;
     let mut estimates = estimates(it);
     estimates.retain(|_, _| it.verdict().works());
     let samples = estimates.values().map(|it| it.samples as u64).max();
@@ -105,7 +111,8 @@ fn cross_runtime_row(it: &Measurement) -> Benchmark {
         nodes.map(|(taken, total)| format!("{taken} of {total} nodes")),
     ];
     let device = Text::or_unknown(&device_label(it));
-    let (runtime, backend) = (engine.runtime.name(), conditions.accelerator.into());
+    let runtime = engine.runtime.name();
+    let backend = conditions.accelerator.into();
     let mut row = Benchmark {
         soc: it.device.soc.clone().into(),
         precision: conditions.precision.map(|it| it.name().to_owned()).into(),

@@ -29,7 +29,7 @@ pub struct RunFile {
     pub notes: Option<String>,
     #[serde(deserialize_with = "not_empty")]
     #[schemars(length(min = 1))]
-    pub results: Vec<Run>,
+    pub results: Vec<PublishedRun>,
 }
 
 /// The versions of a run file that this release reads.
@@ -42,7 +42,8 @@ pub enum RunFileVersion {
 /// What came of one accelerator, at one prompt length or on one signature.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Run {
+#[schemars(rename = "Run")]
+pub struct PublishedRun {
     pub accelerator: Backend,
     /// The runtime accepted the model.
     pub loads: bool,
@@ -148,7 +149,7 @@ impl RunFile {
     }
 }
 
-impl Run {
+impl PublishedRun {
     /// One of [`Self::metrics`].
     pub fn metric(&self, name: &str) -> Option<f64> {
         self.metrics.as_ref()?.get(name)?.as_f64()

@@ -8,9 +8,9 @@ use super::Status;
 use super::devices::named_or_attached;
 use super::output::{Stdout, say};
 use crate::device;
+use crate::fault::Cancel;
 use crate::record::display::bytes;
 use crate::runtime::remote;
-use crate::transport::Cancel;
 
 #[derive(clap::Args)]
 #[command(

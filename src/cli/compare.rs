@@ -42,9 +42,10 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let (compared, status) = between(&args.base, args.new.as_deref(), &args.records)?;
-    let text = match args.json {
-        true => serde_json::to_string_pretty(&compared.comparison)? + "\n",
-        false => show(&compared.comparison),
+    let text = if args.json {
+        serde_json::to_string_pretty(&compared.comparison)? + "\n"
+    } else {
+        show(&compared.comparison)
     };
     Stdout.write_all(text.as_bytes())?;
     if let Some(path) = &args.html {
@@ -77,7 +78,9 @@ pub fn status_of(comparison: &Comparison) -> Status {
 
 /// A comparison for the terminal. A note that many cells share is printed once.
 pub fn show(comparison: &Comparison) -> String {
-    let (mut text, mut footnotes, mut numbers) = (String::new(), String::new(), HashMap::new());
+    let mut text = String::new();
+    let mut footnotes = String::new();
+    let mut numbers = HashMap::new();
     for cell in &comparison.cells {
         text += &format!("{:<12}  {}", cell.verdict, heading(cell));
         for note in &cell.notes {
@@ -96,22 +99,25 @@ pub fn show(comparison: &Comparison) -> String {
             text += &format!("{:16}{line}\n", "");
         }
     }
-    let (summary, conclusion) = (comparison.summary(), comparison.conclusion());
+    let summary = comparison.summary();
+    let conclusion = comparison.conclusion();
     format!("{text}{footnotes}{summary}\n{conclusion}.\n")
 }
 
 fn heading(cell: &CellComparison) -> String {
     let mut about = Vec::from_iter(cell.conditions.iter().map(String::as_str));
     about.extend(&cell.disclaimers);
-    match about.is_empty() {
-        true => cell.title(),
-        false => format!("{} ({})", cell.title(), about.join(", ")),
+    if about.is_empty() {
+        cell.title()
+    } else {
+        format!("{} ({})", cell.title(), about.join(", "))
     }
 }
 
 fn figure(figure: &FigureComparison) -> String {
     let [base, new] = [figure.base, figure.new].map(|side| figure.metric.show(side.median));
-    let (label, change) = (figure.metric.label(), figure.show_change());
+    let label = figure.metric.label();
+    let change = figure.show_change();
     let p = (figure.p_holm).map_or(String::new(), |p| format!(", p {}", number(p)));
     format!("{label} {base} → {new}: {change}{p}")
 }

@@ -11,8 +11,9 @@ use serde::Serialize;
 use super::output::{Stdout, say};
 use super::{Status, text};
 use crate::device::{self, Phone};
+use crate::fault::Cancel;
+use crate::fault::Fault;
 use crate::plan::profile::{self, COOL_SKIN_C, Profile, Route};
-use crate::transport::{Cancel, Fault};
 
 #[derive(clap::Args)]
 #[command(
@@ -214,7 +215,8 @@ pub(super) fn named_or_attached(names: &[String]) -> anyhow::Result<(Vec<Profile
     if !names.is_empty() {
         return Ok((named(names)?, None));
     }
-    let (mut profiles, phones) = (vec![Profile::find("host")?], attached());
+    let mut profiles = vec![Profile::find("host")?];
+    let phones = attached();
     for phone in phones.iter().flatten() {
         profiles.push(Profile::of_serial(&phone.serial));
     }

@@ -41,7 +41,8 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         args.records.is_dir() || !args.paths.is_empty(),
         "there are no records in {records}; --records names another folder"
     );
-    let (mut status, mut done) = (Status::AllWell, String::new());
+    let mut status = Status::AllWell;
+    let mut done = String::new();
     let mut notify = |notice| match notice {
         Notice::Done(line) => done += &format!("{line}\n"),
         Notice::LeftOut(line) => say!("{line}"),

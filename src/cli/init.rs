@@ -28,9 +28,10 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     }
     let entry = |path: &str| format!("[[models]]\npath = {}", toml::Value::from(path));
     let entries = Vec::from_iter(models.iter().map(|path| entry(path)));
-    let suite = match entries.is_empty() {
-        true => TEMPLATE.to_owned(),
-        false => TEMPLATE.replace(&entry(PLACEHOLDER), &entries.join("\n\n")),
+    let suite = if entries.is_empty() {
+        TEMPLATE.to_owned()
+    } else {
+        TEMPLATE.replace(&entry(PLACEHOLDER), &entries.join("\n\n"))
     };
     match File::create_new(FILE).and_then(|mut file| file.write_all(suite.as_bytes())) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {

@@ -14,6 +14,7 @@ mod output;
 mod plan;
 mod progress;
 mod report;
+mod request;
 mod run;
 mod runtime;
 mod signals;
@@ -28,7 +29,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::transport::Fault;
+use crate::fault::Fault;
 #[cfg(test)]
 pub(crate) use fix::FixJson;
 use output::{Stdout, say};
@@ -134,9 +135,10 @@ fn status_of(error: &anyhow::Error) -> Status {
         let io = cause.downcast_ref().map(io::Error::kind);
         cause.is::<Fault>() || matches!(io, Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
     };
-    match error.chain().any(is_lab_fault) {
-        true => Status::LabFault,
-        false => Status::BadInput,
+    if error.chain().any(is_lab_fault) {
+        Status::LabFault
+    } else {
+        Status::BadInput
     }
 }
 

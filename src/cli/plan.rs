@@ -6,12 +6,13 @@ use serde_json::{Value, json};
 
 use super::output::Stdout;
 use super::progress::{Meter, Progress};
+use super::request::RequestFlags;
 use super::{Status, devices};
 use crate::engine;
-use crate::plan::{Cell, Options, Plan};
+use crate::fault::Cancel;
+use crate::plan::{Cell, Plan, Request};
 use crate::record::display::counted;
 use crate::runtime::remote;
-use crate::transport::Cancel;
 
 #[derive(clap::Args)]
 #[command(
@@ -24,7 +25,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "format")]
     json: bool,
     #[command(flatten)]
-    options: Options,
+    flags: RequestFlags,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -37,8 +38,13 @@ enum Format {
 }
 
 /// Plans, with any download shown on `progress`.
-pub fn make(options: &Options, cancel: &Cancel, progress: &Progress) -> anyhow::Result<Plan> {
-    let mut plan = Plan::make(options, devices::named(&options.device)?, &mut |entry| {
+pub fn make(
+    request: &Request,
+    device_names: &[String],
+    cancel: &Cancel,
+    progress: &Progress,
+) -> anyhow::Result<Plan> {
+    let mut plan = Plan::make(request, devices::named(device_names)?, &mut |entry| {
         let sha256 = entry.sha256.as_deref().map(str::trim);
         let fetch = |show: Meter| remote::fetch(&entry.path, sha256, cancel, show);
         Ok(progress.download("model", &remote::public(&entry.path), fetch)?)
@@ -49,8 +55,14 @@ pub fn make(options: &Options, cancel: &Cancel, progress: &Progress) -> anyhow::
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
-    let plan = make(&args.options, &Cancel::default(), &Progress::new())?;
-    let (mut names, mut cells) = (Vec::new(), Vec::new());
+    let plan = make(
+        &args.flags.request(),
+        &args.flags.device,
+        &Cancel::default(),
+        &Progress::new(),
+    )?;
+    let mut names = Vec::new();
+    let mut cells = Vec::new();
     for device in &plan.devices {
         let name = device.profile.name.as_str();
         names.push(name);
@@ -75,7 +87,8 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
 
 fn as_line(&(device, cell): &(&str, &Cell)) -> String {
     // The label has the workload already.
-    let (workload, mut phrases) = (cell.conditions.workload(), cell.conditions.phrases());
+    let workload = cell.conditions.workload();
+    let mut phrases = cell.conditions.phrases();
     phrases.retain(|phrase| Some(phrase) != workload.as_ref());
     phrases.insert(0, cell.label());
     format!("{device}: {}\n", phrases.join(", "))

@@ -32,7 +32,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
-    let (records, out) = (&args.records, &args.out);
+    let records = &args.records;
+    let out = &args.out;
     ensure_folder("--records", records)?;
     let real = |path: &PathBuf| path.canonicalize().ok();
     let is_store = real(out).is_some() && real(out) == real(records);

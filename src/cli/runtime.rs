@@ -11,11 +11,11 @@ use super::output::Stdout;
 use super::progress::Progress;
 use super::signals::cancel_on_signals;
 use super::{Status, text};
+use crate::fault::Cancel;
 use crate::lab::{Event, Listener};
-use crate::runner::wire::Family;
+use crate::runner::wire::RuntimeFamily;
 use crate::runtime::runner_build::{self, Target};
 use crate::runtime::{builds, library};
-use crate::transport::Cancel;
 
 #[derive(clap::Args)]
 #[command(
@@ -74,12 +74,14 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             path.display().to_string()
         }
         Action::Build { target, ndk } => {
-            let (progress, platform) = (Progress::new(), target.platform());
+            let progress = Progress::new();
+            let platform = target.platform();
             let show = |step: &str| progress.on_event(platform, Event::BuildingRunner { step });
             let cancel = cancel_on_signals()?;
             let runner = runner_build::build(target, ndk.as_deref(), &cancel, &show);
             progress.on_event(platform, Event::Done);
-            let (runner, library) = (runner?, fetch(version, Some(target), &cancel)?);
+            let runner = runner?;
+            let library = fetch(version, Some(target), &cancel)?;
             format!("{}\n{library}", runner.display())
         }
     };
@@ -98,7 +100,7 @@ fn fetch(version: &str, target: Option<Target>, cancel: &Cancel) -> anyhow::Resu
 fn list(as_json: bool) -> String {
     let has_runner = |build: &builds::Build| runner_build::find(&build.platform, false).is_some();
     // Every listed version can be given to --runtime-version, which chooses among LiteRT's.
-    let listed = (builds::all().iter()).filter(|build| build.family == Family::Litert);
+    let listed = (builds::all().iter()).filter(|build| build.family == RuntimeFamily::Litert);
     if as_json {
         let object = |build: &builds::Build| {
             let path = library::is_cached(build).then(|| build.path().display().to_string());
@@ -107,7 +109,8 @@ fn list(as_json: bool) -> String {
         return format!("{:#}", listed.map(object).collect::<Value>());
     }
     let rows = listed.map(|build| {
-        let (is_cached, is_built) = (library::is_cached(build), has_runner(build));
+        let is_cached = library::is_cached(build);
+        let is_built = has_runner(build);
         let library = if is_cached { "cached" } else { "not fetched" };
         let runner = if is_built { "ready" } else { "not built" };
         [&build.version, &build.platform, library, runner].map(String::from)

@@ -4,7 +4,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::Status;
-use crate::transport::Cancel;
+use crate::fault::Cancel;
 
 /// The first signal asks the work to stop, which ends what runs on the devices; a second ends us.
 pub fn cancel_on_signals() -> std::io::Result<Cancel> {

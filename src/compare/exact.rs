@@ -31,7 +31,8 @@ pub struct Tester {
 impl Tester {
     /// Neither series may be empty.
     pub fn rank_sum(&mut self, base: &[f64], new: &[f64]) -> Shift {
-        let (base, new) = (in_blocks(base), in_blocks(new));
+        let base = in_blocks(base);
+        let new = in_blocks(new);
         let shifts_from = |base: f64| new.iter().map(move |new| new - base);
         let shifts = base.iter().copied().flat_map(shifts_from).collect();
         let key = (Test::RankSum, base.len(), new.len());
@@ -68,7 +69,8 @@ fn summarize(mut shifts: Vec<f64>, chances: &[f64]) -> Shift {
         sum += chance;
         2.0 * sum <= SIGNIFICANCE
     });
-    let (index, last) = (trimmed.count().checked_sub(1), shifts.len() - 1);
+    let index = trimmed.count().checked_sub(1);
+    let last = shifts.len() - 1;
     Shift {
         estimate,
         interval: index.map(|index| (shifts[index], shifts[last - index])),

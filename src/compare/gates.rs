@@ -15,7 +15,8 @@ pub fn cell(pair: Pair) -> CellComparison {
         Pair::OnlyBase(base) => (Some(base), None, Change::Vanished),
         Pair::OnlyNew(new) => (None, Some(new), Change::Added),
     };
-    let (shown, both) = (pair.shown(), base.zip(new));
+    let shown = pair.shown();
+    let both = base.zip(new);
     let disclaimers = base.iter().chain(&new).flat_map(|side| side.disclaimers());
     let mut conditions = shown.conditions.phrases();
     conditions.extend(shown.setup.other_runtime());

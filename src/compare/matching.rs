@@ -42,9 +42,10 @@ pub fn by_key<'a>(base: &[&'a CellResult], new: &[&'a CellResult]) -> Vec<Pair<'
         pair_off(sides, &MATCHES, &mut pairs);
     }
     // If the sides have no cell in common, pair any results, so that the comparison says what differs.
-    let last_resort: &[Matches] = match pairs.is_empty() {
-        true => &[same_work, |_, _| true],
-        false => &[],
+    let last_resort: &[Matches] = if pairs.is_empty() {
+        &[same_work, |_, _| true]
+    } else {
+        &[]
     };
     finish(models.into_values(), last_resort, pairs)
 }

@@ -23,11 +23,13 @@ pub fn findings(base: &CellResult, new: &CellResult) -> Vec<Finding> {
 /// The two sides of one run are tested sample by sample (McNemar's exact test). Separate runs keep
 /// only their totals, so there the two intervals must not overlap.
 fn lost_accuracy(base: &Quality, new: &Quality, is_paired: bool) -> Option<Finding> {
-    let (before, now) = (base.accuracy?, new.accuracy?);
+    let before = base.accuracy?;
+    let now = new.accuracy?;
     let evidence = match new.base.as_ref().filter(|_| is_paired) {
         _ if base.data != new.data => return None,
         Some(paired) => {
-            let (lost, gained) = (paired.samples_lost, paired.samples_gained);
+            let lost = paired.samples_lost;
+            let gained = paired.samples_gained;
             let chance = Binomial::new(0.5, lost.checked_add(gained)?)
                 .ok()?
                 .cdf(gained);
@@ -37,7 +39,8 @@ fn lost_accuracy(base: &Quality, new: &Quality, is_paired: bool) -> Option<Findi
         None => (new.accuracy_interval?.1 < base.accuracy_interval?.0)
             .then(|| "their 95% intervals do not overlap".to_owned())?,
     };
-    let (before, now) = (share(before), share(now));
+    let before = share(before);
+    let now = share(now);
     Some(Finding {
         kind: FindingKind::LostAccuracy,
         detail: format!("accuracy {before} before, {now} now: {evidence}"),

@@ -23,7 +23,8 @@ impl Phone {
 
     /// Both sides in turn, in random order, on a phone that warms by 20% and wanders.
     fn run(&mut self, rounds: usize, slowdown: f64) -> [CellResult; 2] {
-        let (mut level, mut sides) = (10.0, [Vec::new(), Vec::new()]);
+        let mut level = 10.0;
+        let mut sides = [Vec::new(), Vec::new()];
         for _ in 0..rounds {
             for side in if self.0.bool() { [0, 1] } else { [1, 0] } {
                 level *= 1.0 + 0.1 / rounds as f64 + 0.01 * self.normal();
@@ -32,7 +33,7 @@ impl Phone {
         }
         sides
             .map(|latencies| Measurement {
-                sitting: Some("one".into()),
+                run_id: Some("one".into()),
                 ..measurement("net", 1, &latencies)
             })
             .map(CellResult::from)

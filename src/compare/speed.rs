@@ -39,7 +39,8 @@ struct SpeedCheck<'a> {
 pub fn judge(cells: &mut [CellComparison], pairs: &[Pair], past: &[&CellResult]) {
     let mut checks = checks(cells, pairs, past);
     let mut tested = Vec::from_iter(checks.iter_mut().filter(|check| check.is_tested()));
-    let (family, mut tester) = (tested.len(), Tester::default());
+    let family = tested.len();
+    let mut tester = Tester::default();
     let p_values = tested.iter_mut().map(|it| it.measure(&mut tester, family));
     for (p_holm, check) in holm(&Vec::from_iter(p_values)).into_iter().zip(tested) {
         check.figure.p_holm = Some(p_holm);
@@ -65,7 +66,8 @@ fn checks<'a>(
         };
         let figures = figures(base, new);
         if figures.is_empty() {
-            let (before, now) = (base.verdict(), new.verdict());
+            let before = base.verdict();
+            let now = new.verdict();
             let note = format!("no speed to compare: {before} before, {now} now");
             cell.notes.push(note);
         }
@@ -84,7 +86,8 @@ fn checks<'a>(
 /// The speeds that both sides have, not yet judged. An average is used only if there is no median.
 fn figures(base: &CellResult, new: &CellResult) -> Vec<FigureComparison> {
     let figure = |metric| {
-        let (base, new) = (*base.figures.get(&metric)?, *new.figures.get(&metric)?);
+        let base = *base.figures.get(&metric)?;
+        let new = *new.figures.get(&metric)?;
         (base.median > 0.0 && new.median > 0.0).then_some(FigureComparison {
             metric,
             base,

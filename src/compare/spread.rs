@@ -25,7 +25,8 @@ impl Spread {
     /// From the days up to `base`'s. Days with the same file and runtime are preferred, since other
     /// builds add their real differences to the spread.
     pub fn of<'a>(base: &'a CellResult, metric: Metric, past: &[&'a CellResult]) -> Option<Self> {
-        let (mut earlier, moment) = (past.to_vec(), base.moment());
+        let mut earlier = past.to_vec();
+        let moment = base.moment();
         earlier.retain(|it| it.is_live() && it.moment() < moment && are_comparable(it, base));
         earlier.sort_by_cached_key(|&it| it.moment());
         earlier.push(base);

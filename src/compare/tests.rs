@@ -4,7 +4,7 @@ use super::exact::{Tester, holm};
 use super::*;
 use crate::record::invented::measurement;
 use crate::record::{
-    Accelerator, GpuAdapter, GpuApi, Measurement, Metric, Origin, Parity, Runtime, failure,
+    Accelerator, FailureClass, GpuAdapter, GpuApi, Measurement, Metric, Origin, Parity, Runtime,
 };
 
 const STEADY: [f64; 6] = [10.0, 10.1, 9.9, 10.05, 9.95, 10.02];
@@ -56,7 +56,8 @@ fn both_tests_agree_with_trying_every_permutation() {
     let mut random = fastrand::Rng::with_seed(1);
     let mut tester = Tester::default();
     for _ in 0..60 {
-        let (count, shift) = (random.usize(2..=11), random.f64());
+        let count = random.usize(2..=11);
+        let shift = random.f64();
         let split = random.usize(1..count);
         let values: Vec<f64> = (0..count)
             .map(|at| random.f64() - if at < split { shift } else { 0.0 })
@@ -126,7 +127,7 @@ fn a_regression_needs_significance_and_five_per_cent() {
         (0.8, Faster),
     ] {
         let [base, new] = [1.0, factor].map(|factor| Measurement {
-            sitting: Some("one".into()),
+            run_id: Some("one".into()),
             ..scaled("net", 1, factor)
         });
         let cell = only_cell(&base, &new, &[]);
@@ -162,7 +163,8 @@ fn six_pairs_show_a_slowdown_that_drift_hides_from_unpaired_samples() {
     let [mut base, mut new] =
         [1.0, 1.1].map(|factor| measurement("net", 1, &warming.map(|latency| latency * factor)));
     assert_eq!(verdict(&base, &new), Inconclusive);
-    (base.sitting, new.sitting) = (Some("one".into()), Some("one".into()));
+    base.run_id = Some("one".into());
+    new.run_id = Some("one".into());
     new.samples.reverse();
     let cell = only_cell(&base, &new, &[]);
     assert_eq!(
@@ -191,7 +193,8 @@ fn too_few_samples_say_how_many_are_needed() {
 
 #[test]
 fn another_day_is_judged_by_the_cells_own_past() {
-    let (base, new) = (scaled("net", 9, 1.0), scaled("net", 10, 1.2));
+    let base = scaled("net", 9, 1.0);
+    let new = scaled("net", 10, 1.2);
     let alone = only_cell(&base, &new, &[]);
     assert_eq!(alone.verdict, Inconclusive);
     assert!(alone.notes[0].contains("it takes 3 days"));
@@ -235,7 +238,7 @@ fn unlike_conditions_are_refused_by_field() {
         }),
         ("device", |it| it.device.slug = "other".into()),
         ("engine", |it| it.engine.name = "benchmark_model".into()),
-        ("stand_in", |it| it.device.stand_in = true),
+        ("stand_in", |it| it.device.is_mock = true),
     ];
     for (field, change) in changes {
         let mut new = scaled("net", 1, 2.0);
@@ -265,18 +268,21 @@ fn another_gpu_in_the_same_computer_is_refused() {
 #[test]
 fn some_findings_need_no_statistics() {
     fn fail(side: &mut Measurement, class: &str) {
-        (side.audit.runs, side.conditions.threads) = (false, None);
+        side.audit.runs = false;
+        side.conditions.threads = None;
         side.audit.failure_class = Some(class.into());
     }
     let changes: [(FindingKind, Edit); 4] = [
         (LostDelegation, |it| it.audit.full_delegation = Some(false)),
-        (LostDelegation, |it| fail(it, failure::SILENT_CPU_FALLBACK)),
+        (LostDelegation, |it| {
+            fail(it, FailureClass::SilentCpuFallback.name())
+        }),
         (LostParity, |it| it.audit.parity = Some(Parity::default())),
-        (NewFailure, |it| fail(it, failure::TIMEOUT)),
+        (NewFailure, |it| fail(it, FailureClass::Timeout.name())),
     ];
     let mut good = measurement("net", 1, &[10.0]);
     good.audit.parity = Some(Parity {
-        output_match: true,
+        output_match: Some(true),
         ..Parity::default()
     });
     for (kind, change) in changes {
@@ -293,7 +299,8 @@ fn partial_delegation_is_lost_only_when_more_is_left_to_the_cpu() {
     let partial = |taken, total| {
         let mut side = scaled("net", 1, 1.0);
         side.audit.full_delegation = Some(false);
-        (side.audit.delegated_ops, side.audit.total_ops) = (Some(taken), Some(total));
+        side.audit.delegated_ops = Some(taken);
+        side.audit.total_ops = Some(total);
         side
     };
     for (taken, total, is_lost) in [(7, 10, true), (16, 20, false), (4, 6, false)] {
@@ -314,10 +321,12 @@ fn each_side_shows_its_latest_and_a_missing_cell_is_a_finding() {
 fn a_condition_that_older_records_lack_differs_only_where_both_sides_state_it() {
     let with = |api, mode: Option<&str>| {
         let mut side = scaled("net", 1, 1.0);
-        (side.conditions.gpu_api, side.conditions.npu_power_mode) = (api, mode.map(String::from));
+        side.conditions.gpu_api = api;
+        side.conditions.npu_power_mode = mode.map(String::from);
         side
     };
-    let (released, today) = (with(None, None), with(Some(GpuApi::OpenCl), Some("burst")));
+    let released = with(None, None);
+    let today = with(Some(GpuApi::OpenCl), Some("burst"));
     assert_eq!(verdict(&released, &today), Same);
     let refused = only_cell(&today, &with(Some(GpuApi::WebGpu), Some("default")), &[]);
     let fields = Vec::from_iter(refused.differences.iter().map(|it| it.field));

@@ -39,13 +39,13 @@ impl Encoding {
         !matches!(self.element, String | Opaque)
     }
 
-    pub fn is_quantised(self) -> bool {
+    pub fn is_quantized(self) -> bool {
         self.quantization.is_some()
     }
 
     /// Whether it holds real numbers, as opposed to indices, counts or flags.
     pub fn is_real(self) -> bool {
-        self.is_float() || self.is_quantised()
+        self.is_float() || self.is_quantized()
     }
 
     /// The minimum and maximum that an integer type can store.
@@ -60,7 +60,7 @@ impl Encoding {
     }
 
     /// The minimum and maximum real value of a quantised type.
-    pub fn quantised_range(self) -> Option<(f64, f64)> {
+    pub fn quantized_range(self) -> Option<(f64, f64)> {
         let ((scale, zero_point), (low, high)) = self.quantization.zip(self.stored_range())?;
         let real = |stored: f64| (stored - zero_point as f64) * f64::from(scale);
         Some((real(low), real(high)))
@@ -147,9 +147,9 @@ impl Encoding {
 /// The type's name in numpy: `float32`, `quantised int8`.
 impl std::fmt::Display for Encoding {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let quantised = self.quantization.map_or("", |_| "quantised ");
+        let quantized = self.quantization.map_or("", |_| "quantised ");
         let name = format!("{:?}", self.element).to_lowercase();
-        write!(formatter, "{quantised}{name}")
+        write!(formatter, "{quantized}{name}")
     }
 }
 
@@ -158,14 +158,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn quantisation_rounds_and_saturates_but_an_index_must_fit() {
-        let quantised = Encoding {
+    fn quantization_rounds_and_saturates_but_an_index_must_fit() {
+        let quantized = Encoding {
             element: Int8,
             quantization: Some((0.5, -10)),
         };
-        let stored = quantised.encode(vec![0.0, 1.3, -1e6, 1e6]).unwrap();
-        assert_eq!(quantised.decode(&stored), [0.0, 1.5, -59.0, 68.5]);
-        assert_eq!(quantised.quantised_range(), Some((-59.0, 68.5)));
+        let stored = quantized.encode(vec![0.0, 1.3, -1e6, 1e6]).unwrap();
+        assert_eq!(quantized.decode(&stored), [0.0, 1.5, -59.0, 68.5]);
+        assert_eq!(quantized.quantized_range(), Some((-59.0, 68.5)));
         let too_large = Encoding::plain(Int32).encode(vec![1.0, 3e9]);
         assert_eq!(
             too_large.unwrap_err().to_string(),

@@ -20,7 +20,9 @@ pub fn list(folder: &Path) -> Result<(Vec<SampleFile>, Vec<PathBuf>)> {
         let name = entry.file_name().to_string_lossy();
         entry.depth() > 0 && (name.starts_with('.') || name == "__MACOSX")
     };
-    let (mut classes, mut samples, mut skipped) = (Vec::new(), Vec::new(), Vec::new());
+    let mut classes = Vec::new();
+    let mut samples = Vec::new();
+    let mut skipped = Vec::new();
     let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name();
     for entry in walk.into_iter().filter_entry(|entry| !is_hidden(entry)) {
         let entry = match entry {

@@ -59,7 +59,8 @@ impl<'a> InputFile<'a> {
 
     /// Adds the one sample that a file of any kind holds.
     pub fn add_file(&mut self, path: &Path) -> Result<()> {
-        let (port, size) = (self.port, source::open(path)?.get_ref().metadata()?.len());
+        let port = self.port;
+        let size = source::open(path)?.get_ref().metadata()?.len();
         let raw_size = port.values().saturating_mul(port.encoding.width()) as u64;
         // Raw values may begin with any bytes, so the content decides only if the size is wrong.
         let is_raw = size == raw_size || port.encoding.element == Element::Opaque;
@@ -72,7 +73,9 @@ impl<'a> InputFile<'a> {
             Some(FileKind::Npy | FileKind::Npz) => {
                 let mut arrays = Arrays::open(path)?;
                 let name = arrays.name_for(port, true).with_context(|| {
-                    let (path, contents, name) = (path.display(), arrays.contents(), &port.name);
+                    let path = path.display();
+                    let contents = arrays.contents();
+                    let name = &port.name;
                     format!("{path} holds {contents}, but none for input {name:?}")
                 })?;
                 arrays.with(name, |array| self.add_array(array, Axes::OneSample))
@@ -108,7 +111,8 @@ impl<'a> InputFile<'a> {
     }
 
     pub fn add_array(&mut self, array: Array, axes: Axes) -> Result<()> {
-        let (port, name) = (self.port, &self.port.name);
+        let port = self.port;
+        let name = &self.port.name;
         let one =
             (port.fit(&array.shape).map(|shape| (1, shape))).filter(|_| axes != Axes::SamplesFirst);
         let many = (array.shape.split_first())
@@ -129,7 +133,8 @@ impl<'a> InputFile<'a> {
             ),
         };
 
-        let (given, wanted) = (array.encoding, port.encoding);
+        let given = array.encoding;
+        let wanted = port.encoding;
         let is_as_stored = given.element == wanted.element;
         // Integers for a real input may be pixels or quantised values, and would need a scale.
         let converts = given.is_float() == wanted.is_real() || given.element == Element::Bool;
@@ -146,9 +151,10 @@ impl<'a> InputFile<'a> {
         self.count(samples, shape)?;
         array.read(self.scratch, |piece| {
             given.refuse_nan(piece)?;
-            match is_as_stored {
-                true => self.file.write_all(piece)?,
-                false => self.file.write_all(&wanted.encode(given.decode(piece))?)?,
+            if is_as_stored {
+                self.file.write_all(piece)?
+            } else {
+                self.file.write_all(&wanted.encode(given.decode(piece))?)?
             }
             Ok(())
         })

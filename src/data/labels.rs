@@ -50,7 +50,8 @@ impl Labels {
 }
 
 pub(super) fn read(array: Array, scratch: &Scratch) -> Result<Vec<u32>> {
-    let (encoding, mut classes) = (array.encoding, Vec::new());
+    let encoding = array.encoding;
+    let mut classes = Vec::new();
     ensure!(
         array.shape.iter().skip(1).all(|&size| size == 1)
             && array.shape.iter().all(|&size| size as u64 <= MAX_SAMPLES),

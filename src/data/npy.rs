@@ -86,7 +86,9 @@ impl<'a> Array<'a> {
         let copy = scratch.file()?;
         self.read_as_stored(|piece| Ok(io::Write::write_all(&mut copy.as_file(), piece)?))?;
 
-        let (width, rows, inner) = (self.encoding.width(), self.shape[0], &self.shape[1..]);
+        let width = self.encoding.width();
+        let rows = self.shape[0];
+        let inner = &self.shape[1..];
         let row_values: usize = inner.iter().product();
         let block_rows = (BLOCK_BYTES / (row_values * width)).max(1);
         for first_row in (0..rows).step_by(block_rows) {
@@ -202,7 +204,8 @@ mod tests {
     }
 
     fn values(file: &[u8]) -> Result<Vec<f64>> {
-        let (array, mut values) = (Array::open(file)?, Vec::new());
+        let array = Array::open(file)?;
+        let mut values = Vec::new();
         let encoding = array.encoding;
         array.read(&Scratch::default(), |piece| {
             values.extend(encoding.decode(piece));

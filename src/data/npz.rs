@@ -22,7 +22,8 @@ pub struct Arrays {
 
 impl Arrays {
     pub fn open(path: &Path) -> Result<Self> {
-        let (mut archive, mut names) = (None, vec![UNNAMED.to_owned()]);
+        let mut archive = None;
+        let mut names = vec![UNNAMED.to_owned()];
         if FileKind::by_content(path)? != Some(FileKind::Npy) {
             let name = path.display();
             let opened = ZipArchive::new(source::open(path)?).ok().with_context(|| {

@@ -20,14 +20,14 @@ use crate::runner::wire::{self, Element};
 /// The outputs of every sample, in the runner's format. The file is removed with this value.
 #[derive(Debug)]
 pub struct Outputs {
-    pub tensors: Vec<wire::Port>,
+    pub tensors: Vec<wire::RuntimePort>,
     pub samples: u64,
     file: TempPath,
 }
 
 /// The outputs of one sample.
 pub struct SampleOutputs<'a> {
-    tensors: &'a [wire::Port],
+    tensors: &'a [wire::RuntimePort],
     bytes: Vec<Vec<u8>>,
 }
 
@@ -38,8 +38,8 @@ impl SampleOutputs<'_> {
     }
 }
 
-impl From<&wire::Port> for Encoding {
-    fn from(output: &wire::Port) -> Self {
+impl From<&wire::RuntimePort> for Encoding {
+    fn from(output: &wire::RuntimePort) -> Self {
         Self {
             element: output.element,
             quantization: output.quantization,
@@ -48,7 +48,7 @@ impl From<&wire::Port> for Encoding {
 }
 
 impl Outputs {
-    pub fn new(tensors: Vec<wire::Port>, samples: u64, file: TempPath) -> Self {
+    pub fn new(tensors: Vec<wire::RuntimePort>, samples: u64, file: TempPath) -> Self {
         Self {
             tensors,
             samples,
@@ -64,14 +64,16 @@ impl Outputs {
     pub fn read(&self) -> io::Result<impl Iterator<Item = io::Result<SampleOutputs<'_>>>> {
         let mut file = BufReader::with_capacity(1 << 16, File::open(&self.file)?);
         let mut next_tensor = move || {
-            let (mut length, mut bytes) = ([0; 8], Vec::new());
+            let mut length = [0; 8];
+            let mut bytes = Vec::new();
             file.read_exact(&mut length)?;
             let length = u64::from_le_bytes(length);
-            match (&mut file).take(length).read_to_end(&mut bytes)? as u64 == length {
-                true => Ok(bytes),
-                false => Err(io::Error::other(
+            if (&mut file).take(length).read_to_end(&mut bytes)? as u64 == length {
+                Ok(bytes)
+            } else {
+                Err(io::Error::other(
                     "the runner's file of outputs ends too early",
-                )),
+                ))
             }
         };
         Ok((0..self.samples).map(move |_| {
@@ -96,11 +98,15 @@ impl Outputs {
         samples: u64,
         scratch: &Scratch,
     ) -> Result<Self> {
-        let (mut arrays, mut tensors, mut names) = (Arrays::open(path)?, Vec::new(), Vec::new());
+        let mut arrays = Arrays::open(path)?;
+        let mut tensors = Vec::new();
+        let mut names = Vec::new();
         for port in ports {
             let name = arrays.name_for(port, ports.len() == 1);
             let name = name.with_context(|| {
-                let (path, contents, name) = (path.display(), arrays.contents(), &port.name);
+let path = path.display();
+let contents = arrays.contents();
+let name = &port.name;
                 format!("{path} holds {contents}, but output {name:?} needs an array of that name, with samples of shape {port}")
             })?;
             tensors.push(arrays.with(name, |array| golden_tensor(&array, port, samples))?);
@@ -112,10 +118,12 @@ impl Outputs {
         let stride: usize = tensors.iter().map(|tensor| 8 + bytes_of(tensor)).sum();
         let mut start = 0;
         for (tensor, name) in tensors.iter().zip(names) {
-            let (mut done, size) = (0, bytes_of(tensor));
+            let mut done = 0;
+            let size = bytes_of(tensor);
             let write = |mut piece: &[u8]| {
                 while !piece.is_empty() {
-                    let (place, within) = (done / size * stride + start, done % size);
+                    let place = done / size * stride + start;
+                    let within = done % size;
                     let part;
                     (part, piece) = piece.split_at(piece.len().min(size - within));
                     let length = (size as u64).to_le_bytes();
@@ -148,10 +156,12 @@ impl Outputs {
             }
         }
         for (position, tensor) in self.tensors.iter().enumerate() {
-            let (name, stored) = (&tensor.name, Encoding::from(tensor));
-            let saved = match stored.is_quantised() || tensor.element == Element::Bfloat16 {
-                true => Encoding::plain(Element::Float32),
-                false => stored,
+            let name = &tensor.name;
+            let stored = Encoding::from(tensor);
+            let saved = if stored.is_quantized() || tensor.element == Element::Bfloat16 {
+                Encoding::plain(Element::Float32)
+            } else {
+                stored
             };
             let is_regular = !changes_size[position];
             if is_regular {
@@ -178,13 +188,14 @@ impl Outputs {
 }
 
 /// The size of one sample.
-fn bytes_of(tensor: &wire::Port) -> usize {
+fn bytes_of(tensor: &wire::RuntimePort) -> usize {
     tensor.shape.iter().product::<usize>() * Encoding::from(tensor).width()
 }
 
 /// Checks an array of golden outputs against the output that it stands for.
-fn golden_tensor(array: &npy::Array, port: &PortSpec, samples: u64) -> Result<wire::Port> {
-    let (name, given) = (&port.name, array.encoding);
+fn golden_tensor(array: &npy::Array, port: &PortSpec, samples: u64) -> Result<wire::RuntimePort> {
+    let name = &port.name;
+    let given = array.encoding;
     // The file's own shape says nothing about an output that is sized when the model runs.
     let fit = |sizes: &[usize]| (port.fit(sizes)).or((!port.is_sized()).then(|| sizes.to_vec()));
     let shape = match array.shape.split_first() {
@@ -193,7 +204,8 @@ fn golden_tensor(array: &npy::Array, port: &PortSpec, samples: u64) -> Result<wi
     };
     let shape = shape.or_else(|| fit(&array.shape).filter(|_| samples == 1));
     let shape = shape.with_context(|| {
-        let (shape, samples) = (Shape(&array.shape), counted(samples as usize, "sample"));
+let shape = Shape(&array.shape);
+let samples = counted(samples as usize, "sample");
         format!("its shape is {shape}, but the inputs give {samples}, and output {name:?} has the shape {port} for each")
     })?;
     let is_as_stored = given.element == port.encoding.element;
@@ -202,7 +214,7 @@ fn golden_tensor(array: &npy::Array, port: &PortSpec, samples: u64) -> Result<wi
         "its type is {given}, but output {name:?} is {}; save floats",
         port.encoding
     );
-    Ok(wire::Port {
+    Ok(wire::RuntimePort {
         name: name.clone(),
         element: given.element,
         shape,
@@ -221,7 +233,7 @@ impl Outputs {
             let bytes: Vec<_> = row.iter().flat_map(|value| value.to_le_bytes()).collect();
             file.write_all(&bytes).unwrap();
         }
-        let tensor = wire::Port {
+        let tensor = wire::RuntimePort {
             name: "y".into(),
             element: Element::Float32,
             shape: vec![1, rows[0].len()],

@@ -25,7 +25,7 @@ impl PixelRange {
     /// A quantised input says which values it was calibrated for. A float input does not.
     pub fn usual_for(encoding: Encoding) -> Self {
         let (black, white) = encoding
-            .quantised_range()
+            .quantized_range()
             .unwrap_or(match encoding.element {
                 Element::Int8 => (-128.0, 127.0),
                 _ if encoding.is_float() => (0.0, 1.0),
@@ -97,11 +97,13 @@ pub fn read(
     range: PixelRange,
 ) -> Result<Picture> {
     let layout = Layout::of(port).with_context(|| {
-        let (path, name) = (path.display(), &port.name);
+let path = path.display();
+let name = &port.name;
         format!("{path} is a picture, but input {name:?} has the shape {port}; a picture needs one like 1x224x224x3 or 1x3x224x224")
     })?;
     let picture = decode(path)?;
-    let (axis, channels) = (layout.height_axis, layout.channels);
+    let axis = layout.height_axis;
+    let channels = layout.channels;
     let mut own_shape = port.default_shape();
     for (axis, size) in [(axis, picture.height()), (axis + 1, picture.width())] {
         if port.is_open(axis) {
@@ -109,7 +111,8 @@ pub fn read(
         }
     }
     let shape = shape.map_or(own_shape, <[usize]>::to_vec);
-    let (height, width) = (shape[axis], shape[axis + 1]);
+    let height = shape[axis];
+    let width = shape[axis + 1];
     anyhow::ensure!(
         (1..=MAX_PIXELS).contains(&(height as u64).saturating_mul(width as u64)),
         "input {:?} has the shape {port}, which no picture can fill",
@@ -123,12 +126,14 @@ pub fn read(
         _ => (picture.into_rgba8().into(), "RGBA"),
     };
     let resized = picture.resize_exact(width as u32, height as u32, FilterType::Triangle);
-    let (pixels, area) = (resized.as_bytes(), height * width);
+    let pixels = resized.as_bytes();
+    let area = height * width;
     let PixelRange(black, white) = range;
     let value = |position: usize| {
-        let source = match layout.is_planar {
-            true => position % area * channels + position / area,
-            false => position,
+        let source = if layout.is_planar {
+            position % area * channels + position / area
+        } else {
+            position
         };
         let value = black + f64::from(pixels[source]) * (white - black) / 255.0;
         if port.encoding.is_real() {

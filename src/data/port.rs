@@ -115,7 +115,8 @@ impl PortSpec {
     pub fn resize(&mut self, text: &str) -> Result<()> {
         let sizes = shape::parse(text)?;
         if !self.takes(&sizes) {
-            let (name, shape) = (&self.name, Shape(&sizes));
+            let name = &self.name;
+            let shape = Shape(&sizes);
             ensure!(
                 !self.is_sized(),
                 "input {name:?} has the fixed shape {self}, so it cannot be {shape}; export the model with open dimensions"
@@ -197,7 +198,8 @@ pub fn match_ports(ours: &[PortSpec], theirs: &[PortSpec]) -> Option<Vec<usize>>
         |our, their| our.values() == their.values(),
         |_, _| true,
     ];
-    let (mut matches, mut free) = (vec![None; ours.len()], Vec::from_iter(0..theirs.len()));
+    let mut matches = vec![None; ours.len()];
+    let mut free = Vec::from_iter(0..theirs.len());
     for test in tests {
         for (our, found) in ours.iter().zip(&mut matches).filter(|(_, it)| it.is_none()) {
             *found = free

@@ -69,7 +69,8 @@ impl Converted {
 
 impl Samples {
     pub fn convert(sources: &Sources, ports: &[PortSpec], scratch: &Scratch) -> Result<Self> {
-        let (mut finished, mut from_data) = (Vec::new(), Vec::new());
+        let mut finished = Vec::new();
+        let mut from_data = Vec::new();
         let mut read_files = Vec::new();
         for port in ports {
             let new_input = || InputFile::new(port, sources.pixel_ranges[&port.name], scratch);
@@ -136,7 +137,7 @@ fn seeded_values(
         port.name
     );
     let mut bytes = vec![0; port.values() * port.encoding.width()];
-    let about = wire::Port {
+    let about = wire::RuntimePort {
         name: port.name.clone(),
         element: port.encoding.element,
         shape: port.default_shape(),
@@ -193,7 +194,8 @@ impl DataReader<'_> {
             );
         }
         if let Some(first) = skipped.first() {
-            let (count, first) = (counted(skipped.len(), "file"), within(first));
+            let count = counted(skipped.len(), "file");
+            let first = within(first);
             let note = format!("the data folder has {count} that gave no sample, such as {first}");
             self.notes.push(note);
         }
@@ -213,7 +215,8 @@ impl DataReader<'_> {
     }
 
     fn add_arrays(&mut self, path: &Path, axes: Axes, takes_labels: bool) -> Result<()> {
-        let (mut arrays, before) = (Arrays::open(path)?, self.count());
+        let mut arrays = Arrays::open(path)?;
+        let before = self.count();
         let is_only_input = self.inputs.len() == 1;
         // Each array that is read, with its number of samples.
         let mut counts = Vec::new();

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result};
 use tempfile::{NamedTempFile, TempDir};
 
-use crate::runtime::cache;
+use crate::files::cache;
 
 /// The folder is made at its first use. It is in the cache, since `/tmp` may be memory.
 #[derive(Debug, Default)]

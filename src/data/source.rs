@@ -8,9 +8,9 @@ use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 
 use super::npy;
+use crate::files::digest::sha256_of;
 use crate::record::DataDigest;
 use crate::record::display::bytes;
-use crate::runtime::digest::sha256_of;
 
 const MAX_TEXT_BYTES: u64 = 1 << 20;
 
@@ -55,7 +55,8 @@ pub fn open(path: &Path) -> Result<BufReader<File>> {
 
 /// A text without its byte order mark, and with Unix line ends.
 pub fn read_text(path: &Path) -> Result<String> {
-    let (mut stored, name) = (Vec::new(), path.display());
+    let mut stored = Vec::new();
+    let name = path.display();
     (open(path)?.take(MAX_TEXT_BYTES + 1)).read_to_end(&mut stored)?;
     ensure!(
         stored.len() as u64 <= MAX_TEXT_BYTES,
@@ -72,7 +73,8 @@ pub fn read_text(path: &Path) -> Result<String> {
 
 /// One file has its own sha256. Several have that of their names, sizes and contents.
 pub fn digest(files: &[(String, PathBuf)]) -> Result<Option<DataDigest>> {
-    let (mut hasher, mut size_bytes) = (Sha256::new(), 0);
+    let mut hasher = Sha256::new();
+    let mut size_bytes = 0;
     for (name, path) in files {
         let mut reader = open(path)?;
         let size = reader.get_ref().metadata()?.len();

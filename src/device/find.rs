@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use super::identity::{Identity, PROBE};
 use super::phones;
+use crate::fault::Cancel;
+use crate::fault::Fault;
 use crate::plan::profile::{Profile, Route};
 use crate::transport::adb::Adb;
 use crate::transport::ssh::Ssh;
-use crate::transport::{Cancel, Fault, Session, Transport, local};
+use crate::transport::{Session, Transport, local};
 
 const PROBE_LIMIT: Duration = Duration::from_secs(25);
 

@@ -1,10 +1,10 @@
 //! What a device is and has, as it reports them.
 
 use super::platform::{Os, Platform, unsupported};
+use crate::fault::Fault;
 use crate::parse::getprop::Properties;
 use crate::plan::profile::{Profile, Route, slug};
 use crate::record::{Accelerator, DeviceInfo};
-use crate::transport::Fault;
 
 pub const PROBE: &str = include_str!("probe.sh");
 const PRIVATE_KEYS: [&str; 4] = [
@@ -45,7 +45,7 @@ impl Identity {
             name,
             soc: soc(&properties),
             os_build: Some(os_build(&properties, kernel, release)),
-            stand_in: is_emulated(&properties) || !profile.describes(model.unwrap_or_default()),
+            is_mock: is_emulated(&properties) || !profile.describes(model.unwrap_or_default()),
         };
         let host_name = (profile.transport != Route::Adb).then_some(host_name);
         let words = (PRIVATE_KEYS.map(|key| properties.get(key)).into_iter()).chain([
@@ -172,7 +172,7 @@ mod tests {
             name: "samsung SM-S942Q".into(),
             soc: Some("Qualcomm SM8850".into()),
             os_build: Some("Android 16 (AB1C.000000.001)".into()),
-            stand_in: false,
+            is_mock: false,
         };
         assert_eq!(phone.info, expected);
         assert_eq!(phone.platform, Platform::ANDROID_ARM64);
@@ -184,11 +184,11 @@ mod tests {
     fn what_poses_as_a_device_is_a_stand_in() {
         let mut profile = Profile::default();
         let emulator = identity(&format!("{PHONE}\nro.boot.qemu=1"), &profile);
-        assert!(emulator.info.stand_in);
+        assert!(emulator.info.is_mock);
         let board = identity(&PHONE.replace("bench.linker64", "other"), &profile);
-        assert!(board.info.stand_in && board.platform.os == Os::Linux);
+        assert!(board.info.is_mock && board.platform.os == Os::Linux);
         profile.model = Some("Pixel 8a".into());
-        assert!(identity(PHONE, &profile).info.stand_in);
+        assert!(identity(PHONE, &profile).info.is_mock);
     }
 
     #[test]

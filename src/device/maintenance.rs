@@ -3,10 +3,12 @@
 use super::disk::free_bytes;
 use super::identity::Identity;
 use super::{Device, find, host, remote, sensors};
+use crate::fault::Cancel;
+use crate::fault::Fault;
 use crate::parse::health;
 use crate::plan::profile::Profile;
 use crate::record::Health;
-use crate::transport::{Cancel, Fault, quote};
+use crate::transport::quote;
 
 /// A device's state, found without its lock and without changing it.
 pub struct Survey {
@@ -22,7 +24,7 @@ pub fn survey(profile: &Profile, cancel: &Cancel) -> Result<Survey, Fault> {
     let (identity, transport) = find::reach(profile, cancel)?;
     let folder = match transport {
         Some(_) => remote::root(profile, &identity),
-        None => crate::runtime::cache::root().display().to_string(),
+        None => crate::files::cache::root().display().to_string(),
     };
     let script = format!(
         "near={}; while [ ! -e \"$near/\" ]; do near=${{near%/*}}; done

@@ -21,11 +21,13 @@ pub use phones::{Phone, phones, profile_named};
 pub use place::{Finished, Launch, StageEvent};
 pub use platform::{Arch, Os, Platform};
 
-use crate::plan::HostFile;
+use crate::fault::Cancel;
+use crate::fault::Fault;
+use crate::files::HostFile;
+use crate::files::digest::fingerprint;
 use crate::plan::profile::Profile;
 use crate::record::{Exit, Health};
-use crate::runtime::digest::fingerprint;
-use crate::transport::{Cancel, Fault, ReversedPort};
+use crate::transport::ReversedPort;
 use place::Place;
 
 /// The signals with which people and job runners stop a program. SIGKILL is not among them,
@@ -80,7 +82,8 @@ impl Device {
         groups: &[&[HostFile]],
         report: &mut dyn FnMut(StageEvent),
     ) -> Result<Vec<String>, Fault> {
-        let (mut folders, mut links) = (Vec::new(), Vec::new());
+        let mut folders = Vec::new();
+        let mut links = Vec::new();
         for files in groups {
             // The same files get the same folder, and other files another.
             let parts = files.iter().flat_map(|file| [&file.sha256, &file.name]);

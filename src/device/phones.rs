@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::fault::Cancel;
+use crate::fault::Fault;
 use crate::parse::getprop::Properties;
 use crate::plan::profile::{Profile, ProfileError, Route};
+use crate::transport::Transport;
 use crate::transport::adb::{Adb, Attached, Server, is_wireless};
-use crate::transport::{Cancel, Fault, Transport};
 
 /// One frozen phone delays the search for another by this much.
 const LISTING_LIMIT: Duration = Duration::from_secs(8);

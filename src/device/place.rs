@@ -4,9 +4,10 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::plan::HostFile;
+use crate::fault::Fault;
+use crate::files::HostFile;
 use crate::record::{Exit, TracePoint};
-use crate::transport::{Fault, ReversedPort};
+use crate::transport::ReversedPort;
 
 /// What staging is doing. A file that is on the device already gives no event.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -88,9 +89,10 @@ impl Launch {
     pub(super) fn create_outputs(&self) -> Result<(File, File), Fault> {
         let unwritable = |error| Fault::cannot_write(&self.log, error);
         let log = File::create(&self.log).map_err(unwritable)?;
-        let stdout = match self.stdout == self.log {
-            true => log.try_clone(),
-            false => File::create(&self.stdout),
+        let stdout = if self.stdout == self.log {
+            log.try_clone()
+        } else {
+            File::create(&self.stdout)
         };
         Ok((stdout.map_err(unwritable)?, log))
     }

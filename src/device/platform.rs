@@ -1,7 +1,7 @@
 //! Which builds a device runs.
 
+use crate::fault::Fault;
 use crate::parse::getprop::Properties;
-use crate::transport::Fault;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Platform {

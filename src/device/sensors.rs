@@ -6,9 +6,11 @@ use std::process::Command;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
+use crate::fault::Fault;
+use crate::fault::TICK;
 use crate::parse::health;
 use crate::record::TracePoint;
-use crate::transport::{Event, Fault, Session, TICK};
+use crate::transport::{Event, Session};
 
 /// `dumpsys` answers within a fraction of a second, unless the service that it asks is stuck.
 const READING_LIMIT: Duration = Duration::from_secs(5);
@@ -51,7 +53,9 @@ pub fn collect(
     session: &Session,
     check_alive: &dyn Fn() -> Result<(), Fault>,
 ) -> Result<SensorOutput, Fault> {
-    let (began, mut bytes, mut is_complete) = (Instant::now(), Vec::new(), false);
+    let began = Instant::now();
+    let mut bytes = Vec::new();
+    let mut is_complete = false;
     while !is_complete && began.elapsed() < READING_LIMIT {
         check_alive()?;
         match session.next(TICK)? {

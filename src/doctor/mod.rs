@@ -9,10 +9,11 @@ use serde::Serialize;
 pub use finding::Level;
 
 use crate::device::{self, Survey};
+use crate::fault::Cancel;
+use crate::fault::Fault;
 use crate::lab::{describe_caps, unfitness};
 use crate::plan::profile::Profile;
 use crate::record::display::bytes;
-use crate::transport::{Cancel, Fault};
 use finding::Finding;
 
 /// The runtime and the runner need about this much.
@@ -78,7 +79,7 @@ fn description(Survey { identity, .. }: &Survey) -> Finding {
         info.soc.clone().filter(|soc| *soc != info.name),
         info.os_build.clone(),
         Some(identity.platform.to_string()),
-        (info.stand_in)
+        (info.is_mock)
             .then(|| "a stand-in (an emulator, or not the model that its profile names)".into()),
     ]))
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::interface::Need;
-use crate::plan::HostFile;
+use crate::files::HostFile;
 use crate::plan::programs::ProgramSource;
 use crate::runtime::remote;
 

@@ -3,16 +3,16 @@
 use anyhow::Result;
 
 use super::binary::{Binary, one_of_each_name};
-use super::interface::{Capabilities, Capture, Engine, Invocation, Need, Request};
+use super::interface::{Capabilities, Capture, Engine, Invocation, LaunchRequest, Need};
 use super::npu::Npu;
 use super::{obtain_runner, onnxruntime};
+use crate::fault::Fault;
+use crate::files::HostFile;
 use crate::model::Format;
 use crate::parse::{self, Reading};
-use crate::plan::HostFile;
 use crate::record::{Accelerator, EngineInfo, Precision, Runtime};
-use crate::runner::wire::{Backend, Family, Job, START_WORD};
+use crate::runner::wire::{Backend, Job, RuntimeFamily, START_WORD};
 use crate::runtime::{builds, library};
-use crate::transport::Fault;
 
 pub const NAME: &str = "builtin";
 const PROGRAM: &str = "bench-runner";
@@ -37,10 +37,10 @@ impl Builtin {
             ..HostFile::of(&obtain_runner::runner(need)?)?
         };
         let library = match family_of(runtime) {
-            Family::Litert => pinned_library(need, need.cell.runtime_version)?,
-            Family::OnnxRuntime => match onnxruntime::own_library(need)? {
+            RuntimeFamily::Litert => pinned_library(need, need.cell.runtime_version)?,
+            RuntimeFamily::OnnxRuntime => match onnxruntime::own_library(need)? {
                 Some(own) => own,
-                None => pinned_library(need, builds::versions_of(Family::OnnxRuntime)[0])?,
+                None => pinned_library(need, builds::versions_of(RuntimeFamily::OnnxRuntime)[0])?,
             },
         };
         let npu_files = npu.iter().flat_map(|npu| npu.files.clone());
@@ -84,7 +84,7 @@ impl Engine for Builtin {
         }
     }
 
-    fn invocation(&self, request: &Request) -> Result<Invocation> {
+    fn invocation(&self, request: &LaunchRequest) -> Result<Invocation> {
         let folder = request.engine_dir;
         let library = format!("{folder}/{}", self.library_name);
         let job = job(request, self.info.runtime, library);
@@ -104,10 +104,10 @@ impl Engine for Builtin {
     }
 }
 
-fn family_of(runtime: Runtime) -> Family {
+fn family_of(runtime: Runtime) -> RuntimeFamily {
     match runtime.native() {
-        Runtime::Onnxruntime => Family::OnnxRuntime,
-        _ => Family::Litert,
+        Runtime::Onnxruntime => RuntimeFamily::OnnxRuntime,
+        _ => RuntimeFamily::Litert,
     }
 }
 
@@ -123,12 +123,12 @@ fn pinned_library(need: &Need, version: &str) -> Result<Binary> {
     })
 }
 
-pub fn report_path(request: &Request) -> String {
+pub fn report_path(request: &LaunchRequest) -> String {
     format!("{}/report.json", request.scratch)
 }
 
 /// The browser engine's page takes the same job, and gives the same report.
-pub fn job(request: &Request, runtime: Runtime, library: String) -> Job {
+pub fn job(request: &LaunchRequest, runtime: Runtime, library: String) -> Job {
     let conditions = request.conditions;
     let is_npu = conditions.accelerator == Accelerator::Npu;
     Job {

@@ -5,12 +5,14 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::device::{Device, Finished, Identity, Launch};
+use crate::fault::Cancel;
+use crate::fault::Fault;
+use crate::files::HostFile;
 use crate::parse::Reading;
+use crate::plan::Cell;
 use crate::plan::profile::Profile;
-use crate::plan::{Cell, HostFile};
 use crate::record::{Conditions, EngineInfo, Exit};
 use crate::runner::wire::{Effort, Task};
-use crate::transport::{Cancel, Fault};
 
 /// A program that can run one cell on one device.
 pub trait Engine {
@@ -26,15 +28,20 @@ pub trait Engine {
         None
     }
 
-    /// The command that lists its flags, for [`Request::help`].
+    /// The command that lists its flags, for [`LaunchRequest::help`].
     fn help(&self, _engine_dir: &str) -> Option<Invocation> {
         None
     }
 
-    fn invocation(&self, request: &Request) -> Result<Invocation>;
+    fn invocation(&self, request: &LaunchRequest) -> Result<Invocation>;
 
     /// Starts the program and waits until it ends.
-    fn launch(&self, device: &Device, launch: &Launch, _: &Request) -> Result<Finished, Fault> {
+    fn launch(
+        &self,
+        device: &Device,
+        launch: &Launch,
+        _: &LaunchRequest,
+    ) -> Result<Finished, Fault> {
         device.launch(launch)
     }
 
@@ -53,7 +60,7 @@ pub struct Capabilities {
     pub profile: bool,
     /// It runs the model for a long time without a pause, and records its speed over that time.
     pub sustained: bool,
-    /// It keeps the runtime's caches in [`Request::cache_dir`].
+    /// It keeps the runtime's caches in [`LaunchRequest::cache_dir`].
     pub caches: bool,
     /// It serves its files from this computer. Nothing is staged on the device, and every path in
     /// its requests and invocations is a path on this computer.
@@ -63,7 +70,7 @@ pub struct Capabilities {
 }
 
 /// One launch. Paths are on the device.
-pub struct Request<'a> {
+pub struct LaunchRequest<'a> {
     /// The cell's conditions, unless a check needs others.
     pub conditions: &'a Conditions,
     pub effort: Effort,

@@ -13,6 +13,6 @@ mod onnxruntime;
 mod published;
 
 pub use choice::{check, choose, lacks};
-pub use interface::{Capabilities, Capture, Engine, Invocation, Need, Request};
+pub use interface::{Capabilities, Capture, Engine, Invocation, LaunchRequest, Need};
 pub use npu::Npu;
 pub use obtain_runner::LOST_WITHOUT_RUNNER;

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use super::interface::Need;
+use crate::fault::Fault;
 use crate::runtime::runner_build::{self, Target};
-use crate::transport::{Fault, lock};
+use crate::transport::lock;
 
 pub const LOST_WITHOUT_RUNNER: &str = "Until then Google's programs are used, which only time a model: its outputs are not checked, and there is no search for a wrong node, no input data, --profile or --sustained";
 

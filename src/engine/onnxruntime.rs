@@ -5,9 +5,9 @@ use anyhow::{Result, ensure};
 use super::binary::{Binary, libraries_of, local_copy};
 use super::interface::Need;
 use crate::device::Os;
+use crate::fault::Fault;
 use crate::plan::profile::Profile;
 use crate::plan::programs::{ONNX_RUNTIME, ProgramSource};
-use crate::transport::Fault;
 
 /// The library's path and its table, if the profile names one.
 pub fn in_profile(profile: &Profile) -> Option<(&str, &ProgramSource)> {

@@ -6,9 +6,9 @@ use std::fs;
 use anyhow::Result;
 
 use super::interface::Need;
-use crate::plan::HostFile;
-use crate::runtime::cache::lock_folder;
-use crate::runtime::digest::fingerprint;
+use crate::files::HostFile;
+use crate::files::cache::lock_folder;
+use crate::files::digest::fingerprint;
 use crate::runtime::remote::{self, DownloadError};
 
 const GOOGLE: &str = "https://storage.googleapis.com";
@@ -38,7 +38,8 @@ pub fn fetch_set(
     let description = format!("{address} {main} {sha256:?} {others:?}");
     let set = remote::folder().join(fingerprint(&description));
     let _lock = lock_folder(&set, need.cancel, &mut || ())?;
-    let (list, downloads) = (set.join("list.json"), set.join("files"));
+    let list = set.join("list.json");
+    let downloads = set.join("files");
     let listed: Option<BTreeMap<String, String>> =
         (fs::read(&list).ok()).and_then(|text| serde_json::from_slice(&text).ok());
     if listed.is_none() && folder.contains("/latest") && downloads.exists() {

@@ -1,7 +1,8 @@
 //! CSV: one row for each result. An unknown value is an empty cell.
 
 use crate::catalogue::{json_name, without_home_folders};
-use crate::record::display::{shapes_in_words, tidy};
+use crate::record::display::tidy;
+use crate::record::shapes_in_words;
 use crate::record::{Metric, Shown};
 use crate::result::CellResult;
 
@@ -20,7 +21,9 @@ pub fn write(results: &[CellResult]) -> std::io::Result<String> {
 
 /// Each column's name and value. New columns go last, since scripts may count them.
 fn columns(it: &CellResult) -> Vec<(String, Option<String>)> {
-    let (conditions, audit, setup) = (&it.conditions, &it.audit, &it.setup);
+    let conditions = &it.conditions;
+    let audit = &it.audit;
+    let setup = &it.setup;
     // `10` and `1e3` are masks, which a spreadsheet would read as numbers.
     let mask = |mask: &str| format!("0x{}", mask.trim_start_matches("0x"));
     let error = audit.error.as_deref().map(without_home_folders);
@@ -51,10 +54,11 @@ fn columns(it: &CellResult) -> Vec<(String, Option<String>)> {
     add("full_delegation", plain(audit.full_delegation));
     add("delegated_ops", plain(audit.delegated_ops));
     add("total_ops", plain(audit.total_ops));
-    add("output_match", plain(audit.output_match()));
+    add("output_match", plain(audit.output_check().output_match()));
     add("samples", plain(it.headline().map(|(_, it)| it.samples)));
     for metric in Metric::shown_in(Shown::Trend) {
-        let (name, estimate) = (metric.name(), it.figures.get(&metric));
+        let name = metric.name();
+        let estimate = it.figures.get(&metric);
         let range = estimate.filter(|it| it.samples > 1);
         add(name, number(estimate.map(|it| it.median)));
         add(&format!("{name}_low"), number(range.map(|it| it.low)));

@@ -14,7 +14,8 @@ pub fn write(cells: &[Named]) -> String {
                 Some(Better::Higher) => (per_token, "ms/token"),
                 _ => ([it.median, it.low, it.high], metric.unit()),
             };
-            let (shown, samples) = (metric.show(it.median), counted(it.samples, "sample"));
+            let shown = metric.show(it.median);
+            let samples = counted(it.samples, "sample");
             let mut entry = json!({
                 "name": format!("{name}: {}", metric.label()),
                 "unit": unit,

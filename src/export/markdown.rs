@@ -22,9 +22,10 @@ pub fn write(cells: &[Named]) -> String {
         text.push('\n');
     }
     let has_quality = cells.iter().any(|it| it.result.quality_summary().is_some());
-    let (head, rule) = match has_quality {
-        true => (" Quality |", "--:|"),
-        false => ("", ""),
+    let (head, rule) = if has_quality {
+        (" Quality |", "--:|")
+    } else {
+        ("", "")
     };
     text += &format!(
         "| Model | Device | Accelerator | Conditions | Verdict | Nodes | Speed | Peak memory | Runtime | Date |{head}\n\

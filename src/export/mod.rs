@@ -67,14 +67,16 @@ fn series_name(result: &CellResult) -> String {
     let mut about = result.conditions.requested().phrases();
     about.extend(result.setup.other_runtime());
     about.extend(remarks(result));
-    let accelerator = match result.is_imported_figure() {
-        true => &result.backend,
-        false => result.conditions.accelerator.name(),
+    let accelerator = if result.is_imported_figure() {
+        &result.backend
+    } else {
+        result.conditions.accelerator.name()
     };
     let name = format!("{}/{}/{accelerator}", result.model.id, result.device.slug);
-    match about.is_empty() {
-        true => name,
-        false => format!("{name} ({})", about.join(", ")),
+    if about.is_empty() {
+        name
+    } else {
+        format!("{name} ({})", about.join(", "))
     }
 }
 
@@ -98,7 +100,8 @@ fn trend(result: &CellResult) -> impl Iterator<Item = (Metric, Estimate)> {
 
 /// Why a cell failed or broke its budgets.
 fn failure_message(result: &CellResult) -> String {
-    let (audit, verdict) = (&result.audit, result.verdict());
+    let audit = &result.audit;
+    let verdict = result.verdict();
     let class = audit.failure_class.as_deref().unwrap_or(verdict.label());
     let failure = match audit.error.as_ref().or(audit.advice.as_ref()) {
         _ if !verdict.is_failure() => None,

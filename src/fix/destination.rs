@@ -22,17 +22,20 @@ impl Destination {
     /// Without a chosen path, `model.tflite` becomes `model.fixed.tflite`.
     pub fn new(chosen: Option<&Path>, original: &Subject) -> Result<Self> {
         let usual = || {
-            let beside = match is_remote(&original.entry.path) {
-                true => &original.info.artifact,
-                false => &original.entry.path,
+            let beside = if is_remote(&original.entry.path) {
+                &original.info.artifact
+            } else {
+                &original.entry.path
             };
-            Path::new(beside).with_extension(match original.is_language_model() {
-                true => "fixed.litertlm",
-                false => "fixed.tflite",
+            Path::new(beside).with_extension(if original.is_language_model() {
+                "fixed.litertlm"
+            } else {
+                "fixed.tflite"
             })
         };
         let destination = Self(chosen.map_or_else(usual, Path::to_owned));
-        let (path, shown) = (&destination.0, destination.0.display());
+        let path = &destination.0;
+        let shown = destination.0.display();
         let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
         ensure!(
             identity(path) != identity(&original.file.path),

@@ -19,7 +19,7 @@ use crate::rewrite::{Rule, When};
 /// What a language model scores, unless the user gives a text.
 const SCORED_TEXT: &str = include_str!("scored_text.txt");
 
-pub struct Request<'a> {
+pub struct FixRequest<'a> {
     /// The original's cells on the GPU.
     pub cells: &'a [Cell],
     pub output: Option<&'a Path>,
@@ -31,12 +31,12 @@ pub struct Request<'a> {
     pub say: &'a dyn Fn(&str),
 }
 
-pub fn fix(request: &Request, mut trials: Trials) -> Result<Outcome> {
+pub fn fix(request: &FixRequest, mut trials: Trials) -> Result<Outcome> {
     let rewriter = Rewriter::new(request.cells, request.with, request.without)?;
     let text = tempfile::NamedTempFile::new()?;
-    if rewriter.original.is_language_model() && trials.options.text.is_none() {
+    if rewriter.original.is_language_model() && trials.request.checks.text.is_none() {
         std::fs::write(&text, SCORED_TEXT)?;
-        trials.options.text = Some(text.path().to_owned());
+        trials.request.checks.text = Some(text.path().to_owned());
     }
     let outcome = run(request, &rewriter, trials);
     // If the original changed meanwhile, that is reported instead of any other result or error.
@@ -44,8 +44,9 @@ pub fn fix(request: &Request, mut trials: Trials) -> Result<Outcome> {
     outcome
 }
 
-fn run(request: &Request, rewriter: &Rewriter, mut trials: Trials) -> Result<Outcome> {
-    let (original, has_gpu) = (rewriter.original, request.has_gpu);
+fn run(request: &FixRequest, rewriter: &Rewriter, mut trials: Trials) -> Result<Outcome> {
+    let original = rewriter.original;
+    let has_gpu = request.has_gpu;
     let destination = Destination::new(request.output, original)?;
     // This refuses a model that cannot be rewritten, before any device is touched. Without a GPU
     // nothing shows a wrong output, so every rule that applies is wanted.
@@ -62,7 +63,7 @@ fn run(request: &Request, rewriter: &Rewriter, mut trials: Trials) -> Result<Out
         outcome.before = trials.check_on(&original.file.path, Accelerator::Gpu)?;
         outcome.remaining = outcome::obstacles(&outcome.before, judge);
         // The search for a wrong node is slow, and only the original's is reported.
-        trials.options.no_search = true;
+        trials.request.checks.skips_nodes = true;
     } else {
         let (before, obstacles) = outcome::predict(&original.model);
         outcome.prediction = Some(Prediction {
@@ -127,7 +128,8 @@ fn conclude(
 ) -> Result<Outcome> {
     if let Some(prediction) = &mut outcome.prediction {
         let (after, obstacles) = outcome::predict(&Model::open(&output)?);
-        (prediction.after, outcome.remaining) = (Some(after), obstacles);
+        prediction.after = Some(after);
+        outcome.remaining = obstacles;
     } else {
         let name = output.display();
         (outcome.before, outcome.after) =
@@ -136,9 +138,10 @@ fn conclude(
             })?;
         outcome.remaining = outcome::obstacles(&outcome.after, judge);
     }
-    outcome.conclusion = match outcome.remaining.is_empty() {
-        true => Conclusion::Fixed,
-        false => Conclusion::PartlyFixed,
+    outcome.conclusion = if outcome.remaining.is_empty() {
+        Conclusion::Fixed
+    } else {
+        Conclusion::PartlyFixed
     };
     outcome.output = Some(output);
     Ok(outcome)

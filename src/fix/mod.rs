@@ -10,7 +10,7 @@ mod rewriter;
 mod search;
 mod trials;
 
-pub use fixer::{Request, fix};
+pub use fixer::{FixRequest, fix};
 pub use outcome::{Conclusion, Outcome};
 pub use proof::CpuProof;
 pub use trials::Trials;

@@ -112,7 +112,8 @@ impl Obstacle {
 pub fn obstacles(cells: &[CellResult], judge: GpuJudge) -> Vec<Obstacle> {
     let mut all = Vec::new();
     for cell in cells {
-        let (audit, mut own) = (&cell.audit, Vec::new());
+        let audit = &cell.audit;
+        let mut own = Vec::new();
         if let Err(rejection) = judge.one(cell) {
             own.push(Obstacle::because(format!("the model {rejection}")));
         }

@@ -10,7 +10,7 @@ use crate::result::CellResult;
 /// A difference of one part in ten thousand. Reordered float arithmetic stays far below it.
 const MIN_SQNR_DB: f64 = 80.0;
 /// With quantised weights the CPU rounds activations to 8 bits, so a tiny change can move one by a whole step.
-const MIN_QUANTISED_SQNR_DB: f64 = 35.0;
+const MIN_QUANTIZED_SQNR_DB: f64 = 35.0;
 /// The largest relative change of the perplexity on the CPU, and on the GPU.
 const MAX_PERPLEXITY_CHANGE: f64 = 0.001;
 const MAX_GPU_PERPLEXITY_CHANGE: f64 = 0.05;
@@ -44,10 +44,11 @@ pub enum Rejection {
 }
 
 /// `cells` ran on the CPU, with the original as their reference.
-pub fn on_cpu(cells: &[CellResult], is_quantised: bool) -> Result<CpuProof, Rejection> {
-    let min_sqnr_db = match is_quantised {
-        true => MIN_QUANTISED_SQNR_DB,
-        false => MIN_SQNR_DB,
+pub fn on_cpu(cells: &[CellResult], is_quantized: bool) -> Result<CpuProof, Rejection> {
+    let min_sqnr_db = if is_quantized {
+        MIN_QUANTIZED_SQNR_DB
+    } else {
+        MIN_SQNR_DB
     };
     let mut proof = CpuProof {
         identical: true,
@@ -109,7 +110,8 @@ impl GpuJudge {
 
     /// Passes if the cell ran, and its output was compared with the CPU's and is right.
     pub fn one(self, cell: &CellResult) -> Result<(), Rejection> {
-        let (audit, verdict) = (&cell.audit, cell.verdict());
+        let audit = &cell.audit;
+        let verdict = cell.verdict();
         let is_right = match perplexity_change(audit) {
             Some(change) if self.ignores_replies => change <= MAX_GPU_PERPLEXITY_CHANGE,
             _ if !verdict.works() && verdict != Verdict::WrongOutput => {

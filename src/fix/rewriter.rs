@@ -2,11 +2,11 @@
 
 use anyhow::{Result, ensure};
 
+use crate::fault::Fault;
+use crate::files::digest::sha256_of;
 use crate::plan::Cell;
 use crate::plan::subject::Subject;
 use crate::rewrite::{self, Rewritten, Rule, Shapes, When};
-use crate::runtime::digest::sha256_of;
-use crate::transport::Fault;
 
 pub struct Rewriter<'a> {
     pub original: &'a Subject,
@@ -72,7 +72,8 @@ impl<'a> Rewriter<'a> {
     }
 
     pub fn check_original_is_unchanged(&self) -> Result<(), Fault> {
-        let (file, name) = (&self.original.file, &self.original.entry.path);
+        let file = &self.original.file;
+        let name = &self.original.entry.path;
         if sha256_of(&file.path).is_ok_and(|now| now == file.sha256) {
             return Ok(());
         }

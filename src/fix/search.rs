@@ -12,7 +12,6 @@ use super::outcome::DroppedRule;
 use super::proof::{self, CpuProof, GpuJudge, Rejection};
 use super::rewriter::Rewriter;
 use super::trials::Trials;
-use crate::plan::Options;
 use crate::record::Accelerator;
 use crate::result::CellResult;
 use crate::rewrite::{Change, Rule, When};
@@ -42,7 +41,8 @@ pub struct Search<'a> {
 impl Search<'_> {
     /// Returns the model that passed, if any, and the rules that had to be dropped.
     pub fn run(&self) -> Result<(Option<Proved>, Vec<DroppedRule>)> {
-        let (rewriter, mut kind) = (self.rewriter, When::Always);
+        let rewriter = self.rewriter;
+        let mut kind = When::Always;
         let mut attempt = self.attempt(&rewriter.rules(kind))?;
         if let Err(Rejection::WrongOnGpu(_) | Rejection::OverLimitOnGpu(_)) = attempt
             && !rewriter.further(When::Fp16Fails)?.is_empty()
@@ -61,7 +61,8 @@ impl Search<'_> {
         })?;
         let dropped = dropped.into_iter().map(|(rule, rejection)| {
             let reason = format!("The rewritten model {rejection}");
-            let (name, reason) = (rule.name, format!("{}.", reason.trim_end_matches('.')));
+            let name = rule.name;
+            let reason = format!("{}.", reason.trim_end_matches('.'));
             DroppedRule { name, reason }
         });
         Ok((proved.flatten(), dropped.collect()))
@@ -100,17 +101,20 @@ impl Search<'_> {
 
     /// The error is a [`Rejection`] if the model is at fault.
     fn prove(&self, model: &Path) -> Result<(CpuProof, Vec<CellResult>)> {
-        let (trials, original) = (self.trials, self.rewriter.original);
-        let is_seeded = !original.is_language_model() && trials.options.data.is_none();
-        let beside_original = Options {
-            reference: Some(original.file.path.display().to_string()),
-            samples: trials.options.samples.or(is_seeded.then_some(SAMPLES)),
-            ..trials.options(model, Accelerator::Cpu)
-        };
+        let trials = self.trials;
+        let original = self.rewriter.original;
+        let is_seeded = !original.is_language_model() && trials.request.inputs.data.is_none();
+        let mut beside_original = trials.request(model, Accelerator::Cpu);
+        beside_original.checks.reference = Some(original.file.path.display().to_string());
+        beside_original.inputs.samples = trials
+            .request
+            .inputs
+            .samples
+            .or(is_seeded.then_some(SAMPLES));
         let plan = trials.plan(&beside_original);
         let plan = plan.map_err(|error| Rejection::Unplannable(format!("{error:#}")))?;
-        let is_quantised = original.model.has_quantized_weights();
-        let cpu_proof = proof::on_cpu(&trials.check(&plan)?, is_quantised)?;
+        let is_quantized = original.model.has_quantized_weights();
+        let cpu_proof = proof::on_cpu(&trials.check(&plan)?, is_quantized)?;
         let on_gpu = match self.before {
             [] => Vec::new(),
             _ => trials.check_on(model, Accelerator::Gpu)?,

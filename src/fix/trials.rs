@@ -6,17 +6,18 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 
 use crate::engine;
-use crate::lab::{self, CellOutcome, Event, Flag, Lab, Listener, Method, Run};
+use crate::fault::Cancel;
+use crate::fault::Fault;
+use crate::lab::{self, CellOutcome, Event, Flag, Lab, Listener, Method, ResumableRun};
 use crate::plan::profile::Profile;
-use crate::plan::{Options, Plan};
+use crate::plan::{Plan, Request};
 use crate::record::{Accelerator, Side};
 use crate::result::CellResult;
 use crate::store::Store;
-use crate::transport::{Cancel, Fault};
 
 pub struct Trials<'a> {
     /// The user's inputs, shapes and workload.
-    pub options: Options,
+    pub request: Request,
     pub profile: Profile,
     /// How the speed is measured at the end.
     pub method: Method,
@@ -30,21 +31,25 @@ pub struct Trials<'a> {
 
 impl Trials<'_> {
     /// The user's options, for this model on this accelerator.
-    pub fn options(&self, model: &Path, accelerator: Accelerator) -> Options {
-        // These two limits compare an accelerator with the CPU.
-        let on_gpu = |limit: Option<f64>| limit.filter(|_| accelerator == Accelerator::Gpu);
-        Options {
-            min_cosine: on_gpu(self.options.min_cosine),
-            min_agreement: on_gpu(self.options.min_agreement),
+    pub fn request(&self, model: &Path, accelerator: Accelerator) -> Request {
+        let mut request = Request {
             models: vec![model.display().to_string()],
-            accelerator: vec![accelerator],
-            ..self.options.clone()
+            accelerators: vec![accelerator],
+            ..self.request.clone()
+        };
+        if accelerator == Accelerator::Cpu {
+            // These limits compare an accelerator with the CPU.
+            let limits = &mut request.checks.limits;
+            limits.min_cosine = None;
+            limits.min_sqnr = None;
+            limits.min_agreement = None;
         }
+        request
     }
 
-    pub fn plan(&self, options: &Options) -> Result<Plan> {
+    pub fn plan(&self, request: &Request) -> Result<Plan> {
         let no_download = &mut |_: &_| Err(anyhow!("the model is not on this computer"));
-        let mut plan = Plan::make(options, vec![self.profile.clone()], no_download)?;
+        let mut plan = Plan::make(request, vec![self.profile.clone()], no_download)?;
         for device in &mut plan.devices {
             engine::check(device)?;
             // A device without a GPU is no failure of the model.
@@ -68,7 +73,7 @@ impl Trials<'_> {
     }
 
     pub fn check_on(&self, model: &Path, accelerator: Accelerator) -> Result<Vec<CellResult>> {
-        self.check(&self.plan(&self.options(model, accelerator))?)
+        self.check(&self.plan(&self.request(model, accelerator))?)
     }
 
     /// Times the two models in turn on the GPU. Returns the original's cells, and the fixed model's.
@@ -78,12 +83,12 @@ impl Trials<'_> {
         fixed: &Path,
     ) -> Result<(Vec<CellResult>, Vec<CellResult>)> {
         let original = Some(original.display().to_string());
-        let plan = self.plan(&Options {
-            reference: original.clone(),
-            against: original,
-            ..self.options(fixed, Accelerator::Gpu)
-        })?;
-        let (method, store) = (self.method.clone(), self.store.as_ref());
+        let mut request = self.request(fixed, Accelerator::Gpu);
+        request.checks.reference = original.clone();
+        request.against = original;
+        let plan = self.plan(&request)?;
+        let method = self.method.clone();
+        let store = self.store.as_ref();
         let cells = self.run(&plan, method, store, self.listener)?;
         let side = |cell: &CellResult| Some(cell.pairing()?.side);
         Ok((cells.into_iter()).partition(|cell| side(cell) == Some(Side::Base)))
@@ -100,7 +105,7 @@ impl Trials<'_> {
         let temporary = Store::at(folder.path());
         let lab = Lab {
             method,
-            run: Run::new(),
+            run: ResumableRun::new(),
             flags: self.flags.clone(),
             store: store.unwrap_or(&temporary),
             cancel: self.cancel.clone(),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::published;
-use crate::catalogue::{Card, DeviceSlug, ModelId, Run};
+use crate::catalogue::{Card, DeviceSlug, ModelId, PublishedRun};
 use crate::result::CellResult;
 use crate::store::{self, Document, Unreadable};
 
@@ -22,8 +22,11 @@ pub struct Records {
 
 /// A path that does not exist holds nothing.
 pub fn load(path: &Path) -> Records {
-    let (mut results, mut files, mut tables) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut ids, mut cards) = (BTreeSet::new(), BTreeMap::new());
+    let mut results = Vec::new();
+    let mut files = Vec::new();
+    let mut tables = Vec::new();
+    let mut ids = BTreeSet::new();
+    let mut cards = BTreeMap::new();
     let unreadable = store::current_records(path, |document| match document {
         Document::Measurement(measurement) => {
             if ids.insert(measurement.id.clone()) {
@@ -38,7 +41,7 @@ pub fn load(path: &Path) -> Records {
 
     // Run files repeat measurements, and cards repeat run files.
     let mut seen = BTreeSet::new();
-    let mut is_new = |model: &ModelId, device: &DeviceSlug, run: &Run| {
+    let mut is_new = |model: &ModelId, device: &DeviceSlug, run: &PublishedRun| {
         let is_measured = run.measurement_id().is_some_and(|id| ids.contains(id));
         let when = (run.date.clone(), run.env.runtime_version.clone());
         !is_measured && seen.insert((model.clone(), device.clone(), run.order(), when))

@@ -7,21 +7,22 @@ use sha2::{Digest, Sha256};
 
 use crate::audit::offline;
 use crate::catalogue::{
-    Basis, Benchmark, BrowserRun, Card, Publication, Run, RunFile, Text, json_name, software_gpu_in,
+    Basis, Benchmark, BrowserRun, Card, Publication, PublishedRun, RunFile, Text, json_name,
+    software_gpu_in,
 };
 use crate::model::Model;
 use crate::plan::profile::slug;
 use crate::record::display::STAND_IN_DEVICE;
 use crate::record::{
-    Accelerator, Audit, Conditions, DeviceInfo, Estimate, GpuAdapter, Metric, ModelInfo, Parity,
-    Provenance, Runtime, failure,
+    Accelerator, Audit, Conditions, DeviceInfo, Estimate, FailureClass, GpuAdapter, Metric,
+    ModelInfo, Parity, Provenance, Runtime,
 };
 use crate::result::{CellResult, Setup, Source, grouped};
 use crate::runner::wire::is_software_driver;
 use crate::store::{CrossRuntimeRows, merge_rows};
 
 /// One run of `file`, with what an audit of its evidence adds.
-pub fn from_run(file: &RunFile, run: Run, model: Option<&Model>) -> CellResult {
+pub fn from_run(file: &RunFile, run: PublishedRun, model: Option<&Model>) -> CellResult {
     let (_, conditions, mut audit) = offline::of_published(&run, model);
     audit.gpu_adapter = software_gpu_in(&run.env.device).or(audit.gpu_adapter);
     audit.caveats.extend(file.notes.clone());
@@ -45,7 +46,7 @@ pub fn from_run(file: &RunFile, run: Run, model: Option<&Model>) -> CellResult {
         provenance: run.provenance,
         audit,
         figures: single_figures(run.figures()),
-        source: Source::Run(Box::new(run)),
+        source: Source::PublishedRun(Box::new(run)),
     }
 }
 
@@ -150,7 +151,8 @@ fn other_settings(row: &Benchmark) -> Option<String> {
 }
 
 fn from_browser_run(model: &str, run: &BrowserRun) -> CellResult {
-    let (env, backend) = (&run.env, json_name(run.backend));
+    let env = &run.env;
+    let backend = json_name(run.backend);
     let accelerator = Accelerator::of_backend(&backend);
     let device = device_named(&env.machine_label, None);
     let latency = run.latency_p50_ms.filter(|_| run.runs);
@@ -171,10 +173,10 @@ fn from_browser_run(model: &str, run: &BrowserRun) -> CellResult {
         audit: Audit {
             loads: run.loads,
             runs: run.runs,
-            failure_class: (!run.runs).then(|| failure::RUN_ERROR.to_owned()),
+            failure_class: (!run.runs).then(|| FailureClass::RunError.name().to_owned()),
             full_delegation: run.full_delegation,
             parity: run.output_match.map(|output_match| Parity {
-                output_match,
+                output_match: Some(output_match),
                 max_rel_diff: run.max_rel_diff,
                 ..Parity::default()
             }),
@@ -221,7 +223,7 @@ fn device_named(name: &str, soc: Option<&str>) -> DeviceInfo {
         slug: slug(name),
         name: name.to_owned(),
         soc: soc.map(String::from),
-        stand_in: name.contains(STAND_IN_DEVICE),
+        is_mock: name.contains(STAND_IN_DEVICE),
         ..DeviceInfo::default()
     }
 }

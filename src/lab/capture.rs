@@ -7,14 +7,14 @@ use anyhow::Result;
 use super::scrub;
 use super::workspace::Workspace;
 use crate::device::{Finished, Launch};
-use crate::engine::{Capture, Engine, Invocation, Request};
+use crate::engine::{Capture, Engine, Invocation, LaunchRequest};
 use crate::parse::{self, Reading};
 
 /// Returns what the launch's files say, and each file with the ending of its name.
 pub fn collect(
     engine: &dyn Engine,
     workspace: &Workspace,
-    request: &Request,
+    request: &LaunchRequest,
     invocation: &Invocation,
     launch: &Launch,
     finished: &Finished,

@@ -39,9 +39,10 @@ pub struct CellRun<'a> {
 impl<'a> CellRun<'a> {
     pub fn new(held: &'a HeldDevice, cell: &'a Cell) -> Result<Self> {
         let engine = held.engine(cell)?;
-        let cache = match engine.capabilities().caches && held.lab.method.repeats > 1 {
-            true => CacheState::Warm,
-            false => CacheState::Disabled,
+        let cache = if engine.capabilities().caches && held.lab.method.repeats > 1 {
+            CacheState::Warm
+        } else {
+            CacheState::Disabled
         };
         let conditions = Conditions {
             cache: Some(cache),
@@ -66,7 +67,8 @@ impl<'a> CellRun<'a> {
     /// The first launch finds the verdict, checks the output, times a cold start and fills the
     /// caches. When only one sample is wanted, it is that sample too.
     pub fn first_launch(&mut self) -> Result<()> {
-        let (cell, can) = (self.cell, self.engine.capabilities());
+        let cell = self.cell;
+        let can = self.engine.capabilities();
         let is_only = self.held.lab.method.repeats == 1;
         let mut spec = self.timed_spec("first launch");
         if cell.subject.is_checked() && can.outputs {
@@ -129,7 +131,8 @@ impl<'a> CellRun<'a> {
             let caveat = format!("the runtime gave no profile here: {why}");
             self.found.warn(caveat);
         } else {
-            let (model, on) = (&subject.model, self.conditions.accelerator);
+            let model = &subject.model;
+            let on = self.conditions.accelerator;
             let graph = model.graph_of(subject.signature_of(self.cell.case()));
             self.found.audit.profile = Some(audit::profile::summarise(model, graph, on, kernels));
         }
@@ -148,9 +151,11 @@ impl<'a> CellRun<'a> {
         let mut launch = spec.run()?;
         self.found.attach("sustained", &mut launch);
         if launch.audit.runs {
-            let (heat, on) = (&self.held.heat, self.conditions.accelerator);
+            let heat = &self.held.heat;
+            let on = self.conditions.accelerator;
             let is_throttled = |point: &TracePoint| heat.throttling(&point.health, on).is_some();
-            let (report, trace) = (&launch.reading.report, launch.sample.trace);
+            let report = &launch.reading.report;
+            let trace = launch.sample.trace;
             self.found.sustained = Some(audit::sustained::summarise(report, trace, is_throttled));
         } else {
             self.found.fail_late(launch.audit);
@@ -168,8 +173,12 @@ impl<'a> CellRun<'a> {
 
     /// Stores the measurement, and frees the cell's caches on the device.
     pub fn finish(self, plan: &DevicePlan) -> Result<Measurement> {
-        let (held, lab, cell, mut found) = (self.held, self.held.lab, self.cell, self.found);
-        let (model, engine) = (&*cell.subject.model, self.engine.info());
+        let held = self.held;
+        let lab = self.held.lab;
+        let cell = self.cell;
+        let mut found = self.found;
+        let model = &*cell.subject.model;
+        let engine = self.engine.info();
         if found.audit.runs {
             let caveats = caveats::of(&found.samples, &self.conditions, model);
             found.audit.caveats.extend(caveats);
@@ -186,7 +195,7 @@ impl<'a> CellRun<'a> {
         let mut measurement = Measurement {
             format_version: FORMAT_VERSION,
             id: self.id,
-            sitting: Some(lab.run.id.clone()),
+            run_id: Some(lab.run.id.clone()),
             date: now.strftime("%F").to_string(),
             finished_at: Some(format!("{now:.6}")),
             imported_at: None,
@@ -205,8 +214,10 @@ impl<'a> CellRun<'a> {
             broken_budgets: Vec::new(),
             command: Some(command::repeating(&lab.flags, plan, cell, engine, repeats)),
         };
-        let (entry, device) = (&cell.subject.entry, &held.profile.name);
-        let (budgets, expected) = (&entry.budgets, &entry.expected_failures);
+        let entry = &cell.subject.entry;
+        let device = &held.profile.name;
+        let budgets = &entry.budgets;
+        let expected = &entry.expected_failures;
         audit::budget::apply(budgets, expected, device, &mut measurement);
         lab.store.add(&measurement, &found.files)?;
         for (_, file) in found.files {
@@ -235,7 +246,8 @@ impl<'a> CellRun<'a> {
         let mut spec = self
             .launcher()
             .spec(step, &self.conditions, Wanted::Nothing);
-        (spec.effort, spec.cache) = (effort, cache);
+        spec.effort = effort;
+        spec.cache = cache;
         spec
     }
 

@@ -17,8 +17,12 @@ use crate::runner::wire::Seeding;
 /// Adds what the outputs of the cell's first launch show to its audit. If the seeded inputs did
 /// not suit the model, it returns others with which to repeat that launch.
 pub fn check(launcher: Launcher, first: &mut LaunchResult) -> Result<Option<Seeding>> {
-    let (cell, engine, seeding) = (launcher.cell, launcher.engine, launcher.seeding);
-    let (subject, case, audit) = (&cell.subject, cell.case(), &mut first.audit);
+    let cell = launcher.cell;
+    let engine = launcher.engine;
+    let seeding = launcher.seeding;
+    let subject = &cell.subject;
+    let case = cell.case();
+    let audit = &mut first.audit;
     if !engine.capabilities().outputs {
         if case.reference.is_some() || subject.entry.save_outputs.is_some() {
             let name = &engine.info().name;
@@ -50,7 +54,8 @@ pub fn check(launcher: Launcher, first: &mut LaunchResult) -> Result<Option<Seed
     {
         return Ok(Some(seeding));
     }
-    let (audit, gpu_api) = (&mut first.audit, first.reading.facts.gpu_api);
+    let audit = &mut first.audit;
+    let gpu_api = first.reading.facts.gpu_api;
     if seeding != case.seeding {
         let caveat =
             "the seeded inputs are all positive, since the model cannot take zero or negative ones";
@@ -75,9 +80,10 @@ fn better_seeding(mut launcher: Launcher) -> Result<Option<Seeding>> {
 
 /// The OpenCL delegate neither reads quantised inputs nor writes quantised outputs.
 fn ignored_ports(cell: &Cell, gpu_api: Option<GpuApi>) -> Vec<String> {
-    let (case, is_open_cl) = (cell.case(), gpu_api == Some(GpuApi::OpenCl));
+    let case = cell.case();
+    let is_open_cl = gpu_api == Some(GpuApi::OpenCl);
     let ports = case.input_ports.iter().chain(&case.output_ports);
-    let ignored = ports.filter(|port| is_open_cl && port.encoding.is_quantised());
+    let ignored = ports.filter(|port| is_open_cl && port.encoding.is_quantized());
     ignored.map(|port| port.name.clone()).collect()
 }
 
@@ -89,11 +95,14 @@ fn compare(
     audit: &mut Audit,
 ) -> Result<()> {
     let cell = launcher.cell;
-    let (entry, case, conditions) = (&cell.subject.entry, cell.case(), &cell.conditions);
+    let entry = &cell.subject.entry;
+    let case = cell.case();
+    let conditions = &cell.conditions;
     if let Some(folder) = &entry.save_outputs {
         saved_outputs::save(launcher, own, folder)?;
     }
-    let (on_cpu, engine) = (launcher.cpu_conditions(), cell.engine.clone());
+    let on_cpu = launcher.cpu_conditions();
+    let engine = cell.engine.clone();
     let run_reference = |other| launcher.produce_by(other, &on_cpu, None, "as the reference");
     let run_base = |other| launcher.produce_by(other, conditions, engine, "outputs of the base");
     let reference = case.reference.as_ref().map(run_reference).transpose()?;
@@ -115,20 +124,21 @@ fn compare(
         if ignored_ports.is_empty() {
             explain(launcher, &check, &mismatch, audit)?;
         } else {
-            audit.parity.get_or_insert_default().quantised_ports = ignored_ports;
+            audit.parity.get_or_insert_default().quantized_ports = ignored_ports;
         }
     }
     Ok(())
 }
 
 fn tolerance(Launcher { held, cell, .. }: Launcher) -> Tolerance {
-    let (subject, conditions) = (&cell.subject, &cell.conditions);
+    let subject = &cell.subject;
+    let conditions = &cell.conditions;
     let min_cosine = (subject.entry.budgets.iter())
         .filter(|budget| budget.applies_to(conditions.accelerator, &held.profile.name))
         .filter_map(|budget| budget.min_cosine)
         .reduce(f64::max);
-    let is_quantised = subject.model.has_quantized_weights();
-    Tolerance::of(conditions, is_quantised, min_cosine)
+    let is_quantized = subject.model.has_quantized_weights();
+    Tolerance::of(conditions, is_quantized, min_cosine)
 }
 
 /// Finds out whether fp32 cures a wrong output, and at which node the error begins.
@@ -138,7 +148,8 @@ fn explain(
     mismatch: &Mismatch,
     audit: &mut Audit,
 ) -> Result<()> {
-    let (subject, conditions) = (&launcher.cell.subject, &launcher.cell.conditions);
+    let subject = &launcher.cell.subject;
+    let conditions = &launcher.cell.conditions;
     let parity = audit.parity.get_or_insert_default();
     if conditions.accelerator == Accelerator::Gpu
         && conditions.precision != Some(Precision::Fp32)

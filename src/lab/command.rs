@@ -5,9 +5,9 @@
 
 use std::path::Path;
 
+use crate::catalogue::json_name;
 use crate::plan::{Cell, DevicePlan};
 use crate::record::EngineInfo;
-use crate::record::published::json_name;
 use crate::runtime::remote;
 use crate::transport::quote;
 
@@ -58,9 +58,10 @@ pub fn repeating(
 
     let user = User::current();
     let model = user.shell_word(model_name(new_side, typed));
-    let device = match device.profile.is_bare_serial {
-        true => r#""$ANDROID_SERIAL""#.to_owned(),
-        false => quote_if_needed(&device.profile.name),
+    let device = if device.profile.is_bare_serial {
+        r#""$ANDROID_SERIAL""#.to_owned()
+    } else {
+        quote_if_needed(&device.profile.name)
     };
     let mut command = format!("bench run {model} --device {device}");
     for (name, value) in &own {
@@ -143,9 +144,10 @@ impl User {
 
 fn quote_if_needed(word: &str) -> String {
     let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "._-+/:@=,".contains(letter);
-    match word.chars().all(is_plain) {
-        true => word.to_owned(),
-        false => quote(word),
+    if word.chars().all(is_plain) {
+        word.to_owned()
+    } else {
+        quote(word)
     }
 }
 

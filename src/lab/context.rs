@@ -3,13 +3,13 @@
 use super::command::Flag;
 use super::event::Listener;
 use super::method::Method;
-use super::run::Run;
+use super::run::ResumableRun;
+use crate::fault::Cancel;
 use crate::store::Store;
-use crate::transport::Cancel;
 
 pub struct Lab<'a> {
     pub method: Method,
-    pub run: Run,
+    pub run: ResumableRun,
     /// The flags that the user typed, for the command that repeats a measurement.
     pub flags: Vec<Flag>,
     pub store: &'a Store,

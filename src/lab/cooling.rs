@@ -4,9 +4,9 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use crate::fault::Fault;
 use crate::plan::profile::Profile;
 use crate::record::{Accelerator, Health, Sample};
-use crate::transport::Fault;
 
 const POLL_EVERY: Duration = Duration::from_secs(2);
 /// Below this, phones begin to save power.
@@ -52,7 +52,8 @@ impl<'a> HeatMonitor<'a> {
         caps.find_map(|(cluster, &cap)| {
             let usual = *baseline.get(cluster)?;
             (accelerator == Accelerator::Cpu && cap < usual * THROTTLED_SHARE).then(|| {
-                let (usual, cap) = (percent(usual), percent(cap));
+                let usual = percent(usual);
+                let cap = percent(cap);
                 format!("the CPU's frequency cap fell from {usual} to {cap} ({cluster})")
             })
         })
@@ -67,7 +68,8 @@ impl<'a> HeatMonitor<'a> {
         mut read: impl FnMut() -> Result<Health, Fault>,
         mut pause: impl FnMut(&str, Duration, Duration) -> Result<(), Fault>,
     ) -> anyhow::Result<(Health, Option<String>)> {
-        let (mut left, mut cool_for) = (limit, Duration::ZERO);
+        let mut left = limit;
+        let mut cool_for = Duration::ZERO;
         loop {
             let health = read()?;
             let unfit = unfitness(&health, self.profile);
@@ -80,7 +82,8 @@ impl<'a> HeatMonitor<'a> {
                 Some(reason) if !left.is_zero() => {
                     let nap = POLL_EVERY.min(left);
                     pause(&reason, left, nap)?;
-                    (left, cool_for) = (left - nap, cool_for + nap);
+                    left -= nap;
+                    cool_for += nap;
                 }
                 Some(reason) if !limit.is_zero() => return Err(StaysHot { reason, limit }.into()),
                 reason => return Ok((health, reason)),
@@ -140,7 +143,8 @@ pub fn describe_caps<'a>(readings: impl Iterator<Item = &'a Health>) -> Option<S
     let mut ranges = BTreeMap::<&str, (f64, f64)>::new();
     for (cluster, &cap) in readings.flat_map(|health| &health.cpu_caps) {
         let (low, high) = ranges.entry(cluster).or_insert((cap, cap));
-        (*low, *high) = (low.min(cap), high.max(cap));
+        *low = low.min(cap);
+        *high = high.max(cap);
     }
     ranges.retain(|_, (low, _)| *low < WORTH_NOTING);
     let describe =

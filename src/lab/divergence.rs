@@ -8,12 +8,12 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::launch_spec::{Launcher, Wanted};
-use super::watch::FileWatch;
 use crate::audit::quality::trace::Trace;
 use crate::audit::quality::{Check, Mismatch};
 use crate::data::Outputs;
+use crate::files::FileWatch;
+use crate::files::HostFile;
 use crate::model::Format;
-use crate::plan::HostFile;
 use crate::record::Audit;
 use crate::rewrite;
 
@@ -29,7 +29,8 @@ pub fn search(
     mismatch: &Mismatch,
     audit: &mut Audit,
 ) -> Result<()> {
-    let (subject, model) = (&launcher.cell.subject, &launcher.cell.subject.model);
+    let subject = &launcher.cell.subject;
+    let model = &launcher.cell.subject.model;
     let not_found = |why: &str| format!("no first wrong node was found: {why}");
     if model.format() != Format::Tflite || launcher.engine.capabilities().files_on_host {
         audit.caveats.push(not_found(NEEDS_TFLITE));
@@ -65,7 +66,8 @@ fn run_rounds(
     sample: u64,
     trace: &mut Trace,
 ) -> Result<Option<String>> {
-    let (held, cell) = (launcher.held, launcher.cell);
+    let held = launcher.held;
+    let cell = launcher.cell;
     let mut inputs = BTreeMap::new();
     for (name, converted) in &cell.case().samples.inputs {
         let path = held.new_file("bin");
@@ -86,7 +88,8 @@ fn run_rounds(
             Ok(prefix) => std::fs::write(&path, prefix)?,
             Err(error) => return Ok(Some(error.to_string())),
         }
-        let (prefix, inputs) = (&HostFile::of(&path)?, &inputs);
+        let prefix = &HostFile::of(&path)?;
+        let inputs = &inputs;
         let mut sides = Vec::new();
         for conditions in [&cell.conditions, &launcher.cpu_conditions()] {
             let on = conditions.accelerator;

@@ -98,7 +98,9 @@ impl CellFindings {
     /// Adds a launch as a sample. Returns its audit, and the log lines behind its figures.
     fn add(&mut self, mut launch: LaunchResult, round: u32) -> (Audit, Vec<Evidence>) {
         let log = self.attach(&format!("launch-{}", self.samples.len() + 1), &mut launch);
-        let (reading, audit, mut sample) = (launch.reading, launch.audit, launch.sample);
+        let reading = launch.reading;
+        let audit = launch.audit;
+        let mut sample = launch.sample;
         let mut figure_lines = Vec::new();
         if audit.runs {
             let start_up = match round {
@@ -131,8 +133,10 @@ impl CellFindings {
     pub fn fail_late(&mut self, failed: Audit) {
         let earlier = std::mem::replace(&mut self.audit, failed);
         let audit = &mut self.audit;
-        (audit.parity, audit.quality) = (earlier.parity, earlier.quality);
-        (audit.generation, audit.profile) = (earlier.generation, earlier.profile);
+        audit.parity = earlier.parity;
+        audit.quality = earlier.quality;
+        audit.generation = earlier.generation;
+        audit.profile = earlier.profile;
         audit.gpu_adapter = earlier.gpu_adapter;
         let own_caveats = std::mem::replace(&mut audit.caveats, earlier.caveats);
         own_caveats.into_iter().for_each(|caveat| self.warn(caveat));

@@ -13,10 +13,10 @@ use super::cooling::HeatMonitor;
 use super::event::Event;
 use crate::audit::quality::Produced;
 use crate::device::{Device, Finished, Launch};
-use crate::engine::{self, Engine, Invocation, Need, Request};
+use crate::engine::{self, Engine, Invocation, LaunchRequest, Need};
+use crate::fault::Fault;
 use crate::plan::{self, profile::Profile};
 use crate::record::{Accelerator, Health};
-use crate::transport::Fault;
 
 /// A step that loses the device this often is given up: the model may be what brings it down.
 const MAX_TRIES: u32 = 4;
@@ -138,7 +138,8 @@ impl<'a> HeldDevice<'a> {
     /// Does `step` again from its start whenever the device is lost and comes back, or
     /// something outside disturbs it.
     pub fn retry_on_disconnect<T>(&self, mut step: impl FnMut() -> Result<T>) -> Result<T> {
-        let (limit, mut tries) = (self.lab.method.return_limit, 1);
+        let limit = self.lab.method.return_limit;
+        let mut tries = 1;
         loop {
             self.lab.cancel.check()?;
             let error = match step() {
@@ -169,7 +170,7 @@ impl<'a> HeldDevice<'a> {
         &self,
         engine: &dyn Engine,
         launch: &Launch,
-        request: &Request,
+        request: &LaunchRequest,
     ) -> Result<Finished, Fault> {
         self.last_reading.set(None);
         engine.launch(&self.device, launch, request)

@@ -10,11 +10,11 @@ use super::capture;
 use super::event::Event;
 use super::held_device::SIGNAL_DELAY;
 use super::launch_spec::{Cache, LaunchSpec, Wanted};
-use super::watch::FileWatch;
 use super::workspace::Workspace;
 use crate::audit;
 use crate::device::{Finished, Launch};
-use crate::engine::{Invocation, Request};
+use crate::engine::{Invocation, LaunchRequest};
+use crate::files::FileWatch;
 use crate::parse::Reading;
 use crate::record::{Audit, Exit, FailureClass, Sample};
 use crate::runner::wire::Effort;
@@ -74,8 +74,11 @@ impl LaunchSpec<'_> {
     }
 
     fn attempt(&self) -> Result<LaunchResult> {
-        let (held, cell, engine) = (self.launcher.held, self.launcher.cell, self.launcher.engine);
-        let (subject, can) = (&cell.subject, engine.capabilities());
+        let held = self.launcher.held;
+        let cell = self.launcher.cell;
+        let engine = self.launcher.engine;
+        let subject = &cell.subject;
+        let can = engine.capabilities();
         ensure!(
             can.inputs || (cell.case().digest.is_none() && self.conditions.shapes.is_empty()),
             "{} makes up its own inputs, and takes no input files, shapes or text",
@@ -102,7 +105,7 @@ impl LaunchSpec<'_> {
             Cache::Filled(path) => Some(path.to_owned()),
         };
         let outputs_path = format!("{scratch}/outputs.bin");
-        let request = Request {
+        let request = LaunchRequest {
             conditions: self.conditions,
             help: help.as_deref().unwrap_or_default(),
             effort: self.effort,
@@ -152,14 +155,18 @@ impl LaunchSpec<'_> {
     fn execute(
         &self,
         launch: &Launch,
-        request: &Request,
+        request: &LaunchRequest,
         watch: &FileWatch,
     ) -> Result<(Finished, Sample)> {
-        let (held, cell, step) = (self.launcher.held, self.launcher.cell, self.step);
-        let (accelerator, mut sample) = (self.conditions.accelerator, Sample::default());
+        let held = self.launcher.held;
+        let cell = self.launcher.cell;
+        let step = self.step;
+        let accelerator = self.conditions.accelerator;
+        let mut sample = Sample::default();
         if self.is_timed {
             let (health, unfit) = held.cool(accelerator)?;
-            (sample.health_before, sample.throttled) = (Some(health), unfit);
+            sample.health_before = Some(health);
+            sample.throttled = unfit;
         }
         held.emit(Event::Launching { cell, step });
         let mut finished = held.launch(self.launcher.engine, launch, request)?;
@@ -191,9 +198,10 @@ impl LaunchSpec<'_> {
             affinity: self.conditions.affinity.clone(),
             timeout: held.lab.method.timeout + Duration::from_secs_f64(working),
             trace_every: self.is_timed.then_some(TRACE_EVERY),
-            stdout: match invocation.keeps_stdout_apart {
-                true => held.new_file("stdout"),
-                false => log.clone(),
+            stdout: if invocation.keeps_stdout_apart {
+                held.new_file("stdout")
+            } else {
+                log.clone()
             },
             log,
         }

@@ -6,7 +6,8 @@ use super::event::Event;
 use super::held_device::HeldDevice;
 use crate::audit;
 use crate::engine::Engine;
-use crate::plan::{Cell, HostFile};
+use crate::files::HostFile;
+use crate::plan::Cell;
 use crate::record::Conditions;
 use crate::runner::wire::{Effort, GraphTask, Input, LanguageTask, Seeding, Task};
 
@@ -100,7 +101,8 @@ impl LaunchSpec<'_> {
 
     /// `staged` holds the paths of the [`Self::data_files`] on the device.
     pub fn task(&self, staged: &[String], outputs_path: &str) -> Task {
-        let (cell, conditions) = (self.launcher.cell, self.conditions);
+        let cell = self.launcher.cell;
+        let conditions = self.conditions;
         let names = self.data_files().0.keys();
         let extra = staged.get(names.len()).cloned();
         if let Some((prefill_tokens, decode_tokens)) =

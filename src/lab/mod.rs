@@ -19,7 +19,6 @@ mod run;
 mod saved_outputs;
 mod schedule;
 mod scrub;
-mod watch;
 mod workspace;
 
 pub use command::Flag;
@@ -27,5 +26,5 @@ pub use context::Lab;
 pub use cooling::{describe_caps, unfitness};
 pub use event::{Event, Listener};
 pub use method::Method;
-pub use run::Run;
+pub use run::ResumableRun;
 pub use schedule::{CellOutcome, DeviceOutcomes, measure};

@@ -110,21 +110,26 @@ impl Launcher<'_> {
     }
 
     fn read(self, outputs: Arc<Outputs>) -> Result<MaybeProduced> {
-        let (model, case) = (&self.cell.subject.model, self.cell.case());
-        let (signature, labels) = (case.signature.as_deref(), case.labels.as_ref());
+        let model = &self.cell.subject.model;
+        let case = self.cell.case();
+        let signature = case.signature.as_deref();
+        let labels = case.labels.as_ref();
         let produced = Produced::of_graph(outputs, model, signature, labels)?;
         Ok(Rc::new(Ok(produced)))
     }
 
     /// Everything that decides the outputs.
     fn key(self, conditions: &Conditions) -> String {
-        let (subject, case) = (&self.cell.subject, self.cell.case());
+        let subject = &self.cell.subject;
+        let case = self.cell.case();
         let model = subject.weights.iter().chain([&subject.file]);
         let files = model.chain(case.inputs.values()).chain(&case.text);
         let files = Vec::from_iter(files.map(|file| &file.sha256));
         let data = (case.inputs.keys(), &case.digest, case.samples.count);
-        let (seeding, prompts) = (self.seeding, &subject.entry.prompts);
-        let (engine, conditions) = (self.engine.info(), shortest(conditions));
+        let seeding = self.seeding;
+        let prompts = &subject.entry.prompts;
+        let engine = self.engine.info();
+        let conditions = shortest(conditions);
         format!("{files:?} {data:?} {seeding:?} {prompts:?} {engine:?} {conditions:?}")
     }
 }

@@ -1,13 +1,14 @@
 //! One `bench run`, which `--resume` can continue.
 
 use super::method::Method;
+use crate::files::cache;
+use crate::files::digest;
 use crate::plan::subject::Subject;
 use crate::plan::{Cell, DevicePlan, Plan};
 use crate::record::{Measurement, Pairing, Side};
-use crate::runtime::{cache, digest};
 use crate::store::{self, Store};
 
-pub struct Run {
+pub struct ResumableRun {
     pub id: String,
     /// What earlier attempts at this run stored.
     pub finished: Vec<Measurement>,
@@ -15,7 +16,7 @@ pub struct Run {
     devices: Vec<String>,
 }
 
-impl Run {
+impl ResumableRun {
     pub fn new() -> Self {
         Self {
             id: store::new_id(""),
@@ -32,10 +33,8 @@ impl Run {
         store: &Store,
         resume: bool,
     ) -> std::io::Result<Self> {
-        let (version, records) = (
-            env!("CARGO_PKG_VERSION"),
-            std::path::absolute(store.root())?,
-        );
+        let version = env!("CARGO_PKG_VERSION");
+        let records = std::path::absolute(store.root())?;
         let mut description = format!("{version} {records:?} {}", describe_method(method));
         let mut run = Self::new();
         for device in &plan.devices {

@@ -6,9 +6,9 @@ use anyhow::{Context, Result};
 
 use super::launch_spec::Launcher;
 use crate::audit::quality::Produced;
+use crate::catalogue::json_name;
 use crate::data::Shape;
 use crate::plan::Cell;
-use crate::record::published::json_name;
 
 pub fn save(launcher: Launcher, produced: &Produced, folder: &Path) -> Result<()> {
     let device = &launcher.held.device.identity().info.slug;
@@ -24,7 +24,8 @@ pub fn save(launcher: Launcher, produced: &Produced, folder: &Path) -> Result<()
 
 /// Holds everything in which the cells of one run can differ.
 fn file_name(cell: &Cell, device: &str) -> String {
-    let (conditions, format) = (&cell.conditions, cell.subject.model.format());
+    let conditions = &cell.conditions;
+    let format = cell.subject.model.format();
     let parts = [
         Some(cell.subject.info.id.clone()),
         (!format.is_litert()).then(|| json_name(format)),

@@ -9,9 +9,9 @@ use super::cooling::StaysHot;
 use super::event::Event;
 use super::held_device::{Gone, HeldDevice};
 use super::method::Method;
+use crate::fault::Fault;
 use crate::plan::{Cell, DevicePlan, Plan};
 use crate::record::Measurement;
-use crate::transport::Fault;
 
 /// Interleaved cells keep their models and caches on the device together, and are all lost if the
 /// run is stopped, so a long suite goes in batches of whole models.
@@ -101,7 +101,8 @@ fn measure_missing(lab: &Lab, plan: &DevicePlan, outcomes: &mut [Vec<CellOutcome
 
 /// How many of `jobs` make the next batch: at least those of the first model.
 fn batch_length(jobs: &[CellJob]) -> usize {
-    let (mut length, mut bytes) = (0, 0);
+    let mut length = 0;
+    let mut bytes = 0;
     for group in jobs.chunk_by(|left, right| left.cell.group == right.cell.group) {
         // Each cell's cache is about as large as its model.
         bytes += group[0].cell.subject.model.size_bytes() * (1 + group.len() as u64);
@@ -238,9 +239,10 @@ impl<'a> CellJob<'a> {
         }
         self.lacked_room = matches!(error.downcast_ref(), Some(Fault::Full(_)));
         self.run = None;
-        *self.outcomes = vec![match error.is::<NoAccelerator>() {
-            true => CellOutcome::LeftOut(error.to_string()),
-            false => CellOutcome::Unfinished(format!("{error:#}")),
+        *self.outcomes = vec![if error.is::<NoAccelerator>() {
+            CellOutcome::LeftOut(error.to_string())
+        } else {
+            CellOutcome::Unfinished(format!("{error:#}"))
         }];
         Ok(())
     }

@@ -9,10 +9,12 @@ pub fn scrub(file: &Path, folders: &[(&str, &str)], words: &[String]) -> std::io
     // A folder inside another goes first.
     secrets.sort_by_key(|(folder, _)| std::cmp::Reverse(folder.len()));
     secrets.extend(words.iter().map(|word| (word.as_str(), "<private>")));
-    let (mut text, mut is_changed) = (std::fs::read(file)?, false);
+    let mut text = std::fs::read(file)?;
+    let mut is_changed = false;
     for (secret, label) in secrets {
         if let Some(scrubbed) = replaced(&text, secret, label) {
-            (text, is_changed) = (scrubbed, true);
+            text = scrubbed;
+            is_changed = true;
         }
     }
     if is_changed {
@@ -29,7 +31,8 @@ fn replaced(text: &[u8], secret: &str, label: &str) -> Option<Vec<u8>> {
     let secret = format!("{secret}{}", if is_plain { "@" } else { "" });
     let is_word =
         |byte: Option<&u8>| byte.is_some_and(|it| it.is_ascii_alphanumeric() || *it == b'_');
-    let (mut result, mut copied) = (Vec::new(), 0);
+    let mut result = Vec::new();
+    let mut copied = 0;
     for start in memchr::memmem::find_iter(text, &secret) {
         let end = start + secret.len();
         if !is_word(text[..start].last()) && (is_plain || !is_word(text.get(end))) {

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::event::Event;
 use super::held_device::HeldDevice;
-use crate::plan::HostFile;
+use crate::files::HostFile;
 
 pub struct Workspace<'a> {
     pub held: &'a HeldDevice<'a>,
@@ -44,17 +44,19 @@ impl Workspace<'_> {
     }
 
     pub fn write(&self, path: &str, contents: &[u8]) -> Result<()> {
-        match self.is_on_host {
-            true => Ok(std::fs::write(path, contents)?),
-            false => Ok(self.held.device.write(path, contents)?),
+        if self.is_on_host {
+            Ok(std::fs::write(path, contents)?)
+        } else {
+            Ok(self.held.device.write(path, contents)?)
         }
     }
 
     /// Brings a file that the launch wrote to `local`. Returns false if there is no such file.
     pub fn fetch(&self, path: &str, local: &Path) -> Result<bool> {
-        match self.is_on_host {
-            true => Ok(std::fs::rename(path, local).is_ok()),
-            false => Ok(self.held.device.fetch(path, local)?),
+        if self.is_on_host {
+            Ok(std::fs::rename(path, local).is_ok())
+        } else {
+            Ok(self.held.device.fetch(path, local)?)
         }
     }
 }

@@ -1,22 +1,22 @@
 //! Estimates of the work that a node does, from its shapes.
 
-use super::{Dim, Family, Graph, Node, Tensor};
+use super::{Dim, Graph, Node, OpFamily, Tensor};
 
 /// The operations of one node. `depth` is how many inputs go into each result of a matrix
 /// product, a convolution or a pool, which only the format's reader can tell.
 pub fn of_node(node: &Node, tensors: &[Tensor], depth: Option<u64>) -> Option<u64> {
     let elements = |indices: &[usize]| tensors[*indices.first()?].elements();
     match node.family {
-        Family::MatMul | Family::Convolution => multiply_adds(elements(&node.outputs)?, depth?),
-        Family::Pooling => elements(&node.outputs)?.checked_mul(depth?),
-        Family::Reduction => elements(&node.inputs),
-        Family::Activation
-        | Family::Elementwise
-        | Family::Normalization
-        | Family::Softmax
-        | Family::Resize => elements(&node.outputs),
-        Family::Layout | Family::Lookup | Family::Conversion => Some(0),
-        Family::Attention | Family::Recurrent | Family::ControlFlow | Family::Other => None,
+        OpFamily::MatMul | OpFamily::Convolution => multiply_adds(elements(&node.outputs)?, depth?),
+        OpFamily::Pooling => elements(&node.outputs)?.checked_mul(depth?),
+        OpFamily::Reduction => elements(&node.inputs),
+        OpFamily::Activation
+        | OpFamily::Elementwise
+        | OpFamily::Normalization
+        | OpFamily::Softmax
+        | OpFamily::Resize => elements(&node.outputs),
+        OpFamily::Layout | OpFamily::Lookup | OpFamily::Conversion => Some(0),
+        OpFamily::Attention | OpFamily::Recurrent | OpFamily::ControlFlow | OpFamily::Other => None,
     }
 }
 

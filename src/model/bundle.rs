@@ -41,7 +41,9 @@ impl ListedSection<'_> {
 
 pub(super) fn read(file: Span, model: &mut Model) -> Result<(), Problem> {
     let [major, minor, patch] = [0, 4, 8].map(|at| file.number::<u32>(MAJOR_VERSION_AT + at));
-    let (major, minor, patch) = (major?, minor?, patch?);
+    let major = major?;
+    let minor = minor?;
+    let patch = patch?;
     if major != 1 {
         return Err(Problem::Version("bundle format", major));
     }
@@ -78,7 +80,8 @@ pub fn sections(file: Span) -> Result<Vec<ListedSection>, Problem> {
         if end < begin {
             return Err(table.corrupt("a section ends before it begins"));
         }
-        let (body, kind) = (file.part(begin, end - begin)?, kind_of(table.number(3)?));
+        let body = file.part(begin, end - begin)?;
+        let kind = kind_of(table.number(3)?);
         sections.insert(0, ListedSection { table, kind, body });
     }
     Ok(sections)

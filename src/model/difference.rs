@@ -22,11 +22,11 @@ pub enum Topic {
     Model,
     WeightBytes,
     Precision,
-    Family,
+    OpFamily,
     Op,
     Nodes,
     Arithmetic,
-    Port,
+    RuntimePort,
     Metadata,
 }
 
@@ -34,7 +34,8 @@ pub enum Topic {
 pub fn differences(first: &Summary, this: &Summary) -> Vec<ModelDifference> {
     let both_litert = first.format.is_litert() && this.format.is_litert();
     let in_detail = both_litert || first.format == this.format;
-    let (first, this) = (figures(first, in_detail), figures(this, in_detail));
+    let first = figures(first, in_detail);
+    let this = figures(this, in_detail);
     let keys: BTreeSet<_> = first.keys().chain(this.keys()).collect();
     let pairs = keys.into_iter().map(|key| ModelDifference {
         topic: key.0,
@@ -60,7 +61,7 @@ fn figures(model: &Summary, in_detail: bool) -> BTreeMap<(Topic, String), Value>
     }
     if !in_detail {
         for (family, nodes) in model.total(|graph| &graph.family_counts) {
-            add(Topic::Family, family, json!(nodes));
+            add(Topic::OpFamily, family, json!(nodes));
         }
         return figures;
     }
@@ -75,7 +76,7 @@ fn figures(model: &Summary, in_detail: bool) -> BTreeMap<(Topic, String), Value>
         for (side, ports) in [("in", &signature.inputs), ("out", &signature.outputs)] {
             for port in ports {
                 let name = format!("{name} {side} {}", port.name);
-                add(Topic::Port, &name, json!(port.describe()));
+                add(Topic::RuntimePort, &name, json!(port.describe()));
             }
         }
     }

@@ -120,7 +120,8 @@ impl<'a> Span<'a> {
     }
 
     fn at(&self, offset: u64, length: u64) -> Result<Self, Problem> {
-        let (end, limit) = (offset.saturating_add(length), self.end as u64);
+        let end = offset.saturating_add(length);
+        let limit = self.end as u64;
         if end > limit {
             return Err(Problem::Truncated { offset, end, limit });
         }

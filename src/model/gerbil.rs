@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Family::{self, *};
+use super::OpFamily::{self, *};
 use super::{DataType, Dim, Graph, Model, Node, Problem, Quantization, Signature, Storage};
 use super::{Tensor, arithmetic};
 
 /// Ops are named for what they fuse (`ResidualRMSNorm`, `MatMulInt4`). The first match counts.
-const FAMILIES: [(Family, &str); 14] = [
+const FAMILIES: [(OpFamily, &str); 14] = [
     (Layout, "append update slice split concat"),
     (Lookup, "embedding gather"),
     (MatMul, "matmul matvec linear"),
@@ -78,7 +78,8 @@ pub fn read(
             true => "the file is truncated",
             false => message.split(" at line ").next().unwrap_or_default(),
         };
-        let (line, what) = (error.line(), what.to_owned());
+        let line = error.line();
+        let what = what.to_owned();
         Problem::Malformed { line, what }
     })?;
     let graph = graph_of(&saved, text)?;
@@ -119,9 +120,10 @@ fn graph_of(saved: &Saved, text: &str) -> Result<Graph, Problem> {
     }
     for saved in &saved.nodes {
         let op = saved.op.to_lowercase();
-        let family = Family::find(&FAMILIES, |word| op.contains(word));
+        let family = OpFamily::find(&FAMILIES, |word| op.contains(word));
         let mut node = Node::new(saved.op.clone(), family);
-        (node.inputs, node.outputs) = (look_up(&saved.inputs)?, look_up(&saved.outputs)?);
+        node.inputs = look_up(&saved.inputs)?;
+        node.outputs = look_up(&saved.outputs)?;
         let depth = saved.attributes.get("K").and_then(Value::as_u64);
         node.arithmetic = arithmetic::of_node(&node, &graph.tensors, depth);
         if op.contains("int4") {

@@ -28,7 +28,7 @@ impl Graph {
     pub fn module_of(&self, node: &Node) -> Option<String> {
         let mut results = node.outputs.iter().map(|output| &self.tensors[*output]);
         results.find_map(|tensor| match node.family {
-            Family::MatMul | Family::Convolution => module_of_product(&tensor.name),
+            OpFamily::MatMul | OpFamily::Convolution => module_of_product(&tensor.name),
             _ => module_of(&tensor.name),
         })
     }
@@ -49,7 +49,7 @@ pub struct Node {
     pub detail: Option<String>,
     /// The version of the op that the node needs; 1 where a format has none.
     pub version: i32,
-    pub family: Family,
+    pub family: OpFamily,
     /// Indices into the graph's tensors. Omitted optional inputs are left out.
     pub inputs: Vec<usize>,
     pub outputs: Vec<usize>,
@@ -60,7 +60,7 @@ pub struct Node {
 }
 
 impl Node {
-    pub(super) fn new(op: impl Into<Cow<'static, str>>, family: Family) -> Self {
+    pub(super) fn new(op: impl Into<Cow<'static, str>>, family: OpFamily) -> Self {
         Self {
             op: op.into(),
             family,
@@ -94,7 +94,7 @@ impl Node {
 
 /// What an op does, in words that hold across formats.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Family {
+pub enum OpFamily {
     MatMul,
     Convolution,
     Attention,
@@ -117,7 +117,7 @@ pub enum Family {
     Other,
 }
 
-impl Family {
+impl OpFamily {
     /// The first family in `table` with a word that `matches`. Spaces separate a row's words.
     pub(super) fn find(table: &[(Self, &str)], matches: impl Fn(&str) -> bool) -> Self {
         let has_match = |words: &str| words.split(' ').any(&matches);

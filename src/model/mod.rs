@@ -25,7 +25,7 @@ use std::path::{Path, PathBuf};
 pub use context::Context;
 pub use difference::{ModelDifference, Topic, differences};
 pub use error::{ModelError, Problem};
-pub use graph::{Family, Graph, Node, Signature, SignaturePort};
+pub use graph::{Graph, Node, OpFamily, Signature, SignaturePort};
 pub use module::module_of;
 pub use onnx::ExternalFile;
 pub use tensor::{DataType, Dim, Quantization, Storage, Tensor, Weight};

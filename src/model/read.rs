@@ -68,9 +68,10 @@ pub fn runnable_format(bytes: &[u8]) -> Option<Format> {
 
 fn text_format(bytes: &[u8]) -> Option<Format> {
     let head = UTF_8.decode(&bytes[..bytes.len().min(HEAD)]).0;
-    match coreml::is_program(&head) {
-        true => Some(Format::Coreml),
-        false => head.trim_start().starts_with('{').then_some(Format::Gerbil),
+    if coreml::is_program(&head) {
+        Some(Format::Coreml)
+    } else {
+        head.trim_start().starts_with('{').then_some(Format::Gerbil)
     }
 }
 
@@ -104,7 +105,9 @@ fn explain_unknown(bytes: &[u8], path: &Path, wanted: &'static str) -> Problem {
     if starts_with(b"version https://git-lfs") {
         return Problem::LfsPointer;
     }
-    let (offset, end, limit) = (0, bundle::MAGIC.len() as u64, bytes.len() as u64);
+    let offset = 0;
+    let end = bundle::MAGIC.len() as u64;
+    let limit = bytes.len() as u64;
     if limit < end && (bytes.contains(&0) || bundle::MAGIC.starts_with(bytes)) {
         return Problem::Truncated { offset, end, limit };
     }

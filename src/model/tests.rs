@@ -9,7 +9,7 @@ fn open(name: &str) -> Model {
 }
 
 #[test]
-fn reads_signatures_types_and_quantisation() {
+fn reads_signatures_types_and_quantization() {
     let model = open("multi_sig.tflite");
     let signatures = model.signatures().iter();
     let names = Vec::from_iter(signatures.map(|entry| (entry.name.as_str(), entry.graph)));
@@ -75,7 +75,8 @@ fn mutated_models_are_read_or_refused() {
                 // Mostly near the start, where the structure is.
                 let reach = random.usize(1..bytes.len() / 4);
                 let at = 4 * random.usize(..reach);
-                let (any, small) = (random.u32(..), random.u32(..999));
+                let any = random.u32(..);
+                let small = random.u32(..999);
                 let word = random.choice([0, 1, u32::MAX, i32::MAX as u32, any, small]);
                 bytes[at..at + 4].copy_from_slice(&word.unwrap().to_le_bytes());
             }

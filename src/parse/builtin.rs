@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Facts, LogError, Step, evidence, read_launch};
+use super::{Facts, LogError, RunnerStep, evidence, read_launch};
 use crate::record::{Evidence, Exit, Metric};
 use crate::runner::wire::{CHECK_BEGINS, FIGURES_BEGIN, INTERPRETER_BEGINS, Report, Stage};
 
@@ -81,12 +81,12 @@ fn without_abandoned_attempt(log: &[u8], used_interpreter: bool) -> Cow<'_, [u8]
     line_ends.chain(interpreted).copied().collect()
 }
 
-fn failure_at(stage: Stage) -> Option<Step> {
+fn failure_at(stage: Stage) -> Option<RunnerStep> {
     match stage {
-        Stage::Start | Stage::Load => Some(Step::Load),
-        Stage::Compile => Some(Step::Compile),
-        Stage::CreateEngine => Some(Step::CreateEngine),
-        Stage::Invoke => Some(Step::Invoke),
+        Stage::Start | Stage::Load => Some(RunnerStep::Load),
+        Stage::Compile => Some(RunnerStep::Compile),
+        Stage::CreateEngine => Some(RunnerStep::CreateEngine),
+        Stage::Invoke => Some(RunnerStep::Invoke),
         Stage::Check | Stage::Done => None,
     }
 }

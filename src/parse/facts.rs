@@ -38,7 +38,7 @@ pub struct Facts {
     pub began_running: bool,
     pub produced_output: Option<bool>,
     /// The step that failed and a message, as the runner itself reports them.
-    pub failed: Option<(Step, String)>,
+    pub failed: Option<(RunnerStep, String)>,
     pub exit: Option<Exit>,
     /// The line that tells how the process ended.
     pub exit_line: Option<Evidence>,
@@ -193,7 +193,7 @@ impl Stated {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Errors {
     /// The earliest step that some line says has failed.
-    pub step: Option<Step>,
+    pub step: Option<RunnerStep>,
     /// The line that says most about why.
     pub best_line: Option<Evidence>,
     /// The second half of a version mismatch, where it is on a line of its own.
@@ -211,7 +211,7 @@ pub struct Errors {
 
 /// A step of a run, in the order in which they are taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Step {
+pub enum RunnerStep {
     Load,
     CreateEngine,
     Compile,

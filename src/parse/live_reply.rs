@@ -5,7 +5,7 @@
 
 use memchr::memmem;
 
-use super::{Facts, LogError, Step, read_launch};
+use super::{Facts, LogError, RunnerStep, read_launch};
 use crate::record::{Exit, Metric};
 
 /// The advanced runner repeats the reply in its log after these words.
@@ -46,7 +46,7 @@ pub fn read(log: &[u8], stdout: Option<&[u8]>, exit: Exit) -> Result<Facts, LogE
     facts.produced_output = Some(decoded);
     if !decoded && let Some(error) = last(&text[..start], "Error: ") {
         let line = read_from(&text[..start], error)?.errors.best_line;
-        facts.failed = line.map(|line| (Step::Unnamed, line.text));
+        facts.failed = line.map(|line| (RunnerStep::Unnamed, line.text));
     }
     Ok(facts)
 }

@@ -64,7 +64,8 @@ impl<'a> Message<'a> {
     /// a call.
     #[inline]
     pub fn after(&self, start: &str) -> Option<&'a str> {
-        let (head, wanted) = (self.text.as_bytes().get(..start.len())?, start.as_bytes());
+        let head = self.text.as_bytes().get(..start.len())?;
+        let wanted = start.as_bytes();
         if head.first() != wanted.first() || head.last() != wanted.last() {
             return None;
         }

@@ -2,7 +2,7 @@
 
 use super::message::{Message, clipped};
 use super::numbers::count;
-use super::{Facts, Program, Step, benchmark_model};
+use super::{Facts, Program, RunnerStep, benchmark_model};
 use crate::record::{Accelerator, Precision};
 
 /// How the name of a row starts.
@@ -36,7 +36,7 @@ pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
     stated.threads = threads.map(|(threads, _)| threads);
     stated.precision = (name == "gpu-fp16").then_some(Precision::Fp16);
     if rest == "failed!" {
-        facts.errors.step = Some(Step::Unnamed);
+        facts.errors.step = Some(RunnerStep::Unnamed);
         facts.errors.best_line = Some(message.evidence());
     } else {
         benchmark_model::read_statistics(message.evidence(), facts);

@@ -132,11 +132,14 @@ impl<'a> Message<'a> {
 
     /// `[uid] pid tid I tag : `. One number alone may be either id, so it is not used.
     fn peel_thread_ids(&mut self, mut text: &'a str) -> Option<&'a str> {
-        let (mut pid, mut last) = (None, None);
+        let mut pid = None;
+        let mut last = None;
         while let (id, rest) = word(text)
             && let Ok(id) = id.parse()
         {
-            (pid, last, text) = (last, Some(id), rest);
+            pid = last;
+            last = Some(id);
+            text = rest;
         }
         last?;
         let rest = self.peel_tag(text)?;

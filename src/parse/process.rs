@@ -2,8 +2,8 @@
 
 use super::message::Message;
 use super::{
-    Claim, Facts, LogError, Program, Step, benchmark_model, browser, delegation, ending, errors,
-    litert_benchmark, lm_command, lm_report, lm_textproto, onnxruntime, op_profile,
+    Claim, Facts, LogError, Program, RunnerStep, benchmark_model, browser, delegation, ending,
+    errors, litert_benchmark, lm_command, lm_report, lm_textproto, onnxruntime, op_profile,
     performance_options, refusals, run_model, setup, tombstone,
 };
 use crate::record::Accelerator;
@@ -104,10 +104,12 @@ impl Process {
             }
             if std::mem::take(&mut self.in_reply) && message.source.is_none() {
                 // A shell's `Killed` cannot precede the block, so the reply said it.
-                (self.facts.exit, self.facts.exit_line) = (None, None);
+                self.facts.exit = None;
+                self.facts.exit_line = None;
             }
         } else if text.starts_with("input_prompt:") && !self.in_reply {
-            (self.in_reply, self.prompted) = (true, true);
+            self.in_reply = true;
+            self.prompted = true;
             return false;
         } else if text.starts_with("Captured model output:")
             || text == "Running single-turn conversation"
@@ -186,7 +188,7 @@ impl Process {
         facts.runtime = facts.program.and_then(Program::runtime).or(facts.runtime);
         // An error that someone has pasted on its own is one that ended a run.
         if self.errors.has_runtime_error && !self.shows_progress {
-            facts.errors.step.get_or_insert(Step::Unnamed);
+            facts.errors.step.get_or_insert(RunnerStep::Unnamed);
         }
         if facts.has_timings() || facts.profile.is_some() {
             facts.produced_output.get_or_insert(true);

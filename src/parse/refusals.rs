@@ -158,7 +158,8 @@ fn op_and_detail(text: &str) -> Option<(&str, &str)> {
     if matches!(&text[..length], "CUSTOM" | "DELEGATE") {
         length = text.find(':')?;
     }
-    let (op, detail) = (&text[..length], text[length..].strip_prefix(':')?);
+    let op = &text[..length];
+    let detail = text[length..].strip_prefix(':')?;
     (length < 200 && op != "NOTE" && !is_status_code(op)).then_some((op, detail.trim_ascii_start()))
 }
 

@@ -87,7 +87,8 @@ struct RunCounts {
 /// The figures in either program's file. `None` if it is neither's, or holds no timing.
 pub fn read_result_file(bytes: &[u8]) -> Option<Facts> {
     let mut facts = of_benchmark_model(bytes).or_else(|| of_litert_lm(bytes))?;
-    (facts.loaded, facts.produced_output) = (Some(true), Some(true));
+    facts.loaded = Some(true);
+    facts.produced_output = Some(true);
     let cite = |(metric, value): (&Metric, &f64)| {
         let text = format!("result file: {} {value} {}", metric.label(), metric.unit());
         evidence(text.trim_end().into(), None)
@@ -124,7 +125,8 @@ fn of_litert_lm(bytes: &[u8]) -> Option<Facts> {
 
 fn of_benchmark_model(bytes: &[u8]) -> Option<Facts> {
     let result = BenchmarkResult::decode(bytes).ok()?;
-    let (latency, memory) = (result.latency?, result.memory.unwrap_or_default());
+    let latency = result.latency?;
+    let memory = result.memory.unwrap_or_default();
     let runs = result.counts.unwrap_or_default().runs;
     let figures = positive([
         (Metric::LatencyAvgMs, widened(latency.average)),

@@ -22,7 +22,8 @@ pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
         }
         if let Some(runs) = message.after("Run model for ").and_then(count) {
             facts.set_figure(Metric::Inferences, runs.0.into(), message.evidence());
-            (facts.loaded, facts.began_running) = (Some(true), true);
+            facts.loaded = Some(true);
+            facts.began_running = true;
             return Some(());
         }
     }

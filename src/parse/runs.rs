@@ -6,7 +6,7 @@ use super::boundary::Passed;
 use super::ending::Death;
 use super::message::{Level, Message};
 use super::process::Process;
-use super::{Facts, LogError, Step, delegation, errors, next_model, threadtime, tombstone};
+use super::{Facts, LogError, RunnerStep, delegation, errors, next_model, threadtime, tombstone};
 use crate::record::{Exit, Metric};
 
 /// Logcat's processes interleave. Past this many, the oldest is taken to be over.
@@ -202,7 +202,7 @@ fn may_open_a_run(message: &Message) -> bool {
 fn is_a_run(facts: &Facts) -> bool {
     let errors = &facts.errors;
     let failed = errors.step.is_some() || matches!(facts.exit, Some(Exit::Signal(_)));
-    errors.step.is_some_and(|step| step != Step::Unnamed)
+    errors.step.is_some_and(|step| step != RunnerStep::Unnamed)
         || (failed && facts.runtime_seen)
         || facts.program.is_some()
         || facts.runtime.is_some()

@@ -32,9 +32,10 @@ pub fn unpacked<'a>(mut input: impl Read + 'a) -> std::io::Result<(Box<dyn Read 
     input.by_ref().take(2).read_to_end(&mut start)?;
     let packed = is_gzip(&start);
     let whole = Cursor::new(start).chain(input);
-    Ok(match packed {
-        true => (Box::new(Gzip(MultiGzDecoder::new(whole))), true),
-        false => (Box::new(whole), false),
+    Ok(if packed {
+        (Box::new(Gzip(MultiGzDecoder::new(whole))), true)
+    } else {
+        (Box::new(whole), false)
     })
 }
 

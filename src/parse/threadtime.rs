@@ -58,7 +58,8 @@ fn usual_ids(bytes: &[u8]) -> Option<(u32, &[u8])> {
 
 /// The same for ids of any width. A bug report has the user's id before the other two.
 fn any_ids(mut rest: &[u8]) -> Option<(u32, &[u8])> {
-    let (mut pid, mut thread) = (None, None);
+    let mut pid = None;
+    let mut thread = None;
     while let digits @ [b'0'..=b'9', ..] = rest.trim_ascii_start() {
         let mut id = 0_u32;
         rest = digits;
@@ -66,7 +67,8 @@ fn any_ids(mut rest: &[u8]) -> Option<(u32, &[u8])> {
             id = id.wrapping_mul(10).wrapping_add((digit - b'0').into());
             rest = after;
         }
-        (pid, thread) = (thread, Some(id));
+        pid = thread;
+        thread = Some(id);
     }
     Some((pid?, rest.trim_ascii_start()))
 }

@@ -3,7 +3,7 @@
 use super::errors::{self, runtime_names};
 use super::message::{Message, clipped};
 use super::numbers::count;
-use super::{Facts, Step};
+use super::{Facts, RunnerStep};
 use crate::record::Exit;
 
 /// Libraries that are on top of the stack of any abort or bad copy.
@@ -28,7 +28,7 @@ pub fn read(message: &Message, errors: &mut errors::Reader, facts: &mut Facts) -
     } else {
         let library = library_of_frame(message.text)?;
         facts.errors.crashed = true;
-        facts.errors.step.get_or_insert(Step::Unnamed);
+        facts.errors.step.get_or_insert(RunnerStep::Unnamed);
         let is_system = SYSTEM_LIBRARIES.iter().any(|it| library.starts_with(it));
         if library.contains(".so") && !is_system {
             (facts.errors.crashed_in).get_or_insert_with(|| clipped(library));

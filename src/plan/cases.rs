@@ -1,18 +1,18 @@
 //! Makes a model's cases, with the user's data converted for its inputs.
 
 use std::collections::HashMap;
-use std::io::Write;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use super::HostFile;
 use super::inputs::{self, Inputs, Peers};
+use super::language_case;
 use super::subject::{Case, Subject};
 use super::suite::ModelEntry;
 use super::workload::MAX_WORKLOADS;
 use crate::audit::quality::{OutputKind, output_kinds};
-use crate::data::{self, Labels, PortSpec, Samples, Scratch, Sources};
+use crate::data::{Labels, PortSpec, Samples, Scratch, Sources};
+use crate::files::HostFile;
 use crate::model::Signature;
 
 /// Converts data once for all the models that take it in the same form.
@@ -32,7 +32,7 @@ impl Converter {
     ) -> Result<Vec<Case>> {
         let entry = &subject.entry;
         if subject.is_language_model() {
-            return Ok(vec![self.language_case(entry)?]);
+            return Ok(vec![language_case::of(entry, &self.scratch)?]);
         }
         let each_signature = signatures.iter().map(|signature| Inputs {
             subject,
@@ -50,24 +50,9 @@ impl Converter {
         Ok(cases)
     }
 
-    fn language_case(&self, entry: &ModelEntry) -> Result<Case> {
-        let mut case = Case {
-            _scratch: self.scratch.clone(),
-            ..Case::default()
-        };
-        if let Some(path) = &entry.text {
-            let (text, name) = (data::read_text(path)?, path.display());
-            ensure!(!text.trim().is_empty(), "{name} holds no text to score");
-            let (mut file, copy) = self.scratch.file()?.keep()?;
-            file.write_all(text.as_bytes())?;
-            case.text = Some(HostFile::named("text.txt", &copy)?);
-            case.digest = data::digest(&[(String::new(), path.clone())])?;
-        }
-        Ok(case)
-    }
-
     fn graph_case(&mut self, inputs: Inputs, shape_number: usize) -> Result<Case> {
-        let (subject, signature) = (inputs.subject, inputs.signature);
+        let subject = inputs.subject;
+        let signature = inputs.signature;
         let ports = inputs.sized(shape_number)?;
         let sources = inputs.sources(&ports, shape_number);
         let samples = self.convert(&sources, &ports)?;
@@ -94,7 +79,8 @@ impl Converter {
             }
         }
         if let Some((classes, data)) = samples.classes.as_ref().zip(sources.data) {
-            let (data, model) = (data.display(), &subject.entry.path);
+            let data = data.display();
+            let model = &subject.entry.path;
             let kinds = output_kinds(&subject.model, case.signature.as_deref());
             let is_probability = |name: &str| kinds.get(name) == Some(&OutputKind::Probability);
             let labels = Labels::for_outputs(classes, &case.output_ports, is_probability)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 
-use super::options::Options;
+use super::Request;
 use super::profile::Profile;
 use super::programs::ONNX_RUNTIME;
 use super::sides::{self, Download, Sides};
@@ -46,27 +46,27 @@ pub struct Cell {
 }
 
 impl Plan {
-    pub fn make(options: &Options, profiles: Vec<Profile>, download: Download) -> Result<Self> {
-        let mut suite = suite_for(options)?;
-        let version = runtime_choice::version(options, &suite)?;
-        let own_onnx_runtime = runtime_choice::own_onnx_runtime(options)?;
+    pub fn make(request: &Request, profiles: Vec<Profile>, download: Download) -> Result<Self> {
+        let mut suite = suite_for(request)?;
+        let version = runtime_choice::version(&request.runtime, &suite)?;
+        let own_onnx_runtime = runtime_choice::own_onnx_runtime(&request.runtime)?;
         let entries = std::mem::take(&mut suite.models);
         entries.iter().try_for_each(check_budgets)?;
-        let groups = sides::of(entries, options, version, download)?;
+        let groups = sides::of(entries, request, version, download)?;
 
         let mut devices = Vec::new();
         for (number, mut profile) in profiles.into_iter().enumerate() {
             if let Some(own) = own_onnx_runtime.clone() {
                 profile.programs.insert(ONNX_RUNTIME.to_owned(), own);
             }
-            let engines = [&options.engine, &profile.engine, &suite.engine];
+            let engines = [&request.runtime.engine, &profile.engine, &suite.engine];
             let engines = engines.into_iter().find_map(Option::as_deref);
             let mut cells = Vec::new();
             for (group, sides) in groups.iter().enumerate() {
                 // Checked on every shard, so that a mistake fails them all alike.
-                let own = cells_of(sides, group, &profile, &suite, options)?;
+                let own = cells_of(sides, group, &profile, &suite, request)?;
                 let position = number * groups.len() + group;
-                if options.shard.is_none_or(|shard| shard.takes(position)) {
+                if request.shard.is_none_or(|shard| shard.takes(position)) {
                     cells.extend(on_each_engine(own, engines));
                 }
             }
@@ -77,15 +77,15 @@ impl Plan {
 }
 
 /// The suite, narrowed to the models on the command line. Without one, just those models.
-fn suite_for(options: &Options) -> Result<Suite> {
-    let names = &options.models;
-    if options.suite.is_none() && !names.is_empty() {
+fn suite_for(request: &Request) -> Result<Suite> {
+    let names = &request.models;
+    if request.suite.is_none() && !names.is_empty() {
         return Ok(Suite {
             models: names.iter().map(|path| ModelEntry::of(path)).collect(),
             ..Suite::default()
         });
     }
-    let path = options.suite.as_deref().unwrap_or(Path::new(suite::FILE));
+    let path = request.suite.as_deref().unwrap_or(Path::new(suite::FILE));
     let mut suite = Suite::read(path)?;
     for name in names {
         ensure!(
@@ -128,17 +128,17 @@ fn cells_of(
     group: usize,
     profile: &Profile,
     suite: &Suite,
-    options: &Options,
+    request: &Request,
 ) -> Result<Vec<Cell>> {
     let entry = &sides.new.entry;
     let accelerators = first_not_empty(&[
-        &options.accelerator,
+        &request.accelerators,
         &entry.accelerators,
         &suite.accelerators,
         &profile.accelerators,
     ]);
     let workloads = first_not_empty(&[&entry.workloads, &suite.workloads]);
-    let workloads = workload::sweep(workloads, options)?;
+    let workloads = workload::sweep(workloads, &request.sweep)?;
     let base = sides.base.iter().map(|base| (base, true));
     let each_side = base.chain([(&sides.new, false)]);
     let mut cells: Vec<Cell> = Vec::new();
@@ -151,7 +151,8 @@ fn cells_of(
             for (subject, is_base) in each_side.clone() {
                 let common = workload::conditions(subject, profile, accelerator, workload)?;
                 for case in &subject.cases {
-                    let (signature, shape) = (&case.signature, case.shape_number);
+                    let signature = &case.signature;
+                    let shape = case.shape_number;
                     let pair = format!("{group} {accelerator} {number} {signature:?} {shape}");
                     let conditions = Conditions {
                         signature: signature.clone(),
@@ -166,7 +167,7 @@ fn cells_of(
                             conditions,
                             engine: None,
                             runtime_version: subject.runtime_version,
-                            is_insisted: !options.accelerator.is_empty(),
+                            is_insisted: !request.accelerators.is_empty(),
                             is_base,
                             group,
                             pair: sides.base.is_some().then_some(pair),
@@ -207,9 +208,10 @@ impl Cell {
         let side = if self.is_base { " (base)" } else { "" };
         let info = &self.subject.info;
         // A LiteRT model and its twin in another format may share an id.
-        let model = match self.subject.model.format().is_litert() {
-            true => &info.id,
-            false => &info.artifact,
+        let model = if self.subject.model.format().is_litert() {
+            &info.id
+        } else {
+            &info.artifact
         };
         let on = format!("{model}{side} on {}", self.conditions.accelerator);
         let engine = self.engine.as_ref().map(|name| format!("engine {name}"));

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::HostFile;
 use super::subject::{Case, Subject};
 use crate::data::{Outputs, PortSpec, Scratch, match_ports};
+use crate::files::HostFile;
 
 /// The other side's name for each of our ports.
 type Names = BTreeMap<String, String>;
@@ -80,9 +80,11 @@ fn find_case(other: &Subject, subject: &Subject, case: &Case) -> Result<(usize, 
         let is_same_kind = our.encoding.is_real() == their.encoding.is_real();
         is_given || (is_same_kind && our.values() == their.values())
     };
-    let (ours, theirs) = (&case.input_ports, &twin.input_ports);
+    let ours = &case.input_ports;
+    let theirs = &twin.input_ports;
     matched("inputs", ours, theirs, gets_same_values)?;
-    let (ours, theirs) = (&case.output_ports, &twin.output_ports);
+    let ours = &case.output_ports;
+    let theirs = &twin.output_ports;
     let names = matched("outputs", ours, theirs, PortSpec::is_as_large_as)?;
     Ok((position, names))
 }

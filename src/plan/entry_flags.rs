@@ -1,73 +1,72 @@
 //! Overrides a model's entry in the suite with the flags, and refuses what could have no effect.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::options::Options;
+use super::Request;
 use super::subject::Subject;
-use super::suite::{ModelEntry, Shapes};
+use super::suite::ModelEntry;
 use crate::audit::budget::Budget;
 use crate::record::Accelerator;
 
-pub fn apply(mut entry: ModelEntry, options: &Options) -> ModelEntry {
-    entry.id = options.model_id.clone().or(entry.id);
-    entry.inputs.extend(options.input.iter().cloned());
-    entry.data = options.data.clone().or(entry.data);
-    entry.samples = options.samples.or(entry.samples);
-    entry.pixel_range = options.pixel_range.or(entry.pixel_range);
-    entry.reference = options.reference.clone().or(entry.reference);
-    entry.text = options.text.clone().or(entry.text);
-    entry.save_outputs = options.save_outputs.clone().or(entry.save_outputs);
-    entry.check = options.no_check.then_some(false).or(entry.check);
-    entry.search = options.no_search.then_some(false).or(entry.search);
-    if !options.signature.is_empty() {
-        entry.signatures = options.signature.clone();
+/// How a request wants the outputs checked. Each field replaces that of a [`ModelEntry`].
+#[derive(Clone, Debug, Default)]
+pub struct CheckChoices {
+    pub reference: Option<String>,
+    pub text: Option<PathBuf>,
+    pub save_outputs: Option<PathBuf>,
+    /// Limits on quality, for every cell.
+    pub limits: Budget,
+    /// The new side of a comparison may give outputs that are unrelated to the base's.
+    pub allows_output_change: bool,
+    /// Only the outputs are checked.
+    pub skips_nodes: bool,
+    pub skips_verdict: bool,
+}
+
+pub fn apply(mut entry: ModelEntry, request: &Request) -> ModelEntry {
+    let checks = &request.checks;
+    entry.id = request.model_id.clone().or(entry.id);
+    request.inputs.apply(&mut entry);
+    entry.reference = checks.reference.clone().or(entry.reference);
+    entry.text = checks.text.clone().or(entry.text);
+    entry.save_outputs = checks.save_outputs.clone().or(entry.save_outputs);
+    entry.allow_output_change |= checks.allows_output_change;
+    if checks.skips_verdict {
+        entry.check = Some(false);
     }
-    for (name, sweep) in sweeps_by_name(&options.shape) {
-        entry.shapes.insert(name.to_owned(), Shapes::Sweep(sweep));
+    if checks.skips_nodes {
+        entry.search = Some(false);
     }
-    override_limits(&mut entry.budgets, options);
+    override_limits(&mut entry.budgets, &checks.limits);
     entry
 }
 
-/// In `ids=1x8,1x16` the second shape has the name of the first.
-fn sweeps_by_name(words: &[String]) -> BTreeMap<&str, Vec<String>> {
-    let (mut name, mut sweeps) = ("", BTreeMap::<_, Vec<_>>::new());
-    for word in words {
-        let sizes;
-        (name, sizes) = word.rsplit_once('=').unwrap_or((name, word));
-        sweeps.entry(name.trim()).or_default().push(sizes.into());
-    }
-    sweeps
-}
-
-/// A limit on the command line replaces that limit in every budget.
-fn override_limits(budgets: &mut Vec<Budget>, options: &Options) {
-    let typed = Budget {
-        min_cosine: options.min_cosine,
-        min_agreement: options.min_agreement,
-        min_accuracy: options.min_accuracy,
-        max_perplexity: options.max_perplexity,
-        ..Budget::default()
-    };
+/// A limit of the request replaces that limit in every budget.
+fn override_limits(budgets: &mut Vec<Budget>, requested: &Budget) {
     for budget in budgets.iter_mut() {
-        for (limit, typed) in [
-            (&mut budget.min_cosine, typed.min_cosine),
-            (&mut budget.min_agreement, typed.min_agreement),
-            (&mut budget.min_accuracy, typed.min_accuracy),
-            (&mut budget.max_perplexity, typed.max_perplexity),
+        for (limit, requested) in [
+            (&mut budget.min_cosine, requested.min_cosine),
+            (&mut budget.min_sqnr, requested.min_sqnr),
+            (&mut budget.min_agreement, requested.min_agreement),
+            (&mut budget.min_accuracy, requested.min_accuracy),
+            (&mut budget.max_perplexity, requested.max_perplexity),
         ] {
-            limit.take_if(|_| typed.is_some());
+            if requested.is_some() {
+                *limit = None;
+            }
         }
     }
-    budgets.extend(typed.sets_a_limit().then_some(typed));
+    if requested.sets_a_limit() {
+        budgets.push(requested.clone());
+    }
 }
 
 /// Refuses inputs that this kind of model does not take.
 pub fn check_inputs(subject: &Subject) -> Result<()> {
-    let (entry, path) = (&subject.entry, &subject.entry.path);
+    let entry = &subject.entry;
+    let path = &subject.entry.path;
     if subject.is_language_model() {
         ensure!(
             entry.inputs.is_empty() && entry.data.is_none() && entry.shapes.is_empty(),
@@ -99,24 +98,28 @@ fn check_writable(folder: &Path) -> Result<()> {
 }
 
 /// Refuses a limit on quality that is out of range, or on a figure that will not be measured.
-pub fn check_limits(subject: &Subject, options: &Options) -> Result<()> {
-    let (entry, path) = (&subject.entry, &subject.entry.path);
-    let is_own_reference = options.accelerator == [Accelerator::Cpu]
+pub fn check_limits(subject: &Subject, request: &Request) -> Result<()> {
+    let entry = &subject.entry;
+    let path = &subject.entry.path;
+    let is_own_reference = request.accelerators == [Accelerator::Cpu]
         && entry.reference.is_none()
-        && options.against.is_none();
+        && request.against.is_none();
     // A suite's limit may be meant for other runs, so only a typed one must apply to this run.
     let lacks_reference = |typed: Option<f64>| {
         (subject.is_language_model() || (is_own_reference && typed.is_some()))
             .then_some("a graph, and --reference, --against or an accelerator other than the CPU")
     };
-    let [for_cosine, for_agreement] =
-        [options.min_cosine, options.min_agreement].map(lacks_reference);
+    let requested = &request.checks.limits;
+    let for_cosine = lacks_reference(requested.min_cosine);
+    let for_sqnr = lacks_reference(requested.min_sqnr);
+    let for_agreement = lacks_reference(requested.min_agreement);
     let for_accuracy = (subject.cases.iter().any(|case| case.labels.is_none()))
         .then_some("--data with `labels`, or with a sub-folder for each class");
     let for_perplexity = (entry.text.is_none()).then_some("a language model and --text");
     // In the order of `quality_limits`: the figure, its range, and what it needs but lacks.
     let figures = [
         ("cosine", -1.0, Some(1.0), for_cosine),
+        ("SQNR", -100.0, None, for_sqnr),
         ("agreement", 0.0, Some(1.0), for_agreement),
         ("accuracy", 0.0, Some(1.0), for_accuracy),
         ("perplexity", 1.0, None, for_perplexity),

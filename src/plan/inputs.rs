@@ -44,8 +44,10 @@ impl<'a> Inputs<'a> {
     /// The inputs at one step of the sweep over shapes. A seeded input takes the sizes of the open
     /// dimensions that it shares with an input whose shape or file the user gave.
     pub fn sized(self, shape_number: usize) -> Result<Vec<PortSpec>> {
-        let (entry, declared) = (&self.subject.entry, self.declared());
-        let (mut ports, mut leaders) = (declared.clone(), Vec::new());
+        let entry = &self.subject.entry;
+        let declared = self.declared();
+        let mut ports = declared.clone();
+        let mut leaders = Vec::new();
         for (port, declared) in ports.iter_mut().zip(&declared) {
             let sweep = given(&entry.shapes, port).map_or(&[][..], |shapes| shapes.as_slice());
             if let Some(shape) = sweep.get(shape_number).or(sweep.first()) {
@@ -79,9 +81,10 @@ impl<'a> Inputs<'a> {
         let entry = &self.subject.entry;
         let mut sources = Sources {
             // Models take pixels from -1 to 1, from 0 to 1 or from 0 to 255. Positive values suit all.
-            seeding: match ports.iter().all(data::is_picture_input) {
-                true => Seeding::Positive,
-                false => Seeding::Signed,
+            seeding: if ports.iter().all(data::is_picture_input) {
+                Seeding::Positive
+            } else {
+                Seeding::Signed
             },
             files: BTreeMap::new(),
             data: entry.data.as_deref(),
@@ -90,10 +93,11 @@ impl<'a> Inputs<'a> {
             pixel_ranges: BTreeMap::new(),
         };
         for (position, twins) in self.twins(ports, shape_number).iter().enumerate() {
-            let (port, name) = (&ports[position], ports[position].name.clone());
+            let port = &ports[position];
+            let name = ports[position].name.clone();
             // A quantised input can take only the values in its range, so it chooses them for all.
-            let quantised = twins.iter().find(|(twin, _)| twin.encoding.is_quantised());
-            let origin = quantised.or(twins.first()).cloned();
+            let quantized = twins.iter().find(|(twin, _)| twin.encoding.is_quantized());
+            let origin = quantized.or(twins.first()).cloned();
             let origin = origin.unwrap_or_else(|| (port.clone(), position));
             let usual_range = PixelRange::usual_for(origin.0.encoding);
             let range = entry.pixel_range.unwrap_or(usual_range);
@@ -149,7 +153,8 @@ pub fn check_names(subject: &Subject, ports: &[PortSpec]) -> Result<()> {
     let entry = &subject.entry;
     let mut known: Vec<_> = ports.iter().map(|port| port.name.as_str()).collect();
     known.dedup();
-    let (path, known) = (&entry.path, known.join(", "));
+    let path = &entry.path;
+    let known = known.join(", ");
     let check = |name: &str, what: &str| match name {
         _ if ports.iter().flat_map(PortSpec::names).any(|it| it == name) => Ok(()),
         "" => bail!(

@@ -1,15 +1,16 @@
-//! Turns the suite, the profiles and the flags into a list of cells.
+//! Turns the suite, the profiles and a request into a list of cells.
 
 mod cases;
 mod cells;
 mod counterpart;
 mod entry_flags;
 pub mod home;
-mod host_file;
+mod input_choices;
 mod inputs;
-mod options;
+mod language_case;
 pub mod profile;
 pub mod programs;
+mod request;
 mod runtime_choice;
 mod sides;
 mod spelling;
@@ -19,5 +20,8 @@ mod workload;
 
 pub use cells::{Cell, DevicePlan, Plan};
 pub use counterpart::{Counterpart, OutputSource};
-pub use host_file::HostFile;
-pub use options::{Options, count};
+pub use entry_flags::CheckChoices;
+pub use input_choices::InputChoices;
+pub use request::{Request, Shard};
+pub use runtime_choice::RuntimeChoice;
+pub use workload::Sweep;

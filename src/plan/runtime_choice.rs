@@ -1,20 +1,29 @@
 //! Chooses the runtime from `--runtime`, `--runtime-version` and the suite.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::options::Options;
 use super::programs::{ONNX_RUNTIME, ProgramSource};
 use super::suite::Suite;
 use crate::runtime::builds;
 use crate::runtime::library::{self, LocalFileError};
 
+/// The programs and libraries that a request asks for.
+#[derive(Clone, Debug, Default)]
+pub struct RuntimeChoice {
+    /// One name, or several with commas between them.
+    pub engine: Option<String>,
+    pub version: Option<String>,
+    /// A wheel or a library, in place of a download.
+    pub file: Option<PathBuf>,
+}
+
 /// The version of LiteRT-LM's library.
-pub fn version(options: &Options, suite: &Suite) -> Result<&'static str> {
+pub fn version(choice: &RuntimeChoice, suite: &Suite) -> Result<&'static str> {
     let known = |version: &Option<String>| version.as_deref().map(builds::version).transpose();
-    let asked = known(&options.runtime_version)?;
-    let Some(file) = options.runtime.as_ref().filter(|it| !is_onnx_runtime(it)) else {
+    let asked = known(&choice.version)?;
+    let Some(file) = choice.file.as_ref().filter(|it| !is_onnx_runtime(it)) else {
         let chosen = asked.or(known(&suite.runtime_version)?);
         return Ok(chosen.unwrap_or(builds::versions()[0]));
     };
@@ -28,8 +37,8 @@ pub fn version(options: &Options, suite: &Suite) -> Result<&'static str> {
 }
 
 /// ONNX Runtime's interface is stable, so `--runtime` may name any build of its library.
-pub fn own_onnx_runtime(options: &Options) -> Result<Option<ProgramSource>> {
-    let Some(file) = options.runtime.as_ref().filter(|it| is_onnx_runtime(it)) else {
+pub fn own_onnx_runtime(choice: &RuntimeChoice) -> Result<Option<ProgramSource>> {
+    let Some(file) = choice.file.as_ref().filter(|it| is_onnx_runtime(it)) else {
         return Ok(None);
     };
     match library::add(file) {

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::Request;
 use super::cases::Converter;
 use super::counterpart::{Counterpart, OutputSource};
 use super::entry_flags;
 use super::inputs::Peers;
-use super::options::Options;
 use super::subject::Subject;
 use super::suite::{self, ModelEntry};
 use crate::data::Outputs;
@@ -27,24 +27,26 @@ pub struct Sides {
 
 pub fn of(
     entries: Vec<ModelEntry>,
-    options: &Options,
+    request: &Request,
     runtime_version: &'static str,
     download: Download,
 ) -> Result<Vec<Sides>> {
-    let (count, against) = (entries.len(), options.against.as_deref());
+    let count = entries.len();
+    let against = request.against.as_deref();
     ensure!(
         count == 1 || against.is_none_or(looks_like_version),
         "--against a model takes one new model, but there are {count}"
     );
     let mut models = Vec::new();
     for entry in entries {
-        let entry = entry_flags::apply(entry, options);
+        let entry = entry_flags::apply(entry, request);
         let new = open(entry, runtime_version, download)?;
         entry_flags::check_inputs(&new)?;
-        check_id_is_free(&new, &models, options)?;
+        check_id_is_free(&new, &models, request)?;
         models.push(new);
     }
-    let (mut converter, mut all) = (Converter::default(), Vec::new());
+    let mut converter = Converter::default();
+    let mut all = Vec::new();
     for new in &models {
         let base = against.map(|old| open_base(old, new, download));
         let base = base.transpose()?;
@@ -56,8 +58,9 @@ pub fn of(
         let peers: Vec<_> = same_id.chain(&base).chain(&reference).collect();
         let mut prepare = |subject| with_cases(subject, reference.as_ref(), &peers, &mut converter);
 
-        let (mut new, mut prepared_base) = (prepare(new)?, None);
-        entry_flags::check_limits(&new, options)?;
+        let mut new = prepare(new)?;
+        let mut prepared_base = None;
+        entry_flags::check_limits(&new, request)?;
         if let Some(base) = &base {
             let base = prepare(base).with_context(|| format!("the base {}", base.entry.path))?;
             let base = prepared_base.insert(Arc::new(base));
@@ -78,11 +81,13 @@ pub fn of(
 }
 
 /// Refuses a model that the records could not tell from one of the `others`.
-fn check_id_is_free(new: &Subject, others: &[Subject], options: &Options) -> Result<()> {
-    let (path, id, format) = (&new.entry.path, &new.info.id, new.model.format());
+fn check_id_is_free(new: &Subject, others: &[Subject], request: &Request) -> Result<()> {
+    let path = &new.entry.path;
+    let id = &new.info.id;
+    let format = new.model.format();
     let is_same = |other: &&Subject| other.info.id == *id && other.model.format() == format;
     match others.iter().find(is_same).map(|other| &other.entry.path) {
-        Some(other) if options.model_id.is_some() => bail!(
+        Some(other) if request.model_id.is_some() => bail!(
             "--model-id names one model, in one or more formats, but {other} and {path} have the same format"
         ),
         Some(other) => bail!(
@@ -102,7 +107,8 @@ fn with_cases(
     let signatures = subject.chosen_signatures();
     let mut cases = converter.cases(subject, &signatures, peers)?;
     if let Some(reference) = reference {
-        let (ours, theirs) = (&subject.entry.path, &reference.entry.path);
+        let ours = &subject.entry.path;
+        let theirs = &reference.entry.path;
         let unfit = format!("{theirs} cannot be the reference of {ours}");
         let like = |signature| reference.signature_like(signature);
         let its_signatures = Vec::from_iter(signatures.iter().copied().filter_map(like));
@@ -153,7 +159,9 @@ fn open_base(old: &str, new: &Subject, download: Download) -> Result<Subject> {
         // These limits apply only to the new side, which has the base to be compared with.
         let mut base = new.clone();
         for budget in &mut base.entry.budgets {
-            (budget.min_cosine, budget.min_agreement) = (None, None);
+            budget.min_cosine = None;
+            budget.min_sqnr = None;
+            budget.min_agreement = None;
         }
         base.runtime_version = builds::version(old)?;
         return Ok(base);

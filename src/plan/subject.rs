@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 
-use super::HostFile;
 use super::counterpart::Counterpart;
 use super::suite::ModelEntry;
 use crate::audit::budget::Budget;
+use crate::catalogue::ModelId;
 use crate::data::{Labels, PortSpec, Samples, Scratch};
+use crate::files::HostFile;
 use crate::model::{Format, Model, Signature};
-use crate::record::published::ModelId;
 use crate::record::{Conditions, DataDigest, ModelInfo};
 use crate::runner::wire::Seeding;
 

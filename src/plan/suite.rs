@@ -59,6 +59,8 @@ pub struct ModelEntry {
     pub data: Option<PathBuf>,
     /// How many seeded samples are checked, if there is no `data`.
     pub samples: Option<NonZeroU32>,
+    /// The output that the labels of `data` are scored on, if several could be.
+    pub scores: Option<String>,
     /// The sizes of open dimensions, by input name.
     #[serde(default)]
     pub shapes: BTreeMap<String, Shapes>,
@@ -70,7 +72,10 @@ pub struct ModelEntry {
     pub text: Option<PathBuf>,
     /// A folder for each cell's outputs, as `.npz`.
     pub save_outputs: Option<PathBuf>,
-    /// `false` skips the search for the first wrong node.
+    /// With `--against`, the outputs may be unrelated to the old model's.
+    #[serde(default)]
+    pub allow_output_change: bool,
+    /// `false` checks only the outputs, and not each node.
     pub search: Option<bool>,
     /// `false` turns the output checks off, as a model with random weights needs.
     pub check: Option<bool>,

@@ -1,12 +1,13 @@
 //! Turns the suite's workloads and the sweep flags into a cell's conditions.
 
+use std::num::NonZeroU32;
+
 use anyhow::{Result, ensure};
 
-use super::options::Options;
 use super::profile::Profile;
 use super::subject::Subject;
 use super::suite::Workload;
-use crate::record::{Accelerator, Conditions};
+use crate::record::{Accelerator, Conditions, Precision};
 
 const PREFILL_TOKENS: u32 = 128;
 const DECODE_TOKENS: u32 = 32;
@@ -15,18 +16,28 @@ const RESIZABLE_CONTEXT: u32 = 4096;
 /// This is more than a night's work on any device, so a larger sweep is a mistake.
 pub const MAX_WORKLOADS: usize = 1000;
 
+/// The values that a request gives for each condition. Every combination of them is a cell.
+#[derive(Clone, Debug, Default)]
+pub struct Sweep {
+    pub prefill_tokens: Vec<NonZeroU32>,
+    pub decode_tokens: Vec<NonZeroU32>,
+    pub context_length: Vec<NonZeroU32>,
+    pub threads: Vec<NonZeroU32>,
+    pub precision: Vec<Precision>,
+}
+
 /// Every combination of `base` with the values that the flags give.
-pub fn sweep(base: &[Workload], options: &Options) -> Result<Vec<Workload>> {
+pub fn sweep(base: &[Workload], requested: &Sweep) -> Result<Vec<Workload>> {
     let mut sweep = match base {
         [] => vec![Workload::default()],
         _ => base.to_vec(),
     };
     let all = &mut sweep;
-    vary(all, &options.prefill_tokens, |it| &mut it.prefill_tokens)?;
-    vary(all, &options.decode_tokens, |it| &mut it.decode_tokens)?;
-    vary(all, &options.context_length, |it| &mut it.context_length)?;
-    vary(all, &options.threads, |it| &mut it.threads)?;
-    vary(all, &options.precision, |it| &mut it.precision)?;
+    vary(all, &requested.prefill_tokens, |it| &mut it.prefill_tokens)?;
+    vary(all, &requested.decode_tokens, |it| &mut it.decode_tokens)?;
+    vary(all, &requested.context_length, |it| &mut it.context_length)?;
+    vary(all, &requested.threads, |it| &mut it.threads)?;
+    vary(all, &requested.precision, |it| &mut it.precision)?;
     Ok(sweep)
 }
 
@@ -73,10 +84,12 @@ pub fn conditions(
 }
 
 fn set_tokens(conditions: &mut Conditions, subject: &Subject, workload: Workload) -> Result<()> {
-    let (path, own) = (&subject.entry.path, subject.model.context());
+    let path = &subject.entry.path;
+    let own = subject.model.context();
     let prefill = workload.prefill_tokens.map(u32::from);
     let decode = workload.decode_tokens.map_or(DECODE_TOKENS, u32::from);
-    let (asked, most) = (workload.context_length.map(u32::from), own.length());
+    let asked = workload.context_length.map(u32::from);
+    let most = own.length();
     if let (Some(asked), Some(most)) = (asked, most) {
         ensure!(
             asked <= most,

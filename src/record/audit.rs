@@ -4,8 +4,9 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::de::value::StrDeserializer;
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
-use super::{Accelerator, Generation, OpProfile, Parity, Placement, Quality, Verdict};
+use super::{Accelerator, Generation, OpProfile, OutputCheck, Parity, Placement, Quality, Verdict};
 
 /// Whether the model ran, where, and whether its output was right.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -15,7 +16,7 @@ pub struct Audit {
     pub loads: bool,
     /// It produced output on the requested accelerator. No speed is published otherwise.
     pub runs: bool,
-    /// One of [`failure`], or a class from a later release.
+    /// The name of a [`FailureClass`], or a class from a later release.
     pub failure_class: Option<String>,
     /// The line that says most about why it failed.
     pub error: Option<String>,
@@ -31,6 +32,12 @@ pub struct Audit {
     pub gpu_adapter: Option<GpuAdapter>,
     /// Known only with the model file.
     pub placement: Option<Placement>,
+    /// What the checks concluded. Read it through [`Self::output_check`].
+    #[serde(rename = "output_check", skip_serializing_if = "Option::is_none")]
+    pub stated_check: Option<OutputCheck>,
+    /// What that answer rests on, or why there is doubt, as a whole sentence.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_check_reason: Option<String>,
     pub parity: Option<Parity>,
     pub quality: Option<Quality>,
     pub generation: Option<Generation>,
@@ -45,24 +52,10 @@ pub struct Audit {
     pub fix_rules: Vec<String>,
 }
 
-/// The values of [`Audit::failure_class`] that this release writes.
-pub mod failure {
-    pub const LOAD_FAILED: &str = "load_failed";
-    pub const COMPILE_FAILED: &str = "compile_failed";
-    pub const ENGINE_CREATE_FAILED: &str = "engine_create_failed";
-    pub const INVOKE_FAILED: &str = "invoke_failed";
-    pub const RUN_ERROR: &str = "run_error";
-    pub const ZERO_THROUGHPUT: &str = "zero_throughput";
-    pub const PROCESS_CRASHED: &str = "process_crashed";
-    pub const OUT_OF_MEMORY: &str = "out_of_memory";
-    pub const TIMEOUT: &str = "timeout";
-    pub const SILENT_CPU_FALLBACK: &str = "silent_cpu_fallback";
-    pub const DEGENERATE_OUTPUT: &str = "degenerate_output";
-}
-
 /// How a run failed. [`Audit::failure_class`] stores its name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum FailureClass {
     LoadFailed,
@@ -81,19 +74,7 @@ pub enum FailureClass {
 impl FailureClass {
     /// The name used in records.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::LoadFailed => failure::LOAD_FAILED,
-            Self::CompileFailed => failure::COMPILE_FAILED,
-            Self::EngineCreateFailed => failure::ENGINE_CREATE_FAILED,
-            Self::InvokeFailed => failure::INVOKE_FAILED,
-            Self::RunError => failure::RUN_ERROR,
-            Self::ZeroThroughput => failure::ZERO_THROUGHPUT,
-            Self::ProcessCrashed => failure::PROCESS_CRASHED,
-            Self::OutOfMemory => failure::OUT_OF_MEMORY,
-            Self::Timeout => failure::TIMEOUT,
-            Self::SilentCpuFallback => failure::SILENT_CPU_FALLBACK,
-            Self::DegenerateOutput => failure::DEGENERATE_OUTPUT,
-        }
+        self.into()
     }
 
     /// `None` for a class that this release does not know.
@@ -133,9 +114,10 @@ impl Audit {
 
     /// The verdict in words, in which [`Self::is_usual_on_cpu`] does not read as a warning.
     pub fn label(&self, accelerator: Accelerator) -> &'static str {
-        match self.is_usual_on_cpu(accelerator) {
-            true => "partial, as usual",
-            false => self.verdict().label(),
+        if self.is_usual_on_cpu(accelerator) {
+            "partial, as usual"
+        } else {
+            self.verdict().label()
         }
     }
 
@@ -218,8 +200,11 @@ pub(crate) fn without_numbers(text: &str) -> String {
 }
 
 /// What a delegate objects to. [`Cause::kind`] stores its name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum CauseKind {
     TensorRank,
@@ -233,13 +218,7 @@ pub enum CauseKind {
 impl CauseKind {
     /// The name used in records.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::TensorRank => "tensor_rank",
-            Self::DataType => "data_type",
-            Self::UnsupportedOp => "unsupported_op",
-            Self::Other => "other",
-            Self::Unknown => "unknown",
-        }
+        self.into()
     }
 }
 

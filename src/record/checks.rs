@@ -2,12 +2,89 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
+
+use super::{Audit, FailureClass};
+
+/// The answer to "Is the output right?". Where several checks answer, the last of these counts.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum OutputCheck {
+    /// Nothing was compared.
+    #[default]
+    Unchecked,
+    /// Everything that could be checked was checked, and passed.
+    Right,
+    /// The check covered only a part, or could not decide.
+    Unsettled,
+    Wrong,
+}
+
+impl OutputCheck {
+    /// The name used in records, and shown to users.
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// The published field of that name. Doubt is null, and never a match.
+    pub fn output_match(self) -> Option<bool> {
+        match self {
+            Self::Right => Some(true),
+            Self::Wrong => Some(false),
+            Self::Unsettled | Self::Unchecked => None,
+        }
+    }
+}
+
+impl Audit {
+    /// The one answer that the terminal, the gate, the site and the exports all show.
+    pub fn output_check(&self) -> OutputCheck {
+        // Published runs and older measurements state no answer, so their other fields give it.
+        let has_bad_reply = self.generation.iter().any(|check| check.problem.is_some());
+        // A prompt that failed has a failure class, and says nothing about the output.
+        if self.failure() == Some(FailureClass::DegenerateOutput)
+            || (has_bad_reply && self.failure_class.is_none())
+        {
+            return OutputCheck::Wrong;
+        }
+        let of_parity = match self.parity.as_ref().and_then(|parity| parity.output_match) {
+            Some(true) => OutputCheck::Right,
+            Some(false) => OutputCheck::Wrong,
+            None => OutputCheck::Unchecked,
+        };
+        of_parity.max(self.stated_check.unwrap_or_default())
+    }
+
+    /// Adds one check's answer. The worst answer counts, with the first reason that was given for it.
+    pub(crate) fn conclude(&mut self, answer: OutputCheck, reason: impl Into<String>) {
+        if self.stated_check.is_none_or(|earlier| answer > earlier) {
+            self.stated_check = Some(answer);
+            self.output_check_reason = Some(reason.into());
+        }
+    }
+}
 
 /// A graph's outputs against the CPU's, on the same inputs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Parity {
-    pub output_match: bool,
+    /// `None` if the check could not decide.
+    pub output_match: Option<bool>,
     /// `None` when a difference is not finite.
     pub max_abs_diff: Option<f64>,
     /// The maximum of `|out - ref| / max(|ref|, 1e-9)`.
@@ -22,9 +99,13 @@ pub struct Parity {
     pub reference: Option<String>,
     /// After a mismatch on OpenCL: the quantised inputs and outputs, which that delegate ignores.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub quantised_ports: Vec<String>,
+    #[serde(rename = "quantised_ports")]
+    pub quantized_ports: Vec<String>,
+    /// The first of `wrong_nodes`.
     pub first_divergence: Option<Divergence>,
-    /// The error at each node that the search for the first wrong node looked at, in node order.
+    /// The nodes whose result differs from that of the CPU's kernel on the same inputs.
+    pub wrong_nodes: Vec<u32>,
+    /// The error of each node that was checked, in node order.
     pub error_along_graph: Vec<NodeError>,
     /// Whether the outputs match in fp32; tried only after a mismatch.
     pub fp32_cures: Option<bool>,
@@ -49,27 +130,4 @@ pub struct NodeError {
     pub node: u32,
     /// The norm of the difference over the norm of the CPU's result. `None` if that is not finite.
     pub relative_error: Option<f64>,
-}
-
-/// A language model's greedy answers to real prompts.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Generation {
-    pub answers: Vec<Answer>,
-    /// The first thing wrong with them.
-    pub problem: Option<String>,
-}
-
-/// One prompt, through the chat template.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Answer {
-    pub prompt: String,
-    pub reply: Option<String>,
-    /// What the suite says the reply must hold.
-    pub expected: Option<String>,
-    /// The CPU's reply, where another accelerator was measured.
-    pub cpu_reply: Option<String>,
-    /// What is wrong with the reply.
-    pub problem: Option<String>,
 }

@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
+
+use super::display::counted;
 
 /// What was asked of the device. `None` is the runtime's default, or unknown in an imported log.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -61,11 +64,70 @@ impl Conditions {
     }
 }
 
+impl Conditions {
+    /// The work that was timed: `signature decode`, `128 + 32 tokens` or `audio=1x1280`.
+    pub fn workload(&self) -> Option<String> {
+        let tokens = match (self.prefill_tokens, self.decode_tokens) {
+            (Some(prefill), Some(decode)) => Some(format!("{prefill} + {decode} tokens")),
+            (Some(prefill), None) => Some(format!("{prefill} prompt tokens")),
+            (None, Some(decode)) => Some(format!("{decode} decoded tokens")),
+            (None, None) => None,
+        };
+        let signature = self.signature.as_ref();
+        let signature = signature.map(|name| format!("signature {name}"));
+        let parts = [signature, tokens, shapes_in_words(&self.shapes)];
+        let parts = Vec::from_iter(parts.into_iter().flatten());
+        (!parts.is_empty()).then(|| parts.join(", "))
+    }
+
+    /// One phrase for each known condition except the accelerator.
+    pub fn phrases(&self) -> Vec<String> {
+        let cache = self.cache.map(|cache| match cache {
+            CacheState::Disabled => "no cache",
+            CacheState::Warm => "warm cache",
+        });
+        let affinity = self.affinity.as_ref();
+        let power_mode = self.npu_power_mode.as_ref();
+        let phrases = [
+            self.workload(),
+            self.context_length.map(|size| format!("context {size}")),
+            self.threads.map(|count| counted(count as usize, "thread")),
+            affinity.map(|mask| format!("CPU mask {mask}")),
+            self.precision.map(|precision| precision.name().to_owned()),
+            cache.map(String::from),
+            self.gpu_api.map(|api| api.label().to_owned()),
+            power_mode.map(|mode| format!("{mode} power mode")),
+        ];
+        phrases.into_iter().flatten().collect()
+    }
+}
+
+/// Input shapes as `--shape` takes them: `audio=1x1280 mask=1x8`.
+pub(crate) fn shapes_in_words(shapes: &BTreeMap<String, Vec<usize>>) -> Option<String> {
+    let inputs = shapes.iter().map(|(name, sizes)| {
+        let sizes = Vec::from_iter(sizes.iter().map(usize::to_string));
+        format!("{name}={}", sizes.join("x"))
+    });
+    (!shapes.is_empty()).then(|| Vec::from_iter(inputs).join(" "))
+}
+
 /// Where the model was asked to run.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    IntoStaticStr,
 )]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Accelerator {
     #[serde(alias = "CPU")]
     Cpu,
@@ -101,14 +163,7 @@ impl Accelerator {
 
     /// The name used in records and on the command line.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Cpu => "cpu",
-            Self::Gpu => "gpu",
-            Self::Npu => "npu",
-            Self::Nnapi => "nnapi",
-            Self::Hexagon => "hexagon",
-            Self::External => "external",
-        }
+        self.into()
     }
 }
 
@@ -120,9 +175,21 @@ impl std::fmt::Display for Accelerator {
 
 /// The GPU's arithmetic.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    IntoStaticStr,
 )]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Precision {
     #[serde(alias = "FP16")]
     Fp16,
@@ -133,10 +200,7 @@ pub enum Precision {
 impl Precision {
     /// The name used in records and on the command line.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Fp16 => "fp16",
-            Self::Fp32 => "fp32",
-        }
+        self.into()
     }
 }
 
@@ -171,5 +235,24 @@ impl GpuApi {
             Self::WebGpu => "WebGPU",
             Self::Metal => "Metal",
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_known_conditions_have_a_phrase() {
+        let mut conditions = Conditions::on(Accelerator::Gpu);
+        assert!(conditions.phrases().is_empty());
+        conditions.prefill_tokens = Some(128);
+        conditions.decode_tokens = Some(32);
+        conditions.threads = Some(1);
+        conditions.precision = Some(Precision::Fp16);
+        assert_eq!(
+            conditions.phrases(),
+            ["128 + 32 tokens", "1 thread", "fp16"]
+        );
     }
 }

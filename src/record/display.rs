@@ -1,8 +1,6 @@
 //! Figures and conditions in words, the same in the terminal, the site and every export.
 
-use std::collections::BTreeMap;
-
-use super::{Audit, CacheState, Conditions, DeviceInfo, Estimate, Measurement, Metric, Provenance};
+use super::{Audit, DeviceInfo, Estimate, Measurement, Metric, Provenance};
 
 /// The direction in which a figure improves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +45,7 @@ pub(crate) fn disclaimers(
     let software = audit.gpu_adapter.iter().any(|gpu| gpu.software);
     let all = [
         software.then_some(SOFTWARE_GPU),
-        device.stand_in.then_some(STAND_IN_DEVICE),
+        device.is_mock.then_some(STAND_IN_DEVICE),
         (provenance == Provenance::Example).then_some(EXAMPLE_DATA),
     ];
     all.into_iter().flatten().collect()
@@ -59,52 +57,6 @@ pub const SOFTWARE_GPU: &str = "software GPU";
 pub const STAND_IN_DEVICE: &str = "stand-in device";
 /// Said of invented figures.
 pub const EXAMPLE_DATA: &str = "example data";
-
-impl Conditions {
-    /// The work that was timed: `signature decode`, `128 + 32 tokens` or `audio=1x1280`.
-    pub fn workload(&self) -> Option<String> {
-        let tokens = match (self.prefill_tokens, self.decode_tokens) {
-            (Some(prefill), Some(decode)) => Some(format!("{prefill} + {decode} tokens")),
-            (Some(prefill), None) => Some(format!("{prefill} prompt tokens")),
-            (None, Some(decode)) => Some(format!("{decode} decoded tokens")),
-            (None, None) => None,
-        };
-        let signature = self.signature.as_ref();
-        let signature = signature.map(|name| format!("signature {name}"));
-        let parts = [signature, tokens, shapes_in_words(&self.shapes)];
-        let parts = Vec::from_iter(parts.into_iter().flatten());
-        (!parts.is_empty()).then(|| parts.join(", "))
-    }
-
-    /// One phrase for each known condition except the accelerator.
-    pub fn phrases(&self) -> Vec<String> {
-        let cache = self.cache.map(|cache| match cache {
-            CacheState::Disabled => "no cache",
-            CacheState::Warm => "warm cache",
-        });
-        let (affinity, power_mode) = (self.affinity.as_ref(), self.npu_power_mode.as_ref());
-        let phrases = [
-            self.workload(),
-            self.context_length.map(|size| format!("context {size}")),
-            self.threads.map(|count| counted(count as usize, "thread")),
-            affinity.map(|mask| format!("CPU mask {mask}")),
-            self.precision.map(|precision| precision.name().to_owned()),
-            cache.map(String::from),
-            self.gpu_api.map(|api| api.label().to_owned()),
-            power_mode.map(|mode| format!("{mode} power mode")),
-        ];
-        phrases.into_iter().flatten().collect()
-    }
-}
-
-/// Input shapes as `--shape` takes them: `audio=1x1280 mask=1x8`.
-pub(crate) fn shapes_in_words(shapes: &BTreeMap<String, Vec<usize>>) -> Option<String> {
-    let inputs = shapes.iter().map(|(name, sizes)| {
-        let sizes = Vec::from_iter(sizes.iter().map(usize::to_string));
-        format!("{name}={}", sizes.join("x"))
-    });
-    (!shapes.is_empty()).then(|| Vec::from_iter(inputs).join(" "))
-}
 
 /// Three significant digits, or all the whole ones: `0.0412`, `12.3`, `1235`.
 pub fn number(value: f64) -> String {
@@ -162,7 +114,6 @@ pub fn capitalized(words: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::record::{Accelerator, Precision};
 
     #[test]
     fn numbers_keep_three_digits_and_never_round_to_zero() {
@@ -197,19 +148,5 @@ mod tests {
         let show = |values: &[f64]| Estimate::of(values).unwrap().show(Metric::LatencyP50Ms);
         assert_eq!(show(&[2.0]), "2.00 ms");
         assert_eq!(show(&[2.0, 12.0, 3.0]), "3.00 ms (2.00–12.0)");
-    }
-
-    #[test]
-    fn only_known_conditions_have_a_phrase() {
-        let mut conditions = Conditions::on(Accelerator::Gpu);
-        assert!(conditions.phrases().is_empty());
-        conditions.prefill_tokens = Some(128);
-        conditions.decode_tokens = Some(32);
-        conditions.threads = Some(1);
-        conditions.precision = Some(Precision::Fp16);
-        assert_eq!(
-            conditions.phrases(),
-            ["128 + 32 tokens", "1 thread", "fp16"]
-        );
     }
 }

@@ -18,7 +18,8 @@ pub struct Measurement {
     /// Unique across hosts; also the name of the measurement's folder.
     pub id: String,
     /// Shared by the cells of one `bench run`. Their samples were taken in turn.
-    pub sitting: Option<String>,
+    #[serde(rename = "sitting")]
+    pub run_id: Option<String>,
     /// `YYYY-MM-DD`, in UTC for a live run.
     pub date: String,
     /// RFC 3339 in UTC. An imported log has a date only.
@@ -104,7 +105,7 @@ impl Measurement {
         Self {
             format_version: FORMAT_VERSION,
             id: String::new(),
-            sitting: None,
+            run_id: None,
             date: date.to_owned(),
             finished_at: None,
             imported_at: None,

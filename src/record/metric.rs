@@ -69,6 +69,8 @@ metrics! {
     PrefillTokensPerS: "prefill_tokens_per_s", "prefill", RATE, [Summary, Column, Trend, RunField];
     DecodeTokensPerS: "decode_tokens_per_s", "decode", RATE, [Summary, Column, Trend, RunField];
     TtftMs: "ttft_ms", "time to first token", TIME, [Summary, Column, Trend, RunField];
+    /// The time that a picture or a sound spends in the encoder of a bundle.
+    EncoderMs: "encoder_ms", "encoder", TIME, [Summary, Trend];
     PrefillTokens: "prefill_tokens", "prompt tokens", COUNT, [];
     /// Tokens really produced.
     DecodeTokens: "decode_tokens", "tokens produced", COUNT, [];

@@ -2,8 +2,8 @@
 //!
 //! A [`Measurement`] is one `measurements/<id>/measurement.json`. It says what ran ([`ModelInfo`],
 //! [`DeviceInfo`], [`EngineInfo`], [`Conditions`]), holds a [`Sample`] for each launch, and an
-//! [`Audit`] with the verdict. [`published`] has the run files and cards that are derived from it,
-//! and [`display`] puts figures into words. All of them are read with `serde_json`:
+//! [`Audit`] with the verdict. [`display`] puts figures into words. A measurement is read
+//! with `serde_json`:
 //!
 //! ```ignore
 #![doc = include_str!("example.rs")]
@@ -14,12 +14,15 @@ mod checks;
 mod conditions;
 pub mod display;
 mod estimate;
+mod generation;
+mod health;
 #[cfg(test)]
 pub(crate) mod invented;
 mod measurement;
 mod metric;
 mod placement;
 mod quality;
+mod runtime;
 mod sample;
 mod subject;
 mod verdict;
@@ -28,16 +31,13 @@ pub use audit::*;
 pub use checks::*;
 pub use conditions::*;
 pub use estimate::*;
+pub use generation::*;
+pub use health::*;
 pub use measurement::*;
 pub use metric::*;
 pub use placement::*;
 pub use quality::*;
+pub use runtime::*;
 pub use sample::*;
 pub use subject::*;
 pub use verdict::*;
-
-/// The published format of the edge-compat catalogue: run files 1.0 and cards 1.0 to 1.2.
-pub mod published {
-    pub use crate::catalogue::*;
-    pub use crate::result::json::{cell_json, log_json, run_json};
-}

@@ -21,7 +21,8 @@ pub struct GraphPlacement {
     /// Partitions that run on the delegate.
     pub delegated_partitions: u32,
     /// Partitions that are left on the CPU.
-    pub cpu_stretches: u32,
+    #[serde(rename = "cpu_stretches")]
+    pub cpu_partitions: u32,
     /// Bytes that pass between the accelerator and the CPU in one inference.
     pub crossing_bytes: Option<u64>,
     /// The delegate's share of the nodes, from 0 to 1.
@@ -66,7 +67,8 @@ pub enum RanOn {
 pub enum LeftOff {
     Refused,
     /// Supported, but separated from the delegated partition by a refused node.
-    Stranded,
+    #[serde(rename = "stranded")]
+    OutsidePartition,
 }
 
 /// Time per op, from a launch that was not timed.

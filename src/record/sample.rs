@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Metric;
+use super::{Health, Metric, TracePoint};
 
 /// One process launch.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -37,59 +37,4 @@ pub enum Exit {
     Signal(i32),
     /// We ended it at its deadline.
     TimedOut,
-}
-
-/// The device's sensors at one moment. A missing sensor is `None`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Health {
-    /// Android's scale: 0 is no throttling.
-    pub thermal_status: Option<u8>,
-    pub skin_c: Option<f64>,
-    /// The hottest CPU sensor.
-    pub cpu_c: Option<f64>,
-    pub battery_c: Option<f64>,
-    pub battery_percent: Option<u8>,
-    /// On outside power.
-    pub plugged: Option<bool>,
-    pub voltage_mv: Option<u32>,
-    /// The battery's charge counter.
-    pub charge_uah: Option<u64>,
-    /// Whether some core may not reach its full frequency.
-    pub cpu_capped: Option<bool>,
-    /// For each cluster of cores, the highest frequency allowed as a share of the hardware's maximum.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub cpu_caps: BTreeMap<String, f64>,
-    /// A Raspberry Pi's firmware reports throttling, or too low a voltage.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub firmware_throttled: Option<bool>,
-}
-
-/// One reading taken while a launch ran.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct TracePoint {
-    /// Since the launch began.
-    pub seconds: f64,
-    /// Resident memory, in MiB.
-    pub rss_mb: Option<f64>,
-    pub health: Health,
-}
-
-/// Speed and heat over minutes of unbroken work.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Sustained {
-    /// Decoded tokens or inferences a second, as (seconds since the start, rate).
-    pub rates: Vec<(f64, f64)>,
-    pub trace: Vec<TracePoint>,
-    /// When a sensor first showed throttling.
-    pub seconds_until_throttled: Option<f64>,
-    /// When the rate first stayed below 90% of its starting value, for whatever reason.
-    pub seconds_until_slowed: Option<f64>,
-    /// The final rate as a share of the first.
-    pub remaining_share: Option<f64>,
-    /// Millijoules for each decoded token or inference.
-    pub energy_mj: Option<f64>,
-    pub energy_unknown_because: Option<String>,
 }

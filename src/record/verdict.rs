@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Audit, failure};
+use super::{Audit, FailureClass};
 
 /// How a cell went. Ordered from best to worst.
 #[derive(
@@ -43,15 +43,24 @@ impl Verdict {
         output_match: Option<bool>,
         full_delegation: Option<bool>,
     ) -> Self {
-        match (failure_class, output_match, full_delegation) {
-            (Some(failure::SILENT_CPU_FALLBACK), ..) => Self::FellBack,
-            (Some(failure::DEGENERATE_OUTPUT), ..) => Self::WrongOutput,
-            (_, Some(false), _) if runs || failure_class.is_none() => Self::WrongOutput,
-            (Some(_), ..) => Self::Failed,
-            _ if !runs => Self::NoResult,
-            (.., Some(true)) => Self::Full,
-            (.., Some(false)) => Self::Partial,
-            (.., None) => Self::Ran,
+        match failure_class.and_then(FailureClass::from_name) {
+            Some(FailureClass::SilentCpuFallback) => return Self::FellBack,
+            Some(FailureClass::DegenerateOutput) => return Self::WrongOutput,
+            _ => {}
+        }
+        if output_match == Some(false) && (runs || failure_class.is_none()) {
+            return Self::WrongOutput;
+        }
+        if failure_class.is_some() {
+            return Self::Failed;
+        }
+        if !runs {
+            return Self::NoResult;
+        }
+        match full_delegation {
+            Some(true) => Self::Full,
+            Some(false) => Self::Partial,
+            None => Self::Ran,
         }
     }
 
@@ -91,19 +100,9 @@ impl Audit {
         Verdict::from_fields(
             self.runs,
             self.failure_class.as_deref(),
-            self.output_match(),
+            self.output_check().output_match(),
             self.full_delegation,
         )
-    }
-
-    /// The published field of that name, so that a run file gives the same verdict as its measurement.
-    /// A prompt that failed has a failure class, and says nothing about the output.
-    pub(crate) fn output_match(&self) -> Option<bool> {
-        let bad_answer = self.generation.iter().any(|check| check.problem.is_some());
-        match bad_answer && self.failure_class.is_none() {
-            true => Some(false),
-            false => self.parity.as_ref().map(|parity| parity.output_match),
-        }
     }
 }
 

@@ -13,7 +13,7 @@ pub enum Tone {
 }
 
 /// A result in a cell's history, and how it compares with the one before it.
-pub struct Step<'a> {
+pub struct Transition<'a> {
     pub result: &'a CellResult,
     pub previous: &'a CellResult,
     pub comparison: CellComparison,
@@ -76,7 +76,7 @@ pub fn other_findings(cell: &CellComparison) -> impl Iterator<Item = String> {
     others.map(|finding| shortened(&finding.to_string(), 300))
 }
 
-impl Step<'_> {
+impl Transition<'_> {
     pub fn tone(&self) -> Tone {
         Tone::of(&self.comparison)
     }
@@ -94,7 +94,8 @@ impl Step<'_> {
                 (1, 1) => ", between single figures",
                 _ => "",
             };
-            let (label, change) = (figure.metric.label(), figure.show_change());
+            let label = figure.metric.label();
+            let change = figure.show_change();
             details.push(format!("{label} {change}{basis}"));
         }
         if self.comparison.verdict == Change::Slower {

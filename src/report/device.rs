@@ -83,7 +83,8 @@ fn commonest<'a>(
 fn rankings<'a>(results: &[&'a CellResult]) -> Vec<Ranking<'a>> {
     const IGNORED: [Field; 3] = [Field::Model, Field::DecodeTokens, Field::SoftwareGpu];
     let groups = grouped(results.iter().copied(), |result| {
-        let (setup, (metric, _)) = (&result.setup, result.speed()?);
+        let setup = &result.setup;
+        let (metric, _) = result.speed()?;
         let is_rate = metric.better() == Some(Better::Higher);
         let software = (&setup.version, &setup.vendor_sdk, result.disclaimers());
         let key = (metric, result.key().without(&IGNORED), software);

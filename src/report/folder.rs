@@ -170,7 +170,8 @@ mod tests {
     #[test]
     fn an_edited_list_reaches_nothing_outside() {
         let top = tempfile::tempdir().unwrap();
-        let (site, precious) = (top.path().join("site"), top.path().join("precious"));
+        let site = top.path().join("site");
+        let precious = top.path().join("precious");
         fs::create_dir(&site).unwrap();
         fs::write(&precious, "mine").unwrap();
         std::os::unix::fs::symlink(top.path(), site.join("up")).unwrap();

@@ -30,7 +30,8 @@ pub fn index(site: &Site) -> Value {
 }
 
 fn result(result: &CellResult) -> Value {
-    let (setup, audit) = (&result.setup, &result.audit);
+    let setup = &result.setup;
+    let audit = &result.audit;
     json!({
         "page": result.page(),
         "measurement": result.measurement().map(|measurement| &measurement.id),

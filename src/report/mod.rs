@@ -66,7 +66,8 @@ pub fn build(
     }
     let records = store.exists().then(|| ingest::load(store.root()));
     let records = records.unwrap_or_default();
-    let (results, site) = (&records.results, Site::of(&records, store.root()));
+    let results = &records.results;
+    let site = Site::of(&records, store.root());
 
     let has_runs = !site.runs.is_empty();
     let top = Frame::top(title, Reach::WholeSite { has_runs });
@@ -90,7 +91,8 @@ pub fn build(
         folder.write_page(&address::run(run.id), &page)?;
     }
     if has_runs {
-        let (frame, runs) = (top, &site.runs);
+        let frame = top;
+        let runs = &site.runs;
         folder.write_page(address::RUNS, &RunList { frame, runs })?;
     }
     let comparison = match compared {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::change::Step;
+use super::change::Transition;
 use crate::catalogue::{Card, Text};
 use crate::compare;
 use crate::ingest::Records;
@@ -19,7 +19,7 @@ pub struct Model<'a> {
     /// The latest result of each cell.
     pub current: Vec<&'a CellResult>,
     /// The history of each cell that has more than one result, oldest first.
-    pub histories: Vec<Vec<Step<'a>>>,
+    pub histories: Vec<Vec<Transition<'a>>>,
     /// Other programs' figures.
     pub imported: Vec<&'a CellResult>,
     /// Other models with a file of the same hash.
@@ -44,7 +44,7 @@ pub fn models(records: &Records) -> Vec<Model<'_>> {
         let model = by_id.entry(&series[0].model.id).or_default();
         model.current.extend(series.last());
         let steps = series.windows(2).zip(comparisons.into_iter().flatten());
-        let steps = steps.map(|(pair, comparison)| Step {
+        let steps = steps.map(|(pair, comparison)| Transition {
             previous: pair[0],
             result: pair[1],
             comparison,

@@ -5,7 +5,7 @@ use crate::compare::{self, Comparison};
 use crate::result::{CellResult, grouped};
 
 /// One `bench run`.
-pub struct Run<'a> {
+pub struct RunResults<'a> {
     pub id: &'a str,
     /// When its last cell finished: `2026-03-01 10:00:00 UTC`.
     pub time: String,
@@ -17,12 +17,12 @@ pub struct Run<'a> {
 }
 
 /// The runs behind the results, the latest first.
-pub fn runs(results: &[CellResult]) -> Vec<Run<'_>> {
+pub fn runs(results: &[CellResult]) -> Vec<RunResults<'_>> {
     let by_id = grouped(results, |result| result.run_id());
     let runs = by_id.into_iter().filter_map(|(id, mut results)| {
         let id = id?;
         results.sort_by_cached_key(|&result| (result.key(), result.moment()));
-        Some(Run {
+        Some(RunResults {
             id,
             time: results.iter().map(|result| finished(result)).max()?,
             comparison: compare::sides_of_run(results.iter().copied()),

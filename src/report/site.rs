@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::device::{Device, devices};
 use super::model::{Model, models};
-use super::run::{Run, runs};
+use super::run::{RunResults, runs};
 use super::variants::{Fix, fixes};
 use crate::ingest::Records;
 use crate::result::CellResult;
@@ -15,7 +15,7 @@ pub struct Site<'a> {
     /// The latest result of each cell.
     pub current: Vec<&'a CellResult>,
     pub devices: Vec<Device<'a>>,
-    pub runs: Vec<Run<'a>>,
+    pub runs: Vec<RunResults<'a>>,
     pub fixes: Vec<Fix<'a>>,
     /// Each file that could not be read, and why.
     pub unreadable: Vec<String>,

@@ -49,7 +49,8 @@ impl<'a> Table<'a> {
 
     /// The small print under a row's name.
     pub fn details_of(&self, result: &CellResult) -> Vec<String> {
-        let (model, mut details) = (&result.model, Vec::new());
+        let model = &result.model;
+        let mut details = Vec::new();
         details.extend(self.names_runtimes.then(|| result.runtime()));
         match self.subject {
             Subject::ModelInRun => {

@@ -53,7 +53,8 @@ fn loss(result: &CellResult) -> f64 {
 /// The sets of variants among the results of one run.
 pub fn variants<'a>(results: &[&'a CellResult]) -> Vec<Variants<'a>> {
     let sets = grouped(results.iter().copied(), |result| {
-        let (quality, (score, _)) = (result.audit.quality.as_ref()?, Score::of(result)?);
+        let quality = result.audit.quality.as_ref()?;
+        let (score, _) = Score::of(result)?;
         // Cosines can be compared only against the same reference, and `cpu` is each model's own.
         let reference = match score {
             Score::Cosine => Some(quality.reference.as_ref().filter(|name| *name != "cpu")?),

@@ -159,7 +159,8 @@ pub(super) fn shortened(text: &str, room: usize) -> String {
 
 /// `A, B, C and 4 more`. A name that comes twice counts once.
 pub(super) fn abridged(names: impl IntoIterator<Item = impl AsRef<str>>, max: usize) -> String {
-    let (names, mut seen) = (Vec::from_iter(names), BTreeSet::new());
+    let names = Vec::from_iter(names);
+    let mut seen = BTreeSet::new();
     let mut distinct = names
         .iter()
         .map(AsRef::as_ref)

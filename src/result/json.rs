@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::{Number, Value, json};
+use serde_json::{Number, json};
 
 use crate::catalogue::{
-    Date, Run, Text, estimates, evidence_lines, further_figures, published_context_length,
+    Date, PublishedRun, Text, estimates, evidence_lines, further_figures, published_context_length,
     published_figure, without_home_folders,
 };
 use crate::compare::CellComparison;
 use crate::record::{
     Accelerator, Audit, Cause, Conditions, Divergence, EngineInfo, Estimate, Generation,
-    GpuAdapter, Measurement, Metric, OpProfile, Origin, Parity, Placement, Provenance, Quality,
-    Runtime, Side, Subgraph, Sustained, Verdict,
+    GpuAdapter, Measurement, Metric, OpProfile, Origin, OutputCheck, Parity, Placement, Provenance,
+    Quality, Runtime, Side, Subgraph, Sustained, Verdict,
 };
 
 /// One cell. Whatever its source does not say is null.
@@ -38,6 +38,9 @@ pub struct CellJson<'a> {
     full_delegation: Option<bool>,
     delegated_ops: Option<u32>,
     total_ops: Option<u32>,
+    output_check: OutputCheck,
+    /// What that answer rests on, or why there is doubt.
+    output_check_reason: Option<&'a str>,
     output_match: Option<bool>,
     max_abs_diff: Option<f64>,
     max_rel_diff: Option<f64>,
@@ -111,9 +114,11 @@ struct MeasurementFields<'a> {
     /// The measurement's id.
     measurement: &'a str,
     /// The id of the `bench run`.
-    sitting: Option<&'a str>,
+    #[serde(rename = "sitting")]
+    run_id: Option<&'a str>,
     artifact_sha256: Option<&'a str>,
-    stand_in: bool,
+    #[serde(rename = "stand_in")]
+    is_mock: bool,
     engine: &'a EngineInfo,
     estimates: BTreeMap<Metric, Estimate>,
     sustained: Option<&'a Sustained>,
@@ -141,7 +146,9 @@ impl<'a> CellJson<'a> {
             full_delegation: audit.full_delegation,
             delegated_ops: audit.delegated_ops,
             total_ops: audit.total_ops,
-            output_match: audit.output_match(),
+            output_check: audit.output_check(),
+            output_check_reason: audit.output_check_reason.as_deref(),
+            output_match: audit.output_check().output_match(),
             max_abs_diff: parity.and_then(|it| it.max_abs_diff),
             max_rel_diff: parity.and_then(|it| it.max_rel_diff),
             subgraphs: &audit.subgraphs,
@@ -161,7 +168,7 @@ impl<'a> CellJson<'a> {
     }
 
     /// A published run, with what an audit of it found.
-    pub fn of_run(run: Run, audit: &'a Audit) -> Self {
+    pub fn of_run(run: PublishedRun, audit: &'a Audit) -> Self {
         // Some published fall-backs carry the CPU's speed.
         let speed = |value: Option<f64>| value.filter(|_| audit.verdict() != Verdict::FellBack);
         Self {
@@ -205,9 +212,9 @@ impl<'a> CellJson<'a> {
             }),
             measured: Some(MeasurementFields {
                 measurement: &it.id,
-                sitting: it.sitting.as_deref(),
+                run_id: it.run_id.as_deref(),
                 artifact_sha256: it.model.sha256.as_deref(),
-                stand_in: it.device.stand_in,
+                is_mock: it.device.is_mock,
                 engine: &it.engine,
                 estimates: estimates(it),
                 sustained: it.sustained.as_ref(),
@@ -218,7 +225,7 @@ impl<'a> CellJson<'a> {
                 side: pairing.side,
                 comparison: compared.iter().find(is_own),
             }),
-            ..Self::of_run(Run::from(it), &it.audit)
+            ..Self::of_run(PublishedRun::from(it), &it.audit)
         }
     }
 
@@ -262,30 +269,9 @@ impl<'a> CellJson<'a> {
     /// An excerpt of a log may show no outcome. Then `runs` is null, and `loads` is `loaded`.
     pub fn allowing_no_outcome(mut self, loaded: Option<bool>) -> Self {
         if self.verdict == Some(Verdict::NoResult) {
-            (self.loads, self.runs) = (loaded, None);
+            self.loads = loaded;
+            self.runs = None;
         }
         self
     }
-}
-
-/// The object for a measured cell.
-pub fn cell_json(measurement: &Measurement) -> Value {
-    json!(CellJson::of_measurement(measurement, &[]))
-}
-
-/// The object for one process of a log, which states neither its date nor its device.
-pub fn log_json(
-    audit: &Audit,
-    conditions: &Conditions,
-    figures: &BTreeMap<Metric, f64>,
-    runtime: Option<Runtime>,
-) -> Value {
-    let accelerator = Some(conditions.accelerator);
-    let cell = CellJson::of_log(audit, conditions, accelerator, figures, runtime);
-    json!(cell)
-}
-
-/// The object for a published run, with what an audit of it found.
-pub fn run_json(run: &Run, audit: &Audit) -> Value {
-    json!(CellJson::of_run(run.clone(), audit))
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use self::FieldValue::{Count, Flag, Kind, Shapes, Text};
 use super::CellResult;
-use crate::record::display::shapes_in_words;
+use crate::record::shapes_in_words;
 use crate::record::{Accelerator, CacheState, Provenance};
 
 /// Everything that tells one cell from another. Keys sort in the order of a table's rows.
@@ -25,7 +25,7 @@ enum FieldValue<'a> {
 
 /// What a field means for a comparison.
 #[derive(Clone, Copy, PartialEq)]
-enum Rule {
+enum KeyRule {
     /// It tells cells apart, and may differ between the two sides of a comparison.
     Label,
     /// Both sides must agree. If a live run that worked has no value, it used the default.
@@ -40,7 +40,7 @@ macro_rules! fields {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Field { $($field),* }
 
-        const FIELDS: &[(Field, &str, Rule)] = &[$((Field::$field, $name, Rule::$rule)),*];
+        const FIELDS: &[(Field, &str, KeyRule)] = &[$((Field::$field, $name, KeyRule::$rule)),*];
 
         impl CellResult {
             pub fn key(&self) -> CellKey<'_> {
@@ -72,7 +72,7 @@ fields! { |it|
     NpuPowerMode: "npu_power_mode", Observed, text(&it.conditions.npu_power_mode);
     // Every computer is `host`, so the chip tells them apart. Other sources spell one chip in several ways.
     Soc: "soc", Observed, text(&it.device.soc).filter(|_| it.is_live());
-    StandIn: "stand_in", Chosen, Some(Flag(it.device.stand_in));
+    StandIn: "stand_in", Chosen, Some(Flag(it.device.is_mock));
     SoftwareGpu: "software_gpu", Observed, it.audit.gpu_adapter.as_ref().map(|gpu| Flag(gpu.software));
     // A software GPU's name changes with its compiler's version.
     Gpu: "gpu", Observed, it.audit.gpu_adapter.as_ref().filter(|gpu| it.is_live() && !gpu.software).map(|gpu| Text(&gpu.name));
@@ -99,10 +99,10 @@ impl CellKey<'_> {
 
     /// The key without what a record may simply not have observed.
     pub(super) fn as_requested(self) -> Self {
-        self.keeping(|_, rule| rule != Rule::Observed)
+        self.keeping(|_, rule| rule != KeyRule::Observed)
     }
 
-    fn keeping(mut self, keeps: impl Fn(Field, Rule) -> bool) -> Self {
+    fn keeping(mut self, keeps: impl Fn(Field, KeyRule) -> bool) -> Self {
         for (value, &(field, _, rule)) in self.0.iter_mut().zip(FIELDS) {
             value.take_if(|_| !keeps(field, rule));
         }
@@ -159,12 +159,12 @@ fn each_difference(base: &CellResult, new: &CellResult) -> impl Iterator<Item = 
     let fields = FIELDS.iter().zip(base.key().0).zip(new.key().0);
     fields.filter_map(|((&(part, field, rule), before), now)| {
         let is_known = |value: Option<FieldValue>, side: &CellResult| {
-            value.is_some() || (rule == Rule::Chosen && side.is_live() && side.audit.runs)
+            value.is_some() || (rule == KeyRule::Chosen && side.is_live() && side.audit.runs)
         };
         let differs = before != now && is_known(before, base) && is_known(now, new);
         // A pair gets the same inputs, but a record states only the shapes that differ from its file's.
         let is_shared = || part == Field::Shapes && base.is_paired_with(new);
-        (differs && rule != Rule::Label && !is_shared()).then(|| Difference {
+        (differs && rule != KeyRule::Label && !is_shared()).then(|| Difference {
             field,
             base: before.map(FieldValue::words),
             new: now.map(FieldValue::words),

@@ -13,7 +13,7 @@ pub use series::{latest, series};
 pub use side_by_side::{distinguishing, fastest_first, has_several_runtimes};
 
 use crate::audit::quality;
-use crate::catalogue::{Benchmark, BrowserRun, Date, Run, estimates, version_numbers};
+use crate::catalogue::{Benchmark, BrowserRun, Date, PublishedRun, estimates, version_numbers};
 use crate::record::display::{self, number};
 use crate::record::{
     Audit, Conditions, DeviceInfo, Estimate, Measurement, Metric, ModelInfo, Origin, OutputQuality,
@@ -45,7 +45,7 @@ pub struct CellResult {
 pub enum Source {
     Measurement(Box<Measurement>),
     /// A published run whose measurement we do not have.
-    Run(Box<Run>),
+    PublishedRun(Box<PublishedRun>),
     /// Another program's figures, from a card or an imported table. Nothing audited them.
     Benchmark(Box<Benchmark>),
     /// A row of a card's `browser` block.
@@ -130,16 +130,16 @@ impl CellResult {
         }
     }
 
-    pub fn run(&self) -> Option<&Run> {
+    pub fn run(&self) -> Option<&PublishedRun> {
         match &self.source {
-            Source::Run(run) => Some(run),
+            Source::PublishedRun(run) => Some(run),
             _ => None,
         }
     }
 
     /// The id of the `bench run` that measured it.
     pub fn run_id(&self) -> Option<&str> {
-        self.measurement()?.sitting.as_deref()
+        self.measurement()?.run_id.as_deref()
     }
 
     /// Its side in a `bench run --against`.
@@ -186,7 +186,7 @@ impl CellResult {
     pub fn is_finding(&self) -> bool {
         match &self.source {
             Source::Measurement(measurement) => measurement.is_finding(),
-            Source::Run(_) => self.audit.is_failure(),
+            Source::PublishedRun(_) => self.audit.is_failure(),
             Source::Benchmark(_) | Source::BrowserRun(_) => false,
         }
     }
@@ -227,7 +227,8 @@ impl CellResult {
     pub fn terms(&self) -> Vec<String> {
         let setup = &self.setup;
         let backend = self.specific_backend();
-        let (sdk, label) = (setup.vendor_sdk.as_ref(), setup.machine_label.as_ref());
+        let sdk = setup.vendor_sdk.as_ref();
+        let label = setup.machine_label.as_ref();
         let program = setup.browser.as_ref().or(setup.engine.as_ref());
         let mut terms = self.conditions.phrases();
         terms.extend(

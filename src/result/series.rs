@@ -43,7 +43,8 @@ fn split_by_cell(mut results: Vec<&CellResult>) -> Vec<Vec<&CellResult>> {
 /// Whether two results are of one cell although their keys differ. A failed run states fewer
 /// conditions than one that worked, and so does the record of an older release.
 fn follows(earlier: &CellResult, later: &CellResult) -> bool {
-    let (before, now) = (earlier.key(), later.key());
+    let before = earlier.key();
+    let now = later.key();
     let agree = |fields| before.only(fields) == now.only(fields);
     if (earlier.shares_run_with(later) && !earlier.is_paired_with(later))
         || !agree(&[Field::Signature, Field::Example])

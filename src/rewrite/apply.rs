@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::graph::{Data, Graph, Id, Node, require};
+use super::graph::{Data, EditableGraph, Id, Node, require};
 use super::rules::{Action, Rule, fixed_shapes};
 use super::{ops, shapes};
 
@@ -10,7 +10,7 @@ use super::{ops, shapes};
 const MOST_GENERATIONS: usize = 12;
 
 /// Returns whether a rule fixed something. Only then is the graph tidied.
-pub fn apply(graph: &mut Graph, rules: &[&Rule]) -> bool {
+pub fn apply(graph: &mut EditableGraph, rules: &[&Rule]) -> bool {
     for rule in rules {
         if let Action::Ports(rewrite) = rule.action {
             rewrite(graph);
@@ -28,7 +28,7 @@ pub fn apply(graph: &mut Graph, rules: &[&Rule]) -> bool {
 }
 
 /// Goes once through the graph in the order of execution, then drops the nodes that nothing needs.
-pub fn sweep(graph: &mut Graph, rules: &[&Rule]) {
+pub fn sweep(graph: &mut EditableGraph, rules: &[&Rule]) {
     let nodes = std::mem::take(&mut graph.nodes);
     graph.producers.clear();
     graph.readers.clear();
@@ -86,7 +86,7 @@ impl Sweep {
     }
 
     /// False for a node that overwrites a tensor, which would make the order of nodes matter.
-    fn has_own_results(&self, graph: &Graph, node: &Node) -> bool {
+    fn has_own_results(&self, graph: &EditableGraph, node: &Node) -> bool {
         let mut seen: HashSet<_> = node.inputs.iter().collect();
         node.outputs.iter().all(|id| {
             let is_taken = self.defined.contains(id) || self.replaced.contains_key(id);
@@ -96,11 +96,12 @@ impl Sweep {
     }
 
     /// The nodes that take the place of `node`, if the rule applies to it.
-    fn offer(&mut self, graph: &mut Graph, rule: &Rule, node: &Node) -> Option<Vec<Node>> {
+    fn offer(&mut self, graph: &mut EditableGraph, rule: &Rule, node: &Node) -> Option<Vec<Node>> {
         let (Action::Node(rewrite) | Action::Tidy(rewrite)) = rule.action else {
             return None;
         };
-        let (first_tensor, first_node) = (graph.tensors.len(), graph.nodes.len());
+        let first_tensor = graph.tensors.len();
+        let first_node = graph.nodes.len();
         let connected = rewrite(graph, node).and_then(|results| {
             let pairs = results.into_iter().zip(&node.outputs);
             let connect = |(new, old): (Id, &Id)| self.connect(graph, new, *old, first_node);
@@ -124,7 +125,13 @@ impl Sweep {
     }
 
     /// Makes a rule's `result` stand for `output`, and returns the tensor that is read from now on.
-    fn connect(&self, graph: &mut Graph, result: Id, output: Id, first_node: usize) -> Option<Id> {
+    fn connect(
+        &self,
+        graph: &mut EditableGraph,
+        result: Id,
+        output: Id,
+        first_node: usize,
+    ) -> Option<Id> {
         let mut result = graph.reshape(result, &graph.shape(output))?;
         require(graph.is_same_kind(result, output))?;
         let last = graph.nodes[first_node..].last();
@@ -143,7 +150,7 @@ impl Sweep {
 }
 
 /// Whether the results have the inferred shapes. A result that may not is marked as not static.
-fn check_results(graph: &mut Graph, node: &Node, shapes: Option<Vec<Vec<usize>>>) -> bool {
+fn check_results(graph: &mut EditableGraph, node: &Node, shapes: Option<Vec<Vec<usize>>>) -> bool {
     for (at, output) in node.outputs.iter().enumerate() {
         let tensor = &mut graph.tensors[*output];
         tensor.is_static &= match &shapes {
@@ -156,7 +163,7 @@ fn check_results(graph: &mut Graph, node: &Node, shapes: Option<Vec<Vec<usize>>>
 }
 
 /// Whether a rule could move the node's values around without changing what they mean.
-fn is_plain(graph: &Graph, node: &Node) -> bool {
+fn is_plain(graph: &EditableGraph, node: &Node) -> bool {
     let has_weights = matches!(node.op, "FULLY_CONNECTED" | "BATCH_MATMUL" | "DENSIFY");
     let has_lists = matches!(node.op, "RESHAPE" | "FILL") || ops::is_reduction(node.op);
     let is_plain = |id: Id, is_input: bool| {
@@ -175,7 +182,7 @@ fn is_plain(graph: &Graph, node: &Node) -> bool {
         && (node.op == "FILL" || graph.elements(node.inputs[0]) > 0)
 }
 
-fn drop_unused(graph: &mut Graph) {
+fn drop_unused(graph: &mut EditableGraph) {
     let mut needed: HashSet<_> = graph.outputs.iter().copied().collect();
     graph.nodes.reverse();
     graph.nodes.retain(|node| {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::graph::{BOOL, FLOAT32, Graph, Id, require};
+use super::graph::{BOOL, EditableGraph, FLOAT32, Id, require};
 use super::values::Values;
 use crate::model::DataType;
 
@@ -61,7 +61,8 @@ pub fn strides(shape: &[usize]) -> Vec<usize> {
 pub fn rows(indices: Values, picked: &[usize]) -> Option<Vec<usize>> {
     let mut rows = vec![0; indices.len().checked_div(picked.len())?];
     for (at, index) in indices.iter().enumerate() {
-        let (row, size) = (rows.get_mut(at / picked.len())?, picked[at % picked.len()]);
+        let row = rows.get_mut(at / picked.len())?;
+        let size = picked[at % picked.len()];
         require((0.0..size as f64).contains(&index))?;
         *row = *row * size + index as usize;
     }
@@ -105,7 +106,7 @@ impl View {
     }
 }
 
-impl Graph<'_> {
+impl EditableGraph<'_> {
     /// Does an op along `axes` of `x` at rank 4, in as few steps as possible. `step` emits the op
     /// for some of the axes, each given with its place in the view. The result has the rank of `x`.
     pub fn along(

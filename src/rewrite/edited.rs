@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::apply::apply;
 use super::error::RewriteProblem;
-use super::graph::{Data, Graph, require};
+use super::graph::{Data, EditableGraph, require};
 use super::rules::{RULES, Rule, fixed_shapes};
 use super::work_limit::WorkLimit;
 use super::write::{self, Edits, Splices};
@@ -19,7 +19,7 @@ use crate::model::{Format, Model, Signature};
 #[derive(Default)]
 pub struct EditedFile<'a> {
     /// Each changed model, with its changed graphs.
-    models: Vec<(Span<'a>, BTreeMap<usize, Graph<'a>>)>,
+    models: Vec<(Span<'a>, BTreeMap<usize, EditableGraph<'a>>)>,
     sections: Vec<ListedSection<'a>>,
 }
 
@@ -39,7 +39,8 @@ impl<'a> EditedFile<'a> {
         }
         fixed_shapes::check(model, shapes)?;
         let mut rules = Rule::matching(|rule| rules.contains(&rule));
-        let (mut edited, mut spans) = (Self::default(), vec![file]);
+        let mut edited = Self::default();
+        let mut spans = vec![file];
         if model.format() == Format::Litertlm {
             edited.sections = bundle::sections(file)?;
             let models = edited.sections.iter().filter(|section| section.is_model());
@@ -116,11 +117,11 @@ fn entries(model: &Model) -> BTreeMap<usize, Vec<&Signature>> {
 
 /// The changed graph, unless no rule had anything to fix.
 fn rewrite_graph<'a>(
-    mut graph: Graph<'a>,
+    mut graph: EditableGraph<'a>,
     signatures: &[&Signature],
     rules: &[&Rule],
     shapes: &Shapes,
-) -> Option<Graph<'a>> {
+) -> Option<EditableGraph<'a>> {
     let ports: BTreeSet<_> = graph.inputs.iter().chain(&graph.outputs).collect();
     for signature in signatures {
         // A signature may name a tensor that is no port of the graph. It has to stay.
@@ -146,8 +147,9 @@ fn rewrite_graph<'a>(
     let does_as_much = |rule: &&Rule| {
         rule.only_supports() || rule.counts(&graph.changes) == rule.counts(&resizable.changes)
     };
-    match others.iter().all(does_as_much) {
-        true => Some(resizable),
-        false => Some(graph),
+    if others.iter().all(does_as_much) {
+        Some(resizable)
+    } else {
+        Some(graph)
     }
 }

@@ -2,7 +2,7 @@
 //! rule's steps so far are then undone.
 
 use super::axes::product;
-use super::graph::{Data, Graph, INT32, Id, Node, Tensor, require};
+use super::graph::{Data, EditableGraph, INT32, Id, Node, Tensor, require};
 use super::{ops, shapes, values};
 use crate::model::DataType;
 use ResultType::{Like, Plain};
@@ -15,7 +15,7 @@ pub enum ResultType {
     Plain(DataType),
 }
 
-impl<'a> Graph<'a> {
+impl<'a> EditableGraph<'a> {
     pub fn add(&mut self, tensor: Tensor<'a>) -> Id {
         self.tensors.push(tensor);
         self.tensors.len() - 1
@@ -58,7 +58,8 @@ impl<'a> Graph<'a> {
         of_type: ResultType,
     ) -> Option<Id> {
         let mut node = Node::new(op, inputs, self.tensors.len());
-        (node.options, node.is_understood) = (options.to_vec(), true);
+        node.options = options.to_vec();
+        node.is_understood = true;
         if op != "RESHAPE" && self.data_type(*inputs.first()?) == DataType::Int(8) {
             node.version = ops::newest_on_gpu(op).min(2);
         }
@@ -101,9 +102,10 @@ impl<'a> Graph<'a> {
     }
 
     pub fn cast(&mut self, x: Id, data_type: DataType) -> Option<Id> {
-        match self.data_type(x) == data_type {
-            true => Some(x),
-            false => self.emit("CAST", &[x], &[], Plain(data_type)),
+        if self.data_type(x) == data_type {
+            Some(x)
+        } else {
+            self.emit("CAST", &[x], &[], Plain(data_type))
         }
     }
 
@@ -136,7 +138,8 @@ impl<'a> Graph<'a> {
         }
         require(!tensor.has_several_scales() && self.elements(x) == product(shape))?;
         if let Data::Stored(..) | Data::Made(_) | Data::Skipped = tensor.data {
-            let (tensor, shape) = (tensor.clone(), shape.to_vec());
+            let tensor = tensor.clone();
+            let shape = shape.to_vec();
             return Some(self.add(Tensor { shape, ..tensor }));
         }
         match self.producer_if("DEQUANTIZE", x).cloned() {

@@ -36,7 +36,8 @@ fn prefix(
     }
     graph.outputs = tensors.to_vec();
     for node in std::mem::take(&mut graph.nodes) {
-        let (results, origin) = (node.outputs.clone(), node.origin);
+        let results = node.outputs.clone();
+        let origin = node.origin;
         graph.nodes.push(node);
         for (port, id) in tensors.iter().enumerate() {
             if !results.contains(id) || !graph.tensors[*id].has_one_scale() {

@@ -133,7 +133,7 @@ impl Node {
 }
 
 #[derive(Clone, Default)]
-pub struct Graph<'a> {
+pub struct EditableGraph<'a> {
     pub tensors: Vec<Tensor<'a>>,
     /// In the order of execution. While rules run, only those before the current node.
     pub nodes: Vec<Node>,
@@ -151,7 +151,7 @@ pub struct Graph<'a> {
     pub work_limit: Rc<WorkLimit>,
 }
 
-impl<'a> Graph<'a> {
+impl<'a> EditableGraph<'a> {
     pub fn shape(&self, id: Id) -> Vec<usize> {
         self.tensors[id].shape.clone()
     }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::graph::{Data, FLOAT32, Graph, Id, Node, Tensor, is_plausible};
+use super::graph::{Data, EditableGraph, FLOAT32, Id, Node, Tensor, is_plausible};
 use super::ops::{self, OptionField};
 use crate::model::flat::Table;
 use crate::model::tflite::{field, layout};
@@ -12,13 +12,13 @@ pub fn graph<'a>(
     read: &model::Graph,
     table: Table<'a>,
     file: &'a [u8],
-) -> Result<Graph<'a>, Problem> {
+) -> Result<EditableGraph<'a>, Problem> {
     let omitted = read.tensors.len();
-    let mut graph = Graph {
+    let mut graph = EditableGraph {
         inputs: read.inputs.clone(),
         outputs: read.outputs.clone(),
         omitted,
-        ..Graph::default()
+        ..EditableGraph::default()
     };
     let tables = table.tables(field::subgraph::TENSORS)?;
     for (id, (read, table)) in read.tensors.iter().zip(tables).enumerate() {

@@ -77,7 +77,8 @@ pub fn rewrite(
     rules: &[&'static Rule],
     shapes: &Shapes,
 ) -> Result<Rewritten, RewriteError> {
-    let (version, model) = (version_of(path), Model::open(path)?);
+    let version = version_of(path);
+    let model = Model::open(path)?;
     with_file(&model, |file| {
         let edited = EditedFile::new(&model, file, rules, shapes, &Rc::default())?;
         Ok(Rewritten {
@@ -135,7 +136,8 @@ impl Rewritten {
         let written = self.splices.write(&mut old, new.as_file_mut(), &digest);
         written.map_err(failed)?;
         if version_of(&self.path) != self.version {
-            let (path, problem) = (self.path.clone(), RewriteProblem::Changed);
+            let path = self.path.clone();
+            let problem = RewriteProblem::Changed;
             return Err(RewriteError::Refused { path, problem });
         }
         new.persist(out).map_err(|error| failed(error.error))?;
@@ -167,8 +169,10 @@ pub fn rewrite_bytes(
     bytes: &[u8],
     rules: &[&'static Rule],
 ) -> Result<Option<Vec<u8>>, RewriteProblem> {
-    let (source, model) = (Source::new(bytes, &|| ()), Model::from_bytes(bytes)?);
-    let (file, shapes) = (source.whole(), Shapes::new());
+    let source = Source::new(bytes, &|| ());
+    let model = Model::from_bytes(bytes)?;
+    let file = source.whole();
+    let shapes = Shapes::new();
     let edited = EditedFile::new(&model, file, rules, &shapes, &Rc::default())?;
     if edited.changes().is_empty() {
         return Ok(None);

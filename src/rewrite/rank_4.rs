@@ -3,10 +3,10 @@
 
 use super::axes::{GPU_RANK, View, axis, padded};
 use super::emit::ResultType::Like;
-use super::graph::{FLOAT32, Graph, INT32, Id, Node, require};
+use super::graph::{EditableGraph, FLOAT32, INT32, Id, Node, require};
 use super::{ops, slices};
 
-pub fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+pub fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
     let x = node.inputs[0];
     let shape = graph.shape(x);
     let result = match node.op {
@@ -35,9 +35,10 @@ pub fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
         }
         "FULLY_CONNECTED" => {
             let depth = graph.shape(node.inputs[1])[1];
-            let rows = match shape.last() == Some(&depth) {
-                true => shape,
-                false => vec![graph.elements(x) / depth, depth],
+            let rows = if shape.last() == Some(&depth) {
+                shape
+            } else {
+                vec![graph.elements(x) / depth, depth]
             };
             let x = graph.reshape(x, &View::keeping(&rows, &[rows.len() - 1])?.of(&rows))?;
             graph.repeat(node, &[&[x], &node.inputs[1..]].concat())?
@@ -48,9 +49,10 @@ pub fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
 }
 
 /// Merges neighbouring axes along which the operands broadcast alike.
-fn elementwise(graph: &mut Graph, node: &Node) -> Option<Id> {
-    let (shape, mut operands) = (graph.shape(node.output()), node.inputs.clone());
-    let full_rank = |graph: &Graph, id: Id| padded(&graph.shape(id), shape.len());
+fn elementwise(graph: &mut EditableGraph, node: &Node) -> Option<Id> {
+    let shape = graph.shape(node.output());
+    let mut operands = node.inputs.clone();
+    let full_rank = |graph: &EditableGraph, id: Id| padded(&graph.shape(id), shape.len());
     let mut by_size: Vec<_> = (0..operands.len()).collect();
     by_size.sort_by_key(|at| graph.elements(operands[*at]));
     let view = loop {
@@ -81,10 +83,12 @@ fn elementwise(graph: &mut Graph, node: &Node) -> Option<Id> {
     }
 }
 
-fn reduce(graph: &mut Graph, node: &Node) -> Option<Id> {
-    let (x, reduced) = (node.inputs[0], graph.axes(node)?);
-    let (shape, is_reduced) = (graph.shape(x), |at: usize| reduced.contains(&at));
-    let reduce = |graph: &mut Graph, x, places: Vec<usize>| {
+fn reduce(graph: &mut EditableGraph, node: &Node) -> Option<Id> {
+    let x = node.inputs[0];
+    let reduced = graph.axes(node)?;
+    let shape = graph.shape(x);
+    let is_reduced = |at: usize| reduced.contains(&at);
+    let reduce = |graph: &mut EditableGraph, x, places: Vec<usize>| {
         let places = graph.integers(&places)?;
         graph.repeat_with(node, &[x, places], &[1])
     };
@@ -109,7 +113,7 @@ fn reduce(graph: &mut Graph, node: &Node) -> Option<Id> {
     })
 }
 
-fn pad(graph: &mut Graph, node: &Node) -> Option<Id> {
+fn pad(graph: &mut EditableGraph, node: &Node) -> Option<Id> {
     let added = graph.list(node, 1)?;
     let grows = |axis: &usize| added[2 * axis] + added[2 * axis + 1] > 0;
     let grown: Vec<_> = (0..added.len() / 2).filter(grows).collect();
@@ -124,8 +128,9 @@ fn pad(graph: &mut Graph, node: &Node) -> Option<Id> {
     })
 }
 
-fn join(graph: &mut Graph, node: &Node) -> Option<Id> {
-    let (is_pack, mut shape) = (node.op == "PACK", graph.shape(node.output()));
+fn join(graph: &mut EditableGraph, node: &Node) -> Option<Id> {
+    let is_pack = node.op == "PACK";
+    let mut shape = graph.shape(node.output());
     let along = axis(node.option(usize::from(is_pack)), shape.len())?;
     let view = View::keeping(&shape, &[along])?;
     let part = |id: &Id| {
@@ -140,8 +145,9 @@ fn join(graph: &mut Graph, node: &Node) -> Option<Id> {
 
 /// Brings the axes into place from the front. Each step moves one run of axes forwards, until at
 /// most four runs are left to order.
-fn transpose(graph: &mut Graph, node: &Node) -> Option<Id> {
-    let (mut x, shape) = (node.inputs[0], graph.shape(node.inputs[0]));
+fn transpose(graph: &mut EditableGraph, node: &Node) -> Option<Id> {
+    let mut x = node.inputs[0];
+    let shape = graph.shape(node.inputs[0]);
     let mut wanted = graph.permutation(node)?;
     wanted.retain(|at| shape[*at] > 1);
     let mut current = wanted.clone();
@@ -157,7 +163,8 @@ fn transpose(graph: &mut Graph, node: &Node) -> Option<Id> {
             order = (0..GPU_RANK).collect();
             order.sort_by_key(|part| parts[*part].first().map(|axis| goal(*axis)));
         } else {
-            let (placed, end) = (usize::from(goal(runs[0][0]) == 0), runs.len());
+            let placed = usize::from(goal(runs[0][0]) == 0);
+            let end = runs.len();
             let next = (placed..end).min_by_key(|run| goal(runs[*run][0]))?;
             let ranges = [0..placed, placed..next, next..next + 1, next + 1..end];
             parts = ranges.map(|range| runs[range].concat()).into();

@@ -4,13 +4,13 @@
 //! as its op defines them, because it sees only nodes whose shapes could be inferred.
 
 use super::axes::{axes, axis, broadcast_shape, padded, product, sizes};
-use super::graph::{Graph, Node, is_plausible, require};
+use super::graph::{EditableGraph, Node, is_plausible, require};
 use super::{ops, slices};
 
 type Shape = Vec<usize>;
 
 /// `None` for an op that is unknown or malformed, or whose shapes depend on the input's values.
-pub fn infer(graph: &Graph, node: &Node) -> Option<Vec<Shape>> {
+pub fn infer(graph: &EditableGraph, node: &Node) -> Option<Vec<Shape>> {
     require(!node.is_opaque && node.inputs.iter().all(|id| graph.tensors[*id].is_static))?;
     let shapes: Vec<_> = node.inputs.iter().map(|id| graph.shape(*id)).collect();
     let results = match node.op {
@@ -44,7 +44,7 @@ fn elementwise(op: &str, shapes: &[Shape]) -> Option<Shape> {
 }
 
 /// Ops that move or make values.
-fn layout(graph: &Graph, node: &Node, shapes: &[Shape]) -> Option<Shape> {
+fn layout(graph: &EditableGraph, node: &Node, shapes: &[Shape]) -> Option<Shape> {
     let list = |input| graph.list(node, input);
     let options = || Vec::from_iter(node.options.iter().copied().map(i64::from));
     let mut shape = shapes.first()?.clone();
@@ -133,7 +133,7 @@ fn reshaped(from: &[usize], mut to: Vec<i64>) -> Option<Shape> {
 }
 
 /// Ops that compute along axes.
-fn arithmetic(graph: &Graph, node: &Node, shapes: &[Shape]) -> Option<Shape> {
+fn arithmetic(graph: &EditableGraph, node: &Node, shapes: &[Shape]) -> Option<Shape> {
     let mut shape = shapes.first()?.clone();
     let rank = shape.len();
     match (node.op, shapes) {
@@ -142,9 +142,12 @@ fn arithmetic(graph: &Graph, node: &Node, shapes: &[Shape]) -> Option<Shape> {
         ("ARG_MAX" | "ARG_MIN", [_, _]) => drop(shape.remove(graph.axis(node)?)),
         (op, [input, _]) if ops::is_reduction(op) => {
             let reduced = graph.axes(node)?;
-            let size = |at| match reduced.contains(&at) {
-                true => (node.option(0) != 0).then_some(1),
-                false => Some(input[at]),
+            let size = |at| {
+                if reduced.contains(&at) {
+                    (node.option(0) != 0).then_some(1)
+                } else {
+                    Some(input[at])
+                }
             };
             shape = (0..rank).filter_map(size).collect();
         }
@@ -174,7 +177,7 @@ pub fn matrices(shape: &[usize], transposed: i32) -> Option<(&[usize], [usize; 2
 }
 
 /// Ops on images: batch, height, width and channels.
-fn image(graph: &Graph, node: &Node, shapes: &[Shape]) -> Option<Shape> {
+fn image(graph: &EditableGraph, node: &Node, shapes: &[Shape]) -> Option<Shape> {
     const SAME_PADDING: i32 = 0;
     if node.op == "TRANSPOSE_CONV" {
         return graph.sizes(node, 0);

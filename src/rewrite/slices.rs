@@ -1,7 +1,7 @@
 //! All slicing ops in one form: for each result, a cut along each axis.
 
 use super::axes::{GPU_RANK, axis};
-use super::graph::{Graph, Id, Node, require};
+use super::graph::{EditableGraph, Id, Node, require};
 
 /// The positions `start`, `start + step`, … along one axis.
 #[derive(Clone, Copy, PartialEq)]
@@ -19,18 +19,18 @@ impl Cut {
 
     /// NumPy's `begin:end:step` along an axis, or only its first position if `is_single`.
     fn strided(size: usize, bounds: [Option<i64>; 2], step: i64, is_single: bool) -> Option<Self> {
-        let (size, step) = (size as i64, i64::from(i32::try_from(step).ok()?));
+        let size = size as i64;
+        let step = i64::from(i32::try_from(step).ok()?);
         let (first, last) = if step > 0 { (0, size) } else { (size - 1, -1) };
         let resolve =
             |at: i64| (if at < 0 { at + size } else { at }).clamp(first.min(last), first.max(last));
-        let (start, end) = (
-            bounds[0].map_or(first, resolve),
-            bounds[1].map_or(last, resolve),
-        );
+        let start = bounds[0].map_or(first, resolve);
+        let end = bounds[1].map_or(last, resolve);
         let count = (end - start + step - step.signum()).checked_div(step)?;
         let count = if is_single { 1 } else { count.max(0) as usize };
         require(count == 0 || (0..size).contains(&start))?;
-        let (start, step) = (start.max(0) as usize, if count > 1 { step } else { 1 });
+        let start = start.max(0) as usize;
+        let step = if count > 1 { step } else { 1 };
         Some(Self { start, step, count })
     }
 
@@ -63,7 +63,7 @@ pub fn whole(shape: &[usize]) -> Vec<Cut> {
 }
 
 /// The tensor that a slicing node cuts, and the slices.
-pub fn of(graph: &Graph, node: &Node) -> Option<(Id, Vec<Slice>)> {
+pub fn of(graph: &EditableGraph, node: &Node) -> Option<(Id, Vec<Slice>)> {
     let x = *node.inputs.get(usize::from(node.op == "SPLIT"))?;
     let shape = graph.shape(x);
     let slices = match node.op {
@@ -85,13 +85,14 @@ fn plain(shape: &[usize], starts: &[i64], counts: &[i64]) -> Option<Slice> {
     cuts.map(Slice::of)
 }
 
-fn split(graph: &Graph, node: &Node, shape: &[usize]) -> Option<Vec<Slice>> {
+fn split(graph: &EditableGraph, node: &Node, shape: &[usize]) -> Option<Vec<Slice>> {
     let along = match node.op {
         "SPLIT" => *graph.list(node, 0)?.first()?,
         "SPLIT_V" => *graph.list(node, 2)?.first()?,
         _ => node.option(1).into(),
     };
-    let (along, parts) = (axis(along, shape.len())?, node.outputs.len());
+    let along = axis(along, shape.len())?;
+    let parts = node.outputs.len();
     let mut counts = vec![shape[along].checked_div(parts)?; parts];
     if node.op == "SPLIT_V" {
         let given = graph.list(node, 1)?.into_iter().map(usize::try_from);
@@ -116,12 +117,15 @@ fn split(graph: &Graph, node: &Node, shape: &[usize]) -> Option<Vec<Slice>> {
 }
 
 /// Follows NumPy's `x[a:b:c, ..., None, d]`, whose parts the options mark with one bit each.
-fn strided(graph: &Graph, node: &Node, shape: &[usize]) -> Option<Slice> {
+fn strided(graph: &EditableGraph, node: &Node, shape: &[usize]) -> Option<Slice> {
     let [begins, ends, steps] = [1, 2, 3].map(|input| graph.list(node, input));
-    let (begins, ends, steps) = (begins?, ends?, steps?);
+    let begins = begins?;
+    let ends = ends?;
+    let steps = steps?;
     let [no_begin, no_end, ellipsis, new_axis, shrink] =
         [0, 1, 2, 3, 4].map(|mask| move |part: usize| node.option(mask) >> part & 1 == 1);
-    let (parts, ends_are_offsets) = (begins.len(), node.option(5) != 0);
+    let parts = begins.len();
+    let ends_are_offsets = node.option(5) != 0;
     require(parts < i32::BITS as usize && !ends_are_offsets)?;
     let mut slice = Slice::of(Vec::new());
     let take_whole = |slice: &mut Slice, until: usize| {
@@ -141,11 +145,13 @@ fn strided(graph: &Graph, node: &Node, shape: &[usize]) -> Option<Slice> {
             continue;
         }
         let begin = (!no_begin(part)).then_some(*begin);
-        let end = match no_end(part) {
-            true => None,
-            false => Some(*ends.get(part)?),
+        let end = if no_end(part) {
+            None
+        } else {
+            Some(*ends.get(part)?)
         };
-        let (size, step) = (*shape.get(slice.cuts.len())?, *steps.get(part)?);
+        let size = *shape.get(slice.cuts.len())?;
+        let step = *steps.get(part)?;
         let cut = Cut::strided(size, [begin, end], step, shrink(part))?;
         slice.cuts.push(cut);
         slice.shape.extend((!shrink(part)).then_some(cut.count));
@@ -154,7 +160,7 @@ fn strided(graph: &Graph, node: &Node, shape: &[usize]) -> Option<Slice> {
     Some(slice)
 }
 
-impl Graph<'_> {
+impl EditableGraph<'_> {
     /// Cuts `x` with ops of rank 4 that the GPU takes.
     pub fn slice(&mut self, x: Id, cuts: &[Cut]) -> Option<Id> {
         let all = whole(&self.shape(x));

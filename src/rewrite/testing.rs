@@ -3,7 +3,7 @@
 use super::apply::apply;
 use super::emit::ResultType::Plain;
 use super::evaluate::evaluate;
-use super::graph::{Data, FLOAT32, Graph, INT32, Id, Node, Tensor};
+use super::graph::{Data, EditableGraph, FLOAT32, INT32, Id, Node, Tensor};
 use super::rules::{Rule, When, cancel_reshapes};
 use super::values::encode;
 use crate::model::DataType;
@@ -12,14 +12,14 @@ pub fn default_rules() -> Vec<&'static Rule> {
     Rule::matching(|rule| rule.when == When::Always)
 }
 
-pub fn graph() -> Graph<'static> {
-    let mut graph = Graph::default();
+pub fn graph() -> EditableGraph<'static> {
+    let mut graph = EditableGraph::default();
     graph.omitted = graph.add(Tensor::new(FLOAT32, &[0]));
     graph
 }
 
 /// A new graph, and its one input.
-pub fn with_input(data_type: DataType, shape: &[usize]) -> (Graph<'static>, Id) {
+pub fn with_input(data_type: DataType, shape: &[usize]) -> (EditableGraph<'static>, Id) {
     let mut graph = graph();
     let x = graph.input(data_type, shape);
     (graph, x)
@@ -35,7 +35,7 @@ fn seeded(data_type: DataType, count: usize, seed: usize) -> Data<'static> {
     Data::made(encode(data_type, (0..count).map(value)).unwrap())
 }
 
-impl Graph<'static> {
+impl EditableGraph<'static> {
     pub fn input(&mut self, data_type: DataType, shape: &[usize]) -> Id {
         self.inputs.push(self.tensors.len());
         self.add(Tensor::new(data_type, shape))
@@ -59,7 +59,8 @@ impl Graph<'static> {
     /// The graph with `output` as its result, after the rule. `None` if the rule does not apply.
     pub fn after(&self, rule: &Rule, output: Id) -> Option<Self> {
         let mut graph = self.clone();
-        (graph.outputs, graph.changes) = (vec![output], Vec::new());
+        graph.outputs = vec![output];
+        graph.changes = Vec::new();
         apply(&mut graph, &[rule, &cancel_reshapes::RULE]).then_some(graph)
     }
 
@@ -67,7 +68,8 @@ impl Graph<'static> {
     #[track_caller]
     pub fn rewritten(&self, rule: &Rule, output: Id) -> Self {
         let new = self.after(rule, output).expect("the rule applies");
-        let (expected, found) = (self.run(output), new.run(output));
+        let expected = self.run(output);
+        let found = new.run(output);
         assert_eq!(expected.len(), found.len());
         for (expected, found) in expected.into_iter().zip(found) {
             let is_close = (expected - found).abs() <= 1e-5 * (1.0 + expected.abs());
@@ -80,9 +82,10 @@ impl Graph<'static> {
     /// Asserts either what [`Self::rewritten`] does, or that the rule does not apply.
     #[track_caller]
     pub fn assert_rewritten_if(&self, is_expected: bool, rule: &Rule, output: Id) {
-        match is_expected {
-            true => drop(self.rewritten(rule, output)),
-            false => assert!(self.after(rule, output).is_none(), "the rule applies"),
+        if is_expected {
+            drop(self.rewritten(rule, output))
+        } else {
+            assert!(self.after(rule, output).is_none(), "the rule applies")
         }
     }
 

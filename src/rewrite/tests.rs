@@ -38,7 +38,8 @@ fn only_rules_that_fix_something_are_applicable() {
 #[test]
 fn a_bundle_keeps_its_other_sections_and_notes_its_original() {
     let folder = tempfile::tempdir().unwrap();
-    let (out, digest) = (folder.path().join("new.litertlm"), "c0".repeat(32));
+    let out = folder.path().join("new.litertlm");
+    let digest = "c0".repeat(32);
     fixed("tiny_hybrid.litertlm").write(&out, &digest).unwrap();
     let noted = note(&Model::open(&out).unwrap()).unwrap();
     assert_eq!(noted.original_sha256, digest);
@@ -54,7 +55,8 @@ fn a_bundle_keeps_its_other_sections_and_notes_its_original() {
         }
         found
     };
-    let (old, new) = (sections(&example("tiny_hybrid.litertlm")), sections(&out));
+    let old = sections(&example("tiny_hybrid.litertlm"));
+    let new = sections(&out);
     assert_eq!(old.len(), new.len());
     for ((is_model, old), (_, new)) in old.iter().zip(&new) {
         assert!(new.ends_with(old) && (new.len() > old.len()) == *is_model);

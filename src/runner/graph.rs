@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use super::journal::Journal;
 use super::timing::{self, Counts, Work, quantile};
-use super::wire::{Effort, Element, GraphTask, Kernel, Port, Report};
+use super::wire::{Effort, Element, GraphTask, Kernel, Report, RuntimePort};
 use super::{Result, seeded};
 
 const COUNTS: Counts = Counts {
@@ -18,7 +18,7 @@ const COUNTS: Counts = Counts {
 
 /// A graph that a runtime has made ready to run, with its inputs at their final shapes.
 pub trait Session {
-    fn inputs(&self) -> &[Port];
+    fn inputs(&self) -> &[RuntimePort];
 
     /// Lets `fill` write the memory of the input at `position`.
     fn write(&self, position: usize, fill: &dyn Fn(&mut [u8]) -> Result) -> Result;
@@ -30,7 +30,7 @@ pub trait Session {
     fn infer(&self) -> Result;
 
     /// Shows `read` each output of the last inference.
-    fn read_outputs(&self, read: &mut dyn FnMut(&Port, &[u8]) -> Result) -> Result;
+    fn read_outputs(&self, read: &mut dyn FnMut(&RuntimePort, &[u8]) -> Result) -> Result;
 
     /// The kernels of one inference, with their times.
     fn profile(&self) -> Result<Vec<Kernel>> {
@@ -112,7 +112,7 @@ fn fill_inputs(session: &dyn Session, task: &GraphTask, sample: u64) -> Result {
 pub fn fill_input(
     bytes: &mut [u8],
     task: &GraphTask,
-    port: &Port,
+    port: &RuntimePort,
     position: usize,
     sample: u64,
 ) -> Result {
@@ -120,7 +120,8 @@ pub fn fill_input(
         seeded::fill(bytes, port, position, sample, task.seeding);
         return Ok(());
     };
-    let (file, size) = (File::open(path)?, bytes.len() as u64);
+    let file = File::open(path)?;
+    let size = bytes.len() as u64;
     let serves_all = file.metadata()?.len() == size;
     Ok(file.read_exact_at(bytes, if serves_all { 0 } else { sample * size })?)
 }

@@ -20,7 +20,7 @@ use std::fs::File;
 use std::path::Path;
 
 use journal::Journal;
-use wire::{Family, GraphTask, Job, Stage, Task};
+use wire::{GraphTask, Job, RuntimeFamily, Stage, Task};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
@@ -44,8 +44,8 @@ fn serve(job: &Path) -> Result {
     join_prefix(&mut job)?;
     let mut journal = Journal::new(&job.report);
     let result = ffi::load_runtime(&job.library).and_then(|()| match job.family {
-        Family::Litert => litert::run(&job, &mut journal),
-        Family::OnnxRuntime => onnxruntime::run(&job, &mut journal),
+        RuntimeFamily::Litert => litert::run(&job, &mut journal),
+        RuntimeFamily::OnnxRuntime => onnxruntime::run(&job, &mut journal),
     });
     match &result {
         Ok(()) => journal.report.stage = Stage::Done,

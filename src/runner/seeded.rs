@@ -2,13 +2,13 @@
 
 use half::{bf16, f16};
 
-use super::wire::{Element, Port, Seeding};
+use super::wire::{Element, RuntimePort, Seeding};
 
 /// Stands in every element of a string input.
 pub const TEXT: &str = "The quick brown fox jumps over the lazy dog.";
 
 /// Fills the input at `position` for one sample, in the same way on every device and runtime.
-pub fn fill(bytes: &mut [u8], port: &Port, position: usize, sample: u64, seeding: Seeding) {
+pub fn fill(bytes: &mut [u8], port: &RuntimePort, position: usize, sample: u64, seeding: Seeding) {
     let mut random = fastrand::Rng::with_seed(position as u64 + (sample << 32));
     let is_positive = seeding == Seeding::Positive;
     let mut real = || match random.f32() {
@@ -46,7 +46,7 @@ mod tests {
 
     /// 128 rows of 8 values.
     fn words(name: &str, element: Element, at: (usize, u64), seeding: Seeding) -> Vec<[u8; 4]> {
-        let port = Port {
+        let port = RuntimePort {
             name: name.to_owned(),
             element,
             shape: vec![128, 8],

@@ -22,7 +22,10 @@ pub struct Counts {
 /// Repeats `pass`, which gives its seconds, until it gets no faster.
 /// `None`: too few passes fit in the budget to tell.
 pub fn warm_up(counts: &Counts, mut pass: impl FnMut() -> Result<f64>) -> Result<Option<bool>> {
-    let (mut spent, mut window, mut previous, mut settled) = (0.0, Vec::new(), None, None);
+    let mut spent = 0.0;
+    let mut window = Vec::new();
+    let mut previous = None;
+    let mut settled = None;
     while spent < WARM_UP_SECONDS && settled != Some(true) {
         let seconds = pass()?;
         spent += seconds;
@@ -39,7 +42,8 @@ pub fn warm_up(counts: &Counts, mut pass: impl FnMut() -> Result<f64>) -> Result
 
 /// Repeats `pass` for at least `seconds`, and until `counts` are met.
 pub fn repeat(counts: &Counts, seconds: f64, mut pass: impl FnMut() -> Result<f64>) -> Result {
-    let (mut spent, mut done) = (0.0, 0);
+    let mut spent = 0.0;
+    let mut done = 0;
     while done < counts.fewest
         || spent < seconds
         || (done < counts.wanted && spent < SLOW_MODEL_SECONDS)
@@ -63,9 +67,13 @@ pub fn sustain(
     seconds: f64,
     mut pass: impl FnMut() -> Result<Work>,
 ) -> Result<(Vec<(f64, f64)>, f64)> {
-    let (mut rates, mut now, mut all_units) = (Vec::new(), 0.0, 0.0);
+    let mut rates = Vec::new();
+    let mut now = 0.0;
+    let mut all_units = 0.0;
     while now < seconds {
-        let (end, mut units, mut unit_seconds) = (now + seconds / INTERVALS, 0.0, 0.0);
+        let end = now + seconds / INTERVALS;
+        let mut units = 0.0;
+        let mut unit_seconds = 0.0;
         while now < end {
             let work = pass()?;
             now += work.wall_seconds;
@@ -82,7 +90,8 @@ pub fn sustain(
 pub fn quantile(values: &mut [f64], share: f64) -> f64 {
     values.sort_by(f64::total_cmp);
     let rank = share * (values.len() - 1) as f64;
-    let (below, above) = (values[rank.floor() as usize], values[rank.ceil() as usize]);
+    let below = values[rank.floor() as usize];
+    let above = values[rank.ceil() as usize];
     below + (above - below) * rank.fract()
 }
 

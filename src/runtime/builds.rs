@@ -5,14 +5,14 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use super::cache;
-use crate::runner::wire::Family;
+use crate::files::cache;
+use crate::runner::wire::RuntimeFamily;
 
 /// One version's library for one platform.
 #[derive(Debug, Deserialize)]
 pub struct Build {
     #[serde(default)]
-    pub family: Family,
+    pub family: RuntimeFamily,
     pub version: String,
     /// As a device's platform prints: `android-arm64`.
     pub platform: String,
@@ -37,10 +37,10 @@ pub fn all() -> &'static [Build] {
 
 /// LiteRT's versions, newest first; the first is the default.
 pub fn versions() -> Vec<&'static str> {
-    versions_of(Family::Litert)
+    versions_of(RuntimeFamily::Litert)
 }
 
-pub fn versions_of(family: Family) -> Vec<&'static str> {
+pub fn versions_of(family: RuntimeFamily) -> Vec<&'static str> {
     let builds = all().iter().filter(|build| build.family == family);
     let mut versions: Vec<_> = builds.map(|build| build.version.as_str()).collect();
     versions.dedup();
@@ -64,18 +64,20 @@ impl Build {
     /// The wheel's name, for pip.
     pub fn package(&self) -> &'static str {
         match self.family {
-            Family::Litert => "litert-lm-api",
-            Family::OnnxRuntime => "onnxruntime",
+            RuntimeFamily::Litert => "litert-lm-api",
+            RuntimeFamily::OnnxRuntime => "onnxruntime",
         }
     }
 
     pub fn path_in_wheel(&self) -> String {
         let version = &self.version;
         match (self.family, self.platform.starts_with("macos")) {
-            (Family::Litert, false) => "litert_lm/liblitert-lm.so".to_owned(),
-            (Family::Litert, true) => "litert_lm/liblitert-lm.dylib".to_owned(),
-            (Family::OnnxRuntime, false) => format!("onnxruntime/capi/libonnxruntime.so.{version}"),
-            (Family::OnnxRuntime, true) => {
+            (RuntimeFamily::Litert, false) => "litert_lm/liblitert-lm.so".to_owned(),
+            (RuntimeFamily::Litert, true) => "litert_lm/liblitert-lm.dylib".to_owned(),
+            (RuntimeFamily::OnnxRuntime, false) => {
+                format!("onnxruntime/capi/libonnxruntime.so.{version}")
+            }
+            (RuntimeFamily::OnnxRuntime, true) => {
                 format!("onnxruntime/capi/libonnxruntime.{version}.dylib")
             }
         }

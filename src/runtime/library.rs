@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::builds::{self, Build};
-use super::cache::lock_folder;
-use super::digest::sha256_of;
 use super::tool::{self, ToolEnd};
-use crate::transport::{Cancel, Fault};
+use crate::fault::Cancel;
+use crate::fault::Fault;
+use crate::files::cache::lock_folder;
+use crate::files::digest::sha256_of;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LocalFileError {
@@ -63,9 +64,12 @@ pub fn add(file: &Path) -> Result<&'static Build, LocalFileError> {
         .iter()
         .find(|build| [&build.wheel_sha256, &build.library_sha256].contains(&&sha256))
         .ok_or_else(|| LocalFileError::Unknown(file.to_owned()))?;
-    let install = || match sha256 == build.wheel_sha256 {
-        true => unpack(build, file),
-        false => keep(build, &mut File::open(file)?),
+    let install = || {
+        if sha256 == build.wheel_sha256 {
+            unpack(build, file)
+        } else {
+            keep(build, &mut File::open(file)?)
+        }
     };
     if !is_cached(build) {
         install().map_err(LocalFileError::Cache)?;
@@ -90,7 +94,9 @@ pub fn pip() -> Command {
 
 /// The wheel asks for a recent Python, which loading its library does not need.
 fn pip_arguments(build: &Build) -> String {
-    let (tag, package, version) = (&build.wheel_tag, build.package(), &build.version);
+    let tag = &build.wheel_tag;
+    let package = build.package();
+    let version = &build.version;
     format!(
         "download --no-deps --only-binary=:all: --python-version=3.12 --platform={tag} {package}=={version}"
     )

@@ -1,8 +1,6 @@
 //! Finds, verifies and caches Google's libraries and the files that users name.
 
 pub mod builds;
-pub mod cache;
-pub mod digest;
 pub mod library;
 pub mod remote;
 pub mod runner_build;

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use crate::transport::Cancel;
+use crate::fault::Cancel;
 use crate::transport::local::Tethered;
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(100);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::layout::RunFilePlace;
 use super::{CrossRuntimeRows, merge_rows};
-use crate::catalogue::{Card, ModelId, Publication, Run, RunFile, Text};
+use crate::catalogue::{Card, ModelId, Publication, PublishedRun, RunFile, Text};
 use crate::record::{Measurement, ModelInfo, Runtime, Side};
 
 /// What published files are made of: all of a store's sources, or those of one run file and card.
@@ -41,7 +41,7 @@ impl From<&Measurement> for MeasurementSource {
             publication: Publication::of(measurement),
             model: Some(measurement.model.clone()),
             moment: (date.to_owned(), time.map(str::to_owned), id.to_owned()),
-            run_id: measurement.sitting.clone(),
+            run_id: measurement.run_id.clone(),
             side: measurement.pairing.as_ref().map(|pairing| pairing.side),
         }
     }
@@ -128,7 +128,7 @@ fn merge(parts: Vec<RunFile>) -> Option<RunFile> {
     let mut current = Vec::new();
     for mut part in parts.into_iter().rev() {
         part.results.retain(|run| !taken.contains(&run.label()));
-        taken.extend(part.results.iter().map(Run::label));
+        taken.extend(part.results.iter().map(PublishedRun::label));
         if !part.results.is_empty() {
             current.push(part);
         }
@@ -146,7 +146,7 @@ fn merge(parts: Vec<RunFile>) -> Option<RunFile> {
         notes.insert(Some(note));
     }
     let mut results = Vec::from_iter(current.iter().flat_map(|part| &part.results).cloned());
-    results.sort_by_cached_key(Run::order);
+    results.sort_by_cached_key(PublishedRun::order);
     let latest = &current[0];
     Some(RunFile {
         schema_version: latest.schema_version,

@@ -91,7 +91,9 @@ impl Card {
 
     /// Takes what a measurement knows of the model itself.
     pub(super) fn add_model(&mut self, model: &ModelInfo) {
-        let (about, conversion, given) = (&mut self.model, &mut self.conversion, &model.card);
+        let about = &mut self.model;
+        let conversion = &mut self.conversion;
+        let given = &model.card;
         for (field, text) in [
             (&mut about.family, &given.family),
             (&mut about.task, &given.task),

@@ -7,7 +7,7 @@ use super::read::below;
 use super::record::{Record, read_bytes};
 use super::writer::{Flush, Writer};
 use super::{Document, Problem, Store, StoreError, Unreadable, adopt, refresh};
-use crate::catalogue::{Run, RunFile};
+use crate::catalogue::{PublishedRun, RunFile};
 use crate::record::Measurement;
 
 /// A valid record on its way in.
@@ -79,11 +79,13 @@ fn take(writer: &Writer, record: Incoming) -> Result<bool, StoreError> {
         Document::RunFile(file) => {
             let place = place_of(&file, path)?;
             let is_measured = |id: &str| writer.store.folder(id).exists();
-            let is_derived = (file.results.iter().filter_map(Run::measurement_id)).any(is_measured)
+            let is_derived = (file.results.iter().filter_map(PublishedRun::measurement_id))
+                .any(is_measured)
                 || its_store(4).is_some_and(|store| store.root.join(place.imports()).exists());
-            match is_derived {
-                true => adopt::runs(writer, &place, file, is_measured),
-                false => writer.keep_import(&place.imports(), &file),
+            if is_derived {
+                adopt::runs(writer, &place, file, is_measured)
+            } else {
+                writer.keep_import(&place.imports(), &file)
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Problem, Unreadable};
-use crate::catalogue::{Date, Run, RunFile};
+use crate::catalogue::{Date, PublishedRun, RunFile};
 
 pub const MEASUREMENTS: &str = "measurements";
 pub const MEASUREMENT_FILE: &str = "measurement.json";
@@ -94,11 +94,12 @@ impl RunFilePlace {
 
     /// Whether the format allows `file` to lie here.
     pub fn allows(&self, file: &RunFile) -> Result<(), Problem> {
-        let (name, folder) = (file.file_name(), &self.version);
+        let name = file.file_name();
+        let folder = &self.version;
         if self.file_name != name {
             return Err(Problem::Misplaced(format!("the file must be named {name}")));
         }
-        for (index, Run { env, .. }) in file.results.iter().enumerate() {
+        for (index, PublishedRun { env, .. }) in file.results.iter().enumerate() {
             let at = |field| format!("results[{index}].env.{field}");
             let version = &*env.runtime_version;
             if version != folder {

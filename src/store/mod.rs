@@ -134,7 +134,7 @@ impl Store {
 /// If stored measurements lie in the future, the clock has stepped back. A live measurement is
 /// still newer than they are, so it is ordered just after them.
 fn time_after(stored: &[Measurement], new: &Measurement) -> Option<String> {
-    let of_other_run = |it: &&Measurement| it.sitting.is_none() || it.sitting != new.sitting;
+    let of_other_run = |it: &&Measurement| it.run_id.is_none() || it.run_id != new.run_id;
     let times = stored.iter().filter(of_other_run).filter_map(|it| {
         let time = it.ordered_at.as_ref().or(it.finished_at.as_ref());
         time?.parse().ok()

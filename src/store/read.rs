@@ -23,7 +23,7 @@ impl Store {
 
     /// The measurements of one `bench run`.
     pub fn measurements_of_run(&self, id: &str) -> Measurements {
-        self.measurements_where(|it| it.sitting.as_deref() == Some(id))
+        self.measurements_where(|it| it.run_id.as_deref() == Some(id))
     }
 
     fn measurements_where(&self, is_wanted: impl Fn(&Measurement) -> bool) -> Measurements {
@@ -65,9 +65,10 @@ fn read_measurement(folder: &Path) -> Result<Measurement, Unreadable> {
 }
 
 pub(super) fn folder_is_named(file: &Path, name: &str) -> Result<(), Unreadable> {
-    match parent_is(file, name) {
-        true => Ok(()),
-        false => Err(Problem::Misplaced(format!("its folder must be named {name}")).at(file)),
+    if parent_is(file, name) {
+        Ok(())
+    } else {
+        Err(Problem::Misplaced(format!("its folder must be named {name}")).at(file))
     }
 }
 

@@ -175,9 +175,12 @@ impl Record for Measurement {
         let bad_name = |at, name: &str| {
             Problem::invalid(at, format!("{name:?} cannot name a file of the store"))
         };
-        let names_a_file = |at, name: &str| match is_plain_name(name) {
-            true => Ok(()),
-            false => Err(bad_name(at, name)),
+        let names_a_file = |at, name: &str| {
+            if is_plain_name(name) {
+                Ok(())
+            } else {
+                Err(bad_name(at, name))
+            }
         };
         for log in self.samples.iter().flat_map(|sample| &sample.log) {
             names_a_file("samples", log)?;

@@ -77,7 +77,7 @@ impl AffectedFiles {
     /// The stored measurements that must be derived again together with the new one.
     fn earlier_sources(&self, new: &Measurement) -> Vec<MeasurementSource> {
         // The other side of `--against` may have to be ordered after the new measurement.
-        let is_other_side = |it: &Measurement| new.pairing.is_some() && it.sitting == new.sitting;
+        let is_other_side = |it: &Measurement| new.pairing.is_some() && it.run_id == new.run_id;
         if self.place.is_none() {
             let only_on_card = |it: &&Measurement| !it.engine.runtime.has_run_files();
             let other_side = self.cited.iter().filter(|it| is_other_side(it));
@@ -111,7 +111,8 @@ pub fn lacks_published_files(store: &Store, new: &Measurement) -> bool {
 
 /// Derives every run file and card again. Returns the files that could not be used.
 pub fn everything(writer: &Writer) -> Result<Vec<Unreadable>, StoreError> {
-    let (store, mut problems) = (writer.store, Vec::new());
+    let store = writer.store;
+    let mut problems = Vec::new();
     let measurements = readable(store.each_measurement(), &mut problems);
     let measurements = Vec::from_iter(measurements.map(|it| MeasurementSource::from(&it)));
     let ids = measurements.iter().map(|it| &*it.id).collect();
@@ -142,9 +143,12 @@ fn write(
     protected: &BTreeSet<PathBuf>,
 ) -> Result<(), StoreError> {
     let run_files = run_files.iter().map(|(at, file)| (at.path(), file.json()));
-    let cards = cards.iter().map(|card| match card.artifacts.is_empty() {
-        true => (layout::draft_card(&card.model.id), card.json()),
-        false => (layout::card(&card.model.id), card.json()),
+    let cards = cards.iter().map(|card| {
+        if card.artifacts.is_empty() {
+            (layout::draft_card(&card.model.id), card.json())
+        } else {
+            (layout::card(&card.model.id), card.json())
+        }
     });
     (run_files.chain(cards))
         .filter(|(path, _)| !protected.contains(path))

@@ -44,9 +44,10 @@ pub fn current_records(path: &Path, mut visit: impl FnMut(Document)) -> Vec<Unre
         parent_is(folder, IMPORTED) && (is_of(DEVICE_RUNS) || is_of(CARDS))
     };
     let parts = ["data/device_runs", DEVICE_RUNS, MEASUREMENTS, CARDS].map(|part| path.join(part));
-    let trees = match parts[0].is_dir() {
-        true => &parts[..],
-        false => &[path.to_owned()],
+    let trees = if parts[0].is_dir() {
+        &parts[..]
+    } else {
+        &[path.to_owned()]
     };
     let mut survey = Survey::default();
     for tree in trees.iter().filter(|tree| tree.exists()) {
@@ -152,7 +153,8 @@ fn misplacement(
     let own = file.results[0].env.runtime;
     let held = *runtimes.entry(place.folder()).or_insert(own);
     place.allows(file).err().or((held != own).then(|| {
-        let (own, held) = (own.label(), held.label());
+        let own = own.label();
+        let held = held.label();
         let cause = format!("{own} in a folder of {held} runs; one folder holds one runtime");
         Problem::invalid("results[0].env.runtime", cause)
     }))

@@ -2,11 +2,11 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use super::*;
-use crate::catalogue::{Card, Run, RunFile};
+use crate::catalogue::{Card, PublishedRun, RunFile};
 use crate::record::Accelerator::{Cpu, Gpu};
 use crate::record::invented::measurement;
 use crate::record::{
-    Accelerator, Evidence, GpuAdapter, Origin, Pairing, Parity, Runtime, Side, failure,
+    Accelerator, Evidence, FailureClass, GpuAdapter, Origin, Pairing, Parity, Runtime, Side,
 };
 
 const RUNTIMES: [Runtime; 4] = [
@@ -121,7 +121,7 @@ fn runs_of_different_bytes_share_no_sha256() {
 #[test]
 fn a_failed_run_has_no_speed_and_a_stand_in_is_named() {
     let mut cell = measurement("net", 1, &[1.0, 2.0, 4.0]);
-    cell.device.stand_in = true;
+    cell.device.is_mock = true;
     cell.audit.gpu_adapter = Some(GpuAdapter {
         name: "llvmpipe".into(),
         software: true,
@@ -132,7 +132,7 @@ fn a_failed_run_has_no_speed_and_a_stand_in_is_named() {
         count: 3,
         ..Evidence::default()
     }];
-    let run = Run::from(&cell);
+    let run = PublishedRun::from(&cell);
     let label = "Invented Phone (stand-in device) (software GPU: llvmpipe)";
     assert_eq!(&*run.env.device, label);
     assert_eq!(run.latency_p50_ms, Some(2.0));
@@ -141,9 +141,9 @@ fn a_failed_run_has_no_speed_and_a_stand_in_is_named() {
     assert_eq!(run.evidence[0], line);
     assert_eq!(run.measurement_id(), Some(&*cell.id));
 
-    (cell.audit.runs, cell.audit.failure_class) =
-        (false, Some(failure::SILENT_CPU_FALLBACK.into()));
-    let failed = serde_json::to_string(&Run::from(&cell)).unwrap();
+    cell.audit.runs = false;
+    cell.audit.failure_class = Some(FailureClass::SilentCpuFallback.name().into());
+    let failed = serde_json::to_string(&PublishedRun::from(&cell)).unwrap();
     assert!(failed.contains(r#""latency_p50_ms":null"#), "{failed}");
     assert_eq!(failed.matches("latency").count(), 1, "{failed}");
 }
@@ -155,7 +155,7 @@ fn a_mismatch_with_a_reference_is_not_blamed_on_the_cpu() {
         reference: Some("float.tflite".into()),
         ..Parity::default()
     });
-    let evidence = Run::from(&cell).evidence.concat();
+    let evidence = PublishedRun::from(&cell).evidence.concat();
     assert!(evidence.contains("outputs differ from those of float.tflite"));
 }
 
@@ -272,7 +272,7 @@ fn after_the_clock_steps_back_the_newer_result_is_still_current() {
 fn the_new_side_of_a_run_is_current_even_if_it_finished_first() {
     let (_folder, store) = empty();
     let side = |minute, side, latency| Measurement {
-        sitting: Some("run".into()),
+        run_id: Some("run".into()),
         pairing: Some(Pairing {
             side,
             pair: "one".into(),

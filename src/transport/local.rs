@@ -5,7 +5,8 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
-use super::{Fault, Session};
+use super::Session;
+use crate::fault::Fault;
 
 /// Starts a script in this computer's shell.
 pub fn start(script: &str) -> Result<Session, Fault> {

@@ -6,10 +6,8 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
-use super::Fault;
-
-/// How often a wait looks at deadlines and at Ctrl-C. An event ends the wait at once.
-pub const TICK: Duration = Duration::from_millis(50);
+use crate::fault::Fault;
+use crate::fault::TICK;
 
 /// What a script did next.
 #[derive(Debug)]
@@ -125,7 +123,8 @@ impl Session {
         limit: Duration,
         check_alive: &dyn Fn() -> Result<(), Fault>,
     ) -> Result<Output, Fault> {
-        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let mut stdout = Vec::new();
+        let mut stderr = Vec::new();
         loop {
             match self.wait(limit, check_alive)? {
                 Event::Stdout(bytes) => stdout.extend(bytes),

@@ -5,7 +5,9 @@ use std::net::{Ipv4Addr, SocketAddrV4, TcpListener};
 use std::process::Command;
 use std::time::Duration;
 
-use super::{Cancel, Event, Fault, Session, Transport, quote};
+use super::{Event, Session, Transport, quote};
+use crate::fault::Cancel;
+use crate::fault::Fault;
 
 /// Longer than ssh's own limits, so that its message is the one shown.
 const ANSWER_LIMIT: Duration = Duration::from_secs(40);
@@ -80,7 +82,8 @@ impl Tunnel {
         cancel: &Cancel,
     ) -> Result<Self, Fault> {
         let forward = format!("{near}:{far}");
-        let (flags, settings) = (["-S", "none", "-L", &forward], ["ExitOnForwardFailure=yes"]);
+        let flags = ["-S", "none", "-L", &forward];
+        let settings = ["ExitOnForwardFailure=yes"];
         let script = format!("{prelude}\necho; read -r line");
         let session = start(destination, &flags, &settings, &script)?;
         let next_event = || session.wait(ANSWER_LIMIT, &|| cancel.check());

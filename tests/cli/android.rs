@@ -20,7 +20,8 @@ fn run_on_galaxy(folder: &Folder, phone: Phone) -> Command {
 /// A cache without runners. It shares the runtimes and the runner's compiled dependencies.
 fn cache_without_runners(folder: &Folder, android: Android) -> std::path::PathBuf {
     let library = android.runtime();
-    let (usual, own) = (library.ancestors().nth(4).unwrap(), folder.path("cache"));
+    let usual = library.ancestors().nth(4).unwrap();
+    let own = folder.path("cache");
     std::fs::create_dir(&own).unwrap();
     for name in ["runtimes", "runner-builds"] {
         std::os::unix::fs::symlink(usual.join(name), own.join(name)).unwrap();
@@ -113,7 +114,8 @@ fn mediapipes_face_detector_is_profiled_on_the_opencl_gpu() {
     };
     let rig = Rig::of(1).android(Android::X86_64).with_opencl();
     rig.run(|phones| {
-        let (folder, name) = (Folder::new(), "face_detection_short_range.tflite");
+        let folder = Folder::new();
+        let name = "face_detection_short_range.tflite";
         let mut run = run_on_galaxy(&folder, phones[0]);
         run.arg(models.join(name));
         let ran = Ran::of(run.args(["--repeats", "1", "--profile"]));

@@ -50,7 +50,8 @@ fn the_granite_card_has_few_causes_and_every_line_counted() {
     let Some(card) = shared("samples/granite-4.0-h-350m-int8.card.json") else {
         return;
     };
-    let (folder, card) = (Folder::new(), card.display().to_string());
+    let folder = Folder::new();
+    let card = card.display().to_string();
     let ran = folder
         .bench(&["audit", &card, "--json", "--accelerator", "GPU"])
         .exits(1);
@@ -248,7 +249,8 @@ fn import_asks_for_what_the_log_does_not_say() {
 
 #[test]
 fn an_onnx_runtime_log_goes_onto_the_card_with_its_placement_and_no_speed() {
-    let (folder, log) = (Folder::new(), fixture("invented/onnxruntime_browser.log"));
+    let folder = Folder::new();
+    let log = fixture("invented/onnxruntime_browser.log");
     let model = crate::support::model("conv_f32.tflite");
     folder
         .bench(&["run", &model, "--accelerator", "cpu", "--repeats", "1"])
@@ -343,10 +345,8 @@ fn bench_fix_is_suggested_only_where_a_rule_applies() {
         assert_eq!(is_suggested, run["fix_rules"] != json!([]), "{run}");
         run["fix_rules"].clone()
     };
-    let (partial, its_model) = (
-        fixture("host/tfl_gpu_partial_gpu.log"),
-        model("gpu_partial.tflite"),
-    );
+    let partial = fixture("host/tfl_gpu_partial_gpu.log");
+    let its_model = model("gpu_partial.tflite");
     let all = json!(["int64", "broadcast_to", "high_rank"]);
     assert_eq!(rules(&[&partial]), all);
     assert_eq!(rules(&[&partial, "--model", &its_model]), all);

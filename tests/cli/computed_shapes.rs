@@ -24,7 +24,8 @@ fn outputs(model: &str, input: &[u8], samples: u64) -> Vec<Vec<u8>> {
     folder.write("job.json", job.to_string());
     folder.bench(&["__runner", "job.json"]).exits(0);
     let all = std::fs::read(folder.path("outputs")).unwrap();
-    let (mut rest, mut outputs) = (all.as_slice(), Vec::new());
+    let mut rest = all.as_slice();
+    let mut outputs = Vec::new();
     while let Some((size, after)) = rest.split_first_chunk() {
         let output;
         (output, rest) = after.split_at(u64::from_le_bytes(*size) as usize);

@@ -22,7 +22,8 @@ fn set_thermal_status(phone: Phone, status: u8) {
 fn watched(phone: Phone, flags: &[&str], mut react: impl FnMut(&str)) -> Value {
     let folder = Folder::new();
     let mut command = folder.command();
-    let (model, serial) = (model("conv_f32.tflite"), phone.serial());
+    let model = model("conv_f32.tflite");
+    let serial = phone.serial();
     command.args(["run", &model, "--device", &serial, "--accelerator", "cpu"]);
     let mut bench = Running::start(command.args(flags));
     while let Some(line) = bench.line() {
@@ -35,7 +36,8 @@ fn watched(phone: Phone, flags: &[&str], mut react: impl FnMut(&str)) -> Value {
 #[test]
 fn a_hot_phone_is_waited_for_and_one_that_stays_hot_is_given_up() {
     rig().run(|phones| {
-        let (phone, folder) = (phones[0], Folder::new());
+        let phone = phones[0];
+        let folder = Folder::new();
         set_thermal_status(phone, 2);
         let flags = [
             "--device",

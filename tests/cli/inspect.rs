@@ -31,7 +31,8 @@ fn counts_ops_weights_and_arithmetic() {
     let multiply_adds = 9 * (32 * 32 * 16 * 3 + 16 * 16 * 32 * 16 + 8 * 8 * 64 * 32);
     assert_eq!(graph["op_arithmetic"]["CONV_2D"], 2 * multiply_adds);
     let filters = 9 * (16 * 3 + 32 * 16 + 64 * 32) + 10 * 64;
-    let (biases, axes) = (4 * (16 + 32 + 64 + 10), 8);
+    let biases = 4 * (16 + 32 + 64 + 10);
+    let axes = 8;
     assert_eq!(found["weight_bytes"], filters + biases + axes);
     assert_eq!(found["weights"][0]["bytes"], filters);
     assert_eq!(found["weights"][0]["quantization"], "per_tensor");
@@ -187,7 +188,8 @@ fn tells_what_differs_within_and_across_formats() {
         let mut found = ran.exits(0).json();
         serde_json::from_value::<Vec<Value>>(found[1]["differences"].take()).unwrap()
     };
-    let (llama, conv) = (model("tiny_llama.litertlm"), model("conv_f32.tflite"));
+    let llama = model("tiny_llama.litertlm");
+    let conv = model("conv_f32.tflite");
     assert!(differences(&conv, &conv).is_empty());
     let within = differences(&llama, &model("tiny_hybrid.litertlm"));
     assert!(within.contains(&json!({"topic": "op", "name": "CUMSUM", "first": null, "this": 5})));
@@ -203,14 +205,10 @@ fn tells_what_differs_within_and_across_formats() {
 fn bad_files_each_get_their_cause() {
     const READS: &str = "give a .tflite or .onnx model, a .litertlm bundle, a Core ML text program";
     let read = |path: String| std::fs::read(path).unwrap();
-    let (conv, bundle) = (
-        read(model("conv_f32.tflite")),
-        read(model("tiny_llama.litertlm")),
-    );
-    let (program, graph) = (
-        read(fixture("invented_program.mil")),
-        read(fixture("invented_graph.json")),
-    );
+    let conv = read(model("conv_f32.tflite"));
+    let bundle = read(model("tiny_llama.litertlm"));
+    let program = read(fixture("invented_program.mil"));
+    let graph = read(fixture("invented_graph.json"));
     let dangling = String::from_utf8_lossy(&graph).replace(r#"["cache"]"#, r#"["gone"]"#);
     let deep = format!("program(1.0) {{ func f<ios16>({}", "state<".repeat(100_000));
     let cases: [(&[u8], &str); 13] = [

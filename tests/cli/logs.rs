@@ -54,7 +54,8 @@ pub fn holds(found: &Value, expected: &Value, at: &str) {
             }
         }
         (Value::Number(found), Value::Number(expected)) => {
-            let (found, expected) = (found.as_f64().unwrap(), expected.as_f64().unwrap());
+            let found = found.as_f64().unwrap();
+            let expected = expected.as_f64().unwrap();
             assert!(
                 (found - expected).abs() <= expected.abs() * 1e-9,
                 "{at}: {found}, not {expected}"
@@ -193,7 +194,8 @@ fn field_logs_read_as_their_index_says() {
         ["runner", "metrics_proto", "logcat"].contains(&entry["kind"].as_str().unwrap())
     };
     for entry in index.as_array().unwrap().iter().filter(is_log) {
-        let (name, expect) = (entry["file"].as_str().unwrap(), &entry["expect"]);
+        let name = entry["file"].as_str().unwrap();
+        let expect = &entry["expect"];
         let ran = audit(folder.join(name));
         let runs = ran.json();
         ran.exits(expect["failure"].is_string().into());
@@ -398,7 +400,8 @@ fn a_failed_check_is_the_engines_only_where_the_log_shows_that() {
     let check = "F0000 00:00:1780000001.1 7 litert_lm_main.cc:187] Check failed: MainHelper(argc, argv) is OK (INTERNAL: no\n";
     let trace = "=== Source Location Trace: ===\nruntime/core/engine_advanced_impl.cc:308\n)\n";
     let refusal = "ERROR: Following operations are not supported by GPU delegate:\nFILL: Operation is not supported.\n";
-    let (engine, session) = (info("Creating engine"), info("Creating session"));
+    let engine = info("Creating engine");
+    let session = info("Creating session");
     for (lines, class, loads) in [
         (&[check][..], "process_crashed", false),
         (&[trace, check], "process_crashed", false),

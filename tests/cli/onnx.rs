@@ -120,7 +120,8 @@ fn inspect_gives_the_work_of_the_tflite_twin_and_the_offset_of_damage() {
 #[test]
 fn a_phone_runs_the_library_that_the_user_names() {
     Rig::of(1).after(|| drop(pinned_library())).run(|phones| {
-        let (folder, serial) = (Folder::new(), phones[0].serial());
+        let folder = Folder::new();
+        let serial = phones[0].serial();
         let mut own_build = std::fs::read(pinned_library()).unwrap();
         own_build.push(0);
         folder.write("libonnxruntime.so", own_build);

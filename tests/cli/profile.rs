@@ -30,7 +30,8 @@ fn times_each_op_and_module_in_a_launch_that_is_no_sample() {
         .bench(&[&run[..], &ONCE_ON_THE_CPU].concat())
         .exits(0);
     let cell = &ran.json()[0];
-    let (by_op, by_module) = (&cell["profile"]["by_op"], &cell["profile"]["by_module"]);
+    let by_op = &cell["profile"]["by_op"];
+    let by_module = &cell["profile"]["by_module"];
     // Seven in each of two layers, and the head.
     assert_eq!(nodes_of(by_op, "FULLY_CONNECTED"), Some(15));
     assert_eq!(nodes_of(by_op, "DYNAMIC_UPDATE_SLICE"), Some(4));

@@ -24,7 +24,8 @@ fn random_graphs_keep_their_results_and_lose_what_the_gpu_refuses() {
     };
     let mut used = BTreeSet::new();
     for seed in ["1", "2", "3"] {
-        let (old, new) = (format!("{seed}.tflite"), format!("{seed}.fixed.tflite"));
+        let old = format!("{seed}.tflite");
+        let new = format!("{seed}.fixed.tflite");
         script("random_chains.py", &[&old, seed, CHAINS]);
         let result = folder
             .bench(&["fix", &old, "--no-gpu", "--json"])

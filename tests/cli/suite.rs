@@ -237,12 +237,10 @@ fn shards_share_out_the_whole_plan() {
             .map(Value::to_string)
             .collect::<Vec<_>>()
     };
-    let (mut whole, mut shared) = (
-        plan(&[]),
-        ["1/3", "2/3", "3/3"]
-            .map(|shard| plan(&["--shard", shard]))
-            .concat(),
-    );
+    let mut whole = plan(&[]);
+    let mut shared = ["1/3", "2/3", "3/3"]
+        .map(|shard| plan(&["--shard", shard]))
+        .concat();
     whole.sort();
     shared.sort();
     assert!(whole.len() >= 40);

@@ -18,7 +18,8 @@ const NEEDS_EVERY_OP: [&str; 3] = [
 const TAB_CRASH: &str = "The browser's tab most likely ran out of memory, of which WebAssembly has at most 4 GB. Use a smaller model.";
 
 pub fn advice(run: &AuditedRun) -> String {
-    let (audit, place) = (run.audit, run.place());
+    let audit = run.audit;
+    let place = run.place();
     match audit.failure() {
         Some(OutOfMemory) => "Memory ran out. Use a smaller or more quantised model, a shorter context, or a disk cache.".into(),
         Some(Timeout) => "The run did not finish in time. Raise `--timeout`, or check whether memory ran out.".into(),
@@ -31,7 +32,8 @@ pub fn advice(run: &AuditedRun) -> String {
 }
 
 fn on_error(run: &AuditedRun) -> String {
-    let (audit, place) = (run.audit, run.place());
+    let audit = run.audit;
+    let place = run.place();
     if refusals_caused_it(audit)
         && let Some(refusals) = refusals::advice(run)
     {

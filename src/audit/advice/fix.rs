@@ -34,8 +34,11 @@ pub fn rules(audit: &Audit, conditions: &Conditions, model: Option<&Model>) -> V
     if conditions.accelerator != Accelerator::Gpu && !error.contains(OPEN_SHAPE_IN_BROWSER) {
         return Vec::new();
     }
-    let parity = audit.parity.as_ref().filter(|parity| !parity.output_match);
-    if parity.is_some_and(|parity| !parity.quantised_ports.is_empty()) {
+    let parity = audit
+        .parity
+        .as_ref()
+        .filter(|parity| parity.output_match == Some(false));
+    if parity.is_some_and(|parity| !parity.quantized_ports.is_empty()) {
         return vec!["float_ports".to_owned()];
     }
     // No rewrite makes a model agree with another one.

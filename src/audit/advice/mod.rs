@@ -51,7 +51,8 @@ pub fn suggest_shapes<'a>(audit: &mut Audit, seeded_inputs: impl Iterator<Item =
         audit.failure(),
         Some(CompileFailed | InvokeFailed | RunError)
     ) {
-        let (name, sizes) = (&port.name, port.default_shape());
+        let name = &port.name;
+        let sizes = port.default_shape();
         let mut sentences = vec![format!(
             "Input {name:?} has open dimensions, and ran with the shape {}. If the model needs another size, give it with `--shape {name}=SIZES`.",
             Shape(&sizes)

@@ -20,7 +20,11 @@ const KNOWN_FAULTS: [(&str, &str); 3] = [
 
 /// `None` unless a check of the output has failed.
 pub fn advice(audit: &Audit, accelerator: Accelerator) -> Option<String> {
-    if let Some(parity) = audit.parity.as_ref().filter(|parity| !parity.output_match) {
+    if let Some(parity) = audit
+        .parity
+        .as_ref()
+        .filter(|parity| parity.output_match == Some(false))
+    {
         return Some(on_parity(parity, title(accelerator), &audit.fix_rules));
     }
     let next = |on_cpu: &str| match accelerator {
@@ -50,15 +54,16 @@ fn on_parity(parity: &Parity, place: &str, rules: &[String]) -> String {
             "The output is unrelated to that of {reference}{figures}. Check that both had the same inputs, and then the conversion."
         );
     }
-    if !parity.quantised_ports.is_empty() {
+    if !parity.quantized_ports.is_empty() {
         return format!(
             "On the {place} the output differs from the CPU's{figures}. The OpenCL delegate neither reads nor writes quantised inputs and outputs ({}). Give the model float ones with `bench fix`.",
-            some_of(&parity.quantised_ports)
+            some_of(&parity.quantized_ports)
         );
     }
     let from = parity.first_divergence.as_ref().map(|first| {
         let module = first.module.as_ref().map(|module| format!(" in {module}"));
-        let (op, module) = (&first.op, module.unwrap_or_default());
+        let op = &first.op;
+        let module = module.unwrap_or_default();
         format!(", starting at node {} ({op}{module})", first.node)
     });
     let fault = (KNOWN_FAULTS.iter()).find(|(rule, _)| rules.iter().any(|name| name == rule));
@@ -74,7 +79,8 @@ fn on_parity(parity: &Parity, place: &str, rules: &[String]) -> String {
         ),
         (None, None) => ("The cause is unknown.", USE_THE_CPU),
     };
-    let (from, next) = (from.unwrap_or_default(), fix::or_by_hand(rules, remedy));
+    let from = from.unwrap_or_default();
+    let next = fix::or_by_hand(rules, remedy);
     format!("On the {place} the output differs from the CPU's{figures}{from}. {cause} {next}")
 }
 

@@ -8,7 +8,8 @@ const MAX_NAMED_CAUSES: usize = 4;
 
 /// How many ops were left on the CPU, all that must change, and where to start.
 pub fn advice(run: &AuditedRun) -> Option<String> {
-    let (audit, place) = (run.audit, run.place());
+    let audit = run.audit;
+    let place = run.place();
     let first = audit.causes.first()?;
     let left = match audit.delegated_ops.zip(audit.total_ops) {
         Some((delegated, total)) if delegated < total => match total - delegated {
@@ -18,7 +19,8 @@ pub fn advice(run: &AuditedRun) -> Option<String> {
         _ => "Some ops are left on the CPU".to_owned(),
     };
     let needed = Vec::from_iter(audit.causes.iter().filter(|cause| cause.must_fix));
-    let (count, causes) = (needed.len(), list(&needed));
+    let count = needed.len();
+    let causes = list(&needed);
     let finding = match count {
         0 if first.kind() == CauseKind::Unknown => {
             return Some(left + ". The log is cut off before it says why, so audit the whole log.");
@@ -70,7 +72,8 @@ fn gain_alone(causes: &[&Cause], place: &str) -> String {
 }
 
 fn describe(cause: &Cause) -> String {
-    let (reason, ops) = (&cause.reason, some_of(&cause.ops));
+    let reason = &cause.reason;
+    let ops = some_of(&cause.ops);
     let what = match cause.kind() {
         CauseKind::TensorRank => reason.clone(),
         CauseKind::DataType => format!("{reason} ({ops})"),
@@ -78,8 +81,9 @@ fn describe(cause: &Cause) -> String {
         _ if reason.starts_with(char::is_uppercase) => format!("{ops} (“{reason}”)"),
         _ => format!("{reason} ({ops})"),
     };
-    match cause.modules.is_empty() {
-        true => what,
-        false => format!("{what} in {}", some_of(&cause.modules)),
+    if cause.modules.is_empty() {
+        what
+    } else {
+        format!("{what} in {}", some_of(&cause.modules))
     }
 }

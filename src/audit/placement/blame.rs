@@ -33,9 +33,10 @@ pub struct Doubt {
 
 /// The op as the delegate's list spells it.
 pub fn listed_name(node: &Node) -> String {
-    match node.is_custom() {
-        true => format!("CUSTOM {}", node.name()),
-        false => node.op.to_string(),
+    if node.is_custom() {
+        format!("CUSTOM {}", node.name())
+    } else {
+        node.op.to_string()
     }
 }
 
@@ -44,8 +45,10 @@ pub fn blame(graph: &Graph, list: &Refusals, causes: &[Cause]) -> Blame {
     let index = Index::of(graph);
     let mut certain = vec![BTreeSet::new(); graph.nodes.len()];
     let mut vague: BTreeMap<&str, BTreeSet<usize>> = BTreeMap::new();
-    let (mut rank_cause, mut int64_cause) = (None, None);
-    let (mut seen, mut listed) = (HashSet::new(), BTreeSet::new());
+    let mut rank_cause = None;
+    let mut int64_cause = None;
+    let mut seen = HashSet::new();
+    let mut listed = BTreeSet::new();
     for line in &list.lines {
         let Some(&cause) = positions.get(&key_of(line)) else {
             continue;
@@ -76,7 +79,8 @@ pub fn blame(graph: &Graph, list: &Refusals, causes: &[Cause]) -> Blame {
         let int64 = int64_cause.filter(|_| computes_int64(graph, node));
         rank.into_iter().chain(int64)
     };
-    let (mut doubts, mut symptoms) = (Vec::new(), HashMap::new());
+    let mut doubts = Vec::new();
+    let mut symptoms = HashMap::new();
     for (op, causes) in vague {
         let mut nodes = index.by_op.get(op).cloned().unwrap_or_default();
         let mut is_explained = false;

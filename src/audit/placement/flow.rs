@@ -67,7 +67,8 @@ impl Flow {
     /// each of our steps went in it.
     pub fn collapsed(&self, taken: &[bool]) -> (Self, Vec<usize>) {
         let partitions = self.partitions(taken);
-        let (mut steps, mut moved_to) = (Vec::<Vec<usize>>::new(), vec![0; self.len()]);
+        let mut steps = Vec::<Vec<usize>>::new();
+        let mut moved_to = vec![0; self.len()];
         let mut open = None;
         for step in partitions.order() {
             let partition = partitions.of_step[step];
@@ -122,7 +123,7 @@ pub fn count(flags: &[bool]) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Family, Node};
+    use crate::model::{Node, OpFamily};
 
     #[test]
     fn only_the_control_flow_that_the_runtime_names_keeps_its_order() {
@@ -130,7 +131,7 @@ mod tests {
             op: op.into(),
             detail: None,
             version: 1,
-            family: Family::ControlFlow,
+            family: OpFamily::ControlFlow,
             inputs: Vec::new(),
             outputs: Vec::new(),
             calls: Vec::new(),

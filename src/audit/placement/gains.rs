@@ -16,7 +16,8 @@ const MAX_RANKED: usize = 32;
 /// Fills in each cause's gain, where all fits agree on it, and puts the largest first. Gives the
 /// new position of each cause.
 pub fn rank(graph: &Graph, solution: &Solution, causes: &mut Vec<Cause>) -> Vec<u32> {
-    let (gpu, Solution { blame, fits }) = (GpuDelegate::new(graph), solution);
+    let gpu = GpuDelegate::new(graph);
+    let Solution { blame, fits } = solution;
     let mut reach = vec![0; causes.len()];
     for &at in blame.listed.iter().take(MAX_RANKED) {
         let is_blocked = |node: &usize| fits.iter().all(|fit| fit.blockers[*node].contains(&at));
@@ -36,7 +37,8 @@ pub fn rank(graph: &Graph, solution: &Solution, causes: &mut Vec<Cause>) -> Vec<
         if let Some((nodes, share)) = gains.next()
             && gains.all(|other| other == (nodes, share))
         {
-            (cause.nodes_won_back, cause.arithmetic_share_won_back) = (Some(nodes), share);
+            cause.nodes_won_back = Some(nodes);
+            cause.arithmetic_share_won_back = share;
         }
     }
     let mut ranked: Vec<_> = causes.drain(..).enumerate().collect();

@@ -65,7 +65,8 @@ fn check_sizes(model: &Model, facts: &Facts) -> Result<(), String> {
         .filter(|claim| seen.insert((claim.index, &claim.name)))
         .filter_map(|claim| Some((Some(claim), claim.total?)));
 
-    let (mut any_fits, mut misfit) = (false, None);
+    let mut any_fits = false;
+    let mut misfit = None;
     let main = model.signature(None).map(|entry| model.graph_of(entry));
     for (claim, total) in claims.chain(splits).take(MAX_LINES_CHECKED) {
         let mut named = (model.graphs().iter())

@@ -59,9 +59,10 @@ impl<'a> GraphLines<'a> {
     fn graph_at(&self, total: Option<usize>) -> Cow<'a, Graph> {
         let is_inlined = total != Some(self.graph.nodes.len())
             && total == Some(self.model.inlined_size(self.graph));
-        match is_inlined {
-            true => Cow::Owned(self.model.inlined(self.graph)),
-            false => Cow::Borrowed(self.graph),
+        if is_inlined {
+            Cow::Owned(self.model.inlined(self.graph))
+        } else {
+            Cow::Borrowed(self.graph)
         }
     }
 
@@ -109,7 +110,7 @@ impl<'a> GraphLines<'a> {
             let refusing = fits.iter().filter(|fit| !fit.blockers[at].is_empty());
             match refusing.count() {
                 _ if taken[at] => (RanOn::Gpu, None),
-                0 => (kernels[at], Some(LeftOff::Stranded)),
+                0 => (kernels[at], Some(LeftOff::OutsidePartition)),
                 all if all == fits.len() => (kernels[at], Some(LeftOff::Refused)),
                 _ => (kernels[at], None),
             }
@@ -158,7 +159,8 @@ impl<'a> GraphLines<'a> {
 
     /// The kernel of each node that the GPU left.
     fn cpu_kernels(&self, flow: &Flow, taken: &[bool]) -> Vec<RanOn> {
-        let (graph, claim) = (self.graph, self.last_of(Accelerator::Cpu));
+        let graph = self.graph;
+        let claim = self.last_of(Accelerator::Cpu);
         let chosen = claim
             .and_then(|claim| xnnpack::nodes(graph, flow, taken, NodeCounts::logged(claim)).ok());
         let kernel = |(at, node): (usize, &Node)| match &chosen {

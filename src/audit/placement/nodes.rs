@@ -28,7 +28,7 @@ pub fn describe(
         name: graph.name.clone(),
         nodes: nodes.collect(),
         delegated_partitions: delegated as u32,
-        cpu_stretches: (partitions.count() - delegated) as u32,
+        cpu_partitions: (partitions.count() - delegated) as u32,
         crossing_bytes: crossing_bytes(graph, taken),
         share_by_count: count(taken) as f64 / taken.len().max(1) as f64,
         share_by_arithmetic: share_of_arithmetic(graph, taken),

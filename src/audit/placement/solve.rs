@@ -53,9 +53,10 @@ fn search(
     let one_by_one = doubts.iter().map(|doubt| doubt.nodes.len()).sum::<usize>() <= most_units;
     let mut units = Vec::new();
     for (at, doubt) in doubts.iter().enumerate() {
-        let groups = match one_by_one {
-            true => doubt.nodes.iter().map(|node| vec![*node]).collect(),
-            false => lookalikes(graph, &doubt.nodes),
+        let groups = if one_by_one {
+            doubt.nodes.iter().map(|node| vec![*node]).collect()
+        } else {
+            lookalikes(graph, &doubt.nodes)
         };
         units.extend(groups.into_iter().map(|nodes| (at, nodes)));
     }

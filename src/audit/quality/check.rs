@@ -100,7 +100,8 @@ impl Check<'_> {
 
     fn judge_against_cpu(&self, audit: &mut Audit) -> Option<Mismatch> {
         let cpu = self.cpu.as_ref()?;
-        let (outputs, cpu_oddities) = (&cpu.distances, &cpu.produced.ok()?.oddities);
+        let outputs = &cpu.distances;
+        let cpu_oddities = &cpu.produced.ok()?.oddities;
         if outputs.iter().all(|it| it.values == 0 && !it.sizes_differ) {
             let caveat = "the outputs are empty, so nothing was compared with the CPU";
             audit.caveats.push(caveat.to_owned());
@@ -129,7 +130,8 @@ impl Check<'_> {
     }
 
     fn judge_against_reference(&self, reference: &Other, audit: &mut Audit) {
-        let (outputs, tolerance) = (&reference.distances, self.tolerance);
+        let outputs = &reference.distances;
+        let tolerance = self.tolerance;
         match worst(outputs, |output| tolerance.against_reference(output)) {
             Some((Closeness::Wrong, worst)) => {
                 audit.parity = Some(Parity {
@@ -150,7 +152,7 @@ impl Check<'_> {
             is_finite.then(|| outputs.iter().map(figure).fold(0.0, f64::max))
         };
         Parity {
-            output_match: wrong.is_none(),
+            output_match: Some(wrong.is_none()),
             max_abs_diff: max(|output| output.max_abs),
             max_rel_diff: max(|output| output.max_rel),
             tolerance: rule,
@@ -161,7 +163,8 @@ impl Check<'_> {
     }
 
     fn doubt(&self, output: &Distance, other: &str) -> Option<String> {
-        let (figures, kind) = (in_words(output), output.kind);
+        let figures = in_words(output);
+        let kind = output.kind;
         match self.data {
             _ if kind == OutputKind::Selection => Some(format!(
                 "the selected items differ from {other} ({figures}); near ties between their scores can do that"

@@ -56,7 +56,8 @@ pub fn distances(
     reference: &Outputs,
     names: &BTreeMap<String, String>,
 ) -> io::Result<Vec<Distance>> {
-    let (mut distances, mut counterparts) = (Vec::new(), Vec::new());
+    let mut distances = Vec::new();
+    let mut counterparts = Vec::new();
     let is_lone_value = (ours.tensors.iter()).all(|it| it.shape.iter().all(|&size| size == 1));
     for tensor in &ours.tensors {
         let other = reference.position(names.get(&tensor.name).unwrap_or(&tensor.name));
@@ -73,7 +74,8 @@ pub fn distances(
         counterparts.push(other);
     }
     for (ours, theirs) in ours.read()?.zip(reference.read()?) {
-        let (ours, theirs) = (ours?, theirs?);
+        let ours = ours?;
+        let theirs = theirs?;
         for (position, distance) in distances.iter_mut().enumerate() {
             if let Some(other) = counterparts[position] {
                 distance.add(&ours.values(position), &theirs.values(other));
@@ -87,7 +89,10 @@ impl Distance {
     fn add(&mut self, values: &[f64], reference: &[f64]) {
         self.summary.add(values);
         self.sizes_differ |= values.len() != reference.len();
-        let (mut dot, mut power, mut signal, mut noise) = (0.0, 0.0, 0.0, 0.0);
+        let mut dot = 0.0;
+        let mut power = 0.0;
+        let mut signal = 0.0;
+        let mut noise = 0.0;
         for (&value, &expected) in values.iter().zip(reference) {
             let is_masked = expected <= MASK && value <= FP16_MASK;
             let is_equal = value == expected || is_masked || (value.is_nan() && expected.is_nan());
@@ -153,9 +158,12 @@ impl Distance {
             self.is_row || (self.is_lone_value && self.kind == OutputKind::Probability);
         OutputQuality {
             name: self.name.clone(),
-            cosine: is_finite.then(|| match self.is_lone_value {
-                true => cosine(self.dot, self.power, self.signal, self.noise),
-                false => self.cosine_sum / self.samples as f64,
+            cosine: is_finite.then(|| {
+                if self.is_lone_value {
+                    cosine(self.dot, self.power, self.signal, self.noise)
+                } else {
+                    self.cosine_sum / self.samples as f64
+                }
             }),
             sqnr_db: sqnr_db.is_finite().then_some(sqnr_db),
             max_abs_diff: is_finite.then_some(self.max_abs),
@@ -176,7 +184,8 @@ fn cosine(dot: f64, power: f64, signal: f64, noise: f64) -> f64 {
 #[cfg(test)]
 impl Distance {
     pub fn of_rows(ours: &[&[f32]], reference: &[&[f32]]) -> Self {
-        let (ours, reference) = (Outputs::of_rows(ours), Outputs::of_rows(reference));
+        let ours = Outputs::of_rows(ours);
+        let reference = Outputs::of_rows(reference);
         let distances = distances(&ours, &reference, &BTreeMap::new());
         distances.unwrap().remove(0)
     }

@@ -51,7 +51,8 @@ fn fused_into_next(graph: &Graph, varying: &BTreeSet<usize>) -> BTreeSet<usize> 
         matches!(node.name(), "ADD" | "MUL")
             && !node.inputs.iter().all(|input| varying.contains(input))
     };
-    let (mut fused, mut folded_into_weights) = (BTreeSet::new(), BTreeSet::new());
+    let mut fused = BTreeSet::new();
+    let mut folded_into_weights = BTreeSet::new();
     for (index, node) in graph.nodes.iter().enumerate() {
         let result = (node.outputs.first()).filter(|result| !graph.outputs.contains(result));
         let Some(&[next]) = result.and_then(|it| Some(readers.get(it)?.as_slice())) else {

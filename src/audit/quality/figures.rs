@@ -45,7 +45,9 @@ impl Check<'_> {
     }
 
     fn agreement(&self, base: &Other) -> BaseAgreement {
-        let (own, nothing, outputs) = (self.own, Produced::default(), &base.distances);
+        let own = self.own;
+        let nothing = Produced::default();
+        let outputs = &base.distances;
         let old = base.produced.unwrap_or(&nothing);
         let count = |wanted| {
             let pairs = old.correct.iter().copied().zip(own.correct.iter().copied());

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use crate::model::{DataType, Family, Graph, Model};
+use crate::model::{DataType, Graph, Model, OpFamily};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum OutputKind {
@@ -37,7 +37,9 @@ pub fn producers(graph: &Graph) -> HashMap<usize, usize> {
 
 /// Looks through the ops that only move or convert values.
 fn of_tensor(graph: &Graph, producers: &HashMap<usize, usize>, output: usize) -> OutputKind {
-    let (mut pending, mut seen, mut kind) = (vec![output], HashSet::new(), None);
+    let mut pending = vec![output];
+    let mut seen = HashSet::new();
+    let mut kind = None;
     while let Some(tensor) = pending.pop() {
         let Some(node) = producers.get(&tensor).map(|&node| &graph.nodes[node]) else {
             continue;
@@ -50,7 +52,7 @@ fn of_tensor(graph: &Graph, producers: &HashMap<usize, usize>, output: usize) ->
             ("TOPK_V2" | "TopK" | "TFLite_Detection_PostProcess" | "NonMaxSuppression", ..)
             | ("NON_MAX_SUPPRESSION_V4" | "NON_MAX_SUPPRESSION_V5", ..) => OutputKind::Selection,
             ("ARG_MAX" | "ARG_MIN" | "ArgMax" | "ArgMin", ..) => OutputKind::Class,
-            (.., Family::Layout | Family::Conversion | Family::Lookup | Family::Resize) => {
+            (.., OpFamily::Layout | OpFamily::Conversion | OpFamily::Lookup | OpFamily::Resize) => {
                 pending.extend(node.inputs.iter().filter(|&&input| seen.insert(input)));
                 continue;
             }

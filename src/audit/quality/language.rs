@@ -15,13 +15,15 @@ pub fn is_as_fluent(model: &Produced, other: &Produced) -> bool {
 }
 
 pub fn judge(check: &Check, audit: &mut Audit) {
-    let (own, nothing) = (check.own, Produced::default());
+    let own = check.own;
+    let nothing = Produced::default();
     let cpu = (check.cpu.as_ref().and_then(|cpu| cpu.produced.ok())).unwrap_or(&nothing);
     let mut generation = generation::check(check.prompts, &own.replies, &cpu.replies);
 
     if let (Some(score), Some(on_cpu)) = (own.text_score, cpu.perplexity()) {
         let perplexity = own.perplexity().unwrap_or(f64::INFINITY);
-        let (ours, theirs) = (number(perplexity), number(on_cpu));
+        let ours = number(perplexity);
+        let theirs = number(on_cpu);
         let words = format!("the perplexity is {ours}, against {theirs} on the CPU");
         if score.tokens > 0 && perplexity > on_cpu * WRONG_RATIO {
             generation.problem.get_or_insert(words);

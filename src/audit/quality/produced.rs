@@ -54,9 +54,10 @@ impl Produced {
                 summary.add(&values);
                 if let Some((_, labels)) = labelled.filter(|(output, _)| *output == position) {
                     let class = labels.classes.get(number).map(|&class| class as usize);
-                    let top = match Encoding::from(&outputs.tensors[position]).is_real() {
-                        true => top_score(&values),
-                        false => top_class(&values),
+                    let top = if Encoding::from(&outputs.tensors[position]).is_real() {
+                        top_score(&values)
+                    } else {
+                        top_class(&values)
                     };
                     correct.push(top.is_some() && top == class);
                 }

@@ -6,7 +6,7 @@ use crate::record::display::percent;
 use crate::record::{Accelerator, Conditions, Precision};
 
 /// Rounding at each of several quantised layers moves a result by this many steps.
-const QUANTISATION_STEPS: f64 = 3.0;
+const QUANTIZATION_STEPS: f64 = 3.0;
 /// With fewer values or samples than this, one near tie or cancellation decides the whole figure.
 const ENOUGH: u64 = 8;
 /// A probability that moves less than this is not wrong, however small it was.
@@ -41,10 +41,10 @@ pub struct Tolerance {
 }
 
 impl Tolerance {
-    pub fn of(conditions: &Conditions, is_quantised: bool, min_cosine: Option<f64>) -> Self {
+    pub fn of(conditions: &Conditions, is_quantized: bool, min_cosine: Option<f64>) -> Self {
         let (rounding, wrong, suits) = match (conditions.accelerator, conditions.precision) {
             // The CPU rounds activations to 8 bits where a GPU keeps them as floats.
-            _ if is_quantised => (0.10, 0.35, "quantised weights"),
+            _ if is_quantized => (0.10, 0.35, "quantised weights"),
             (Accelerator::Gpu, Some(Precision::Fp32)) => (0.001, 0.02, "fp32"),
             (Accelerator::Gpu, _) => (0.03, 0.15, "fp16"),
             _ => (0.05, 0.25, "an NPU"),
@@ -54,9 +54,10 @@ impl Tolerance {
         Self {
             rounding,
             wrong: allowed.max(wrong),
-            suits: match allowed > wrong {
-                true => "the limit on the cosine",
-                false => suits,
+            suits: if allowed > wrong {
+                "the limit on the cosine"
+            } else {
+                suits
             },
             min_cosine,
             has_known_fault: false,
@@ -85,7 +86,7 @@ impl Tolerance {
             OutputKind::Class => error == 0.0 || output.equal_share() >= 1.0 - self.rounding,
             _ => error <= self.rounding,
         };
-        output.is_finite() && (is_close || output.max_abs <= QUANTISATION_STEPS * output.step)
+        output.is_finite() && (is_close || output.max_abs <= QUANTIZATION_STEPS * output.step)
     }
 
     fn is_wrong(self, output: &Distance) -> bool {
@@ -98,9 +99,10 @@ impl Tolerance {
             OutputKind::Probability => {
                 // A softmax turns a near tie into a large difference.
                 let allowed = 2.0 * self.wrong;
-                let allowed_move = match error > MAX_TIE_ERROR {
-                    true => allowed.min(MAX_UNTIED_MOVE),
-                    false => allowed,
+                let allowed_move = if error > MAX_TIE_ERROR {
+                    allowed.min(MAX_UNTIED_MOVE)
+                } else {
+                    allowed
                 };
                 error > allowed && output.max_abs > allowed_move.max(PROBABILITY_NOISE)
             }
@@ -111,7 +113,7 @@ impl Tolerance {
 
     /// Judges an output against another model's. Quantisation may cost much, so only garbage is wrong.
     pub(super) fn against_reference(self, output: &Distance) -> Closeness {
-        let quantised = Self::of(&Conditions::on(Accelerator::Cpu), true, None);
+        let quantized = Self::of(&Conditions::on(Accelerator::Cpu), true, None);
         let is_unrelated =
             (output.figures().cosine).is_none_or(|cosine| cosine < self.min_reference_cosine());
         let may_be_garbage = match output.kind {
@@ -120,7 +122,7 @@ impl Tolerance {
             OutputKind::Probability => is_unrelated && output.samples >= ENOUGH,
             _ => is_unrelated && output.values > 1,
         };
-        match quantised.against_cpu(output) {
+        match quantized.against_cpu(output) {
             Closeness::Wrong if !may_be_garbage => Closeness::Inconclusive,
             closeness => closeness,
         }
@@ -135,11 +137,13 @@ impl Tolerance {
     }
 
     pub(super) fn rule_against_cpu(self) -> String {
-        let bound = match self.has_known_fault {
-            true => self.rounding,
-            false => self.wrong,
+        let bound = if self.has_known_fault {
+            self.rounding
+        } else {
+            self.wrong
         };
-        let (wrong, suits) = (percent(bound), self.suits);
+        let wrong = percent(bound);
+        let suits = self.suits;
         format!("a relative error of at most {wrong} over each whole output, as suits {suits}")
     }
 
@@ -193,13 +197,13 @@ mod tests {
 
     #[test]
     fn unwritten_probabilities_are_wrong_but_a_near_tie_is_not() {
-        let quantised = Tolerance::of(&Conditions::on(Accelerator::Gpu), true, None);
+        let quantized = Tolerance::of(&Conditions::on(Accelerator::Gpu), true, None);
         let judge = |tolerance: Tolerance, ours: &[f32], cpu: &[f32]| {
             judge(tolerance, Probability, ours, cpu)
         };
-        assert_eq!(judge(quantised, &[0.5; 10], &[0.1; 10]), Wrong);
-        assert_eq!(judge(quantised, &[0.5, 0.5], &[0.8, 0.2]), Inconclusive);
-        let on_opencl = quantised.with_known_fault(true);
+        assert_eq!(judge(quantized, &[0.5; 10], &[0.1; 10]), Wrong);
+        assert_eq!(judge(quantized, &[0.5, 0.5], &[0.8, 0.2]), Inconclusive);
+        let on_opencl = quantized.with_known_fault(true);
         assert_eq!(judge(on_opencl, &[0.5, 0.5], &[0.8, 0.2]), Wrong);
         assert_eq!(judge(on_opencl, &[0.79, 0.21], &[0.8, 0.2]), Rounding);
     }

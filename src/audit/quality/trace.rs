@@ -83,7 +83,8 @@ impl<'a> Trace<'a> {
         let nodes = 0..self.parents.len();
         let moderate = |node| self.error(node).filter(|&error| error <= UNRELATED);
         // Before each node, and after it: the largest among the nearest errors that are not huge.
-        let (mut before, mut after) = (vec![0.0_f64; nodes.end], vec![0.0_f64; nodes.end]);
+        let mut before = vec![0.0_f64; nodes.end];
+        let mut after = vec![0.0_f64; nodes.end];
         self.ends.iter().for_each(|&end| after[end] = f64::INFINITY);
         for node in nodes.clone() {
             let inherited = (self.parents[node].iter())
@@ -127,7 +128,8 @@ impl<'a> Trace<'a> {
 
     pub fn first_wrong_node(&self) -> Option<Divergence> {
         let (index, is_sudden) = self.culprit()?;
-        let (node, distance) = (&self.graph.nodes[index], &self.seen[&index]);
+        let node = &self.graph.nodes[index];
+        let distance = &self.seen[&index];
         let mut detail = match distance.summary.oddity() {
             Some(oddity) => format!("its result {oddity}"),
             None if distance.is_unbounded => "its result is finite where the CPU's is not".into(),
@@ -163,7 +165,8 @@ impl<'a> Trace<'a> {
 
     /// `starts` and their ancestors. The walk goes on behind a node only if `passes` it.
     fn ancestors(&self, starts: &[usize], passes: impl Fn(usize) -> bool) -> BTreeSet<usize> {
-        let (mut found, mut pending) = (BTreeSet::new(), starts.to_vec());
+        let mut found = BTreeSet::new();
+        let mut pending = starts.to_vec();
         while let Some(node) = pending.pop() {
             if found.insert(node) && passes(node) {
                 pending.extend(&self.parents[node]);
@@ -187,7 +190,8 @@ impl<'a> Trace<'a> {
 
     /// The first wrong node whose error reaches a wrong output, and whether the error jumps there.
     fn culprit(&self) -> Option<(usize, bool)> {
-        let (rounding, wrong) = (self.tolerance.rounding, self.tolerance.wrong);
+        let rounding = self.tolerance.rounding;
+        let wrong = self.tolerance.wrong;
         let carries_error = |node| self.error(node).is_none_or(|it| it > self.noise_floor());
         let reaching = self.ancestors(&self.ends, carries_error);
         let above =
@@ -205,7 +209,7 @@ impl<'a> Trace<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{DataType, Dim, Family, Node, Storage, Tensor};
+    use crate::model::{DataType, Dim, Node, OpFamily, Storage, Tensor};
     use crate::record::{Accelerator, Conditions};
 
     /// Node `n` writes tensor `n + 1` from the tensors that `inputs` gives it.
@@ -221,7 +225,7 @@ mod tests {
             op: "ADD".into(),
             detail: None,
             version: 1,
-            family: Family::Elementwise,
+            family: OpFamily::Elementwise,
             inputs: inputs(index),
             outputs: vec![index + 1],
             calls: Vec::new(),
@@ -238,7 +242,8 @@ mod tests {
     /// The node that is found, and the rounds that it took, where each node has `error`.
     fn search(graph: &Graph, error: impl Fn(usize) -> f32) -> (Option<u32>, usize) {
         let tolerance = Tolerance::of(&Conditions::on(Accelerator::Gpu), false, None);
-        let (mut trace, mut rounds) = (Trace::new(graph, &[graph.nodes.len()], tolerance), 0);
+        let mut trace = Trace::new(graph, &[graph.nodes.len()], tolerance);
+        let mut rounds = 0;
         while let tensors @ [_, ..] = trace.next_round().as_slice() {
             for node in tensors.iter().map(|tensor| tensor - 1) {
                 let distance = Distance::of_rows(&[&[1.0 + error(node)]], &[&[1.0]]);

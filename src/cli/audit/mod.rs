@@ -52,9 +52,10 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         printed: 0,
         status: Status::AllWell,
     };
-    let name = match args.file == Path::new("-") {
-        true => "standard input".into(),
-        false => args.file.display().to_string(),
+    let name = if args.file == Path::new("-") {
+        "standard input".into()
+    } else {
+        args.file.display().to_string()
     };
     let read = open(&args.file).and_then(|input| auditor.input(input));
     if args.json && auditor.printed > 0 {
@@ -136,7 +137,8 @@ impl Auditor<'_> {
     }
 
     fn result(&mut self, result: &CellResult) {
-        let (audit, conditions) = (&result.audit, &result.conditions);
+        let audit = &result.audit;
+        let conditions = &result.conditions;
         let mut names = vec![result.model.id.clone(), result.device.slug.clone()];
         let mut object = match &result.source {
             Source::Measurement(measurement) => {
@@ -144,14 +146,15 @@ impl Auditor<'_> {
                 names.extend(conditions.workload());
                 CellJson::of_measurement(measurement, &[])
             }
-            Source::Run(run) => {
+            Source::PublishedRun(run) => {
                 let version = run.env.runtime_version.to_string();
                 names.extend([run.label(), version, run.date.to_string()]);
                 CellJson::of_run((**run).clone(), audit)
             }
             Source::Benchmark(_) | Source::BrowserRun(_) => return,
         };
-        (object.model_id, object.device) = (Some(&*result.model.id), Some(&*result.device.slug));
+        object.model_id = Some(&*result.model.id);
+        object.device = Some(&*result.device.slug);
         names.extend(result.disclaimers().into_iter().map(String::from));
         let figure = |metric| Some(result.figures.get(&metric)?.show(metric));
         let words = || summary::of(&names, audit, conditions.accelerator, figure);
@@ -161,7 +164,9 @@ impl Auditor<'_> {
     fn process(&mut self, facts: &Facts) -> anyhow::Result<()> {
         self.check_model(facts)?;
         let log = offline::of_process(facts, self.args.accelerator, self.model)?;
-        let (audit, conditions, accelerator) = (&log.audit, &log.conditions, log.accelerator());
+        let audit = &log.audit;
+        let conditions = &log.conditions;
+        let accelerator = log.accelerator();
         let mut object =
             CellJson::of_log(audit, conditions, accelerator, &log.figures, log.runtime)
                 .allowing_no_outcome(facts.loaded);

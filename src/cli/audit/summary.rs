@@ -34,9 +34,12 @@ pub fn of(
     let labelled = |metric: Metric| Some(format!("{} {}", metric.label(), figure(metric)?));
     let figures = Vec::from_iter(Metric::shown_in(Shown::Summary).filter_map(labelled));
     let speed = (!figures.is_empty()).then(|| figures.join(", "));
-    let adapter = audit.gpu_adapter.iter().map(|gpu| match gpu.software {
-        true => format!("{} ({SOFTWARE_GPU})", gpu.name),
-        false => gpu.name.clone(),
+    let adapter = audit.gpu_adapter.iter().map(|gpu| {
+        if gpu.software {
+            format!("{} ({SOFTWARE_GPU})", gpu.name)
+        } else {
+            gpu.name.clone()
+        }
     });
     lines.extend(rows("error", audit.error.as_deref().map(quoted)));
     lines.extend(rows("speed", speed));
@@ -63,7 +66,8 @@ fn placement(audit: &Audit, accelerator: Accelerator) -> Vec<String> {
     let mut lines = Vec::new();
     for provider in (audit.subgraphs.iter()).filter(|it| it.delegate.ends_with("ExecutionProvider"))
     {
-        let (taken, name) = (provider.delegated, &provider.delegate);
+        let taken = provider.delegated;
+        let name = &provider.delegate;
         lines.push(match provider.total {
             Some(total) => format!("{taken} of {total} ops on {name}"),
             None => format!("{} on {name}", counted(taken as usize, "node")),
@@ -81,7 +85,7 @@ fn placement(audit: &Audit, accelerator: Accelerator) -> Vec<String> {
     lines.extend(counts);
     if let Some(placement) = &audit.placement {
         let mut split = Vec::from_iter(&placement.graphs);
-        split.retain(|graph| graph.cpu_stretches > 0 && graph.delegated_partitions > 0);
+        split.retain(|graph| graph.cpu_partitions > 0 && graph.delegated_partitions > 0);
         lines.extend(split.iter().take(MAX_LISTED).flat_map(|it| split_graph(it)));
         if let more @ 1.. = split.len().saturating_sub(MAX_LISTED) {
             lines.push(format!("and {} in --json", counted(more, "more subgraph")));
@@ -111,13 +115,14 @@ fn delegated_ops(audit: &Audit, accelerator: Accelerator) -> Option<String> {
 
 fn split_graph(graph: &GraphPlacement) -> [String; 2] {
     let count = |why| (graph.nodes.iter().filter(|it| it.left_off == Some(why))).count();
-    let (refused, supported) = (count(LeftOff::Refused), count(LeftOff::Stranded));
+    let refused = count(LeftOff::Refused);
+    let supported = count(LeftOff::OutsidePartition);
     let by_count = percent(graph.share_by_count);
     let mut shares = format!("{}: {by_count} of the nodes", graph.name);
     shares.extend(graph.share_by_arithmetic.map(of_arithmetic));
     shares += &format!("; {refused} refused, and {supported} more left on the CPU with them");
     let delegated = counted(graph.delegated_partitions as usize, "delegated partition");
-    let on_cpu = counted(graph.cpu_stretches as usize, "CPU partition");
+    let on_cpu = counted(graph.cpu_partitions as usize, "CPU partition");
     let mut partitions = format!("  {delegated} and {on_cpu}");
     if let Some(size) = graph.crossing_bytes {
         partitions += &format!("; {} pass between them", bytes(size));
@@ -141,7 +146,8 @@ fn causes(causes: &[Cause]) -> Vec<String> {
     let total = counted(lines_of(causes), "refused line");
     let mut lines = vec![total + " (a line may stand for several nodes)"];
     for cause in shown {
-        let (reason, ops) = (quoted(&cause.reason), some_of(&cause.ops));
+        let reason = quoted(&cause.reason);
+        let ops = some_of(&cause.ops);
         let mut line = format!("{:>width$}  {reason}: {ops}", cause.count);
         if !cause.modules.is_empty() {
             line += &format!(" in {}", some_of(&cause.modules));
@@ -156,14 +162,15 @@ fn causes(causes: &[Cause]) -> Vec<String> {
         lines.extend((cause.remedy.iter()).map(|remedy| format!("{:width$}  → {remedy}", "")));
     }
     if !rest.is_empty() {
-        let (count, reasons) = (lines_of(rest), counted(rest.len(), "other reason"));
+        let count = lines_of(rest);
+        let reasons = counted(rest.len(), "other reason");
         lines.push(format!("{count:>width$}  for {reasons}, in --json"));
     }
     lines
 }
 
 fn parity(parity: &Parity) -> Vec<String> {
-    let mut line = match (parity.output_match, &parity.reference) {
+    let mut line = match (parity.output_match != Some(false), &parity.reference) {
         (true, _) => "matches the CPU's".to_owned(),
         (false, None) => "differs from the CPU's".to_owned(),
         (false, Some(file)) => format!("differs from that of {file}"),
@@ -192,7 +199,8 @@ fn answers(check: &Generation) -> Vec<String> {
             Some(cpu) => format!("; the CPU said “{}”", quoted(cpu)),
             None => String::new(),
         };
-        let (prompt, reply) = (quoted(&answer.prompt), quoted(reply));
+        let prompt = quoted(&answer.prompt);
+        let reply = quoted(reply);
         Some(format!("“{prompt}” → “{reply}”{cpu}"))
     });
     Vec::from_iter(answers.chain(check.problem.as_deref().map(quoted)))

@@ -13,12 +13,13 @@ use serde::Serialize;
 
 use super::output::Stdout;
 use super::progress::Progress;
+use super::request::RequestFlags;
 use super::run::{cells_json, flags, method};
 use super::signals::cancel_on_signals;
 use super::{Status, ensure_folder};
 use crate::compare;
-use crate::fix::{self, Conclusion, Outcome, Request, Trials};
-use crate::plan::Options;
+use crate::fix::{self, Conclusion, FixRequest, Outcome, Trials};
+use crate::plan::Request;
 use crate::plan::suite::Suite;
 use crate::record::Accelerator;
 use crate::result::json::CellJson;
@@ -79,7 +80,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    options: Options,
+    flags: RequestFlags,
     #[command(flatten)]
     method: method::Flags,
 }
@@ -107,29 +108,30 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         bail!("--{name} belongs to `bench run`; `bench fix` always checks one model on the GPU");
     }
     ensure!(
-        args.options.models.len() == 1 && args.options.device.len() == 1,
+        args.flags.request().models.len() == 1 && args.flags.device.len() == 1,
         "`bench fix` takes one model and one device at a time"
     );
     if let Some(records) = &args.records {
         ensure_folder("--records", records)?;
     }
-    let (cancel, progress) = (cancel_on_signals()?, Progress::new());
-    let options = Options {
-        accelerator: vec![Accelerator::Gpu],
-        ..args.options
+    let cancel = cancel_on_signals()?;
+    let progress = Progress::new();
+    let measured = Request {
+        accelerators: vec![Accelerator::Gpu],
+        ..args.flags.request()
     };
-    let mut plan = super::plan::make(&options, &cancel, &progress)?;
+    let mut plan = super::plan::make(&measured, &args.flags.device, &cancel, &progress)?;
     let device = plan.devices.remove(0);
 
     flags.retain(|(name, _)| !OWN_FLAGS.contains(&name.as_str()));
-    let original = Some(options.models[0].clone());
+    let original = Some(measured.models[0].clone());
     flags.extend(["reference", "against"].map(|name| (name.to_owned(), original.clone())));
     let defaults = Suite {
         repeats: PAIRS,
         ..Suite::default()
     };
     let trials = Trials {
-        options,
+        request: measured,
         profile: device.profile,
         method: args.method.method(&defaults, true),
         flags,
@@ -137,7 +139,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         cancel,
         listener: &progress,
     };
-    let request = Request {
+    let request = FixRequest {
         cells: &device.cells,
         output: args.output.as_deref(),
         with: &args.with,

@@ -117,7 +117,8 @@ fn speed_change(comparison: &Comparison) -> String {
             Change::Same => "The speed is the same".to_owned(),
             _ => format!("The fixed model seems {speed}, but only more --repeats can confirm it"),
         };
-        let (label, change) = (figure.metric.label(), figure.show_change());
+        let label = figure.metric.label();
+        let change = figure.show_change();
         lines.push(format!("{finding}: {label} {change}."));
     }
     lines.join("\n")

@@ -50,9 +50,10 @@ fn overview(model: &Summary) -> String {
         counted(model.subgraphs.len(), "subgraph"),
     ];
     if let Some(tokens) = model.context_length {
-        let mut context = match model.context.resizable {
-            true => format!("context up to {tokens} tokens"),
-            false => format!("context {tokens} tokens"),
+        let mut context = if model.context.resizable {
+            format!("context up to {tokens} tokens")
+        } else {
+            format!("context {tokens} tokens")
         };
         let declared = model.context.declared.filter(|other| *other != tokens);
         context.extend(declared.map(|other| format!(" (its metadata says {other})")));
@@ -116,7 +117,8 @@ fn ops(model: &Summary) -> String {
 
 fn weights(model: &Summary) -> String {
     let rows = model.weights.iter().map(|group| {
-        let (values, size) = (shown(group.values, amount), shown(group.bytes, bytes));
+        let values = shown(group.values, amount);
+        let size = shown(group.bytes, bytes);
         [group.describe(), group.tensors.to_string(), values, size]
     });
     table(["WEIGHTS", "TENSORS", "VALUES", "SIZE"], rows)
@@ -143,7 +145,8 @@ fn nodes(model: &Summary) -> impl Iterator<Item = String> {
     model.subgraphs.iter().filter_map(|graph| {
         let rows = graph.nodes.as_ref()?.iter().enumerate().map(|(at, node)| {
             let results = Vec::from_iter(node.outputs.iter().map(TensorSummary::describe));
-            let (results, work) = (results.join("; "), shown(node.arithmetic, amount));
+            let results = results.join("; ");
+            let work = shown(node.arithmetic, amount);
             let module = node.module.clone().unwrap_or_default();
             [at.to_string(), node.op.into(), module, results, work]
         });
@@ -160,7 +163,8 @@ fn preflight(model: &Summary, found: &Preflight) -> String {
         if !refusal.modules.is_empty() {
             reason += &format!(" in {}", some_of(&refusal.modules));
         }
-        let (nodes, ops) = (counted(refusal.nodes, "node"), some_of(&refusal.ops));
+        let nodes = counted(refusal.nodes, "node");
+        let ops = some_of(&refusal.ops);
         lines.push(format!("{reason}: {nodes} ({ops})"));
         lines.push(format!("  {}", refusal.remedy));
     }
@@ -202,10 +206,10 @@ fn differences(first: &Summary, found: &[ModelDifference]) -> String {
 
 fn label(topic: Topic) -> &'static str {
     match topic {
-        Topic::Model | Topic::Port => "",
+        Topic::Model | Topic::RuntimePort => "",
         Topic::WeightBytes => "weights",
         Topic::Precision => "computed tensors in",
-        Topic::Family => "nodes of family",
+        Topic::OpFamily => "nodes of family",
         Topic::Op => "nodes of",
         Topic::Nodes => "nodes in",
         Topic::Arithmetic => "arithmetic of",
@@ -217,9 +221,10 @@ fn label(topic: Topic) -> &'static str {
 fn table<const N: usize>(head: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
     let rows = rows.map(|row| row.map(|text| truncated(&text, LONGEST_CELL)));
     let table = text::table(&head, rows);
-    match table.is_empty() {
-        true => String::new(),
-        false => table.trim_fmt(),
+    if table.is_empty() {
+        String::new()
+    } else {
+        table.trim_fmt()
     }
 }
 

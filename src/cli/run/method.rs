@@ -3,8 +3,8 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
+use crate::cli::request::count;
 use crate::lab::Method;
-use crate::plan::count;
 use crate::plan::suite::Suite;
 
 /// From six samples, the minimum and the maximum cover the median 97% of the time.

@@ -14,11 +14,12 @@ use serde_json::json;
 
 use super::output::{Stdout, say};
 use super::progress::Progress;
+use super::request::RequestFlags;
 use super::signals::cancel_on_signals;
 use super::{Status, ensure_folder};
 use crate::compare::{self, Comparison};
-use crate::lab::{self, CellOutcome, DeviceOutcomes, Lab, Run};
-use crate::plan::{Cell, Options, suite};
+use crate::lab::{self, CellOutcome, DeviceOutcomes, Lab, ResumableRun};
+use crate::plan::{Cell, suite};
 use crate::record::Measurement;
 use crate::record::display::counted;
 use crate::report;
@@ -52,29 +53,31 @@ pub struct Args {
     #[arg(long, env = "BENCH_VERBOSE", value_parser = clap::builder::FalseyValueParser::new())]
     verbose: bool,
     #[command(flatten)]
-    options: Options,
+    flags: RequestFlags,
     #[command(flatten)]
     method: method::Flags,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
-    let (cancel, progress) = (cancel_on_signals()?, Progress::new().verbose(args.verbose));
-    let plan = super::plan::make(&args.options, &cancel, &progress)?;
+    let cancel = cancel_on_signals()?;
+    let progress = Progress::new().verbose(args.verbose);
+    let request = args.flags.request();
+    let plan = super::plan::make(&request, &args.flags.device, &cancel, &progress)?;
     ensure_folder("--records", &args.records)?;
     ensure_folder("--out", &args.out)?;
     if plan.devices.is_empty() {
         progress.say("this shard has no cells: there are more shards than models");
     }
     let store = Store::at(&args.records);
-    let method = (args.method).method(&plan.suite, args.options.against.is_some());
-    let run = Run::begin(&plan, &method, &store, args.resume)
+    let method = (args.method).method(&plan.suite, request.against.is_some());
+    let run = ResumableRun::begin(&plan, &method, &store, args.resume)
         .context("cannot write to the cache folder; BENCH_CACHE chooses another")?;
     if args.resume {
         let cells = counted(run.finished.len(), "cell");
         progress.say(&format!("resuming with {cells} finished"));
     }
     let mut flags = flags::typed();
-    if args.options.models.is_empty() && args.options.suite.is_none() {
+    if request.models.is_empty() && request.suite.is_none() {
         flags.push(("suite".to_owned(), Some(suite::FILE.to_owned())));
     }
     let lab = Lab {

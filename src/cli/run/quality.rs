@@ -59,7 +59,8 @@ fn lines(quality: &Quality) -> Vec<String> {
         lines.push(format!("perplexity {perplexity:.2}{theirs}"));
     }
     for output in quality.outputs.iter().take(MAX_OUTPUTS) {
-        let (name, figures) = (&output.name, describe(output));
+        let name = &output.name;
+        let figures = describe(output);
         lines.push(format!("output {name} against {reference}: {figures}"));
     }
     if let Some(more @ 1..) = quality.outputs.len().checked_sub(MAX_OUTPUTS) {

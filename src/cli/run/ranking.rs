@@ -34,7 +34,9 @@ pub fn of(cells: &[(&Cell, &CellResult)]) -> String {
         let family = families[&(&cell.subject.info.id, work(cell))].clone();
         (result.device.slug.clone(), work(cell), family)
     });
-    let (mut text, mut one_liners, mut has_single_samples) = (String::new(), String::new(), false);
+    let mut text = String::new();
+    let mut one_liners = String::new();
+    let mut has_single_samples = false;
     for group in groups.into_values() {
         let candidates = candidates(&Vec::from_iter(group.iter().map(|(_, result)| *result)));
         let has_limits = (group.iter()).any(|(cell, _)| !cell.subject.entry.budgets.is_empty());
@@ -60,14 +62,16 @@ pub fn of(cells: &[(&Cell, &CellResult)]) -> String {
 
 /// Cells that do different work are not ranked together.
 fn work(cell: &Cell) -> String {
-    let (conditions, case) = (&cell.conditions, cell.subject.case(&cell.conditions));
+    let conditions = &cell.conditions;
+    let case = cell.subject.case(&cell.conditions);
     let tokens = (conditions.prefill_tokens, conditions.decode_tokens);
     format!("{:?} {:04} {tokens:?}", case.signature, case.shape_number)
 }
 
 /// Models are variants of one if they share their data or reference, or else their ports' sizes.
 fn family(cell: &Cell) -> String {
-    let (model, case) = (&cell.subject.model, cell.subject.case(&cell.conditions));
+    let model = &cell.subject.model;
+    let case = cell.subject.case(&cell.conditions);
     let reference = case.reference.as_ref().map(|reference| &reference.sha256);
     let signature = model.signature(case.signature.as_deref());
     match signature.filter(|_| case.digest.is_none() && reference.is_none()) {
@@ -99,7 +103,8 @@ fn candidates<'a>(results: &[&'a CellResult]) -> Vec<Candidate<'a>> {
 
 /// `digits_int8 on the GPU, fp32`, with only the settings that differ within the ranking.
 fn name(result: &CellResult, all: &[&CellResult]) -> String {
-    let (model, accelerator) = (&result.model.id, accelerator_name(result));
+    let model = &result.model.id;
+    let accelerator = accelerator_name(result);
     let mut parts = vec![format!("{model} on the {accelerator}")];
     let runtime = distinguishing(result, all, |it| vec![it.setup.runtime_label()]);
     let engine = distinguishing(result, all, |it| Vec::from_iter(it.setup.engine.clone()));
@@ -199,16 +204,18 @@ fn as_table(candidates: &[Candidate], has_limits: bool) -> String {
     let mut table = text::table(&header, rows);
     table.set_content_arrangement(ContentArrangement::Dynamic);
     let models = BTreeSet::from_iter(candidates.iter().map(|it| it.result.model.id.clone()));
-    let (models, place) = (some_of(&Vec::from_iter(models)), place(candidates));
+    let models = some_of(&Vec::from_iter(models));
+    let place = place(candidates);
     let table = table.trim_fmt();
     let conclusions = conclusions(candidates, has_limits).join("\n");
     format!("\nRanking of {models} on {place}:\n{table}\n{conclusions}\n")
 }
 
 fn conclusions(candidates: &[Candidate], has_limits: bool) -> Vec<String> {
-    let condition = match has_limits {
-        true => "keeps the limits",
-        false => "works",
+    let condition = if has_limits {
+        "keeps the limits"
+    } else {
+        "works"
     };
     let mut lines = vec![match candidates.iter().find(|it| it.obstacle().is_none()) {
         Some(best) => format!("The fastest that {condition} is {}.", best.name),

@@ -30,7 +30,8 @@ pub fn of(results: &[CellResult]) -> String {
         (&result.model.id, &result.device.slug, &result.backend)
     }
     let by_place = grouped(results, |result| place(result));
-    let (mut rows, mut remarks) = (Vec::new(), Vec::new());
+    let mut rows = Vec::new();
+    let mut remarks = Vec::new();
     for result in results {
         let siblings = &by_place[&place(result)];
         rows.push(row(result, siblings));
@@ -90,14 +91,15 @@ fn workload(result: &CellResult, siblings: &[&CellResult]) -> String {
 /// `rig (stand-in)`
 pub fn device_name(result: &CellResult) -> String {
     let device = &result.device;
-    device.slug.clone() + if device.stand_in { " (stand-in)" } else { "" }
+    device.slug.clone() + if device.is_mock { " (stand-in)" } else { "" }
 }
 
 /// `GPU`, or `software GPU`.
 pub fn accelerator_name(result: &CellResult) -> String {
-    match result.audit.gpu_adapter.iter().any(|gpu| gpu.software) {
-        true => SOFTWARE_GPU.into(),
-        false => result.backend.to_uppercase(),
+    if result.audit.gpu_adapter.iter().any(|gpu| gpu.software) {
+        SOFTWARE_GPU.into()
+    } else {
+        result.backend.to_uppercase()
     }
 }
 
@@ -171,7 +173,8 @@ fn sustained_note(it: &Sustained) -> String {
 
 /// Why cells have no measurement, and which phones were recorded under one name.
 pub fn warnings(plan: &Plan, outcomes: &[DeviceOutcomes]) -> Vec<String> {
-    let (mut lines, mut slugs) = (Vec::new(), Vec::new());
+    let mut lines = Vec::new();
+    let mut slugs = Vec::new();
     for (device, outcomes) in plan.devices.iter().zip(outcomes) {
         let name = &device.profile.name;
         lines.extend(unmeasured(name, outcomes));
@@ -190,7 +193,8 @@ pub fn warnings(plan: &Plan, outcomes: &[DeviceOutcomes]) -> Vec<String> {
 
 /// A line for each reason why some of a device's cells have no measurement.
 fn unmeasured(device: &str, outcomes: &DeviceOutcomes) -> Vec<String> {
-    let (mut reasons, prefix) = (Vec::new(), format!("{device}: "));
+    let mut reasons = Vec::new();
+    let prefix = format!("{device}: ");
     for (cell, outcome) in outcomes {
         match outcome {
             CellOutcome::Measured(_) => {}
@@ -207,9 +211,12 @@ fn unmeasured(device: &str, outcomes: &DeviceOutcomes) -> Vec<String> {
             }
         }
     }
-    let line = |(reason, labels): (String, Vec<String>)| match labels.is_empty() {
-        true => reason,
-        false => format!("{reason}\n  not measured: {}", some_of(&labels)),
+    let line = |(reason, labels): (String, Vec<String>)| {
+        if labels.is_empty() {
+            reason
+        } else {
+            format!("{reason}\n  not measured: {}", some_of(&labels))
+        }
     };
     reasons.into_iter().map(line).collect()
 }

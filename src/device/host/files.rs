@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::device::place::{Link, changed_on_host};
-use crate::plan::HostFile;
-use crate::runtime::digest::{FileStamp, sha256_of};
-use crate::transport::Fault;
+use crate::fault::Fault;
+use crate::files::HostFile;
+use crate::files::digest::{FileStamp, sha256_of};
 
 #[derive(Default)]
 pub struct StagedFiles {
@@ -58,14 +58,16 @@ impl StagedFiles {
 /// when that is a whole second, as it is for files from archives. Such a model is copied with a
 /// better time, since the user's own file is not ours to touch.
 fn place(real: &Path, path: &str) -> io::Result<()> {
-    let (target, about) = (Path::new(path), real.metadata()?);
+    let target = Path::new(path);
+    let about = real.metadata()?;
     fs::create_dir_all(target.with_file_name(""))?;
     if about.mtime_nsec() != 0 || !path.to_lowercase().ends_with(".litertlm") {
         let _ = fs::remove_file(target);
         return std::os::unix::fs::symlink(real, target);
     }
     if !target.symlink_metadata().is_ok_and(|copy| copy.is_file()) {
-        let (stamp, partial) = (FileStamp::of(real)?, target.with_file_name("partial"));
+        let stamp = FileStamp::of(real)?;
+        let partial = target.with_file_name("partial");
         fs::copy(real, &partial)?;
         File::open(&partial)?.set_modified(about.modified()? + Duration::from_millis(500))?;
         if FileStamp::of(real)? != stamp {

@@ -6,9 +6,11 @@ use std::time::{Duration, Instant};
 
 use crate::device::place::{Finished, Launch, bad_affinity};
 use crate::device::sensors;
+use crate::fault::Cancel;
+use crate::fault::Fault;
+use crate::fault::TICK;
 use crate::record::Exit;
 use crate::transport::local::Tethered;
-use crate::transport::{Cancel, Fault, TICK};
 
 pub fn launch(launch: &Launch, cancel: &Cancel) -> Result<Finished, Fault> {
     cancel.check()?;

@@ -12,9 +12,10 @@ use std::process::Command;
 use super::disk::{is_nearly_full, remove_counting};
 use super::place::{Finished, Launch, Link, Place, StageEvent};
 use super::sensors;
+use crate::fault::Cancel;
+use crate::fault::Fault;
+use crate::files::cache::{self, lock_folder};
 use crate::record::Exit;
-use crate::runtime::cache::{self, lock_folder};
-use crate::transport::{Cancel, Fault};
 use files::StagedFiles;
 
 pub struct Host {

@@ -13,9 +13,10 @@ use super::inventory::{CacheStamp, CachedFile, Inventory, SMALL_FILES};
 use super::upload;
 use crate::device::place::{Link, StageEvent, changed_on_host};
 use crate::device::platform::Os;
-use crate::plan::HostFile;
+use crate::fault::Fault;
+use crate::files::HostFile;
 use crate::record::display::bytes;
-use crate::transport::{Fault, quote};
+use crate::transport::quote;
 
 /// Bytes a second that even a slow device reads back.
 const SLOWEST_READ: u64 = 10_000_000;
@@ -52,7 +53,8 @@ impl Cache {
         let (mut inventory, unlinked) = list(connection, &links)?;
         let now = inventory.next_use();
         let wanted: BTreeMap<_, _> = links.iter().map(|(file, _)| (&file.sha256, file)).collect();
-        let (mut script, mut missing) = (String::new(), Vec::new());
+        let mut script = String::new();
+        let mut missing = Vec::new();
         for (sha256, file) in wanted {
             let is_first_use = self.in_use.insert(sha256.clone());
             if let Some(cached) = inventory.files.get(sha256) {
@@ -132,7 +134,8 @@ fn list<'a>(
     let mut script = in_files(connection, "");
     for (index, (file, path)) in links.iter().enumerate() {
         let test = if file.executable { "-x" } else { "-h" };
-        let (path, sha256) = (quote(path), &file.sha256);
+        let path = quote(path);
+        let sha256 = &file.sha256;
         let _ = writeln!(
             script,
             "[ {test} {path} ] && [ {path} -ef {sha256} ] || echo {UNLINKED}{index}"
@@ -174,7 +177,9 @@ fn verify<'a>(
 /// A script that notes a verified file as used `now`, and corrects the time of one that an earlier
 /// version pushed. A file that has changed since it was listed keeps its old status.
 fn restamp(file: &HostFile, cached: &CachedFile, stamp: &CacheStamp, now: u64) -> String {
-    let (sha256, cksum, listed) = (&file.sha256, &stamp.cksum, quote(&cached.status));
+    let sha256 = &file.sha256;
+    let cksum = &stamp.cksum;
+    let listed = quote(&cached.status);
     let mut script = format!("known={listed}\n");
     if cached.has_whole_second_time() {
         let _ = writeln!(
@@ -218,7 +223,8 @@ fn push(
     let partial = format!("{}/partial-{:08x}", connection.work, fastrand::u32(..));
     let cksum = upload::send_verified(connection, file, size, &partial, report)?;
     let mode = if file.executable { 755 } else { 644 };
-    let (partial, sha256) = (quote(&partial), &file.sha256);
+    let partial = quote(&partial);
+    let sha256 = &file.sha256;
     let script = format!(
         "{SET_TIME} {partial}; chmod {mode} {partial} && mv -f {partial} {sha256} &&
         echo \"{now}|{cksum}|$(status {sha256})\" >../seals/{sha256}"

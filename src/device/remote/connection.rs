@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 
 use super::lease::Lease;
 use crate::device::platform::Os;
-use crate::transport::{Cancel, Fault, Output, Session, Transport, lock, quote};
+use crate::fault::Cancel;
+use crate::fault::Fault;
+use crate::transport::{Output, Session, Transport, lock, quote};
 
 /// How long a command may stay silent on a device that still answers the lease's pings.
 pub const COMMAND_LIMIT: Duration = Duration::from_secs(120);

@@ -9,8 +9,10 @@ use super::{logcat, upload};
 use crate::device::disk::is_nearly_full;
 use crate::device::place::{Finished, Launch, bad_affinity};
 use crate::device::sensors;
+use crate::fault::Fault;
+use crate::fault::TICK;
 use crate::record::Exit;
-use crate::transport::{Event, Fault, Session, TICK, quote};
+use crate::transport::{Event, Session, quote};
 
 /// adb carries a command of about 60 kB; a longer script goes as a file.
 const LONGEST_COMMAND: usize = 16_000;
@@ -77,7 +79,8 @@ pub fn launch(
     let ended = report.lines().find_map(|line| line.strip_prefix("ended "));
     let words = ended.unwrap_or_default().split(' ');
     let mut numbers = words.map(|number| number.parse::<u32>().ok());
-    let (pid, status) = (numbers.next().flatten(), numbers.next().flatten());
+    let pid = numbers.next().flatten();
+    let status = numbers.next().flatten();
     let exit = match status.map(u32::cast_signed) {
         // A program waits when its output is not collected, so the delay may be the connection's.
         _ if shell_status.is_none() && connection.stalls() != stalls => {

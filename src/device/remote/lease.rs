@@ -10,7 +10,10 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use crate::device::platform::Os;
-use crate::transport::{Cancel, Event, Fault, Session, TICK, Transport, quote};
+use crate::fault::Cancel;
+use crate::fault::Fault;
+use crate::fault::TICK;
+use crate::transport::{Event, Session, Transport, quote};
 
 const PING_EVERY: Duration = Duration::from_secs(1);
 /// An answer this late may have held up the program that was running.
@@ -55,7 +58,8 @@ impl Lease {
             quote(root)
         );
         let session = transport.start(&script)?;
-        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let mut stdout = Vec::new();
+        let mut stderr = Vec::new();
         while !stdout.ends_with(b"locked\n") {
             match session.wait(FROZEN_AFTER, &|| cancel.check())? {
                 Event::Stdout(bytes) => stdout.extend(bytes),

@@ -16,8 +16,10 @@ use std::time::{Duration, Instant};
 use super::identity::Identity;
 use super::place::{Finished, Launch, Link, Place, StageEvent};
 use super::sensors;
+use crate::fault::Cancel;
+use crate::fault::Fault;
 use crate::plan::profile::Profile;
-use crate::transport::{Cancel, Event, Fault, Output, ReversedPort, Transport, lock, quote};
+use crate::transport::{Event, Output, ReversedPort, Transport, lock, quote};
 use cache::Cache;
 use connection::{COMMAND_LIMIT, Connection, expect_success};
 
@@ -52,7 +54,8 @@ impl Remote {
         cancel: &Cancel,
         waiting: &mut dyn FnMut(),
     ) -> Result<Self, Fault> {
-        let (os, root) = (identity.platform.os, root(profile, identity));
+        let os = identity.platform.os;
+        let root = root(profile, identity);
         Ok(Self {
             connection: Connection::open(transport, os, root, cancel, waiting)?,
             cache: Mutex::new(Cache::new((profile.cache_limit_gb * 1e9) as u64)),
@@ -66,9 +69,10 @@ impl Remote {
         let mut hung = lock(&self.hung_readings);
         let skips_services =
             matches!(hung[..], [.., _, last] if last.elapsed() < SKIP_HUNG_SERVICES_FOR);
-        let readings = match skips_services {
-            true => sensors::cpu_limits_script(),
-            false => sensors::script(),
+        let readings = if skips_services {
+            sensors::cpu_limits_script()
+        } else {
+            sensors::script()
         };
         let script = format!("{}\n{prelude}\n{readings}", connection.mark_processes());
         loop {

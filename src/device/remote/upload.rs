@@ -14,9 +14,11 @@ use crc_fast::CrcAlgorithm;
 
 use super::connection::{COMMAND_LIMIT, Connection, cannot, expect_success};
 use crate::device::place::{StageEvent, changed_on_host};
-use crate::plan::HostFile;
-use crate::runtime::digest::{FileStamp, sha256_of};
-use crate::transport::{Fault, TICK, quote};
+use crate::fault::Fault;
+use crate::fault::TICK;
+use crate::files::HostFile;
+use crate::files::digest::{FileStamp, sha256_of};
+use crate::transport::quote;
 
 /// The device's check moves on after every so many bytes.
 const CHECK_EVERY: u64 = 8 << 20;
@@ -89,7 +91,8 @@ fn send(
 ) -> Result<String, Fault> {
     connection.check_alive()?;
     let (progress, updates) = channel();
-    let (transport, target) = (Arc::clone(&connection.transport), path.to_owned());
+    let transport = Arc::clone(&connection.transport);
+    let target = path.to_owned();
     std::thread::spawn(move || {
         let mut meter = Meter::new(source, progress.clone());
         let pushed = transport.push(&mut meter, &target);

@@ -8,8 +8,8 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 use super::wait::Running;
+use crate::fault::Fault;
 use crate::record::BrowserInfo;
-use crate::transport::Fault;
 use crate::transport::local::Tethered;
 
 const IS_MAC: bool = cfg!(target_os = "macos");
@@ -39,14 +39,15 @@ const QUIET_FLAGS: [&str; 9] = [
 /// Alone, this gives a headless browser its software adapter.
 const WEBGPU_FLAG: &str = "--enable-unsafe-webgpu";
 /// With these, a headless browser gets the real GPU or no adapter at all.
-const REAL_GPU_FLAGS: &[&str] = match cfg!(target_os = "linux") {
-    true => &[
+const REAL_GPU_FLAGS: &[&str] = if cfg!(target_os = "linux") {
+    &[
         "--enable-gpu",
         "--enable-features=Vulkan",
         "--use-angle=vulkan",
         "--disable-vulkan-surface",
-    ],
-    false => &["--enable-gpu"],
+    ]
+} else {
+    &["--enable-gpu"]
 };
 
 pub struct Desktop {

@@ -13,15 +13,16 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use sha2::{Digest, Sha256};
 
-use super::{Capabilities, Capture, Engine, Invocation, Need, Request, builtin};
+use super::{Capabilities, Capture, Engine, Invocation, LaunchRequest, Need, builtin};
 use crate::device::{Device, Finished, Launch};
+use crate::fault::Cancel;
+use crate::fault::Fault;
+use crate::files::HostFile;
 use crate::model::Format;
 use crate::parse::Reading;
-use crate::plan::HostFile;
 use crate::plan::profile::Route;
 use crate::plan::subject::Subject;
 use crate::record::{Accelerator, Conditions, EngineInfo, Runtime};
-use crate::transport::{Cancel, Fault};
 use desktop::Desktop;
 use server::Server;
 use site::{PAGE, PageJob, Site};
@@ -43,7 +44,8 @@ pub struct Browser {
 
 impl Browser {
     pub fn prepare(need: &Need, device: &Device) -> Result<Self> {
-        let (subject, asked) = (&need.cell.subject, &need.cell.conditions);
+        let subject = &need.cell.subject;
+        let asked = &need.cell.conditions;
         let is_gpu = asked.accelerator == Accelerator::Gpu;
         let (desktop, browser) = match need.profile.transport {
             Route::Local => Desktop::find(is_gpu).map(|(desktop, info)| (Some(desktop), info))?,
@@ -94,7 +96,7 @@ impl Browser {
         &self,
         device: &Device,
         launch: &Launch,
-        request: &Request,
+        request: &LaunchRequest,
     ) -> Result<Option<Finished>, Fault> {
         let page = PageJob::new(&self.subject, self.info.runtime, request);
         let site = Site::new(page, &self.files, &self.subject.weights, &launch.log);
@@ -136,7 +138,7 @@ impl Engine for Browser {
         }
     }
 
-    fn invocation(&self, request: &Request) -> Result<Invocation> {
+    fn invocation(&self, request: &LaunchRequest) -> Result<Invocation> {
         Ok(Invocation {
             result: Some(builtin::report_path(request)),
             ..Invocation::default()
@@ -147,7 +149,7 @@ impl Engine for Browser {
         &self,
         device: &Device,
         launch: &Launch,
-        request: &Request,
+        request: &LaunchRequest,
     ) -> Result<Finished, Fault> {
         let mut finished = self.visit(device, launch, request)?;
         if finished.is_none() && self.tries_real_gpu.replace(false) {

@@ -5,12 +5,13 @@ use std::io;
 use std::path::Path;
 use std::process::Command;
 
-use crate::plan::HostFile;
+use crate::fault::Cancel;
+use crate::fault::Fault;
+use crate::files::HostFile;
+use crate::files::cache;
+use crate::files::digest::{fingerprint, sha256_of};
 use crate::record::Runtime;
-use crate::runtime::cache;
-use crate::runtime::digest::{fingerprint, sha256_of};
 use crate::runtime::tool::{self, ToolEnd};
-use crate::transport::{Cancel, Fault};
 
 const MANIFEST: &str = include_str!("../../../web/package.json");
 const LOCK: &str = include_str!("../../../web/package-lock.json");
@@ -114,7 +115,8 @@ fn install(folder: &Path, cancel: &Cancel) -> io::Result<()> {
 }
 
 fn write_digests(folder: &Path) -> io::Result<()> {
-    let (modules, mut digests) = (folder.join("node_modules"), BTreeMap::new());
+    let modules = folder.join("node_modules");
+    let mut digests = BTreeMap::new();
     for entry in walkdir::WalkDir::new(&modules) {
         let path = entry?.into_path();
         if let Some(name) = path.strip_prefix(&modules).ok().and_then(Path::to_str)

@@ -3,8 +3,9 @@
 use super::server::Server;
 use super::wait::Running;
 use crate::device::Device;
+use crate::fault::Fault;
 use crate::record::BrowserInfo;
-use crate::transport::{Fault, ReversedPort, quote};
+use crate::transport::{ReversedPort, quote};
 
 const PACKAGE: &str = "com.android.chrome";
 

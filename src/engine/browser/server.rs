@@ -47,15 +47,19 @@ impl Server {
         let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         let port = listener.local_addr()?.port();
         let http = tiny_http::Server::from_listener(listener, None).map_err(io::Error::other)?;
-        let (http, site, (sender, events)) = (Arc::new(http), Arc::new(site), channel());
-        let (requests, prefix) = (http.clone(), secret.clone());
+        let http = Arc::new(http);
+        let site = Arc::new(site);
+        let (sender, events) = channel();
+        let requests = http.clone();
+        let prefix = secret.clone();
         std::thread::spawn(move || {
             for request in requests.incoming_requests() {
                 let Some(path) = request.url().strip_prefix(&prefix).map(String::from) else {
                     respond(request, 404, "", body(""));
                     continue;
                 };
-                let (site, sender) = (site.clone(), sender.clone());
+                let site = site.clone();
+                let sender = sender.clone();
                 std::thread::spawn(move || handle(request, &path, &site, &sender));
             }
         });

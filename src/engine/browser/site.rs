@@ -9,12 +9,13 @@ use include_dir::{Dir, include_dir};
 use serde::{Deserialize, Serialize};
 use tiny_http::{Response, ResponseBox};
 
-use crate::engine::{Request, builtin};
+use crate::engine::{LaunchRequest, builtin};
+use crate::files::HostFile;
 use crate::model::Quantization;
-use crate::plan::{HostFile, subject::Subject};
+use crate::plan::subject::Subject;
 use crate::record::Runtime;
 use crate::runner::graph::fill_input;
-use crate::runner::wire::{GraphTask, Job, Port, Task};
+use crate::runner::wire::{GraphTask, Job, RuntimePort, Task};
 
 pub static PAGE: Dir = include_dir!("$CARGO_MANIFEST_DIR/web/page");
 /// A browser cannot hold a larger tensor.
@@ -35,7 +36,7 @@ impl PageJob {
     pub fn new(
         Subject { model, weights, .. }: &Subject,
         runtime: Runtime,
-        request: &Request,
+        request: &LaunchRequest,
     ) -> Self {
         // LiteRT.js does not tell an output's scale.
         let mut quantization = BTreeMap::new();
@@ -71,7 +72,7 @@ pub struct Site {
 #[derive(Deserialize)]
 struct WantedInput {
     #[serde(flatten)]
-    port: Port,
+    port: RuntimePort,
     position: usize,
     sample: u64,
     bytes: usize,

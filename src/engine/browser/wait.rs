@@ -6,9 +6,11 @@ use std::time::{Duration, Instant};
 
 use super::server::{PageEvent, Server};
 use crate::device::{Device, Finished, Launch};
+use crate::fault::Cancel;
+use crate::fault::Fault;
+use crate::fault::TICK;
 use crate::parse::TAB_VANISHED_LINE;
 use crate::record::{Exit, TracePoint};
-use crate::transport::{Cancel, Fault, TICK};
 
 /// The browser has the launch's time limit to open the page, kept within these bounds. The model's
 /// time starts only then, so that a slow browser is not held against the model.
@@ -58,7 +60,8 @@ pub fn until_end(
     launch: &Launch,
     cancel: &Cancel,
 ) -> Result<Option<Finished>, Fault> {
-    let (opened, mut trace) = (Instant::now(), Vec::<TracePoint>::new());
+    let opened = Instant::now();
+    let mut trace = Vec::<TracePoint>::new();
     let exit = loop {
         cancel.check()?;
         match server.events.recv_timeout(TICK) {

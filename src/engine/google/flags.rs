@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::transport::Fault;
+use crate::fault::Fault;
 
 #[derive(Default)]
 pub struct Flags<'a> {
@@ -65,9 +65,10 @@ impl<'a> Flags<'a> {
     }
 
     fn push(&mut self, flag: &'static str, arg: String) {
-        match self.lists(flag) {
-            true => self.args.push(arg),
-            false => self.missing.push(flag),
+        if self.lists(flag) {
+            self.args.push(arg)
+        } else {
+            self.missing.push(flag)
         }
     }
 

@@ -3,11 +3,11 @@
 use super::flags::Flags;
 use super::spec::{GPU_LIBRARIES, Origin, Published, Spec};
 use super::tflite_benchmark::{HELP, shared_flags};
+use crate::catalogue::json_name;
 use crate::device::Platform;
-use crate::engine::{interface::Request, npu::Npu, published::litert_folder};
+use crate::engine::{interface::LaunchRequest, npu::Npu, published::litert_folder};
 use crate::parse::Program;
 use crate::record::Accelerator;
-use crate::record::published::json_name;
 
 /// A numbered release, since `latest` moves and the program never states its version.
 const VERSION: &str = "2.1.6";
@@ -33,7 +33,7 @@ fn published(platform: Platform, version: Option<&str>) -> Option<Published> {
     })
 }
 
-fn flags(request: &Request, npu: Option<&Npu>, flags: &mut Flags) {
+fn flags(request: &LaunchRequest, npu: Option<&Npu>, flags: &mut Flags) {
     let conditions = request.conditions;
     match conditions.accelerator {
         Accelerator::Gpu => flags.need("--use_gpu", true),

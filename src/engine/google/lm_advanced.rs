@@ -3,7 +3,7 @@
 use super::flags::Flags;
 use super::spec::{GPU_LIBRARIES, Origin, Published, Replies, Spec};
 use crate::device::Platform;
-use crate::engine::{interface::Request, npu::Npu};
+use crate::engine::{interface::LaunchRequest, npu::Npu};
 use crate::parse::Program;
 use crate::record::Precision;
 
@@ -28,7 +28,7 @@ fn published(platform: Platform, version: Option<&str>) -> Option<Published> {
     })
 }
 
-fn flags(request: &Request, npu: Option<&Npu>, flags: &mut Flags) {
+fn flags(request: &LaunchRequest, npu: Option<&Npu>, flags: &mut Flags) {
     let conditions = request.conditions;
     flags.need("--model_path", request.model);
     flags.need("--backend", conditions.accelerator);

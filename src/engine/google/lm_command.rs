@@ -2,7 +2,7 @@
 
 use super::flags::Flags;
 use super::spec::{Origin, Spec};
-use crate::engine::{interface::Request, npu::Npu};
+use crate::engine::{interface::LaunchRequest, npu::Npu};
 use crate::parse::Program;
 use crate::record::Precision;
 
@@ -19,7 +19,7 @@ pub const SPEC: Spec = Spec {
     replies: None,
 };
 
-fn flags(request: &Request, _: Option<&Npu>, flags: &mut Flags) {
+fn flags(request: &LaunchRequest, _: Option<&Npu>, flags: &mut Flags) {
     let conditions = request.conditions;
     flags.args = vec!["benchmark".into(), request.model.into()];
     flags.need("--backend", conditions.accelerator);

@@ -2,7 +2,7 @@
 
 use super::flags::Flags;
 use super::spec::{Origin, Replies, Spec};
-use crate::engine::{interface::Request, npu::Npu};
+use crate::engine::{interface::LaunchRequest, npu::Npu};
 use crate::parse::Program;
 use crate::record::{Conditions, Precision};
 
@@ -29,7 +29,7 @@ fn conditions(asked: Conditions) -> Result<Conditions, &'static str> {
     })
 }
 
-fn flags(request: &Request, _: Option<&Npu>, flags: &mut Flags) {
+fn flags(request: &LaunchRequest, _: Option<&Npu>, flags: &mut Flags) {
     flags.need("--model_path", request.model);
     flags.need("--backend", request.conditions.accelerator);
     flags.need("--input_prompt", PROMPT);

@@ -17,12 +17,13 @@ use anyhow::{Result, bail};
 pub use spec::Spec;
 
 use super::binary::one_of_each_name;
-use super::interface::{Capabilities, Capture, Engine, Invocation, Need, Request};
+use super::interface::{Capabilities, Capture, Engine, Invocation, LaunchRequest, Need};
 use super::npu::Npu;
+use crate::fault::Fault;
+use crate::files::HostFile;
 use crate::parse::{self, Facts, Reading, live_reply};
-use crate::plan::{self, HostFile};
+use crate::plan::{self};
 use crate::record::{CacheState, Conditions, EngineInfo, Exit, Runtime};
-use crate::transport::Fault;
 use flags::Flags;
 use spec::{Origin, Replies};
 
@@ -44,9 +45,10 @@ const CANNOT_START: [&str; 2] = [
 ];
 
 pub fn usual_program(cell: &plan::Cell) -> &'static Spec {
-    match cell.subject.is_language_model() {
-        true => &lm_advanced::SPEC,
-        false => &litert_benchmark::SPEC,
+    if cell.subject.is_language_model() {
+        &lm_advanced::SPEC
+    } else {
+        &litert_benchmark::SPEC
     }
 }
 
@@ -140,13 +142,14 @@ impl Engine for Google {
         Some(self.command(engine_dir, args.collect()))
     }
 
-    fn invocation(&self, request: &Request) -> Result<Invocation> {
-        let (name, engine_dir) = (self.spec.name(), request.engine_dir);
+    fn invocation(&self, request: &LaunchRequest) -> Result<Invocation> {
+        let name = self.spec.name();
+        let engine_dir = request.engine_dir;
         // LiteRT-LM writes its caches beside the model, so it is given a link in a folder of ours.
         let folder = request.cache_dir.unwrap_or(request.scratch);
         let is_linked = self.spec.runtime() == Runtime::LitertLm;
         let link = is_linked.then(|| format!("{folder}/model.litertlm"));
-        let linked = Request {
+        let linked = LaunchRequest {
             model: link.as_deref().unwrap_or(request.model),
             task: request.task.clone(),
             ..*request
@@ -182,9 +185,11 @@ impl Engine for Google {
         if let Some(file) = capture.result.filter(|_| capture.exit == Exit::Code(0))
             && let Some(result) = parse::read_result_file(&fs::read(file)?)
         {
-            let run_failed = facts.errors.step >= Some(parse::Step::Invoke);
-            (facts.figures, facts.figure_lines) = (result.figures, result.figure_lines);
-            (facts.loaded, facts.produced_output) = (Some(true), Some(!run_failed));
+            let run_failed = facts.errors.step >= Some(parse::RunnerStep::Invoke);
+            facts.figures = result.figures;
+            facts.figure_lines = result.figure_lines;
+            facts.loaded = Some(true);
+            facts.produced_output = Some(!run_failed);
         }
         if self.lacks_cache.get() {
             facts.stated.cache = Some(CacheState::Disabled);

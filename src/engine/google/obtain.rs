@@ -11,10 +11,10 @@ use super::spec::{Origin, Spec};
 use crate::engine::binary::{Binary, libraries_of, local_copy};
 use crate::engine::interface::Need;
 use crate::engine::published::fetch_set;
+use crate::fault::Fault;
 use crate::plan::programs::ProgramSource;
 use crate::record::Accelerator;
 use crate::runtime::remote;
-use crate::transport::Fault;
 
 pub fn obtain(spec: &Spec, need: &Need) -> Result<Binary> {
     let name = spec.name();
@@ -35,12 +35,15 @@ pub fn obtain(spec: &Spec, need: &Need) -> Result<Binary> {
     if is_download && path.metadata()?.mode() & 0o100 == 0 {
         std::fs::set_permissions(path, Permissions::from_mode(0o755))?;
     }
-    (program.file.name, program.file.executable) = (name.to_owned(), true);
+    program.file.name = name.to_owned();
+    program.file.executable = true;
     Ok(program)
 }
 
 fn download(spec: &Spec, sha256: Option<&str>, need: &Need) -> Result<Binary> {
-    let (name, platform, remedy) = (spec.name(), need.device.platform, remedy(spec, need));
+    let name = spec.name();
+    let platform = need.device.platform;
+    let remedy = remedy(spec, need);
     let unpublished = format!("Google publishes no {name} for {platform}: {remedy}");
     let build = (spec.published_for(need)).ok_or(Fault::Unusable(unpublished))?;
     let libraries = [build.libraries, build.gpu_libraries].concat();
@@ -59,7 +62,8 @@ fn download(spec: &Spec, sha256: Option<&str>, need: &Need) -> Result<Binary> {
 
 /// A Python command lives in its own environment, and knows its version.
 fn installed(spec: &Spec, source: &ProgramSource, need: &Need) -> Result<Binary> {
-    let (name, remedy) = (spec.name(), remedy(spec, need));
+    let name = spec.name();
+    let remedy = remedy(spec, need);
     ensure!(
         need.profile.is_host(),
         "{name} runs only on this computer; for a device, choose another --engine"
@@ -82,7 +86,9 @@ fn installed(spec: &Spec, source: &ProgramSource, need: &Need) -> Result<Binary>
 }
 
 fn remedy(spec: &Spec, need: &Need) -> String {
-    let (how_to_get, name, device) = (spec.how_to_get, spec.name(), &need.device.info.slug);
+    let how_to_get = spec.how_to_get;
+    let name = spec.name();
+    let device = &need.device.info.slug;
     format!(
         "{how_to_get}; then set `path` under [programs.{name}] in devices/{device}.toml. Or use the built-in runner, which `bench runtime build` makes for a device"
     )

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, ensure};
 
 use super::flags::Flags;
 use crate::device::Platform;
-use crate::engine::interface::{Need, Request};
+use crate::engine::interface::{LaunchRequest, Need};
 use crate::engine::npu::Npu;
 use crate::model::Format;
 use crate::parse::Program;
@@ -31,7 +31,7 @@ pub struct Spec {
     /// The conditions under which it would really run, or why it cannot run these.
     pub conditions: fn(Conditions) -> Result<Conditions, &'static str>,
     /// Adds the flags for one launch.
-    pub flags: fn(&Request, Option<&Npu>, &mut Flags),
+    pub flags: fn(&LaunchRequest, Option<&Npu>, &mut Flags),
     /// Where it prints the model's replies, if it does.
     pub replies: Option<Replies>,
 }
@@ -82,7 +82,8 @@ impl Spec {
 
     /// The conditions under which it would run the cell, or why it cannot.
     pub fn conditions_for(&self, cell: &Cell) -> Result<Conditions> {
-        let (name, artifact) = (self.name(), &cell.subject.info.artifact);
+        let name = self.name();
+        let artifact = &cell.subject.info.artifact;
         ensure!(
             cell.subject.model.format() != Format::Onnx,
             "Google's programs cannot run {artifact}; choose --engine builtin or browser"

@@ -3,7 +3,7 @@
 use super::flags::Flags;
 use super::spec::{Origin, Published, Spec};
 use crate::device::{Arch, Os, Platform};
-use crate::engine::{interface::Request, npu::Npu};
+use crate::engine::{interface::LaunchRequest, npu::Npu};
 use crate::parse::Program;
 use crate::record::{Accelerator, Precision};
 use crate::runner::wire::Effort;
@@ -43,7 +43,7 @@ fn published(platform: Platform, version: Option<&str>) -> Option<Published> {
     })
 }
 
-fn flags(request: &Request, _: Option<&Npu>, flags: &mut Flags) {
+fn flags(request: &LaunchRequest, _: Option<&Npu>, flags: &mut Flags) {
     let conditions = request.conditions;
     if conditions.accelerator == Accelerator::Gpu {
         flags.need("--use_gpu", true);
@@ -61,7 +61,7 @@ fn flags(request: &Request, _: Option<&Npu>, flags: &mut Flags) {
 }
 
 /// The warm-up and the timed runs each end when both their count and their minimum time are reached.
-pub fn shared_flags(request: &Request, flags: &mut Flags) {
+pub fn shared_flags(request: &LaunchRequest, flags: &mut Flags) {
     let conditions = request.conditions;
     if let (Accelerator::Cpu, Some(cache)) = (conditions.accelerator, request.cache_dir) {
         let file = format!("{cache}/weights");

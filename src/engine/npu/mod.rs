@@ -9,10 +9,10 @@ use anyhow::{Context, Result, bail, ensure};
 use super::interface::Need;
 use super::published::{fetch_set, litert_folder};
 use crate::device::{Identity, Platform};
-use crate::plan::HostFile;
+use crate::files::HostFile;
+use crate::files::digest::fingerprint;
 use crate::plan::programs::NpuSource;
 use crate::record::Accelerator;
-use crate::runtime::digest::fingerprint;
 use chips::{Chip, Vendor};
 use search::search;
 
@@ -34,8 +34,10 @@ impl Npu {
         if need.cell.conditions.accelerator != Accelerator::Npu {
             return Ok(None);
         }
-        let (subject, source) = (&need.cell.subject, &need.profile.npu);
-        let (artifact, soc) = (subject.info.artifact.as_str(), soc(source, need.device));
+        let subject = &need.cell.subject;
+        let source = &need.profile.npu;
+        let artifact = subject.info.artifact.as_str();
+        let soc = soc(source, need.device);
         if let Some(target) = subject.model.npu_target() {
             ensure!(
                 !chips::is_mismatch(target, soc),
@@ -45,7 +47,8 @@ impl Npu {
         let to_compile = (!subject.model.is_precompiled()).then_some(artifact);
         let mut npu = Self::find(source, need.device, to_compile)?;
         if let Some(npu) = npu.as_mut().filter(|npu| !npu.to_download.is_empty()) {
-            let (names, table) = (npu.to_download.join(" and "), table_in_profile(need.device));
+            let names = npu.to_download.join(" and ");
+            let table = table_in_profile(need.device);
             npu.download(need, engine_folder).with_context(|| {
                 format!("cannot download {names}; add a folder with LiteRT's NPU libraries to `folders`, or set `litert_version`, under {table}")
             })?;
@@ -62,7 +65,8 @@ impl Npu {
         let Some((vendor, chip)) = identify(source, device)? else {
             return Ok(None);
         };
-        let (maker, table) = (&vendor.name, table_in_profile(device));
+        let maker = &vendor.name;
+        let table = table_in_profile(device);
         let mut litert = vec![vendor.dispatch.clone()];
         let mut sdk = [&vendor.libraries[..], &chip.libraries].concat();
         if let Some(artifact) = to_compile {
@@ -79,9 +83,10 @@ impl Npu {
         let is_published = vendor.is_published && device.platform == Platform::ANDROID_ARM64;
         let (to_download, missing): (Vec<_>, Vec<_>) =
             (names.into_iter()).partition(|name| is_published && litert.contains(name));
-        let packages = match is_published {
-            true => vendor.sdk.clone(),
-            false => format!("{} and of LiteRT's NPU libraries", vendor.sdk),
+        let packages = if is_published {
+            vendor.sdk.clone()
+        } else {
+            format!("{} and of LiteRT's NPU libraries", vendor.sdk)
         };
         ensure!(
             missing.is_empty(),
@@ -157,7 +162,8 @@ fn identify(
     if !is_configured && device.lacks(Accelerator::Npu).is_some() {
         return Ok(None);
     }
-    let (soc, profile) = (soc(source, device), table_in_profile(device));
+    let soc = soc(source, device);
+    let profile = table_in_profile(device);
     match chips::named(soc)[..] {
         [found] => Ok(Some(found)),
         [] if !is_configured => Ok(None),

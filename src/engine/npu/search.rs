@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use crate::device::{Arch, Os, Platform};
-use crate::plan::HostFile;
+use crate::files::HostFile;
 
 /// An SDK keeps its libraries about three folders down.
 const SEARCH_DEPTH: usize = 8;

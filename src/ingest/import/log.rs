@@ -9,9 +9,9 @@ use anyhow::{Context, ensure};
 
 use super::records::{self, KeptLog};
 use super::{Labels, Notice, excerpts};
+use crate::files::digest::sha256_of;
 use crate::parse::{self, Facts, Program};
 use crate::record::Measurement;
-use crate::runtime::digest::sha256_of;
 
 /// What one pass over a log finds.
 #[derive(Default)]

@@ -57,16 +57,18 @@ impl<'a> Importer<'a> {
         if reparse {
             self.reparse()?;
         }
-        match self.records.is_empty() && !refresh {
-            true => Ok(()),
-            false => self.store_records(),
+        if self.records.is_empty() && !refresh {
+            Ok(())
+        } else {
+            self.store_records()
         }
     }
 
     fn path(&mut self, path: &Path) -> Result<()> {
-        let imported = match path.is_dir() {
-            true => self.folder(path),
-            false => self.file(path),
+        let imported = if path.is_dir() {
+            self.folder(path)
+        } else {
+            self.file(path)
         };
         match imported {
             Err(error) if is_full_disk(&error) => return Err(error),
@@ -173,7 +175,8 @@ impl<'a> Importer<'a> {
             let is_new = self.store.add(&it, &[(log.name, log.path)])?;
             let news = if is_new { "imported" } else { "already there" };
             let cell = format!("{} on {}", it.model.id, it.device.slug);
-            let (accelerator, verdict) = (it.conditions.accelerator, it.verdict());
+            let accelerator = it.conditions.accelerator;
+            let verdict = it.verdict();
             self.done(format!("{news}: {cell}, {accelerator}: {verdict}"));
         }
         Ok(())
@@ -183,7 +186,8 @@ impl<'a> Importer<'a> {
     fn reparse(&mut self) -> Result<(), StoreError> {
         let found = self.store.measurements();
         self.invalid(found.unreadable);
-        let (mut logs, mut changed) = (0, Vec::new());
+        let mut logs = 0;
+        let mut changed = Vec::new();
         for old in (found.items.iter()).filter(|it| it.origin == Origin::ImportedLog) {
             logs += 1;
             let folder = self.store.folder(&old.id);
@@ -207,16 +211,16 @@ impl<'a> Importer<'a> {
         let imported = self.store.import(std::mem::take(&mut self.records))?;
         self.invalid(imported.problems);
         for (model, rows) in std::mem::take(&mut self.tables) {
-            let place = match self.store.has_card(&model) {
-                true => "on its card",
-                false => {
-                    "kept for its card, which appears once `bench run` has measured the model or a card is imported"
-                }
+            let place = if self.store.has_card(&model) {
+                "on its card"
+            } else {
+                "kept for its card, which appears once `bench run` has measured the model or a card is imported"
             };
             let rows = counted(rows, "row");
             self.done(format!("{model}: {rows} of other runtimes {place}"));
         }
-        let (records, new) = (self.store.root().display(), counted(imported.new, "record"));
+        let records = self.store.root().display();
+        let new = counted(imported.new, "record");
         let summary = match (imported.new, imported.known) {
             (0, 0) => format!("the run files and cards in {records} are up to date"),
             (_, 0) => format!("imported {new} into {records}"),

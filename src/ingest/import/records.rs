@@ -44,7 +44,8 @@ pub fn measurement(facts: &Facts, labels: &Labels, log: &KeptLog) -> Result<Opti
     let from_file_name = || Some(id_from(Path::new(artifact?), &log.sha256));
     let model_id = labels.model_id.clone().or_else(from_file_name);
     let version = (labels.runtime_version.as_ref()).or(stated.runtime_version.as_ref());
-    let (accelerator, date) = (audited.accelerator(), labels.date_of(facts)?);
+    let accelerator = audited.accelerator();
+    let date = labels.date_of(facts)?;
     let (Some(model_id), Some(device), Some(accelerator), Some(version), Some(date)) =
         (&model_id, &labels.device, accelerator, version, &date)
     else {
@@ -68,15 +69,18 @@ pub fn measurement(facts: &Facts, labels: &Labels, log: &KeptLog) -> Result<Opti
         name: device.clone(),
         ..DeviceInfo::default()
     };
-    let by_name = match model.artifact.ends_with(".litertlm") {
-        true => Runtime::LitertLm,
-        false => Runtime::Litert,
+    let by_name = if model.artifact.ends_with(".litertlm") {
+        Runtime::LitertLm
+    } else {
+        Runtime::Litert
     };
     let program = facts.program.map_or("unknown", Program::name);
     let engine = EngineInfo::named(program, audited.runtime.unwrap_or(by_name), version);
 
     // The id follows from the log and the labels, so that importing twice changes nothing.
-    let (name, sha256, position) = (&log.name, &log.sha256, log.position);
+    let name = &log.name;
+    let sha256 = &log.sha256;
+    let position = log.position;
     let digest = Sha256::digest(format!(
         "{sha256} {name} {position} {model_id} {device} {accelerator} {version} {date}"
     ));
@@ -98,7 +102,8 @@ pub fn read_again(old: &Measurement, folder: &Path) -> Result<Measurement> {
 
 /// Sets everything that follows from the log.
 fn with_log(mut it: Measurement, facts: &Facts, audited: LogAudit, log: &str) -> Measurement {
-    (it.conditions, it.audit) = (audited.conditions, audited.audit);
+    it.conditions = audited.conditions;
+    it.audit = audited.audit;
     for line in &mut it.audit.evidence {
         line.log = Some(log.into());
     }
@@ -124,12 +129,15 @@ fn placement_row(facts: &Facts, labels: &Labels) -> Result<Benchmark> {
     let audited = offline::of_process(facts, labels.accelerator, None)?;
     let device = labels.device.as_deref().context(missing("--device"))?;
     let date = labels.date_of(facts)?.context(missing("--date"))?;
-    let (runtime, device) = (Program::OnnxRuntime.name(), checked("--device", device)?);
-    let (audit, backend) = (audited.audit, audited.conditions.accelerator.into());
+    let runtime = Program::OnnxRuntime.name();
+    let device = checked("--device", device)?;
+    let audit = audited.audit;
+    let backend = audited.conditions.accelerator.into();
     let mut row = Benchmark::new(runtime, device, backend, "placement log", date);
     let mut notes = Vec::new();
     for subgraph in &audit.subgraphs {
-        let (nodes, provider) = (subgraph.delegated as usize, &subgraph.delegate);
+        let nodes = subgraph.delegated as usize;
+        let provider = &subgraph.delegate;
         row.set_metric(&format!("nodes_on_{provider}"), Some(nodes));
         notes.push(format!("{} on {provider}", counted(nodes, "node")));
     }

@@ -1,9 +1,9 @@
 //! What Core ML's ops do.
 
-use crate::model::Family::{self, *};
+use crate::model::OpFamily::{self, *};
 use crate::model::Quantization;
 
-const FAMILIES: [(Family, &str); 15] = [
+const FAMILIES: [(OpFamily, &str); 15] = [
     (MatMul, "linear matmul einsum"),
     (Convolution, "conv conv_transpose conv_quantized"),
     (Attention, "scaled_dot_product_attention"),
@@ -45,11 +45,11 @@ const FAMILIES: [(Family, &str); 15] = [
     (ControlFlow, "cond while_loop"),
 ];
 
-pub fn family_of(op: &str) -> Family {
+pub fn family_of(op: &str) -> OpFamily {
     if op.starts_with("reduce_") {
         return Reduction;
     }
-    Family::find(&FAMILIES, |known| known == op)
+    OpFamily::find(&FAMILIES, |known| known == op)
 }
 
 /// How a `constexpr_` op's weights are compressed, and which of its operands holds them.

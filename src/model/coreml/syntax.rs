@@ -149,9 +149,10 @@ impl<'a> Parser<'a> {
         self.list(end, |parser| {
             let name = parser.word()?;
             parser.mark('=')?;
-            let values = match parser.take('(') {
-                true => parser.list(')', Self::value)?,
-                false => vec![parser.value()?],
+            let values = if parser.take('(') {
+                parser.list(')', Self::value)?
+            } else {
+                vec![parser.value()?]
             };
             all.extend(values.into_iter().map(|value| (name, value)));
             Ok(())

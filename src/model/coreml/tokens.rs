@@ -81,9 +81,10 @@ impl<'a> Parser<'a> {
     }
 
     pub fn mark(&mut self, mark: char) -> Result<(), Problem> {
-        match self.take(mark) {
-            true => Ok(()),
-            false => Err(self.expected(&format!("`{mark}`"))),
+        if self.take(mark) {
+            Ok(())
+        } else {
+            Err(self.expected(&format!("`{mark}`")))
         }
     }
 

@@ -30,7 +30,9 @@ impl ExternalFiles {
         tensor: Message,
         bytes: Option<u64>,
     ) -> Result<((u64, u64), Option<u64>), Problem> {
-        let (mut location, mut offset, mut length) = (String::new(), 0, None);
+        let mut location = String::new();
+        let mut offset = 0;
+        let mut length = None;
         tensor.repeated(field::tensor::EXTERNAL_DATA, |entry| {
             let entry = entry.message()?;
             let value = entry.text(field::entry::VALUE)?;
@@ -86,7 +88,8 @@ impl ExternalFile {
         if !is_inside || !metadata.is_file() {
             return Err(Problem::WeightsOutsideFolder(file));
         }
-        let (size, needed) = (metadata.len(), self.needed_bytes);
+        let size = metadata.len();
+        let needed = self.needed_bytes;
         if size < needed {
             return Err(Problem::WeightsTruncated { file, size, needed });
         }

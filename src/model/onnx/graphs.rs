@@ -7,7 +7,7 @@ use super::ops::{self, Attributes};
 use super::proto::{Field, Message};
 use super::{field, tensors};
 use crate::model::flat::corrupt;
-use crate::model::{Family, Graph, Node, Problem, Storage, Tensor};
+use crate::model::{Graph, Node, OpFamily, Problem, Storage, Tensor};
 
 /// Branches and loops are read recursively.
 const DEEPEST_NESTING: usize = 32;
@@ -20,7 +20,7 @@ pub struct GraphReader {
     pub files: ExternalFiles,
     /// The positions of the model's functions in `graphs`, by domain and name.
     functions: HashMap<(String, String), usize>,
-    families: HashMap<&'static str, Family>,
+    families: HashMap<&'static str, OpFamily>,
     nesting: usize,
 }
 
@@ -127,7 +127,8 @@ impl GraphReader {
         }
         let function = (message.text(field::node::DOMAIN)?, op.clone());
         let family = self.families.get(op.as_str()).copied().unwrap_or_default();
-        let (mut node, mut attributes) = (Node::new(op, family), Attributes::default());
+        let mut node = Node::new(op, family);
+        let mut attributes = Attributes::default();
         message.each(|part| {
             let list = match part.number {
                 field::node::INPUT => &mut node.inputs,

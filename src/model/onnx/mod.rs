@@ -31,7 +31,8 @@ pub fn read(span: Span, model: &mut Model) -> Result<(), Problem> {
     let root = Message { span };
     let main = root.message(field::model::GRAPH)?;
     model.metadata.push(("producer".into(), producer(root)?));
-    let (mut functions, mut has_opset) = (Vec::new(), false);
+    let mut functions = Vec::new();
+    let mut has_opset = false;
     root.each(|part| {
         match part.number {
             field::model::FUNCTION => functions.push(part.message()?),
@@ -53,7 +54,8 @@ pub fn read(span: Span, model: &mut Model) -> Result<(), Problem> {
     let reader = graphs::GraphReader::read(main, &functions)?;
     // The ports' copies of the tensors' names need no budget: a name was read for each port.
     model.signatures = vec![Signature::of_whole(SIGNATURE, 0, &reader.graphs[0])];
-    (model.graphs, model.external_files) = (reader.graphs, reader.files.files);
+    model.graphs = reader.graphs;
+    model.external_files = reader.files.files;
     Ok(())
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::model::Family::{self, *};
+use crate::model::OpFamily::{self, *};
 use crate::model::{DataType, Dim, Node, Quantization, Tensor, arithmetic};
 
 /// What a node's attributes hold.
@@ -17,7 +17,7 @@ pub struct Attributes {
 }
 
 /// The standard ops, and the ones that ONNX Runtime's optimiser and quantiser add.
-const FAMILIES: [(Family, &str); 15] = [
+const FAMILIES: [(OpFamily, &str); 15] = [
     (
         MatMul,
         "MatMul Gemm MatMulInteger QLinearMatMul MatMulNBits MatMulBnb4 FusedMatMul FusedGemm \
@@ -77,7 +77,7 @@ const FAMILIES: [(Family, &str); 15] = [
     (ControlFlow, "If Loop Scan"),
 ];
 
-pub fn families() -> HashMap<&'static str, Family> {
+pub fn families() -> HashMap<&'static str, OpFamily> {
     let rows = FAMILIES.iter();
     rows.flat_map(|(family, ops)| ops.split(' ').map(|op| (op, *family)))
         .collect()

@@ -38,7 +38,8 @@ impl<'a> Message<'a> {
             let offset = self.span.start + at;
             self.span.visit(offset);
             let key = self.varint(&mut at)?;
-            let (number, wire_type) = (key >> 3, key & 7);
+            let number = key >> 3;
+            let wire_type = key & 7;
             let value = match (number, wire_type) {
                 (1.., 0) => WireValue::Integer(self.varint(&mut at)?),
                 (1.., 1) => self.take(&mut at, 8).map(|_| WireValue::Fixed)?,
@@ -64,9 +65,12 @@ impl<'a> Message<'a> {
         number: u64,
         mut visit: impl FnMut(Field<'a>) -> Result<(), Problem>,
     ) -> Result<(), Problem> {
-        self.each(|field| match field.number == number {
-            true => visit(field),
-            false => Ok(()),
+        self.each(|field| {
+            if field.number == number {
+                visit(field)
+            } else {
+                Ok(())
+            }
         })
     }
 

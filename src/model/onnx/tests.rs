@@ -16,7 +16,8 @@ fn integer(number: u64, value: i64) -> Vec<u8> {
 }
 
 fn nested(number: u64, parts: &[Vec<u8>]) -> Vec<u8> {
-    let (mut bytes, body) = (Vec::new(), parts.concat());
+    let mut bytes = Vec::new();
+    let body = parts.concat();
     encode_varint(number << 3 | 2, &mut bytes);
     encode_varint(body.len() as u64, &mut bytes);
     [bytes, body].concat()
@@ -48,7 +49,8 @@ fn model(graph: &[Vec<u8>]) -> Vec<u8> {
 
 fn open_with_weights_at(folder: &Path, location: &str) -> Result<Model, Problem> {
     let entry = |key, value| nested(13, &[text(1, key), text(2, value)]);
-    let (file, offset) = (entry("location", location), entry("offset", "8"));
+    let file = entry("location", location);
+    let offset = entry("offset", "8");
     let path = folder.join("net.onnx");
     std::fs::write(&path, product(&[file, offset, integer(14, 1)])).unwrap();
     Model::open(&path).map_err(|error| error.problem)

@@ -53,7 +53,8 @@ impl<'a> Summary<'a> {
         let composites = model.nodes().filter(|node| node.is_composite());
         let bodies: BTreeSet<_> = composites.flat_map(|node| &node.calls).collect();
         let graphs = model.graphs().iter().enumerate();
-        let (weights, context) = (weight_groups(model), model.context());
+        let weights = weight_groups(model);
+        let context = model.context();
         let ranked = model.tensors().filter(|tensor| tensor.is_ranked());
         let dims = ranked.flat_map(|tensor| &tensor.shape);
         Self {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{field, ops, tensor_indices};
 use crate::model::flat::{Span, Table};
-use crate::model::{Dim, Family, Node, Problem, Tensor, arithmetic};
+use crate::model::{Dim, Node, OpFamily, Problem, Tensor, arithmetic};
 
 /// The ops that a model uses, and the graphs that they may call.
 pub struct Ops<'a> {
@@ -28,7 +28,7 @@ impl<'a> Ops<'a> {
         let (number, version) = code_and_version(code)?;
         let mut node = match usize::try_from(number).map(|number| ops::OPS.get(number)) {
             Ok(Some((op, family))) => Node::new(*op, *family),
-            _ => Node::new(format!("BUILTIN_{number}"), Family::Other),
+            _ => Node::new(format!("BUILTIN_{number}"), OpFamily::Other),
         };
         node.version = version;
         node.inputs = tensor_indices(table, field::node::INPUTS, tensors.len())?;

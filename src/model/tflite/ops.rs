@@ -1,17 +1,17 @@
 //! The built-in ops and their families.
 
-use crate::model::Family::{self, *};
+use crate::model::OpFamily::{self, *};
 
 /// The family of a composite, going by its name.
-pub fn family_of_composite(name: &str) -> Family {
-    const HINTS: [(Family, &str); 5] = [
+pub fn family_of_composite(name: &str) -> OpFamily {
+    const HINTS: [(OpFamily, &str); 5] = [
         (Normalization, "norm"),
         (Attention, "attention sdpa"),
         (MatMul, "bmm"),
         (Layout, "cache"),
         (Lookup, "embedding"),
     ];
-    Family::find(&HINTS, |word| name.contains(word))
+    OpFamily::find(&HINTS, |word| name.contains(word))
 }
 
 /// The code of an op that is listed below.
@@ -20,7 +20,7 @@ pub fn code_of_op(op: &str) -> i32 {
 }
 
 /// By op code.
-pub static OPS: [(&str, Family); 210] = [
+pub static OPS: [(&str, OpFamily); 210] = [
     ("ADD", Elementwise),
     ("AVERAGE_POOL_2D", Pooling),
     ("CONCATENATION", Layout),

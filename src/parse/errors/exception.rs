@@ -56,10 +56,12 @@ impl Reader {
         self.is_fatal |= text.starts_with("FATAL EXCEPTION") || text.starts_with("Fatal Exception");
         if is_heading(text) {
             if std::mem::take(&mut self.after_runtime_frame) || is_about_the_runtime(text) {
-                (self.undecided, self.message_lines_left) = (None, MAX_MESSAGE_LINES);
+                self.undecided = None;
+                self.message_lines_left = MAX_MESSAGE_LINES;
                 return Part::Heading(message.evidence());
             }
-            (self.undecided, self.message_lines_left) = (Some(message.evidence()), 0);
+            self.undecided = Some(message.evidence());
+            self.message_lines_left = 0;
         } else if self.message_lines_left > 0 {
             self.message_lines_left -= 1;
             return Part::Message;

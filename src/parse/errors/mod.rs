@@ -4,7 +4,7 @@ mod exception;
 mod phrases;
 
 use super::message::{Level, Message, contains_any};
-use super::{Facts, Step};
+use super::{Facts, RunnerStep};
 use crate::record::{Evidence, Runtime};
 use exception::Part;
 pub use phrases::runtime_names;
@@ -109,7 +109,7 @@ impl Reader {
     fn read_exception(&mut self, heading: &Evidence, facts: &mut Facts) {
         self.weigh(&heading.text, || heading.clone(), Trust::Error, facts);
         note_runtime_names(&heading.text, facts);
-        facts.errors.step.get_or_insert(Step::Unnamed);
+        facts.errors.step.get_or_insert(RunnerStep::Unnamed);
         facts.errors.crashed |= self.exceptions.is_fatal;
         facts.runtime_seen = true;
     }
@@ -128,12 +128,14 @@ impl Reader {
         trust: Trust,
         facts: &mut Facts,
     ) -> bool {
-        let (mut detail, mut rest) = (None, "");
+        let mut detail = None;
+        let mut rest = "";
         for (Phrase(_, step, says, notes), after) in phrases::find(text) {
             if trust == Trust::Foreign && notes.contains(&Note::Generic) {
                 continue;
             }
-            (detail, rest) = (detail.max(Some(*says)), after);
+            detail = detail.max(Some(*says));
+            rest = after;
             step.iter().for_each(|step| self.note_step(*step, facts));
             for note in *notes {
                 self.note(*note, &line, facts);
@@ -165,8 +167,8 @@ impl Reader {
         known
     }
 
-    fn note_step(&mut self, step: Step, facts: &mut Facts) {
-        self.run_failed |= step >= Step::Invoke;
+    fn note_step(&mut self, step: RunnerStep, facts: &mut Facts) {
+        self.run_failed |= step >= RunnerStep::Invoke;
         facts.errors.step = Some(facts.errors.step.map_or(step, |other| other.min(step)));
     }
 
@@ -211,20 +213,21 @@ fn note_runtime_names(text: &str, facts: &mut Facts) {
 }
 
 /// For the failures that are known by the form of their line, rather than by a phrase.
-fn failed_step(message: &Message, facts: &Facts) -> Option<Step> {
+fn failed_step(message: &Message, facts: &Facts) -> Option<RunnerStep> {
     let text = message.text;
     if is_delegate_failure(text) {
-        Some(Step::Compile)
+        Some(RunnerStep::Compile)
     } else if message.source == Some("run_model.cc") && message.level == Some(Level::Error) {
         // This program's one error line is the status with which it exits, in any words.
-        match facts.has_timings() {
-            true => Some(Step::Invoke),
-            false => Some(Step::Unnamed),
+        if facts.has_timings() {
+            Some(RunnerStep::Invoke)
+        } else {
+            Some(RunnerStep::Unnamed)
         }
     } else {
         let is_labelled = message.starts_with_any(&["Error: ", "Message: ", "Status Code: "]);
         let has_status = || contains_any(text, &STATUSES) || text.contains(" Message: ERROR: [");
-        (is_labelled && has_status()).then_some(Step::Unnamed)
+        (is_labelled && has_status()).then_some(RunnerStep::Unnamed)
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
-use crate::parse::Step::{self, Compile, CreateEngine, Invoke, Load, Unnamed};
+use crate::parse::RunnerStep::{self, Compile, CreateEngine, Invoke, Load, Unnamed};
 use crate::record::Accelerator::{self, External, Gpu, Hexagon, Nnapi, Npu};
 use Detail::{Harmless, OnlyThatItFailed, SomeReason, TheCause, WhichStep};
 use Note::*;
@@ -44,7 +44,7 @@ pub enum Note {
 /// The words, the step that they say has failed, and what else they show.
 pub struct Phrase(
     pub &'static str,
-    pub Option<Step>,
+    pub Option<RunnerStep>,
     pub Detail,
     pub &'static [Note],
 );

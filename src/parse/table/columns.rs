@@ -180,9 +180,11 @@ impl Role {
             rest.iter()
                 .all(|word| word == "in" || groups.concat().contains(&&**word))
         };
-        let (median, mean) = (&["p50", "median"][..], &["avg", "average", "mean"][..]);
+        let median = &["p50", "median"][..];
+        let mean = &["avg", "average", "mean"][..];
         let latency = &["latency", "inference", "time"][..];
-        let (peak, memory) = (&["peak", "max"][..], &["mem", "memory", "rss", "ram"][..]);
+        let peak = &["peak", "max"][..];
+        let memory = &["mem", "memory", "rss", "ram"][..];
         let is_time = matches!(unit, Some(ColumnUnit::Time(_)))
             || (unit.is_none() && has(&["latency", "p50"]));
         let role = match unit {

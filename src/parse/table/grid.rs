@@ -81,8 +81,11 @@ fn csv(text: &str, separator: u8) -> Result<Option<Grid>, TableError> {
     };
     // Spreadsheets pad every row to the widest one that was ever used.
     while header.pop_if(|name| name.is_empty()).is_some() {}
-    let (repeated, mut rows, mut summary_rows) = (header.clone(), Vec::new(), Vec::new());
-    let (mut line, mut counted) = (1, 0);
+    let repeated = header.clone();
+    let mut rows = Vec::new();
+    let mut summary_rows = Vec::new();
+    let mut line = 1;
+    let mut counted = 0;
     for (start, mut cells) in
         records.filter(|(_, cells)| is_data(cells) && !cells.starts_with(&repeated))
     {

@@ -29,7 +29,8 @@ pub fn split(text: &str) -> (String, &str) {
 /// The decimal mark that a number shows beyond doubt. `1,234` and `1.234` show none.
 pub fn mark_shown(number: &str) -> Option<char> {
     let at = number.rfind(['.', ','])?;
-    let (whole, fraction) = (&number[..at], &number[at + 1..]);
+    let whole = &number[..at];
+    let fraction = &number[at + 1..];
     let mark = char::from(number.as_bytes()[at]);
     if whole.contains(mark) {
         return Some(other(mark));

@@ -37,9 +37,10 @@ pub fn aligned(side: HPos) -> TextStyle<'static> {
 
 pub fn draw_marker(area: &Area, (x, y): (i32, i32), glyph: char, hue: RGBColor) -> Drawn {
     let is_solid = GLYPHS[..4].contains(&glyph);
-    let style = match is_solid {
-        true => hue.filled(),
-        false => hue.stroke_width(2),
+    let style = if is_solid {
+        hue.filled()
+    } else {
+        hue.stroke_width(2)
     };
     let corners: &[(i32, i32)] = match glyph {
         '■' | '□' => &[(-4, -4), (4, -4), (4, 4), (-4, 4)],

@@ -54,9 +54,10 @@ pub fn profile(title: &str, rows: &[ProfileRow]) -> Option<Chart> {
         group: String::new(),
         label: row.name.clone(),
         note: counted(row.nodes as usize, "node"),
-        text: match row.ms > 0.0 {
-            true => format!("{} ms", number(row.ms)),
-            false => "too short to time".into(),
+        text: if row.ms > 0.0 {
+            format!("{} ms", number(row.ms))
+        } else {
+            "too short to time".into()
         },
         length: Estimate::of(&[row.ms]),
         hue: NEUTRAL_HUE,
@@ -71,7 +72,8 @@ fn plot_by_launch(samples: &[Sample], unit: &str) -> Plot {
 }
 
 fn speed_by_launch(measurement: &Measurement) -> Option<Chart> {
-    let (samples, (metric, _)) = (&measurement.samples, measurement.headline()?);
+    let samples = &measurement.samples;
+    let (metric, _) = measurement.headline()?;
     let mut points = Vec::new();
     let mut caption = "Each launch is a new process.";
     for (sample, launch) in samples.iter().zip(0..) {
@@ -107,7 +109,8 @@ fn traces(trace: &[TracePoint], when: &str) -> impl Iterator<Item = Chart> {
         let point = |at: &TracePoint| Some(Point::at(at.seconds, read(at)?));
         Vec::from_iter(trace.iter().filter_map(point))
     };
-    let (mut heat, mut memory) = (Plot::new(TIME, "°C"), Plot::new(TIME, "resident, MiB"));
+    let mut heat = Plot::new(TIME, "°C");
+    let mut memory = Plot::new(TIME, "resident, MiB");
     for (name, hue, read) in SENSORS {
         heat.add(name, hue, points(&|at| read(&at.health)));
     }

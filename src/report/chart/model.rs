@@ -4,7 +4,7 @@ use super::plot::Axis;
 use super::{Bar, Chart, Plot, Point, axis_name, bars};
 use crate::record::display::{Better, capitalized};
 use crate::record::{Conditions, Metric, Shown};
-use crate::report::change::{Step, Tone};
+use crate::report::change::{Tone, Transition};
 use crate::result::{CellResult, Field, fastest_first, grouped, has_several_runtimes};
 
 /// A longer history is cut to its end; the table under it is whole.
@@ -113,7 +113,8 @@ fn bars_of(results: &[&CellResult], metric: Metric) -> Option<Chart> {
 }
 
 fn prefill_against_decode(current: &[&CellResult]) -> Option<Chart> {
-    let (prefill, decode) = (Metric::PrefillTokensPerS, Metric::DecodeTokensPerS);
+    let prefill = Metric::PrefillTokensPerS;
+    let decode = Metric::DecodeTokensPerS;
     let mut plot = Plot::new(&*axis_name(prefill), &axis_name(decode));
     for result in current {
         if let Some((x, y)) = result.figure(prefill).zip(result.figure(decode)) {
@@ -144,7 +145,7 @@ fn against_prompt_length(current: &[&CellResult], metric: Metric) -> Option<Char
 }
 
 /// One cell's speed over its dates and runtime versions.
-pub fn history(steps: &[Step]) -> Option<Chart> {
+pub fn history(steps: &[Transition]) -> Option<Chart> {
     let mut all = vec![(steps.first()?.previous, Tone::Neutral)];
     all.extend(steps.iter().map(|step| (step.result, step.tone())));
     let (metric, _) = all.iter().rev().find_map(|(result, _)| result.speed())?;

@@ -90,9 +90,11 @@ impl Scale {
 
     /// A range that holds all the values, with some room around them.
     fn range(self, values: impl Iterator<Item = f64>) -> Range<f64> {
-        let (mut low, mut high) = (f64::MAX, f64::MIN);
+        let mut low = f64::MAX;
+        let mut high = f64::MIN;
         for position in values.map(|value| self.position(value)) {
-            (low, high) = (low.min(position), high.max(position));
+            low = low.min(position);
+            high = high.max(position);
         }
         let margin = ((high - low) * 0.15).max(high.abs() * 1e-5).max(1e-5);
         match self {
@@ -163,7 +165,8 @@ impl Plot {
     }
 
     fn draw(&self, area: &Area) -> Drawn {
-        let (scale, x_values) = (self.scale, self.points().map(|point| point.x));
+        let scale = self.scale;
+        let x_values = self.points().map(|point| point.x);
         let values = self.points().filter_map(|point| point.y);
         let y_range = scale.range(values.flat_map(|value| [value.low, value.high]));
         let (x_range, x_labels, x_name) = match &self.x {
@@ -218,7 +221,8 @@ fn label_steps(area: &Area, frame: &Frame, steps: &[[String; 2]]) -> Drawn {
 }
 
 fn draw_series(area: &Area, frame: &Frame, scale: Scale, series: &Series, glyph: char) -> Drawn {
-    let (points, hue) = (&series.points, HUES[series.hue]);
+    let points = &series.points;
+    let hue = HUES[series.hue];
     let pixel = |x, y| frame.backend_coord(&(x, scale.position(y)));
     for unbroken in points.split(|point| point.y.is_none()) {
         let medians = unbroken.iter().filter_map(|at| Some((at.x, at.y?.median)));
@@ -233,7 +237,8 @@ fn draw_series(area: &Area, frame: &Frame, scale: Scale, series: &Series, glyph:
         };
         let Some(value) = point.y else {
             let (x, floor) = frame.backend_coord(&(point.x, frame.y_range().start));
-            let (band, cross) = ([(x - 3, 36), (x + 3, floor)], (x, 28));
+            let band = [(x - 3, 36), (x + 3, floor)];
+            let cross = (x, 28);
             area.draw(&Rectangle::new(band, ALARM.mix(0.16).filled()))?;
             area.draw(&Cross::new(cross, 4, ALARM.stroke_width(2)))?;
             ring(cross)?;
@@ -241,7 +246,8 @@ fn draw_series(area: &Area, frame: &Frame, scale: Scale, series: &Series, glyph:
         };
         let centre = pixel(point.x, value.median);
         if value.low < value.high {
-            let ((x, low), (_, high)) = (pixel(point.x, value.low), pixel(point.x, value.high));
+            let (x, low) = pixel(point.x, value.low);
+            let (_, high) = pixel(point.x, value.high);
             let cap = |y| [(x - 3, y), (x + 3, y)];
             let whisker = [cap(low), [(x, low), (x, high)], cap(high)].concat();
             area.draw(&PathElement::new(whisker, INK))?;

@@ -9,7 +9,8 @@ use crate::report::variants::Score;
 /// Each variant's quality against its speed, with a ring around the best trade-offs.
 pub fn against_speed(variants: &Table) -> Option<Chart> {
     let first = variants.results.first()?;
-    let ((metric, _), (score, _)) = (first.speed()?, Score::of(first)?);
+    let (metric, _) = first.speed()?;
+    let (score, _) = Score::of(first)?;
     let (name, axis, factor) = match score {
         Score::Accuracy => ("Accuracy", "accuracy in %, higher is better", 100.0),
         Score::Cosine => ("Cosine", "cosine, higher is better", 1.0),
@@ -18,13 +19,15 @@ pub fn against_speed(variants: &Table) -> Option<Chart> {
     let mut plot = Plot::new(&*axis_name(metric), axis);
     plot.scale = Scale::Fitted;
     for variant in &variants.results {
-        let (speed, (_, value)) = (variant.figure(metric)?, Score::of(variant)?);
+        let speed = variant.figure(metric)?;
+        let (_, value) = Score::of(variant)?;
         let interval = variant.audit.quality.as_ref()?.accuracy_interval;
         let (low, high) = interval.unwrap_or((value, value));
         let quality = Estimate::of(&[low, value, high].map(|value| value * factor));
         let is_best = variants.is_best(variant);
         let point = Point::with(speed.median, quality).with_ring_if(is_best, Tone::Better);
-        let (file, accelerator) = (&variant.model.artifact, variant.accelerator());
+        let file = &variant.model.artifact;
+        let accelerator = variant.accelerator();
         let terms = variant.with_disclaimers(&[variant.runtime()]);
         let label = format!("{file}, {accelerator}: {terms}");
         plot.add(&label, variant.hue(), [point]);

@@ -1,7 +1,7 @@
 //! A list of named facts, from which the unknown and the empty are left out.
 
 #[derive(Default)]
-pub struct Facts(pub Vec<(String, Fact)>);
+pub struct FactList(pub Vec<(String, Fact)>);
 
 pub enum Fact {
     Text(String),
@@ -11,7 +11,7 @@ pub enum Fact {
     List(Vec<String>),
 }
 
-impl Facts {
+impl FactList {
     pub fn text(self, name: &str, text: Option<impl ToString>) -> Self {
         self.with(name, filled(text).map(Fact::Text))
     }

@@ -1,13 +1,13 @@
 //! The parts of an audit as lists of facts.
 
-use super::facts::Facts;
+use super::facts::FactList;
 use super::strip::Nodes;
 use crate::audit::quality::{cosine, share};
 use crate::model::Signature;
 use crate::record::display::{counted, number, percent};
 use crate::record::{Answer, Cause, Generation, OutputQuality, Parity, Quality, Sustained};
 
-pub fn cause_facts(cause: &Cause) -> Facts {
+pub fn cause_facts(cause: &Cause) -> FactList {
     let gain = cause.nodes_won_back.map(|nodes| {
         let more = counted(nodes as usize, "more node");
         let moved = format!("moves {more} to the accelerator");
@@ -23,7 +23,7 @@ pub fn cause_facts(cause: &Cause) -> Facts {
     });
     let graph = cause.graph.as_ref();
     let nodes = Nodes(cause.nodes.iter().map(|&node| node as usize).collect());
-    Facts::default()
+    FactList::default()
         .code("Ops", Some(cause.ops.join(", ")))
         .list("Node numbers", nodes.ranges())
         .code("In graph", graph.filter(|name| *name != Signature::UNNAMED))
@@ -33,14 +33,17 @@ pub fn cause_facts(cause: &Cause) -> Facts {
         .text("In the log", Some(counted(cause.count as usize, "line")))
 }
 
-pub fn parity_facts(parity: &Parity) -> Facts {
+pub fn parity_facts(parity: &Parity) -> FactList {
     let divergence = parity.first_divergence.as_ref();
     let first_wrong = divergence.map(|at| format!("{}, {}: {}", at.node, at.op, at.detail));
-    let cure = parity.fp32_cures.map(|cures| match cures {
-        true => "the outputs agree",
-        false => "the outputs still differ",
+    let cure = parity.fp32_cures.map(|cures| {
+        if cures {
+            "the outputs agree"
+        } else {
+            "the outputs still differ"
+        }
     });
-    Facts::default()
+    FactList::default()
         .text("First wrong node", first_wrong)
         .code("Its module", divergence.and_then(|at| at.module.as_ref()))
         .text("Worst output", parity.worst_output.as_ref())
@@ -51,7 +54,7 @@ pub fn parity_facts(parity: &Parity) -> Facts {
         .text("Tolerance", Some(&parity.tolerance))
 }
 
-pub fn quality_facts(quality: &Quality) -> Facts {
+pub fn quality_facts(quality: &Quality) -> FactList {
     let accuracy = quality.accuracy.map(|it| match quality.accuracy_interval {
         Some((low, high)) => format!("{} ({} to {})", share(it), share(low), share(high)),
         None => share(it),
@@ -59,7 +62,7 @@ pub fn quality_facts(quality: &Quality) -> Facts {
     let reference_accuracy = quality.reference_accuracy.map(share);
     let reference_perplexity = quality.reference_perplexity.map(number);
     let data_hash = quality.data.as_ref().map(|data| &data.sha256);
-    Facts::default()
+    FactList::default()
         .text("Accuracy", accuracy)
         .text("The reference's accuracy", reference_accuracy)
         .text("Perplexity", quality.perplexity.map(number))
@@ -94,9 +97,9 @@ pub fn reply_verdict(answer: &Answer, all: &Generation) -> (&'static str, &'stat
     }
 }
 
-pub fn answer_facts(answer: &Answer) -> Facts {
+pub fn answer_facts(answer: &Answer) -> FactList {
     let quoted = |reply: &Option<String>| reply.as_ref().map(|reply| format!("“{reply}”"));
-    Facts::default()
+    FactList::default()
         .text("Asked", Some(&answer.prompt))
         .text("Reply", quoted(&answer.reply))
         .text("Problem", answer.problem.as_ref())
@@ -104,7 +107,7 @@ pub fn answer_facts(answer: &Answer) -> Facts {
         .text("On the CPU", quoted(&answer.cpu_reply))
 }
 
-pub fn sustained_facts(sustained: &Sustained) -> Facts {
+pub fn sustained_facts(sustained: &Sustained) -> FactList {
     let seconds = |time| format!("{} s", number(time));
     let throttled = sustained.seconds_until_throttled.map(seconds);
     let slowed = (sustained.seconds_until_slowed).filter(|_| throttled.is_none());
@@ -113,7 +116,7 @@ pub fn sustained_facts(sustained: &Sustained) -> Facts {
         (Some(energy), _) => Some(format!("{} mJ for each token or inference", number(energy))),
         (None, why) => why.as_ref().map(|why| format!("unknown: {why}")),
     };
-    Facts::default()
+    FactList::default()
         .text("Throttled after", throttled)
         .text("Slowed after", slowed)
         .text("Speed that remains", sustained.remaining_share.map(percent))

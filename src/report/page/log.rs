@@ -79,7 +79,8 @@ fn open_within(folder: &Path, name: &str) -> Option<File> {
 
 /// The anchor of the line that `evidence` cites, if the page has it.
 pub fn anchor_of(logs: &[Log], evidence: &Evidence) -> Option<String> {
-    let (name, number) = (evidence.log.as_ref()?, evidence.line?);
+    let name = evidence.log.as_ref()?;
+    let number = evidence.line?;
     let log = logs.iter().find(|log| log.name == *name)?;
     let line = log.lines.binary_search_by_key(&number, |line| line.number);
     line.is_ok().then(|| format!("{}-{number}", log.anchor))
@@ -151,7 +152,8 @@ mod tests {
     #[test]
     fn a_record_cannot_name_a_log_outside_its_folder() {
         let top = tempfile::tempdir().unwrap();
-        let (folder, secret) = (top.path().join("measurement"), top.path().join("secret"));
+        let folder = top.path().join("measurement");
+        let secret = top.path().join("secret");
         std::fs::create_dir(&folder).unwrap();
         std::fs::write(&secret, "").unwrap();
         std::fs::write(folder.join("own.log"), "").unwrap();

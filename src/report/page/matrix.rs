@@ -68,7 +68,8 @@ impl<'a> Row<'a> {
 
     /// What a search looks through, one name on each line.
     pub fn words(&self) -> String {
-        let (details, mut names) = (&self.model.details, vec![self.model.id]);
+        let details = &self.model.details;
+        let mut names = vec![self.model.id];
         let described = [&details.task, &details.family, &details.quantization];
         names.extend(described.into_iter().filter_map(Option::as_deref));
         names.extend(self.model.files.iter().map(|file| file.name));
@@ -90,9 +91,10 @@ impl<'a> Row<'a> {
     pub fn data_of(&self, result: &CellResult, places: &Places) -> Vec<(&'static str, String)> {
         let filters = result.badge().filters();
         let verdicts = Vec::from_iter(filters.map(|words| words.replace(' ', "-")));
-        let kind = match result.is_language_model() {
-            true => "language",
-            false => "other",
+        let kind = if result.is_language_model() {
+            "language"
+        } else {
+            "other"
         };
         let mut data = vec![("verdicts", verdicts.join(" ")), ("kind", kind.to_owned())];
         let median = |metric| Some(result.figure(metric)?.median);

@@ -2,7 +2,7 @@
 
 use askama::Template;
 
-use super::facts::Facts;
+use super::facts::FactList;
 use super::log::{self, Log};
 use super::samples::Samples;
 use super::strip::strips;
@@ -57,7 +57,7 @@ impl<'a> MeasurementPage<'a> {
         (!charts.is_empty()).then_some(charts)
     }
 
-    fn sustained(&self) -> Option<(Vec<Chart>, Facts)> {
+    fn sustained(&self) -> Option<(Vec<Chart>, FactList)> {
         let measurement = self.result.measurement().filter(|_| self.audit.runs)?;
         let sustained = measurement.sustained.as_ref()?;
         let charts = chart::measurement::sustained(measurement, sustained);
@@ -66,7 +66,8 @@ impl<'a> MeasurementPage<'a> {
 
     /// The verdict in a line.
     fn finding(&self) -> String {
-        let (result, badge) = (self.result, self.result.badge());
+        let result = self.result;
+        let badge = self.result.badge();
         let detail = match result.verdict() {
             Verdict::Failed => result.failure_in_words(),
             Verdict::Full | Verdict::Partial => {
@@ -124,7 +125,7 @@ impl<'a> MeasurementPage<'a> {
         self.result.measurement()?.command.as_deref()
     }
 
-    fn fact_lists(&self) -> [(&'static str, Facts); 3] {
+    fn fact_lists(&self) -> [(&'static str, FactList); 3] {
         let result = self.result;
         [
             ("Environment", environment(result)),
@@ -134,11 +135,12 @@ impl<'a> MeasurementPage<'a> {
     }
 }
 
-fn environment(result: &CellResult) -> Facts {
-    let (setup, gpu) = (&result.setup, result.audit.gpu_adapter.as_ref());
+fn environment(result: &CellResult) -> FactList {
+    let setup = &result.setup;
+    let gpu = result.audit.gpu_adapter.as_ref();
     let browser = (result.measurement()).and_then(|it| it.engine.browser.as_ref());
     let browser = browser.map(|browser| format!("{} {}", browser.name, browser.version));
-    Facts::default()
+    FactList::default()
         .text("Device", Some(result.device_name()))
         .text("Chip", result.device.soc.as_ref())
         .text("GPU", gpu.map(|gpu| &gpu.name))
@@ -154,8 +156,9 @@ fn environment(result: &CellResult) -> Facts {
         .text("Delegated", result.delegation())
 }
 
-fn identity(result: &CellResult) -> Facts {
-    let (model, measurement) = (&result.model, result.measurement());
+fn identity(result: &CellResult) -> FactList {
+    let model = &result.model;
+    let measurement = result.measurement();
     let original_hash = model.fixed_from.as_ref().map(|note| &note.original_sha256);
     let runtime_hash = measurement.and_then(|it| it.engine.runtime_sha256.as_ref());
     let engine_hash = measurement.and_then(|it| it.engine.sha256.as_ref());
@@ -165,7 +168,7 @@ fn identity(result: &CellResult) -> Facts {
         Some(Origin::ImportedLog) => "read from an imported log",
         None => "a published run; its samples and logs are not here",
     };
-    Facts::default()
+    FactList::default()
         .code("Model file", Some(&model.artifact))
         .text("Size", model.size_bytes.map(bytes))
         .code("Model's SHA-256", model.sha256.as_ref())
@@ -178,10 +181,10 @@ fn identity(result: &CellResult) -> Facts {
 }
 
 /// What a published run states beyond our own metrics, unless it may publish no speed.
-fn further_figures(result: &CellResult) -> Facts {
+fn further_figures(result: &CellResult) -> FactList {
     let run = (result.run()).filter(|run| run.runs && result.verdict() != Verdict::FellBack);
     let metrics = run.iter().flat_map(|run| run.metrics.iter().flatten());
-    metrics.fold(Facts::default(), |facts, (name, value)| {
+    metrics.fold(FactList::default(), |facts, (name, value)| {
         facts.text(name, value.as_f64())
     })
 }

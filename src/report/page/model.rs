@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 
 use askama::Template;
 
-use super::facts::Facts;
+use super::facts::FactList;
 use super::{Frame, Reach, imported};
 use crate::catalogue::json_name;
 use crate::record::display::{bytes, counted};
-use crate::report::change::{Step, Tone};
+use crate::report::change::{Tone, Transition};
 use crate::report::chart::{self, Chart};
 use crate::report::model::Model;
 use crate::report::site::Site;
@@ -24,7 +24,7 @@ pub struct ModelPage<'a> {
     fixes: Vec<&'a Fix<'a>>,
     variants: Vec<&'a Variants<'a>>,
     /// What got worse or better, then the rest; the newest first.
-    changes: Vec<&'a Step<'a>>,
+    changes: Vec<&'a Transition<'a>>,
 }
 
 impl<'a> ModelPage<'a> {
@@ -53,9 +53,10 @@ impl<'a> ModelPage<'a> {
         Vec::from_iter(histories.filter_map(|steps| chart::model::history(steps)))
     }
 
-    fn fact_lists(&self) -> [(&'static str, Facts); 3] {
-        let (details, card) = (&self.model.details, self.model.card);
-        let mut files = Facts::default();
+    fn fact_lists(&self) -> [(&'static str, FactList); 3] {
+        let details = &self.model.details;
+        let card = self.model.card;
+        let mut files = FactList::default();
         for file in &self.model.files {
             files = files
                 .code("File", Some(file.name))
@@ -63,10 +64,10 @@ impl<'a> ModelPage<'a> {
                 .code("SHA-256", file.sha256);
         }
         let demo = card.and_then(|card| card.browser.as_ref()?.demo_url.as_deref());
-        let origin = Facts::default()
+        let origin = FactList::default()
             .link("Source", details.source_url.as_deref())
             .link("Demo", demo)
-            .text("Family", details.family.as_ref())
+            .text("OpFamily", details.family.as_ref())
             .text("Quantization", details.quantization.as_ref())
             .text("Converter", details.conversion_tool.as_ref())
             .text("Its version", details.conversion_tool_version.as_ref())
@@ -78,7 +79,7 @@ impl<'a> ModelPage<'a> {
         ]
     }
 
-    fn forecast(&self) -> Option<Facts> {
+    fn forecast(&self) -> Option<FactList> {
         let forecast = self.model.card?.delegation.as_ref()?;
         let backend = format!("{}, LiteRT {}", forecast.backend, forecast.litert_version);
         let coverage = format!("{}%", forecast.coverage_ops_pct);
@@ -87,7 +88,7 @@ impl<'a> ModelPage<'a> {
             let ops = counted(count as usize, "op");
             bases.push(format!("{}: {ops}", json_name(basis)));
         }
-        let facts = Facts::default()
+        let facts = FactList::default()
             .text("Backend", Some(backend))
             .text("Ops covered", Some(coverage))
             .text("Partitions", Some(forecast.partitions))

@@ -11,7 +11,7 @@ use crate::record::Accelerator;
 use crate::record::display::{counted, number};
 use crate::report::address;
 use crate::report::badge::{Badge, tally};
-use crate::report::change::{Step, Tone};
+use crate::report::change::{Tone, Transition};
 use crate::report::device::Device;
 use crate::report::site::Site;
 use crate::result::CellResult;
@@ -29,7 +29,7 @@ pub struct Overview<'a> {
     tally: Vec<(Badge, usize)>,
     latest: Option<&'a CellResult>,
     /// Each current result that follows an earlier one and differs from it.
-    changes: Vec<&'a Step<'a>>,
+    changes: Vec<&'a Transition<'a>>,
     repeated: usize,
     unreadable: &'a [String],
     has_comparison: bool,
@@ -37,7 +37,8 @@ pub struct Overview<'a> {
 
 impl<'a> Overview<'a> {
     pub fn new(frame: Frame<'a>, site: &'a Site<'a>, has_comparison: bool) -> Self {
-        let (models, devices) = (&site.models, &site.devices);
+        let models = &site.models;
+        let devices = &site.devices;
         let histories = models.iter().flat_map(|model| &model.histories);
         let mut changes = Vec::from_iter(histories.filter_map(|steps| steps.last()));
         let repeated = changes.len();

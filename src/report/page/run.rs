@@ -10,7 +10,7 @@ use crate::audit::quality::agreement_with_base;
 use crate::record::display::{capitalized, counted};
 use crate::report::change::Tone;
 use crate::report::chart::{self, Chart};
-use crate::report::run::Run;
+use crate::report::run::RunResults;
 use crate::report::table::{Subject, Table};
 use crate::report::variants::{Fix, fixes};
 use crate::report::wording::abridged;
@@ -20,7 +20,7 @@ use crate::result::{CellResult, grouped};
 #[template(path = "run.html", whitespace = "minimize")]
 pub struct RunPage<'a> {
     frame: Frame<'a>,
-    run: &'a Run<'a>,
+    run: &'a RunResults<'a>,
     /// Other programs' figures, of any models.
     imported: &'a [CellResult],
     fixes: Vec<Fix<'a>>,
@@ -30,11 +30,11 @@ pub struct RunPage<'a> {
 #[template(path = "runs.html", whitespace = "minimize")]
 pub struct RunList<'a> {
     pub frame: Frame<'a>,
-    pub runs: &'a [Run<'a>],
+    pub runs: &'a [RunResults<'a>],
 }
 
 impl<'a> RunPage<'a> {
-    pub fn new(frame: Frame<'a>, run: &'a Run<'a>, imported: &'a [CellResult]) -> Self {
+    pub fn new(frame: Frame<'a>, run: &'a RunResults<'a>, imported: &'a [CellResult]) -> Self {
         Self {
             frame,
             run,
@@ -104,12 +104,12 @@ impl<'a> RunPage<'a> {
     }
 }
 
-fn models(run: &Run) -> String {
+fn models(run: &RunResults) -> String {
     let ids = BTreeSet::from_iter(run.results.iter().map(|result| &result.model.id));
     abridged(ids, 4)
 }
 
-fn devices(run: &Run) -> String {
+fn devices(run: &RunResults) -> String {
     let names = BTreeSet::from_iter(run.results.iter().map(|result| result.device_name()));
     abridged(names, 4)
 }

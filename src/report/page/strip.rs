@@ -138,7 +138,7 @@ impl<'a> Strip<'a> {
         });
         let causes: Vec<_> = causes.collect();
         match node.left_off {
-            Some(LeftOff::Stranded) if causes.is_empty() => {
+            Some(LeftOff::OutsidePartition) if causes.is_empty() => {
                 vec![(None, "supported, but cut off by a refused node")]
             }
             Some(LeftOff::Refused) if causes.is_empty() => vec![(None, "refused")],

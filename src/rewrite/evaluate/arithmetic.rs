@@ -38,7 +38,8 @@ fn elementwise(task: Evaluation<'_>) -> Option<Formula<'_>> {
     let position = |input| broadcasting(task.shape_of(input), task.shape);
     let positions: Vec<_> = (0..task.inputs.len()).map(position).collect();
     let at = move |input: usize, index| task.inputs[input].get(positions[input](index));
-    let (op, x) = (task.node.op, task.inputs[0]);
+    let op = task.node.op;
+    let x = task.inputs[0];
     let types = [task.node.inputs[0], task.node.output()].map(|id| task.graph.data_type(id));
     Some(match op {
         "SELECT" | "SELECT_V2" => {
@@ -117,14 +118,16 @@ fn binary(op: &str) -> Option<fn(f64, f64) -> f64> {
 }
 
 fn reduction(task: Evaluation<'_>) -> Option<Formula<'_>> {
-    let (x, mut kept) = (task.inputs[0], task.shape_of(0).to_vec());
+    let x = task.inputs[0];
+    let mut kept = task.shape_of(0).to_vec();
     task.graph.work_limit.spend(x.len())?;
     let steps = strides(&kept);
     let mut reduced = vec![1; kept.len()];
     for axis in task.graph.axes(task.node)? {
         std::mem::swap(&mut kept[axis], &mut reduced[axis]);
     }
-    let (combine, count) = (binary(task.node.op)?, product(&reduced));
+    let combine = binary(task.node.op)?;
+    let count = product(&reduced);
     let divisor = if task.node.op == "MEAN" { count } else { 1 };
     Some(Box::new(move |index| {
         let offset = |shape, index| locate(shape, index, |axis, at| at * steps[axis]);
@@ -136,12 +139,14 @@ fn reduction(task: Evaluation<'_>) -> Option<Formula<'_>> {
 
 fn along_axis(task: Evaluation<'_>) -> Option<Formula<'_>> {
     let Evaluation { graph, node, .. } = task;
-    let (x, from) = (task.inputs[0], task.shape_of(0));
+    let x = task.inputs[0];
+    let from = task.shape_of(0);
     let along = match node.op {
         "SOFTMAX" => from.len() - 1,
         _ => graph.axis(node)?,
     };
-    let (size, step) = (from[along], product(&from[along + 1..]));
+    let size = from[along];
+    let step = product(&from[along + 1..]);
     graph
         .work_limit
         .spend(graph.elements(node.output()) * size)?;
@@ -162,7 +167,8 @@ fn along_axis(task: Evaluation<'_>) -> Option<Formula<'_>> {
                 weight(here) / (0..size).map(weight).sum::<f64>()
             }
             _ => {
-                let (is_inclusive, forwards) = (node.option(0) == 0, node.option(1) == 0);
+                let is_inclusive = node.option(0) == 0;
+                let forwards = node.option(1) == 0;
                 let others = if forwards { 0..here } else { here + 1..size };
                 others.chain(is_inclusive.then_some(here)).map(get).sum()
             }
@@ -171,13 +177,16 @@ fn along_axis(task: Evaluation<'_>) -> Option<Formula<'_>> {
 }
 
 fn fully_connected(task: Evaluation<'_>) -> Option<Formula<'_>> {
-    let (x, weights) = (task.inputs[0], task.inputs[1]);
-    let (columns, depth) = (*task.shape.last()?, task.shape_of(1)[1]);
+    let x = task.inputs[0];
+    let weights = task.inputs[1];
+    let columns = *task.shape.last()?;
+    let depth = task.shape_of(1)[1];
     let bias = task.inputs.get(2).filter(|bias| bias.len() > 0);
     require(bias.is_none_or(|bias| bias.len() == columns))?;
     task.graph.work_limit.spend(product(task.shape) * depth)?;
     Some(Box::new(move |index| {
-        let (row, column) = (index / columns, index % columns);
+        let row = index / columns;
+        let column = index % columns;
         let term = |at| x.get(row * depth + at) * weights.get(column * depth + at);
         (0..depth).map(term).sum::<f64>() + bias.map_or(0.0, |bias| bias.get(column))
     }))
@@ -190,7 +199,8 @@ fn batch_matmul(task: Evaluation<'_>) -> Option<Formula<'_>> {
     task.graph.work_limit.spend(product(task.shape) * depth)?;
     let batches = [left_batch, right_batch].map(|from| broadcasting(from, batch));
     Some(Box::new(move |index| {
-        let (row, column) = (index / columns % rows, index % columns);
+        let row = index / columns % rows;
+        let column = index % columns;
         let get = |input: usize, [height, width]: [usize; 2], [y, x]: [usize; 2]| {
             let start = batches[input](index / columns / rows) * height * width;
             match task.node.option(input) {
@@ -204,20 +214,26 @@ fn batch_matmul(task: Evaluation<'_>) -> Option<Formula<'_>> {
 }
 
 fn resize(task: Evaluation<'_>) -> Formula<'_> {
-    let (from, to) = (task.shape_of(0), task.shape);
-    let (aligns_corners, centres) = (task.node.option(2) != 0, task.node.option(3) != 0);
+    let from = task.shape_of(0);
+    let to = task.shape;
+    let aligns_corners = task.node.option(2) != 0;
+    let centres = task.node.option(3) != 0;
     let shift = if centres { 0.5 } else { 0.0 };
     // The two neighbours along an axis, each with its weight.
     let neighbours = move |axis: usize, at: usize| {
         let corner = usize::from(aligns_corners && to[axis] > 1);
         let scale = (from[axis] - corner) as f64 / (to[axis] - corner) as f64;
         let place = ((at as f64 + shift) * scale - shift).clamp(0.0, (from[axis] - 1) as f64);
-        let (before, after) = (place as usize, place.ceil() as usize);
+        let before = place as usize;
+        let after = place.ceil() as usize;
         [(before, 1.0 - place.fract()), (after, place.fract())]
     };
     Box::new(move |index| {
-        let (pixel, channel) = (index / to[3], index % to[3]);
-        let (image, y, x) = (pixel / to[2] / to[1], pixel / to[2] % to[1], pixel % to[2]);
+        let pixel = index / to[3];
+        let channel = index % to[3];
+        let image = pixel / to[2] / to[1];
+        let y = pixel / to[2] % to[1];
+        let x = pixel % to[2];
         let mut sum = 0.0;
         for (y, y_weight) in neighbours(1, y) {
             for (x, x_weight) in neighbours(2, x) {

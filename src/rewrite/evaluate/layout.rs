@@ -28,7 +28,8 @@ pub fn of(task: Evaluation<'_>, output: usize) -> Option<Formula<'_>> {
         "ZEROS_LIKE" => Some(Box::new(|_| 0.0)),
         "FILL" => Some(Box::new(move |_| task.inputs[1].get(0))),
         "RANGE" => {
-            let (start, step) = (task.inputs[0].get(0), task.inputs[2].get(0));
+            let start = task.inputs[0].get(0);
+            let step = task.inputs[2].get(0);
             Some(Box::new(move |index| start + step * index as f64))
         }
         _ => None,
@@ -39,8 +40,11 @@ type Position<'t> = Box<dyn Fn(usize) -> usize + 't>;
 
 /// For an op that only picks values: the tensor that it picks from, and where each value lies.
 fn selection(task: Evaluation<'_>, output: usize) -> Option<(Id, Position<'_>)> {
-    let (graph, node, shape) = (task.graph, task.node, task.shape);
-    let (x, from) = (node.inputs[0], task.shape_of(0));
+    let graph = task.graph;
+    let node = task.node;
+    let shape = task.shape;
+    let x = node.inputs[0];
+    let from = task.shape_of(0);
     let steps = strides(from);
     let position: Position = match node.op {
         "RESHAPE" | "EXPAND_DIMS" | "SQUEEZE" => Box::new(|index| index),
@@ -54,9 +58,12 @@ fn selection(task: Evaluation<'_>, output: usize) -> Option<(Id, Position<'_>)> 
         }
         "REVERSE_V2" => {
             let reversed = graph.axes(node)?;
-            let offset = move |axis: usize, at: usize| match reversed.contains(&axis) {
-                true => (from[axis] - 1 - at) * steps[axis],
-                false => at * steps[axis],
+            let offset = move |axis: usize, at: usize| {
+                if reversed.contains(&axis) {
+                    (from[axis] - 1 - at) * steps[axis]
+                } else {
+                    at * steps[axis]
+                }
             };
             Box::new(move |index| locate(shape, index, &offset))
         }
@@ -83,9 +90,11 @@ fn gather(task: Evaluation, table: usize, first: usize, depth: usize) -> Option<
     let from = task.shape_of(table);
     let picked = &from[first..first + depth];
     let rows = rows(task.inputs[1 - table], picked)?;
-    let (choices, width) = (product(picked), product(&from[first + depth..]));
+    let choices = product(picked);
+    let width = product(&from[first + depth..]);
     let position = move |index: usize| {
-        let (outer, row) = (index / width / rows.len(), rows[index / width % rows.len()]);
+        let outer = index / width / rows.len();
+        let row = rows[index / width % rows.len()];
         (outer * choices + row) * width + index % width
     };
     Some((task.node.inputs[table], Box::new(position)))
@@ -105,7 +114,8 @@ fn join(task: Evaluation<'_>) -> Option<Formula<'_>> {
     }
     let width = *starts.last()?;
     Some(Box::new(move |index| {
-        let (row, column) = (index / width, index % width);
+        let row = index / width;
+        let column = index % width;
         let input = starts.partition_point(|start| *start <= column) - 1;
         let length = starts[input + 1] - starts[input];
         task.inputs[input].get(row * length + column - starts[input])
@@ -113,8 +123,10 @@ fn join(task: Evaluation<'_>) -> Option<Formula<'_>> {
 }
 
 fn pad(task: Evaluation<'_>) -> Option<Formula<'_>> {
-    let (from, x) = (task.shape_of(0), task.inputs[0]);
-    let (steps, added) = (strides(from), task.graph.sizes(task.node, 1)?);
+    let from = task.shape_of(0);
+    let x = task.inputs[0];
+    let steps = strides(from);
+    let added = task.graph.sizes(task.node, 1)?;
     let filler = task.inputs.get(2).map_or(0.0, |filler| filler.get(0));
     let offset = move |axis: usize, at: usize| match at.checked_sub(added[2 * axis]) {
         Some(at) if at < from[axis] => at * steps[axis],

@@ -4,12 +4,12 @@ mod arithmetic;
 mod layout;
 
 use super::axes::{padded, strides};
-use super::graph::{Data, Graph, Id, Node};
+use super::graph::{Data, EditableGraph, Id, Node};
 use super::values::{Values, encode};
 
 /// The data of each result. `None` for an op that is not computed here, and for values that the
 /// runtime would reject or wrap around.
-pub fn evaluate(graph: &Graph, node: &Node) -> Option<Vec<Data<'static>>> {
+pub fn evaluate(graph: &EditableGraph, node: &Node) -> Option<Vec<Data<'static>>> {
     let needs_values = !matches!(node.op, "SHAPE" | "RANK" | "ZEROS_LIKE");
     let inputs = node.inputs.iter().filter(|_| needs_values);
     let inputs: Vec<_> = inputs.map(|id| graph.values(*id)).collect::<Option<_>>()?;
@@ -23,7 +23,8 @@ pub fn evaluate(graph: &Graph, node: &Node) -> Option<Vec<Data<'static>>> {
             shape,
         };
         let formula = layout::of(task, at).or_else(|| arithmetic::of(task))?;
-        let (data_type, elements) = (graph.data_type(*output), graph.elements(*output));
+        let data_type = graph.data_type(*output);
+        let elements = graph.elements(*output);
         if graph.work_limit.skips(data_type, elements) {
             return Some(Data::Skipped);
         }
@@ -35,7 +36,7 @@ pub fn evaluate(graph: &Graph, node: &Node) -> Option<Vec<Data<'static>>> {
 /// One result to compute.
 #[derive(Clone, Copy)]
 struct Evaluation<'t> {
-    graph: &'t Graph<'t>,
+    graph: &'t EditableGraph<'t>,
     node: &'t Node,
     inputs: &'t [Values<'t>],
     /// The result's.
@@ -63,9 +64,14 @@ fn locate(shape: &[usize], mut index: usize, offset: impl Fn(usize, usize) -> us
 
 /// Maps a position in a tensor of shape `to` to the position in `from` that is broadcast to it.
 fn broadcasting(from: &[usize], to: &[usize]) -> impl Fn(usize) -> usize + use<> {
-    let (strides, is_same, to) = (strides(&padded(from, to.len())), from == to, to.to_vec());
-    move |index| match is_same {
-        true => index,
-        false => locate(&to, index, |axis, at| at * strides[axis]),
+    let strides = strides(&padded(from, to.len()));
+    let is_same = from == to;
+    let to = to.to_vec();
+    move |index| {
+        if is_same {
+            index
+        } else {
+            locate(&to, index, |axis, at| at * strides[axis])
+        }
     }
 }

@@ -8,7 +8,7 @@ pub static RULE: Rule = Rule {
     ..Rule::new(Action::Node(rewrite))
 };
 
-fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
     require(node.op == "BROADCAST_TO")?;
     let shape = graph.shape(node.output());
     Some(vec![graph.broadcast(node.inputs[0], &shape)?])

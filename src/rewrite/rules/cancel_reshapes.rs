@@ -8,9 +8,10 @@ pub static RULE: Rule = Rule {
     ..Rule::new(Action::Tidy(rewrite))
 };
 
-fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
     require(node.op == "RESHAPE")?;
-    let (x, y) = (node.inputs[0], node.output());
+    let x = node.inputs[0];
+    let y = node.output();
     let is_idle = graph.shape(x) == graph.shape(y) && !graph.outputs.contains(&y);
     Some(vec![graph.before_reshape(x).or(is_idle.then_some(x))?])
 }

@@ -10,7 +10,7 @@ pub static RULE: Rule = Rule {
     ..Rule::new(Action::Node(rewrite))
 };
 
-fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
     let result = match node.op {
         _ if graph.rank(node.output()) > GPU_RANK => return None,
         op if ops::is_binary(op) => binary(graph, node)?,
@@ -27,27 +27,29 @@ fn on_gpu(shape: &[usize]) -> Vec<usize> {
 }
 
 /// Whether the delegate puts each axis of an operand where it puts that axis of the result.
-fn is_aligned(graph: &Graph, operand: Id, result: Id, is_padded_in_front: bool) -> bool {
+fn is_aligned(graph: &EditableGraph, operand: Id, result: Id, is_padded_in_front: bool) -> bool {
     let shape = graph.shape(operand);
-    let found = match is_padded_in_front {
-        true => padded(&shape, GPU_RANK),
-        false => on_gpu(&shape),
+    let found = if is_padded_in_front {
+        padded(&shape, GPU_RANK)
+    } else {
+        on_gpu(&shape)
     };
     found == on_gpu(&padded(&shape, graph.rank(result)))
 }
 
 /// The delegate aligns two live tensors correctly, unless they are quantised or one is a scalar.
-fn takes_live_pair(graph: &Graph, pair: [Id; 2]) -> bool {
+fn takes_live_pair(graph: &EditableGraph, pair: [Id; 2]) -> bool {
     let is_taken = |id: Id| graph.rank(id) > 0 && !graph.is_quantized(id);
     graph.rank(pair[0]) == graph.rank(pair[1]) || pair.into_iter().all(is_taken)
 }
 
-fn lift(graph: &mut Graph, x: Id) -> Option<Id> {
+fn lift(graph: &mut EditableGraph, x: Id) -> Option<Id> {
     graph.reshape(x, &padded(&graph.shape(x), GPU_RANK))
 }
 
-fn binary(graph: &mut Graph, node: &Node) -> Option<Id> {
-    let (mut inputs, result) = ([node.inputs[0], node.inputs[1]], node.output());
+fn binary(graph: &mut EditableGraph, node: &Node) -> Option<Id> {
+    let mut inputs = [node.inputs[0], node.inputs[1]];
+    let result = node.output();
     let (constant, live) = match inputs.map(|id| graph.is_constant(id)) {
         [true, false] => (0, 1),
         [false, true] => (1, 0),
@@ -73,16 +75,18 @@ fn binary(graph: &mut Graph, node: &Node) -> Option<Id> {
         live_shape[0] = shape[0];
     }
     inputs[live] = graph.broadcast(inputs[live], &live_shape)?;
-    inputs[constant] = match is_lone_flag {
-        true => graph.broadcast(inputs[constant], &shape)?,
-        false => lift(graph, inputs[constant])?,
+    inputs[constant] = if is_lone_flag {
+        graph.broadcast(inputs[constant], &shape)?
+    } else {
+        lift(graph, inputs[constant])?
     };
     graph.repeat(node, &inputs)
 }
 
 /// The delegate broadcasts the condition, but wants each branch whole or as one number.
-fn select(graph: &mut Graph, node: &Node) -> Option<Id> {
-    let (condition, shape) = (node.inputs[0], graph.shape(node.output()));
+fn select(graph: &mut EditableGraph, node: &Node) -> Option<Id> {
+    let condition = node.inputs[0];
+    let shape = graph.shape(node.output());
     let is_taken =
         |id: &Id| graph.shape(*id) == shape || graph.rank(*id) <= 1 && graph.elements(*id) == 1;
     let takes_condition = is_aligned(graph, condition, node.output(), false);
@@ -91,7 +95,8 @@ fn select(graph: &mut Graph, node: &Node) -> Option<Id> {
         1 => graph.reshape(id, &[1]),
         _ => graph.broadcast(id, &padded(&shape, GPU_RANK)),
     };
-    let (chosen, other) = (branch(node.inputs[1])?, branch(node.inputs[2])?);
+    let chosen = branch(node.inputs[1])?;
+    let other = branch(node.inputs[2])?;
     let inputs = [lift(graph, condition)?, chosen, other];
     graph.emit("SELECT_V2", &inputs, &[], Like(node.output()))
 }

@@ -31,7 +31,8 @@ pub fn check(model: &Model, shapes: &Shapes) -> Result<(), RewriteProblem> {
         };
         let fits = |dims: &Vec<Dim>| dims.len() == shape.len() && dims.iter().zip(shape).all(takes);
         if !is_plausible(shape) || !declared.into_iter().any(fits) {
-            let (name, shape) = (name.clone(), shape.clone());
+            let name = name.clone();
+            let shape = shape.clone();
             return Err(RewriteProblem::WrongShape { name, shape });
         }
     }
@@ -39,7 +40,7 @@ pub fn check(model: &Model, shapes: &Shapes) -> Result<(), RewriteProblem> {
 }
 
 /// Gives an input the user's shape, or else the one that the file stores.
-pub fn fix_input(graph: &mut Graph, port: &SignaturePort, shapes: &Shapes) {
+pub fn fix_input(graph: &mut EditableGraph, port: &SignaturePort, shapes: &Shapes) {
     let tensor = &mut graph.tensors[port.tensor];
     let shape = match shapes.get(&port.name) {
         Some(given) if given.len() == tensor.shape.len() => given.clone(),
@@ -51,7 +52,7 @@ pub fn fix_input(graph: &mut Graph, port: &SignaturePort, shapes: &Shapes) {
 }
 
 /// Gives a node's results their inferred shapes.
-pub fn fix_results(graph: &mut Graph, node: &Node, shapes: &[Vec<usize>]) {
+pub fn fix_results(graph: &mut EditableGraph, node: &Node, shapes: &[Vec<usize>]) {
     let mut is_changed = false;
     for (id, shape) in node.outputs.iter().zip(shapes) {
         is_changed |= fix(&mut graph.tensors[*id], shape);
@@ -64,7 +65,9 @@ pub fn fix_results(graph: &mut Graph, node: &Node, shapes: &[Vec<usize>]) {
 fn fix(tensor: &mut Tensor, shape: &[usize]) -> bool {
     let changes = !tensor.is_static || tensor.shape != shape;
     if changes {
-        (tensor.shape, tensor.is_static, tensor.is_edited) = (shape.to_vec(), true, true);
+        tensor.shape = shape.to_vec();
+        tensor.is_static = true;
+        tensor.is_edited = true;
     }
     changes
 }

@@ -10,7 +10,7 @@ pub static RULE: Rule = Rule {
     ..Rule::new(Action::Ports(rewrite))
 };
 
-fn rewrite(graph: &mut Graph) {
+fn rewrite(graph: &mut EditableGraph) {
     for port in graph.inputs.clone() {
         if let Some(inner) = move_inside(graph, port) {
             let quantize = graph.convert("QUANTIZE", port, inner);
@@ -27,7 +27,7 @@ fn rewrite(graph: &mut Graph) {
 }
 
 /// Makes a quantised port a float one, and returns the quantised tensor that the nodes now use.
-fn move_inside(graph: &mut Graph, port: Id) -> Option<Id> {
+fn move_inside(graph: &mut EditableGraph, port: Id) -> Option<Id> {
     let tensor = graph.tensors[port].clone();
     let is_8_bit = matches!(tensor.data_type, DataType::Int(8) | DataType::UInt(8));
     require(is_8_bit && tensor.has_one_scale() && matches!(tensor.data, Data::Runtime))?;
@@ -37,7 +37,9 @@ fn move_inside(graph: &mut Graph, port: Id) -> Option<Id> {
         uses.filter(|id| **id == port).for_each(|id| *id = inner);
     }
     let port = &mut graph.tensors[port];
-    (port.data_type, port.quantization, port.is_edited) = (FLOAT32, None, true);
+    port.data_type = FLOAT32;
+    port.quantization = None;
+    port.is_edited = true;
     Some(inner)
 }
 
@@ -46,9 +48,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn ports_keep_their_numbers_and_the_inside_stays_quantised() {
+    fn ports_keep_their_numbers_and_the_inside_stays_quantized() {
         let (mut graph, x) = with_input(DataType::Int(8), &[1, 4]);
-        let (scale, zero_point) = (0.5, 3);
+        let scale = 0.5;
+        let zero_point = 3;
         graph.tensors[x].quantization = Some(Quantization::PerTensor { scale, zero_point });
         let y = graph.op("RELU", &[x], &[]);
         let new = graph.after(&RULE, y).unwrap();
@@ -59,7 +62,7 @@ mod tests {
     }
 
     #[test]
-    fn token_numbers_are_not_quantised_values() {
+    fn token_numbers_are_not_quantized_values() {
         let (mut graph, x) = with_input(DataType::Int(8), &[1, 4]);
         let y = graph.cast(x, FLOAT32).unwrap();
         assert!(graph.after(&RULE, y).is_none());

@@ -9,7 +9,7 @@ pub static RULE: Rule = Rule {
     ..Rule::new(Action::Node(rewrite))
 };
 
-fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
     let x = node.inputs[0];
     match node.op {
         "DEQUANTIZE" => None,
@@ -47,9 +47,10 @@ mod tests {
             graph.work_limit = WorkLimit::for_dry_run().into();
             let weights = graph.weights(FLOAT32, &[5000]);
             let large = graph.op("NEG", &[weights], &[]);
-            let result = match is_read {
-                true => graph.apply_list(op, large, &[0]),
-                false => graph.apply(op, &[large]),
+            let result = if is_read {
+                graph.apply_list(op, large, &[0])
+            } else {
+                graph.apply(op, &[large])
             };
             let y = graph.op("ADD", &[x, result.unwrap()], &[]);
             assert_eq!(graph.after(&RULE, y).unwrap().ops(), ["ADD"]);
@@ -70,7 +71,8 @@ mod tests {
     fn what_the_runtime_would_reject_or_wrap_is_left_to_it() {
         for (op, a, b) in [("DIV", 1, 0), ("MUL", i32::MAX, 2), ("GATHER", 1, 1)] {
             let (mut graph, x) = with_input(INT32, &[1]);
-            let (a, b) = (graph.numbers(&[1], &[a]), graph.numbers(&[1], &[b]));
+            let a = graph.numbers(&[1], &[a]);
+            let b = graph.numbers(&[1], &[b]);
             let result = graph.op(op, &[a, b], &[]);
             let y = graph.op("ADD", &[x, result], &[]);
             assert!(graph.after(&RULE, y).is_none(), "{op}");

@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
     ..Rule::new(Action::Node(rewrite))
 };
 
-fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
     let guarded = *node.inputs.get(usize::from(node.op == "DIV"))?;
     let readers = graph.readers.get(&node.output());
     let is_read_by = |op| readers.is_some_and(|readers| *readers == [op]);
@@ -39,22 +39,23 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
 }
 
 /// The other operand and the number, if `x` comes from an `op` with a positive number.
-pub fn with_number(graph: &Graph, op: &str, x: Id) -> Option<(Id, f64)> {
+pub fn with_number(graph: &EditableGraph, op: &str, x: Id) -> Option<(Id, f64)> {
     let node = graph.producer_if(op, x)?;
-    let (a, b) = (node.inputs[0], node.inputs[1]);
+    let a = node.inputs[0];
+    let b = node.inputs[1];
     let pair = |other, constant| Some((other, graph.scalar(constant)?));
     let (other, number) = pair(a, b).or(pair(b, a))?;
     require(node.option(0) == 0 && number > 0.0 && graph.data_type(x) == FLOAT32)?;
     Some((other, number))
 }
 
-fn tiny_epsilon(graph: &Graph, x: Id) -> Option<f64> {
+fn tiny_epsilon(graph: &EditableGraph, x: Id) -> Option<f64> {
     let x = graph.skip_reshape(x);
     let (_, epsilon) = with_number(graph, "ADD", x).or_else(|| with_number(graph, "MAXIMUM", x))?;
     (epsilon < SMALLEST).then_some(epsilon)
 }
 
-fn is_never_negative(graph: &Graph, x: Id, depth: usize) -> bool {
+fn is_never_negative(graph: &EditableGraph, x: Id, depth: usize) -> bool {
     let Some(node) = graph.producer(x).filter(|_| depth > 0) else {
         return graph.scalar(x).is_some_and(|number| number >= 0.0);
     };

@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
     ..Rule::new(Action::Node(rewrite))
 };
 
-fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
     let inputs = match node.op {
         _ if graph.data_type(node.output()) != FLOAT32 => return None,
         "SOFTMAX" if is_masked(graph, node.inputs[0], 8) => {
@@ -35,7 +35,7 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
 }
 
 /// Whether a mask's constant is at most `depth` cheap ops before `x`, with no limit in between.
-fn is_masked(graph: &Graph, x: Id, depth: usize) -> bool {
+fn is_masked(graph: &EditableGraph, x: Id, depth: usize) -> bool {
     if let Some(values) = graph.values(x) {
         return graph.data_type(x) == FLOAT32 && values.iter().any(|value| value <= MASK);
     }
@@ -53,10 +53,11 @@ fn is_masked(graph: &Graph, x: Id, depth: usize) -> bool {
 mod tests {
     use super::*;
 
-    fn attention(mask_value: f64) -> (Graph<'static>, Id) {
+    fn attention(mask_value: f64) -> (EditableGraph<'static>, Id) {
         let mut graph = graph();
         // With two scores in a row, some rows are wholly masked.
-        let (scores, hidden) = (graph.input(FLOAT32, &[16, 2]), graph.input(BOOL, &[16, 2]));
+        let scores = graph.input(FLOAT32, &[16, 2]);
+        let hidden = graph.input(BOOL, &[16, 2]);
         let hidden = graph.cast(hidden, FLOAT32).unwrap();
         let mask = graph.apply_number("MUL", hidden, mask_value).unwrap();
         let masked = graph.op("ADD", &[scores, mask], &[]);

@@ -14,7 +14,7 @@ pub static RULE: Rule = Rule {
     ..Rule::new(Action::Node(rewrite))
 };
 
-fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
     require(matches!(node.op, "RSQRT" | "SQRT") && graph.data_type(node.output()) == FLOAT32)?;
     let peel =
         |op, x, neutral| with_number(graph, op, graph.skip_reshape(x)).unwrap_or((x, neutral));
@@ -22,7 +22,8 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
     let (sum, factor) = peel("MUL", variance, 1.0);
     let reduction = graph.producer(graph.skip_reshape(sum))?.clone();
     require(matches!(reduction.op, "MEAN" | "SUM"))?;
-    let (shape, reduced) = (graph.shape(reduction.inputs[0]), graph.axes(&reduction)?);
+    let shape = graph.shape(reduction.inputs[0]);
+    let reduced = graph.axes(&reduction)?;
     let x = squared(graph, graph.skip_reshape(reduction.inputs[0]))?;
     require(before_scaling(graph, x).is_none())?;
     let x = graph.reshape(x, &shape)?;
@@ -48,7 +49,7 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
 }
 
 /// The tensor that `squares` holds the squares of.
-fn squared(graph: &mut Graph, squares: Id) -> Option<Id> {
+fn squared(graph: &mut EditableGraph, squares: Id) -> Option<Id> {
     let node = graph.producer(squares)?.clone();
     match (node.op, &node.inputs[..]) {
         ("SQUARE", &[x]) => Some(x),
@@ -60,7 +61,7 @@ fn squared(graph: &mut Graph, squares: Id) -> Option<Id> {
 }
 
 /// If this rule has already scaled `x`, the magnitudes whose maximum it was divided by.
-fn before_scaling(graph: &Graph, x: Id) -> Option<Id> {
+fn before_scaling(graph: &EditableGraph, x: Id) -> Option<Id> {
     let scale = graph.producer_if("DIV", graph.skip_reshape(x))?.inputs[1];
     let largest = graph.input_of("MAXIMUM", graph.skip_reshape(scale))?;
     graph.input_of("REDUCE_MAX", graph.skip_reshape(largest))
@@ -70,7 +71,7 @@ fn before_scaling(graph: &Graph, x: Id) -> Option<Id> {
 mod tests {
     use super::*;
 
-    fn layer_norm(magnitude: f64, epsilon: f64) -> (Graph<'static>, Id) {
+    fn layer_norm(magnitude: f64, epsilon: f64) -> (EditableGraph<'static>, Id) {
         let (mut graph, x) = with_input(FLOAT32, &[1, 3, 16]);
         let x = graph.apply_number("MUL", x, magnitude).unwrap();
         let mean = graph.reduce("MEAN", x, &[2]).unwrap();

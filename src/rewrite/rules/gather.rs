@@ -9,8 +9,9 @@ pub static RULE: Rule = Rule {
     ..Rule::new(Action::Node(rewrite))
 };
 
-fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
-    let (mut table, mut indices) = (*node.inputs.first()?, *node.inputs.get(1)?);
+fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
+    let mut table = *node.inputs.first()?;
+    let mut indices = *node.inputs.get(1)?;
     // Each `depth` indices together pick a place among that many axes, from `first` on.
     let (first, depth) = match node.op {
         "GATHER_ND" => (0, *graph.shape(indices).last()?),
@@ -46,8 +47,9 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
 }
 
 /// Like [`rows`], for indices that are known only at run time.
-fn computed_rows(graph: &mut Graph, indices: Id, picked: &[usize]) -> Option<Id> {
-    let (depth, indices) = (picked.len(), graph.cast(indices, INT32)?);
+fn computed_rows(graph: &mut EditableGraph, indices: Id, picked: &[usize]) -> Option<Id> {
+    let depth = picked.len();
+    let indices = graph.cast(indices, INT32)?;
     if depth == 1 {
         return Some(indices);
     }
@@ -59,7 +61,7 @@ fn computed_rows(graph: &mut Graph, indices: Id, picked: &[usize]) -> Option<Id>
 }
 
 /// Gathers along the middle axis of a table of rank 3.
-fn gather_rows(graph: &mut Graph, table: Id, rows: Id) -> Option<Id> {
+fn gather_rows(graph: &mut EditableGraph, table: Id, rows: Id) -> Option<Id> {
     let rows = graph.reshape(rows, &[graph.elements(rows)])?;
     graph.along(table, &[1], |graph, table, placed| {
         graph.apply_with("GATHER", &[table, rows], &[placed[0].1 as i32])
@@ -67,11 +69,12 @@ fn gather_rows(graph: &mut Graph, table: Id, rows: Id) -> Option<Id> {
 }
 
 /// Each batch has indices of its own, which become indices into all batches together.
-fn gather_in_batches(graph: &mut Graph, node: &Node) -> Option<Id> {
+fn gather_in_batches(graph: &mut EditableGraph, node: &Node) -> Option<Id> {
     let shape = graph.shape(node.inputs[0]);
     let along = axis(node.option(0), shape.len())?;
     require(along == node.option(1) as usize)?;
-    let (batches, width) = (product(&shape[..along]), product(&shape[along + 1..]));
+    let batches = product(&shape[..along]);
+    let width = product(&shape[along + 1..]);
     let indices = graph.cast(node.inputs[1], INT32)?;
     let indices = graph.reshape(indices, &[1, 1, batches, graph.elements(indices) / batches])?;
     let starts = (0..batches).map(|batch| (batch * shape[along]) as f64);
@@ -111,11 +114,13 @@ mod tests {
     fn a_gather_changes_only_if_its_indices_are_not_flat() {
         for (shape, changes) in [(&[2, 4][..], true), (&[], true), (&[4], false)] {
             let mut graph = graph();
-            let (x, indices) = (graph.input(FLOAT32, &[2, 3, 5]), graph.input(INT32, shape));
+            let x = graph.input(FLOAT32, &[2, 3, 5]);
+            let indices = graph.input(INT32, shape);
             let y = graph.op("GATHER", &[x, indices], &[1]);
-            match changes {
-                true => assert_eq!(graph.rewritten(&RULE, y).ops(), ["GATHER"]),
-                false => assert!(graph.after(&RULE, y).is_none()),
+            if changes {
+                assert_eq!(graph.rewritten(&RULE, y).ops(), ["GATHER"])
+            } else {
+                assert!(graph.after(&RULE, y).is_none())
             }
         }
     }

@@ -8,7 +8,7 @@ pub static RULE: Rule = Rule {
     ..Rule::new(Action::Node(rewrite))
 };
 
-fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
     match node.op {
         _ if node.tensors().all(|id| graph.rank(id) <= GPU_RANK) => None,
         // The nodes that read it will use its input instead. Only a reshape at a port stays.
@@ -27,7 +27,7 @@ mod tests {
     use super::*;
 
     #[track_caller]
-    fn lowered(graph: &Graph<'static>, y: Id) -> Vec<&'static str> {
+    fn lowered(graph: &EditableGraph<'static>, y: Id) -> Vec<&'static str> {
         let new = graph.rewritten(&RULE, y);
         assert!(new.highest_inner_rank() <= 4);
         new.ops()
@@ -71,8 +71,10 @@ mod tests {
     #[test]
     fn ops_along_axes_keep_their_results() {
         let (mut graph, x) = with_input(FLOAT32, &[2, 3, 2, 3, 2]);
-        let (one, alternate) = (graph.numbers(&[1], &[-3]), graph.numbers(&[3], &[0, 2, 4]));
-        let (starts, counts) = (graph.numbers(&[5], &[1; 5]), graph.numbers(&[5], &[-1; 5]));
+        let one = graph.numbers(&[1], &[-3]);
+        let alternate = graph.numbers(&[3], &[0, 2, 4]);
+        let starts = graph.numbers(&[5], &[1; 5]);
+        let counts = graph.numbers(&[5], &[-1; 5]);
         let added = graph.numbers(&[5, 2], &[1, 0, 0, 1, 1, 1, 0, 2, 1, 0]);
         let weights = graph.weights(FLOAT32, &[7, 2]);
         let results = [

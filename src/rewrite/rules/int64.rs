@@ -11,12 +11,13 @@ pub static RULE: Rule = Rule {
     ..Rule::new(Action::Node(rewrite))
 };
 
-fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
     let is_wide = |id| graph.data_type(id) == INT64;
     // A quantised INT64 tensor is a bias.
     let is_bias = |id| is_wide(id) && graph.is_quantized(id);
     require(node.tensors().any(is_wide) && !node.tensors().any(is_bias))?;
-    let (x, data_type) = (node.inputs[0], graph.data_type(node.output()));
+    let x = node.inputs[0];
+    let data_type = graph.data_type(node.output());
     // These are the casts that this rule itself leaves beside the ports.
     let is_widening = graph.data_type(x) == INT32;
     let is_narrowing = data_type == INT32 && widened(graph, x).is_none();
@@ -37,7 +38,7 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
 }
 
 /// The same op, with INT32 in place of each INT64 tensor.
-fn in_32_bits(graph: &mut Graph, node: &Node) -> Option<Id> {
+fn in_32_bits(graph: &mut EditableGraph, node: &Node) -> Option<Id> {
     let inputs = node.inputs.iter().map(|id| narrow(graph, *id));
     let inputs: Vec<_> = inputs.collect::<Option<_>>()?;
     let (data_type, of_type) = match graph.data_type(node.output()) {
@@ -59,12 +60,12 @@ fn in_32_bits(graph: &mut Graph, node: &Node) -> Option<Id> {
 }
 
 /// The INT32 tensor that `x` was cast from.
-fn widened(graph: &Graph, x: Id) -> Option<Id> {
+fn widened(graph: &EditableGraph, x: Id) -> Option<Id> {
     let from = graph.input_of("CAST", x)?;
     (graph.data_type(from) == INT32).then_some(from)
 }
 
-fn narrow(graph: &mut Graph, x: Id) -> Option<Id> {
+fn narrow(graph: &mut EditableGraph, x: Id) -> Option<Id> {
     if graph.data_type(x) != INT64 {
         return Some(x);
     }
@@ -80,7 +81,7 @@ fn narrow(graph: &mut Graph, x: Id) -> Option<Id> {
 mod tests {
     use super::*;
 
-    fn wide_nodes(graph: &Graph) -> usize {
+    fn wide_nodes(graph: &EditableGraph) -> usize {
         let is_wide = |node: &&Node| node.tensors().any(|id| graph.data_type(id) == INT64);
         graph.nodes.iter().filter(is_wide).count()
     }

@@ -11,7 +11,7 @@ pub static RULE: Rule = Rule {
     ..Rule::new(Action::Node(rewrite))
 };
 
-fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
     let x = *node.inputs.get(usize::from(node.op == "SPLIT"))?;
     let result = match (node.op, graph.data_type(x)) {
         // The delegate accepts a quantised `UNPACK`, and then crashes.
@@ -44,7 +44,8 @@ mod tests {
     #[test]
     fn a_sum_of_positions_goes_through_floats() {
         let mut graph = graph();
-        let (x, axis) = (graph.input(INT32, &[1, 9]), graph.numbers(&[], &[1]));
+        let x = graph.input(INT32, &[1, 9]);
+        let axis = graph.numbers(&[], &[1]);
         let y = graph.op("CUMSUM", &[x, axis], &[]);
         assert_eq!(graph.rewritten(&RULE, y).ops(), ["CAST", "CUMSUM", "CAST"]);
     }

@@ -10,8 +10,9 @@ pub static RULE: Rule = Rule {
     ..Rule::new(Action::Node(rewrite))
 };
 
-fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
-    let (from, to) = (graph.shape(node.inputs[0]), graph.shape(node.output()));
+fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
+    let from = graph.shape(node.inputs[0]);
+    let to = graph.shape(node.output());
     let is_mistaken = match node.op {
         _ if from.len() > GPU_RANK => false,
         op if ops::is_pad(op) => from.len() < 3 || from.len() == 3 && to[0] > 1,
@@ -48,7 +49,8 @@ mod tests {
     #[test]
     fn ops_on_a_vector_are_lifted_once() {
         let (mut graph, x) = with_input(FLOAT32, &[6]);
-        let (axis, weights) = (graph.numbers(&[], &[0]), graph.weights(FLOAT32, &[2, 6]));
+        let axis = graph.numbers(&[], &[0]);
+        let weights = graph.weights(FLOAT32, &[2, 6]);
         let results = [
             graph.op("SOFTMAX", &[x], &[1_f32.to_bits() as i32]),
             graph.op("CUMSUM", &[x, axis], &[]),

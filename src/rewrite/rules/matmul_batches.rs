@@ -8,9 +8,10 @@ pub static RULE: Rule = Rule {
     ..Rule::new(Action::Node(rewrite))
 };
 
-fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
     require(node.op == "BATCH_MATMUL")?;
-    let (left, right) = (node.inputs[0], node.inputs[1]);
+    let left = node.inputs[0];
+    let right = node.inputs[1];
     let shape = graph.shape(node.output());
     let batch = &shape[..shape.len() - 2];
     let batch_of = |id| padded(&graph.shape(id), shape.len())[..batch.len()].to_vec();
@@ -19,7 +20,8 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
     let is_weights = graph.rank(right) == 2 && !is_live(right);
     let is_taken = is_live(left) && (is_weights || batch_of(left) == batch_of(right));
     require((is_live(left) || is_live(right)) && (!is_taken || shape.len() > GPU_RANK))?;
-    let (is_swapped, is_one_matrix) = (!is_live(left), graph.rank(left) == 2);
+    let is_swapped = !is_live(left);
+    let is_one_matrix = graph.rank(left) == 2;
     let view = View::keeping(&shape, &[batch.len(), batch.len() + 1])?;
     let mut viewed = |id: Id| {
         let full = [batch, &graph.shape(id)[graph.rank(id) - 2..]].concat();

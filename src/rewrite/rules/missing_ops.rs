@@ -9,7 +9,7 @@ pub static RULE: Rule = Rule {
     ..Rule::new(Action::Node(rewrite))
 };
 
-fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
     let x = node.inputs[0];
     let last = [graph.rank(x).saturating_sub(1)];
     let one = 1_f32.to_bits() as i32;
@@ -57,19 +57,22 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
 }
 
 /// The delegate wants a constant slope for each channel, or for each element of an image.
-fn has_gpu_slopes(graph: &Graph, x: Id, slopes: Id) -> bool {
-    let (shape, count) = (graph.shape(x), graph.elements(slopes));
+fn has_gpu_slopes(graph: &EditableGraph, x: Id, slopes: Id) -> bool {
+    let shape = graph.shape(x);
+    let count = graph.elements(slopes);
     let is_per_channel = shape.last() == Some(&count) && graph.shape(slopes).last() == Some(&count);
     let is_per_element = shape.len() == 4 && count == product(&shape[1..]);
     graph.is_constant(slopes) && (is_per_channel || is_per_element)
 }
 
 /// The delegate ignores `exclusive` and `reverse`, and says nothing.
-fn cumsum(graph: &mut Graph, node: &Node) -> Option<Id> {
-    let (is_exclusive, is_reversed) = (node.option(0) != 0, node.option(1) != 0);
+fn cumsum(graph: &mut EditableGraph, node: &Node) -> Option<Id> {
+    let is_exclusive = node.option(0) != 0;
+    let is_reversed = node.option(1) != 0;
     let along = graph.axis(node)?;
     graph.along(node.inputs[0], &[along], |graph, mut x, placed| {
-        let (place, shape) = (placed[0].1, graph.shape(x));
+        let place = placed[0].1;
+        let shape = graph.shape(x);
         let axis = graph.integers(&[place])?;
         if is_reversed {
             x = graph.apply("REVERSE_V2", &[x, axis])?;
@@ -82,9 +85,10 @@ fn cumsum(graph: &mut Graph, node: &Node) -> Option<Id> {
             x = graph.slice(padded, &slices::whole(&shape))?;
         }
         let sums = graph.repeat_with(node, &[x, axis], &[0, 0])?;
-        match is_reversed {
-            true => graph.apply("REVERSE_V2", &[sums, axis]),
-            false => Some(sums),
+        if is_reversed {
+            graph.apply("REVERSE_V2", &[sums, axis])
+        } else {
+            Some(sums)
         }
     })
 }
@@ -114,7 +118,8 @@ mod tests {
     #[test]
     fn options_that_the_gpu_lacks_become_ops() {
         let (mut graph, x) = with_input(FLOAT32, &[3, 5]);
-        let (axis, slope) = (graph.numbers(&[], &[0]), graph.weights(FLOAT32, &[1]));
+        let axis = graph.numbers(&[], &[0]);
+        let slope = graph.weights(FLOAT32, &[1]);
         let ops_for = |op, inputs: &[Id], options: &[i32]| {
             let mut graph = graph.clone();
             let y = graph.op(op, inputs, options);

@@ -34,7 +34,7 @@ use std::collections::BTreeMap;
 // What most rules need. Each one starts with `use super::*`.
 use super::axes::{GPU_RANK, View, axis, padded, product, strides};
 use super::emit::ResultType::{Like, Plain};
-use super::graph::{BOOL, Data, FLOAT32, Graph, INT32, INT64, Id, Node, require};
+use super::graph::{BOOL, Data, EditableGraph, FLOAT32, INT32, INT64, Id, Node, require};
 #[cfg(test)]
 use super::testing::{graph, with_input};
 use super::{ops, rank_4, slices};
@@ -90,7 +90,7 @@ pub enum When {
     OnRequest,
 }
 
-type Rewrite = fn(&mut Graph, &Node) -> Option<Vec<Id>>;
+type Rewrite = fn(&mut EditableGraph, &Node) -> Option<Vec<Id>>;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Action {
@@ -98,7 +98,7 @@ pub(super) enum Action {
     /// Runs only in a graph that another rule has changed.
     Tidy(Rewrite),
     /// Changes the graph's ports, and adds each change to the graph's list.
-    Ports(fn(&mut Graph)),
+    Ports(fn(&mut EditableGraph)),
     /// The loop itself fixes shapes, since it needs them before any rule sees a node.
     FixShapes,
 }

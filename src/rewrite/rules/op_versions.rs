@@ -9,7 +9,7 @@ pub static RULE: Rule = Rule {
     ..Rule::new(Action::Node(rewrite))
 };
 
-fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
     let types = [FLOAT32, INT32, BOOL, DataType::Int(8)];
     let is_ordinary = |id| graph.rank(id) <= GPU_RANK && types.contains(&graph.data_type(id));
     require(node.version > ops::newest_on_gpu(node.op) && node.tensors().all(is_ordinary))?;

@@ -10,11 +10,12 @@ pub static RULE: Rule = Rule {
     ..Rule::new(Action::Node(rewrite))
 };
 
-fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
     let order_matters = matches!(node.op, "SUB" | "DIV" | "FLOOR_DIV" | "FLOOR_MOD")
         || matches!(node.op, "LESS" | "LESS_EQUAL" | "GREATER" | "GREATER_EQUAL");
     require(order_matters)?;
-    let (constant, x) = (node.inputs[0], node.inputs[1]);
+    let constant = node.inputs[0];
+    let x = node.inputs[1];
     require(graph.data_type(x) == INT32 && graph.is_constant(constant) && !graph.is_constant(x))?;
     require(graph.elements(constant) > 1 && graph.elements(x) == graph.elements(node.output()))?;
     let zeros = graph.apply_number("MUL", x, 0.0)?;

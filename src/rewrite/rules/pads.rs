@@ -10,10 +10,11 @@ pub static RULE: Rule = Rule {
     ..Rule::new(Action::Node(rewrite))
 };
 
-fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
     require(matches!(node.op, "PAD" | "PADV2"))?;
     let mut x = node.inputs[0];
-    let (from, to) = (graph.shape(x), graph.shape(node.output()));
+    let from = graph.shape(x);
+    let to = graph.shape(node.output());
     let grows_one_batch = from.len() == GPU_RANK && from[0] == 1 && to[0] > 1;
     require(grows_one_batch || matches!(graph.data_type(x), INT32 | BOOL))?;
     let filler = match (node.inputs.get(2), graph.tensors[x].quantization) {
@@ -52,9 +53,10 @@ mod tests {
             let added = graph.numbers(&[4, 2], &[1, 0, 0, 0, 1, 2, 0, 0]);
             let filler = graph.constant(data_type, &[], [7.0]).unwrap();
             let y = graph.op("PADV2", &[x, added, filler], &[]);
-            match stays {
-                true => assert!(graph.after(&RULE, y).is_none()),
-                false => assert_eq!(graph.rewritten(&RULE, y).ops(), ["CONCATENATION"; 2]),
+            if stays {
+                assert!(graph.after(&RULE, y).is_none())
+            } else {
+                assert_eq!(graph.rewritten(&RULE, y).ops(), ["CONCATENATION"; 2])
             }
         }
     }

@@ -9,7 +9,7 @@ pub static RULE: Rule = Rule {
     ..Rule::new(Action::Node(rewrite))
 };
 
-fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
     match node.op {
         "EXPAND_DIMS" | "SQUEEZE" => Some(vec![node.inputs[0]]),
         "TRANSPOSE" if graph.rank(node.output()) < 2 => Some(vec![node.inputs[0]]),
@@ -25,7 +25,8 @@ mod tests {
     #[test]
     fn two_in_a_row_become_one_reshape() {
         let mut graph = graph();
-        let (x, last) = (graph.input(FLOAT32, &[1, 3, 2]), graph.numbers(&[], &[-1]));
+        let x = graph.input(FLOAT32, &[1, 3, 2]);
+        let last = graph.numbers(&[], &[-1]);
         let expanded = graph.op("EXPAND_DIMS", &[x, last], &[]);
         let y = graph.op("SQUEEZE", &[expanded], &[0]);
         let new = graph.rewritten(&RULE, y);

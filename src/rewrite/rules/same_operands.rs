@@ -8,7 +8,7 @@ pub static RULE: Rule = Rule {
     ..Rule::new(Action::Node(rewrite))
 };
 
-fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
     let x = node.inputs[0];
     require(ops::is_binary(node.op) && !matches!(node.op, "ADD" | "MUL") && node.inputs[1] == x)?;
     // `x / x` cannot become the constant 1, because zero and infinity give NaN.
@@ -23,7 +23,8 @@ mod tests {
     #[test]
     fn the_copy_outlasts_the_removal_of_reshapes() {
         let (mut graph, x) = with_input(FLOAT32, &[2, 3]);
-        let (quotient, square) = (graph.op("DIV", &[x, x], &[]), graph.op("MUL", &[x, x], &[]));
+        let quotient = graph.op("DIV", &[x, x], &[]);
+        let square = graph.op("MUL", &[x, x], &[]);
         let new = graph.rewritten(&RULE, quotient);
         assert_eq!(new.nodes[1].inputs, [x, new.nodes[0].output()]);
         graph.nodes.remove(0);

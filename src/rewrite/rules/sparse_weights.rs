@@ -12,7 +12,7 @@ pub static RULE: Rule = Rule {
     ..Rule::new(Action::Node(rewrite))
 };
 
-fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
     let result = match node.op {
         "DENSIFY" => dense(graph, node.inputs[0], node.output())?,
         "FULLY_CONNECTED" => {
@@ -25,7 +25,7 @@ fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
     Some(vec![result])
 }
 
-fn dense(graph: &mut Graph, sparse: Id, like: Id) -> Option<Id> {
+fn dense(graph: &mut EditableGraph, sparse: Id, like: Id) -> Option<Id> {
     let Data::Sparse(stored, table) = graph.tensors[sparse].data else {
         return None;
     };
@@ -55,9 +55,11 @@ struct StoredAxis {
 
 fn stored_axes(table: Table, shape: &[usize]) -> Option<Vec<StoredAxis>> {
     let list = |field| numbers::<u32>(table, field);
-    let (order, blocked) = (list(sparsity::TRAVERSAL_ORDER)?, list(sparsity::BLOCK_MAP)?);
+    let order = list(sparsity::TRAVERSAL_ORDER)?;
+    let blocked = list(sparsity::BLOCK_MAP)?;
     let stored = table.tables(sparsity::LEVELS).ok()?;
-    let (mut sizes, mut steps) = (shape.to_vec(), strides(shape));
+    let mut sizes = shape.to_vec();
+    let mut steps = strides(shape);
     for (block, axis) in blocked.into_iter().enumerate() {
         let level = order.iter().position(|at| *at == shape.len() + block)?;
         let size: u32 = stored.get(level)?.number(DENSE_SIZE).ok()?;

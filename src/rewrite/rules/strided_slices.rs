@@ -9,7 +9,7 @@ pub static RULE: Rule = Rule {
     ..Rule::new(Action::Node(rewrite))
 };
 
-fn rewrite(graph: &mut Graph, node: &Node) -> Option<Vec<Id>> {
+fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
     require(node.op == "STRIDED_SLICE")?;
     let shape = graph.shape(node.inputs[0]);
     let is_outside = |input: usize| {
@@ -32,7 +32,7 @@ mod tests {
     use super::*;
 
     /// Slices the numbers 0 to 11, in 3 rows of 4.
-    fn slice(lists: [&[i32]; 3], masks: [i32; 5]) -> (Graph<'static>, Id) {
+    fn slice(lists: [&[i32]; 3], masks: [i32; 5]) -> (EditableGraph<'static>, Id) {
         let mut graph = graph();
         let x = graph.numbers(&[3, 4], &Vec::from_iter(0..12));
         let x = graph.op("ABS", &[x], &[]);

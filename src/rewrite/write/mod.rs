@@ -63,7 +63,8 @@ impl Splices {
     /// Corrects a bundle's list of sections for the prefixes.
     pub fn move_sections(&mut self, sections: &[ListedSection]) -> Result<(), RewriteProblem> {
         for section in sections {
-            let (start, end) = (section.body.start, section.body.start + section.body.len());
+            let start = section.body.start;
+            let end = section.body.start + section.body.len();
             let is_misplaced = |at: usize| at != start || !section.is_model();
             let mut inside = self.prefixes.range(start..end);
             if inside.any(|(at, _)| is_misplaced(*at)) {

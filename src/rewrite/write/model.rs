@@ -9,12 +9,12 @@ use crate::model::flat::{Span, Table};
 use crate::model::tflite::{code_and_version, code_of_op, field, layout};
 use crate::model::{Signature, SignaturePort};
 use crate::rewrite::error::RewriteProblem;
-use crate::rewrite::graph::Graph;
+use crate::rewrite::graph::EditableGraph;
 
 /// What is to be different in one `.tflite` model.
 pub struct Edits<'a> {
     /// By their place in the model.
-    pub graphs: BTreeMap<usize, Graph<'a>>,
+    pub graphs: BTreeMap<usize, EditableGraph<'a>>,
     /// Entries to set. The value of the first one is the last thing in the prefix.
     pub metadata: Vec<(&'static str, String)>,
     /// It replaces all of the model's signatures, and must call the last of `graphs`.
@@ -94,7 +94,8 @@ impl ModelWriter {
         }
         for ((name, _), data) in edits.metadata.iter().zip(notes) {
             use field::metadata::*;
-            let (name, buffer) = (self.prefix.text(name), Value::Word(self.add_buffer(data)));
+            let name = self.prefix.text(name);
+            let buffer = Value::Word(self.add_buffer(data));
             metadata.push(self.prefix.table([(NAME, name), (BUFFER, buffer)]));
         }
         if let Some(signature) = &edits.signature {

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 use crate::model::Problem;
 use crate::model::flat::Table;
 use crate::model::tflite::field::node::{INPUTS, OUTPUTS};
-use crate::rewrite::graph::{Graph, Id, Node};
+use crate::rewrite::graph::{EditableGraph, Id, Node};
 use crate::rewrite::load;
 
 #[derive(Default)]
@@ -19,7 +19,10 @@ pub struct Numbering {
 
 impl Numbering {
     /// Also gives the tensor for each place. `None` is a place that no new tensor has filled.
-    pub fn new(graph: &Graph, old_nodes: &[Table]) -> Result<(Self, Vec<Option<Id>>), Problem> {
+    pub fn new(
+        graph: &EditableGraph,
+        old_nodes: &[Table],
+    ) -> Result<(Self, Vec<Option<Id>>), Problem> {
         let mut used: BTreeSet<_> = graph.nodes.iter().flat_map(Node::tensors).collect();
         used.extend(graph.inputs.iter().chain(&graph.outputs));
         let mut removed = BTreeSet::new();

@@ -6,18 +6,20 @@ use super::prefix::{Fields, Place, Value};
 use crate::model::flat::Table;
 use crate::model::tflite::{self, field, layout};
 use crate::rewrite::error::RewriteProblem;
-use crate::rewrite::graph::{Data, Graph, Id, Node};
+use crate::rewrite::graph::{Data, EditableGraph, Id, Node};
 use crate::rewrite::ops::{self, OptionField};
 
 impl ModelWriter {
     pub fn edited_subgraph(
         &mut self,
         table: Table,
-        graph: &Graph,
+        graph: &EditableGraph,
     ) -> Result<Place, RewriteProblem> {
         use field::subgraph::*;
-        let (old_nodes, old_tensors) = (table.tables(NODES)?, table.tables(TENSORS)?);
-        let (mut tensors, mut nodes) = (Vec::new(), Vec::new());
+        let old_nodes = table.tables(NODES)?;
+        let old_tensors = table.tables(TENSORS)?;
+        let mut tensors = Vec::new();
+        let mut nodes = Vec::new();
         let (numbering, slots) = Numbering::new(graph, &old_nodes)?;
         self.numbering = numbering;
         for (slot, id) in slots.into_iter().enumerate() {
@@ -39,7 +41,8 @@ impl ModelWriter {
 
     /// It is copied only if a node holds an offset into the file.
     pub fn old_subgraph(&mut self, table: Table) -> Result<Place, RewriteProblem> {
-        let (mut nodes, mut is_same) = (Vec::new(), true);
+        let mut nodes = Vec::new();
+        let mut is_same = true;
         for node in table.tables(field::subgraph::NODES)? {
             let place = self.old_node(node, Fields::new())?;
             is_same &= place == self.prefix.keep(node);
@@ -60,9 +63,15 @@ impl ModelWriter {
         self.prefix.table([(SHAPE, shape), (NAME, name)])
     }
 
-    fn tensor(&mut self, graph: &Graph, id: Id, old: &[Table]) -> Result<Place, RewriteProblem> {
+    fn tensor(
+        &mut self,
+        graph: &EditableGraph,
+        id: Id,
+        old: &[Table],
+    ) -> Result<Place, RewriteProblem> {
         use field::tensor::*;
-        let (tensor, slot) = (&graph.tensors[id], self.numbering.of(id));
+        let tensor = &graph.tensors[id];
+        let slot = self.numbering.of(id);
         let mut fields = match old.get(id) {
             Some(old) if !tensor.is_edited => return Ok(self.prefix.keep(*old)),
             Some(old) => self.prefix.fields(*old, layout::TENSOR)?,

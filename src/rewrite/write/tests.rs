@@ -45,7 +45,8 @@ fn with_fields(path: &[Step], changes: &[(usize, Value)]) -> Vec<u8> {
         fields.insert(*list, prefix.list(&places));
         fields
     }
-    let (source, mut prefix) = (Source::new(MODEL, &|| ()), Prefix::new(0));
+    let source = Source::new(MODEL, &|| ());
+    let mut prefix = Prefix::new(0);
     let root = source.whole().root().unwrap();
     let root = edit(&mut prefix, root, layout::MODEL, path, changes);
     let root = prefix.table(root);
@@ -103,7 +104,8 @@ fn data_after_the_flatbuffer_is_still_found() {
         (&weights[..], buffer::OFFSET),
         (&options, node::LARGE_OPTIONS_OFFSET),
     ] {
-        let (offset, size) = (Value::Long(OFFSET as u64), Value::Long(4));
+        let offset = Value::Long(OFFSET as u64);
+        let size = Value::Long(4);
         let mut old = with_fields(path, &[(field, offset), (field + 1, size)]);
         old.resize(OFFSET, 0);
         old.extend(b"data");

@@ -9,7 +9,7 @@ use super::profiler;
 use crate::runner::Result;
 use crate::runner::ffi::{Handle, memory, owned_text, written};
 use crate::runner::graph::Session;
-use crate::runner::wire::{Element, GraphTask, Kernel, Port};
+use crate::runner::wire::{Element, GraphTask, Kernel, RuntimePort};
 
 const PER_TENSOR_QUANTIZATION: c_int = 1;
 const LOCK_READ: c_int = 0;
@@ -25,15 +25,18 @@ pub struct CompiledSession<'a> {
 /// The inputs or the outputs, in the signature's order.
 #[derive(Default)]
 struct Buffers {
-    ports: Vec<Port>,
+    ports: Vec<RuntimePort>,
     handles: Vec<Handle>,
     sizes: Vec<usize>,
 }
 
 impl<'a> CompiledSession<'a> {
     pub fn open(compiled: &'a Compiled, signature: &Signature, task: &GraphTask) -> Result<Self> {
-        let (model, index, signature) = (compiled.handle, signature.index, signature.handle);
-        let (mut inputs, mut outputs) = (Buffers::default(), Buffers::default());
+        let model = compiled.handle;
+        let index = signature.index;
+        let signature = signature.handle;
+        let mut inputs = Buffers::default();
+        let mut outputs = Buffers::default();
         // SAFETY: the handles are live, and positions are below the counts.
         unsafe {
             let mut names = Vec::new();
@@ -124,7 +127,8 @@ impl Buffers {
         // SAFETY: the caller vouches for the handles.
         unsafe {
             let declared = written(|out| LiteRtGetRankedTensorType(tensor, out))?;
-            let (kind, element) = (TensorType { layout, ..declared }, element(declared.element));
+            let kind = TensorType { layout, ..declared };
+            let element = element(declared.element);
             if element == Element::String {
                 return Err(only_on_the_cpu(format!("{name} is a string")));
             }
@@ -146,7 +150,7 @@ impl Buffers {
             self.sizes
                 .push(written(|out| LiteRtGetTensorBufferPackedSize(buffer, out))?);
             self.handles.push(buffer);
-            self.ports.push(Port {
+            self.ports.push(RuntimePort {
                 name,
                 element,
                 shape: layout.shape(),
@@ -162,7 +166,8 @@ impl Buffers {
         mode: c_int,
         work: impl FnOnce(&mut [u8]) -> Result,
     ) -> Result {
-        let (buffer, bytes) = (self.handles[position], self.sizes[position]);
+        let buffer = self.handles[position];
+        let bytes = self.sizes[position];
         if bytes == 0 {
             return work(&mut []);
         }
@@ -178,7 +183,7 @@ impl Buffers {
 }
 
 impl Session for CompiledSession<'_> {
-    fn inputs(&self) -> &[Port] {
+    fn inputs(&self) -> &[RuntimePort] {
         &self.inputs.ports
     }
 
@@ -191,7 +196,8 @@ impl Session for CompiledSession<'_> {
     }
 
     fn infer(&self) -> Result {
-        let (inputs, outputs) = (&self.inputs.handles, &self.outputs.handles);
+        let inputs = &self.inputs.handles;
+        let outputs = &self.outputs.handles;
         // SAFETY: the buffers were made for this signature, in its order.
         unsafe {
             LiteRtRunCompiledModel(
@@ -207,7 +213,7 @@ impl Session for CompiledSession<'_> {
         (0..outputs.len()).try_for_each(|at| self.outputs.locked(at, LOCK_READ, |_| Ok(())))
     }
 
-    fn read_outputs(&self, read: &mut dyn FnMut(&Port, &[u8]) -> Result) -> Result {
+    fn read_outputs(&self, read: &mut dyn FnMut(&RuntimePort, &[u8]) -> Result) -> Result {
         let ports = &self.outputs.ports;
         let layouts = output_layouts(self.compiled.handle, self.signature, ports.len(), false)?;
         for (at, (port, layout)) in ports.iter().zip(layouts).enumerate() {

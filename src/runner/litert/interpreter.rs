@@ -8,11 +8,11 @@ use super::model::Signature;
 use crate::runner::Result;
 use crate::runner::ffi::{Handle, leaked, memory, owned_text};
 use crate::runner::graph::{Session, packed_strings};
-use crate::runner::wire::{GraphTask, Job, Port};
+use crate::runner::wire::{GraphTask, Job, RuntimePort};
 
 pub struct Interpreter {
     runner: Handle,
-    inputs: Vec<Port>,
+    inputs: Vec<RuntimePort>,
 }
 
 impl Interpreter {
@@ -62,12 +62,12 @@ impl Interpreter {
 
 /// # Safety
 /// `tensor` must be live.
-unsafe fn port(name: String, tensor: Handle) -> Result<Port> {
+unsafe fn port(name: String, tensor: Handle) -> Result<RuntimePort> {
     // SAFETY: the caller vouches for the tensor, and axes are below its rank.
     unsafe {
         let sizes = (0..TfLiteTensorNumDims(tensor)?)
             .map(|axis| Ok(TfLiteTensorDim(tensor, axis)?.try_into()?));
-        Ok(Port {
+        Ok(RuntimePort {
             name,
             element: element(TfLiteTensorType(tensor)?),
             shape: sizes.collect::<Result<_>>()?,
@@ -89,7 +89,7 @@ unsafe fn data<'a>(tensor: Handle) -> Result<&'a mut [u8]> {
 }
 
 impl Session for Interpreter {
-    fn inputs(&self) -> &[Port] {
+    fn inputs(&self) -> &[RuntimePort] {
         &self.inputs
     }
 
@@ -113,7 +113,7 @@ impl Session for Interpreter {
         unsafe { TfLiteSignatureRunnerInvoke(self.runner) }
     }
 
-    fn read_outputs(&self, read: &mut dyn FnMut(&Port, &[u8]) -> Result) -> Result {
+    fn read_outputs(&self, read: &mut dyn FnMut(&RuntimePort, &[u8]) -> Result) -> Result {
         // SAFETY: the runner is live, and positions are below the count.
         unsafe {
             for position in 0..TfLiteSignatureRunnerGetOutputCount(self.runner)? as c_int {

@@ -43,7 +43,8 @@ impl Model {
                 options.push(EnvironmentOption::new(tag, leaked(folder)?));
             }
         }
-        let (count, path) = (options.len() as c_int, leaked(&job.model)?);
+        let count = options.len() as c_int;
+        let path = leaked(&job.model)?;
         // SAFETY: the options outlive the call, and the strings are never freed.
         unsafe {
             let environment = written(|out| LiteRtCreateEnvironment(count, options.as_ptr(), out))?;
@@ -66,7 +67,8 @@ impl Model {
             let all = written(|out| LiteRtCreateOptions(out))?;
             LiteRtSetOptionsHardwareAccelerators(all, accelerators)?;
             for (identifier, toml) in options::of(job) {
-                let (identifier, toml) = (leaked(identifier)?, leaked(&toml)?);
+                let identifier = leaked(identifier)?;
+                let toml = leaked(&toml)?;
                 let one = written(|out| LiteRtCreateOpaqueOptions(identifier, toml, keep, out))?;
                 LiteRtAddOpaqueOptions(all, one)?;
             }

@@ -40,7 +40,8 @@ pub fn npu_power_mode(job: &Job) -> Option<&'static PowerMode> {
 
 /// (identifier, TOML) pairs.
 pub fn of(job: &Job) -> Vec<(&'static str, String)> {
-    let (mut cpu, mut gpu) = (String::new(), String::new());
+    let mut cpu = String::new();
+    let mut gpu = String::new();
     if let Some(threads) = job.threads {
         cpu += &format!("num_threads = {threads}\n");
     }

@@ -11,7 +11,9 @@ const DEFAULT_CONTEXT: u32 = 1024;
 
 pub fn score(engine: &Engine, text: &str, context_length: Option<u32>) -> Result<TextScore> {
     let room = (context_length.unwrap_or(DEFAULT_CONTEXT) as usize).saturating_sub(SPARE_TOKENS);
-    let (mut rest, mut tokens, mut sum) = (text, 0, 0.0);
+    let mut rest = text;
+    let mut tokens = 0;
+    let mut sum = 0.0;
     while !rest.is_empty() {
         let window = first_window(rest, room, |text| engine.count_tokens(text))?;
         rest = &rest[window.len()..];

@@ -9,11 +9,11 @@ use super::api::*;
 use crate::runner::Result;
 use crate::runner::ffi::{Handle, memory, owned_text, written};
 use crate::runner::graph::{Session, packed_strings};
-use crate::runner::wire::{Element, GraphTask, Port};
+use crate::runner::wire::{Element, GraphTask, RuntimePort};
 
 pub struct OnnxSession {
     handle: Handle,
-    ports: Vec<Port>,
+    ports: Vec<RuntimePort>,
     input_names: Vec<*const c_char>,
     inputs: Vec<Handle>,
     output_names: Vec<*const c_char>,
@@ -23,7 +23,9 @@ pub struct OnnxSession {
 
 impl OnnxSession {
     pub fn open(handle: Handle, task: &GraphTask) -> Result<Self> {
-        let (mut ports, mut input_names, mut inputs) = (Vec::new(), Vec::new(), Vec::new());
+        let mut ports = Vec::new();
+        let mut input_names = Vec::new();
+        let mut inputs = Vec::new();
         // SAFETY: the session is live, positions are below the counts, and no name is ever freed.
         unsafe {
             let allocator = written(|out| GetAllocatorWithDefaultOptions(out))?;
@@ -82,7 +84,7 @@ unsafe fn type_and_shape(info: Handle) -> Result<(c_int, Vec<i64>)> {
 ///
 /// # Safety
 /// `value` must be a tensor that is live, and that nothing else uses, during `'a`.
-unsafe fn contents<'a>(name: String, value: Handle) -> Result<(Port, &'a mut [u8])> {
+unsafe fn contents<'a>(name: String, value: Handle) -> Result<(RuntimePort, &'a mut [u8])> {
     // SAFETY: the caller vouches for it.
     unsafe {
         let info = written(|out| GetTensorTypeAndShape(value, out))?;
@@ -95,7 +97,7 @@ unsafe fn contents<'a>(name: String, value: Handle) -> Result<(Port, &'a mut [u8
         let bytes = width * shape.iter().product::<usize>();
         let data = memory(written(|out| GetTensorMutableData(value, out))?, bytes);
         Ok((
-            Port {
+            RuntimePort {
                 name,
                 element,
                 shape,
@@ -129,7 +131,7 @@ unsafe fn strings(value: Handle, count: usize) -> Result<Vec<u8>> {
 }
 
 impl Session for OnnxSession {
-    fn inputs(&self) -> &[Port] {
+    fn inputs(&self) -> &[RuntimePort] {
         &self.ports
     }
 
@@ -152,7 +154,7 @@ impl Session for OnnxSession {
             for output in outputs.iter_mut() {
                 ReleaseValue(std::mem::take(output))?;
             }
-            Run(
+            PublishedRun(
                 self.handle,
                 null_mut(),
                 self.input_names.as_ptr(),
@@ -166,7 +168,7 @@ impl Session for OnnxSession {
     }
 
     /// Leaves out sequences and maps, which classical models give beside their tensors.
-    fn read_outputs(&self, read: &mut dyn FnMut(&Port, &[u8]) -> Result) -> Result {
+    fn read_outputs(&self, read: &mut dyn FnMut(&RuntimePort, &[u8]) -> Result) -> Result {
         for (&name, &value) in self.output_names.iter().zip(&*self.outputs.borrow()) {
             // SAFETY: the values are those of the last inference, and no name is ever freed.
             unsafe {

@@ -6,7 +6,7 @@ use ureq::http::{Response, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
 
 use super::address::{self, Hub};
-use crate::transport::Fault;
+use crate::fault::Fault;
 
 const SILENCE_LIMIT: Duration = Duration::from_secs(30);
 const REDIRECTS: usize = 10;

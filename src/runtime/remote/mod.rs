@@ -14,9 +14,10 @@ use ureq::http::Uri;
 
 pub use address::public;
 
-use super::cache::lock_folder;
-use super::digest::{fingerprint, sha256_of};
-use crate::transport::{Cancel, Fault};
+use crate::fault::Cancel;
+use crate::fault::Fault;
+use crate::files::cache::lock_folder;
+use crate::files::digest::{fingerprint, sha256_of};
 use address::Hub;
 
 /// A download is given up after this many retries in a row that bring no new bytes.
@@ -50,7 +51,7 @@ pub enum DownloadError {
 
 /// The folder of all downloads.
 pub fn folder() -> PathBuf {
-    super::cache::root().join("downloads")
+    crate::files::cache::root().join("downloads")
 }
 
 /// The file, under its own name, in the cache. A cached file is used without asking the server.
@@ -116,7 +117,8 @@ impl<'a> Download<'a> {
         fs::create_dir_all(self.folder.join("file"))?;
         let _lock = lock_folder(&self.folder, self.cancel, &mut || ())
             .map_err(|fault| self.unfinished(fault))?;
-        let (part, sum) = (self.folder.join("part"), self.folder.join("sha256"));
+        let part = self.folder.join("part");
+        let sum = self.folder.join("sha256");
         let expected = (self.pinned.clone()).or_else(|| fs::read_to_string(&sum).ok());
         if expected.is_some() && expected == sha256_of(&path).ok() {
             return Ok(path);
@@ -149,7 +151,8 @@ impl<'a> Download<'a> {
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<(), DownloadError> {
         let length = || part.metadata().map_or(0, |about| about.len());
-        let (mut furthest, mut stalled) = (length(), 0);
+        let mut furthest = length();
+        let mut stalled = 0;
         loop {
             match self.transfer(part, length(), progress) {
                 Err(DownloadError::Unfinished {
@@ -201,7 +204,8 @@ impl<'a> Download<'a> {
 
         let body = response.into_body();
         let total = body.content_length().map_or(0, |rest| have + rest);
-        let (mut body, mut piece) = (body.into_reader(), vec![0; 1 << 18]);
+        let mut body = body.into_reader();
+        let mut piece = vec![0; 1 << 18];
         while let length @ 1.. = body.read(&mut piece).map_err(|error| self.lost(error))? {
             file.write_all(&piece[..length])?;
             have += length as u64;

@@ -7,8 +7,9 @@ use std::process::Command;
 
 use super::package;
 use super::target::Target;
+use crate::fault::Cancel;
+use crate::fault::Fault;
 use crate::runtime::tool::{self, ToolEnd};
-use crate::transport::{Cancel, Fault};
 
 /// The oldest Android on which Google's library loads, though its wheel says 23.
 const ANDROID_API: u32 = 24;
@@ -99,7 +100,8 @@ impl Build<'_> {
     }
 
     fn finish(&self, command: &mut Command) -> Result<(), BuildError> {
-        let (log, triple) = (self.folder.join("build.log"), self.target.triple());
+        let log = self.folder.join("build.log");
+        let triple = self.target.triple();
         let progress = &mut |line: Option<&str>| {
             (self.progress)(line.map_or("starting cargo", str::trim));
         };
@@ -130,9 +132,10 @@ pub fn check_toolchain(target: Target) -> Result<(), BuildError> {
     rustc.args(["--print", "target-libdir", "--target", triple]);
     let answer = rustc.output().ok().filter(|answer| answer.status.success());
     let answer = answer.ok_or(BuildError::NoRust(triple))?;
-    match Path::new(String::from_utf8_lossy(&answer.stdout).trim()).is_dir() {
-        true => Ok(()),
-        false => Err(BuildError::NoTarget(triple)),
+    if Path::new(String::from_utf8_lossy(&answer.stdout).trim()).is_dir() {
+        Ok(())
+    } else {
+        Err(BuildError::NoTarget(triple))
     }
 }
 

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 pub use cargo::{BuildError, check_toolchain};
 pub use target::Target;
 
-use super::cache;
-use crate::transport::Cancel;
+use crate::fault::Cancel;
+use crate::files::cache;
 
 /// This computer's platform.
 pub fn own_platform() -> String {

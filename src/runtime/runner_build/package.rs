@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use include_dir::{Dir, DirEntry, include_dir};
 
-use crate::runtime::digest::fingerprint;
+use crate::files::digest::fingerprint;
 
 static SOURCE: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/runner");
 const ANDROID_START: &str = include_str!("android_start.rs");

@@ -12,7 +12,9 @@ use std::sync::Arc;
 
 pub use server::{Attached, Server, is_wireless};
 
-use super::{Cancel, Fault, ReversedPort, Session, Transport};
+use super::{ReversedPort, Session, Transport};
+use crate::fault::Cancel;
+use crate::fault::Fault;
 
 /// One phone.
 pub struct Adb {
@@ -44,7 +46,8 @@ impl Transport for Adb {
                 "its adb server is on another machine, so it cannot reach this computer's ports; run bench on that machine".into(),
             ));
         }
-        let (server, serial) = (self.server.address(), self.serial.clone());
+        let server = self.server.address();
+        let serial = self.serial.clone();
         let request = format!("reverse:forward:tcp:0;tcp:{port}");
         let answer =
             wire::command(server, &serial, &request).and_then(|stream| wire::read_text(&stream));

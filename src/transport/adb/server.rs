@@ -6,8 +6,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::wire;
+use crate::fault::Cancel;
+use crate::fault::Fault;
 use crate::transport::ssh::Tunnel;
-use crate::transport::{Cancel, Fault, local, lock, quote};
+use crate::transport::{local, lock, quote};
 
 const DEFAULT_PORT: &str = "5037";
 const START_LIMIT: Duration = Duration::from_secs(30);

@@ -5,7 +5,7 @@ use std::net::{SocketAddrV4, TcpStream};
 use std::time::SystemTime;
 
 use super::wire;
-use crate::transport::Fault;
+use crate::fault::Fault;
 
 /// The most that one packet may carry.
 const LONGEST_DATA: usize = 64 << 10;
@@ -46,7 +46,8 @@ fn send(mut stream: &TcpStream, source: &mut dyn Read, remote: &str) -> io::Resu
 }
 
 fn read_refusal(mut stream: &TcpStream) -> io::Result<Option<String>> {
-    let (kind, length) = (wire::read_array(stream)?, wire::read_array(stream)?);
+    let kind = wire::read_array(stream)?;
+    let length = wire::read_array(stream)?;
     if &kind == b"OKAY" {
         let _ = stream.write_all(&header(b"QUIT", 0));
         return Ok(None);

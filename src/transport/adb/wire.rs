@@ -5,8 +5,9 @@ use std::net::{Shutdown, SocketAddrV4, TcpStream};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
 
+use crate::fault::Fault;
 use crate::transport::session::Sink;
-use crate::transport::{Event, Fault, Session};
+use crate::transport::{Event, Session};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(5);
 /// `host:connect` alone may take ten seconds.

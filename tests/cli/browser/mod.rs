@@ -66,10 +66,8 @@ fn p50(measurement: &Value) -> Option<f64> {
 /// An executable shell script in the folder's `bin`.
 fn script(folder: &Folder, name: &str, body: &str) -> PathBuf {
     // Written by another process, so that no thread of ours holds it open when it is run.
-    let (source, path) = (
-        folder.write("script", format!("#!/bin/sh\n{body}\n")),
-        folder.path("bin").join(name),
-    );
+    let source = folder.write("script", format!("#!/bin/sh\n{body}\n"));
+    let path = folder.path("bin").join(name);
     std::fs::create_dir_all(folder.path("bin")).unwrap();
     Ran::of(Command::new("install").arg(source).arg(&path)).exits(0);
     path

@@ -26,7 +26,8 @@ fn a_phone_reaches_the_page_through_adb_reverse() {
         Ran::of(&mut in_browser(&folder, "cpu", &["fp16_overflow.tflite"])).exits(0);
     };
     Rig::of(1).after(install_packages).run(|phones| {
-        let (folder, phone) = (Folder::new(), phones[0]);
+let folder = Folder::new();
+let phone = phones[0];
         let mut command = in_browser(&folder, "cpu", &["conv_f32.tflite"]);
         command.args(["--device", &phone.serial()]);
         Ran::of(&mut command).exits(3).says("Chrome (com.android.chrome) is not installed");

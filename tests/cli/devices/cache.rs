@@ -71,7 +71,8 @@ fn a_launch_during_which_a_file_changed_is_repeated_on_a_new_copy() {
         };
         folder.write("runner", DAMAGING_RUNNER);
         bench(&["runtime", "add", "runner", "--target", "linux-x86_64"]);
-        let (model, serial) = (model("conv_f32.tflite"), phones[0].serial());
+        let model = model("conv_f32.tflite");
+        let serial = phones[0].serial();
         let ran = bench(&[
             "run",
             &model,
@@ -186,7 +187,8 @@ fn cache_builds_and_loads(records: PathBuf) -> [usize; 2] {
 
 fn starts_warm_twenty_times(rig: Rig) {
     rig.run(|phones| {
-        let (folder, serial) = (Folder::new(), phones[0].serial());
+        let folder = Folder::new();
+        let serial = phones[0].serial();
         let whole_second = std::time::UNIX_EPOCH + std::time::Duration::from_secs(1_700_000_000);
         let bundle = folder.write(
             "m.litertlm",

@@ -128,7 +128,8 @@ fn a_shelf_of_faulty_phones_finishes_all_that_it_can_and_blames_no_model() {
             std::thread::scope(|scope| {
                 let mut ears = Vec::new();
                 for (&phone, script) in phones.iter().zip(scripts) {
-                    let ((ear, lines), random) = (channel(), random.fork());
+                    let (ear, lines) = channel();
+                    let random = random.fork();
                     ears.push(ear);
                     scope.spawn(move || misbehave(phone, &lines, script, random));
                 }
@@ -214,7 +215,8 @@ fn a_signal_ends_the_runner_and_keeps_what_was_finished() {
 #[test]
 fn a_second_bench_waits_and_after_a_crash_kills_the_orphan() {
     Rig::of(1).with_runtime().run(|phones| {
-        let (folder, serial) = (Folder::new(), phones[0].serial());
+        let folder = Folder::new();
+        let serial = phones[0].serial();
         phones[0]
             .shell("setsid sleep 3600 </dev/null >/dev/null 2>&1 & sleep 0.2")
             .exits(0);

@@ -106,7 +106,8 @@ fn a_galaxy_s26_runs_the_suite_and_is_sent_nothing_twice() {
 #[test]
 fn a_phone_without_gpu_or_npu_gets_no_speed_for_them() {
     Rig::of(1).with_runtime().run(|phones| {
-        let (folder, serial) = (Folder::new(), phones[0].serial());
+        let folder = Folder::new();
+        let serial = phones[0].serial();
         let run = [
             "run",
             &model("conv_f32.tflite"),
@@ -175,7 +176,8 @@ fn odd_file_names_work_and_no_serial_is_published() {
 fn two_phones_of_one_model_are_each_compared_with_themselves() {
     Rig::of(2).with_runtime().run(|phones| {
         phones[1].set_prop("ro.product.model", "Rig Phone 1");
-        let (folder, old) = (Folder::new(), model("conv_f32.tflite"));
+        let folder = Folder::new();
+        let old = model("conv_f32.tflite");
         let both = format!("{},{}", phones[0].serial(), phones[1].serial());
         let mut run = quick(&folder, &both, &["conv_f32.tflite"]);
         let ran = Ran::of(run.args(["--against", &old]))

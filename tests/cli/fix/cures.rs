@@ -67,7 +67,8 @@ fn a_partly_delegated_model_is_fixed_and_both_sides_are_stored() {
 
 #[test]
 fn without_a_gpu_the_same_bytes_are_written_and_delegation_is_a_prediction() {
-    let (folder, original) = (Folder::new(), model("gpu_partial.tflite"));
+    let folder = Folder::new();
+    let original = model("gpu_partial.tflite");
     let ran = folder.bench(&["fix", &original, "--no-gpu", "-o", "predicted"]);
     ran.exits(0)
         .says("bench predicts that a GPU takes all of it");
@@ -121,7 +122,8 @@ fn production_models_are_cured() {
 
 #[test]
 fn a_bundle_that_could_not_start_on_the_gpu_starts_and_scores_a_text_as_before() {
-    let (folder, original) = (Folder::new(), model("tiny_hybrid.litertlm"));
+    let folder = Folder::new();
+    let original = model("tiny_hybrid.litertlm");
     let few_tokens = ["--prefill-tokens", "8", "--decode-tokens", "2"];
     let flags = [&["--json", "-o", "out.litertlm"], &few_tokens[..]].concat();
     let Some(ran) = fix(&folder, &original, &flags) else {

@@ -166,7 +166,8 @@ fn the_host_stores_the_undisturbed_result_or_nothing() {
 #[test]
 fn a_phone_stores_the_undisturbed_result_or_nothing() {
     Rig::of(1).with_runtime().run(|phones| {
-        let (phone, serial) = (phones[0], phones[0].serial());
+        let phone = phones[0];
+        let serial = phones[0].serial();
         let on_phone = [DamagePhonesCopy(phone), RemovePhonesCopy(phone)];
         on_cpu(&[
             "--accelerator",

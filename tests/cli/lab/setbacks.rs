@@ -42,7 +42,8 @@ fn a_runner_that_is_killed_twice_has_failed() {
 #[test]
 fn a_phone_that_stays_hot_before_a_sustained_run_keeps_its_samples() {
     Rig::of(1).with_runtime().run(|phones| {
-        let (phone, folder) = (phones[0], Folder::new());
+        let phone = phones[0];
+        let folder = Folder::new();
         let cool = std::fs::read_to_string(phone.state("thermal")).unwrap();
         let run = || {
             let mut command = folder.command();

@@ -116,10 +116,8 @@ fn a_faulty_kernel_is_found_in_two_launches_unless_that_is_skipped() {
 
 #[test]
 fn a_chat_template_that_fails_is_an_error_and_not_a_wrong_output() {
-    let (folder, mut bundle) = (
-        Folder::new(),
-        std::fs::read(model("tiny_trained.litertlm")).unwrap(),
-    );
+    let folder = Folder::new();
+    let mut bundle = std::fs::read(model("tiny_trained.litertlm")).unwrap();
     let tag = bundle
         .windows(6)
         .position(|bytes| bytes == b"endfor")
@@ -141,7 +139,8 @@ fn a_chat_template_that_fails_is_an_error_and_not_a_wrong_output() {
 #[test]
 fn the_search_sends_a_phone_only_a_prefix() {
     Rig::of(1).with_gpu().with_runtime().run(|phones| {
-        let (path, serial) = (model("exports/mixed_rank.tflite"), phones[0].serial());
+        let path = model("exports/mixed_rank.tflite");
+        let serial = phones[0].serial();
         let flags = [
             "--accelerator",
             "gpu",

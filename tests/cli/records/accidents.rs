@@ -27,7 +27,8 @@ fn import_log(folder: &Folder, model_id: &str, device: &str, version: &str, date
 
 /// Spends nearly all its time writing, and opens new folders for versions and dates.
 fn import(folder: &Folder, number: u32) -> Command {
-    let (model_id, version) = (format!("net{}", number % 20), format!("0.{}.0", number / 3));
+    let model_id = format!("net{}", number % 20);
+    let version = format!("0.{}.0", number / 3);
     let date = format!("2026-03-0{}", 1 + number % 3);
     import_log(folder, &model_id, "phone", &version, &date)
 }
@@ -52,7 +53,9 @@ fn two_hundred_kills_of_two_writers_lose_no_finished_measurement() {
     let folder = Folder::new();
     Ran::of(&mut run(&folder, 0)).exits(0);
     let mut random = fastrand::Rng::with_seed(6);
-    let (mut kills, mut inside_a_write, mut number) = (0, 0, 0);
+    let mut kills = 0;
+    let mut inside_a_write = 0;
+    let mut number = 0;
     let mut finished = measurements(&folder);
     while kills < 200 {
         number += 1;
@@ -66,7 +69,8 @@ fn two_hundred_kills_of_two_writers_lose_no_finished_measurement() {
         ];
         let mut writers = commands.map(start);
         // Blind kills would mostly fall before the store is touched, so three in four wait for that.
-        let (began, aims) = (Instant::now(), random.u8(..4) > 0);
+        let began = Instant::now();
+        let aims = random.u8(..4) > 0;
         let unfinished = folder.path("records/.work/unfinished");
         let touched = || unfinished.metadata().and_then(|file| file.modified()).ok();
         let before = touched();

@@ -92,8 +92,10 @@ impl Cell {
         if self.device == "phone" {
             let id = format!("{}-{day}", self.name().replace('/', "-"));
             return measure(folder, store, &id, 10.0, |it| {
-                (it["model"]["id"], it["audit"]) = (json!(self.model), audit);
-                (it["finished_at"], it["date"]) = (json!(format!("{date}T10:00:00Z")), json!(date));
+                it["model"]["id"] = json!(self.model);
+                it["audit"] = audit;
+                it["finished_at"] = json!(format!("{date}T10:00:00Z"));
+                it["date"] = json!(date);
                 it["conditions"] =
                     json!({"accelerator": self.backend, "prefill_tokens": self.tokens});
             });
@@ -104,8 +106,9 @@ impl Cell {
         );
         let mut file = invented("run_file");
         let mut run = file["results"][0].take();
-        (file["model_id"], file["device"], file["results"]) =
-            (json!(self.model), json!("board"), json!([]));
+        file["model_id"] = json!(self.model);
+        file["device"] = json!("board");
+        file["results"] = json!([]);
         if folder.path(&path).exists() {
             file = read(folder.path(&path));
         }
@@ -120,8 +123,10 @@ impl Cell {
             run[key] = audit[key].clone();
         }
         run["output_match"] = audit["parity"]["output_match"].clone();
-        (run["accelerator"], run["date"]) = (json!(self.backend), json!(date));
-        (run["metrics"], run["evidence"]) = (json!({"prefill_tokens": self.tokens}), json!([]));
+        run["accelerator"] = json!(self.backend);
+        run["date"] = json!(date);
+        run["metrics"] = json!({"prefill_tokens": self.tokens});
+        run["evidence"] = json!([]);
         file["results"].as_array_mut().unwrap().push(run);
         folder.write(&path, file.to_string());
     }
@@ -288,7 +293,8 @@ impl Stores {
                 .map(|key| text(&cell[key]))
                 .join("/");
             let name = from_export_name(&format!("{place} ({}", text(&cell["conditions"][0])));
-            let (verdict, finding) = (&cell["new"]["verdict"], &cell["findings"][0]["kind"]);
+            let verdict = &cell["new"]["verdict"];
+            let finding = &cell["findings"][0]["kind"];
             (name, format!("{}, {}", words(verdict), words(finding)))
         });
         self.shows(cells, |cell| {
@@ -341,7 +347,8 @@ impl Stores {
 
     /// `bench audit` of the second day's run files and measurements, in words and as JSON.
     fn check_audits(&self) {
-        let (mut of_run_files, mut of_measurements) = (Vec::new(), Vec::new());
+        let mut of_run_files = Vec::new();
+        let mut of_measurements = Vec::new();
         for path in files(&self.folder.path("records")).into_keys() {
             let path = format!("records/{}", path.display());
             let shown = match () {

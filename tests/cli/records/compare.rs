@@ -19,7 +19,8 @@ fn two_folders_are_compared_cell_by_cell() {
     measure(&folder, "base", "split-1", 10.0, named("split"));
     measure(&folder, "new", "split-2", 10.0, |it| {
         named("split")(it);
-        (it["audit"]["full_delegation"], it["audit"]["delegated_ops"]) = (json!(false), json!(3));
+        it["audit"]["full_delegation"] = json!(false);
+        it["audit"]["delegated_ops"] = json!(3);
     });
     insta::assert_snapshot!(bench(&folder, "compare base new").exits(1).stdout);
 
@@ -42,7 +43,8 @@ fn a_side_can_be_a_version_a_sitting_or_a_measurement() {
         ("m-new", "s-late", "0.18.1", 20.0),
     ] {
         measure(&folder, "records", id, latency, |it| {
-            (it["sitting"], it["engine"]["runtime_version"]) = (json!(sitting), json!(version));
+            it["sitting"] = json!(sitting);
+            it["engine"]["runtime_version"] = json!(version);
         });
     }
     for (base, new) in [
@@ -122,7 +124,8 @@ fn the_id_of_a_run_alone_compares_its_two_sides() {
                 &format!("{phone}-{side}"),
                 latency,
                 |it| {
-                    (it["sitting"], it["model"]["id"]) = (json!("run-1"), json!(side));
+                    it["sitting"] = json!("run-1");
+                    it["model"]["id"] = json!(side);
                     it["pairing"] = json!({"side": side, "pair": phone});
                 },
             );

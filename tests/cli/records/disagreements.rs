@@ -21,7 +21,8 @@ fn a_failed_backend_is_not_hidden_by_another_backend_of_the_same_gpu() {
         ..PUBLISHED
     };
     let stores = Stores::new(vec![failed, working]);
-    let (junit, markdown) = (stores.export("junit"), stores.export("markdown"));
+    let junit = stores.export("junit");
+    let markdown = stores.export("markdown");
     assert!(junit.contains(r#"tests="2" skipped="0" failures="1""#));
     assert!(markdown.contains("backend gpu_opencl\\]**: load_failed"));
     stores.check();

@@ -19,7 +19,8 @@ fn exported(format: &str) -> String {
         measure(&folder, "records", id, 1.0, |it| {
             let error = "=SUM(1) | <b>&\"x\"</b>\n@all `y`\u{1} in /home/ann/z";
             it["audit"] = json!({"failure_class": "load_failed", "error": error});
-            (it["model"]["id"], it["expected_failure"]) = (json!(id), json!(expected));
+            it["model"]["id"] = json!(id);
+            it["expected_failure"] = json!(expected);
         });
     }
     folder

@@ -26,7 +26,8 @@ fn the_catalogue_comes_out_as_it_went_in() {
             .exits(0)
     };
     import().says("imported 954 records");
-    let (stored, mut compared) = (files(&folder.path("records")), 0);
+    let stored = files(&folder.path("records"));
+    let mut compared = 0;
     for (path, bytes) in files(&catalogue) {
         if path
             .extension()

@@ -34,7 +34,8 @@ fn mutants(record: &Value) -> Vec<Value> {
         [],
         {}
     ]);
-    let (mut all, mut mutants) = (Vec::new(), Vec::new());
+    let mut all = Vec::new();
+    let mut mutants = Vec::new();
     pointers(record, String::new(), &mut all);
     // A card's runs have the same type as a run file's.
     for pointer in all.iter().filter(|pointer| !pointer.contains("/run/")) {
@@ -265,7 +266,8 @@ jsonschema.validate(json.load(open('printed.json')), json.load(open(sys.argv[1])
             Err(ran.stderr)
         })
     };
-    let (new, base) = (model("conv_int8.tflite"), model("conv_f32.tflite"));
+    let new = model("conv_int8.tflite");
+    let base = model("conv_f32.tflite");
     let quickly = ["--accelerator", "cpu", "--repeats", "1", "--json"];
     let run = folder
         .bench(&[&["run", &new, "--against", &base], &quickly[..]].concat())

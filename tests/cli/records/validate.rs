@@ -12,7 +12,8 @@ fn the_catalogue_is_valid() {
 #[test]
 fn each_bad_file_is_named_with_its_json_path_and_the_rest_is_checked() {
     let folder = Folder::new();
-    let (mut run_file, mut card) = (invented("run_file"), invented("card"));
+    let mut run_file = invented("run_file");
+    let mut card = invented("card");
     folder.write(&format!("tree/{RUN_FILE}"), run_file.to_string());
     run_file["results"][1]["decode_tokens_per_s"] = json!(0.0);
     folder.write(
@@ -152,7 +153,8 @@ fn a_store_of_the_first_release_opens_whole() {
 /// comparisons, a fixed model, ONNX Runtime and a browser.
 #[test]
 fn a_store_of_the_second_release_opens_whole() {
-    let (folder, frozen) = (Folder::new(), project("tests/fixtures/records/store-0.2.0"));
+    let folder = Folder::new();
+    let frozen = project("tests/fixtures/records/store-0.2.0");
     let frozen_path = frozen.to_str().unwrap();
     let validated = folder.bench(&["validate", frozen_path]).exits(0);
     validated.says("7 cards, 9 measurements, 7 run files, all valid");

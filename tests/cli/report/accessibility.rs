@@ -89,10 +89,8 @@ fn the_focus_is_never_hidden_and_a_link_skips_the_table() {
     };
     let folder = Folder::new();
     for number in 0..40 {
-        let (model, device) = (
-            format!("model-{number:02}"),
-            format!("device-{}", number * 5 % 14),
-        );
+        let model = format!("model-{number:02}");
+        let device = format!("device-{}", number * 5 % 14);
         invented::store(
             &folder,
             &invented::measurement(&model, &device, "cpu", 1, 5.0),

@@ -195,7 +195,8 @@ fn the_same_records_give_the_same_bytes_anywhere() {
     }
     here.bench(&["report"]).exits(1);
     here.bench(&["report"]).exits(1);
-    let (records, out) = (there.path("records"), there.path("a b/c#d"));
+    let records = there.path("records");
+    let out = there.path("a b/c#d");
     let args = [
         "report",
         "--records",

@@ -10,14 +10,17 @@ use super::skip;
 pub fn with(requirement: &str) -> Option<PathBuf> {
     let scratch = Path::new(env!("CARGO_TARGET_TMPDIR"));
     let name = requirement.replace("==", "-");
-    let (folder, lock) = (scratch.join(&name), scratch.join(name + ".lock"));
-    let (bin, done) = (folder.join("bin"), folder.join("installed"));
+    let folder = scratch.join(&name);
+    let lock = scratch.join(name + ".lock");
+    let bin = folder.join("bin");
+    let done = folder.join("installed");
     let lock = File::create(lock).unwrap();
     lock.lock().unwrap();
     if done.exists() {
         return Some(bin);
     }
-    let (mut create, mut install) = (Command::new("python3"), Command::new(bin.join("pip")));
+    let mut create = Command::new("python3");
+    let mut install = Command::new(bin.join("pip"));
     create.args(["-m", "venv", "--clear"]).arg(&folder);
     install.args(["install", "--quiet", "--no-compile", requirement]);
     for mut step in [create, install] {

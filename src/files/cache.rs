@@ -3,7 +3,9 @@
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
-use crate::transport::{Cancel, Fault, TICK};
+use crate::fault::Cancel;
+use crate::fault::Fault;
+use crate::fault::TICK;
 
 /// `$BENCH_CACHE`, or `bench` in the user's cache folder.
 pub fn root() -> PathBuf {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::runtime::digest::sha256_of;
+use crate::files::digest::sha256_of;
 
 #[derive(Clone, Debug)]
 pub struct HostFile {

@@ -4,7 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use super::{Fault, TICK};
+use super::Fault;
+
+/// How often a wait looks at deadlines and at Ctrl-C. An event ends the wait at once.
+pub const TICK: Duration = Duration::from_millis(50);
 
 /// Once raised, every wait on a device ends with [`Fault::Interrupted`]. Clones share the flag.
 #[derive(Clone, Debug, Default)]

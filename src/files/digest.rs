@@ -29,7 +29,8 @@ impl FileStamp {
 
 impl From<&Metadata> for FileStamp {
     fn from(status: &Metadata) -> Self {
-        let (size, modified) = (status.len(), status.mtime());
+        let size = status.len();
+        let modified = status.mtime();
         let changed = format!("{}.{}", status.ctime(), status.ctime_nsec());
         Self {
             inode: format!("{}-{}", status.dev(), status.ino()),
@@ -53,7 +54,8 @@ pub fn sha256_of(path: &Path) -> io::Result<String> {
     let changed =
         std::time::UNIX_EPOCH + Duration::from_secs(status.ctime().max(0).cast_unsigned());
     let has_settled = changed.elapsed().is_ok_and(|age| age > SETTLING_TIME);
-    let (mut reader, mut hasher) = (BufReader::with_capacity(1 << 18, file), Sha256::new());
+    let mut reader = BufReader::with_capacity(1 << 18, file);
+    let mut hasher = Sha256::new();
     while let chunk @ [_, ..] = reader.fill_buf()? {
         hasher.update(chunk);
         let length = chunk.len();

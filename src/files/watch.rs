@@ -1,8 +1,8 @@
 //! Notices a change to files that are read on this computer. The device watches what it stages.
 
-use crate::plan::HostFile;
-use crate::runtime::digest::{FileStamp, sha256_of};
-use crate::transport::Fault;
+use crate::fault::Fault;
+use crate::files::HostFile;
+use crate::files::digest::{FileStamp, sha256_of};
 
 pub struct FileWatch<'a>(Vec<(&'a HostFile, FileStamp)>);
 

@@ -1,0 +1,1 @@
+//! Runs a vendor's compiler on this computer.

@@ -1,0 +1,106 @@
+//! The task of running a graph, and its inputs and outputs.
+
+use std::collections::BTreeMap;
+use std::num::TryFromIntError;
+
+use serde::{Deserialize, Serialize};
+
+/// A `.tflite` signature, or an `.onnx` graph.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GraphTask {
+    /// `None` is the first.
+    pub signature: Option<String>,
+    /// By input name. An input that is not listed is seeded, at the size that the model gives it.
+    pub inputs: BTreeMap<String, Input>,
+    pub seeding: Seeding,
+    /// A file whose bytes go before the model's. It holds a new root that points into the model, so
+    /// that other tensors become outputs without the weights being sent again.
+    pub model_prefix: Option<String>,
+    /// How many samples are run to fill `outputs`. Timed passes all use the first.
+    pub samples: u64,
+    /// The file for the outputs. For each sample and each output in turn, it holds the number of
+    /// bytes as a little-endian `u64`, and then the bytes.
+    pub outputs: Option<String>,
+}
+
+impl Default for GraphTask {
+    fn default() -> Self {
+        Self {
+            signature: None,
+            inputs: BTreeMap::new(),
+            seeding: Seeding::default(),
+            model_prefix: None,
+            samples: 1,
+            outputs: None,
+        }
+    }
+}
+
+impl GraphTask {
+    /// The shape that was chosen for an input, in the type that runtimes take.
+    pub(crate) fn sizes_of(&self, input: &str) -> Result<Option<Vec<i32>>, TryFromIntError> {
+        let shape = self
+            .inputs
+            .get(input)
+            .and_then(|input| input.shape.as_ref());
+        let sizes = shape.map(|shape| shape.iter().map(|&size| size.try_into()).collect());
+        sizes.transpose()
+    }
+}
+
+/// What the user chose for one input.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Input {
+    /// Raw little-endian samples, end to end; a single one serves for all. For a string input the
+    /// file is the text. `None` seeds the input.
+    pub file: Option<String>,
+    pub shape: Option<Vec<usize>>,
+}
+
+/// The values of the inputs that have no file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Seeding {
+    /// Floats from -1 to 1, and indices of 0 and 1.
+    #[default]
+    Signed,
+    /// Floats above 0 and indices of 1, for a model that takes a root or a logarithm of an input,
+    /// or divides by it.
+    Positive,
+}
+
+/// An input or output of a graph.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RuntimePort {
+    pub name: String,
+    pub element: Element,
+    #[serde(default)]
+    pub shape: Vec<usize>,
+    /// (scale, zero point)
+    pub quantization: Option<(f32, i64)>,
+}
+
+/// A tensor's element type.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Element {
+    Float64,
+    Float32,
+    Float16,
+    Bfloat16,
+    Int64,
+    Int32,
+    Int16,
+    Int8,
+    Uint64,
+    Uint32,
+    Uint16,
+    Uint8,
+    Bool,
+    /// In TensorFlow Lite's layout: a count, offsets, and the texts.
+    String,
+    /// Packed, complex and other types, which are handled as bytes.
+    Opaque,
+}

@@ -1,0 +1,1 @@
+//! The checks and workloads of language models.

@@ -1,0 +1,1 @@
+//! The NPU, with the vendors' real compilers and emulator.
