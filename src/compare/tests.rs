@@ -277,7 +277,12 @@ fn some_findings_need_no_statistics() {
         (LostDelegation, |it| {
             fail(it, FailureClass::SilentCpuFallback.name())
         }),
-        (LostParity, |it| it.audit.parity = Some(Parity::default())),
+        (LostParity, |it| {
+            it.audit.parity = Some(Parity {
+                output_match: Some(false),
+                ..Parity::default()
+            })
+        }),
         (NewFailure, |it| fail(it, FailureClass::Timeout.name())),
     ];
     let mut good = measurement("net", 1, &[10.0]);

@@ -152,6 +152,7 @@ fn a_failed_run_has_no_speed_and_a_stand_in_is_named() {
 fn a_mismatch_with_a_reference_is_not_blamed_on_the_cpu() {
     let mut cell = at(0, Cpu, 1.0);
     cell.audit.parity = Some(Parity {
+        output_match: Some(false),
         reference: Some("float.tflite".into()),
         ..Parity::default()
     });
