@@ -15,7 +15,7 @@ use super::{PixelRange, PortSpec, Scratch, folder, labels};
 use crate::record::DataDigest;
 use crate::record::display::counted;
 use crate::runner::seeded;
-use crate::runner::wire::{self, Seeding};
+use crate::runner::wire::{self, Role, Seeding};
 
 /// Seeded values are made in memory, at eight bytes each.
 const MAX_SEEDED_VALUES: usize = 1 << 27;
@@ -41,6 +41,8 @@ pub struct Samples {
     pub count: u64,
     /// By input name.
     pub inputs: BTreeMap<String, Converted>,
+    /// By input name, for the inputs that the runner seeds.
+    pub roles: BTreeMap<String, Role>,
     pub classes: Option<Vec<u32>>,
     /// Of the user's files.
     pub digest: Option<DataDigest>,
@@ -106,6 +108,7 @@ impl Samples {
                 None => sources.seeded_samples,
             },
             inputs: BTreeMap::new(),
+            roles: BTreeMap::new(),
             classes: Some(data.classes).filter(|classes| !classes.is_empty()),
             digest: source::digest(&read_files)?,
             notes: data.notes,

@@ -49,7 +49,7 @@ impl GraphTask {
     }
 }
 
-/// What the user chose for one input.
+/// The values and the shape of one input.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Input {
@@ -57,17 +57,44 @@ pub struct Input {
     /// file is the text. `None` seeds the input.
     pub file: Option<String>,
     pub shape: Option<Vec<usize>>,
+    #[serde(default)]
+    pub role: Role,
+}
+
+/// What the graph uses an input for. This decides its seeded values.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// Real numbers, or integers whose use is unknown.
+    #[default]
+    Plain,
+    /// Real numbers of which the graph takes a root or a logarithm, or by which it divides.
+    Positive,
+    /// Pixels, in a batch of one picture.
+    Picture { is_planar: bool },
+    /// Rows of a table, such as token ids. The graph takes the id `padding` for no token.
+    Ids { rows: Rows, padding: Option<i64> },
+    /// Consecutive rows of a table, such as the places in a cache that are written.
+    Positions { rows: Rows },
+    /// Marks each token with one of two values.
+    Mask { kept: i64, hidden: i64 },
+}
+
+/// The valid values of an index. Both ends are included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Rows {
+    pub first: i64,
+    pub last: i64,
 }
 
 /// The values of the inputs that have no file.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Seeding {
-    /// Floats from -1 to 1, and indices of 0 and 1.
+    /// The values that suit each input's [`Role`].
     #[default]
     Signed,
-    /// Floats above 0 and indices of 1, for a model that takes a root or a logarithm of an input,
-    /// or divides by it.
+    /// Floats above 0, indices of 1 and masks that hide nothing, for a model that fails on others.
     Positive,
 }
 
