@@ -1,0 +1,5 @@
+//! Exact rules that only gain speed.
+
+use super::Rule;
+
+pub static RULES: &[&Rule] = &[];
