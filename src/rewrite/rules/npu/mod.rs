@@ -1,0 +1,5 @@
+//! Rules that only an NPU needs.
+
+use super::Rule;
+
+pub static RULES: &[&Rule] = &[];

@@ -1,0 +1,1 @@
+//! What Qualcomm's NPU takes.
