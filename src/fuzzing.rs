@@ -5,11 +5,11 @@ use std::hint::black_box;
 use std::sync::LazyLock;
 
 use crate::data::{PixelRange, PortSpec, Samples, Scratch, Sources};
+use crate::export::CellJson;
 use crate::model::summary::Summary;
 use crate::model::{Model, differences};
 use crate::parse::{self, Facts};
 use crate::record::{Accelerator, Conditions, Exit};
-use crate::result::json::CellJson;
 use crate::store::Document;
 use crate::{audit, parse::health};
 

@@ -6,10 +6,10 @@ use schemars::generate::SchemaSettings;
 use crate::catalogue::{Card, RunFile};
 use crate::cli::FixJson;
 use crate::compare::Comparison;
+use crate::export::CellJson;
 use crate::plan::profile::Profile;
 use crate::plan::suite::Suite;
 use crate::record::Measurement;
-use crate::result::json::CellJson;
 use crate::store::CrossRuntimeRows;
 
 fn text<T: JsonSchema>(settings: SchemaSettings) -> String {

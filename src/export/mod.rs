@@ -1,11 +1,13 @@
 //! One file per export format.
 
 mod bencher;
+mod cell_json;
 mod csv;
 mod github_action;
 mod junit;
 mod markdown;
 
+pub use cell_json::CellJson;
 pub use markdown::markdown_text;
 
 use crate::catalogue::without_home_folders;

@@ -211,6 +211,7 @@ impl<'a> CellRun<'a> {
             audit: found.audit,
             expected_failure: None,
             pairing: lab.run.pairing(&held.profile.name, cell),
+            interface: Some(cell.interface()),
             broken_budgets: Vec::new(),
             command: Some(command::repeating(&lab.flags, plan, cell, engine, repeats)),
         };

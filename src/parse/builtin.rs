@@ -92,7 +92,7 @@ fn failure_at(stage: Stage) -> Option<RunnerStep> {
 }
 
 fn metric(name: &str) -> Option<Metric> {
-    serde_json::from_value(name.into()).ok()
+    Metric::from_name(name)
 }
 
 /// The line in which the runner repeats its figures, for a reader of the log.

@@ -13,7 +13,7 @@ use super::sides::{self, Download, Sides};
 use super::subject::{Case, Subject};
 use super::suite::{self, ModelEntry, Suite};
 use super::{runtime_choice, workload};
-use crate::record::{Accelerator, Conditions};
+use crate::record::{Accelerator, Conditions, Interface};
 
 /// What each device is to measure.
 pub struct Plan {
@@ -201,6 +201,24 @@ fn on_each_engine(cells: Vec<Cell>, engines: Option<&str>) -> Vec<Cell> {
 impl Cell {
     pub fn case(&self) -> &Case {
         self.subject.case(&self.conditions)
+    }
+
+    pub fn interface(&self) -> Interface {
+        let model = &self.subject.model;
+        let case = self.case();
+        let mut port_sizes = Vec::new();
+        if !self.subject.is_language_model()
+            && let Some(signature) = model.signature(case.signature.as_deref())
+        {
+            let tensors = &model.graph_of(signature).tensors;
+            let ports = signature.inputs.iter().chain(&signature.outputs);
+            port_sizes.extend(ports.map(|port| tensors[port.tensor].elements()));
+            port_sizes.sort_unstable();
+        }
+        Interface {
+            port_sizes,
+            shape_number: case.shape_number,
+        }
     }
 
     /// `conv_f32 on gpu, signature decode`

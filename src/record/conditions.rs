@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
+use super::UnknownFields;
 use super::display::counted;
 
 /// What was asked of the device. `None` is the runtime's default, or unknown in an imported log.
@@ -33,6 +34,9 @@ pub struct Conditions {
     /// The NPU's power mode, in its vendor's word: `burst`, `turbo_boost`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub npu_power_mode: Option<String>,
+    /// Conditions from a later release. They keep a cell apart from others, as the known ones do.
+    #[serde(flatten)]
+    pub unknown: UnknownFields,
 }
 
 impl Conditions {
@@ -60,6 +64,7 @@ impl Conditions {
             shapes: BTreeMap::new(),
             gpu_api: None,
             npu_power_mode: None,
+            unknown: UnknownFields::default(),
         }
     }
 }
@@ -97,6 +102,7 @@ impl Conditions {
             cache.map(String::from),
             self.gpu_api.map(|api| api.label().to_owned()),
             power_mode.map(|mode| format!("{mode} power mode")),
+            self.unknown.in_words(),
         ];
         phrases.into_iter().flatten().collect()
     }

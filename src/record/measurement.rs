@@ -51,6 +51,20 @@ pub struct Measurement {
     /// Set for both sides of `--against`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pairing: Option<Pairing>,
+    /// Tells which other models of its run could take this one's place. Older records have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interface: Option<Interface>,
+}
+
+/// What a model takes and gives. Models with the same interface are ranked together.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Interface {
+    /// The number of values in each input and output, in rising order; null where the file leaves
+    /// it open. Empty for a language model.
+    pub port_sizes: Vec<Option<u64>>,
+    /// The cell's place in its run's sweep over `--shape`, from 0.
+    pub shape_number: usize,
 }
 
 /// A measurement's place in a comparison that one run made.
@@ -123,6 +137,7 @@ impl Measurement {
             broken_budgets: Vec::new(),
             command: None,
             pairing: None,
+            interface: None,
         }
     }
 

@@ -1,9 +1,12 @@
 //! The metric table: every figure that a launch can give, and where it is shown.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::display::{Better, number};
+use super::unknown::unknown_name;
 
 /// A place that shows some of the figures. JSON and a measurement's samples have them all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,18 +39,22 @@ const COUNT: Unit = Unit("", None);
 macro_rules! metrics {
     ($($(#[$doc:meta])* $metric:ident: $name:literal, $label:literal, $unit:ident, [$($shown:ident),*];)*) => {
         /// A figure that a launch can give. Memory is in MiB.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[non_exhaustive]
         pub enum Metric {
-            $($(#[$doc])* #[serde(rename = $name)] $metric,)*
+            $($(#[$doc])* $metric,)*
+            /// A figure from a later release, by its stored name.
+            Unknown(&'static str),
         }
 
         impl Metric {
-            /// Every metric, in the table's order.
+            /// Every known metric, in the table's order.
             pub const ALL: &[Self] = &[$(Self::$metric),*];
 
             fn row(self) -> Row {
                 match self {
                     $(Self::$metric => Row { name: $name, label: $label, unit: $unit, shown: &[$(Shown::$shown),*] },)*
+                    Self::Unknown(name) => Row { name, label: name, unit: COUNT, shown: &[] },
                 }
             }
         }
@@ -104,6 +111,11 @@ impl Metric {
         self.row().shown.contains(&place)
     }
 
+    /// `None` for a name that this release does not know.
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|known| known.name() == name)
+    }
+
     /// Its name in JSON: `latency_p50_ms`.
     pub fn name(self) -> &'static str {
         self.row().name
@@ -130,5 +142,35 @@ impl Metric {
             "" => value.to_string(),
             unit => format!("{} {unit}", number(value)),
         }
+    }
+}
+
+impl Serialize for Metric {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        output.serialize_str(self.name())
+    }
+}
+
+impl<'de> Deserialize<'de> for Metric {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(input)?;
+        match Self::from_name(&name) {
+            Some(known) => Ok(known),
+            None => unknown_name(&name).map(Self::Unknown),
+        }
+    }
+}
+
+impl JsonSchema for Metric {
+    fn schema_name() -> Cow<'static, str> {
+        "Metric".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "description": "A figure that a launch can give. Memory is in MiB. A later release may add more.",
+            "type": "string",
+            "examples": Vec::from_iter(Self::ALL.iter().map(|metric| metric.name())),
+        })
     }
 }

@@ -25,6 +25,7 @@ mod quality;
 mod runtime;
 mod sample;
 mod subject;
+mod unknown;
 mod verdict;
 
 pub use audit::*;
@@ -40,4 +41,5 @@ pub use quality::*;
 pub use runtime::*;
 pub use sample::*;
 pub use subject::*;
+pub use unknown::UnknownFields;
 pub use verdict::*;

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Runtime;
+use super::unknown::ignoring_unknown_fields;
 
 /// The model file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,7 +21,7 @@ pub struct ModelInfo {
     /// The sha256 of each file that holds an ONNX model's weights, by its path from the model.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub external_weights: BTreeMap<String, String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "ignoring_unknown_fields")]
     pub card: CardDetails,
     /// Set for a model that `bench fix` wrote.
     #[serde(default, skip_serializing_if = "Option::is_none")]

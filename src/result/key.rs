@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use self::FieldValue::{Count, Flag, Kind, Shapes, Text};
+use self::FieldValue::{Count, Flag, Kind, Shapes, Text, Unknown};
 use super::CellResult;
 use crate::record::shapes_in_words;
-use crate::record::{Accelerator, CacheState, Provenance};
+use crate::record::{Accelerator, CacheState, Provenance, UnknownFields};
 
 /// Everything that tells one cell from another. Keys sort in the order of a table's rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,6 +21,7 @@ enum FieldValue<'a> {
     Flag(bool),
     Kind(Accelerator),
     Shapes(&'a BTreeMap<String, Vec<usize>>),
+    Unknown(&'a UnknownFields),
 }
 
 /// What a field means for a comparison.
@@ -64,6 +65,7 @@ fields! { |it|
     Affinity: "affinity", Chosen, text(&it.conditions.affinity);
     Precision: "precision", Chosen, it.conditions.precision.map(|precision| Text(precision.name()));
     Cache: "cache", Chosen, it.conditions.cache.map(|cache| Text(if cache == CacheState::Warm { "warm" } else { "disabled" }));
+    OtherConditions: "other_conditions", Chosen, (!it.conditions.unknown.is_empty()).then_some(Unknown(&it.conditions.unknown));
     Runtime: "runtime", Chosen, Some(Text(&it.setup.runtime));
     Engine: "engine", Chosen, text(&it.setup.engine);
     Browser: "browser", Chosen, text(&it.setup.browser);
@@ -126,6 +128,7 @@ impl FieldValue<'_> {
             Flag(flag) => flag.to_string(),
             Kind(accelerator) => accelerator.to_string(),
             Shapes(shapes) => shapes_in_words(shapes).unwrap_or_default(),
+            Unknown(fields) => fields.in_words().unwrap_or_default(),
         }
     }
 }

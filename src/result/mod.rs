@@ -1,7 +1,6 @@
 //! One type for every result, whether it was measured, read from a log or published.
 //! It is the only input of `compare`, `report` and `export`.
 
-pub mod json;
 mod key;
 mod series;
 mod side_by_side;
@@ -17,7 +16,7 @@ use crate::catalogue::{Benchmark, BrowserRun, Date, PublishedRun, estimates, ver
 use crate::record::display::{self, number};
 use crate::record::{
     Audit, Conditions, DeviceInfo, Estimate, Measurement, Metric, ModelInfo, Origin, OutputQuality,
-    Pairing, Provenance, Runtime, Verdict, variant_named,
+    Pairing, Provenance, Runtime, Verdict,
 };
 
 /// The result of one model on one device and accelerator, at one time.
@@ -85,7 +84,7 @@ impl Setup {
     }
 
     fn with_version(&self, words: fn(Runtime) -> &'static str) -> String {
-        let name = match variant_named::<Runtime>(&self.runtime) {
+        let name = match Runtime::from_name(&self.runtime) {
             Some(runtime) if runtime.is_inside_litert_lm(&self.version) => {
                 &format!("{} in {}", words(runtime), words(Runtime::LitertLm))
             }

@@ -13,11 +13,11 @@ use super::Status;
 use super::output::Stdout;
 use crate::audit::{self, offline};
 use crate::catalogue::RunFile;
+use crate::export::CellJson;
 use crate::ingest;
 use crate::model::Model;
 use crate::parse::{self, Facts};
 use crate::record::{Accelerator, Conditions, Metric};
-use crate::result::json::CellJson;
 use crate::result::{CellResult, Source};
 use crate::store::Document;
 

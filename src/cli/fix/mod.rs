@@ -18,11 +18,11 @@ use super::run::{cells_json, flags, method};
 use super::signals::cancel_on_signals;
 use super::{Status, ensure_folder};
 use crate::compare;
+use crate::export::CellJson;
 use crate::fix::{self, Conclusion, FixRequest, Outcome, Trials};
 use crate::plan::Request;
 use crate::plan::suite::Suite;
 use crate::record::Accelerator;
-use crate::result::json::CellJson;
 use crate::rewrite::{RULES, Rule};
 use crate::store::Store;
 

@@ -18,12 +18,13 @@ use super::request::RequestFlags;
 use super::signals::cancel_on_signals;
 use super::{Status, ensure_folder};
 use crate::compare::{self, Comparison};
+use crate::export::CellJson;
 use crate::lab::{self, CellOutcome, DeviceOutcomes, Lab, ResumableRun};
 use crate::plan::{Cell, suite};
 use crate::record::Measurement;
 use crate::record::display::counted;
 use crate::report;
-use crate::result::{CellResult, json::CellJson};
+use crate::result::CellResult;
 use crate::store::Store;
 
 const EXAMPLES: &str = "Examples:
