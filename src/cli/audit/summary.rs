@@ -4,8 +4,8 @@ use crate::audit::{some_of, title};
 use crate::cli::text::{printable, truncated};
 use crate::record::display::{SOFTWARE_GPU, bytes, counted, number, percent};
 use crate::record::{
-    Accelerator, Audit, Cause, Generation, GraphPlacement, LeftOff, Metric, Parity, ProfileRow,
-    Shown, Verdict,
+    Accelerator, Audit, Cause, Generation, GraphPlacement, LeftOff, Metric, OutputCheck, Parity,
+    ProfileRow, Shown, Verdict,
 };
 
 const MAX_CAUSES: usize = 6;
@@ -46,7 +46,7 @@ pub fn of(
     lines.extend(rows("adapter", adapter));
     lines.extend(rows("placement", placement(audit, accelerator)));
     lines.extend(rows("causes", causes(&audit.causes)));
-    lines.extend(rows("output", audit.parity.iter().flat_map(parity)));
+    lines.extend(rows("output", output(audit)));
     lines.extend(rows("answer", audit.generation.iter().flat_map(answers)));
     if let Some(profile) = &audit.profile {
         lines.extend(rows("by op", slowest(&profile.by_op)));
@@ -169,19 +169,42 @@ fn causes(causes: &[Cause]) -> Vec<String> {
     lines
 }
 
-fn parity(parity: &Parity) -> Vec<String> {
-    let mut line = match (parity.output_match != Some(false), &parity.reference) {
-        (true, _) => "matches the CPU's".to_owned(),
-        (false, None) => "differs from the CPU's".to_owned(),
-        (false, Some(file)) => format!("differs from that of {file}"),
+/// The answer of the output check and its reason, and then the figures behind it.
+fn output(audit: &Audit) -> Vec<String> {
+    let answer = audit.output_check();
+    let reason = audit.output_check_reason.clone();
+    let reason = reason.or_else(|| audit.parity.as_ref().and_then(comparison));
+    let mut lines = match reason {
+        Some(reason) => vec![format!("{}: {reason}", answer.name())],
+        // A run that gave no output has nothing to check.
+        None if answer == OutputCheck::Unchecked && !audit.runs => Vec::new(),
+        None => vec![answer.name().to_owned()],
     };
+    lines.extend(audit.parity.iter().flat_map(differences));
+    lines
+}
+
+/// The reason for a record that states none.
+fn comparison(parity: &Parity) -> Option<String> {
+    Some(match (parity.output_match?, &parity.reference) {
+        (true, _) => "it matches the CPU's".to_owned(),
+        (false, None) => "it differs from the CPU's".to_owned(),
+        (false, Some(file)) => format!("it differs from that of {file}"),
+    })
+}
+
+fn differences(parity: &Parity) -> Vec<String> {
+    let mut figures = Vec::new();
     if let Some(difference) = parity.max_abs_diff {
-        line += &format!("; max difference {}", number(difference));
+        figures.push(format!("max difference {}", number(difference)));
     }
     if !parity.tolerance.is_empty() {
-        line += &format!("; tolerance: {}", parity.tolerance);
+        figures.push(format!("tolerance: {}", parity.tolerance));
     }
-    let mut lines = vec![line];
+    let mut lines = Vec::new();
+    if !figures.is_empty() {
+        lines.push(figures.join("; "));
+    }
     lines.extend(parity.oddities.iter().take(MAX_LISTED).cloned());
     if let Some(at) = &parity.first_divergence {
         let mut op = at.op.clone();
@@ -227,9 +250,29 @@ mod tests {
     #[test]
     fn a_mismatch_with_a_reference_is_not_blamed_on_the_cpu() {
         let mismatch = Parity {
+            output_match: Some(false),
             reference: Some("float.tflite".into()),
             ..Parity::default()
         };
-        assert_eq!(parity(&mismatch), ["differs from that of float.tflite"]);
+        let audit = Audit {
+            parity: Some(mismatch),
+            ..Audit::default()
+        };
+        assert_eq!(
+            output(&audit),
+            ["wrong: it differs from that of float.tflite"]
+        );
+    }
+
+    #[test]
+    fn doubt_is_shown_with_its_reason_and_never_as_a_match() {
+        let mut audit = Audit {
+            runs: true,
+            parity: Some(Parity::default()),
+            ..Audit::default()
+        };
+        assert_eq!(output(&audit), ["unchecked"]);
+        audit.conclude(OutputCheck::Unsettled, "fp16 costs 8%.");
+        assert_eq!(output(&audit), ["unsettled: fp16 costs 8%."]);
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::columns::{ColumnUnit, Field, Role};
-use super::{MAX_BYTES, MAX_COLUMNS, MAX_HEADING_BYTES, MAX_ROWS, TableError};
+use super::error::{MAX_BYTES, MAX_COLUMNS, MAX_HEADING_BYTES, MAX_ROWS, TableError};
 
 pub struct Grid {
     pub header: Vec<String>,

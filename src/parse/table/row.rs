@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::columns::{ColumnUnit, Role, words};
+use super::columns::{ColumnUnit, Field, Role, words};
+use super::error::TableError;
 use super::grid::{Grid, GridRow};
-use super::{Field, TableError, dates, numbers};
+use super::{dates, numbers};
 use crate::catalogue::{Basis, Benchmark, ModelId, Optional, Text};
 use crate::record::display::tidy;
 

@@ -4,6 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
+use super::error::*;
 use super::*;
 
 const CLEAN: &str = "model,runtime,device,backend,latency_p50_ms,peak_mem_mb,date
