@@ -80,7 +80,7 @@ impl Engine for Builtin {
             sustained: true,
             caches: !is_onnx,
             placement_launch: is_onnx,
-            files_on_host: false,
+            ..Capabilities::default()
         }
     }
 

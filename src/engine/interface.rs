@@ -67,6 +67,8 @@ pub struct Capabilities {
     pub files_on_host: bool,
     /// Logging the placement slows it down, so that is done in an untimed launch of its own.
     pub placement_launch: bool,
+    /// It is an emulator, whose speed and memory mean nothing. No launch is timed or repeated.
+    pub is_untimed: bool,
 }
 
 /// One launch. Paths are on the device.

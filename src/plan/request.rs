@@ -11,6 +11,8 @@ pub struct Request {
     /// Files or addresses. With a suite, they pick its entries by id or path.
     pub models: Vec<String>,
     pub accelerators: Vec<Accelerator>,
+    /// A chip or a profile whose NPU is emulated on this computer, in place of any device.
+    pub emulate: Option<String>,
     pub suite: Option<PathBuf>,
     /// The model's name in the records.
     pub model_id: Option<String>,

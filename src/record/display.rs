@@ -45,7 +45,8 @@ pub(crate) fn disclaimers(
     let software = audit.gpu_adapter.iter().any(|gpu| gpu.software);
     let all = [
         software.then_some(SOFTWARE_GPU),
-        device.is_mock.then_some(STAND_IN_DEVICE),
+        device.is_npu_emulator().then_some(NPU_EMULATOR),
+        (device.is_mock && !device.is_npu_emulator()).then_some(STAND_IN_DEVICE),
         (provenance == Provenance::Example).then_some(EXAMPLE_DATA),
     ];
     all.into_iter().flatten().collect()
@@ -53,7 +54,9 @@ pub(crate) fn disclaimers(
 
 /// Said of figures from a GPU driver that computes on the CPU.
 pub const SOFTWARE_GPU: &str = "software GPU";
-/// Said of figures from an emulator or a test rig.
+/// Said of results from a vendor's emulator of its NPU, which have no speed or memory figure.
+pub const NPU_EMULATOR: &str = "NPU emulator";
+/// Said of figures from an emulated phone or a test rig.
 pub const STAND_IN_DEVICE: &str = "stand-in device";
 /// Said of invented figures.
 pub const EXAMPLE_DATA: &str = "example data";

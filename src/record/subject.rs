@@ -66,6 +66,25 @@ pub struct DeviceInfo {
 }
 
 impl DeviceInfo {
+    /// Ends the slug of an emulated NPU. The slug reaches every export, so the mark is never lost.
+    pub(crate) const NPU_EMULATOR_SUFFIX: &str = "-npu-emulator";
+
+    /// The vendor's emulator of the NPU in `chip`.
+    pub(crate) fn npu_emulator(vendor: &str, chip: &str) -> Self {
+        Self {
+            slug: format!("{}{}", chip.to_lowercase(), Self::NPU_EMULATOR_SUFFIX),
+            name: format!("Emulator of the {vendor} {chip} NPU"),
+            soc: Some(format!("{vendor} {chip}")),
+            os_build: None,
+            is_mock: true,
+        }
+    }
+
+    /// An emulated NPU shows where nodes run and what they compute, and never a speed.
+    pub fn is_npu_emulator(&self) -> bool {
+        self.slug.ends_with(Self::NPU_EMULATOR_SUFFIX)
+    }
+
     /// The device's own name, or the profile's name if the device gave none.
     pub(crate) fn name_or_slug(&self) -> &str {
         match self.name.as_str() {

@@ -37,6 +37,9 @@ pub struct RequestFlags {
             .try_map(|name| Accelerator::from_str(&name, true))
     )]
     accelerator: Vec<Accelerator>,
+    /// Run on Qualcomm's emulator of this NPU, which shows placement and outputs but no speed
+    #[arg(long, value_name = "CHIP|PROFILE")]
+    emulate: Option<String>,
     /// The suite [default: bench.toml]. With it, MODEL picks entries by id or path
     #[arg(long, value_name = "FILE")]
     suite: Option<PathBuf>,
@@ -74,6 +77,7 @@ impl RequestFlags {
         Request {
             models: self.models.clone(),
             accelerators: self.accelerator.clone(),
+            emulate: self.emulate.clone(),
             suite: self.suite.clone(),
             model_id: self.model_id.clone(),
             against: self.against.clone(),

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::home;
 use super::programs::{NpuSource, ProgramSource};
 use super::spelling::explain;
-use crate::record::Accelerator;
+use crate::record::{Accelerator, DeviceInfo};
 pub use files::{FOLDER, ProfileError};
 
 /// The skin temperature that a phone without a profile of its own must cool to.
@@ -43,6 +43,9 @@ pub struct Profile {
     /// True when `name` is a serial, which must not be published.
     #[serde(skip)]
     pub is_bare_serial: bool,
+    /// Set if the device is the emulator of an NPU, on this computer.
+    #[serde(skip)]
+    pub emulator: Option<DeviceInfo>,
     #[serde(deserialize_with = "in_any_case")]
     pub transport: Route,
     /// The product model; `*` stands for any text.
@@ -72,6 +75,7 @@ impl Default for Profile {
         Self {
             name: String::new(),
             is_bare_serial: false,
+            emulator: None,
             transport: Route::default(),
             model: None,
             serial: None,
