@@ -8,25 +8,13 @@ use std::collections::HashMap;
 use super::message::{Level, Message, clipped, contains_any};
 use super::numbers::{count, count_after};
 use super::{Facts, NpuRefusal, RefusedNode};
-use crate::record::{Accelerator, CauseKind, Evidence};
+use crate::record::{Accelerator, CauseKind};
 
 /// Begins our own line for a node that the compiled model still holds: `… 18 of subgraph 0`.
 pub const LEFT_ON_CPU: &str = "bench: the compiled model leaves to the CPU node ";
-/// Begins our own line for a compiler that did not end well.
-pub const COMPILER_FAILED: &str = "bench: the NPU's compiler ";
 
 /// Further refusals are not kept. The largest real graphs have a few thousand nodes.
 const MAX_REFUSALS: usize = 50_000;
-
-/// After any of these lines the compiler has given up.
-const FAILURES: [&str; 6] = [
-    "Failed to get context bin size",
-    "Failed to finalize graph",
-    "Failed to add node into graph",
-    "QNN Unsupported data type",
-    "Unsupported quantization type",
-    "Unexpected SoC model",
-];
 
 /// The validator's lines that add nothing to the first line of their group.
 const VALIDATOR_DETAILS: [&str; 4] = [
@@ -49,10 +37,9 @@ pub struct Reader {
     /// How many of `refusals` have their subgraph.
     placed: usize,
     /// The library's first error since the last failed validation.
-    pending_error: Option<Evidence>,
+    pending_error: Option<String>,
     /// The validator's reason, by the QNN node's name.
     reasons: HashMap<String, String>,
-    failure: Option<Evidence>,
 }
 
 /// The list of tensors that is being printed.
@@ -92,10 +79,6 @@ impl Reader {
             if facts.npu.left_on_cpu.len() < MAX_REFUSALS {
                 facts.npu.left_on_cpu.push(node);
             }
-            return Some(());
-        }
-        if message.text.starts_with(COMPILER_FAILED) {
-            self.failure.get_or_insert_with(|| message.evidence());
             return Some(());
         }
         self.is_active |= message.source.is_some_and(|file| file.starts_with("qnn_"));
@@ -180,25 +163,20 @@ impl Reader {
 
     /// Only the validator's lines are taken. Any other may explain a later failure of the run.
     fn read_library_error(&mut self, message: &Message) -> Option<()> {
-        let marked = message.text.split_once("<E> ");
-        let (_, text) = marked.or_else(|| message.text.split_once("::ERROR:"))?;
+        let (_, text) = message.text.split_once("<E> ")?;
         if let Some(rest) = text.strip_prefix("Failed to validate op ") {
             let name = rest.split(' ').next()?;
             if let Some(error) = self.pending_error.take()
                 && self.reasons.len() < MAX_REFUSALS
             {
-                self.reasons.insert(clipped(name), error.text);
+                self.reasons.insert(clipped(name), error);
             }
             return Some(());
         }
         if contains_any(text, &VALIDATOR_DETAILS) {
             return Some(());
         }
-        let error = Message { text, ..*message };
-        self.pending_error.get_or_insert_with(|| error.evidence());
-        if contains_any(text, &FAILURES) {
-            self.failure.get_or_insert_with(|| error.evidence());
-        }
+        self.pending_error.get_or_insert_with(|| clipped(text));
         contains_any(text, &[WRONG_TYPES, WRONG_RANK]).then_some(())
     }
 
@@ -216,10 +194,6 @@ impl Reader {
             // The plugin is now asked again, about a graph whose nodes have other numbers.
             self.refusals.truncate(self.placed);
             return Some(());
-        }
-        if message.starts_with_any(&FAILURES) {
-            self.failure.get_or_insert_with(|| message.evidence());
-            return None;
         }
         if message.text.starts_with("No custom package registered") {
             let reason = "the compiler has no package for this custom op";
@@ -244,10 +218,6 @@ impl Reader {
             if refusal.node.is_some() || refusal.subgraph.is_some() {
                 facts.npu.refusals.push(refusal);
             }
-        }
-        if let Some(failure) = self.failure {
-            facts.attempted = Some(Accelerator::Npu);
-            facts.npu.compile_failure = Some(self.pending_error.unwrap_or(failure));
         }
     }
 }

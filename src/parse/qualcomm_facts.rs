@@ -8,8 +8,6 @@ pub struct NpuFacts {
     pub refusals: Vec<NpuRefusal>,
     /// The nodes that the compiled model still holds, as (subgraph, node) of its source.
     pub left_on_cpu: Vec<(u32, u32)>,
-    /// The compiler gave up, so the NPU got no node at all. This line says most about why.
-    pub compile_failure: Option<Evidence>,
     /// The vendor's library says that it computes on the CPU in place of its NPU.
     pub on_cpu_device: Option<Evidence>,
 }
