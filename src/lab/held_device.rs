@@ -1,4 +1,4 @@
-//! A device while we hold it.
+//! A session's device while it measures one plan: the steps that every launch shares.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -11,36 +11,28 @@ use anyhow::Result;
 use super::context::Lab;
 use super::cooling::HeatMonitor;
 use super::event::Event;
-use crate::audit::quality::Produced;
+pub use super::session::MaybeProduced;
+use super::session::{MAX_TRIES, Session};
 use crate::device::{Device, Finished, Launch};
 use crate::engine::{self, Engine, Invocation, LaunchRequest, Need};
 use crate::fault::Fault;
 use crate::plan::{self, profile::Profile};
 use crate::record::{Accelerator, Health};
 
-/// A step that loses the device this often is given up: the model may be what brings it down.
-const MAX_TRIES: u32 = 4;
 /// A signal that cancels a CI job may reach the runner this long before it reaches us.
 pub const SIGNAL_DELAY: Duration = Duration::from_millis(200);
 const HELP_LIMIT: Duration = Duration::from_secs(60);
 /// The reading after one launch also serves before the next, if that follows within this time.
 const MAX_READING_AGE: Duration = Duration::from_millis(500);
 
-/// What a launch produced, or why it gave nothing.
-pub type MaybeProduced = Rc<Result<Produced, String>>;
-
 pub struct HeldDevice<'a> {
     pub lab: &'a Lab<'a>,
     pub profile: &'a Profile,
-    pub device: Device,
-    pub heat: HeatMonitor<'a>,
+    pub device: &'a Device,
+    pub heat: &'a HeatMonitor<'a>,
     /// What earlier launches produced, so that a reference runs once for all its cells.
-    pub outputs: RefCell<HashMap<String, MaybeProduced>>,
-    /// A folder on this computer for logs and outputs, until they are stored.
-    captures: tempfile::TempDir,
-    files_named: Cell<u32>,
-    /// Each program's help text.
-    helps: RefCell<HashMap<String, String>>,
+    pub outputs: &'a RefCell<HashMap<String, MaybeProduced>>,
+    pub session: &'a Session<'a>,
     last_reading: Cell<Option<(Instant, Health)>>,
 }
 
@@ -50,35 +42,42 @@ pub struct HeldDevice<'a> {
 pub struct Gone(Fault);
 
 impl<'a> HeldDevice<'a> {
-    pub fn open(lab: &'a Lab, profile: &'a Profile) -> Result<Self> {
-        let queued = &mut || lab.listener.on_event(&profile.name, Event::Queued);
-        let mut tries = 1..MAX_TRIES;
-        let device = loop {
-            match Device::open(profile, &lab.cancel, queued) {
-                Err(Fault::Lost(_)) if tries.next().is_some() => {
-                    lab.cancel.sleep(lab.method.return_limit / 40)?
-                }
-                opened => break opened?,
-            }
-        };
-        let captures = tempfile::Builder::new().prefix("bench-").tempdir()?;
-        Ok(Self {
+    pub fn new(lab: &'a Lab, session: &'a Session) -> Self {
+        Self {
             lab,
-            profile,
-            device,
-            heat: HeatMonitor::new(profile),
-            outputs: RefCell::default(),
-            captures,
-            files_named: Cell::new(0),
-            helps: RefCell::default(),
+            profile: session.profile,
+            device: &session.device,
+            heat: &session.heat,
+            outputs: &session.outputs,
+            session,
             last_reading: Cell::default(),
-        })
+        }
     }
 
     /// Removes the files that the cells so far needed, on the device and on this computer.
     pub fn release(&self) {
         self.device.release();
-        self.outputs.take();
+        if !self.session.keeps_results {
+            self.session.outputs.take();
+            self.session.findings.take();
+        }
+    }
+
+    /// The result of `launch`, which runs only if the session has none under this key. The key must
+    /// hold everything that decides the result.
+    pub fn remembered<T: 'static>(
+        &self,
+        key: String,
+        launch: impl FnOnce() -> Result<T>,
+    ) -> Result<Rc<T>> {
+        let findings = &self.session.findings;
+        let known = findings.borrow().get(&key).cloned();
+        if let Some(known) = known.and_then(|known| known.downcast().ok()) {
+            return Ok(known);
+        }
+        let found = Rc::new(launch()?);
+        findings.borrow_mut().insert(key, found.clone());
+        Ok(found)
     }
 
     pub fn emit(&self, event: Event) {
@@ -103,18 +102,17 @@ impl<'a> HeldDevice<'a> {
             build_progress: &|step| self.emit(Event::BuildingRunner { step }),
             note: &|text| self.emit(Event::Note { cell, text }),
         };
-        self.retry_on_disconnect(|| engine::choose(&need, &self.device))
+        self.retry_on_disconnect(|| engine::choose(&need, self.device))
     }
 
     /// A path on this computer that nothing uses yet.
     pub fn new_file(&self, extension: &str) -> PathBuf {
-        let number = self.files_named.replace(self.files_named.get() + 1);
-        self.captures.path().join(format!("{number}.{extension}"))
+        self.session.new_file(extension)
     }
 
     /// What a program prints when asked for its flags. Each is asked once.
     pub fn help(&self, command: &Invocation) -> Result<String> {
-        if let Some(help) = self.helps.borrow().get(&command.program) {
+        if let Some(help) = self.session.helps.borrow().get(&command.program) {
             return Ok(help.clone());
         }
         let log = self.new_file("help");
@@ -131,7 +129,8 @@ impl<'a> HeldDevice<'a> {
         })?;
         let help = String::from_utf8_lossy(&std::fs::read(log)?).into_owned();
         let program = command.program.clone();
-        self.helps.borrow_mut().insert(program, help.clone());
+        let mut helps = self.session.helps.borrow_mut();
+        helps.insert(program, help.clone());
         Ok(help)
     }
 
@@ -173,7 +172,7 @@ impl<'a> HeldDevice<'a> {
         request: &LaunchRequest,
     ) -> Result<Finished, Fault> {
         self.last_reading.set(None);
-        engine.launch(&self.device, launch, request)
+        engine.launch(self.device, launch, request)
     }
 
     pub fn health_after_launch(&self) -> Result<Health, Fault> {

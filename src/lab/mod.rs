@@ -19,6 +19,7 @@ mod run;
 mod saved_outputs;
 mod schedule;
 mod scrub;
+mod session;
 mod workspace;
 
 pub use command::Flag;
@@ -27,4 +28,5 @@ pub use cooling::{describe_caps, unfitness};
 pub use event::{Event, Listener};
 pub use method::Method;
 pub use run::ResumableRun;
-pub use schedule::{CellOutcome, DeviceOutcomes, measure};
+pub use schedule::{CellOutcome, DeviceOutcomes, measure, measure_in};
+pub use session::{CellOutputs, Session};

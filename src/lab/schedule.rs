@@ -8,7 +8,9 @@ use super::context::Lab;
 use super::cooling::StaysHot;
 use super::event::Event;
 use super::held_device::{Gone, HeldDevice};
+use super::launch_spec::Launcher;
 use super::method::Method;
+use super::session::{CellOutputs, MaybeProduced, Session};
 use crate::fault::Fault;
 use crate::plan::{Cell, DevicePlan, Plan};
 use crate::record::Measurement;
@@ -35,7 +37,7 @@ pub type DeviceOutcomes<'a> = Vec<(&'a Cell, CellOutcome)>;
 pub fn measure<'a>(lab: &Lab, plan: &'a Plan) -> Vec<DeviceOutcomes<'a>> {
     std::thread::scope(|scope| {
         let threads: Vec<_> = (plan.devices.iter())
-            .map(|device| scope.spawn(move || measure_device(lab, device)))
+            .map(|device| scope.spawn(move || measure_device(lab, device, None)))
             .collect();
         let joined = threads.into_iter().map(|thread| thread.join());
         joined
@@ -44,14 +46,24 @@ pub fn measure<'a>(lab: &Lab, plan: &'a Plan) -> Vec<DeviceOutcomes<'a>> {
     })
 }
 
-fn measure_device<'a>(lab: &Lab, plan: &'a DevicePlan) -> DeviceOutcomes<'a> {
+/// Like [`measure`], on a device that is open already.
+pub fn measure_in<'a>(session: &Session, lab: &Lab, plan: &'a DevicePlan) -> DeviceOutcomes<'a> {
+    measure_device(lab, plan, Some(session))
+}
+
+/// Without a `session`, the device is opened if any cell is still to be measured.
+fn measure_device<'a>(
+    lab: &Lab,
+    plan: &'a DevicePlan,
+    session: Option<&Session>,
+) -> DeviceOutcomes<'a> {
     let stored_earlier = |cell| {
         let id = lab.run.measurement_id(&plan.profile.name, cell);
         let found = lab.run.finished.iter().filter(|stored| stored.id == id);
         Vec::from_iter(found.map(|stored| CellOutcome::Measured(Box::new(stored.clone()))))
     };
     let mut outcomes: Vec<_> = plan.cells.iter().map(stored_earlier).collect();
-    if let Err(error) = measure_missing(lab, plan, &mut outcomes) {
+    if let Err(error) = measure_missing(lab, plan, session, &mut outcomes) {
         for missing in outcomes.iter_mut().filter(|own| own.is_empty()) {
             missing.push(CellOutcome::Unfinished(format!("{error:#}")));
         }
@@ -62,19 +74,27 @@ fn measure_device<'a>(lab: &Lab, plan: &'a DevicePlan) -> DeviceOutcomes<'a> {
         .collect()
 }
 
-fn measure_missing(lab: &Lab, plan: &DevicePlan, outcomes: &mut [Vec<CellOutcome>]) -> Result<()> {
+fn measure_missing(
+    lab: &Lab,
+    plan: &DevicePlan,
+    session: Option<&Session>,
+    outcomes: &mut [Vec<CellOutcome>],
+) -> Result<()> {
     if !outcomes.iter().any(Vec::is_empty) {
         return Ok(());
     }
-    let held = HeldDevice::open(lab, &plan.profile)?;
+    let session = match session {
+        Some(session) => session,
+        None => &Session::open_for_one_plan(lab, &plan.profile)?,
+    };
+    let held = HeldDevice::new(lab, session);
     let mut jobs = Vec::new();
     let cells = plan.cells.iter().zip(outcomes);
     for (cell, outcomes) in cells.filter(|(_, outcomes)| outcomes.is_empty()) {
-        let lack = held.device.identity().lacks(cell.conditions.accelerator);
-        let runtime_lacks = crate::engine::lacks(cell, &plan.profile).map(String::from);
-        match runtime_lacks.or(lack.filter(|_| !cell.is_insisted)) {
+        match reason_to_leave_out(&held, cell) {
             Some(reason) => outcomes.push(CellOutcome::LeftOut(reason)),
             None => jobs.push(CellJob {
+                session,
                 plan,
                 cell,
                 outcomes,
@@ -97,6 +117,16 @@ fn measure_missing(lab: &Lab, plan: &DevicePlan, outcomes: &mut [Vec<CellOutcome
         }
     }
     Ok(())
+}
+
+fn reason_to_leave_out(held: &HeldDevice, cell: &Cell) -> Option<String> {
+    if let Some(reason) = crate::engine::lacks(cell, held.profile) {
+        return Some(reason.into());
+    }
+    if cell.is_insisted {
+        return None;
+    }
+    held.device.identity().lacks(cell.conditions.accelerator)
 }
 
 /// How many of `jobs` make the next batch: at least those of the first model.
@@ -168,7 +198,9 @@ fn complete(method: &Method, jobs: &mut [CellJob]) -> Result<()> {
         if method.profile {
             job.advance(CellRun::profile)?;
         }
-        if let Some(time) = method.sustained.filter(|_| stays_hot.is_none()) {
+        if let Some(time) = method.sustained
+            && stays_hot.is_none()
+        {
             match job.advance(|run| run.sustain(time.as_secs_f64())) {
                 Err(error) if error.is::<StaysHot>() => stays_hot = Some(error),
                 other => other?,
@@ -202,8 +234,34 @@ fn shuffled<'a, 'b>(jobs: &'b mut [CellJob<'a>], random: &mut Rng) -> Vec<&'b mu
     pairs.into_iter().flatten().collect()
 }
 
+/// The outputs that the cell's check compared. The session has them all, so nothing is launched.
+fn checked_outputs(launcher: Launcher) -> Result<CellOutputs> {
+    let cell = launcher.cell;
+    let subject = &cell.subject;
+    let has_outputs = launcher.engine.capabilities().outputs && !subject.is_language_model();
+    if !has_outputs || !subject.is_checked() {
+        return Ok(CellOutputs::default());
+    }
+    let outputs_of = |produced: MaybeProduced| (*produced).as_ref().ok()?.outputs.clone();
+    let mut outputs = CellOutputs {
+        own: outputs_of(launcher.produce("outputs", &cell.conditions)?),
+        ..CellOutputs::default()
+    };
+    if outputs.own.is_none() {
+        return Ok(outputs);
+    }
+    outputs.on_cpu = launcher.produce_on_cpu()?.and_then(outputs_of);
+    if let Some(reference) = &cell.case().reference {
+        let on_cpu = launcher.cpu_conditions();
+        let produced = launcher.produce_by(reference, &on_cpu, None, "as the reference")?;
+        outputs.reference = outputs_of(produced);
+    }
+    Ok(outputs)
+}
+
 /// A cell that is still to be measured.
 struct CellJob<'a> {
+    session: &'a Session<'a>,
     plan: &'a DevicePlan,
     cell: &'a Cell,
     outcomes: &'a mut Vec<CellOutcome>,
@@ -225,9 +283,20 @@ impl<'a> CellJob<'a> {
     }
 
     fn finish(&mut self) -> Result<()> {
-        if let Some(run) = self.run.take() {
-            *self.outcomes = vec![CellOutcome::Measured(Box::new(run.finish(self.plan)?))];
+        let Some(run) = self.run.take() else {
+            return Ok(());
+        };
+        let session = self.session;
+        let mut outputs = None;
+        if session.keeps_results && !run.has_failed() {
+            outputs = Some(CellOutputs::default());
         }
+        let measurement = run.finish(self.plan)?;
+        if let Some(outputs) = outputs {
+            let mut kept = session.cell_outputs.borrow_mut();
+            kept.insert(measurement.id.clone(), outputs);
+        }
+        *self.outcomes = vec![CellOutcome::Measured(Box::new(measurement))];
         Ok(())
     }
 
