@@ -1,7 +1,7 @@
 //! Checks a language model's replies to real prompts.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::record::{Answer, Generation};
 
@@ -13,7 +13,7 @@ const LOOP_COPIES: usize = 4;
 const LOOP_CHARACTERS: usize = 48;
 
 /// A question for a language model.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Prompt {
     pub text: String,
@@ -48,7 +48,11 @@ pub fn check(prompts: &[Prompt], replies: &[String], cpu_replies: &[String]) -> 
     };
     let answers: Vec<_> = prompts.iter().enumerate().map(answer).collect();
     let problem = answers.iter().find_map(|answer| answer.problem.clone());
-    Generation { answers, problem }
+    Generation {
+        answers,
+        problem,
+        template_fault: None,
+    }
 }
 
 fn problem(answer: &Answer) -> Option<String> {

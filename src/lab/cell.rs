@@ -233,7 +233,7 @@ impl<'a> CellRun<'a> {
         Ok(measurement)
     }
 
-    fn launcher(&self) -> Launcher<'_> {
+    pub fn launcher(&self) -> Launcher<'_> {
         Launcher {
             held: self.held,
             cell: self.cell,

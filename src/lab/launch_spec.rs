@@ -125,6 +125,9 @@ impl LaunchSpec<'_> {
         for (name, shape) in &conditions.shapes {
             inputs.entry(name.clone()).or_default().shape = Some(shape.clone());
         }
+        for (name, role) in &cell.case().samples.roles {
+            inputs.entry(name.clone()).or_default().role = *role;
+        }
         Task::Graph(GraphTask {
             model_prefix: extra,
             signature: conditions.signature.clone(),

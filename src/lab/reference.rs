@@ -1,17 +1,36 @@
 //! The untimed launches that a cell's outputs are compared with.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::Result;
+use serde::Serialize;
 
 use super::held_device::MaybeProduced;
 use super::launch::LaunchResult;
 use super::launch_spec::{Launcher, Wanted};
+use crate::audit::generation::Prompt;
 use crate::audit::quality::Produced;
 use crate::data::Outputs;
 use crate::plan::{Cell, Counterpart, OutputSource};
-use crate::record::{Accelerator, Conditions};
+use crate::record::{Accelerator, Conditions, DataDigest, EngineInfo};
+use crate::runner::wire::{Role, Seeding};
+
+/// Everything that decides the outputs of a launch.
+#[derive(Serialize)]
+struct OutputKey<'a> {
+    /// The sha256 of the model's files, and of the inputs'.
+    files: Vec<&'a String>,
+    given_inputs: Vec<&'a String>,
+    roles: &'a BTreeMap<String, Role>,
+    data: Option<&'a DataDigest>,
+    samples: u64,
+    seeding: Seeding,
+    prompts: &'a [Prompt],
+    engine: &'a EngineInfo,
+    conditions: Conditions,
+}
 
 impl Launcher<'_> {
     pub fn cpu_conditions(self) -> Conditions {
@@ -118,19 +137,24 @@ impl Launcher<'_> {
         Ok(Rc::new(Ok(produced)))
     }
 
-    /// Everything that decides the outputs.
     fn key(self, conditions: &Conditions) -> String {
         let subject = &self.cell.subject;
         let case = self.cell.case();
         let model = subject.weights.iter().chain([&subject.file]);
         let files = model.chain(case.inputs.values()).chain(&case.text);
         let files = Vec::from_iter(files.map(|file| &file.sha256));
-        let data = (case.inputs.keys(), &case.digest, case.samples.count);
-        let seeding = self.seeding;
-        let prompts = &subject.entry.prompts;
-        let engine = self.engine.info();
-        let conditions = shortest(conditions);
-        format!("{files:?} {data:?} {seeding:?} {prompts:?} {engine:?} {conditions:?}")
+        let key = OutputKey {
+            files,
+            given_inputs: case.inputs.keys().collect(),
+            roles: &case.samples.roles,
+            data: case.digest.as_ref(),
+            samples: case.samples.count,
+            seeding: self.seeding,
+            prompts: &subject.entry.prompts,
+            engine: self.engine.info(),
+            conditions: shortest(conditions),
+        };
+        serde_json::json!(key).to_string()
     }
 }
 

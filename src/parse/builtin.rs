@@ -39,6 +39,11 @@ pub fn read(log: &[u8], report: Option<&[u8]>, exit: Exit) -> Result<Reading, Ru
     let check_begins = memchr::memmem::find(&log, CHECK_BEGINS.as_bytes()).unwrap_or(log.len());
     let (timed_part, checked_part) = log.split_at(check_begins);
     let mut facts = read_launch(timed_part)?;
+    // Empty lines in place of the timed part keep the numbers of the check's lines.
+    let checked = read_launch([&line_ends(timed_part), checked_part].concat().as_slice())?;
+    if facts.errors.skipped_gpu_work.is_none() {
+        facts.errors.skipped_gpu_work = checked.errors.skipped_gpu_work;
+    }
     let is_measured = report.stage >= Stage::Check;
     facts.exit = Some(if is_measured { Exit::Code(0) } else { exit });
     facts.loaded = Some(report.stage >= Stage::Invoke);
@@ -56,7 +61,7 @@ pub fn read(log: &[u8], report: Option<&[u8]>, exit: Exit) -> Result<Reading, Ru
             Some(format!("the process was ended by signal {signal}"))
         }
         (Stage::Check, Exit::Code(_)) => {
-            let line = read_launch(checked_part)?.errors.best_line;
+            let line = checked.errors.best_line;
             let error = line.map(|line| line.text).or(report.error.clone());
             error.or(Some("the process ended early".into()))
         }
@@ -77,8 +82,11 @@ fn without_abandoned_attempt(log: &[u8], used_interpreter: bool) -> Cow<'_, [u8]
     if !used_interpreter {
         return compiled.into();
     }
-    let line_ends = compiled.iter().filter(|&&byte| byte == b'\n');
-    line_ends.chain(interpreted).copied().collect()
+    [&line_ends(compiled), interpreted].concat().into()
+}
+
+fn line_ends(log: &[u8]) -> Vec<u8> {
+    log.iter().copied().filter(|&byte| byte == b'\n').collect()
 }
 
 fn failure_at(stage: Stage) -> Option<RunnerStep> {

@@ -22,6 +22,8 @@ pub struct CheckChoices {
     pub allows_output_change: bool,
     /// Only the outputs are checked.
     pub skips_nodes: bool,
+    /// A language model's replies are recorded, but not judged.
+    pub skips_replies: bool,
     pub skips_verdict: bool,
 }
 
@@ -35,6 +37,9 @@ pub fn apply(mut entry: ModelEntry, request: &Request) -> ModelEntry {
     entry.allow_output_change |= checks.allows_output_change;
     if checks.skips_verdict {
         entry.check = Some(false);
+    }
+    if checks.skips_replies {
+        entry.check_replies = Some(false);
     }
     if checks.skips_nodes {
         entry.search = Some(false);

@@ -77,8 +77,10 @@ pub struct ModelEntry {
     pub allow_output_change: bool,
     /// `false` checks only the outputs, and not each node.
     pub search: Option<bool>,
-    /// `false` turns the output checks off, as a model with random weights needs.
+    /// `false` turns the output checks off.
     pub check: Option<bool>,
+    /// `false` keeps every check but the one of the replies, as a language model with random weights needs.
+    pub check_replies: Option<bool>,
     #[serde(default)]
     pub prompts: Vec<Prompt>,
     #[serde(default)]

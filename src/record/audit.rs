@@ -6,7 +6,10 @@ use serde::de::value::StrDeserializer;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
-use super::{Accelerator, Generation, OpProfile, OutputCheck, Parity, Placement, Quality, Verdict};
+use super::{
+    Accelerator, Generation, OpProfile, OutputCheck, Parity, Placement, Quality, SectionCheck,
+    Verdict,
+};
 
 /// Whether the model ran, where, and whether its output was right.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -41,6 +44,9 @@ pub struct Audit {
     pub parity: Option<Parity>,
     pub quality: Option<Quality>,
     pub generation: Option<Generation>,
+    /// For a bundle: where each signature of each of its models ran, and whether it was right.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sections: Vec<SectionCheck>,
     pub profile: Option<OpProfile>,
     pub evidence: Vec<Evidence>,
     /// What a reader should know before trusting the figures.
@@ -69,6 +75,8 @@ pub enum FailureClass {
     Timeout,
     SilentCpuFallback,
     DegenerateOutput,
+    /// WebGPU rejected commands, and the runtime carried on without their work.
+    SkippedGpuWork,
 }
 
 impl FailureClass {

@@ -20,6 +20,18 @@ pub struct Conditions {
     /// The tokens asked for; the samples say how many came.
     pub decode_tokens: Option<u32>,
     pub context_length: Option<u32>,
+    /// The tokens that are in the context before the timed prompt. `None` is an empty context.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub depth: Option<u32>,
+    /// A picture in the prompt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<Attachment>,
+    /// A recording in the prompt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub audio: Option<Attachment>,
+    /// Whether speculative decoding is on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub speculative: Option<bool>,
     pub threads: Option<u32>,
     /// A CPU mask in hexadecimal, as `taskset` takes it.
     pub affinity: Option<String>,
@@ -37,6 +49,16 @@ pub struct Conditions {
     /// Conditions from a later release. They keep a cell apart from others, as the known ones do.
     #[serde(flatten)]
     pub unknown: UnknownFields,
+}
+
+/// A file that is part of a language model's prompt.
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+pub struct Attachment {
+    /// The file's name, without its folder.
+    pub name: String,
+    pub sha256: String,
 }
 
 impl Conditions {
@@ -57,6 +79,10 @@ impl Conditions {
             prefill_tokens: None,
             decode_tokens: None,
             context_length: None,
+            depth: None,
+            image: None,
+            audio: None,
+            speculative: None,
             threads: None,
             affinity: None,
             precision: None,
@@ -80,7 +106,11 @@ impl Conditions {
         };
         let signature = self.signature.as_ref();
         let signature = signature.map(|name| format!("signature {name}"));
-        let parts = [signature, tokens, shapes_in_words(&self.shapes)];
+        let depth = self.depth.map(|tokens| format!("depth {tokens}"));
+        let image = self.image.as_ref().map(|it| format!("image {}", it.name));
+        let audio = self.audio.as_ref().map(|it| format!("audio {}", it.name));
+        let shapes = shapes_in_words(&self.shapes);
+        let parts = [signature, tokens, depth, image, audio, shapes];
         let parts = Vec::from_iter(parts.into_iter().flatten());
         (!parts.is_empty()).then(|| parts.join(", "))
     }
@@ -96,6 +126,7 @@ impl Conditions {
         let phrases = [
             self.workload(),
             self.context_length.map(|size| format!("context {size}")),
+            (self.speculative).map(|is_on| format!("speculative decoding {}", on_or_off(is_on))),
             self.threads.map(|count| counted(count as usize, "thread")),
             affinity.map(|mask| format!("CPU mask {mask}")),
             self.precision.map(|precision| precision.name().to_owned()),
@@ -106,6 +137,11 @@ impl Conditions {
         ];
         phrases.into_iter().flatten().collect()
     }
+}
+
+/// A switch as `--speculative` takes it.
+pub(crate) fn on_or_off(is_on: bool) -> &'static str {
+    if is_on { "on" } else { "off" }
 }
 
 /// Input shapes as `--shape` takes them: `audio=1x1280 mask=1x8`.

@@ -13,6 +13,9 @@ pub struct Quality {
     pub reference: Option<String>,
     /// The share of the labelled samples whose top class is the label.
     pub accuracy: Option<f64>,
+    /// The output whose top class was scored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scored_output: Option<String>,
     /// The 95% interval of the accuracy.
     pub accuracy_interval: Option<(f64, f64)>,
     /// The reference's accuracy on the same samples.
@@ -21,6 +24,19 @@ pub struct Quality {
     pub perplexity: Option<f64>,
     /// The reference's perplexity on the same text.
     pub reference_perplexity: Option<f64>,
+    /// A language model's KL divergence from the reference, in nats, as the mean over the tokens.
+    pub kl_divergence: Option<f64>,
+    /// The 95% interval of that mean.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kl_interval: Option<(f64, f64)>,
+    /// The share of the tokens at which the most likely next token is the reference's.
+    pub top_token_agreement: Option<f64>,
+    /// The 95% interval of that share.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub top_token_interval: Option<(f64, f64)>,
+    /// The tokens behind the KL divergence and the agreement.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compared_tokens: Option<u64>,
     pub outputs: Vec<OutputQuality>,
     /// The user's inputs or text. `None` for seeded inputs.
     pub data: Option<DataDigest>,
@@ -47,6 +63,12 @@ pub struct BaseAgreement {
     pub samples_gained: u64,
     /// The base's perplexity.
     pub perplexity: Option<f64>,
+    /// A language model's KL divergence from the base.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kl_divergence: Option<f64>,
+    /// The share of the tokens at which the most likely next token is the base's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub top_token_agreement: Option<f64>,
     /// The share of a language model's replies that are the base's, word for word.
     pub same_replies: Option<f64>,
 }

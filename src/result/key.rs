@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use self::FieldValue::{Count, Flag, Kind, Shapes, Text, Unknown};
+use self::FieldValue::{Count, File, Flag, Kind, Shapes, Text, Unknown};
 use super::CellResult;
 use crate::record::shapes_in_words;
-use crate::record::{Accelerator, CacheState, Provenance, UnknownFields};
+use crate::record::{Accelerator, Attachment, CacheState, Provenance, UnknownFields};
 
 /// Everything that tells one cell from another. Keys sort in the order of a table's rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,6 +20,7 @@ enum FieldValue<'a> {
     Count(u32),
     Flag(bool),
     Kind(Accelerator),
+    File(&'a Attachment),
     Shapes(&'a BTreeMap<String, Vec<usize>>),
     Unknown(&'a UnknownFields),
 }
@@ -60,6 +61,10 @@ fields! { |it|
     PrefillTokens: "prefill_tokens", Chosen, it.conditions.prefill_tokens.map(Count);
     DecodeTokens: "decode_tokens", Chosen, it.conditions.decode_tokens.map(Count);
     ContextLength: "context_length", Chosen, it.conditions.context_length.map(Count);
+    Depth: "depth", Chosen, it.conditions.depth.map(Count);
+    Image: "image", Chosen, it.conditions.image.as_ref().map(File);
+    Audio: "audio", Chosen, it.conditions.audio.as_ref().map(File);
+    Speculative: "speculative", Chosen, it.conditions.speculative.map(Flag);
     Shapes: "shapes", Chosen, (!it.conditions.shapes.is_empty()).then_some(Shapes(&it.conditions.shapes));
     Threads: "threads", Chosen, it.conditions.threads.map(Count);
     Affinity: "affinity", Chosen, text(&it.conditions.affinity);
@@ -127,6 +132,7 @@ impl FieldValue<'_> {
             Count(count) => count.to_string(),
             Flag(flag) => flag.to_string(),
             Kind(accelerator) => accelerator.to_string(),
+            File(file) => format!("{} ({:.8})", file.name, file.sha256),
             Shapes(shapes) => shapes_in_words(shapes).unwrap_or_default(),
             Unknown(fields) => fields.in_words().unwrap_or_default(),
         }

@@ -17,6 +17,7 @@ impl Check<'_> {
             samples: own.outputs.as_ref().map(|outputs| outputs.samples),
             reference: reference.map(|other| other.name.to_owned()),
             accuracy: own.accuracy(),
+            scored_output: own.scored_output.clone(),
             accuracy_interval: accuracy_interval(&own.correct),
             reference_accuracy: theirs.and_then(Produced::accuracy),
             perplexity: own.perplexity(),
@@ -26,6 +27,7 @@ impl Check<'_> {
                 .collect(),
             data: self.data.cloned(),
             base: self.base.as_ref().map(|base| self.agreement(base)),
+            ..Quality::default()
         };
         if let Some((sentence, false)) = summary::agreement_with_base(&quality) {
             audit.caveats.push(sentence);
@@ -77,6 +79,7 @@ impl Check<'_> {
             samples_gained: count((false, true)),
             perplexity: old.perplexity(),
             same_replies: (replies.len() > 0).then(|| same_replies as f64 / replies.len() as f64),
+            ..BaseAgreement::default()
         }
     }
 }

@@ -19,9 +19,12 @@ pub struct Produced {
     pub(super) oddities: Vec<String>,
     /// Every output holds only NaN, infinity or zero.
     pub(super) is_degenerate: bool,
+    /// In the first sample. A later one may be padded, and rightly give NaN.
     has_nan_or_infinity: bool,
     /// For each labelled sample, whether its top class is the label.
     pub(super) correct: Vec<bool>,
+    /// The output that `correct` is about.
+    pub(super) scored_output: Option<String>,
     pub(super) replies: Vec<String>,
     pub(super) text_score: Option<TextScore>,
     /// Why a language model did not finish the text and the prompts.
@@ -47,6 +50,7 @@ impl Produced {
         let mut summaries = vec![ValueSummary::default(); outputs.tensors.len()];
         let labelled = labels.and_then(|labels| Some((outputs.position(&labels.output)?, labels)));
         let mut correct = Vec::new();
+        let mut has_nan_or_infinity = false;
         for (number, sample) in outputs.read()?.enumerate() {
             let sample = sample?;
             for (position, summary) in summaries.iter_mut().enumerate() {
@@ -61,6 +65,9 @@ impl Produced {
                     };
                     correct.push(top.is_some() && top == class);
                 }
+            }
+            if number == 0 {
+                has_nan_or_infinity = !summaries.iter().all(|summary| summary.is_finite());
             }
         }
         let kinds = output_kinds(model, signature);
@@ -78,8 +85,9 @@ impl Produced {
             kinds,
             oddities,
             is_degenerate: is_all_odd && !summaries.iter().any(|summary| summary.has_number),
-            has_nan_or_infinity: !summaries.iter().all(|summary| summary.is_finite()),
+            has_nan_or_infinity,
             correct,
+            scored_output: labelled.map(|(_, labels)| labels.output.clone()),
             ..Self::default()
         })
     }

@@ -39,7 +39,10 @@ pub struct CheckFlags {
     /// Check only the outputs, and not each node. The answer is then `unsettled` at best
     #[arg(long, help_heading = "Quality")]
     no_search: bool,
-    /// Give no verdict on the output, as a language model with random weights needs
+    /// Do not judge a language model's replies, as one with random weights needs. Its graphs are still checked
+    #[arg(long, help_heading = "Quality")]
+    no_reply_check: bool,
+    /// Give no verdict on the output
     #[arg(long, help_heading = "Quality")]
     no_check: bool,
 }
@@ -60,6 +63,7 @@ impl CheckFlags {
             },
             allows_output_change: self.allow_output_change,
             skips_nodes: self.no_search,
+            skips_replies: self.no_reply_check,
             skips_verdict: self.no_check,
         }
     }

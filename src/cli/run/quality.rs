@@ -52,7 +52,9 @@ fn lines(quality: &Quality) -> Vec<String> {
         let theirs = beside(quality.reference_accuracy.map(share));
         let [accuracy, low, high] = [accuracy, low, high].map(share);
         let interval = format!("95% interval {low} to {high}");
-        lines.push(format!("accuracy {accuracy} ({interval}){theirs}"));
+        let output = quality.scored_output.as_ref();
+        let output = output.map_or(String::new(), |name| format!(" on output {name}"));
+        lines.push(format!("accuracy {accuracy} ({interval}){output}{theirs}"));
     }
     if let Some(perplexity) = quality.perplexity {
         let theirs = beside(quality.reference_perplexity.map(|it| format!("{it:.2}")));

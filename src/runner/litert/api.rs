@@ -16,6 +16,7 @@ c_functions! { exported;
     fn LiteRtGetStatusString(status: c_int) -> Text;
     fn LiteRtCreateEnvironment(count: c_int, options: *const EnvironmentOption, out: *mut Handle) -> Status;
     fn LiteRtCreateModelFromFile(environment: Handle, path: Text, out: *mut Handle) -> Status;
+    fn LiteRtCreateModelFromBuffer(environment: Handle, start: *const u8, bytes: usize, out: *mut Handle) -> Status;
     fn LiteRtCreateOptions(out: *mut Handle) -> Status;
     fn LiteRtSetOptionsHardwareAccelerators(options: Handle, accelerators: c_int) -> Status;
     fn LiteRtCreateOpaqueOptions(identifier: Text, toml: Text, free: extern "C" fn(Handle), out: *mut Handle) -> Status;
