@@ -1,69 +1,23 @@
-//! What the GPU delegate is likely to refuse, from the graph alone.
+//! What a target is likely to refuse or get wrong, from the graph alone.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::known_refusals::{self, KnownReason};
 use super::placement::flow::count;
-use super::placement::gpu::{GpuDelegate, computes_int64, has_high_rank, unpacks_sparse_weights};
-use crate::model::{Graph, Model, Node, OpFamily, Tensor};
+use super::placement::gpu::GpuDelegate;
+use crate::model::{Graph, Model, Node};
 use crate::record::CauseKind;
-use crate::rewrite::{self, When};
-
-/// Ops that the delegate has refused outright in our runs, or for which its source has no converter.
-const REFUSED_OPS: &[&str] = &[
-    "ARG_MIN",
-    "ASSIGN_VARIABLE",
-    "BATCH_TO_SPACE_ND",
-    "BROADCAST_TO",
-    "EXPAND_DIMS",
-    "FILL",
-    "GATHER_ND",
-    "L2_NORMALIZATION",
-    "LOCAL_RESPONSE_NORMALIZATION",
-    "LOG_SOFTMAX",
-    "MATRIX_SET_DIAG",
-    "NON_MAX_SUPPRESSION_V4",
-    "NON_MAX_SUPPRESSION_V5",
-    "RANGE",
-    "READ_VARIABLE",
-    "RFFT2D",
-    "SCATTER_ND",
-    "SHAPE",
-    "SPACE_TO_BATCH_ND",
-    "SQUEEZE",
-    "UNIQUE",
-    "VAR_HANDLE",
-    "WHERE",
-    "ZEROS_LIKE",
-];
-/// The custom ops that it has, by how their names start.
-const KNOWN_CUSTOM_OPS: [&str; 6] = [
-    "Convolution2DTransposeBias",
-    "MaxPoolingWithArgmax2D",
-    "MaxUnpooling2D",
-    "Resampler",
-    "odml.",
-    "custom_call.",
-];
-
-type Predicate = fn(&Graph, &Node) -> bool;
-
-/// Each refusal, and the test for a node that is likely to meet it.
-const PREDICTIONS: [(KnownReason, Predicate); 5] = [
-    (known_refusals::HIGH_RANK, has_high_rank),
-    (known_refusals::INT64, computes_int64),
-    (known_refusals::UNSUPPORTED_OP, lacks_kernel),
-    (known_refusals::SPARSE_WEIGHTS, unpacks_sparse_weights),
-    (known_refusals::SAME_INPUT_TWICE, divides_by_itself),
-];
+use crate::rewrite::{Change, NodeAt, When};
+use crate::target::{GPU, KnownRefusal, Partitions, Target, WrongKernel};
 
 /// A prediction, not a measurement.
 #[derive(Serialize)]
 pub struct Preflight {
     pub predicted_refusals: Vec<PredictedRefusal>,
-    /// In the order of the model's signatures.
+    /// Nodes that the target accepts, and then gets wrong or crashes on.
+    pub predicted_faults: Vec<PredictedFault>,
+    /// How many nodes the target takes, in the order of the model's signatures.
     pub predicted_gpu_nodes: Vec<usize>,
     /// The rules of `bench fix` that apply whatever the precision.
     pub fix_rules: Vec<String>,
@@ -80,72 +34,132 @@ pub struct PredictedRefusal {
     pub remedy: &'static str,
 }
 
-/// `None` for a model that is not meant for LiteRT's GPU delegate.
+#[derive(Serialize)]
+pub struct PredictedFault {
+    pub cause: &'static str,
+    /// In all signatures together.
+    pub nodes: usize,
+    pub ops: Vec<String>,
+    pub modules: Vec<String>,
+    /// The rule of `bench fix` that cures it.
+    pub rule: Option<&'static str>,
+}
+
+/// The GPU's refusals alone. `None` for a model that is not meant for LiteRT's delegates.
 pub fn preflight(model: &Model) -> Option<Preflight> {
+    preflight_for(&GPU, model, |_, _| Vec::new())
+}
+
+/// `find_changes` tries the target's rules, as [`Target::possible_changes`] does. That takes longer
+/// than all the rest, so it is called only if there is some sign of a fault.
+pub fn preflight_for(
+    target: &Target,
+    model: &Model,
+    find_changes: impl FnOnce(&Target, &Model) -> Vec<Change>,
+) -> Option<Preflight> {
     if !model.format().is_litert() || model.is_precompiled() {
         return None;
     }
-    let entries = || model.signatures().iter().map(|signature| signature.graph);
-    let graphs = BTreeMap::from_iter(entries().map(|at| (at, &model.graphs()[at])));
-    let predict = |(known, test): &(KnownReason, Predicate)| {
-        let mut nodes = 0;
-        let mut ops = BTreeSet::new();
-        let mut modules = BTreeSet::new();
-        for graph in graphs.values() {
-            for node in graph.nodes.iter().filter(|node| test(graph, node)) {
-                nodes += 1;
-                ops.insert(node.name().to_owned());
-                modules.extend(graph.module_of(node));
-            }
-        }
-        (nodes > 0).then_some(PredictedRefusal {
-            kind: known.kind,
-            reason: known.reason?,
-            nodes,
-            ops: Vec::from_iter(ops),
-            modules: Vec::from_iter(modules),
-            remedy: known.remedy,
-        })
+    let refusals = target.refusals.iter();
+    let predicted_refusals =
+        Vec::from_iter(refusals.filter_map(|known| predict_refusal(target, known, model)));
+    let has_suspects = |kernel: &WrongKernel| {
+        find_nodes(model, |graph, node, _| (kernel.suspects)(graph, node)).count > 0
     };
-    let predicted_refusals = Vec::from_iter(PREDICTIONS.iter().filter_map(predict));
-    // Trying the rules takes longer than all the rest, so it needs some sign of a fault.
-    let is_suspect =
-        !predicted_refusals.is_empty() || graphs.values().any(|graph| may_be_misaligned(graph));
-    let rules = is_suspect.then(|| rewrite::applicable(model));
-    let fixes = (rules.into_iter().flatten()).filter(|rule| rule.when == When::Always);
-    let on_gpu = BTreeMap::from_iter(graphs.iter().map(|(at, graph)| (at, nodes_on_gpu(graph))));
+    let mut changes = Vec::new();
+    if !predicted_refusals.is_empty() || target.wrong_kernels.iter().any(has_suspects) {
+        changes = find_changes(target, model);
+    }
+    let kernels = target.wrong_kernels.iter();
+    let predicted_faults = kernels.filter_map(|kernel| predict_fault(kernel, model, &changes));
+    let mut taken = BTreeMap::new();
+    let taken_nodes = model.signatures().iter().map(|signature| {
+        let count = || count_taken(target, model.graph_of(signature));
+        *taken.entry(signature.graph).or_insert_with(count)
+    });
+    let rules = changes.iter().map(|change| change.rule);
+    let rules = rules.filter(|rule| rule.when == When::Always);
     Some(Preflight {
         predicted_refusals,
-        predicted_gpu_nodes: entries().map(|at| on_gpu[&at]).collect(),
-        fix_rules: fixes.map(|rule| rule.name.to_owned()).collect(),
+        predicted_faults: predicted_faults.collect(),
+        predicted_gpu_nodes: taken_nodes.collect(),
+        fix_rules: rules.map(|rule| rule.name.to_owned()).collect(),
     })
 }
 
-fn nodes_on_gpu(graph: &Graph) -> usize {
-    let is_refused = |node| PREDICTIONS.iter().any(|(_, test)| test(graph, node));
+fn predict_refusal(
+    target: &Target,
+    known: &KnownRefusal,
+    model: &Model,
+) -> Option<PredictedRefusal> {
+    let found = find_nodes(model, |graph, node, _| target.predicts(known, graph, node));
+    (found.count > 0).then_some(PredictedRefusal {
+        kind: known.kind,
+        reason: known.reason?,
+        nodes: found.count,
+        ops: Vec::from_iter(found.ops),
+        modules: Vec::from_iter(found.modules),
+        remedy: known.remedy,
+    })
+}
+
+fn predict_fault(
+    kernel: &WrongKernel,
+    model: &Model,
+    changes: &[Change],
+) -> Option<PredictedFault> {
+    let change = match kernel.rule {
+        Some(rule) => Some(changes.iter().find(|change| change.rule == rule)?),
+        None => None,
+    };
+    let found = find_nodes(model, |graph, node, at| {
+        (kernel.suspects)(graph, node) && change.is_none_or(|change| change.nodes.contains(&at))
+    });
+    (found.count > 0).then_some(PredictedFault {
+        cause: kernel.cause,
+        nodes: found.count,
+        ops: Vec::from_iter(found.ops),
+        modules: Vec::from_iter(found.modules),
+        rule: kernel.rule.map(|rule| rule.name),
+    })
+}
+
+#[derive(Default)]
+struct FoundNodes {
+    count: usize,
+    ops: BTreeSet<String>,
+    modules: BTreeSet<String>,
+}
+
+/// Looks through the graphs of the model's signatures.
+fn find_nodes(model: &Model, test: impl Fn(&Graph, &Node, NodeAt) -> bool) -> FoundNodes {
+    let mut found = FoundNodes::default();
+    let signatures = model.signatures().iter();
+    for index in BTreeSet::from_iter(signatures.map(|signature| signature.graph)) {
+        let graph = &model.graphs()[index];
+        for (number, node) in graph.nodes.iter().enumerate() {
+            let at = NodeAt {
+                graph: index,
+                node: number,
+            };
+            if test(graph, node, at) {
+                found.count += 1;
+                found.ops.insert(node.name().to_owned());
+                found.modules.extend(graph.module_of(node));
+            }
+        }
+    }
+    found
+}
+
+fn count_taken(target: &Target, graph: &Graph) -> usize {
+    let is_refused = |node| {
+        let mut refusals = target.refusals.iter();
+        refusals.any(|known| target.predicts(known, graph, node))
+    };
     let refused: Vec<_> = graph.nodes.iter().map(is_refused).collect();
-    count(&GpuDelegate::new(graph).choice(&refused))
-}
-
-/// The delegate pads shapes below rank 4 in two ways, which agree only if the first size is 1.
-fn may_be_misaligned(graph: &Graph) -> bool {
-    let is_ambiguous =
-        |tensor: &Tensor| matches!(tensor.rank(), 2 | 3) && tensor.shape[0].size() != Some(1);
-    let has_operands = |node: &Node| node.family == OpFamily::Elementwise && node.inputs.len() > 1;
-    (graph.nodes.iter()).any(|node| has_operands(node) && graph.tensors_of(node).any(is_ambiguous))
-}
-
-fn divides_by_itself(_: &Graph, node: &Node) -> bool {
-    node.op == "DIV" && matches!(node.inputs[..], [one, other] if one == other)
-}
-
-fn lacks_kernel(_: &Graph, node: &Node) -> bool {
-    let name = node.name();
-    match node.family {
-        _ if node.is_custom() => !KNOWN_CUSTOM_OPS.iter().any(|known| name.starts_with(known)),
-        OpFamily::ControlFlow => true,
-        // Older delegates take a single step of an LSTM.
-        OpFamily::Recurrent => name != "LSTM",
-        _ => REFUSED_OPS.contains(&name) || name.starts_with("HASHTABLE"),
+    match target.partitions {
+        Partitions::LargestOnly => count(&GpuDelegate::new(graph).choice(&refused)),
+        Partitions::All => refused.len() - count(&refused),
     }
 }

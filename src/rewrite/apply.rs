@@ -2,33 +2,68 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::change::RuleUse;
 use super::graph::{Data, EditableGraph, Id, Node, require};
-use super::rules::{Action, Rule, fixed_shapes};
+use super::rule::{Action, Rule, When};
+use super::rules::fixed_shapes;
 use super::{ops, shapes};
 
 /// What a rule puts in a node's place is offered to the rules in turn, but only so many times.
 const MOST_GENERATIONS: usize = 12;
 
-/// Returns whether a rule fixed something. Only then is the graph tidied.
-pub fn apply(graph: &mut EditableGraph, rules: &[&Rule]) -> bool {
+/// What the rules did to one graph.
+#[derive(Default)]
+pub struct Applied {
+    pub uses: Vec<RuleUse>,
+    /// What they would also have done, had the graph proved the values.
+    pub withheld: Vec<RuleUse>,
+}
+
+impl Applied {
+    /// The uses of the rules that do more than support others.
+    pub fn fixes(&self) -> impl Iterator<Item = &RuleUse> {
+        self.uses.iter().filter(|used| !used.rule.only_supports())
+    }
+
+    pub fn has_fixed(&self) -> bool {
+        self.fixes().next().is_some()
+    }
+}
+
+/// The graph is tidied only if a rule fixed something. The rules in `assumed` need no proof.
+pub fn apply(graph: &mut EditableGraph, rules: &[&'static Rule], assumed: &[&Rule]) -> Applied {
+    let mut port_changes = Vec::new();
     for rule in rules {
         if let Action::Ports(rewrite) = rule.action {
-            rewrite(graph);
+            port_changes.extend(
+                rewrite(graph)
+                    .into_iter()
+                    .map(|port| RuleUse::on(port, rule)),
+            );
         }
     }
-    let mut without_tidying = rules.to_vec();
+    let mut cures = rules.to_vec();
+    cures.retain(|rule| rule.when != When::Faster);
+    let mut without_tidying = cures.clone();
     without_tidying.retain(|rule| !matches!(rule.action, Action::Tidy(_)));
-    sweep(graph, &without_tidying);
-    let has_fixed = |rule: &&Rule| !rule.only_supports() && !rule.counts(&graph.changes).is_empty();
-    let is_changed = rules.iter().any(has_fixed);
-    if is_changed {
-        sweep(graph, rules);
+    let mut applied = sweep(graph, &without_tidying, assumed);
+    applied.uses.extend(port_changes);
+    if cures.len() < rules.len() {
+        // The rules for speed look at the cured graph. What they write is cured in the last sweep.
+        let mut for_speed = rules.to_vec();
+        for_speed.retain(|rule| rule.when == When::Faster);
+        applied.uses.extend(sweep(graph, &for_speed, assumed).uses);
     }
-    is_changed
+    if applied.has_fixed() {
+        let again = sweep(graph, &cures, assumed);
+        applied.uses.extend(again.uses);
+        applied.withheld = again.withheld;
+    }
+    applied
 }
 
 /// Goes once through the graph in the order of execution, then drops the nodes that nothing needs.
-pub fn sweep(graph: &mut EditableGraph, rules: &[&Rule]) {
+pub fn sweep(graph: &mut EditableGraph, rules: &[&'static Rule], assumed: &[&Rule]) -> Applied {
     let nodes = std::mem::take(&mut graph.nodes);
     graph.producers.clear();
     graph.readers.clear();
@@ -41,6 +76,8 @@ pub fn sweep(graph: &mut EditableGraph, rules: &[&Rule]) {
         ports: graph.outputs.iter().copied().collect(),
         defined: graph.inputs.iter().copied().collect(),
         replaced: HashMap::new(),
+        assumed,
+        applied: Applied::default(),
     };
     let mut pending: Vec<_> = nodes.into_iter().rev().map(|node| (node, 0)).collect();
     let fixes_shapes = rules.contains(&&fixed_shapes::RULE);
@@ -49,17 +86,23 @@ pub fn sweep(graph: &mut EditableGraph, rules: &[&Rule]) {
             *input = sweep.current(*input);
         }
         let shapes = shapes::infer(graph, &node).filter(|_| sweep.has_own_results(graph, &node));
-        if fixes_shapes && let Some(shapes) = &shapes {
-            fixed_shapes::fix_results(graph, &node, shapes);
+        if fixes_shapes
+            && let Some(shapes) = &shapes
+            && fixed_shapes::fix_results(graph, &node, shapes)
+        {
+            sweep
+                .applied
+                .uses
+                .push(RuleUse::on("inner shapes", &fixed_shapes::RULE));
         }
         node.is_understood = check_results(graph, &node, shapes) && is_plain(graph, &node);
         let is_open = node.is_understood && !node.is_final && generation < MOST_GENERATIONS;
-        let mut offered = rules.iter().filter(|_| is_open);
-        match offered.find_map(|rule| Some((rule, sweep.offer(graph, rule, &node)?))) {
-            Some((rule, new)) => {
-                graph.changes.push((rule.name, node.op));
-                pending.extend(new.into_iter().rev().map(|node| (node, generation + 1)));
-            }
+        let offered = if is_open { rules } else { &[] };
+        match offered
+            .iter()
+            .find_map(|rule| sweep.offer(graph, rule, &node))
+        {
+            Some(new) => pending.extend(new.into_iter().rev().map(|node| (node, generation + 1))),
             None => {
                 sweep.defined.extend(node.tensors());
                 graph.push(node);
@@ -67,9 +110,12 @@ pub fn sweep(graph: &mut EditableGraph, rules: &[&Rule]) {
         }
     }
     drop_unused(graph);
+    sweep.applied
 }
 
-struct Sweep {
+struct Sweep<'a> {
+    assumed: &'a [&'a Rule],
+    applied: Applied,
     ports: HashSet<Id>,
     /// The tensors that have been given, computed or read so far.
     defined: HashSet<Id>,
@@ -77,7 +123,7 @@ struct Sweep {
     replaced: HashMap<Id, Id>,
 }
 
-impl Sweep {
+impl Sweep<'_> {
     fn current(&self, mut id: Id) -> Id {
         while let Some(other) = self.replaced.get(&id) {
             id = *other;
@@ -96,22 +142,39 @@ impl Sweep {
     }
 
     /// The nodes that take the place of `node`, if the rule applies to it.
-    fn offer(&mut self, graph: &mut EditableGraph, rule: &Rule, node: &Node) -> Option<Vec<Node>> {
+    fn offer(
+        &mut self,
+        graph: &mut EditableGraph,
+        rule: &'static Rule,
+        node: &Node,
+    ) -> Option<Vec<Node>> {
         let (Action::Node(rewrite) | Action::Tidy(rewrite)) = rule.action else {
             return None;
         };
         let first_tensor = graph.tensors.len();
         let first_node = graph.nodes.len();
-        let connected = rewrite(graph, node).and_then(|results| {
+        graph.is_assuming = false;
+        let mut connected = rewrite(graph, node).and_then(|results| {
             let pairs = results.into_iter().zip(&node.outputs);
             let connect = |(new, old): (Id, &Id)| self.connect(graph, new, *old, first_node);
             pairs.map(connect).collect::<Option<Vec<_>>>()
         });
         let mut new = graph.nodes.split_off(first_node);
+        let used = RuleUse {
+            rule,
+            subject: node.op,
+            node: Some(node.origin),
+            is_proved: !graph.is_assuming,
+        };
+        if connected.is_some() && !used.is_proved && !self.assumed.contains(&rule) {
+            self.applied.withheld.push(used);
+            connected = None;
+        }
         let Some(connected) = connected else {
             graph.tensors.truncate(first_tensor);
             return None;
         };
+        self.applied.uses.push(used);
         let pairs = node.outputs.iter().copied().zip(connected);
         self.replaced.extend(pairs.filter(|(old, new)| old != new));
         let named_after = graph.tensors[node.output()].named_after;

@@ -3,17 +3,25 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::apply::apply;
+use super::apply::{Applied, apply};
+use super::change::{Change, RuleUse};
 use super::error::RewriteProblem;
-use super::graph::{Data, EditableGraph, require};
-use super::rules::{RULES, Rule, fixed_shapes};
+use super::graph::{Data, EditableGraph};
+use super::load;
+use super::recipe::Recipe;
+use super::rule::{Action, Rule};
+use super::rules::{RULES, fixed_shapes};
 use super::work_limit::WorkLimit;
 use super::write::{self, Edits, Splices};
-use super::{Change, ORIGINAL_KEY, RULES_KEY, SHA256_DIGITS, Shapes, load};
 use crate::model::bundle::{self, ListedSection};
 use crate::model::flat::Span;
 use crate::model::tflite::field;
 use crate::model::{Format, Model, Signature};
+
+/// The names of the metadata entries that say which model a fixed one came from, and how.
+pub const ORIGINAL_KEY: &str = "bench_fix_original_sha256";
+pub const RULES_KEY: &str = "bench_fix_rules";
+pub const SHA256_DIGITS: usize = 64;
 
 /// A file after the rules have run on it.
 #[derive(Default)]
@@ -21,14 +29,19 @@ pub struct EditedFile<'a> {
     /// Each changed model, with its changed graphs.
     models: Vec<(Span<'a>, BTreeMap<usize, EditableGraph<'a>>)>,
     sections: Vec<ListedSection<'a>>,
+    /// The old and the new bytes of changed sections that are not models.
+    repaired: Vec<(Span<'a>, Vec<u8>)>,
+    /// Each with the index of its graph, like the next.
+    uses: Vec<(usize, RuleUse)>,
+    withheld: Vec<(usize, RuleUse)>,
+    origins: BTreeMap<usize, Vec<usize>>,
 }
 
 impl<'a> EditedFile<'a> {
     pub fn new(
         model: &Model,
         file: Span<'a>,
-        rules: &[&Rule],
-        shapes: &Shapes,
+        recipe: &Recipe,
         work_limit: &Rc<WorkLimit>,
     ) -> Result<Self, RewriteProblem> {
         if !model.format().is_litert() {
@@ -37,8 +50,11 @@ impl<'a> EditedFile<'a> {
         if model.is_precompiled() {
             return Err(RewriteProblem::Precompiled);
         }
-        fixed_shapes::check(model, shapes)?;
-        let mut rules = Rule::matching(|rule| rules.contains(&rule));
+        fixed_shapes::check(model, &recipe.shapes)?;
+        let mut recipe = Recipe {
+            rules: Rule::matching(|rule| recipe.rules.contains(&rule)),
+            ..recipe.clone()
+        };
         let mut edited = Self::default();
         let mut spans = vec![file];
         if model.format() == Format::Litertlm {
@@ -46,11 +62,12 @@ impl<'a> EditedFile<'a> {
             let models = edited.sections.iter().filter(|section| section.is_model());
             spans = models.map(|section| section.body).collect();
             // A bundle's engine sizes and fills the ports itself, so they must stay as they are.
-            rules.retain(|rule| !rule.changes_ports());
+            recipe.rules.retain(|rule| !rule.changes_ports());
+            edited.repair_sections(&recipe.rules);
         }
         let entries = entries(model);
         let mut graphs = model.graphs().iter().enumerate();
-        for span in spans {
+        for span in &spans {
             let mut changed = BTreeMap::new();
             let tables = span.root()?.tables(field::model::SUBGRAPHS)?;
             for (table, (at, read)) in tables.into_iter().zip(&mut graphs) {
@@ -59,25 +76,58 @@ impl<'a> EditedFile<'a> {
                 };
                 let mut graph = load::graph(read, table, file.bytes())?;
                 graph.work_limit = work_limit.clone();
-                if let Some(graph) = rewrite_graph(graph, signatures, &rules, shapes) {
+                graph.op_versions = recipe.op_versions;
+                let applied = rewrite_graph(&mut graph, signatures, &recipe);
+                if !applied.uses.is_empty() {
+                    let origins = graph.nodes.iter().map(|node| node.origin);
+                    edited.origins.insert(at, origins.collect());
                     changed.insert(read.index, graph);
                 }
+                edited
+                    .uses
+                    .extend(applied.uses.into_iter().map(|used| (at, used)));
+                edited
+                    .withheld
+                    .extend(applied.withheld.into_iter().map(|used| (at, used)));
             }
             if !changed.is_empty() {
-                edited.models.push((span, changed));
+                edited.models.push((*span, changed));
             }
+        }
+        // Only a model can hold the note of the original and the rules.
+        if edited.models.is_empty() && !edited.repaired.is_empty() {
+            edited
+                .models
+                .extend(spans.first().map(|span| (*span, BTreeMap::new())));
         }
         Ok(edited)
     }
 
+    /// The first rule that applies to a section repairs it.
+    fn repair_sections(&mut self, rules: &[&'static Rule]) {
+        for section in self.sections.iter().filter(|section| !section.is_model()) {
+            for rule in rules {
+                if let Action::Section(repair) = rule.action
+                    && let Some(bytes) = repair(section)
+                {
+                    self.repaired.push((section.body, bytes));
+                    self.uses.push((0, RuleUse::on("metadata", rule)));
+                    break;
+                }
+            }
+        }
+    }
+
     pub fn changes(&self) -> Vec<Change> {
-        let graphs = self.models.iter().flat_map(|(_, graphs)| graphs.values());
-        let all = Vec::from_iter(graphs.flat_map(|graph| graph.changes.clone()));
-        let changes = RULES.iter().map(|rule| Change {
-            rule,
-            ops: rule.counts(&all),
-        });
-        changes.filter(|change| !change.ops.is_empty()).collect()
+        sum_up(&self.uses)
+    }
+
+    pub fn origins(&self) -> BTreeMap<usize, Vec<usize>> {
+        self.origins.clone()
+    }
+
+    pub fn withheld(&self) -> Vec<Change> {
+        sum_up(&self.withheld)
     }
 
     pub fn splices(self) -> Result<Splices, RewriteProblem> {
@@ -94,6 +144,9 @@ impl<'a> EditedFile<'a> {
                 signature: None,
             };
             splices.insert(model, write::prefix(model, &edits)?);
+        }
+        for (old, new) in self.repaired {
+            splices.replace(old, new);
         }
         splices.move_sections(&self.sections)?;
         Ok(splices)
@@ -115,13 +168,15 @@ fn entries(model: &Model) -> BTreeMap<usize, Vec<&Signature>> {
     entries
 }
 
-/// The changed graph, unless no rule had anything to fix.
-fn rewrite_graph<'a>(
-    mut graph: EditableGraph<'a>,
-    signatures: &[&Signature],
-    rules: &[&Rule],
-    shapes: &Shapes,
-) -> Option<EditableGraph<'a>> {
+fn sum_up(uses: &[(usize, RuleUse)]) -> Vec<Change> {
+    RULES
+        .iter()
+        .filter_map(|rule| Change::of(rule, uses))
+        .collect()
+}
+
+/// It reports no uses if no rule had anything to fix. The graph is then not to be written.
+fn rewrite_graph(graph: &mut EditableGraph, signatures: &[&Signature], recipe: &Recipe) -> Applied {
     let ports: BTreeSet<_> = graph.inputs.iter().chain(&graph.outputs).collect();
     for signature in signatures {
         // A signature may name a tensor that is no port of the graph. It has to stay.
@@ -131,25 +186,36 @@ fn rewrite_graph<'a>(
         }
     }
     let is_resizable = graph.inputs.iter().any(|id| !graph.tensors[*id].is_static);
-    let resizable = (is_resizable && shapes.is_empty()).then(|| graph.clone());
-    if rules.contains(&&fixed_shapes::RULE) {
-        let inputs = signatures.iter().flat_map(|signature| &signature.inputs);
-        inputs.for_each(|port| fixed_shapes::fix_input(&mut graph, port, shapes));
+    let resizable = (is_resizable && recipe.shapes.is_empty()).then(|| graph.clone());
+    let mut fixed_inputs = Vec::new();
+    if recipe.rules.contains(&&fixed_shapes::RULE) {
+        for port in signatures.iter().flat_map(|signature| &signature.inputs) {
+            if fixed_shapes::fix_input(graph, port, &recipe.shapes) {
+                fixed_inputs.push(RuleUse::on("input", &fixed_shapes::RULE));
+            }
+        }
     }
-    let has_chosen_shape = !shapes.is_empty() && !graph.changes.is_empty();
-    require(apply(&mut graph, rules) || has_chosen_shape)?;
+    let has_chosen_shape = !recipe.shapes.is_empty() && !fixed_inputs.is_empty();
+    let mut applied = apply(graph, &recipe.rules, &recipe.assumed);
+    applied.uses.extend(fixed_inputs);
+    if !applied.has_fixed() && !has_chosen_shape {
+        applied.uses.clear();
+        return applied;
+    }
     // Inputs stay resizable if fixing them gains nothing.
-    let Some(mut resizable) = resizable else {
-        return Some(graph);
-    };
-    let others = Rule::matching(|rule| rules.contains(&rule) && *rule != fixed_shapes::RULE);
-    apply(&mut resizable, &others);
-    let does_as_much = |rule: &&Rule| {
-        rule.only_supports() || rule.counts(&graph.changes) == rule.counts(&resizable.changes)
-    };
-    if others.iter().all(does_as_much) {
-        Some(resizable)
-    } else {
-        Some(graph)
+    if let Some(mut resizable) = resizable {
+        let mut others = recipe.rules.clone();
+        others.retain(|rule| !rule.fixes_shapes());
+        let without = apply(&mut resizable, &others, &recipe.assumed);
+        let identity = |used: &RuleUse| (used.rule, used.subject, used.node);
+        if without
+            .fixes()
+            .map(identity)
+            .eq(applied.fixes().map(identity))
+        {
+            *graph = resizable;
+            return without;
+        }
     }
+    applied
 }

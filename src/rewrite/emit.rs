@@ -3,7 +3,7 @@
 
 use super::axes::product;
 use super::graph::{Data, EditableGraph, INT32, Id, Node, Tensor, require};
-use super::{ops, shapes, values};
+use super::{shapes, values};
 use crate::model::DataType;
 use ResultType::{Like, Plain};
 
@@ -61,7 +61,7 @@ impl<'a> EditableGraph<'a> {
         node.options = options.to_vec();
         node.is_understood = true;
         if op != "RESHAPE" && self.data_type(*inputs.first()?) == DataType::Int(8) {
-            node.version = ops::newest_on_gpu(op).min(2);
+            node.version = self.op_versions.newest(op).min(2);
         }
         let shape = shapes::infer(self, &node)?.pop()?;
         let result = self.add_with(of_type, &shape, Data::Runtime);
@@ -93,7 +93,7 @@ impl<'a> EditableGraph<'a> {
     /// Adds a copy of `node` with other inputs and options.
     pub fn repeat_with(&mut self, node: &Node, inputs: &[Id], options: &[i32]) -> Option<Id> {
         let result = self.emit(node.op, inputs, options, Like(node.output()))?;
-        self.nodes.last_mut()?.version = node.version.min(ops::newest_on_gpu(node.op));
+        self.nodes.last_mut()?.version = node.version.min(self.op_versions.newest(node.op));
         Some(result)
     }
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::axes;
+use super::ops::OpVersions;
 use super::values::Values;
 use super::work_limit::WorkLimit;
 use crate::model::flat::Table;
@@ -145,8 +146,9 @@ pub struct EditableGraph<'a> {
     pub producers: HashMap<Id, usize>,
     /// The ops that read each tensor, as the graph was before the rules ran.
     pub readers: HashMap<Id, Vec<&'static str>>,
-    /// For each change so far, the name of the rule and what it changed: an op, or a kind of port.
-    pub changes: Vec<(&'static str, &'static str)>,
+    /// The current rule has relied on values that the graph does not prove.
+    pub is_assuming: bool,
+    pub op_versions: OpVersions,
     /// All graphs of a file share it.
     pub work_limit: Rc<WorkLimit>,
 }
@@ -260,6 +262,11 @@ impl<'a> EditableGraph<'a> {
     pub fn scalar(&self, id: Id) -> Option<f64> {
         let values = self.values(id).filter(|values| values.len() == 1)?;
         (self.data_type(id) == FLOAT32).then(|| values.get(0))
+    }
+
+    /// Notes that the current rewrite holds only for some values, unless the graph proves those.
+    pub fn assume_unless(&mut self, is_proved: bool) {
+        self.is_assuming |= !is_proved;
     }
 
     pub fn push(&mut self, node: Node) {

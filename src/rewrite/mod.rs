@@ -1,10 +1,13 @@
-//! Rewrites a model so that the GPU delegate takes all of it, and computes it correctly.
+//! Rewrites a model so that an accelerator takes all of it, and computes it correctly.
 //!
 //! `load` makes a graph editable, `apply` offers each node to the `rules`, and `write` puts the
 //! result in front of the old file's bytes. Nothing here runs a model or touches a device.
 
 mod apply;
 mod axes;
+mod change;
+mod chat_template;
+pub mod cut;
 mod edited;
 mod emit;
 mod error;
@@ -14,7 +17,9 @@ mod graph;
 mod load;
 mod ops;
 mod rank_4;
-mod rules;
+mod recipe;
+mod rule;
+pub mod rules;
 mod shapes;
 mod slices;
 #[cfg(test)]
@@ -29,73 +34,77 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::time::SystemTime;
 
-use edited::EditedFile;
+pub use change::{Change, NodeAt};
+use edited::{EditedFile, ORIGINAL_KEY, RULES_KEY, SHA256_DIGITS};
 pub use error::RewriteError;
 use error::RewriteProblem;
 pub use expose::expose;
-pub use rules::{RULES, Rule, When};
+pub use ops::OpVersions;
+pub use recipe::{Recipe, Shapes};
+pub use rule::{Holds, Rule, When};
+pub use rules::RULES;
 use work_limit::WorkLimit;
 use write::Splices;
 
+use crate::files::digest::FileStamp;
 use crate::model::Model;
 use crate::model::file::Mapped;
 use crate::model::flat::{Source, Span};
 use crate::record::FixNote;
 
-/// The names of the metadata entries that hold a [`FixNote`].
-const ORIGINAL_KEY: &str = "bench_fix_original_sha256";
-const RULES_KEY: &str = "bench_fix_rules";
-const SHA256_DIGITS: usize = 64;
-
-/// Sizes for resizable inputs, by the input's name.
-pub type Shapes = BTreeMap<String, Vec<usize>>;
-
-/// What one rule did.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Change {
-    pub rule: &'static Rule,
-    /// How many nodes of each op it rewrote, or how many ports.
-    pub ops: BTreeMap<String, usize>,
-}
-
 /// A rewritten model that has not been written yet. It holds none of the old weights.
 pub struct Rewritten {
     /// In the order of [`RULES`]. Empty if there is nothing to fix.
     pub changes: Vec<Change>,
+    /// What the rules would also do, if the recipe assumed the values that they hold for.
+    pub withheld: Vec<Change>,
     path: PathBuf,
-    /// The size and modification time of the original when it was read.
-    version: Option<(u64, SystemTime)>,
+    /// The original as it was when it was read.
+    version: Option<FileStamp>,
     splices: Splices,
+    /// For each changed graph, the original's node behind each of its nodes.
+    origins: BTreeMap<usize, Vec<usize>>,
 }
 
-/// Applies `rules` to the graph of every signature. Resizable inputs that `shapes` does not name
-/// keep the size that the file stores.
+/// Like [`rewrite_with`], for the GPU.
 pub fn rewrite(
     path: &Path,
     rules: &[&'static Rule],
     shapes: &Shapes,
 ) -> Result<Rewritten, RewriteError> {
-    let version = version_of(path);
+    let mut recipe = crate::target::GPU.recipe(rules);
+    recipe.shapes = shapes.clone();
+    rewrite_with(path, &recipe)
+}
+
+/// Applies a recipe to the graph of every signature.
+pub fn rewrite_with(path: &Path, recipe: &Recipe) -> Result<Rewritten, RewriteError> {
+    let version = FileStamp::of(path).ok();
     let model = Model::open(path)?;
     with_file(&model, |file| {
-        let edited = EditedFile::new(&model, file, rules, shapes, &Rc::default())?;
+        let edited = EditedFile::new(&model, file, recipe, &Rc::default())?;
         Ok(Rewritten {
             changes: edited.changes(),
+            withheld: edited.withheld(),
             path: path.to_owned(),
             version,
+            origins: edited.origins(),
             splices: edited.splices()?,
         })
     })
 }
 
-/// The rules that would change a model, apart from those that have to be asked for.
-pub fn applicable(model: &Model) -> Vec<&'static Rule> {
-    let rules = Rule::matching(|rule| rule.when != When::OnRequest);
+/// What a recipe would change if it assumed all values, apart from rules that have to be asked for.
+pub fn possible_changes(model: &Model, recipe: &Recipe) -> Vec<Change> {
+    let mut recipe = recipe.clone();
+    recipe
+        .rules
+        .retain(|rule| !matches!(rule.when, When::Faster | When::OnRequest));
+    recipe.assumed = recipe.rules.clone();
     let changes = |work_limit: &Rc<WorkLimit>| {
         with_file(model, |file| {
-            Ok(EditedFile::new(model, file, &rules, &Shapes::new(), work_limit)?.changes())
+            Ok(EditedFile::new(model, file, &recipe, work_limit)?.changes())
         })
     };
     let dry_run = Rc::new(WorkLimit::for_dry_run());
@@ -103,8 +112,9 @@ pub fn applicable(model: &Model) -> Vec<&'static Rule> {
     if dry_run.needs_full_run.get() {
         found = changes(&Rc::default());
     }
-    let rules = found.into_iter().flatten().map(|change| change.rule);
-    rules.filter(|rule| !rule.only_supports()).collect()
+    let mut changes = found.unwrap_or_default();
+    changes.retain(|change| !change.rule.only_supports());
+    changes
 }
 
 /// What [`Rewritten::write`] noted in a model.
@@ -117,6 +127,15 @@ pub fn note(model: &Model) -> Option<FixNote> {
 }
 
 impl Rewritten {
+    /// The original's node that a node of the written model is, or helps to replace.
+    pub fn origin(&self, written: NodeAt) -> Option<NodeAt> {
+        let Some(origins) = self.origins.get(&written.graph) else {
+            return Some(written);
+        };
+        let node = *origins.get(written.node)?;
+        (node != usize::MAX).then_some(NodeAt { node, ..written })
+    }
+
     /// Writes the model, with a note of its original and its rules. `out` appears by one rename.
     pub fn write(&self, out: &Path, original_sha256: &str) -> Result<(), RewriteError> {
         let real = |path: &Path| path.canonicalize().ok();
@@ -135,7 +154,7 @@ impl Rewritten {
         let mut old = File::open(&self.path).map_err(failed)?;
         let written = self.splices.write(&mut old, new.as_file_mut(), &digest);
         written.map_err(failed)?;
-        if version_of(&self.path) != self.version {
+        if FileStamp::of(&self.path).ok() != self.version {
             let path = self.path.clone();
             let problem = RewriteProblem::Changed;
             return Err(RewriteError::Refused { path, problem });
@@ -143,11 +162,6 @@ impl Rewritten {
         new.persist(out).map_err(|error| failed(error.error))?;
         Ok(())
     }
-}
-
-fn version_of(path: &Path) -> Option<(u64, SystemTime)> {
-    let metadata = path.metadata().ok()?;
-    Some((metadata.len(), metadata.modified().ok()?))
 }
 
 fn with_file<T>(
@@ -163,7 +177,7 @@ fn with_file<T>(
     })
 }
 
-/// Like [`rewrite`], for a model in memory. `None` if there is nothing to fix.
+/// Like [`rewrite_with`], for a model in memory. `None` if there is nothing to fix.
 #[cfg(any(test, fuzzing))]
 pub fn rewrite_bytes(
     bytes: &[u8],
@@ -172,8 +186,12 @@ pub fn rewrite_bytes(
     let source = Source::new(bytes, &|| ());
     let model = Model::from_bytes(bytes)?;
     let file = source.whole();
-    let shapes = Shapes::new();
-    let edited = EditedFile::new(&model, file, rules, &shapes, &Rc::default())?;
+    let recipe = Recipe {
+        rules: rules.to_vec(),
+        assumed: rules.to_vec(),
+        ..Recipe::default()
+    };
+    let edited = EditedFile::new(&model, file, &recipe, &Rc::default())?;
     if edited.changes().is_empty() {
         return Ok(None);
     }

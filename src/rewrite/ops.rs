@@ -96,17 +96,13 @@ pub fn options_of(op: &str) -> (u8, &'static [OptionField]) {
     }
 }
 
-/// The newest version of an op that the GPU delegate accepts, where converters write newer ones.
-pub fn newest_on_gpu(op: &str) -> i32 {
-    match op {
-        "SELECT" | "SELECT_V2" | "CUMSUM" | "PRELU" => 1,
-        "FLOOR_DIV" | "GELU" => 3,
-        "MAXIMUM" | "MINIMUM" => 4,
-        "ABS" => 5,
-        "ADD" => 6,
-        "MUL" => 8,
-        "CAST" | "DEQUANTIZE" | "QUANTIZE" => i32::MAX,
-        _ if op == "STRIDED_SLICE" || is_unary(op) || is_binary(op) => 2,
-        _ => i32::MAX,
+/// The newest version that an accelerator accepts, and the ops to which that limit applies.
+#[derive(Clone, Copy, Default)]
+pub struct OpVersions(pub &'static [(i32, &'static [&'static str])]);
+
+impl OpVersions {
+    pub fn newest(self, op: &str) -> i32 {
+        let row = self.0.iter().find(|(_, ops)| ops.contains(&op));
+        row.map_or(i32::MAX, |(version, _)| *version)
     }
 }

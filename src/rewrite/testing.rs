@@ -4,12 +4,13 @@ use super::apply::apply;
 use super::emit::ResultType::Plain;
 use super::evaluate::evaluate;
 use super::graph::{Data, EditableGraph, FLOAT32, INT32, Id, Node, Tensor};
-use super::rules::{Rule, When, cancel_reshapes};
+use super::rule::{Rule, When};
+use super::rules::cancel_reshapes;
 use super::values::encode;
 use crate::model::DataType;
 
 pub fn default_rules() -> Vec<&'static Rule> {
-    Rule::matching(|rule| rule.when == When::Always)
+    Rule::matching(|rule| rule.when == When::Always && !super::rules::npu::RULES.contains(&rule))
 }
 
 pub fn graph() -> EditableGraph<'static> {
@@ -57,16 +58,17 @@ impl EditableGraph<'static> {
     }
 
     /// The graph with `output` as its result, after the rule. `None` if the rule does not apply.
-    pub fn after(&self, rule: &Rule, output: Id) -> Option<Self> {
+    pub fn after(&self, rule: &'static Rule, output: Id) -> Option<Self> {
         let mut graph = self.clone();
         graph.outputs = vec![output];
-        graph.changes = Vec::new();
-        apply(&mut graph, &[rule, &cancel_reshapes::RULE]).then_some(graph)
+        apply(&mut graph, &[rule, &cancel_reshapes::RULE], &[rule])
+            .has_fixed()
+            .then_some(graph)
     }
 
     /// Like [`Self::after`], but asserts that the rule applies only once, and keeps the result.
     #[track_caller]
-    pub fn rewritten(&self, rule: &Rule, output: Id) -> Self {
+    pub fn rewritten(&self, rule: &'static Rule, output: Id) -> Self {
         let new = self.after(rule, output).expect("the rule applies");
         let expected = self.run(output);
         let found = new.run(output);
@@ -81,7 +83,7 @@ impl EditableGraph<'static> {
 
     /// Asserts either what [`Self::rewritten`] does, or that the rule does not apply.
     #[track_caller]
-    pub fn assert_rewritten_if(&self, is_expected: bool, rule: &Rule, output: Id) {
+    pub fn assert_rewritten_if(&self, is_expected: bool, rule: &'static Rule, output: Id) {
         if is_expected {
             drop(self.rewritten(rule, output))
         } else {

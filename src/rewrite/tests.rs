@@ -29,8 +29,8 @@ fn only_rules_that_fix_something_are_applicable() {
         ("fp16_overflow.tflite", "fp16_epsilons fp16_norms"),
         ("conv_int8.tflite", ""),
     ] {
-        let rules = applicable(&Model::open(&example(name)).unwrap());
-        let names = Vec::from_iter(rules.iter().map(|rule| rule.name));
+        let changes = crate::target::GPU.possible_changes(&Model::open(&example(name)).unwrap());
+        let names = Vec::from_iter(changes.iter().map(|change| change.rule.name));
         assert_eq!(names.join(" "), expected);
     }
 }
@@ -128,7 +128,7 @@ fn damaged_graphs_are_refused_or_stay_readable() {
                 let new = random.choice([-1, 0, 1, old - 1, old + 1, i32::MAX]);
                 bytes[4 * at..][..4].copy_from_slice(&new.unwrap().to_le_bytes());
             }
-            if let Ok(Some(new)) = rewrite_bytes(&bytes, RULES) {
+            if let Ok(Some(new)) = rewrite_bytes(&bytes, &RULES) {
                 Model::from_bytes(&new).unwrap();
             }
         }

@@ -1,85 +1,92 @@
 //! Which rules of `bench fix` apply to what was found. It is suggested only if some do.
 
 use super::failure::refusals_caused_it;
-use crate::model::Model;
 use crate::parse::contains_any;
-use crate::record::{Accelerator, Audit, Cause, CauseKind, Conditions, Precision, Verdict};
-use crate::rewrite::{self, Rule, When};
+use crate::record::{Audit, Cause, Conditions, Precision, Verdict};
+use crate::rewrite::{Change, Rule, When, rules};
+use crate::target::{self, Cure, GPU, Target};
 
 /// LiteRT.js gives this error on the CPU too.
 const OPEN_SHAPE_IN_BROWSER: &str = "does not match expected ranked tensor type";
-/// Words of the errors that the graph itself causes, so that a rewrite may cure them.
-const GRAPH_ERRORS: [&str; 5] = [
-    "dynamic-sized tensors",
-    OPEN_SHAPE_IN_BROWSER,
-    "Delegate Init:",
-    "Failed to create litert::ml_drift",
-    "CanReadValue(",
-];
 
-/// Ops that a rule always brings down to rank 4.
-const MERGEABLE: [&str; 8] = [
-    "RESHAPE",
-    "TRANSPOSE",
-    "ADD",
-    "SUB",
-    "MUL",
-    "DIV",
-    "CONCATENATION",
-    "SUM",
-];
-
-pub fn rules(audit: &Audit, conditions: &Conditions, model: Option<&Model>) -> Vec<String> {
-    let error = audit.error.as_deref().unwrap_or_default();
-    if conditions.accelerator != Accelerator::Gpu && !error.contains(OPEN_SHAPE_IN_BROWSER) {
-        return Vec::new();
-    }
-    let parity = audit
-        .parity
-        .as_ref()
-        .filter(|parity| parity.output_match == Some(false));
-    if parity.is_some_and(|parity| !parity.quantized_ports.is_empty()) {
-        return vec!["float_ports".to_owned()];
-    }
-    // No rewrite makes a model agree with another one.
-    let is_wrong = audit.verdict() == Verdict::WrongOutput
-        && parity.is_none_or(|parity| parity.reference.is_none());
-    let failed = audit.verdict() == Verdict::Failed;
-    let is_refused =
-        audit.causes.iter().any(|cause| cause.must_fix) && (!failed || refusals_caused_it(audit));
-    let is_blocked = is_refused || contains_any(error, &GRAPH_ERRORS);
-    let may_be_fp16 = conditions.precision != Some(Precision::Fp32)
-        && parity.is_none_or(|parity| parity.fp32_cures != Some(false));
-    let helps = |rule: &&Rule| match rule.when {
-        When::Always => is_blocked || (is_wrong && rule.cures_output),
-        When::Fp16Fails => is_wrong && may_be_fp16,
-        When::OnRequest => false,
-    };
-    let found = match model {
-        Some(model) if is_blocked || is_wrong => rewrite::applicable(model),
-        None if is_refused => by_the_log(&audit.causes),
-        _ => Vec::new(),
-    };
-    let helpful = found.into_iter().filter(helps);
-    helpful.map(|rule| rule.name.to_owned()).collect()
+/// What went wrong in a run, as far as a rewrite could cure it.
+pub struct Symptoms {
+    pub target: &'static Target,
+    /// The target refused nodes, and that was not a side issue of another failure.
+    is_refused: bool,
+    has_graph_error: bool,
+    is_wrong: bool,
+    may_be_fp16: bool,
+    has_unfilled_ports: bool,
 }
 
-/// Without the model, only the rules that cure a refusal in any graph can be named.
-fn by_the_log(causes: &[Cause]) -> Vec<&'static Rule> {
-    let applies = |rule: &Rule, cause: &Cause| {
-        let has_op = |ops: &[&str]| cause.ops.iter().any(|op| ops.contains(&op.as_str()));
-        let says = |words| cause.lines.iter().any(|line| line.contains(words));
-        match (rule.name, cause.kind()) {
-            ("high_rank", CauseKind::TensorRank) => has_op(&MERGEABLE),
-            ("int64", CauseKind::DataType) => says("type(INT64)"),
-            ("broadcast_to", CauseKind::UnsupportedOp) => has_op(&["BROADCAST_TO"]),
-            ("reshape_ops", CauseKind::UnsupportedOp) => has_op(&["EXPAND_DIMS", "SQUEEZE"]),
-            ("sparse_weights", CauseKind::UnsupportedOp) => has_op(&["DENSIFY"]),
-            ("same_operands", CauseKind::Other) => says("identical inputs"),
-            _ => false,
+impl Symptoms {
+    /// `None` where no rewrite could help.
+    pub fn of(audit: &Audit, conditions: &Conditions) -> Option<Self> {
+        let error = audit.error.as_deref().unwrap_or_default();
+        let has_open_shape = error.contains(OPEN_SHAPE_IN_BROWSER);
+        let target = if has_open_shape {
+            &GPU
+        } else {
+            target::of(conditions.accelerator)?
+        };
+        let mismatch = audit.parity.as_ref();
+        let mismatch = mismatch.filter(|parity| parity.output_match == Some(false));
+        let has_failed = audit.verdict() == Verdict::Failed;
+        Some(Self {
+            target,
+            is_refused: audit.causes.iter().any(|cause| cause.must_fix)
+                && (!has_failed || refusals_caused_it(audit)),
+            has_graph_error: has_open_shape || contains_any(error, target.graph_errors),
+            // No rewrite makes a model agree with another one.
+            is_wrong: audit.verdict() == Verdict::WrongOutput
+                && mismatch.is_none_or(|parity| parity.reference.is_none()),
+            may_be_fp16: conditions.precision != Some(Precision::Fp32)
+                && mismatch.is_none_or(|parity| parity.fp32_cures != Some(false)),
+            has_unfilled_ports: mismatch.is_some_and(|parity| !parity.quantized_ports.is_empty()),
+        })
+    }
+
+    /// The names of the helpful rules among those that would change the model.
+    pub fn rules_among(&self, find_changes: impl FnOnce() -> Vec<Change>) -> Vec<String> {
+        if self.has_unfilled_ports {
+            return vec![rules::float_ports::RULE.name.to_owned()];
         }
-    };
-    Rule::matching(|rule| causes.iter().any(|cause| applies(rule, cause)))
+        if !self.is_refused && !self.has_graph_error && !self.is_wrong {
+            return Vec::new();
+        }
+        let found = find_changes().into_iter().map(|change| change.rule);
+        let helpful = found.filter(|rule| self.is_helped_by(rule));
+        helpful.map(|rule| rule.name.to_owned()).collect()
+    }
+
+    /// Without the model, only the rules that cure a refusal in any graph can be named.
+    pub fn rules_by_the_log(&self, causes: &[Cause]) -> Vec<String> {
+        if !self.is_refused {
+            return self.rules_among(Vec::new);
+        }
+        let mut cures = Vec::new();
+        for known in self.target.refusals {
+            let own = causes
+                .iter()
+                .filter(|cause| known.reason == Some(&cause.reason));
+            let lines = Vec::from_iter(own.flat_map(|cause| &cause.lines));
+            let fits = |cure: &&Cure| lines.iter().any(|line| contains_any(line, cure.words));
+            cures.extend(known.cures.iter().filter(fits).map(|cure| cure.rule));
+        }
+        let in_order = Rule::matching(|rule| cures.contains(&rule));
+        in_order.iter().map(|rule| rule.name.to_owned()).collect()
+    }
+
+    fn is_helped_by(&self, rule: &Rule) -> bool {
+        match rule.when {
+            When::Always => {
+                self.is_refused || self.has_graph_error || (self.is_wrong && rule.cures_output)
+            }
+            When::Fp16Fails => self.is_wrong && self.may_be_fp16,
+            When::CpuFails | When::Faster | When::OnRequest => false,
+        }
+    }
 }
 
 /// `bench fix` if it can help, and then the remedy by hand, which starts in lower case.

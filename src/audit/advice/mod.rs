@@ -15,6 +15,9 @@ use crate::model::Model;
 use crate::parse::{self, Facts};
 use crate::record::FailureClass::{CompileFailed, InvokeFailed, RunError};
 use crate::record::{Accelerator, Audit, Conditions};
+use crate::rewrite::Change;
+use crate::target::Target;
+use fix::Symptoms;
 
 /// What advice follows from.
 pub(super) struct AuditedRun<'a> {
@@ -28,7 +31,28 @@ pub(super) struct AuditedRun<'a> {
 /// Completes the advice after the output has been checked, or for a published run. The advice from
 /// `judge`, which had the whole log, is kept unless a check has failed or `bench fix` can help.
 pub fn advise(audit: &mut Audit, conditions: &Conditions, model: Option<&Model>) {
-    audit.fix_rules = fix::rules(audit, conditions, model);
+    audit.fix_rules = match (Symptoms::of(audit, conditions), model) {
+        (Some(symptoms), None) => symptoms.rules_by_the_log(&audit.causes),
+        _ => Vec::new(),
+    };
+    write_advice(audit, conditions, model);
+}
+
+/// After [`advise`], names the rules of `bench fix` that would help this model. `find_changes` tries
+/// the rules, as [`Target::possible_changes`] does, and is called only if something went wrong.
+pub fn suggest_fix(
+    audit: &mut Audit,
+    conditions: &Conditions,
+    model: &Model,
+    find_changes: impl FnOnce(&Target, &Model) -> Vec<Change>,
+) {
+    if let Some(symptoms) = Symptoms::of(audit, conditions) {
+        audit.fix_rules = symptoms.rules_among(|| find_changes(symptoms.target, model));
+        write_advice(audit, conditions, Some(model));
+    }
+}
+
+fn write_advice(audit: &mut Audit, conditions: &Conditions, model: Option<&Model>) {
     let from_the_error_alone = || {
         let run = AuditedRun {
             audit,

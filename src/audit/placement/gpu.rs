@@ -1,7 +1,10 @@
 //! What the GPU delegate takes of a graph: its largest partition of supported nodes, and no other.
 
 use super::flow::{Flow, count};
-use crate::model::{DataType, Graph, Node, Tensor};
+use crate::model::{Graph, Node};
+use crate::target::GPU;
+pub use crate::target::gpu::refusals::unpacks_sparse_weights;
+pub use crate::target::gpu::widens_weights;
 
 /// The delegate sorts its partitions with `std::sort`, which keeps equals in order only for few.
 const MAX_SORTED_STABLY: usize = 16;
@@ -55,26 +58,10 @@ impl GpuDelegate {
     }
 }
 
-pub fn widens_weights(graph: &Graph, node: &Node) -> bool {
-    let input = node.inputs.first().map(|input| &graph.tensors[*input]);
-    node.op == "DEQUANTIZE"
-        && input.is_some_and(|input| input.is_constant() && input.data_type == DataType::Float(16))
-}
-
-/// `DENSIFY`, or the `DEQUANTIZE` of the fp16 weights that it has made.
-pub fn unpacks_sparse_weights(graph: &Graph, node: &Node) -> bool {
-    let input = node.inputs.first().map(|input| &graph.tensors[*input]);
-    let is_computed_fp16 =
-        |input: &Tensor| !input.is_constant() && input.data_type == DataType::Float(16);
-    node.op == "DENSIFY" || (node.op == "DEQUANTIZE" && input.is_some_and(is_computed_fp16))
-}
-
 pub fn has_high_rank(graph: &Graph, node: &Node) -> bool {
-    graph.tensors_of(node).any(|tensor| tensor.rank() > 4)
+    GPU.exceeds_rank(graph, node)
 }
 
-/// The delegate checks the types of computed tensors only.
 pub fn computes_int64(graph: &Graph, node: &Node) -> bool {
-    let mut tensors = graph.tensors_of(node);
-    tensors.any(|tensor| !tensor.is_constant() && tensor.data_type == DataType::Int(64))
+    GPU.lacks_type(graph, node)
 }

@@ -29,7 +29,7 @@ mod tests {
         let y = graph.op("TANH", &[back], &[]);
         assert!(graph.after(&RULE, y).is_none());
         graph.outputs = vec![y];
-        sweep(&mut graph, &[&RULE]);
+        sweep(&mut graph, &[&RULE], &[]);
         assert_eq!((graph.nodes.len(), graph.nodes[0].inputs[0]), (1, x));
     }
 }

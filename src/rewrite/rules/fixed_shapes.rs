@@ -2,9 +2,9 @@
 
 use super::*;
 use crate::model::{Dim, Model, SignaturePort};
-use crate::rewrite::Shapes;
 use crate::rewrite::error::RewriteProblem;
 use crate::rewrite::graph::{Tensor, is_plausible};
+use crate::rewrite::recipe::Shapes;
 
 pub static RULE: Rule = Rule {
     name: "fixed_shapes",
@@ -39,27 +39,23 @@ pub fn check(model: &Model, shapes: &Shapes) -> Result<(), RewriteProblem> {
     Ok(())
 }
 
-/// Gives an input the user's shape, or else the one that the file stores.
-pub fn fix_input(graph: &mut EditableGraph, port: &SignaturePort, shapes: &Shapes) {
+/// Gives an input the user's shape, or else the one that the file stores. Returns whether it changed.
+pub fn fix_input(graph: &mut EditableGraph, port: &SignaturePort, shapes: &Shapes) -> bool {
     let tensor = &mut graph.tensors[port.tensor];
     let shape = match shapes.get(&port.name) {
         Some(given) if given.len() == tensor.shape.len() => given.clone(),
         _ => tensor.shape.clone(),
     };
-    if !tensor.is_static && is_plausible(&shape) && fix(tensor, &shape) {
-        graph.changes.push((RULE.name, "input"));
-    }
+    !tensor.is_static && is_plausible(&shape) && fix(tensor, &shape)
 }
 
-/// Gives a node's results their inferred shapes.
-pub fn fix_results(graph: &mut EditableGraph, node: &Node, shapes: &[Vec<usize>]) {
+/// Gives a node's results their inferred shapes. Returns whether any changed.
+pub fn fix_results(graph: &mut EditableGraph, node: &Node, shapes: &[Vec<usize>]) -> bool {
     let mut is_changed = false;
     for (id, shape) in node.outputs.iter().zip(shapes) {
         is_changed |= fix(&mut graph.tensors[*id], shape);
     }
-    if is_changed {
-        graph.changes.push((RULE.name, "inner shapes"));
-    }
+    is_changed
 }
 
 fn fix(tensor: &mut Tensor, shape: &[usize]) -> bool {
@@ -91,7 +87,7 @@ mod tests {
         let name = "image".to_owned();
         let shapes = Shapes::from([(name.clone(), vec![2, 12, 21, 3])]);
         fix_input(&mut graph, &SignaturePort { name, tensor: x }, &shapes);
-        sweep(&mut graph, &[&RULE]);
+        sweep(&mut graph, &[&RULE], &[]);
         assert_eq!(graph.shape(features), [2, 10, 10, 8]);
         assert_eq!(graph.shape(y), [200, 8]);
         assert!(graph.tensors[y].is_static);

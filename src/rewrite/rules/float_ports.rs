@@ -10,20 +10,22 @@ pub static RULE: Rule = Rule {
     ..Rule::new(Action::Ports(rewrite))
 };
 
-fn rewrite(graph: &mut EditableGraph) {
+fn rewrite(graph: &mut EditableGraph) -> Vec<&'static str> {
+    let mut changed = Vec::new();
     for port in graph.inputs.clone() {
         if let Some(inner) = move_inside(graph, port) {
             let quantize = graph.convert("QUANTIZE", port, inner);
             graph.nodes.insert(0, quantize);
-            graph.changes.push((RULE.name, "input"));
+            changed.push("input");
         }
     }
     for port in graph.outputs.clone() {
         if let Some(inner) = move_inside(graph, port) {
             graph.nodes.push(graph.convert("DEQUANTIZE", inner, port));
-            graph.changes.push((RULE.name, "output"));
+            changed.push("output");
         }
     }
+    changed
 }
 
 /// Makes a quantised port a float one, and returns the quantised tensor that the nodes now use.

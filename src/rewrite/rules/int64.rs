@@ -53,7 +53,7 @@ fn in_32_bits(graph: &mut EditableGraph, node: &Node) -> Option<Id> {
         }
         _ => {
             let result = graph.emit(node.op, &inputs, &node.options, of_type)?;
-            graph.nodes.last_mut()?.version = node.version.min(ops::newest_on_gpu(node.op));
+            graph.nodes.last_mut()?.version = node.version.min(graph.op_versions.newest(node.op));
             Some(result)
         }
     }

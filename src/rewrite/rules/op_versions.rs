@@ -12,7 +12,7 @@ pub static RULE: Rule = Rule {
 fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
     let types = [FLOAT32, INT32, BOOL, DataType::Int(8)];
     let is_ordinary = |id| graph.rank(id) <= GPU_RANK && types.contains(&graph.data_type(id));
-    require(node.version > ops::newest_on_gpu(node.op) && node.tensors().all(is_ordinary))?;
+    require(node.version > graph.op_versions.newest(node.op) && node.tensors().all(is_ordinary))?;
     Some(vec![graph.repeat(node, &node.inputs)?])
 }
 
@@ -27,6 +27,7 @@ mod tests {
             let inputs = [data_type; 2].map(|data_type| graph.input(data_type, &[2, 3]));
             let y = graph.op("SUB", &inputs, &[]);
             graph.nodes[0].version = 3;
+            graph.op_versions = ops::OpVersions(&[(2, &["SUB"])]);
             let version = graph.after(&RULE, y).map(|new| new.nodes[0].version);
             assert_eq!(version, expected);
         }

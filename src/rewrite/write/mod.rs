@@ -2,7 +2,7 @@
 
 mod model;
 mod numbering;
-mod prefix;
+pub(super) mod prefix;
 mod subgraph;
 #[cfg(test)]
 mod tests;
@@ -24,12 +24,24 @@ pub struct Splices {
     prefixes: BTreeMap<usize, Vec<u8>>,
     /// Numbers to store over the old ones at each offset.
     patches: BTreeMap<usize, Vec<u8>>,
+    /// The old length and the new bytes of the section at each offset.
+    sections: BTreeMap<usize, (usize, Vec<u8>)>,
 }
 
 impl Splices {
     pub fn insert(&mut self, model: Span, prefix: Vec<u8>) {
         self.move_associated_files(model, prefix.len());
         self.prefixes.insert(model.start, prefix);
+    }
+
+    /// Gives a bundle's section new bytes. Room for longer ones is made in front of the old.
+    pub fn replace(&mut self, old: Span, new: Vec<u8>) {
+        let growth = new.len().saturating_sub(old.len());
+        if growth > 0 {
+            let room = vec![0; growth.next_multiple_of(prefix::ALIGNMENT)];
+            self.prefixes.insert(old.start, room);
+        }
+        self.sections.insert(old.start, (old.len(), new));
     }
 
     /// Label files and the like are a zip archive at the model's end. Android's reader of that
@@ -65,14 +77,21 @@ impl Splices {
         for section in sections {
             let start = section.body.start;
             let end = section.body.start + section.body.len();
-            let is_misplaced = |at: usize| at != start || !section.is_model();
+            let replaced = self.sections.get(&start);
+            let is_misplaced =
+                |at: usize| at != start || !(section.is_model() || replaced.is_some());
             let mut inside = self.prefixes.range(start..end);
             if inside.any(|(at, _)| is_misplaced(*at)) {
                 return Err(section.body.corrupt("its sections overlap").into());
             }
-            for (offset, stored_at) in [start, end].into_iter().zip(section.bounds_at()) {
-                let moved = self.moved(offset, ..offset).to_le_bytes().to_vec();
-                self.patches.extend(stored_at.map(|at| (at, moved)));
+            let new_start = self.moved(start, ..start);
+            let new_end = match replaced {
+                Some((_, new)) => new_start + new.len() as u64,
+                None => self.moved(end, ..end),
+            };
+            for (offset, stored_at) in [new_start, new_end].into_iter().zip(section.bounds_at()) {
+                let bytes = offset.to_le_bytes().to_vec();
+                self.patches.extend(stored_at.map(|at| (at, bytes)));
             }
         }
         Ok(())
@@ -102,6 +121,12 @@ impl Splices {
         for (at, bytes) in &self.patches {
             new.seek(SeekFrom::Start(self.moved(*at, ..=*at)))?;
             new.write_all(bytes)?;
+        }
+        for (at, (old_length, bytes)) in &self.sections {
+            let room = self.prefixes.get(at).map_or(0, Vec::len) + old_length;
+            new.seek(SeekFrom::Start(self.moved(*at, ..*at)))?;
+            new.write_all(bytes)?;
+            new.write_all(&vec![0; room - bytes.len()])?;
         }
         Ok(())
     }

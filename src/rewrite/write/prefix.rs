@@ -12,7 +12,7 @@ use crate::model::tflite::layout::{Layout, Width};
 use crate::rewrite::error::RewriteProblem;
 
 /// A prefix is a multiple of this long. Weights keep their alignment, and so do a bundle's sections.
-const ALIGNMENT: usize = 16 << 10;
+pub const ALIGNMENT: usize = 16 << 10;
 const HEADER: usize = 8;
 
 /// A position, counted from the start of the old model. Negative in the prefix.
