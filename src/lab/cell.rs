@@ -15,6 +15,7 @@ use crate::record::{
     CacheState, Conditions, FORMAT_VERSION, Measurement, Origin, Provenance, TracePoint,
 };
 use crate::runner::wire::{Effort, Seeding};
+use crate::target::Target;
 
 /// Without this limit, a device that throttles during every launch would never finish.
 const MAX_RETAKES: usize = 2;
@@ -69,7 +70,7 @@ impl<'a> CellRun<'a> {
     pub fn first_launch(&mut self) -> Result<()> {
         let cell = self.cell;
         let can = self.engine.capabilities();
-        let is_only = self.held.lab.method.repeats == 1;
+        let is_only = self.held.lab.method.repeats == 1 || can.is_untimed;
         let mut spec = self.timed_spec("first launch");
         if cell.subject.is_checked() && can.outputs {
             spec.wanted = Wanted::Outputs;
@@ -109,6 +110,9 @@ impl<'a> CellRun<'a> {
     }
 
     pub fn sample(&mut self, round: u32) -> Result<()> {
+        if self.engine.capabilities().is_untimed {
+            return Ok(());
+        }
         let step = format!("sample {round} of {}", self.held.lab.method.repeats);
         let (launch, discarded) = self.take(&self.timed_spec(&step), true)?;
         self.found.add_timed(launch, discarded, round);
@@ -184,13 +188,22 @@ impl<'a> CellRun<'a> {
             found.audit.caveats.extend(caveats);
         }
         audit::advise(&mut found.audit, &found.conditions, Some(model));
+        audit::suggest_fix(
+            &mut found.audit,
+            &found.conditions,
+            model,
+            Target::possible_changes,
+        );
         let case = cell.case();
         let seeded = (case.input_ports.iter()).filter(|port| !case.inputs.contains_key(&port.name));
         audit::suggest_shapes(&mut found.audit, seeded);
-        // A comparison may have stopped early, by the clock.
-        let repeats = (found.samples.last().map(|sample| sample.round))
-            .filter(|&rounds| rounds > 1 && found.audit.runs)
-            .unwrap_or(lab.method.repeats);
+        let repeats = match found.samples.last().map(|sample| sample.round) {
+            // A comparison may have stopped early, by the clock.
+            Some(rounds @ 2..) if found.audit.runs => rounds,
+            _ => lab.method.repeats,
+        };
+        let is_untimed = self.engine.capabilities().is_untimed;
+        let repeats = if is_untimed { 1 } else { repeats };
         let now = jiff::Timestamp::now();
         let mut measurement = Measurement {
             format_version: FORMAT_VERSION,
@@ -255,7 +268,7 @@ impl<'a> CellRun<'a> {
     fn timed_spec<'b>(&'b self, step: &'b str) -> LaunchSpec<'b> {
         let seconds = self.held.lab.method.sample_time.as_secs_f64();
         LaunchSpec {
-            is_timed: true,
+            is_timed: !self.engine.capabilities().is_untimed,
             ..self.untimed_spec(step, Effort::Timed { seconds })
         }
     }
@@ -271,7 +284,7 @@ impl<'a> CellRun<'a> {
         loop {
             let launch = spec.run()?;
             let can_retake = may_retake && launch.audit.runs && discarded.len() < MAX_RETAKES;
-            let Some(reason) = launch.sample.throttled.as_ref().filter(|_| can_retake) else {
+            let (true, Some(reason)) = (can_retake, &launch.sample.throttled) else {
                 return Ok((launch, discarded));
             };
             let note = format!("throttled ({reason}), so the sample is retaken");

@@ -9,9 +9,10 @@ use serde::Serialize;
 
 use super::Status;
 use super::output::Stdout;
-use crate::audit::{Preflight, preflight};
+use crate::audit::{Preflight, preflight_for};
 use crate::model::summary::Summary;
 use crate::model::{Model, ModelDifference, differences};
+use crate::target::{GPU, Target};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -50,7 +51,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let inspections: Vec<_> = (models.iter().zip(&summaries).enumerate())
         .map(|(position, (model, summary))| Inspection {
             summary,
-            preflight: preflight(model),
+            preflight: preflight_for(&GPU, model, Target::possible_changes),
             differences: (position > 0).then(|| differences(&summaries[0], summary)),
             notes: notes(model),
         })
