@@ -1,0 +1,1 @@
+//! Checks a bundle, with the further launches that this takes.
