@@ -56,9 +56,8 @@ pub fn data(bytes: &[u8]) {
             let sources = Sources {
                 files,
                 data,
-                seeded_as: BTreeMap::new(),
+                seeded: BTreeMap::new(),
                 seeded_samples: 1,
-                seeding: Default::default(),
                 pixel_ranges: [(name(), PixelRange(0.0, 1.0))].into(),
             };
             let _ = black_box(Samples::convert(&sources, ports, &SCRATCH));

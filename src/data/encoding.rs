@@ -3,6 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use half::{bf16, f16};
 
+use crate::model::{DataType, Quantization, Tensor};
 use crate::runner::wire::Element::{self, *};
 
 /// How a tensor stores its values, in little-endian order.
@@ -19,6 +20,17 @@ impl Encoding {
             element,
             quantization: None,
         }
+    }
+
+    pub fn of(tensor: &Tensor) -> Self {
+        let mut encoding = Self::plain(element_of(tensor.data_type));
+        if let Some(Quantization::PerTensor { scale, zero_point }) = tensor.quantization
+            && scale > 0.0
+            && !encoding.is_float()
+        {
+            encoding.quantization = Some((scale, zero_point));
+        }
+        encoding
     }
 
     /// The bytes in one value. Strings and packed types count as single bytes.
@@ -56,6 +68,17 @@ impl Encoding {
             Int8 | Int16 | Int32 | Int64 => Some((-levels / 2.0, levels / 2.0 - 1.0)),
             Uint8 | Uint16 | Uint32 | Uint64 => Some((0.0, levels - 1.0)),
             _ => None,
+        }
+    }
+
+    /// It stores every whole number from 0 to this one exactly, and so does an `f64`.
+    pub(super) fn largest_whole_number(self) -> i64 {
+        match self.element {
+            Float64 | Int64 | Uint64 => 1 << f64::MANTISSA_DIGITS,
+            Float32 => 1 << f32::MANTISSA_DIGITS,
+            Float16 => 1 << f16::MANTISSA_DIGITS,
+            Bfloat16 => 1 << bf16::MANTISSA_DIGITS,
+            _ => self.stored_range().map_or(0, |(_, high)| high as i64),
         }
     }
 
@@ -141,6 +164,26 @@ impl Encoding {
         };
         ensure!(!has_nan, "it holds NaN, where numbers were expected");
         Ok(())
+    }
+}
+
+fn element_of(data_type: DataType) -> Element {
+    match data_type {
+        DataType::Float(64) => Float64,
+        DataType::Float(32) => Float32,
+        DataType::Float(16) => Float16,
+        DataType::BFLOAT16 => Bfloat16,
+        DataType::Int(64) => Int64,
+        DataType::Int(32) => Int32,
+        DataType::Int(16) => Int16,
+        DataType::Int(8) => Int8,
+        DataType::UInt(64) => Uint64,
+        DataType::UInt(32) => Uint32,
+        DataType::UInt(16) => Uint16,
+        DataType::UInt(8) => Uint8,
+        DataType::Bool => Bool,
+        DataType::STRING => String,
+        _ => Opaque,
     }
 }
 

@@ -91,6 +91,19 @@ impl Outputs {
         matches!(kind, Some(FileKind::Npy | FileKind::Npz))
     }
 
+    /// How many samples of `port` a file of golden outputs holds. `None` if it does not fit.
+    pub fn golden_samples(path: &Path, port: &PortSpec) -> Option<u64> {
+        let mut arrays = Arrays::open(path).ok()?;
+        let name = arrays.name_for(port, true)?;
+        let shape = arrays.with(name, |array| Ok(array.shape)).ok()?;
+        if port.fit(&shape).is_some() {
+            return Some(1);
+        }
+        let (&count, sizes) = shape.split_first()?;
+        let fits = port.fit(sizes).is_some() || !port.is_sized();
+        fits.then_some(count as u64)
+    }
+
     /// Reads golden outputs: one array for each of `ports`, with the samples along its first axis.
     pub fn from_npz(
         path: &Path,

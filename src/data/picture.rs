@@ -49,11 +49,11 @@ impl std::str::FromStr for PixelRange {
 
 /// Where an input's shape has the parts of a picture.
 #[derive(Clone, Copy)]
-struct Layout {
+pub(super) struct Layout {
     /// The width's axis follows it.
     height_axis: usize,
-    channels: usize,
-    is_planar: bool,
+    pub channels: usize,
+    pub is_planar: bool,
 }
 
 impl Layout {
@@ -76,9 +76,13 @@ impl Layout {
     }
 }
 
-/// Whether `port` is a batch of one picture, as opposed to something that merely could hold one.
-pub fn is_picture_input(port: &PortSpec) -> bool {
-    port.default_shape().len() == 4 && Layout::of(port).is_some()
+/// `None` unless `port` is a batch of one picture, as opposed to something that merely could hold one.
+pub(super) fn layout_of_input(port: &PortSpec) -> Option<Layout> {
+    if port.default_shape().len() == 4 {
+        Layout::of(port)
+    } else {
+        None
+    }
 }
 
 /// A picture that was made to fit an input.

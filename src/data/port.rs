@@ -6,8 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::encoding::Encoding;
 use super::shape::{self, Shape};
-use crate::model::{self, DataType, Dim, Graph, Model, Quantization, Signature};
-use crate::runner::wire::Element;
+use crate::model::{self, Dim, Graph, Model, Signature};
 
 /// The name, type and shape of one input or output of a signature.
 #[derive(Clone, Debug)]
@@ -33,19 +32,12 @@ impl PortSpec {
     pub fn list(graph: &Graph, ports: &[model::SignaturePort]) -> Vec<Self> {
         let describe = |port: &model::SignaturePort| {
             let tensor = &graph.tensors[port.tensor];
-            let mut encoding = Encoding::plain(element_of(tensor.data_type));
-            if let Some(Quantization::PerTensor { scale, zero_point }) = tensor.quantization
-                && scale > 0.0
-                && !encoding.is_float()
-            {
-                encoding.quantization = Some((scale, zero_point));
-            }
             Self {
                 name: port.name.clone(),
                 tensor_name: tensor.name.clone(),
                 aliases: Vec::new(),
                 is_ranked: tensor.is_ranked(),
-                encoding,
+                encoding: Encoding::of(tensor),
                 dims: tensor.shape.clone(),
             }
         };
@@ -167,26 +159,6 @@ impl fmt::Display for PortSpec {
     }
 }
 
-fn element_of(data_type: DataType) -> Element {
-    match data_type {
-        DataType::Float(64) => Element::Float64,
-        DataType::Float(32) => Element::Float32,
-        DataType::Float(16) => Element::Float16,
-        DataType::BFLOAT16 => Element::Bfloat16,
-        DataType::Int(64) => Element::Int64,
-        DataType::Int(32) => Element::Int32,
-        DataType::Int(16) => Element::Int16,
-        DataType::Int(8) => Element::Int8,
-        DataType::UInt(64) => Element::Uint64,
-        DataType::UInt(32) => Element::Uint32,
-        DataType::UInt(16) => Element::Uint16,
-        DataType::UInt(8) => Element::Uint8,
-        DataType::Bool => Element::Bool,
-        DataType::STRING => Element::String,
-        _ => Element::Opaque,
-    }
-}
-
 /// For each of `ours`, the position of its counterpart in `theirs`. `None` if their numbers differ.
 ///
 /// Converters rename and reorder ports, so the evidence is tried from the strongest to the weakest.
@@ -214,6 +186,7 @@ pub fn match_ports(ours: &[PortSpec], theirs: &[PortSpec]) -> Option<Vec<usize>>
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::runner::wire::Element;
 
     fn port(name: &str, tensor_name: &str, dims: &[Dim]) -> PortSpec {
         PortSpec {

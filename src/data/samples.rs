@@ -11,10 +11,10 @@ use tempfile::TempPath;
 use super::input_file::{Axes, InputFile};
 use super::npz::Arrays;
 use super::source::{self, FileKind};
-use super::{PixelRange, PortSpec, Scratch, folder, labels};
+use super::{PixelRange, PortSpec, Scratch, Transposition, folder, labels};
 use crate::record::DataDigest;
 use crate::record::display::counted;
-use crate::runner::seeded;
+use crate::runner::seeded::{self, Seed};
 use crate::runner::wire::{self, Role, Seeding};
 
 /// Seeded values are made in memory, at eight bytes each.
@@ -27,12 +27,19 @@ pub struct Sources<'a> {
     pub files: BTreeMap<String, PathBuf>,
     /// An `.npz` or `.npy` file, or a folder, for the inputs that have no file.
     pub data: Option<&'a Path>,
-    /// Without data: the input whose seeded values are taken, with its position in its signature.
-    pub seeded_as: BTreeMap<String, (PortSpec, usize)>,
+    /// Without data: the inputs that have no file.
+    pub seeded: BTreeMap<String, SeededInput>,
     /// Without data: how many samples to run.
     pub seeded_samples: u64,
-    pub seeding: Seeding,
     pub pixel_ranges: BTreeMap<String, PixelRange>,
+}
+
+#[derive(Debug)]
+pub struct SeededInput {
+    pub role: Role,
+    /// Another model's input whose values this one takes, with its position in its signature.
+    /// `None` if the runner gives them the same values anyway.
+    pub origin: Option<(PortSpec, usize)>,
 }
 
 /// Inputs that are ready for the runner.
@@ -74,6 +81,7 @@ impl Samples {
         let mut finished = Vec::new();
         let mut from_data = Vec::new();
         let mut read_files = Vec::new();
+        let mut roles = BTreeMap::new();
         for port in ports {
             let new_input = || InputFile::new(port, sources.pixel_ranges[&port.name], scratch);
             if let Some(path) = sources.files.get(&port.name) {
@@ -83,11 +91,20 @@ impl Samples {
                 read_files.push((port.name.clone(), path.clone()));
             } else if sources.data.is_some() {
                 from_data.push(new_input()?);
-            } else if let Some((origin, position)) = sources.seeded_as.get(&port.name) {
+            } else if let Some(seeded) = sources.seeded.get(&port.name) {
+                let Some((origin, position)) = &seeded.origin else {
+                    roles.insert(port.name.clone(), seeded.role);
+                    continue;
+                };
                 let mut input = new_input()?;
                 for sample in 0..sources.seeded_samples {
-                    let values = seeded_values(origin, *position, sample, sources.seeding)?;
-                    input.add_values(port.default_shape(), values)?;
+                    let seed = Seed {
+                        position: *position,
+                        sample,
+                        role: seeded.role,
+                        seeding: Seeding::default(),
+                    };
+                    input.add_values(port.default_shape(), seeded_values(origin, port, seed)?)?;
                 }
                 finished.push(input);
             }
@@ -108,7 +125,7 @@ impl Samples {
                 None => sources.seeded_samples,
             },
             inputs: BTreeMap::new(),
-            roles: BTreeMap::new(),
+            roles,
             classes: Some(data.classes).filter(|classes| !classes.is_empty()),
             digest: source::digest(&read_files)?,
             notes: data.notes,
@@ -127,27 +144,28 @@ impl Samples {
     }
 }
 
-/// The real values that the runner gives a seeded input.
-fn seeded_values(
-    port: &PortSpec,
-    position: usize,
-    sample: u64,
-    seeding: Seeding,
-) -> Result<Vec<f64>> {
+/// The real values that the runner would give `origin`, in the layout of `port`.
+fn seeded_values(origin: &PortSpec, port: &PortSpec, seed: Seed) -> Result<Vec<f64>> {
     ensure!(
-        port.values() <= MAX_SEEDED_VALUES,
-        "input {:?} has the shape {port}, which is too large to seed for a comparison; give it with --input",
-        port.name
+        origin.values() <= MAX_SEEDED_VALUES,
+        "input {:?} has the shape {origin}, which is too large to seed for a comparison; give it with --input",
+        origin.name
     );
-    let mut bytes = vec![0; port.values() * port.encoding.width()];
+    let mut bytes = vec![0; origin.values() * origin.encoding.width()];
     let about = wire::RuntimePort {
-        name: port.name.clone(),
-        element: port.encoding.element,
-        shape: port.default_shape(),
-        quantization: port.encoding.quantization,
+        name: origin.name.clone(),
+        element: origin.encoding.element,
+        shape: origin.default_shape(),
+        quantization: origin.encoding.quantization,
     };
-    seeded::fill(&mut bytes, &about, position, sample, seeding);
-    Ok(port.encoding.decode(&bytes))
+    seeded::write(&mut bytes, &about, seed);
+    let values = origin.encoding.decode(&bytes);
+    Ok(
+        match Transposition::between(&about.shape, &port.default_shape()) {
+            Some(transposition) => transposition.apply(&values, 1),
+            None => values,
+        },
+    )
 }
 
 /// Reads the file or folder of `--data`.

@@ -29,6 +29,7 @@ impl Converter {
         subject: &Subject,
         signatures: &[&Signature],
         peers: Peers,
+        usual_samples: u64,
     ) -> Result<Vec<Case>> {
         let entry = &subject.entry;
         if subject.is_language_model() {
@@ -38,6 +39,7 @@ impl Converter {
             subject,
             signature,
             peers,
+            usual_samples,
         });
         let ports = each_signature.clone().flat_map(Inputs::declared);
         inputs::check_names(subject, &Vec::from_iter(ports))?;
@@ -60,7 +62,6 @@ impl Converter {
             signature: (subject.model.signatures().len() > 1).then(|| signature.name.clone()),
             shape_number,
             output_ports: PortSpec::outputs(&subject.model, signature),
-            seeding: sources.seeding,
             digest: samples.digest.clone(),
             samples: samples.clone(),
             _scratch: self.scratch.clone(),

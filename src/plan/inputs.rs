@@ -1,16 +1,17 @@
 //! Decides the shape of each input of a graph, and where its values come from.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
 use super::subject::Subject;
-use crate::data::{self, PixelRange, PortSpec, Sources, match_ports};
+use crate::data::{self, Outputs, PixelRange, PortSpec, SeededInput, Sources, match_ports, roles};
 use crate::model::Signature;
-use crate::runner::wire::Seeding;
+use crate::runner::wire::Role;
 
 /// Models whose outputs are compared, or that share an id. They get the same values as inputs,
-/// and a user may call an input by its name in any of them.
+/// and a user may call an input by its name in any of them. The last one chooses the seeded values.
 pub type Peers<'a> = &'a [&'a Subject];
 
 /// The inputs of one signature.
@@ -19,10 +20,18 @@ pub struct Inputs<'a> {
     pub subject: &'a Subject,
     pub signature: &'a Signature,
     pub peers: Peers<'a>,
+    /// How many seeded samples are run, unless the user says.
+    pub usual_samples: u64,
 }
 
-/// An input of a peer that does the job of one of ours, and its position in that peer's signature.
-type Twin = (PortSpec, usize);
+/// An input of a peer that does the job of one of ours.
+#[derive(Clone)]
+struct Twin {
+    port: PortSpec,
+    /// In that peer's signature.
+    position: usize,
+    role: Role,
+}
 
 impl<'a> Inputs<'a> {
     /// The inputs as the file declares them, with their names in the peers as aliases.
@@ -80,59 +89,78 @@ impl<'a> Inputs<'a> {
     pub fn sources(self, ports: &[PortSpec], shape_number: usize) -> Sources<'a> {
         let entry = &self.subject.entry;
         let mut sources = Sources {
-            // Models take pixels from -1 to 1, from 0 to 1 or from 0 to 255. Positive values suit all.
-            seeding: if ports.iter().all(data::is_picture_input) {
-                Seeding::Positive
-            } else {
-                Seeding::Signed
-            },
             files: BTreeMap::new(),
             data: entry.data.as_deref(),
-            seeded_as: BTreeMap::new(),
-            seeded_samples: entry.samples.map_or(1, |count| count.get().into()),
+            seeded: BTreeMap::new(),
+            seeded_samples: 1,
             pixel_ranges: BTreeMap::new(),
         };
         for (position, twins) in self.twins(ports, shape_number).iter().enumerate() {
             let port = &ports[position];
-            let name = ports[position].name.clone();
+            let name = port.name.clone();
             // A quantised input can take only the values in its range, so it chooses them for all.
-            let quantized = twins.iter().find(|(twin, _)| twin.encoding.is_quantized());
-            let origin = quantized.or(twins.first()).cloned();
-            let origin = origin.unwrap_or_else(|| (port.clone(), position));
-            let usual_range = PixelRange::usual_for(origin.0.encoding);
+            let quantized = twins.iter().find(|twin| twin.port.encoding.is_quantized());
+            let origin = quantized.unwrap_or(&twins[0]);
+            let usual_range = PixelRange::usual_for(origin.port.encoding);
             let range = entry.pixel_range.unwrap_or(usual_range);
             sources.pixel_ranges.insert(name.clone(), range);
-
-            // The runner seeds by position and type, and knows a mask of integers by its name.
-            let is_seeded_alike = twins.iter().all(|(twin, twin_position)| {
-                (*twin_position, twin.encoding) == (position, port.encoding)
-                    && (port.encoding.is_real() || twin.name == name)
-            });
-            let can_share = port.encoding.is_number() && origin.0.values() == port.values();
             if let Some(path) = given(&entry.inputs, port) {
                 sources.files.insert(name, path.clone());
-            } else if !is_seeded_alike && can_share {
-                sources.seeded_as.insert(name, origin);
+            } else if entry.data.is_none() {
+                sources.seeded.insert(name, seeded_like(origin, twins));
             }
         }
+        sources.seeded_samples = self.seeded_samples(!sources.seeded.is_empty());
         sources
     }
 
-    /// For each of `ports`, its twins that hold the same kind of numbers.
+    fn seeded_samples(self, has_seeded_inputs: bool) -> u64 {
+        let entry = &self.subject.entry;
+        if let Some(count) = entry.samples {
+            return count.get().into();
+        }
+        if !has_seeded_inputs {
+            return 1;
+        }
+        // Golden outputs were saved from as many samples as they hold.
+        match entry.reference.as_ref().map(Path::new) {
+            Some(path) if Outputs::is_golden(path) => {
+                let outputs = PortSpec::outputs(&self.subject.model, self.signature);
+                let count = outputs
+                    .iter()
+                    .find_map(|it| Outputs::golden_samples(path, it));
+                count.unwrap_or(1)
+            }
+            _ => self.usual_samples,
+        }
+    }
+
+    /// For each of `ports`, its twins that hold the same kind of numbers. The one that chooses the
+    /// values comes first, and the port itself last.
     fn twins(self, ports: &[PortSpec], shape_number: usize) -> Vec<Vec<Twin>> {
         let mut twins = vec![Vec::new(); ports.len()];
-        for theirs in self.in_peers().flat_map(|peer| peer.sized(shape_number)) {
+        for peer in self.in_peers().rev().chain([self]) {
+            let Ok(theirs) = peer.sized(shape_number) else {
+                continue;
+            };
+            let roles = roles::of_inputs(&peer.subject.model, peer.signature, &theirs);
             let matches = match_ports(ports, &theirs).unwrap_or_default();
-            for (position, twin) in matches.into_iter().enumerate() {
-                if theirs[twin].encoding.is_real() == ports[position].encoding.is_real() {
-                    twins[position].push((theirs[twin].clone(), twin));
+            for (ours, position) in matches.into_iter().enumerate() {
+                let port = theirs[position].clone();
+                if port.encoding.is_real() == ports[ours].encoding.is_real() {
+                    let role = roles[position];
+                    twins[ours].push(Twin {
+                        port,
+                        position,
+                        role,
+                    });
                 }
             }
         }
         twins
     }
 
-    fn in_peers(self) -> impl Iterator<Item = Self> {
+    fn in_peers(self) -> impl DoubleEndedIterator<Item = Self> {
         self.peers.iter().filter_map(move |&subject| {
             Some(Self {
                 subject,
@@ -140,6 +168,27 @@ impl<'a> Inputs<'a> {
                 ..self
             })
         })
+    }
+}
+
+/// How the last of `twins` gets the values of `origin`.
+fn seeded_like(origin: &Twin, twins: &[Twin]) -> SeededInput {
+    let own = twins.last().unwrap_or(origin);
+    if !own.port.encoding.is_number() || own.port.values() != origin.port.values() {
+        return SeededInput {
+            role: own.role,
+            origin: None,
+        };
+    }
+    // The runner seeds by position, type and shape.
+    let is_seeded_alike = twins.iter().all(|twin| {
+        twin.position == own.position
+            && twin.port.encoding == own.port.encoding
+            && twin.port.default_shape() == own.port.default_shape()
+    });
+    SeededInput {
+        role: (twins.iter().map(|twin| twin.role)).fold(origin.role, roles::shared),
+        origin: (!is_seeded_alike).then(|| (origin.port.clone(), origin.position)),
     }
 }
 

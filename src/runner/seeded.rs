@@ -1,89 +1,374 @@
-//! Seeded inputs that suit a tensor's type.
+//! Seeded inputs that suit a tensor's type and its role in the graph.
+//!
+//! The samples go through four kinds of values in turn. The first is the most ordinary, since it
+//! is the one that is timed.
 
+use fastrand::Rng;
 use half::{bf16, f16};
 
-use super::wire::{Element, RuntimePort, Seeding};
+use super::wire::{Element, GraphTask, Role, Rows, RuntimePort, Seeding};
 
 /// Stands in every element of a string input.
 pub const TEXT: &str = "The quick brown fox jumps over the lazy dog.";
 
-/// Fills the input at `position` for one sample, in the same way on every device and runtime.
+/// How many samples it takes to see each kind of values once.
+pub const KINDS: u64 = 4;
+
+/// A picture of flat colours has this many tiles along each side.
+const TILES: usize = 8;
+
+/// Decides the values of one sample of one input, on every device and runtime.
+#[derive(Clone, Copy)]
+pub struct Seed {
+    /// The input's place in its signature.
+    pub position: usize,
+    pub sample: u64,
+    pub role: Role,
+    pub seeding: Seeding,
+}
+
+/// Gives the value at each place of a tensor, when it is called with the places in order.
+type Values = Box<dyn FnMut(usize) -> f64>;
+
 pub fn fill(bytes: &mut [u8], port: &RuntimePort, position: usize, sample: u64, seeding: Seeding) {
-    let mut random = fastrand::Rng::with_seed(position as u64 + (sample << 32));
-    let is_positive = seeding == Seeding::Positive;
-    let mut real = || match random.f32() {
-        share if is_positive => 0.1 + share * 0.9,
-        share => share * 2.0 - 1.0,
+    let role = Role::Plain;
+    write(
+        bytes,
+        port,
+        Seed {
+            position,
+            sample,
+            role,
+            seeding,
+        },
+    );
+}
+
+/// Fills the input at `position` for one sample of `task`.
+pub fn fill_for(
+    bytes: &mut [u8],
+    task: &GraphTask,
+    port: &RuntimePort,
+    position: usize,
+    sample: u64,
+) {
+    let input = task.inputs.get(&port.name);
+    let seed = Seed {
+        position,
+        sample,
+        role: input.map(|input| input.role).unwrap_or_default(),
+        seeding: task.seeding,
     };
-    // Wide integers are indices, lengths or masks, and only 0 and 1 are valid as all three. A mask
-    // that hides a row's first token leaves that token nothing to attend to, which gives NaN.
-    let is_all_ones = is_positive || port.name.to_lowercase().contains("mask");
-    let row = port.shape.last().map_or(1, |&length| length.max(1));
-    let mut bits = fastrand::Rng::with_seed(position as u64 + (sample << 32));
-    let mut columns = (0..row).cycle();
-    let mut bit = || bits.bool() | (columns.next() == Some(0)) | is_all_ones;
-    match port.element {
-        Element::Float64 => each(bytes, || f64::from(real()).to_le_bytes()),
-        Element::Float32 => each(bytes, || real().to_le_bytes()),
-        Element::Float16 => each(bytes, || f16::from_f32(real()).to_le_bytes()),
-        Element::Bfloat16 => each(bytes, || bf16::from_f32(real()).to_le_bytes()),
-        Element::Int64 | Element::Uint64 => each(bytes, || u64::from(bit()).to_le_bytes()),
-        Element::Int32 | Element::Uint32 => each(bytes, || u32::from(bit()).to_le_bytes()),
-        Element::Bool => each(bytes, || [u8::from(bit())]),
-        // Narrow integers are quantised values or pixels, and use their whole range.
-        Element::Int16 | Element::Uint16 | Element::Int8 | Element::Uint8 => random.fill(bytes),
-        Element::String | Element::Opaque => bytes.fill(0),
+    write(bytes, port, seed);
+}
+
+pub fn write(bytes: &mut [u8], port: &RuntimePort, seed: Seed) {
+    let mut random = Rng::with_seed(seed.position as u64 + (seed.sample << 32));
+    let kind = seed.sample % KINDS;
+    let is_fallback = seed.seeding == Seeding::Positive;
+    let is_float = matches!(
+        port.element,
+        Element::Float64 | Element::Float32 | Element::Float16 | Element::Bfloat16
+    );
+    let is_narrow = matches!(
+        port.element,
+        Element::Int16 | Element::Uint16 | Element::Int8 | Element::Uint8
+    );
+    let tokens = Tokens::of(&port.shape);
+    let values: Values = match seed.role {
+        Role::Ids { rows, .. } | Role::Positions { rows } if is_fallback => {
+            Box::new(move |_| rows.last.min(1).max(rows.first) as f64)
+        }
+        Role::Ids { rows, padding } => ids(rows, padding, tokens, kind, random),
+        Role::Positions { rows } => positions(rows, tokens, kind, random),
+        Role::Mask { kept, .. } if is_fallback => Box::new(move |_| kept as f64),
+        Role::Mask { kept, hidden } => Box::new(move |place| {
+            let is_padding = tokens.is_padding(place, kind);
+            (if is_padding { hidden } else { kept }) as f64
+        }),
+        Role::Plain | Role::Positive | Role::Picture { .. } => {
+            if is_narrow {
+                // Quantised values and pixels use their whole range.
+                return random.fill(bytes);
+            }
+            if is_float {
+                floats(&port.shape, seed, random)
+            } else {
+                unknown_integers(tokens, is_fallback, random)
+            }
+        }
+    };
+    store(bytes, port.element, values);
+}
+
+/// A tensor as rows of tokens.
+#[derive(Clone, Copy)]
+struct Tokens {
+    /// The tokens in one row.
+    length: usize,
+}
+
+impl Tokens {
+    /// They lie along the last axis that is longer than 1. The first of several is the batch.
+    fn of(shape: &[usize]) -> Self {
+        let mut sizes = shape.iter().skip(usize::from(shape.len() > 1));
+        let length = sizes.rfind(|&&size| size > 1).copied().unwrap_or(1);
+        Self { length }
+    }
+
+    /// The rows are in turn full, right-padded, left-padded, and mostly right-padded. At least one
+    /// token is always kept.
+    fn is_padding(self, place: usize, kind: u64) -> bool {
+        let column = place % self.length;
+        match kind {
+            0 => false,
+            1 => column >= (self.length * 2 / 3).max(1),
+            2 => column < self.length.div_ceil(3).min(self.length - 1),
+            _ => column >= self.length.div_ceil(4),
+        }
     }
 }
 
-fn each<const WIDTH: usize>(bytes: &mut [u8], mut value: impl FnMut() -> [u8; WIDTH]) {
-    bytes.as_chunks_mut().0.fill_with(&mut value);
+/// Ids from the whole table. Each row also holds the first id and the last two, where vocabularies
+/// keep their special tokens and where a narrow type is least exact.
+fn ids(rows: Rows, padding: Option<i64>, tokens: Tokens, kind: u64, mut random: Rng) -> Values {
+    let last = rows.last.max(rows.first);
+    let edges = [last.saturating_sub(1).max(rows.first), last, rows.first];
+    Box::new(move |place| {
+        let column = place % tokens.length;
+        let id = if let Some(padding) = padding
+            && tokens.is_padding(place, kind)
+        {
+            padding
+        } else if tokens.length > 2 * edges.len() {
+            let edge = [0, tokens.length / 2, tokens.length - 1];
+            let edge = edge.iter().position(|&at| at == column);
+            edge.map_or_else(|| random.i64(rows.first..=last), |edge| edges[edge])
+        } else if kind > 0 && place == 0 {
+            // A short row has no room for them all, so they take turns.
+            edges[kind as usize - 1]
+        } else {
+            random.i64(rows.first..=last)
+        };
+        // A row of nothing but padding would leave the model no token.
+        let is_stray_padding = padding == Some(id) && !tokens.is_padding(place, kind);
+        (if is_stray_padding { last } else { id }) as f64
+    })
+}
+
+/// A run that in turn begins at the first row, ends at the last, and lies between the two.
+fn positions(rows: Rows, tokens: Tokens, kind: u64, mut random: Rng) -> Values {
+    let count = rows.last.abs_diff(rows.first).saturating_add(1);
+    let latest_start = count.saturating_sub(tokens.length as u64);
+    let start = match kind {
+        0 => 0,
+        1 => latest_start,
+        _ => random.u64(..=latest_start),
+    };
+    Box::new(move |place| {
+        let step = (start + (place % tokens.length) as u64) % count;
+        rows.first as f64 + step as f64
+    })
+}
+
+/// They may be indices, lengths or masks, and only 0 and 1 are valid as all three. A mask that
+/// hides a row's first token may leave that token nothing to attend to.
+fn unknown_integers(tokens: Tokens, is_all_ones: bool, mut random: Rng) -> Values {
+    Box::new(move |place| f64::from(random.bool() || place % tokens.length == 0 || is_all_ones))
+}
+
+/// No magnitude is so large that fp16 overflows in a healthy model, or so small that its square
+/// underflows.
+fn floats(shape: &[usize], seed: Seed, mut random: Rng) -> Values {
+    let is_positive = seed.role == Role::Positive || seed.seeding == Seeding::Positive;
+    let (low, high) = match (seed.role, seed.sample % KINDS) {
+        (Role::Picture { is_planar }, 1) => return tiles(shape, is_planar, random),
+        // Models take pixels from -1 to 1, from 0 to 1 or from 0 to 255. Positive values suit all.
+        (Role::Picture { .. }, 0) => (0.1, 1.0),
+        (Role::Picture { .. }, 2) => (0.02, 0.3),
+        (_, 0) if is_positive => (0.1, 1.0),
+        (_, 1) if is_positive => (0.1, 3.0),
+        (_, 2) if is_positive => (0.02, 0.3),
+        (_, _) if is_positive => (0.5, 1.0),
+        (Role::Picture { .. }, _) | (_, 0) => (-1.0, 1.0),
+        // Standardised values: a bell from -3 to 3, with a deviation of 1.
+        (_, 1) => {
+            let mut signed = move || f64::from(random.f32()) * 2.0 - 1.0;
+            return Box::new(move |_| signed() + signed() + signed());
+        }
+        (_, 2) => (-0.1, 0.1),
+        (_, _) => (0.0, 1.0),
+    };
+    Box::new(move |_| f64::from(low + random.f32() * (high - low)))
+}
+
+/// Tiles of one colour each, with a little grain. Noise alone turns grey in the first layers of a
+/// model, and reaches none of the large activations that a photo does.
+fn tiles(shape: &[usize], is_planar: bool, mut random: Rng) -> Values {
+    let (height, width, channels) = match *shape {
+        [_, channels, height, width] if is_planar => (height, width, channels),
+        [_, height, width, channels] => (height, width, channels),
+        _ => (1, 1, 1),
+    };
+    let colours = Vec::from_iter((0..TILES * TILES * channels).map(|_| random.f32()));
+    Box::new(move |place| {
+        let (pixel, channel) = if is_planar {
+            (place, place / (height * width) % channels)
+        } else {
+            (place / channels, place % channels)
+        };
+        let row = pixel / width % height * TILES / height;
+        let column = pixel % width * TILES / width;
+        let colour = colours[(row * TILES + column) * channels + channel];
+        f64::from(0.02 + 0.88 * colour + 0.1 * random.f32())
+    })
+}
+
+fn store(bytes: &mut [u8], element: Element, values: Values) {
+    fn each<const WIDTH: usize>(
+        bytes: &mut [u8],
+        mut values: Values,
+        encode: impl Fn(f64) -> [u8; WIDTH],
+    ) {
+        for (place, word) in bytes.as_chunks_mut().0.iter_mut().enumerate() {
+            *word = encode(values(place));
+        }
+    }
+    // An integer's lowest bytes are the same whether its type is signed or not.
+    match element {
+        Element::Float64 => each(bytes, values, f64::to_le_bytes),
+        Element::Float32 => each(bytes, values, |it| (it as f32).to_le_bytes()),
+        Element::Float16 => each(bytes, values, |it| f16::from_f64(it).to_le_bytes()),
+        Element::Bfloat16 => each(bytes, values, |it| bf16::from_f64(it).to_le_bytes()),
+        Element::Int64 | Element::Uint64 => each(bytes, values, |it| (it as i64).to_le_bytes()),
+        Element::Int32 | Element::Uint32 => {
+            each(bytes, values, |it| (it as i64 as u32).to_le_bytes());
+        }
+        Element::Int16 | Element::Uint16 => {
+            each(bytes, values, |it| (it as i64 as u16).to_le_bytes());
+        }
+        Element::Int8 | Element::Uint8 | Element::Bool => {
+            each(bytes, values, |it| [it as i64 as u8]);
+        }
+        Element::String | Element::Opaque => bytes.fill(0),
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// 128 rows of 8 values.
-    fn words(name: &str, element: Element, at: (usize, u64), seeding: Seeding) -> Vec<[u8; 4]> {
+    const ROWS: Rows = Rows { first: 0, last: 99 };
+
+    fn seed(role: Role, sample: u64) -> Seed {
+        Seed {
+            position: 0,
+            sample,
+            role,
+            seeding: Seeding::Signed,
+        }
+    }
+
+    fn words(element: Element, shape: &[usize], seed: Seed) -> impl Iterator<Item = [u8; 4]> {
         let port = RuntimePort {
-            name: name.to_owned(),
+            name: "x".to_owned(),
             element,
-            shape: vec![128, 8],
+            shape: shape.to_vec(),
             quantization: None,
         };
-        let mut words = vec![[0xff; 4]; 1024];
-        fill(words.as_flattened_mut(), &port, at.0, at.1, seeding);
-        words
+        let mut words = vec![[0xff; 4]; shape.iter().product()];
+        write(words.as_flattened_mut(), &port, seed);
+        words.into_iter()
+    }
+
+    fn integers(shape: &[usize], seed: Seed) -> Vec<i32> {
+        Vec::from_iter(words(Element::Int32, shape, seed).map(i32::from_le_bytes))
+    }
+
+    fn reals(shape: &[usize], seed: Seed) -> Vec<f32> {
+        Vec::from_iter(words(Element::Float32, shape, seed).map(f32::from_le_bytes))
     }
 
     #[test]
-    fn floats_span_their_range_and_differ_only_by_input_and_sample() {
-        let floats = |at, seeding| words("x", Element::Float32, at, seeding);
-        for (seeding, least) in [(Seeding::Signed, -1.0), (Seeding::Positive, 0.1)] {
-            let values = floats((0, 0), seeding).into_iter().map(f32::from_le_bytes);
-            let low = values.clone().fold(f32::MAX, f32::min);
-            let high = values.fold(f32::MIN, f32::max);
-            assert!((least..least + 0.05).contains(&low) && (0.95..=1.0).contains(&high));
+    fn floats_come_in_several_magnitudes() {
+        let picture = Role::Picture { is_planar: true };
+        for (role, sample, least, most) in [
+            (Role::Plain, 0, -1.0, 1.0),
+            (Role::Plain, 1, -3.0, 3.0),
+            (Role::Plain, 2, -0.1, 0.1),
+            (Role::Plain, 3, 0.0, 1.0),
+            (Role::Positive, 1, 0.1, 3.0),
+            (picture, 0, 0.1, 1.0),
+            (picture, 1, 0.02, 1.0),
+            (picture, 2, 0.02, 0.3),
+            (picture, 3, -1.0, 1.0),
+        ] {
+            let values = reals(&[1, 3, 40, 30], seed(role, sample));
+            let low = values.iter().copied().fold(f32::MAX, f32::min);
+            let high = values.iter().copied().fold(f32::MIN, f32::max);
+            assert!(least <= low && high <= most, "{role:?} {sample}");
+            assert!(high - low > 0.85 * (most - least), "{role:?} {sample}");
         }
-        let first = floats((0, 0), Seeding::Signed);
-        assert_eq!(first, floats((0, 0), Seeding::Signed));
-        assert_ne!(first, floats((1, 0), Seeding::Signed));
-        assert_ne!(first, floats((0, 1), Seeding::Signed));
     }
 
     #[test]
-    fn indices_fit_any_table_and_no_mask_hides_a_first_token() {
-        let integers = |name| -> Vec<i32> {
-            let words = words(name, Element::Int32, (1, 0), Seeding::Signed);
-            words.into_iter().map(i32::from_le_bytes).collect()
+    fn values_differ_only_by_input_and_sample() {
+        let first = seed(Role::Plain, 0);
+        let values = |seed| reals(&[64], seed);
+        assert_eq!(values(first), values(first));
+        assert_ne!(values(first), values(seed(Role::Plain, KINDS)));
+        let position = 1;
+        assert_ne!(values(first), values(Seed { position, ..first }));
+    }
+
+    #[test]
+    fn ids_reach_both_ends_of_their_table_and_never_leave_it() {
+        let role = Role::Ids {
+            rows: ROWS,
+            padding: None,
         };
-        let unnamed = integers("args_1");
-        assert_eq!(
-            (unnamed.iter().min(), unnamed.iter().max()),
-            (Some(&0), Some(&1))
-        );
-        assert!(unnamed.chunks(8).all(|row| row[0] == 1));
-        assert_eq!(integers("Attention_Mask"), [1; 1024]);
+        for shape in [&[1, 16][..], &[2, 3], &[1, 1], &[]] {
+            let ids = Vec::from_iter((0..KINDS).flat_map(|it| integers(shape, seed(role, it))));
+            assert!([0, 98, 99].iter().all(|id| ids.contains(id)), "{ids:?}");
+            assert!(ids.iter().all(|id| (0..100).contains(id)), "{ids:?}");
+        }
+    }
+
+    #[test]
+    fn the_padding_id_stands_only_where_a_mask_would_hide_a_token() {
+        let role = Role::Ids {
+            rows: Rows { first: 0, last: 2 },
+            padding: Some(0),
+        };
+        let mask = Role::Mask { kept: 1, hidden: 0 };
+        for sample in 0..KINDS {
+            let ids = integers(&[2, 12], seed(role, sample)).into_iter();
+            let is_token = Vec::from_iter(ids.map(|id| i32::from(id != 0)));
+            assert_eq!(is_token, integers(&[2, 12], seed(mask, sample)));
+        }
+    }
+
+    #[test]
+    fn masks_are_full_and_padded_on_either_side() {
+        let mask = |shape, sample| integers(shape, seed(Role::Mask { kept: 1, hidden: 0 }, sample));
+        assert_eq!(mask(&[1, 6], 0), [1, 1, 1, 1, 1, 1]);
+        assert_eq!(mask(&[1, 6], 1), [1, 1, 1, 1, 0, 0]);
+        assert_eq!(mask(&[1, 6, 1], 2), [0, 0, 1, 1, 1, 1]);
+        assert_eq!(mask(&[6], 3), [1, 1, 0, 0, 0, 0]);
+        assert!((0..KINDS).all(|sample| mask(&[2, 1], sample) == [1, 1]));
+    }
+
+    #[test]
+    fn positions_are_consecutive_and_reach_the_last_row() {
+        let positions = |sample| integers(&[3], seed(Role::Positions { rows: ROWS }, sample));
+        assert_eq!(positions(0), [0, 1, 2]);
+        assert_eq!(positions(1), [97, 98, 99]);
+    }
+
+    #[test]
+    fn unknown_integers_fit_any_table_and_hide_no_first_token() {
+        let values = integers(&[128, 8], seed(Role::Plain, 1));
+        assert!(values.contains(&0) && values.iter().all(|value| [0, 1].contains(value)));
+        assert!(values.chunks(8).all(|row| row[0] == 1));
     }
 }

@@ -25,7 +25,7 @@ pub struct InputFlags {
     /// Many samples: an .npz file with optional `labels`, or a folder whose sub-folders are the classes
     #[arg(long, value_name = "PATH", help_heading = "Quality")]
     data: Option<PathBuf>,
-    /// How many seeded samples to check [default: 1]
+    /// How many seeded samples to check [default: 4, or 1 if nothing is compared]
     #[arg(long, value_name = "N", value_parser = count, conflicts_with = "data", help_heading = "Quality")]
     samples: Option<NonZeroU32>,
     /// The values that a picture's black and white become [default: 0,1, or a quantised input's range]
