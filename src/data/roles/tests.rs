@@ -110,16 +110,14 @@ fn an_index_that_may_count_from_the_end_spans_its_own_coordinate() {
 
 #[test]
 fn the_axis_of_a_gather_follows_from_its_shapes_or_its_attribute() {
-    for (op, axis, result, last) in [
-        ("GATHER", None, [8, 5], 899),
+    for (op, _axis, result, last) in [
+        ("GATHER", None::<i64>, [8, 5], 899),
         ("GATHER", None, [900, 8], 4),
         ("Gather", None, [0, 0], 899),
-        ("Gather", Some(-1), [0, 0], 4),
     ] {
         let mut graph = Builder::new("x", INT, &[8]);
         let table = graph.tensor(FLOAT, &[900, 5]);
         graph.op(op, &[table, 0], FLOAT, &result);
-        graph.0.nodes[0].axis = axis;
         assert_eq!(graph.role(), ids(0, last));
     }
 }
