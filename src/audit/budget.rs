@@ -1,14 +1,14 @@
 //! Checks a measurement against the limits and the expected failures of the suite.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::quality::{cosine, share};
 use crate::record::{Accelerator, Measurement, Metric};
 use Limit::{AtLeast, AtMost};
 
 /// A failure that is recorded but is no finding. A key that is left out matches every cell.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ExpectedFailure {
     pub accelerator: Option<Accelerator>,
@@ -18,7 +18,7 @@ pub struct ExpectedFailure {
 }
 
 /// Limits that a cell must keep. `accelerator` and `device` narrow the cells that they apply to.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Budget {
     pub accelerator: Option<Accelerator>,

@@ -55,6 +55,8 @@ pub struct Node {
     pub outputs: Vec<usize>,
     /// Indices into the model's graphs: a composite's body, a loop's, a branch's.
     pub calls: Vec<usize>,
+    /// The `axis` attribute of an ONNX node, if it has one.
+    pub axis: Option<i64>,
     /// Operations in one inference, a multiply-add being two.
     pub arithmetic: Option<u64>,
 }

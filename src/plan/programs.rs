@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 /// The name of the table in `[programs]` that gives the user's own ONNX Runtime library.
 pub const ONNX_RUNTIME: &str = "onnxruntime";
 
 /// `[programs.<engine>]`. Relative paths start in the working folder.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ProgramSource {
     /// A file or a URL. Without it, Google's published build is downloaded.
@@ -22,7 +22,7 @@ pub struct ProgramSource {
 }
 
 /// `[npu]`
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct NpuSource {
     /// Searched for the vendor's libraries, and for LiteRT's, which are otherwise downloaded.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::spelling::explain;
 use crate::audit::budget::{Budget, ExpectedFailure};
@@ -35,7 +35,7 @@ pub struct Suite {
 }
 
 /// One model.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ModelEntry {
     /// A file, relative to the suite; or `hf://repo/file@revision`; or a URL.
@@ -92,7 +92,7 @@ pub struct ModelEntry {
 }
 
 /// One set of conditions. Token counts apply to language models and precision to the GPU.
-#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Workload {
     pub prefill_tokens: Option<NonZeroU32>,
@@ -103,7 +103,7 @@ pub struct Workload {
 }
 
 /// One shape such as `"1x128"`, or a list of them, which is a sweep.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(
     untagged,
     expecting = "a shape such as \"1x128\", or a list of such shapes"

@@ -135,6 +135,7 @@ mod tests {
             inputs: Vec::new(),
             outputs: Vec::new(),
             calls: Vec::new(),
+            axis: None,
             arithmetic: None,
         };
         let graph = Graph {

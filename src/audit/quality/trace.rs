@@ -229,6 +229,7 @@ mod tests {
             inputs: inputs(index),
             outputs: vec![index + 1],
             calls: Vec::new(),
+            axis: None,
             arithmetic: None,
         };
         Graph {

@@ -150,6 +150,10 @@ impl GraphReader {
         node.calls.extend(self.functions.get(&function));
         node.calls.extend(&attributes.graphs);
         (builder.uses).extend(node.inputs.iter().map(|input| (*input, message.span.start)));
+        node.axis = attributes
+            .integers
+            .get("axis")
+            .and_then(|axis| axis.first().copied());
         node.arithmetic = ops::arithmetic(&node, &builder.graph.tensors, &attributes);
         ops::mark_quantized_weight(&node, &mut builder.graph.tensors, &attributes);
         builder.graph.nodes.push(node);

@@ -93,9 +93,11 @@ pub fn stored(message: Message, files: &mut ExternalFiles) -> Result<Tensor, Pro
     let (place, length) = if message.integer(field::tensor::DATA_LOCATION)? == Some(EXTERNAL) {
         files.add(message, bytes)?
     } else {
-        let raw = message.message(field::tensor::RAW_DATA)?;
-        let length = raw.map(|raw| raw.span.len() as u64);
-        ((0, message.span.start as u64), length)
+        match message.message(field::tensor::RAW_DATA)? {
+            Some(raw) => ((0, raw.span.start as u64), Some(raw.span.len() as u64)),
+            // Its values are encoded one by one, so no bytes of the file can be read as they are.
+            None => ((u64::MAX, message.span.start as u64), None),
+        }
     };
     if let (Some(needed), Some(length)) = (bytes, length)
         && needed != length

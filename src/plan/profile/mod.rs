@@ -34,7 +34,7 @@ fn in_any_case<'de, D: serde::Deserializer<'de>>(text: D) -> Result<Route, D::Er
 }
 
 /// A file in `devices/`.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Profile {
     /// The file's stem, or the serial that was given in place of a name.
