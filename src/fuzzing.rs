@@ -86,7 +86,7 @@ pub fn device_output(bytes: &[u8]) {
 
 /// A measurement, a run file, a card or a table of other runtimes' figures.
 pub fn record(bytes: &[u8]) {
-    let _ = black_box(parse::table::read(bytes, &Default::default()));
+    let _ = black_box(ingest::table::read(bytes, &Default::default()));
     match Document::from_reader(bytes) {
         Ok(Document::Measurement(measurement)) => drop(black_box(cell_json(&measurement))),
         Ok(Document::RunFile(file)) => {

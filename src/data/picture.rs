@@ -14,7 +14,9 @@ use crate::runner::wire::Element;
 const MAX_PIXELS: u64 = 128 << 20;
 
 /// The values that black and white become.
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema,
+)]
 pub struct PixelRange(pub f64, pub f64);
 
 impl PixelRange {

@@ -4,6 +4,7 @@ pub mod import;
 mod load;
 mod published;
 mod sides;
+pub mod table;
 
 pub use load::{Records, load};
 pub use published::from_run;

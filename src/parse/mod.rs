@@ -35,7 +35,6 @@ pub mod builtin;
 pub mod getprop;
 pub mod health;
 pub mod live_reply;
-pub mod table;
 
 pub use browser::TAB_VANISHED_LINE;
 pub use builtin::Reading;

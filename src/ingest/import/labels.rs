@@ -6,8 +6,8 @@ use std::str::FromStr;
 use anyhow::{Result, anyhow};
 
 use crate::catalogue::{Basis, Date, ModelId};
+use crate::ingest::table::Field;
 use crate::parse::Facts;
-use crate::parse::table::Field;
 use crate::record::Accelerator;
 
 #[derive(clap::Args)]

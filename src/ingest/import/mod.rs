@@ -15,8 +15,9 @@ use anyhow::{Context, Result, ensure};
 pub use labels::Labels;
 
 use crate::catalogue::ModelId;
-use crate::parse::table::TableError;
-use crate::parse::{self, table};
+use crate::ingest::table;
+use crate::ingest::table::TableError;
+use crate::parse;
 use crate::record::Origin;
 use crate::record::display::counted;
 use crate::store::{self, CrossRuntimeRows, Document, Incoming, Problem, Store, StoreError};

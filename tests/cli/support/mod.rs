@@ -86,6 +86,8 @@ impl Folder {
         let mut command = Command::new(env!("CARGO_BIN_EXE_bench"));
         command.current_dir(self.0.path());
         command.env("TMPDIR", self.1.path());
+        // Tests keep the computer busy, and compare what bench prints.
+        command.env("BENCH_IGNORE_LOAD", "1");
         command
     }
 
