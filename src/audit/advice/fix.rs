@@ -1,6 +1,6 @@
 //! Which rules of `bench fix` apply to what was found. It is suggested only if some do.
 
-use super::failure::refusals_caused_it;
+use super::suspects::refusals_caused_it;
 use crate::parse::contains_any;
 use crate::record::{Audit, Cause, Conditions, Precision, Verdict};
 use crate::rewrite::{Change, Rule, When, rules};

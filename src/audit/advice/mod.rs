@@ -1,32 +1,27 @@
 //! The finding, and what to do about it, in a few sentences.
 
+mod audited_run;
 mod failure;
 mod fix;
 mod known_errors;
 mod output;
 mod refusals;
+mod suspects;
 
+pub(super) use audited_run::AuditedRun;
+pub use audited_run::some_of;
 pub use failure::missing_opencl;
 pub use fix::suggestion as fix_suggestion;
 
 use super::title;
 use crate::data::{PortSpec, Shape};
 use crate::model::Model;
-use crate::parse::{self, Facts};
+use crate::parse::{self};
 use crate::record::FailureClass::{CompileFailed, InvokeFailed, RunError};
-use crate::record::{Accelerator, Audit, Conditions};
+use crate::record::{Audit, Conditions};
 use crate::rewrite::Change;
 use crate::target::Target;
 use fix::Symptoms;
-
-/// What advice follows from.
-pub(super) struct AuditedRun<'a> {
-    pub audit: &'a Audit,
-    pub facts: &'a Facts,
-    /// `None` where nothing says which was asked for.
-    pub accelerator: Option<Accelerator>,
-    pub model: Option<&'a Model>,
-}
 
 /// Completes the advice after the output has been checked, or for a published run. The advice from
 /// `judge`, which had the whole log, is kept unless a check has failed or `bench fix` can help.
@@ -93,20 +88,5 @@ impl AuditedRun<'_> {
         }
         let unavailable = (!self.audit.runs).then(|| failure::of_unavailable(self));
         refusals::advice(self).or(unavailable.flatten())
-    }
-
-    /// `GPU`, or `accelerator` where it is unknown.
-    fn place(&self) -> &'static str {
-        self.accelerator.map_or("accelerator", title)
-    }
-}
-
-/// `A, B, C and 4 more`
-pub fn some_of(names: &[String]) -> String {
-    match names.split_at_checked(3) {
-        Some((first, rest)) if rest.len() > 1 => {
-            format!("{} and {} more", first.join(", "), rest.len())
-        }
-        _ => names.join(", "),
     }
 }

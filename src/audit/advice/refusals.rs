@@ -1,6 +1,7 @@
 //! Advice for a model of which the delegate refused some ops.
 
-use super::{AuditedRun, fix, some_of};
+use super::audited_run::{AuditedRun, some_of};
+use super::fix;
 use crate::record::display::counted;
 use crate::record::{Cause, CauseKind};
 

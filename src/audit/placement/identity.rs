@@ -60,7 +60,7 @@ fn check_sizes(model: &Model, facts: &Facts) -> Result<(), String> {
         && facts.claims.iter().all(Claim::is_on_cpu);
     let mut seen = HashSet::new();
     let claims = (facts.compiled.iter().chain(&facts.claims))
-        .filter(|claim| claim.delegate != DISPATCH || model.is_precompiled())
+        .filter(|claim| !claim.delegate.starts_with(DISPATCH) || model.is_precompiled())
         .filter(|claim| cpu_came_first || !claim.is_on_cpu())
         .filter(|claim| seen.insert((claim.index, &claim.name)))
         .filter_map(|claim| Some((Some(claim), claim.total?)));

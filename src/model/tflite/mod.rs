@@ -10,7 +10,7 @@ use super::flat::{Span, Table};
 use super::{Graph, Model, Problem, Signature, SignaturePort};
 use nodes::Ops;
 pub use nodes::code_and_version;
-pub use ops::code_of_op;
+pub use ops::{code_of_op, name_of_op};
 use tensors::Weights;
 pub use tensors::code_of_type;
 

@@ -19,6 +19,11 @@ pub fn code_of_op(op: &str) -> i32 {
     OPS.iter().take_while(|(name, _)| *name != op).count() as i32
 }
 
+/// `None` for an op of a newer schema.
+pub fn name_of_op(code: u32) -> Option<&'static str> {
+    OPS.get(code as usize).map(|(name, _)| *name)
+}
+
 /// By op code.
 pub static OPS: [(&str, OpFamily); 210] = [
     ("ADD", Elementwise),

@@ -32,6 +32,7 @@ pub static GPU: Target = Target {
         "Delegate Init:",
         "Failed to create litert::ml_drift",
         "CanReadValue(",
+        "Error while parsing WGSL",
     ],
     rules: &[
         &rules::fixed_shapes::RULE,
