@@ -117,6 +117,15 @@ pub fn possible_changes(model: &Model, recipe: &Recipe) -> Vec<Change> {
     changes
 }
 
+/// Bytes that, in front of the unchanged `.tflite` file, add one metadata entry to it.
+pub fn note_prefix(model: &Model, key: &'static str, value: &str) -> Result<Vec<u8>, RewriteError> {
+    let edits = write::Edits {
+        metadata: vec![(key, value.to_owned())],
+        ..write::Edits::default()
+    };
+    with_file(model, |file| write::prefix(file, &edits))
+}
+
 /// What [`Rewritten::write`] noted in a model.
 pub fn note(model: &Model) -> Option<FixNote> {
     let value = |key| Some(&model.metadata().iter().find(|(name, _)| name == key)?.1);

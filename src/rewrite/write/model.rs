@@ -12,6 +12,7 @@ use crate::rewrite::error::RewriteProblem;
 use crate::rewrite::graph::EditableGraph;
 
 /// What is to be different in one `.tflite` model.
+#[derive(Default)]
 pub struct Edits<'a> {
     /// By their place in the model.
     pub graphs: BTreeMap<usize, EditableGraph<'a>>,
