@@ -11,6 +11,7 @@ mod divergence;
 mod event;
 mod findings;
 mod held_device;
+mod language;
 mod launch;
 mod launch_spec;
 mod method;
