@@ -1,6 +1,6 @@
 //! Which engine runs a cell.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::browser::{self, Browser};
 use super::builtin::{self, Builtin};
@@ -53,6 +53,11 @@ pub fn check(plan: &DevicePlan) -> Result<()> {
     }
     for cell in &plan.cells {
         let choice = Choice::of(cell)?;
+        if !matches!(choice, Choice::Builtin)
+            && let Some(what) = crate::plan::language::needs_builtin_runner(cell)
+        {
+            bail!("{what} needs --engine builtin");
+        }
         match choice {
             Choice::Builtin => {}
             Choice::Browser => ensure!(

@@ -7,6 +7,7 @@ mod entry_flags;
 pub mod home;
 mod input_choices;
 mod inputs;
+pub mod language;
 mod language_case;
 pub mod profile;
 pub mod programs;

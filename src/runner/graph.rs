@@ -117,7 +117,7 @@ pub fn fill_input(
     sample: u64,
 ) -> Result {
     let Some(path) = (task.inputs.get(&port.name)).and_then(|input| input.file.as_ref()) else {
-        seeded::fill(bytes, port, position, sample, task.seeding);
+        seeded::fill_for(bytes, task, port, position, sample);
         return Ok(());
     };
     let file = File::open(path)?;

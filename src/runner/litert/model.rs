@@ -31,7 +31,27 @@ pub struct Signature {
 
 impl Model {
     pub fn load(job: &Job) -> Result<Self> {
-        let npu_cache = (job.cache_dir.as_ref()).filter(|_| job.backend == Backend::Npu);
+        let environment = Self::environment(job)?;
+        let path = leaked(&job.model)?;
+        // SAFETY: the environment is live, and the string is never freed.
+        let model = written(|out| unsafe { LiteRtCreateModelFromFile(environment, path, out) })?;
+        Ok(Self { environment, model })
+    }
+
+    pub fn of_bytes(job: &Job, bytes: &'static [u8]) -> Result<Self> {
+        let environment = Self::environment(job)?;
+        // SAFETY: the environment is live, and the bytes are never freed.
+        let model = written(|out| unsafe {
+            LiteRtCreateModelFromBuffer(environment, bytes.as_ptr(), bytes.len(), out)
+        })?;
+        Ok(Self { environment, model })
+    }
+
+    fn environment(job: &Job) -> Result<Handle> {
+        let npu_cache = match job.backend {
+            Backend::Npu => job.cache_dir.as_ref(),
+            Backend::Cpu | Backend::Gpu => None,
+        };
         let npu_libraries = job.npu_library_dir.as_ref();
         let mut options = Vec::new();
         for (tag, folder) in [
@@ -44,17 +64,16 @@ impl Model {
             }
         }
         let count = options.len() as c_int;
-        let path = leaked(&job.model)?;
         // SAFETY: the options outlive the call, and the strings are never freed.
-        unsafe {
-            let environment = written(|out| LiteRtCreateEnvironment(count, options.as_ptr(), out))?;
-            let model = written(|out| LiteRtCreateModelFromFile(environment, path, out))?;
-            Ok(Self { environment, model })
-        }
+        written(|out| unsafe { LiteRtCreateEnvironment(count, options.as_ptr(), out) })
     }
 
-    /// The CPU is always allowed, as it is in an app.
     pub fn compile(&self, job: &Job) -> Result<Compiled> {
+        self.compile_with(job, options::of(job))
+    }
+
+    /// `options` are (identifier, TOML) pairs. The CPU is always allowed, as it is in an app.
+    pub fn compile_with(&self, job: &Job, options: Vec<(&str, String)>) -> Result<Compiled> {
         extern "C" fn keep(_toml: Handle) {}
         let accelerators = match job.backend {
             Backend::Cpu => 1,
@@ -66,7 +85,7 @@ impl Model {
         unsafe {
             let all = written(|out| LiteRtCreateOptions(out))?;
             LiteRtSetOptionsHardwareAccelerators(all, accelerators)?;
-            for (identifier, toml) in options::of(job) {
+            for (identifier, toml) in options {
                 let identifier = leaked(identifier)?;
                 let toml = leaked(&toml)?;
                 let one = written(|out| LiteRtCreateOpaqueOptions(identifier, toml, keep, out))?;

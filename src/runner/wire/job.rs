@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{GraphTask, LanguageTask};
 
 /// One launch. Paths are the device's.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Job {
     pub family: RuntimeFamily,
