@@ -5,10 +5,14 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::subject::Case;
+use super::subject::{Case, Subject};
 use super::suite::ModelEntry;
 use crate::data::{self, Scratch};
 use crate::files::HostFile;
+
+pub fn all(subject: &Subject, scratch: &Arc<Scratch>) -> Result<Vec<Case>> {
+    Ok(vec![of(&subject.entry, scratch)?])
+}
 
 pub fn of(entry: &ModelEntry, scratch: &Arc<Scratch>) -> Result<Case> {
     let mut case = Case {

@@ -61,6 +61,15 @@ pub struct Case {
 }
 
 impl Case {
+    /// `common` with what tells this case from the model's others.
+    pub fn conditions(&self, common: &Conditions) -> Conditions {
+        Conditions {
+            signature: self.signature.clone(),
+            shapes: self.shapes.clone(),
+            ..common.clone()
+        }
+    }
+
     pub fn has_seeded_inputs(&self) -> bool {
         self.inputs.len() < self.input_ports.len()
     }
