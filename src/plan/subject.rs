@@ -1,7 +1,7 @@
 //! A model that is going to be measured: its file, what the suite says of it, and its inputs.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
@@ -56,6 +56,8 @@ pub struct Case {
     pub reference: Option<Counterpart>,
     /// On the new side of `--against`.
     pub base: Option<Counterpart>,
+    /// Every file and folder that the whole run reads. Saved outputs replace none of them.
+    pub read_paths: Arc<[PathBuf]>,
     /// Keeps the files above in existence.
     pub(super) _scratch: Arc<Scratch>,
 }
