@@ -1,191 +1,243 @@
 //! The steps of `bench fix`: run the original, search for a rewrite, write it and measure it.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::destination::Destination;
-use super::outcome::{self, Conclusion, DroppedRule, Obstacle, Outcome, Prediction};
-use super::proof::{self, GpuJudge};
+use super::grade::Health;
+use super::outcome::{AppliedRule, Conclusion, Outcome, Prediction};
+use super::prover::{Candidate, ModelFile, Prover, Workbench};
 use super::rewriter::Rewriter;
-use super::search::Search;
-use super::trials::Trials;
+use super::search::{Findings, Search};
+use super::trials::{Checked, TrialSetup, Trials};
+use super::{baseline, faster, obstacles};
+use crate::fault::Fault;
+use crate::files::digest::sha256_of;
 use crate::model::Model;
 use crate::plan::Cell;
-use crate::record::{Accelerator, Verdict};
+use crate::record::OutputCheck;
 use crate::result::CellResult;
 use crate::rewrite::{Rule, When};
-
-/// What a language model scores, unless the user gives a text.
-const SCORED_TEXT: &str = include_str!("scored_text.txt");
+use crate::target::Target;
 
 pub struct FixRequest<'a> {
-    /// The original's cells on the GPU.
+    /// The original's cells on the target.
     pub cells: &'a [Cell],
+    pub target: &'static Target,
     pub output: Option<&'a Path>,
     /// Rules to apply besides the usual ones.
     pub with: &'a [&'static Rule],
     pub without: &'a [&'static Rule],
-    pub has_gpu: bool,
+    /// False if the target's part is only to be predicted.
+    pub has_accelerator: bool,
+    /// Also try the rules that only gain speed.
+    pub is_faster_wanted: bool,
     /// Is called with each line of progress.
     pub say: &'a dyn Fn(&str),
 }
 
-pub fn fix(request: &FixRequest, mut trials: Trials) -> Result<Outcome> {
-    let rewriter = Rewriter::new(request.cells, request.with, request.without)?;
-    let text = tempfile::NamedTempFile::new()?;
-    if rewriter.original.is_language_model() && trials.request.checks.text.is_none() {
-        std::fs::write(&text, SCORED_TEXT)?;
-        trials.request.checks.text = Some(text.path().to_owned());
-    }
-    let outcome = run(request, &rewriter, trials);
+pub fn fix(request: &FixRequest, setup: &TrialSetup) -> Result<Outcome> {
+    let rewriter = Rewriter::new(request.cells, request.target, request.with, request.without)?;
+    let outcome = run(request, &rewriter, setup);
     // If the original changed meanwhile, that is reported instead of any other result or error.
     rewriter.check_original_is_unchanged()?;
     outcome
 }
 
-fn run(request: &FixRequest, rewriter: &Rewriter, mut trials: Trials) -> Result<Outcome> {
+fn run(request: &FixRequest, rewriter: &Rewriter, setup: &TrialSetup) -> Result<Outcome> {
     let original = rewriter.original;
-    let has_gpu = request.has_gpu;
     let destination = Destination::new(request.output, original)?;
-    // This refuses a model that cannot be rewritten, before any device is touched. Without a GPU
-    // nothing shows a wrong output, so every rule that applies is wanted.
-    let changing = rewriter.changing(When::Always)?;
-    let is_wanted = (changing.iter()).any(|rule| !has_gpu || request.with.contains(rule));
-
-    let on_cpu = trials.check_on(&original.file.path, Accelerator::Cpu)?;
-    let judge = GpuJudge::after(&on_cpu);
-    let mut outcome = Outcome {
-        original_sha256: original.file.sha256.clone(),
-        ..Outcome::default()
-    };
-    if has_gpu {
-        outcome.before = trials.check_on(&original.file.path, Accelerator::Gpu)?;
-        outcome.remaining = outcome::obstacles(&outcome.before, judge);
-        // The search for a wrong node is slow, and only the original's is reported.
-        trials.request.checks.skips_nodes = true;
-    } else {
-        let (before, obstacles) = outcome::predict(&original.model);
-        outcome.prediction = Some(Prediction {
-            before,
-            after: None,
-        });
-        outcome.remaining = obstacles;
-    }
-    outcome.caveats = Vec::from_iter(further_rules(rewriter, &outcome.before)?);
-    if outcome.remaining.is_empty() && !is_wanted {
-        outcome.conclusion = Conclusion::NothingToFix;
-        return Ok(outcome);
-    }
-    if let Some(obstacle) = on_cpu.iter().find_map(obstacle_to_any_proof) {
-        outcome.remaining.insert(0, obstacle);
-        return Ok(outcome);
-    }
-
-    let search = Search {
+    // This refuses a model that cannot be rewritten, before any device is touched.
+    let usual_changes = rewriter.rewrite(&rewriter.usual_recipe())?.changes;
+    let trials = Trials::open(setup, request.target, original)?;
+    let bench = Workbench {
         rewriter,
         trials: &trials,
         destination: &destination,
-        judge,
-        before: &outcome.before,
+        has_accelerator: request.has_accelerator,
         say: request.say,
     };
-    let proved;
-    (proved, outcome.dropped_rules) = search.run()?;
-    let Some(proved) = proved else {
-        return Ok(outcome);
+    let mut outcome = Outcome {
+        target: request.target.name,
+        original_sha256: original.file.sha256.clone(),
+        ..Outcome::default()
     };
-    let was_right = judge.all(&outcome.before).is_ok();
-    if was_right && !is_wanted && delegation(&proved.on_gpu) <= delegation(&outcome.before) {
-        let useless = proved.changes.iter().map(|change| DroppedRule {
-            name: change.rule.name,
-            reason: "The GPU takes no more of the rewritten model than of the original.".to_owned(),
-        });
-        outcome.dropped_rules.extend(useless);
-        return Ok(outcome);
+    let mut start = baseline::of_original(bench)?;
+    outcome.before = chosen_results(&start.candidate.trial.cells);
+    if let Some(repaired) = baseline::repaired(bench, &start)? {
+        start = repaired;
+        outcome.is_repaired = true;
+    }
+    if let Some(problem) = baseline::poor_reply(&start.on_cpu) {
+        outcome.caveats.push(format!(
+            "the replies are poor on the CPU too ({problem}), so only the scores are checked"
+        ));
+    }
+    let chosen_on_cpu = start.on_cpu.iter().filter(|cell| cell.is_chosen);
+    let cpu_obstacles = Vec::from_iter(chosen_on_cpu.clone().filter_map(obstacles::of_cpu_cell));
+    let can_be_proved = cpu_obstacles.len() < chosen_on_cpu.count();
+    outcome.remaining = cpu_obstacles;
+    outcome.remaining.dedup();
+
+    let mut prover = Prover::new(bench, start);
+    let mut best = prover.baseline.candidate.clone();
+    let mut findings = Findings::default();
+    let is_asked_for = usual_changes
+        .iter()
+        .any(|it| rewriter.is_named_by_user(it.rule));
+    // Without an accelerator nothing shows which rules are needed, so all that apply are wanted.
+    let needs_search = !best.is_cured() || is_asked_for || !request.has_accelerator;
+    if can_be_proved && needs_search {
+        (best, findings) = Search::run(&mut prover, original.entry.data.is_some())?;
+    }
+    let mut gains = Vec::new();
+    if request.is_faster_wanted && best.grade().worst_health() >= Health::Unsettled {
+        let found = faster::speed_up(&mut prover, best)?;
+        best = found.best;
+        gains = found.gains;
+        findings.dropped.extend(found.dropped);
     }
 
-    let output = destination.put_in_place(proved.draft)?;
-    outcome.rules = proved.changes.iter().map(Into::into).collect();
-    outcome.rewrite_seconds = Some(proved.rewrite_time.as_secs_f64());
-    outcome.cpu_proof = Some(proved.cpu_proof);
-    if has_gpu {
-        // The output is right now, so these replace the advice to try further rules.
-        outcome.caveats = Vec::from_iter(proved.on_gpu.into_iter().flat_map(|it| it.audit.caveats));
-        outcome.caveats.dedup();
-        (request.say)("measuring the speed before and after");
+    outcome.rules = best.changes.iter().map(AppliedRule::from).collect();
+    for (rule, gain) in gains {
+        if let Some(applied) = outcome.rules.iter_mut().find(|it| it.name == rule.name) {
+            applied.gain = Some(gain);
+        }
     }
-    conclude(outcome, &original.file.path, output, &trials, judge)
+    write_and_measure(&mut prover, &best, &mut outcome)?;
+    conclude(bench, &best, findings, outcome)
 }
 
-/// Finds out what remains in the model that was written: by measuring it, or else by prediction.
-fn conclude(
-    mut outcome: Outcome,
-    original: &Path,
-    output: PathBuf,
-    trials: &Trials,
-    judge: GpuJudge,
-) -> Result<Outcome> {
-    if let Some(prediction) = &mut outcome.prediction {
-        let (after, obstacles) = outcome::predict(&Model::open(&output)?);
-        prediction.after = Some(after);
-        outcome.remaining = obstacles;
-    } else {
-        let name = output.display();
-        (outcome.before, outcome.after) =
-            (trials.measure_both(original, &output)).with_context(|| {
-                format!("{name} is checked and written, but its speed is not measured")
-            })?;
-        outcome.remaining = outcome::obstacles(&outcome.after, judge);
-    }
-    outcome.conclusion = if outcome.remaining.is_empty() {
-        Conclusion::Fixed
-    } else {
-        Conclusion::PartlyFixed
+fn write_and_measure(prover: &mut Prover, best: &Candidate, outcome: &mut Outcome) -> Result<()> {
+    let bench = prover.bench;
+    let ModelFile::Draft(draft, rewrite_time) = prover.file_of(&best.recipe)? else {
+        return Ok(());
     };
+    if let Some(proved) = best.trial.cells.first() {
+        let is_proved = proved.result.model.sha256 == Some(sha256_of(&draft.path)?);
+        let reason = "the rewritten model changed after it was checked; run again";
+        ensure!(is_proved, Fault::Unusable(reason.to_owned()));
+    }
+    bench.rewriter.check_original_is_unchanged()?;
+    let output = bench.destination.put_in_place(&draft)?;
+    outcome.rewrite_seconds = Some(rewrite_time.as_secs_f64());
+    outcome.cpu_proof = best.trial.cpu_proof.clone();
+    outcome.after = chosen_results(&best.trial.cells);
+
+    let original = &bench.rewriter.original.file.path;
+    let is_written = || {
+        format!(
+            "{} is checked and written, but not measured",
+            output.display()
+        )
+    };
+    if bench.has_accelerator && bench.trials.can_time() {
+        (bench.say)("measuring the speed before and after");
+        let sides = bench
+            .trials
+            .measure_both(original, &output, !outcome.is_repaired);
+        let sides = sides.with_context(is_written)?;
+        outcome.before = sides.old;
+        outcome.after = sides.new;
+    } else if bench.has_accelerator {
+        bench
+            .trials
+            .store_check(original)
+            .with_context(is_written)?;
+        bench.trials.store_check(&output).with_context(is_written)?;
+    }
     outcome.output = Some(output);
+    Ok(())
+}
+
+/// Says what remains, from the same cells that the summary shows, so that the two always agree.
+fn conclude(
+    bench: Workbench,
+    best: &Candidate,
+    findings: Findings,
+    mut outcome: Outcome,
+) -> Result<Outcome> {
+    let target = bench.trials.target;
+    let original = bench.rewriter.original;
+    let cells = match outcome.output {
+        Some(_) => &outcome.after,
+        None => &outcome.before,
+    };
+    let mut remaining = obstacles::of_cells(cells, target);
+    let checks = Vec::from_iter(cells.iter().map(|cell| cell.audit.output_check()));
+    outcome.output_check = overall_check(&checks);
+    if outcome.output.is_some() {
+        // The last measurement also has caveats about its other side, the original.
+        let alone = best.trial.cells.iter();
+        for caveat in alone.flat_map(|cell| &cell.result.audit.caveats) {
+            if !outcome.caveats.contains(caveat) {
+                outcome.caveats.push(caveat.clone());
+            }
+        }
+    }
+    if !bench.has_accelerator {
+        let before;
+        (before, remaining) = obstacles::predict(&original.model, target);
+        let mut after = None;
+        if let Some(output) = &outcome.output {
+            let count;
+            (count, remaining) = obstacles::predict(&Model::open(output)?, target);
+            after = Some(count);
+        }
+        outcome.prediction = Some(Prediction { before, after });
+    }
+    let is_moved = !best.recipe.on_cpu.is_empty();
+    if is_moved {
+        // The delegate's words about the ops that hold those nodes back would only mislead.
+        let refused_before = obstacles::of_cells(&outcome.before, target);
+        remaining.retain(|it| it.ops.is_empty() || refused_before.contains(it));
+    }
+    outcome.remaining.extend(remaining);
+    for fault in &findings.faults {
+        outcome
+            .remaining
+            .extend(obstacles::of_fault(fault, original, target, is_moved));
+    }
+    outcome.dropped_rules = findings.dropped;
+    outcome.withheld_rules = findings.withheld.iter().map(Into::into).collect();
+    outcome
+        .caveats
+        .extend(further_rules(bench, outcome.output_check)?);
+    outcome.conclusion = match (outcome.output.is_some(), outcome.remaining.is_empty()) {
+        (true, true) => Conclusion::Fixed,
+        (true, false) => Conclusion::PartlyFixed,
+        (false, true) => Conclusion::NothingToFix,
+        (false, false) => Conclusion::NotFixed,
+    };
     Ok(outcome)
 }
 
-/// Names the rules that apply and may help, but that nothing here shows to be needed.
-fn further_rules(rewriter: &Rewriter, on_gpu: &[CellResult]) -> Result<Option<String>> {
-    let is_wrong = |cell: &CellResult| cell.verdict() == Verdict::WrongOutput;
-    let (kind, condition) = match on_gpu {
-        [] => (When::Fp16Fails, "if the output turns out wrong in fp16"),
-        cells if cells.iter().any(is_wrong) => (
-            When::OnRequest,
-            "if your program can use other types for the inputs and outputs",
-        ),
-        _ => return Ok(None),
+/// A model is right only if all its cells are.
+fn overall_check(checks: &[OutputCheck]) -> OutputCheck {
+    match checks.iter().max() {
+        Some(OutputCheck::Right) if checks.contains(&OutputCheck::Unchecked) => {
+            OutputCheck::Unsettled
+        }
+        worst => worst.copied().unwrap_or_default(),
+    }
+}
+
+fn chosen_results(cells: &[Checked]) -> Vec<CellResult> {
+    let chosen = cells.iter().filter(|cell| cell.is_chosen);
+    chosen.map(|cell| cell.result.clone()).collect()
+}
+
+/// Names the rules that apply and may help, but that only the user can choose.
+fn further_rules(bench: Workbench, check: OutputCheck) -> Result<Option<String>> {
+    let (kind, condition) = if !bench.has_accelerator {
+        (When::Fp16Fails, "if the output turns out wrong in fp16")
+    } else if check == OutputCheck::Wrong {
+        let condition = "if your program can use other types for the inputs and outputs";
+        (When::OnRequest, condition)
+    } else {
+        return Ok(None);
     };
-    let names = Vec::from_iter(rewriter.further(kind)?.iter().map(|rule| rule.name));
+    let names = Vec::from_iter(bench.rewriter.further(kind)?.iter().map(|rule| rule.name));
     Ok((!names.is_empty()).then(|| format!("{condition}, try --with {}", names.join(","))))
-}
-
-/// How much the GPU takes: the cells that it takes whole, and then the sum of its shares of nodes.
-fn delegation(cells: &[CellResult]) -> (usize, f64) {
-    let audits = || cells.iter().map(|cell| &cell.audit);
-    let whole = audits().filter(|audit| audit.full_delegation == Some(true));
-    let counts = audits().filter_map(|audit| audit.delegated_ops.zip(audit.total_ops));
-    let shares = counts.map(|(taken, total)| f64::from(taken) / f64::from(total));
-    (whole.count(), shares.sum())
-}
-
-/// A rewrite is proved against the original on the CPU, which must give something to compare.
-fn obstacle_to_any_proof(on_cpu: &CellResult) -> Option<Obstacle> {
-    let audit = &on_cpu.audit;
-    let (problem, remedy) = match audit.verdict() {
-        _ if !audit.runs => ("does not run on the CPU", audit.advice.clone()),
-        Verdict::WrongOutput if audit.generation.is_none() => (
-            "gives no useful output on the CPU",
-            Some("give it real inputs with --data or --input".to_owned()),
-        ),
-        _ => return None,
-    };
-    let error = proof::error_of(audit);
-    let reason = format!("the model {problem}, so no rewrite can be checked: {error}");
-    Some(Obstacle {
-        remedy,
-        ..Obstacle::because(reason)
-    })
 }

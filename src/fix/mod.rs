@@ -1,11 +1,22 @@
 //! `bench fix`: runs a model, rewrites it, and proves the new model before it is written.
 //! The rewriting itself is in [`crate::rewrite`]. Nothing here prints.
+//!
+//! `fixer` has the steps in their order. `search` chooses sets of rules, `prover` tries each set
+//! through `trials`, and `grade` says which of two results is the better.
 
+mod agreement;
+mod baseline;
 mod destination;
+mod faster;
+mod faulty_nodes;
 mod fixer;
+mod grade;
 mod narrowing;
+mod obstacles;
 mod outcome;
 mod proof;
+mod prover;
+mod pruning;
 mod rewriter;
 mod search;
 mod trials;
@@ -13,4 +24,4 @@ mod trials;
 pub use fixer::{FixRequest, fix};
 pub use outcome::{Conclusion, Outcome};
 pub use proof::CpuProof;
-pub use trials::Trials;
+pub use trials::TrialSetup;

@@ -6,31 +6,38 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::proof::{CpuProof, GpuJudge};
-use crate::audit;
-use crate::model::Model;
+use super::proof::CpuProof;
+use crate::record::OutputCheck;
 use crate::result::CellResult;
-use crate::rewrite::Change;
+use crate::rewrite::{Change, Holds, When};
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Outcome {
     pub conclusion: Conclusion,
+    /// What the model was fixed for, as in "the GPU".
+    pub target: &'static str,
+    /// Of the model that was written, or else of the original: the worst answer of its cells.
+    pub output_check: OutputCheck,
     /// The model that was written, if any.
     pub output: Option<PathBuf>,
     pub original_sha256: String,
     /// The rules that changed the model that was written.
     pub rules: Vec<AppliedRule>,
     pub dropped_rules: Vec<DroppedRule>,
+    /// Rules that might help, but hold only for some values, and so need `--data` or `--with`.
+    pub withheld_rules: Vec<WithheldRule>,
+    /// The original is broken on the CPU, so `cpu_proof` is against its repair.
+    pub is_repaired: bool,
     /// How long it took to rewrite and write the model, without the runs that proved it.
     pub rewrite_seconds: Option<f64>,
     pub cpu_proof: Option<CpuProof>,
     /// With `--no-gpu`, in place of `before` and `after`.
     pub prediction: Option<Prediction>,
-    /// What still keeps the model from running wholly and rightly on the GPU.
+    /// What still keeps the model from running wholly and rightly on the target.
     pub remaining: Vec<Obstacle>,
     /// What the checks noted about the model, and rules that are left for the user to choose.
     pub caveats: Vec<String>,
-    /// The original on the GPU, with one cell for each signature.
+    /// The original on the target, with one cell for each signature.
     #[serde(skip)]
     pub before: Vec<CellResult>,
     /// The same for the model that was written.
@@ -56,8 +63,23 @@ pub struct AppliedRule {
     pub summary: &'static str,
     /// How many nodes of each op it replaced.
     pub ops: BTreeMap<String, usize>,
-    /// Set for a rule that holds only for some values.
+    /// Set for a rule that holds only for some values, or that changes how the model is called.
     pub caveat: Option<&'static str>,
+    /// How many of its changes hold only for values that the graph does not prove.
+    pub unproven: usize,
+    /// It mends a model that is broken on the CPU.
+    pub is_repair: bool,
+    /// With `--faster`, the change in speed that the device measured for this rule.
+    pub gain: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct WithheldRule {
+    pub name: &'static str,
+    /// How many more nodes of each op it would replace.
+    pub ops: BTreeMap<String, usize>,
+    /// The values that it holds for.
+    pub condition: &'static str,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -66,7 +88,7 @@ pub struct DroppedRule {
     pub reason: String,
 }
 
-/// The nodes that the GPU would take, as predicted from the graph alone.
+/// The nodes that the target would take, as predicted from the graph alone.
 #[derive(Serialize, JsonSchema)]
 pub struct Prediction {
     pub before: NodeCount,
@@ -86,6 +108,10 @@ pub struct Obstacle {
     pub ops: Vec<String>,
     pub modules: Vec<String>,
     pub remedy: Option<String>,
+    /// The original's nodes that the target gets wrong or fails on.
+    pub nodes: Vec<usize>,
+    /// Writes the smallest model that shows the fault.
+    pub cut_command: Option<String>,
 }
 
 impl From<&Change> for AppliedRule {
@@ -94,7 +120,23 @@ impl From<&Change> for AppliedRule {
             name: change.rule.name,
             summary: change.rule.summary,
             ops: change.ops.clone(),
-            caveat: change.rule.caveat,
+            caveat: change.caveat(),
+            unproven: change.unproven,
+            is_repair: change.rule.when == When::CpuFails,
+            gain: None,
+        }
+    }
+}
+
+impl From<&Change> for WithheldRule {
+    fn from(change: &Change) -> Self {
+        Self {
+            name: change.rule.name,
+            ops: change.ops.clone(),
+            condition: match change.rule.holds {
+                Holds::ForSomeValues(values) => values,
+                Holds::Always => "",
+            },
         }
     }
 }
@@ -106,53 +148,4 @@ impl Obstacle {
             ..Self::default()
         }
     }
-}
-
-/// What keeps a model from running wholly and rightly, as its cells on the GPU show.
-pub fn obstacles(cells: &[CellResult], judge: GpuJudge) -> Vec<Obstacle> {
-    let mut all = Vec::new();
-    for cell in cells {
-        let audit = &cell.audit;
-        let mut own = Vec::new();
-        if let Err(rejection) = judge.one(cell) {
-            own.push(Obstacle::because(format!("the model {rejection}")));
-        }
-        if audit.full_delegation != Some(true) {
-            own.extend(audit.causes.iter().map(|cause| Obstacle {
-                reason: cause.reason.clone(),
-                ops: cause.ops.clone(),
-                modules: cause.modules.clone(),
-                remedy: cause.remedy.clone(),
-            }));
-            if own.is_empty() {
-                let reason =
-                    "the log does not show that the GPU took every node, and gives no cause";
-                own.push(Obstacle::because(reason.to_owned()));
-            }
-        }
-        own.retain(|obstacle| !all.contains(obstacle));
-        all.extend(own);
-    }
-    all
-}
-
-/// What the GPU would take of a model, and what it would refuse.
-pub fn predict(model: &Model) -> (NodeCount, Vec<Obstacle>) {
-    let Some(preflight) = audit::preflight(model) else {
-        return Default::default();
-    };
-    let each_signature = model.signatures().iter().zip(preflight.predicted_gpu_nodes);
-    let counts = each_signature.map(|(signature, delegated_ops)| NodeCount {
-        delegated_ops,
-        total_ops: model.graph_of(signature).nodes.len(),
-    });
-    let refusals = preflight.predicted_refusals.into_iter();
-    let obstacles = refusals.map(|refusal| Obstacle {
-        reason: refusal.reason.to_owned(),
-        ops: refusal.ops,
-        modules: refusal.modules,
-        remedy: Some(refusal.remedy.to_owned()),
-    });
-    let largest = counts.max_by_key(|count| count.total_ops);
-    (largest.unwrap_or_default(), obstacles.collect())
 }

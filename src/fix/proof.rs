@@ -1,154 +1,191 @@
-//! Judges the trials of a rewritten model: against the original on the CPU, and then on the GPU.
+//! The first proof of a rewritten model: on the CPU, it computes what the original does.
 
+use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::record::display::number;
-use crate::record::{Audit, Quality, Verdict};
-use crate::result::CellResult;
+use super::agreement::Agreement;
+use super::trials::Checked;
+use crate::record::display::{number, percent};
+use crate::record::{Audit, OutputCheck, Quality};
 
-/// A difference of one part in ten thousand. Reordered float arithmetic stays far below it.
-const MIN_SQNR_DB: f64 = 80.0;
-/// With quantised weights the CPU rounds activations to 8 bits, so a tiny change can move one by a whole step.
-const MIN_QUANTIZED_SQNR_DB: f64 = 35.0;
-/// The largest relative change of the perplexity on the CPU, and on the GPU.
-const MAX_PERPLEXITY_CHANGE: f64 = 0.001;
-const MAX_GPU_PERPLEXITY_CHANGE: f64 = 0.05;
+/// How much a rewrite may change the results on the CPU.
+struct Limits {
+    /// The relative error of each output, for each input.
+    output: f64,
+    /// The relative change of a language model's perplexity.
+    perplexity: f64,
+}
+
+/// Reordered float arithmetic stays far below one part in ten thousand, which is 80 dB.
+const FLOAT_LIMITS: Limits = Limits {
+    output: 1e-4,
+    perplexity: 0.001,
+};
+/// With quantised weights the CPU rounds activations to 8 bits, so a tiny change can move one by a
+/// whole step. The limit for outputs is 35 dB.
+const QUANTIZED_LIMITS: Limits = Limits {
+    output: 0.018,
+    perplexity: 0.005,
+};
 
 /// How close the new model is to the original, with both on the CPU.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct CpuProof {
-    /// Every output, or the perplexity, is exactly the original's.
+    /// Every value that was compared, or the perplexity, is exactly the original's.
     pub identical: bool,
-    /// One entry for each signature.
+    /// The different inputs that were compared, in all signatures together. 0 for a language model.
+    pub inputs: usize,
+    /// `None` for a language model.
+    pub max_abs_diff: Option<f64>,
+    /// The values that were not compared, because the original is NaN there.
+    pub skipped_values: u64,
+    /// One entry for each signature that was compared.
     pub quality: Vec<Quality>,
 }
 
-/// Why a model fails a proof. The text completes the sentence "The model …".
+/// Why a model fails the proof. The text completes the sentence "The model …".
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Rejection {
     #[error("cannot be run: {0}")]
     Unplannable(String),
-    #[error("does not run on the {0}: {1}")]
-    DoesNotRun(&'static str, String),
+    #[error("does not run on the CPU: {0}")]
+    DoesNotRun(String),
     #[error("could not be compared with the original on the CPU: {0}")]
-    UncheckedOnCpu(String),
+    Unchecked(String),
     #[error("differs from the original on the CPU: {0}")]
-    DiffersOnCpu(String),
-    #[error("could not be checked on the GPU: {0}")]
-    UncheckedOnGpu(String),
-    #[error("gives a wrong output on the GPU{0}")]
-    WrongOnGpu(String),
-    #[error("breaks a limit on the GPU: {0}")]
-    OverLimitOnGpu(String),
+    Differs(String),
 }
 
-/// `cells` ran on the CPU, with the original as their reference.
-pub fn on_cpu(cells: &[CellResult], is_quantized: bool) -> Result<CpuProof, Rejection> {
-    let min_sqnr_db = if is_quantized {
-        MIN_QUANTIZED_SQNR_DB
-    } else {
-        MIN_SQNR_DB
-    };
+/// `cells` ran on the CPU with the original as their reference, and `originals` are that model's
+/// own cells there, in the same order. The outer error is a lab fault.
+pub fn on_cpu(cells: &[Checked], originals: &[Checked]) -> Result<Result<CpuProof, Rejection>> {
     let mut proof = CpuProof {
         identical: true,
-        quality: Vec::new(),
+        ..CpuProof::default()
     };
-    for CellResult { audit, .. } in cells {
+    for (cell, original) in cells.iter().zip(originals) {
+        // A signature that the original cannot run has nothing to lose.
+        if !original.result.audit.runs {
+            continue;
+        }
+        let audit = &cell.result.audit;
         if !audit.runs {
-            return Err(Rejection::DoesNotRun("CPU", error_of(audit)));
+            return Ok(Err(Rejection::DoesNotRun(error_of(audit))));
         }
-        let quality = audit.quality.clone().unwrap_or_default();
-        match perplexity_change(audit) {
-            Some(change) if change <= MAX_PERPLEXITY_CHANGE => proof.identical &= change == 0.0,
-            Some(change) => {
-                let how = format!("its perplexity is off by {}%", number(change * 100.0));
-                return Err(Rejection::DiffersOnCpu(how));
-            }
-            None if quality.outputs.is_empty() => {
-                return Err(Rejection::UncheckedOnCpu(audit.caveats.join("; ")));
-            }
-            None => {}
-        }
-        for output in &quality.outputs {
-            let is_identical = output.max_abs_diff == Some(0.0);
-            if !is_identical && !output.sqnr_db.is_some_and(|db| db >= min_sqnr_db) {
-                return Err(Rejection::DiffersOnCpu(match output.max_abs_diff {
-                    Some(most) => {
-                        format!("output {} is off by up to {}", output.name, number(most))
-                    }
-                    None => format!("output {} is not comparable", output.name),
-                }));
-            }
-            proof.identical &= is_identical;
-        }
-        proof.quality.push(quality);
-    }
-    Ok(proof)
-}
-
-/// Judges a model's cells on the GPU.
-#[derive(Clone, Copy)]
-pub struct GpuJudge {
-    /// The original's replies are poor on the CPU too, as with random weights. They then say
-    /// nothing about the GPU, and the perplexity alone decides.
-    ignores_replies: bool,
-}
-
-impl GpuJudge {
-    /// `on_cpu` are the original's cells on the CPU.
-    pub fn after(on_cpu: &[CellResult]) -> Self {
-        let mut replies = on_cpu.iter().flat_map(|cell| &cell.audit.generation);
-        Self {
-            ignores_replies: replies.any(|replies| replies.problem.is_some()),
-        }
-    }
-
-    pub fn all(self, cells: &[CellResult]) -> Result<(), Rejection> {
-        cells.iter().try_for_each(|cell| self.one(cell))
-    }
-
-    /// Passes if the cell ran, and its output was compared with the CPU's and is right.
-    pub fn one(self, cell: &CellResult) -> Result<(), Rejection> {
-        let audit = &cell.audit;
-        let verdict = cell.verdict();
-        let is_right = match perplexity_change(audit) {
-            Some(change) if self.ignores_replies => change <= MAX_GPU_PERPLEXITY_CHANGE,
-            _ if !verdict.works() && verdict != Verdict::WrongOutput => {
-                return Err(Rejection::DoesNotRun("GPU", error_of(audit)));
-            }
-            None if verdict.works() && audit.parity.is_none() => {
-                return Err(Rejection::UncheckedOnGpu(audit.caveats.join("; ")));
-            }
-            _ => verdict.works(),
+        let limits = if original.model.has_quantized_weights() {
+            &QUANTIZED_LIMITS
+        } else {
+            &FLOAT_LIMITS
         };
-        match cell.broken_budgets().first() {
-            _ if !is_right => Err(Rejection::WrongOnGpu(details_of_wrong_output(audit))),
-            Some(limit) => Err(Rejection::OverLimitOnGpu(limit.to_string())),
-            None => Ok(()),
+        let added = match cell
+            .outputs
+            .own
+            .as_ref()
+            .zip(cell.outputs.reference.as_ref())
+        {
+            Some((own, reference)) => {
+                proof.add_graph(cell, &Agreement::of(own, reference)?, limits)
+            }
+            None => proof.add_language_model(audit, &original.result.audit, limits),
+        };
+        if let Err(rejection) = added {
+            return Ok(Err(rejection));
         }
+        proof.quality.extend(audit.quality.clone());
+    }
+    if proof.max_abs_diff.is_some() && proof.inputs == 0 {
+        let why = "the original gives only NaN; give it real inputs with --data";
+        return Ok(Err(Rejection::Unchecked(why.to_owned())));
+    }
+    Ok(Ok(proof))
+}
+
+impl CpuProof {
+    fn add_graph(
+        &mut self,
+        cell: &Checked,
+        agreement: &Agreement,
+        limits: &Limits,
+    ) -> Result<(), Rejection> {
+        if let Some((input, error)) = agreement.worst()
+            && error.relative > limits.output
+        {
+            let output = &error.output;
+            let how = how_far_off(error.relative);
+            let place = cell.place_of_input(input);
+            return Err(Rejection::Differs(format!(
+                "output {output} is {how} on {place}"
+            )));
+        }
+        let compared = agreement.inputs.iter().flatten().count();
+        self.inputs += if cell.has_one_input {
+            compared.min(1)
+        } else {
+            compared
+        };
+        self.identical &= agreement.max_abs_diff == 0.0;
+        let earlier = self.max_abs_diff.unwrap_or_default();
+        self.max_abs_diff = Some(earlier.max(agreement.max_abs_diff));
+        self.skipped_values += agreement.skipped_values;
+        Ok(())
+    }
+
+    fn add_language_model(
+        &mut self,
+        audit: &Audit,
+        original: &Audit,
+        limits: &Limits,
+    ) -> Result<(), Rejection> {
+        let quality = audit.quality.clone().unwrap_or_default();
+        let Some((own, reference)) = quality.perplexity.zip(quality.reference_perplexity) else {
+            return Err(Rejection::Unchecked(audit.caveats.join("; ")));
+        };
+        let change = (own / reference - 1.0).abs();
+        if change > limits.perplexity {
+            let how = format!("its perplexity is off by {}%", number(change * 100.0));
+            return Err(Rejection::Differs(how));
+        }
+        let is_wrong = |audit: &Audit| audit.output_check() == OutputCheck::Wrong;
+        if is_wrong(audit) && !is_wrong(original) {
+            return Err(Rejection::Differs(reason_of(audit)));
+        }
+        self.identical &= change == 0.0;
+        Ok(())
     }
 }
 
-fn details_of_wrong_output(audit: &Audit) -> String {
-    let parity = audit.parity.clone().unwrap_or_default();
-    let mut reason = String::new();
-    let detail = parity.worst_output.as_ref().or(audit.error.as_ref());
-    reason.extend(detail.map(|detail| format!(" ({detail})")));
-    let first_wrong = parity.first_divergence.iter();
-    reason.extend(first_wrong.map(|node| format!(", first at node {} ({})", node.node, node.op)));
-    if parity.fp32_cures == Some(true) {
-        reason += "; it is right with --precision fp32";
+/// `12% off`
+pub fn how_far_off(relative_error: f64) -> String {
+    if !relative_error.is_finite() {
+        return "not finite or not comparable".to_owned();
     }
-    reason
-}
-
-fn perplexity_change(audit: &Audit) -> Option<f64> {
-    let quality = audit.quality.as_ref()?;
-    Some((quality.perplexity? / quality.reference_perplexity? - 1.0).abs())
+    if relative_error < 0.01 {
+        return format!("{}% off", number(relative_error * 100.0));
+    }
+    format!("{} off", percent(relative_error))
 }
 
 pub fn error_of(audit: &Audit) -> String {
     let error = audit.error.as_deref();
     error.unwrap_or("the runtime gave no reason").to_owned()
+}
+
+/// Why the output check gave its answer, without a full stop.
+pub fn reason_of(audit: &Audit) -> String {
+    let worst_output = audit
+        .parity
+        .as_ref()
+        .and_then(|it| it.worst_output.as_ref());
+    let bad_reply = audit.generation.as_ref().and_then(|it| it.problem.as_ref());
+    let reasons = [
+        audit.output_check_reason.as_ref(),
+        worst_output,
+        bad_reply,
+        audit.error.as_ref(),
+        audit.caveats.first(),
+    ];
+    let reason = reasons.into_iter().flatten().next();
+    let reason = reason.map_or("the check gave no reason", |it| it.trim_end_matches('.'));
+    reason.to_owned()
 }

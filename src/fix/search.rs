@@ -1,125 +1,258 @@
-//! Looks for a set of rules whose result passes both proofs.
-
-use std::num::NonZeroU32;
-use std::path::Path;
-use std::time::{Duration, Instant};
+//! Looks for the fewest rules that cure a model.
+//!
+//! Rules are added in the order of their cost: the usual ones, then those that the user's data
+//! vouches for, then those for fp16. If that is no cure, each rule is left out in turn, in case it
+//! does harm, and at last the faulty nodes are kept on the CPU. Whatever the best result does not
+//! need is then taken out again.
 
 use anyhow::Result;
 
-use super::destination::{Destination, Draft};
+use super::grade::{self, Health};
 use super::narrowing::narrow;
 use super::outcome::DroppedRule;
-use super::proof::{self, CpuProof, GpuJudge, Rejection};
-use super::rewriter::Rewriter;
-use super::trials::Trials;
-use crate::record::Accelerator;
-use crate::result::CellResult;
-use crate::rewrite::{Change, Rule, When};
+use super::prover::{Candidate, Prover};
+use super::{faulty_nodes, pruning};
+use crate::rewrite::{Change, Recipe, Rule, When};
 
-/// The seeded inputs on which the two models must agree, unless the user gives data.
-const SAMPLES: NonZeroU32 = NonZeroU32::new(4).unwrap();
+/// A node's fault can hide another's, so the nodes are moved to the CPU in at most this many rounds.
+const MAX_ROUNDS_OF_MOVING: usize = 3;
 
-/// A rewritten model that passed its proofs.
-pub struct Proved {
-    pub changes: Vec<Change>,
-    pub draft: Draft,
-    pub rewrite_time: Duration,
-    pub cpu_proof: CpuProof,
-    pub on_gpu: Vec<CellResult>,
+pub struct Search<'a, 'b> {
+    prover: &'b mut Prover<'a>,
+    /// The user gave real inputs, on which rules that hold only for some values can be proved.
+    has_data: bool,
+    best: Candidate,
+    found: Findings,
 }
 
-pub struct Search<'a> {
-    pub rewriter: &'a Rewriter<'a>,
-    pub trials: &'a Trials<'a>,
-    pub destination: &'a Destination,
-    pub judge: GpuJudge,
-    /// The original's cells on the GPU. Without a GPU there are none, and no proof is made there.
-    pub before: &'a [CellResult],
-    pub say: &'a dyn Fn(&str),
+/// What the search learnt besides its result.
+#[derive(Default)]
+pub struct Findings {
+    pub dropped: Vec<DroppedRule>,
+    /// Changes that might help, but that hold only for values that nothing vouches for.
+    pub withheld: Vec<Change>,
+    /// The nodes that the accelerator gets wrong or fails on, and that no rule cures.
+    pub faults: Vec<faulty_nodes::Fault>,
 }
 
-impl Search<'_> {
-    /// Returns the model that passed, if any, and the rules that had to be dropped.
-    pub fn run(&self) -> Result<(Option<Proved>, Vec<DroppedRule>)> {
-        let rewriter = self.rewriter;
-        let mut kind = When::Always;
-        let mut attempt = self.attempt(&rewriter.rules(kind))?;
-        if let Err(Rejection::WrongOnGpu(_) | Rejection::OverLimitOnGpu(_)) = attempt
-            && !rewriter.further(When::Fp16Fails)?.is_empty()
-        {
-            kind = When::Fp16Fails;
-            attempt = self.attempt(&rewriter.rules(kind))?;
-        }
-        let rejection = match attempt {
-            Ok(proved) => return Ok((proved, Vec::new())),
-            Err(rejection) => rejection,
+impl<'a, 'b> Search<'a, 'b> {
+    /// Returns the best model, which may be the baseline.
+    pub fn run(prover: &'b mut Prover<'a>, has_data: bool) -> Result<(Candidate, Findings)> {
+        let mut search = Self {
+            best: prover.baseline.candidate.clone(),
+            prover,
+            has_data,
+            found: Findings::default(),
         };
-        let (proved, dropped) = narrow(&rewriter.changing(kind)?, &rejection, |without| {
-            let mut rules = rewriter.rules(kind);
-            rules.retain(|rule| !without.contains(rule));
-            self.attempt(&rules)
-        })?;
-        let dropped = dropped.into_iter().map(|(rule, rejection)| {
-            let reason = format!("The rewritten model {rejection}");
-            let name = rule.name;
-            let reason = format!("{}.", reason.trim_end_matches('.'));
-            DroppedRule { name, reason }
-        });
-        Ok((proved.flatten(), dropped.collect()))
+        let mut latest = search.add_rules()?;
+        if search.prover.bench.has_accelerator {
+            latest = search.leave_out_harmful_rules(latest)?;
+            search.move_faulty_nodes(&latest)?;
+            search.best = pruning::fewest_rules(search.prover, search.best.clone())?;
+        } else {
+            search.best = latest.clone();
+        }
+        search.explain_what_is_left_out(&latest);
+        Ok((search.best, search.found))
     }
 
-    /// Rewrites the original with `rules`, and proves the result. The outer error is a lab fault.
-    /// `None` stands for the original, if no rule changes it and its output is right.
-    fn attempt(&self, rules: &[&'static Rule]) -> Result<Result<Option<Proved>, Rejection>> {
-        let began = Instant::now();
-        let rewritten = self.rewriter.rewrite(rules)?;
-        if rewritten.changes.is_empty() {
-            return Ok(self.judge.all(self.before).map(|()| None));
+    /// Returns the candidate with the most rules that was needed.
+    fn add_rules(&mut self) -> Result<Candidate> {
+        let bench = self.prover.bench;
+        let mut recipe = bench.rewriter.usual_recipe();
+        recipe.rules.extend(&self.best.recipe.rules);
+        let mut latest = self.try_exact(recipe)?;
+        if self.has_data && !(bench.has_accelerator && latest.is_cured()) {
+            let mut recipe = latest.recipe.clone();
+            recipe.assumed = recipe.rules.clone();
+            latest = self.try_exact(recipe)?;
         }
-        let names = Vec::from_iter(rewritten.changes.iter().map(|change| change.rule.name));
-        (self.say)(&format!("trying the rules {}", names.join(", ")));
-        let draft = self.destination.draft()?;
-        rewritten.write(&draft.path, &self.rewriter.original.file.sha256)?;
-        let rewrite_time = began.elapsed();
-        let proofs = self.prove(&draft.path);
-        self.rewriter.check_original_is_unchanged()?;
-        match proofs {
-            Ok((cpu_proof, on_gpu)) => Ok(Ok(Some(Proved {
-                changes: rewritten.changes,
-                draft,
-                rewrite_time,
-                cpu_proof,
-                on_gpu,
-            }))),
-            Err(error) => {
-                let rejection: Rejection = error.downcast()?;
-                (self.say)(&format!("the rewritten model {rejection}"));
-                Ok(Err(rejection))
+        if has_doubtful_output(&latest) {
+            let mut recipe = latest.recipe.clone();
+            recipe.rules.extend(bench.rewriter.rules(When::Fp16Fails));
+            latest = self.try_exact(recipe)?;
+        }
+        if self.has_data && has_doubtful_output(&latest) {
+            let mut recipe = latest.recipe.clone();
+            recipe.assumed.extend(bench.rewriter.rules(When::Fp16Fails));
+            latest = self.try_exact(recipe)?;
+        }
+        self.found.withheld = latest.withheld.clone();
+        Ok(latest)
+    }
+
+    /// Tries a recipe, without those of its rules that change the results on the CPU.
+    fn try_exact(&mut self, recipe: Recipe) -> Result<Candidate> {
+        let rejection = match self.prover.try_recipe(recipe.clone())? {
+            Ok(candidate) => return Ok(self.consider(candidate)),
+            Err(rejection) => rejection,
+        };
+        let changes = self.prover.bench.rewriter.rewrite(&recipe)?.changes;
+        let is_unproven = |rule| changes.iter().any(|it| it.rule == rule && it.unproven > 0);
+        let mut suspects = Vec::from_iter(changes.iter().map(|change| change.rule));
+        suspects.retain(|rule| rule.when != When::CpuFails);
+        // The last is tried first, and a rule that rests on an assumption is the likeliest.
+        suspects.sort_by_key(|rule| is_unproven(*rule));
+        let (candidate, dropped) = narrow(&suspects, &rejection, |left_out| {
+            self.prover.try_recipe(pruning::without(&recipe, left_out))
+        })?;
+        for (rule, rejection) in dropped {
+            self.drop_rule(rule, &rejection.to_string());
+        }
+        let baseline = &self.prover.baseline.candidate;
+        let candidate = candidate.unwrap_or_else(|| baseline.clone());
+        Ok(self.consider(candidate))
+    }
+
+    fn leave_out_harmful_rules(&mut self, mut latest: Candidate) -> Result<Candidate> {
+        for change in latest.changes.clone().iter().rev() {
+            let health = latest.grade().worst_health();
+            // No rule is to blame for a failure that the original has too.
+            let may_be_harmed = latest.trial.regression.is_some()
+                || !matches!(health, Health::Right | Health::DoesNotRun);
+            if !may_be_harmed {
+                break;
+            }
+            if change.rule.only_supports() || change.rule.when == When::CpuFails {
+                continue;
+            }
+            for recipe in pruning::with_less_of(change, &latest.recipe) {
+                let Ok(smaller) = self.prover.try_recipe(recipe)? else {
+                    continue;
+                };
+                let smaller = self.consider(smaller);
+                let has_recovered =
+                    latest.trial.regression.is_some() && smaller.trial.regression.is_none();
+                let is_healthier = smaller.grade().worst_health() > health
+                    && smaller.grade().worst_health() > Health::DoesNotRun;
+                // Leaving a rule out may only hide the fault, by leaving its node on the CPU.
+                let is_as_whole = smaller.grade().is_whole() || !latest.grade().is_whole();
+                if (has_recovered || is_healthier) && is_as_whole {
+                    self.drop_rule(change.rule, &self.trouble_of(&latest));
+                    latest = smaller;
+                    break;
+                }
+            }
+        }
+        Ok(latest)
+    }
+
+    /// Where no rule helps, a model that is right with its faulty nodes on the CPU is the next best.
+    fn move_faulty_nodes(&mut self, from: &Candidate) -> Result<()> {
+        let mut latest = from.clone();
+        for _ in 0..MAX_ROUNDS_OF_MOVING {
+            if self.best.is_cured() {
+                break;
+            }
+            let faults = faulty_nodes::find(self.prover, &latest)?;
+            let mut recipe = latest.recipe.clone();
+            recipe
+                .on_cpu
+                .extend(faults.iter().flat_map(|fault| &fault.nodes));
+            recipe.on_cpu.sort();
+            recipe.on_cpu.dedup();
+            if recipe.on_cpu == latest.recipe.on_cpu {
+                break;
+            }
+            self.found.faults.extend(faults);
+            // LiteRT-LM starts only if the accelerator takes the whole graph.
+            if self.prover.bench.rewriter.original.is_language_model() {
+                break;
+            }
+            match self.prover.try_recipe(recipe)? {
+                Ok(moved) => latest = self.consider(moved),
+                Err(_) => break,
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the candidate as the best so far, if it is that.
+    fn consider(&mut self, candidate: Candidate) -> Candidate {
+        let is_better = match self
+            .named_rules(&candidate)
+            .cmp(&self.named_rules(&self.best))
+        {
+            std::cmp::Ordering::Greater => true,
+            std::cmp::Ordering::Less => false,
+            std::cmp::Ordering::Equal => {
+                candidate.grade().is_better_than(self.best.grade())
+                    && candidate.grade().worst_health() != Health::DoesNotRun
+                    && grade::heavy_ops_left_on_cpu(&candidate.trial.cells).is_none()
+            }
+        };
+        if is_better && candidate.trial.regression.is_none() {
+            self.best = candidate.clone();
+        }
+        candidate
+    }
+
+    /// How many of the rules that the user named have changed the model.
+    fn named_rules(&self, candidate: &Candidate) -> usize {
+        let rewriter = self.prover.bench.rewriter;
+        let changes = candidate.changes.iter();
+        changes
+            .filter(|it| rewriter.is_named_by_user(it.rule))
+            .count()
+    }
+
+    /// `latest` has all the rules that were tried together.
+    fn explain_what_is_left_out(&mut self, latest: &Candidate) {
+        let best = self.best.clone();
+        let is_applied = |name: &str| best.changes.iter().any(|it| it.rule.name == name);
+        self.found.dropped.retain(|rule| !is_applied(rule.name));
+        if best.is_cured() && self.prover.bench.has_accelerator {
+            self.found.withheld.clear();
+            self.found.faults.clear();
+            return;
+        }
+        // Rules that were left out of a result that is as good are simply not needed.
+        let is_usable = latest.trial.regression.is_none()
+            && grade::heavy_ops_left_on_cpu(&latest.trial.cells).is_none();
+        if is_usable && !best.is_original() && latest.grade().is_as_good_as(best.grade()) {
+            return;
+        }
+        let trouble = self.trouble_of(latest);
+        for change in &latest.changes {
+            if !is_applied(change.rule.name) && !change.rule.only_supports() {
+                self.drop_rule(change.rule, &trouble);
             }
         }
     }
 
-    /// The error is a [`Rejection`] if the model is at fault.
-    fn prove(&self, model: &Path) -> Result<(CpuProof, Vec<CellResult>)> {
-        let trials = self.trials;
-        let original = self.rewriter.original;
-        let is_seeded = !original.is_language_model() && trials.request.inputs.data.is_none();
-        let mut beside_original = trials.request(model, Accelerator::Cpu);
-        beside_original.checks.reference = Some(original.file.path.display().to_string());
-        beside_original.inputs.samples = trials
-            .request
-            .inputs
-            .samples
-            .or(is_seeded.then_some(SAMPLES));
-        let plan = trials.plan(&beside_original);
-        let plan = plan.map_err(|error| Rejection::Unplannable(format!("{error:#}")))?;
-        let is_quantized = original.model.has_quantized_weights();
-        let cpu_proof = proof::on_cpu(&trials.check(&plan)?, is_quantized)?;
-        let on_gpu = match self.before {
-            [] => Vec::new(),
-            _ => trials.check_on(model, Accelerator::Gpu)?,
-        };
-        self.judge.all(&on_gpu)?;
-        Ok((cpu_proof, on_gpu))
+    /// Why a candidate is not good enough. Completes the sentence "The model …".
+    fn trouble_of(&self, candidate: &Candidate) -> String {
+        let target = self.prover.bench.trials.target;
+        let trial = &candidate.trial;
+        let mut cells = trial.cells.iter().filter(|cell| cell.is_chosen);
+        let own_trouble = cells.find_map(|cell| grade::trouble_of(&cell.result, target));
+        if let Some(trouble) = trial.regression.clone().or(own_trouble) {
+            return trouble;
+        }
+        match grade::heavy_ops_left_on_cpu(&trial.cells) {
+            Some(ops) => format!("still has all its {ops} on the CPU"),
+            None => format!("has no more on the {} than the original", target.name),
+        }
     }
+
+    fn drop_rule(&mut self, rule: &'static Rule, trouble: &str) {
+        if self.found.dropped.iter().all(|it| it.name != rule.name) {
+            self.found.dropped.push(DroppedRule {
+                name: rule.name,
+                reason: format!("The rewritten model {}.", trouble.trim_end_matches('.')),
+            });
+        }
+    }
+}
+
+/// Whether the rules that cure outputs are worth a try. They add nodes, and mend no failure.
+fn has_doubtful_output(candidate: &Candidate) -> bool {
+    let mut cells = candidate.trial.cells.iter().filter(|cell| cell.is_chosen);
+    cells.any(|cell| {
+        let health = Health::of(&cell.result);
+        matches!(
+            health,
+            Health::Wrong | Health::Unsettled | Health::OverLimit
+        )
+    })
 }

@@ -1,141 +1,347 @@
-//! Runs models through the lab, as `bench run` would.
+//! Runs models through one lab session, as `bench run` would.
 
+use std::num::NonZeroU32;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use tempfile::TempDir;
 
 use crate::engine;
-use crate::fault::Cancel;
-use crate::fault::Fault;
-use crate::lab::{self, CellOutcome, Event, Flag, Lab, Listener, Method, ResumableRun};
+use crate::fault::{Cancel, Fault};
+use crate::lab::{
+    self, CellOutcome, CellOutputs, Event, Flag, Lab, Listener, Method, ResumableRun, Session,
+};
+use crate::model::Model;
 use crate::plan::profile::Profile;
-use crate::plan::{Plan, Request};
-use crate::record::{Accelerator, Side};
+use crate::plan::subject::Subject;
+use crate::plan::{Cell, CheckChoices, DevicePlan, InputChoices, Plan, Request};
+use crate::record::{Accelerator, Measurement, Side};
 use crate::result::CellResult;
+use crate::runner::seeded;
 use crate::store::Store;
+use crate::target::Target;
 
-pub struct Trials<'a> {
+/// What a language model scores, unless the user gives a text.
+const SCORED_TEXT: &str = include_str!("scored_text.txt");
+
+const DEFAULT_SAMPLES: Option<NonZeroU32> = NonZeroU32::new(seeded::KINDS as u32);
+
+/// Where and how the trials run.
+pub struct TrialSetup<'a> {
     /// The user's inputs, shapes and workload.
     pub request: Request,
     pub profile: Profile,
-    /// How the speed is measured at the end.
+    /// How speeds are measured.
     pub method: Method,
-    /// The flags with which `bench run` repeats that measurement.
+    /// The flags that the user typed, for the command that a stored measurement names.
     pub flags: Vec<Flag>,
-    /// Where that measurement is kept, if anywhere.
+    /// Where the last measurement is kept, if anywhere.
     pub store: Option<Store>,
     pub cancel: Cancel,
     pub listener: &'a dyn Listener,
 }
 
-impl Trials<'_> {
+pub struct Trials<'a> {
+    setup: &'a TrialSetup<'a>,
+    pub target: &'static Target,
+    request: Request,
+    /// For the signatures that `--signature` leaves out. A rewrite changes them too.
+    other_signatures: Option<InputChoices>,
+    /// The model replies poorly on the CPU too, so its replies say nothing about the accelerator.
+    skips_replies: std::cell::Cell<bool>,
+    session: Session<'a>,
+    scratch: TempDir,
+}
+
+/// One cell of a trial.
+#[derive(Clone)]
+pub struct Checked {
+    pub result: CellResult,
+    pub outputs: CellOutputs,
+    pub model: Arc<Model>,
+    /// The graph of the cell's signature, as an index into the model's graphs.
+    pub graph: usize,
+    /// False for a signature that the user did not ask about, and that must only get no worse.
+    pub is_chosen: bool,
+    /// Every sample has the same values, since the user gave a file for each input.
+    pub has_one_input: bool,
+}
+
+impl Checked {
+    /// `input 2 of signature decode`. `sample` counts from 0.
+    pub fn place_of_input(&self, sample: usize) -> String {
+        let input = format!("input {}", sample + 1);
+        match &self.result.conditions.signature {
+            Some(signature) => format!("{input} of signature {signature}"),
+            None => input,
+        }
+    }
+}
+
+/// Two models that were timed in turn, with one cell for each signature.
+pub struct Sides {
+    pub old: Vec<CellResult>,
+    pub new: Vec<CellResult>,
+}
+
+/// The model does not fit the inputs or the engine, so nothing was launched.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unplannable(pub String);
+
+impl<'a> Trials<'a> {
+    /// Takes the device, until this is dropped.
+    pub fn open(
+        setup: &'a TrialSetup<'a>,
+        target: &'static Target,
+        original: &Subject,
+    ) -> Result<Self> {
+        let scratch = tempfile::tempdir()?;
+        let mut request = setup.request.clone();
+        if original.is_language_model() && request.checks.text.is_none() {
+            let text = scratch.path().join("text.txt");
+            std::fs::write(&text, SCORED_TEXT)?;
+            request.checks.text = Some(text);
+        }
+        let store = Store::at(scratch.path());
+        let session = Session::open(&setup.lab(&store), &setup.profile)?;
+        Ok(Self {
+            setup,
+            target,
+            other_signatures: other_signatures(original, &request.inputs),
+            skips_replies: std::cell::Cell::new(request.checks.skips_replies),
+            request,
+            session,
+            scratch,
+        })
+    }
+
+    /// From now on, a language model is judged by its scores alone.
+    pub fn skip_replies(&self) {
+        self.skips_replies.set(true);
+    }
+
+    /// An emulator has no speed.
+    pub fn can_time(&self) -> bool {
+        self.setup.profile.emulator.is_none()
+    }
+
+    /// Checks every signature on the CPU, against `reference` if there is one.
+    pub fn check_on_cpu(&self, model: &Path, reference: Option<&Path>) -> Result<Vec<Checked>> {
+        let mut request = self.request_for(model, Accelerator::Cpu);
+        request.checks.reference = reference.map(|path| path.display().to_string());
+        // A lone cell on the CPU would run one sample. With all, its launch serves as the reference.
+        let inputs = &mut request.inputs;
+        if reference.is_none() && inputs.data.is_none() && inputs.files.is_empty() {
+            inputs.samples = inputs.samples.or(DEFAULT_SAMPLES);
+        }
+        // The user's limits are for the accelerator.
+        request.checks.limits = Default::default();
+        self.check_every_signature(request)
+    }
+
+    /// Checks every signature on the target, exactly as `bench run` would check the model alone.
+    pub fn check_on_target(&self, model: &Path) -> Result<Vec<Checked>> {
+        self.check_every_signature(self.request_for(model, self.target.accelerator))
+    }
+
+    /// Times two models in turn, without checking their outputs.
+    pub fn race(&self, old: &Path, new: &Path) -> Result<Sides> {
+        let mut request = self.request_for(new, self.target.accelerator);
+        request.against = Some(old.display().to_string());
+        request.checks = CheckChoices {
+            skips_verdict: true,
+            allows_output_change: true,
+            ..CheckChoices::default()
+        };
+        let store = Store::at(self.scratch.path());
+        let mut lab = self.setup.lab(&store);
+        lab.method.sustained = None;
+        lab.method.profile = false;
+        self.measure_sides(&lab, &request)
+    }
+
+    /// The measurement that is shown, and stored if the user wants that. An original that is broken
+    /// on the CPU can be no reference.
+    pub fn measure_both(&self, original: &Path, fixed: &Path, is_reference: bool) -> Result<Sides> {
+        let scratch_store = Store::at(self.scratch.path());
+        let store = self.setup.store.as_ref().unwrap_or(&scratch_store);
+        let mut lab = self.setup.lab(store);
+        let mut request = self.request_for(fixed, self.target.accelerator);
+        // The command names the original as the user did, which may be by its address.
+        let as_typed = self.request.models.first().cloned();
+        request.against = Some(original.display().to_string());
+        if is_reference {
+            request.checks.reference = request.against.clone();
+            lab.flags.push(("reference".to_owned(), as_typed.clone()));
+        }
+        if request.checks.skips_replies && !self.request.checks.skips_replies {
+            lab.flags.push(("no-reply-check".to_owned(), None));
+        }
+        // An original that is wrong on the accelerator has outputs that are unrelated to the right ones.
+        request.checks.allows_output_change = true;
+        lab.flags.push(("allow-output-change".to_owned(), None));
+        lab.flags.push(("against".to_owned(), as_typed));
+        self.measure_sides(&lab, &request)
+    }
+
+    /// Stores a model's check on the target, if the user wants records.
+    pub fn store_check(&self, model: &Path) -> Result<()> {
+        if let Some(store) = &self.setup.store {
+            let plan = self.plan(&self.request_for(model, self.target.accelerator))?;
+            self.run(&self.setup.lab(store), &plan)?;
+        }
+        Ok(())
+    }
+
     /// The user's options, for this model on this accelerator.
-    pub fn request(&self, model: &Path, accelerator: Accelerator) -> Request {
+    fn request_for(&self, model: &Path, accelerator: Accelerator) -> Request {
         let mut request = Request {
             models: vec![model.display().to_string()],
             accelerators: vec![accelerator],
             ..self.request.clone()
         };
-        if accelerator == Accelerator::Cpu {
-            // These limits compare an accelerator with the CPU.
-            let limits = &mut request.checks.limits;
-            limits.min_cosine = None;
-            limits.min_sqnr = None;
-            limits.min_agreement = None;
-        }
+        request.checks.skips_replies = self.skips_replies.get();
         request
     }
 
-    pub fn plan(&self, request: &Request) -> Result<Plan> {
-        let no_download = &mut |_: &_| Err(anyhow!("the model is not on this computer"));
-        let mut plan = Plan::make(request, vec![self.profile.clone()], no_download)?;
-        for device in &mut plan.devices {
-            engine::check(device)?;
-            // A device without a GPU is no failure of the model.
-            (device.cells.iter_mut()).for_each(|cell| cell.is_insisted = false);
+    fn check_every_signature(&self, mut request: Request) -> Result<Vec<Checked>> {
+        let mut cells = self.check(&request)?;
+        if let Some(inputs) = &self.other_signatures {
+            request.inputs = inputs.clone();
+            request.checks.limits = Default::default();
+            for mut cell in self.check(&request)? {
+                cell.is_chosen = false;
+                cells.push(cell);
+            }
         }
-        Ok(plan)
+        Ok(cells)
     }
 
     /// Finds each cell's verdict with one launch. The speed is not used, so heat does not matter.
-    pub fn check(&self, plan: &Plan) -> Result<Vec<CellResult>> {
-        let method = Method {
-            repeats: 1,
-            patience: None,
-            sample_time: Duration::ZERO,
-            cool_limit: Duration::ZERO,
-            sustained: None,
-            profile: false,
-            ..self.method.clone()
-        };
-        self.run(plan, method, None, &WithoutSpeeds(self.listener))
-    }
-
-    pub fn check_on(&self, model: &Path, accelerator: Accelerator) -> Result<Vec<CellResult>> {
-        self.check(&self.plan(&self.request(model, accelerator))?)
-    }
-
-    /// Times the two models in turn on the GPU. Returns the original's cells, and the fixed model's.
-    pub fn measure_both(
-        &self,
-        original: &Path,
-        fixed: &Path,
-    ) -> Result<(Vec<CellResult>, Vec<CellResult>)> {
-        let original = Some(original.display().to_string());
-        let mut request = self.request(fixed, Accelerator::Gpu);
-        request.checks.reference = original.clone();
-        request.against = original;
-        let plan = self.plan(&request)?;
-        let method = self.method.clone();
-        let store = self.store.as_ref();
-        let cells = self.run(&plan, method, store, self.listener)?;
-        let side = |cell: &CellResult| Some(cell.pairing()?.side);
-        Ok((cells.into_iter()).partition(|cell| side(cell) == Some(Side::Base)))
-    }
-
-    fn run(
-        &self,
-        plan: &Plan,
-        method: Method,
-        store: Option<&Store>,
-        listener: &dyn Listener,
-    ) -> Result<Vec<CellResult>> {
-        let folder = tempfile::tempdir()?;
-        let temporary = Store::at(folder.path());
+    fn check(&self, request: &Request) -> Result<Vec<Checked>> {
+        let plan = self.plan(request)?;
+        let store = Store::at(self.scratch.path());
         let lab = Lab {
-            method,
-            run: ResumableRun::new(),
-            flags: self.flags.clone(),
-            store: store.unwrap_or(&temporary),
-            cancel: self.cancel.clone(),
-            listener,
+            method: Method {
+                repeats: 1,
+                patience: None,
+                sample_time: Duration::ZERO,
+                cool_limit: Duration::ZERO,
+                sustained: None,
+                profile: false,
+                ..self.setup.method.clone()
+            },
+            listener: &WithoutResults(self.setup.listener),
+            ..self.setup.lab(&store)
         };
-        let outcomes = lab::measure(&lab, plan).into_iter().flatten();
-        let results = outcomes.map(|(_, outcome)| match outcome {
-            CellOutcome::Measured(measurement) => Ok(CellResult::from(*measurement)),
-            CellOutcome::LeftOut(reason) => Err(Fault::Unusable(format!(
-                "{} has no GPU to test on: {reason}. Choose a device with --device, or rewrite the model without that test with --no-gpu",
-                self.profile.name
-            ))),
-            CellOutcome::Unfinished(reason) => Err(Fault::Unusable(reason)),
-        });
-        Ok(results.collect::<Result<_, _>>()?)
+        let mut cells = Vec::new();
+        for (cell, measurement) in self.run(&lab, &plan)? {
+            let subject = &cell.subject;
+            let case = cell.case();
+            let has_file = |name| subject.entry.inputs.contains_key(name);
+            let mut ports = case.input_ports.iter();
+            cells.push(Checked {
+                outputs: self.session.take_outputs(&measurement),
+                result: measurement.into(),
+                model: subject.model.clone(),
+                graph: subject.signature_of(case).graph,
+                is_chosen: true,
+                has_one_input: ports.all(|port| port.names().any(has_file)),
+            });
+        }
+        Ok(cells)
+    }
+
+    fn measure_sides(&self, lab: &Lab, request: &Request) -> Result<Sides> {
+        let plan = self.plan(request)?;
+        let measurements = self.run(lab, &plan)?.into_iter();
+        let results = measurements.map(|(_, measurement)| CellResult::from(measurement));
+        let is_old = |cell: &CellResult| cell.pairing().is_some_and(|it| it.side == Side::Base);
+        let (old, new) = results.partition(is_old);
+        Ok(Sides { old, new })
+    }
+
+    fn plan(&self, request: &Request) -> Result<DevicePlan, Unplannable> {
+        let unplannable = |error: anyhow::Error| Unplannable(format!("{error:#}"));
+        let no_download = &mut |_: &_| Err(anyhow!("the model is not on this computer"));
+        let plan = Plan::make(request, vec![self.setup.profile.clone()], no_download);
+        let mut device = plan.map_err(unplannable)?.devices.remove(0);
+        engine::check(&device).map_err(unplannable)?;
+        // A device that lacks the accelerator is no failure of the model.
+        for cell in &mut device.cells {
+            cell.is_insisted = false;
+        }
+        Ok(device)
+    }
+
+    fn run<'p>(&self, lab: &Lab, plan: &'p DevicePlan) -> Result<Vec<(&'p Cell, Measurement)>> {
+        let mut measured = Vec::new();
+        for (cell, outcome) in lab::measure_in(&self.session, lab, plan) {
+            let fault = match outcome {
+                CellOutcome::Measured(measurement) => {
+                    measured.push((cell, *measurement));
+                    continue;
+                }
+                CellOutcome::LeftOut(reason) => format!(
+                    "{} has no {} to test on: {reason}. Choose a device with --device, or rewrite the model without that test with --no-gpu",
+                    self.setup.profile.name, self.target.name
+                ),
+                CellOutcome::Unfinished(reason) => reason,
+            };
+            return Err(Fault::Unusable(fault).into());
+        }
+        Ok(measured)
     }
 }
 
-/// Reports a checked cell by its verdict alone, since one hasty launch gives no speed to quote.
-struct WithoutSpeeds<'a>(&'a dyn Listener);
+impl TrialSetup<'_> {
+    fn lab<'b>(&'b self, store: &'b Store) -> Lab<'b> {
+        Lab {
+            method: self.method.clone(),
+            run: ResumableRun::new(),
+            flags: self.flags.clone(),
+            store,
+            cancel: self.cancel.clone(),
+            listener: self.listener,
+        }
+    }
+}
 
-impl Listener for WithoutSpeeds<'_> {
+/// Seeded inputs for the signatures that are not chosen, since the user's files are not for them.
+fn other_signatures(original: &Subject, chosen: &InputChoices) -> Option<InputChoices> {
+    if chosen.signatures.is_empty() || original.is_language_model() {
+        return None;
+    }
+    let mut others = InputChoices {
+        samples: chosen.samples.or(DEFAULT_SAMPLES),
+        ..InputChoices::default()
+    };
+    for signature in original.model.signatures() {
+        if chosen.signatures.contains(&signature.name) {
+            continue;
+        }
+        others.signatures.push(signature.name.clone());
+        // A shape is fixed in every signature that has an input of that name.
+        for port in &signature.inputs {
+            if let Some(shape) = chosen.shapes.get(&port.name) {
+                others.shapes.insert(port.name.clone(), shape.clone());
+            }
+        }
+    }
+    (!others.signatures.is_empty()).then_some(others)
+}
+
+/// Leaves out a trial's results and notes. One hasty launch gives no speed to quote, and the search
+/// says in its own words what each trial showed.
+struct WithoutResults<'a>(&'a dyn Listener);
+
+impl Listener for WithoutResults<'_> {
     fn on_event(&self, device: &str, event: Event) {
-        let event = match event {
-            Event::Measured { cell, measurement } => Event::Note {
-                cell,
-                text: measurement.verdict().label(),
-            },
-            other => other,
-        };
-        self.0.on_event(device, event);
+        if !matches!(event, Event::Measured { .. } | Event::Note { .. }) {
+            self.0.on_event(device, event);
+        }
     }
 }

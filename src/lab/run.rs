@@ -1,5 +1,8 @@
 //! One `bench run`, which `--resume` can continue.
 
+use serde::Serialize;
+use serde_json::{Value, json};
+
 use super::method::Method;
 use crate::files::cache;
 use crate::files::digest;
@@ -35,10 +38,14 @@ impl ResumableRun {
     ) -> std::io::Result<Self> {
         let version = env!("CARGO_PKG_VERSION");
         let records = std::path::absolute(store.root())?;
-        let mut description = format!("{version} {records:?} {}", describe_method(method));
+        let mut description = format!(
+            "{version} {} {}",
+            records.display(),
+            describe_method(method)
+        );
         let mut run = Self::new();
         for device in &plan.devices {
-            description += &describe_device(device);
+            description += &describe_device(device).to_string();
             run.devices.push(device.profile.name.clone());
         }
         // The marker is not among the records: a run that measures nothing must not touch them.
@@ -80,28 +87,50 @@ impl ResumableRun {
 // These three describe everything that decides a result. They take values whole, or name every
 // field of them, so that a new option is either included or stops the build.
 
-fn describe_method(method: &Method) -> String {
-    // How long we are willing to wait changes no result. Whether we wait to cool at all does.
-    let method = Method {
-        cool_limit: method.cool_limit.min(std::time::Duration::from_nanos(1)),
-        return_limit: std::time::Duration::ZERO,
-        ..method.clone()
-    };
-    format!("{method:?}")
+fn describe_method(method: &Method) -> Value {
+    let Method {
+        repeats,
+        patience,
+        sample_time,
+        timeout,
+        cool_limit,
+        // How long we are willing to wait changes no result. Whether we wait to cool at all does.
+        return_limit: _,
+        sustained,
+        profile,
+        seed,
+    } = method;
+    let cools = !cool_limit.is_zero();
+    json!([
+        repeats,
+        patience,
+        sample_time,
+        timeout,
+        cools,
+        sustained,
+        profile,
+        seed
+    ])
 }
 
-fn describe_device(device: &DevicePlan) -> String {
+fn describe_device(device: &DevicePlan) -> Value {
     let DevicePlan { profile, cells } = device;
     let programs = profile.programs.values();
     let program_digests: Vec<_> = programs
         .flat_map(|program| program.path.iter().chain(&program.libraries))
         .map(|path| digest::sha256_of(path.as_ref()).ok())
         .collect();
-    let cells: String = cells.iter().map(describe_cell).collect();
-    format!("{profile:?} {program_digests:?} {cells}")
+    let cells: Vec<_> = cells.iter().map(describe_cell).collect();
+    json!([
+        profile.name,
+        profile.emulator,
+        settings(profile),
+        program_digests,
+        cells
+    ])
 }
 
-fn describe_cell(cell: &Cell) -> String {
+fn describe_cell(cell: &Cell) -> Value {
     let Cell {
         subject,
         conditions,
@@ -124,7 +153,20 @@ fn describe_cell(cell: &Cell) -> String {
         cases,
     } = &**subject;
     let inputs = Vec::from_iter(cases.iter().map(|case| case.digests()));
-    format!(
-        "{entry:?} {info:?} {inputs:?} {conditions:?} {engine:?} {runtime_version} {is_insisted} {is_base} {pair:?}"
-    )
+    json!([
+        settings(entry),
+        info,
+        inputs,
+        conditions,
+        engine,
+        runtime_version,
+        is_insisted,
+        is_base,
+        pair
+    ])
+}
+
+/// JSON cannot hold a path that is not Unicode. The digests of the files then stand for the settings.
+fn settings(settings: &impl Serialize) -> Value {
+    serde_json::to_value(settings).unwrap_or_default()
 }

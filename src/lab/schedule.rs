@@ -289,7 +289,7 @@ impl<'a> CellJob<'a> {
         let session = self.session;
         let mut outputs = None;
         if session.keeps_results && !run.has_failed() {
-            outputs = Some(CellOutputs::default());
+            outputs = Some(checked_outputs(run.launcher())?);
         }
         let measurement = run.finish(self.plan)?;
         if let Some(outputs) = outputs {

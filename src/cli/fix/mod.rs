@@ -1,4 +1,4 @@
-//! `bench fix`: rewrite a model so that it runs wholly and rightly on the GPU.
+//! `bench fix`: rewrite a model so that it runs wholly and rightly on an accelerator.
 
 mod summary;
 
@@ -6,7 +6,7 @@ use std::io::Write;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use anyhow::{bail, ensure};
+use anyhow::{Context, bail, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -16,28 +16,36 @@ use super::progress::Progress;
 use super::request::RequestFlags;
 use super::run::{cells_json, flags, method};
 use super::signals::cancel_on_signals;
+use super::text::printable;
 use super::{Status, ensure_folder};
 use crate::compare;
 use crate::export::CellJson;
-use crate::fix::{self, Conclusion, FixRequest, Outcome, Trials};
+use crate::fix::{self, Conclusion, FixRequest, Outcome, TrialSetup};
 use crate::plan::Request;
 use crate::plan::suite::Suite;
 use crate::record::Accelerator;
 use crate::rewrite::{RULES, Rule};
 use crate::store::Store;
+use crate::target;
 
 const EXAMPLES: &str = "Examples:
   bench fix model.tflite
   bench fix model.tflite --device galaxy-s26 --data samples.npz -o fast.tflite
+  bench fix model.tflite --faster
+  bench fix model.tflite --emulate galaxy-s26
   bench fix model.litertlm --no-gpu";
 
 /// The fewest pairs of launches with which the sign test can call two speeds different.
+const FEWEST_PAIRS: u32 = 6;
+/// With this many it can do so for three figures at once.
 const PAIRS: Option<NonZeroU32> = NonZeroU32::new(8);
+/// With this many, a rule's gain shows even if two pairs go the other way.
+const PAIRS_FOR_FASTER: Option<NonZeroU32> = NonZeroU32::new(12);
 
 /// The flags of `bench run` whose values `bench fix` chooses by itself.
 const NOT_TAKEN: [&str; 8] = [
-    "accelerator",
     "against",
+    "allow-output-change",
     "model-id",
     "no-check",
     "reference",
@@ -46,15 +54,15 @@ const NOT_TAKEN: [&str; 8] = [
     "suite",
 ];
 /// The flags that `bench run` lacks.
-const OWN_FLAGS: [&str; 4] = ["output", "no-gpu", "with", "without"];
+const OWN_FLAGS: [&str; 5] = ["output", "no-gpu", "faster", "with", "without"];
 
 #[derive(clap::Args)]
 #[command(
     after_help = EXAMPLES,
     mut_arg("models", |model| model.required(true).num_args(1).help("A .tflite or .litertlm file, hf://repo/file@revision or a URL")),
-    mut_arg("repeats", |flag| flag.help("Timed launches of each of the two models [default: 8]")),
+    mut_arg("repeats", |flag| flag.help("Timed launches of each of the two models [default: 8; with --faster 12]")),
     mut_arg("sample_time", |flag| flag.help("The minimum time to measure in each launch [default: 10ms]")),
-    mut_arg("samples", |flag| flag.help("How many seeded samples to check [default: 4 on the CPU, 1 on the GPU]")),
+    mut_arg("accelerator", |flag| flag.help("gpu or npu [default: gpu]")),
     mut_args(|flag| match flag.get_long() {
         Some(name) if NOT_TAKEN.contains(&name) => flag.hide(true),
         _ => flag,
@@ -67,7 +75,10 @@ pub struct Args {
     /// Check the new model on the CPU only, and predict which ops a GPU would take
     #[arg(long)]
     no_gpu: bool,
-    /// Also apply this rule, even to a model that has no fault
+    /// Also try the rules that only gain speed, and keep those that the device measures as faster
+    #[arg(long, conflicts_with_all = ["no_gpu", "emulate"])]
+    faster: bool,
+    /// Also apply this rule, even to a model that has no fault, and to values that are not proved
     #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = rule_parser())]
     with: Vec<&'static Rule>,
     /// Never apply this rule
@@ -96,7 +107,7 @@ fn rule_parser() -> impl TypedValueParser<Value = &'static Rule> {
 pub struct FixJson<'a> {
     #[serde(flatten)]
     outcome: &'a Outcome,
-    /// The original on the GPU, as `bench run --json` gives it.
+    /// The original on the accelerator, as `bench run --json` gives it.
     before: Vec<CellJson<'a>>,
     /// The same for the model that was written.
     after: Vec<CellJson<'a>>,
@@ -105,49 +116,54 @@ pub struct FixJson<'a> {
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let mut flags = flags::typed();
     if let Some((name, _)) = flags.iter().find(|(name, _)| NOT_TAKEN.contains(&&**name)) {
-        bail!("--{name} belongs to `bench run`; `bench fix` always checks one model on the GPU");
+        bail!(
+            "--{name} belongs to `bench run`; `bench fix` always checks one model against itself"
+        );
     }
+    flags.retain(|(name, _)| !OWN_FLAGS.contains(&name.as_str()));
+    let mut measured = args.flags.request();
     ensure!(
-        args.flags.request().models.len() == 1 && args.flags.device.len() == 1,
+        measured.models.len() == 1 && args.flags.device.len() == 1,
         "`bench fix` takes one model and one device at a time"
     );
+    let accelerator = accelerator_of(&measured)?;
+    measured.accelerators = vec![accelerator];
     if let Some(records) = &args.records {
         ensure_folder("--records", records)?;
     }
     let cancel = cancel_on_signals()?;
     let progress = Progress::new();
-    let measured = Request {
-        accelerators: vec![Accelerator::Gpu],
-        ..args.flags.request()
-    };
     let mut plan = super::plan::make(&measured, &args.flags.device, &cancel, &progress)?;
     let device = plan.devices.remove(0);
-
-    flags.retain(|(name, _)| !OWN_FLAGS.contains(&name.as_str()));
-    let original = Some(measured.models[0].clone());
-    flags.extend(["reference", "against"].map(|name| (name.to_owned(), original.clone())));
     let defaults = Suite {
-        repeats: PAIRS,
+        repeats: if args.faster { PAIRS_FOR_FASTER } else { PAIRS },
         ..Suite::default()
     };
-    let trials = Trials {
+    let method = args.method.method(&defaults, true);
+    ensure!(
+        !args.faster || method.repeats >= FEWEST_PAIRS,
+        "--faster needs --repeats {FEWEST_PAIRS} or more, since fewer launches cannot show a gain"
+    );
+    let request = FixRequest {
+        cells: &device.cells,
+        target: target::of(accelerator).context("there are no rules for that accelerator")?,
+        output: args.output.as_deref(),
+        with: &args.with,
+        without: &args.without,
+        has_accelerator: !args.no_gpu,
+        is_faster_wanted: args.faster,
+        say: &|text| progress.say(&printable(text)),
+    };
+    let setup = TrialSetup {
         request: measured,
         profile: device.profile,
-        method: args.method.method(&defaults, true),
+        method,
         flags,
         store: args.records.map(Store::at),
         cancel,
         listener: &progress,
     };
-    let request = FixRequest {
-        cells: &device.cells,
-        output: args.output.as_deref(),
-        with: &args.with,
-        without: &args.without,
-        has_gpu: !args.no_gpu,
-        say: &|text| progress.say(text),
-    };
-    let outcome = fix::fix(&request, trials)?;
+    let outcome = fix::fix(&request, &setup)?;
 
     let comparison = compare::sides_of_run(outcome.before.iter().chain(&outcome.after));
     let comparison = comparison.as_ref();
@@ -166,4 +182,15 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         Conclusion::NothingToFix | Conclusion::Fixed => Status::AllWell,
         Conclusion::PartlyFixed | Conclusion::NotFixed => Status::Finding,
     })
+}
+
+fn accelerator_of(request: &Request) -> anyhow::Result<Accelerator> {
+    match request.accelerators.as_slice() {
+        [] if request.emulate.is_some() => Ok(Accelerator::Npu),
+        [] => Ok(Accelerator::Gpu),
+        [accelerator @ (Accelerator::Gpu | Accelerator::Npu)] => Ok(*accelerator),
+        _ => bail!(
+            "`bench fix` takes --accelerator gpu or npu, one at a time; with either, it also mends a model that fails on the CPU"
+        ),
+    }
 }

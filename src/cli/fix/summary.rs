@@ -1,10 +1,13 @@
 //! What `bench fix` prints at its end.
 
+use std::collections::BTreeMap;
+
 use crate::audit::quality::{cosine, share};
 use crate::audit::some_of;
 use crate::cli::text::{printable, section, table};
 use crate::compare::{Change, Comparison};
 use crate::fix::{Conclusion, CpuProof, Outcome};
+use crate::record::OutputCheck;
 use crate::record::display::{Better, capitalized, counted, number};
 use crate::result::CellResult;
 
@@ -20,24 +23,51 @@ pub fn of(outcome: &Outcome, comparison: Option<&Comparison>) -> String {
         comparison.map(speed_change),
         section("Rules applied:", applied_rules(outcome)),
         section("Rules dropped:", dropped),
+        section("Rules held back:", withheld_rules(outcome)),
         section("What remains:", remaining(outcome)),
         section("Notes:", notes),
-        outcome.cpu_proof.as_ref().map(cpu_proof),
+        cpu_proof(outcome),
         Some(conclusion(outcome)),
     ];
     let paragraphs = paragraphs.into_iter().flatten();
     Vec::from_iter(paragraphs.filter(|text| !text.is_empty())).join("\n\n") + "\n"
 }
 
+/// `3 MUL, 1 ADD`
+fn op_counts(ops: &BTreeMap<String, usize>) -> String {
+    let mut ops = Vec::from_iter(ops);
+    ops.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
+    let ops = ops.iter().map(|(op, count)| format!("{count} {op}"));
+    some_of(&Vec::from_iter(ops))
+}
+
 fn applied_rules(outcome: &Outcome) -> Vec<String> {
     let mut lines = Vec::new();
     for rule in &outcome.rules {
-        let mut ops = Vec::from_iter(&rule.ops);
-        ops.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
-        let ops = Vec::from_iter(ops.iter().map(|(op, count)| format!("{count} {op}")));
-        let ops = some_of(&ops);
+        let ops = op_counts(&rule.ops);
         lines.push(format!("{} ({ops}): {}", rule.name, rule.summary));
         lines.extend(rule.caveat.map(|caveat| format!("  Note: {caveat}")));
+        if rule.unproven > 0 {
+            let words = "The graph does not prove that, so it is known only for the inputs that were tried.";
+            lines.push(format!("  {words}"));
+        }
+        lines.extend(rule.gain.iter().map(|gain| format!("  Measured: {gain}.")));
+    }
+    lines
+}
+
+fn withheld_rules(outcome: &Outcome) -> Vec<String> {
+    let mut lines = Vec::new();
+    for rule in &outcome.withheld_rules {
+        let name = rule.name;
+        lines.push(format!(
+            "{name} ({}): {}",
+            op_counts(&rule.ops),
+            rule.condition
+        ));
+        lines.push(format!(
+            "  The graph does not prove that. Test it on real inputs with --data, or vouch for it with --with {name}."
+        ));
     }
     lines
 }
@@ -51,25 +81,31 @@ fn remaining(outcome: &Outcome) -> Vec<String> {
         }
         lines.push(line);
         lines.extend(obstacle.remedy.iter().map(|it| format!("  Remedy: {it}")));
+        let for_report = |command| format!("  The smallest model for a bug report: {command}");
+        lines.extend(obstacle.cut_command.iter().map(for_report));
     }
     lines
 }
 
 fn before_and_after(outcome: &Outcome) -> Option<String> {
+    let on_target = format!("On the {}", outcome.target);
     if let Some(it) = &outcome.prediction {
         let sides = [("before", Some(it.before)), ("after", it.after)];
         let rows = sides.into_iter().filter_map(|(side, count)| {
             let nodes = format!("{} of {} nodes", count?.delegated_ops, count?.total_ops);
             Some([side.to_owned(), nodes])
         });
-        return Some(table(&["", "On the GPU (a prediction)"], rows).trim_fmt());
+        let heading = format!("{on_target} (a prediction)");
+        return Some(table(&["", &heading], rows).trim_fmt());
     }
     let first = outcome.before.first()?;
     let mut device = printable(&first.device.slug);
     device.extend(first.disclaimers().iter().map(|it| format!(" ({it})")));
-    let mut header = vec![&device, "Verdict", "On the GPU", "Output"];
-    // Until a model is written, nothing is timed with care.
-    header.extend((!outcome.after.is_empty()).then_some("Speed (interval)"));
+    let mut header = vec![&device, "Verdict", &on_target, "Output"];
+    // Only the two sides of the last measurement are timed with care.
+    if first.pairing().is_some() {
+        header.push("Speed (interval)");
+    }
     let mut rows = Vec::new();
     for (position, before) in outcome.before.iter().enumerate() {
         rows.push(row("before", before));
@@ -91,17 +127,24 @@ fn row(side: &str, cell: &CellResult) -> [String; 5] {
     ]
 }
 
-/// How close the output is to the CPU's, and its accuracy.
+/// The answer of the output check, how close the output is to the CPU's, and its accuracy.
 fn output(cell: &CellResult) -> String {
-    let [accuracy, perplexity, lowest_cosine, ..] = cell.quality_figures().map(|(_, value)| value);
-    let on_cpu = (cell.audit.quality.as_ref()).and_then(|it| it.reference_perplexity);
+    let quality = cell.audit.quality.clone().unwrap_or_default();
+    let cosines = quality.outputs.iter().filter_map(|output| output.cosine);
     let mut oddities = cell.audit.parity.iter().flat_map(|it| &it.oddities);
-    let mut parts = Vec::from_iter(match (perplexity.zip(on_cpu), lowest_cosine) {
-        (Some((own, cpu)), _) => Some(format!("perplexity {} (CPU {})", number(own), number(cpu))),
-        (None, Some(value)) => Some(format!("cosine {}", cosine(value))),
-        (None, None) => oddities.next().cloned(),
-    });
-    parts.extend(accuracy.map(|value| format!("accuracy {}", share(value))));
+    let mut parts = vec![cell.audit.output_check().name().to_owned()];
+    if let Some((own, cpu)) = quality.perplexity.zip(quality.reference_perplexity) {
+        parts.push(format!("perplexity {} (CPU {})", number(own), number(cpu)));
+    } else if let Some(lowest) = cosines.reduce(f64::min) {
+        parts.push(format!("cosine {}", cosine(lowest)));
+    } else {
+        parts.extend(oddities.next().cloned());
+    }
+    parts.extend(
+        quality
+            .accuracy
+            .map(|value| format!("accuracy {}", share(value))),
+    );
     parts.join(", ")
 }
 
@@ -124,33 +167,83 @@ fn speed_change(comparison: &Comparison) -> String {
     lines.join("\n")
 }
 
-fn cpu_proof(proof: &CpuProof) -> String {
-    let samples = proof.quality.iter().filter_map(|it| it.samples).min();
-    let samples = counted(samples.unwrap_or(1) as usize, "input");
-    let outputs = proof.quality.iter().flat_map(|quality| &quality.outputs);
-    let difference = outputs.filter_map(|it| it.max_abs_diff).reduce(f64::max);
-    let finding = match (difference.map(number), proof.identical) {
-        (None, true) => "the new model scores a text exactly as the original does",
-        (None, false) => "the new model scores a text as the original does, within rounding",
-        (Some(_), true) => &format!("its outputs are identical to the original's, on {samples}"),
-        (Some(max), false) => {
-            &format!("its outputs differ from the original's by at most {max}, on {samples}")
-        }
+fn cpu_proof(outcome: &Outcome) -> Option<String> {
+    let proof = outcome.cpu_proof.as_ref();
+    if !outcome.is_repaired {
+        return Some(format!(
+            "On the CPU, {}.",
+            agreement(proof?, "the original")
+        ));
+    }
+    let mut text = "The original is broken on the CPU, and the new model runs there.".to_owned();
+    if let Some(proof) = proof {
+        let finding = agreement(proof, "the repaired original");
+        text += &format!(" {}.", capitalized(&finding));
+    }
+    Some(text)
+}
+
+fn agreement(proof: &CpuProof, original: &str) -> String {
+    let Some(difference) = proof.max_abs_diff else {
+        let how = if proof.identical {
+            "exactly"
+        } else {
+            "within rounding"
+        };
+        return format!("the new model scores a text as {original} does, {how}");
     };
-    format!("On the CPU, {finding}.")
+    let mut text = if proof.identical {
+        format!("its outputs are identical to {original}'s")
+    } else {
+        let most = number(difference);
+        format!("its outputs differ from {original}'s by at most {most}")
+    };
+    if proof.inputs > 0 {
+        text += &format!(", on {}", counted(proof.inputs, "input"));
+    }
+    if proof.quality.len() > 1 {
+        text += &format!(" over {} signatures", proof.quality.len());
+    }
+    if proof.skipped_values > 0 {
+        let values = counted(proof.skipped_values as usize, "value");
+        text += &format!(", apart from {values} where {original} is NaN");
+    }
+    text
 }
 
 fn conclusion(outcome: &Outcome) -> String {
     let output = outcome.output.clone().unwrap_or_default();
     let output = printable(&output.to_string_lossy());
-    match (outcome.conclusion, outcome.prediction.is_some()) {
-        (Conclusion::NothingToFix, false) => "There is nothing to fix: the model runs wholly on the GPU, and passes the output check. Nothing was written.".to_owned(),
-        (Conclusion::NothingToFix, true) => "There is nothing to fix: the prediction is that a GPU takes the whole model. Nothing was written.".to_owned(),
-        (Conclusion::Fixed, false) => format!("Wrote {output}. It runs wholly on the GPU, and passes the output check."),
-        (Conclusion::Fixed, true) => format!("Wrote {output}. bench predicts that a GPU takes all of it, and has not checked its output there; `bench run` on a device checks both."),
-        (Conclusion::PartlyFixed, false) => format!("Wrote {output}. It is better than the original, but not wholly fixed."),
-        (Conclusion::PartlyFixed, true) => format!("Wrote {output}. The prediction is that a GPU still refuses part of it."),
-        (Conclusion::NotFixed, _) => "The model is not fixed. Nothing was written.".to_owned(),
+    let target = outcome.target;
+    if outcome.prediction.is_some() {
+        return match outcome.conclusion {
+            Conclusion::NothingToFix => format!(
+                "There is nothing to fix: the prediction is that the {target} takes the whole model. Nothing was written."
+            ),
+            Conclusion::Fixed => format!(
+                "Wrote {output}. bench predicts that the {target} takes all of it, and has not checked its output there; `bench run` on a device checks both."
+            ),
+            Conclusion::PartlyFixed => format!(
+                "Wrote {output}. The prediction is that the {target} still refuses part of it."
+            ),
+            Conclusion::NotFixed => "The model is not fixed. Nothing was written.".to_owned(),
+        };
+    }
+    let state = match outcome.output_check {
+        OutputCheck::Right => "Its output is right",
+        OutputCheck::Wrong => "Its output is still wrong",
+        OutputCheck::Unsettled => "Its output is in doubt",
+        OutputCheck::Unchecked => "Its output is not checked",
+    };
+    match outcome.conclusion {
+        Conclusion::NothingToFix => format!(
+            "There is nothing to fix: the model runs wholly on the {target}, and its output is right. Nothing was written."
+        ),
+        Conclusion::Fixed => {
+            format!("Wrote {output}. It runs wholly on the {target}, and its output is right.")
+        }
+        Conclusion::PartlyFixed => format!("Wrote {output}, which is not wholly fixed. {state}."),
+        Conclusion::NotFixed => "The model is not fixed. Nothing was written.".to_owned(),
     }
 }
 
@@ -171,6 +264,6 @@ mod tests {
             outputs: vec![close],
             ..Quality::default()
         });
-        assert_eq!(output(&cell), "cosine 0.99999, accuracy 99.9%");
+        assert_eq!(output(&cell), "unchecked, cosine 0.99999, accuracy 99.9%");
     }
 }

@@ -1,0 +1,178 @@
+//! What still keeps a model from running wholly and rightly, with the next step for each thing.
+
+use super::baseline::poor_reply;
+use super::faulty_nodes::{Fault, FaultKind};
+use super::grade::{self, Health};
+use super::outcome::{NodeCount, Obstacle};
+use super::proof::{error_of, reason_of};
+use super::trials::Checked;
+use crate::audit;
+use crate::model::Model;
+use crate::plan::subject::Subject;
+use crate::record::display::counted;
+use crate::record::{Accelerator, Precision, Verdict};
+use crate::result::CellResult;
+use crate::target::Target;
+use crate::transport::quote;
+
+/// What a model's cells on the accelerator show.
+pub fn of_cells(cells: &[CellResult], target: &Target) -> Vec<Obstacle> {
+    let mut all = Vec::new();
+    for cell in cells {
+        let audit = &cell.audit;
+        let mut own = Vec::new();
+        if let Some(trouble) = grade::trouble_of(cell, target) {
+            own.push(Obstacle {
+                remedy: remedy_for_output(cell),
+                ..Obstacle::because(format!("the model {trouble}"))
+            });
+        }
+        if audit.full_delegation != Some(true) {
+            own.extend(audit.causes.iter().map(|cause| Obstacle {
+                ops: cause.ops.clone(),
+                modules: cause.modules.clone(),
+                remedy: cause.remedy.clone(),
+                ..Obstacle::because(cause.reason.clone())
+            }));
+            if own.is_empty() {
+                own.push(Obstacle::because(format!(
+                    "the log does not show that the {} took every node, and gives no cause",
+                    target.name
+                )));
+            }
+        }
+        own.retain(|obstacle| !all.contains(obstacle));
+        all.extend(own);
+    }
+    all
+}
+
+fn remedy_for_output(cell: &CellResult) -> Option<String> {
+    let audit = &cell.audit;
+    let fp32_cures = audit.parity.as_ref().and_then(|parity| parity.fp32_cures);
+    if fp32_cures == Some(true) {
+        return Some("run it in fp32, where it is right; add --precision fp32 here".to_owned());
+    }
+    if Health::of(cell) != Health::Unsettled {
+        return None;
+    }
+    let conditions = &cell.conditions;
+    let is_in_fp16 =
+        conditions.accelerator == Accelerator::Gpu && conditions.precision != Some(Precision::Fp32);
+    let is_graph = conditions.prefill_tokens.is_none();
+    let has_data = audit.quality.as_ref().is_some_and(|it| it.data.is_some());
+    let mut flags = Vec::new();
+    if is_graph && !has_data {
+        flags.push("on real inputs with --data");
+    }
+    if is_in_fp16 && fp32_cures.is_none() {
+        flags.push("with --precision fp32");
+    }
+    (!flags.is_empty()).then(|| format!("try again {}", flags.join(", or ")))
+}
+
+/// A rewrite is proved against the original on the CPU, which must give something to compare.
+pub fn of_cpu_cell(cell: &Checked) -> Option<Obstacle> {
+    let audit = &cell.result.audit;
+    let (problem, remedy) = match audit.verdict() {
+        Verdict::Full | Verdict::Ran | Verdict::Partial => return None,
+        // A model with random weights answers badly everywhere, and still has scores to compare.
+        Verdict::WrongOutput if poor_reply(std::slice::from_ref(cell)).is_some() => return None,
+        Verdict::WrongOutput => (
+            format!("gives no useful output on the CPU ({})", reason_of(audit)),
+            match audit.generation {
+                Some(_) => audit.advice.clone(),
+                None => Some("give it real inputs with --data".to_owned()),
+            },
+        ),
+        _ => (
+            format!("does not run on the CPU ({})", error_of(audit)),
+            audit.advice.clone(),
+        ),
+    };
+    let reason = format!("the model {problem}, so no rewrite can be checked");
+    Some(Obstacle {
+        remedy,
+        ..Obstacle::because(reason)
+    })
+}
+
+/// Nodes that no rule cures. `is_moved` says that the new model keeps them on the CPU.
+pub fn of_fault(
+    fault: &Fault,
+    original: &Subject,
+    target: &Target,
+    is_moved: bool,
+) -> Option<Obstacle> {
+    let model = &original.model;
+    let first = fault.nodes.first()?;
+    let graph = &model.graphs()[first.graph];
+    let op = graph.nodes[first.node].name();
+    let mut signatures = model.signatures().iter();
+    let signature = signatures.find(|signature| signature.graph == first.graph);
+    let signature = signature.filter(|_| model.signatures().len() > 1);
+
+    let mut nodes = format!("node {} ({op})", first.node);
+    nodes.extend(signature.map(|it| format!(" of signature {}", it.name)));
+    if fault.nodes.len() > 1 {
+        nodes += &format!(" and {}", counted(fault.nodes.len() - 1, "other node"));
+    }
+    let name = target.name;
+    let mut reason = match fault.kind {
+        FaultKind::WrongResult => format!("the {name} gives a wrong result at {nodes}"),
+        FaultKind::Failure => format!("the {name} fails on {nodes}"),
+    };
+    if !fault.is_in_original {
+        reason += " after its rewrite";
+    }
+    reason += ", and no rule cures that";
+    reason.extend(
+        fault
+            .cause
+            .map(|it| format!(". {}", it.trim_end_matches('.'))),
+    );
+
+    let mut obstacle = Obstacle::because(reason);
+    for at in &fault.nodes {
+        obstacle.nodes.push(at.node);
+        let module = graph.module_of(&graph.nodes[at.node]);
+        obstacle
+            .modules
+            .extend(module.filter(|it| !obstacle.modules.contains(it)));
+    }
+    obstacle.remedy = Some(if is_moved {
+        format!(
+            "the new model keeps this on the CPU; to have it on the {name}, change the op in the model's source"
+        )
+    } else {
+        "run the model on the CPU, or change the op in the model's source".to_owned()
+    });
+    if fault.is_in_original {
+        let path = shlex::try_quote(&original.entry.path).ok()?;
+        let mut command = format!("bench cut {path} --nodes {0}-{0}", first.node);
+        command.extend(signature.map(|it| format!(" --signature {}", quote(&it.name))));
+        obstacle.cut_command = Some(command);
+    }
+    Some(obstacle)
+}
+
+/// What the target would take of a model, and what it would refuse.
+pub fn predict(model: &Model, target: &Target) -> (NodeCount, Vec<Obstacle>) {
+    let Some(preflight) = audit::preflight_for(target, model, |_, _| Vec::new()) else {
+        return Default::default();
+    };
+    let each_signature = model.signatures().iter().zip(preflight.predicted_gpu_nodes);
+    let counts = each_signature.map(|(signature, delegated_ops)| NodeCount {
+        delegated_ops,
+        total_ops: model.graph_of(signature).nodes.len(),
+    });
+    let refusals = preflight.predicted_refusals.into_iter();
+    let obstacles = refusals.map(|refusal| Obstacle {
+        ops: refusal.ops,
+        modules: refusal.modules,
+        remedy: Some(refusal.remedy.to_owned()),
+        ..Obstacle::because(refusal.reason.to_owned())
+    });
+    let largest = counts.max_by_key(|count| count.total_ops);
+    (largest.unwrap_or_default(), obstacles.collect())
+}
