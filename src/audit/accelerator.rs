@@ -1,6 +1,6 @@
 //! Which accelerator the run in a log was asked to use.
 
-use super::scope::Scope;
+use super::scope::{Scope, serves};
 use crate::parse::{Claim, Facts};
 use crate::record::Accelerator::{self, Cpu, External, Gpu, Hexagon, Nnapi, Npu};
 use crate::record::{Conditions, Runtime};
@@ -50,15 +50,6 @@ fn proven(facts: &Facts) -> impl Iterator<Item = Accelerator> {
     let is_certain = |stated: &_| *stated != Cpu || facts.runtime != Some(Runtime::Litert);
     (facts.stated.accelerator.filter(is_certain).into_iter())
         .chain(delegates.filter(|delegate| *delegate != Cpu))
-}
-
-/// NNAPI and Hexagon are ways to an NPU, and an external delegate may use any accelerator.
-pub fn serves(delegate: Accelerator, requested: Accelerator) -> bool {
-    match (requested, delegate) {
-        (Npu, Nnapi | Hexagon | External) | (Gpu, External) => true,
-        (External, _) => delegate != Cpu,
-        _ => requested == delegate,
-    }
 }
 
 /// The accelerator's name within a sentence.

@@ -36,15 +36,15 @@ pub fn gather(scope: &Scope, audit: &Audit) -> Vec<String> {
     if let Some(row) = &facts.stated.summary_row {
         caveats.push(format!("this run is the row `{row}` of a summary"));
     }
-    if audit.runs && facts.errors.skipped_gpu_work.is_some() {
-        caveats.push(SKIPPED_GPU_WORK.into());
+    if facts.npu.on_cpu_device.is_some() {
+        caveats.push("OpenVINO ran the model on its CPU device, so there is no NPU speed".into());
     }
     if audit.failure_class.is_none() {
         if let (Accelerator::Gpu, Some(advice)) = (accelerator, missing_opencl(facts)) {
             caveats.push(advice.into());
         }
         let is_news = !audit.runs && facts.errors.best_line != facts.no_opencl;
-        if let Some(line) = facts.errors.best_line.as_ref().filter(|_| is_news) {
+        if is_news && let Some(line) = &facts.errors.best_line {
             caveats.push("the log has an error that a run may survive: ".to_owned() + &line.text);
         }
     }
@@ -65,7 +65,9 @@ pub fn gather(scope: &Scope, audit: &Audit) -> Vec<String> {
     if let Some(line) = &facts.ignored_flags {
         caveats.push("the program ignored part of its command line: ".to_owned() + &line.text);
     }
-    if let Some(program) = facts.program.filter(|_| audit.runs) {
+    if audit.runs
+        && let Some(program) = facts.program
+    {
         caveats.extend(of_program(program, scope));
         if facts.live && program != Program::OnnxRuntime {
             caveats.push("the output was not checked: only the built-in runner can do that".into());
@@ -77,13 +79,13 @@ pub fn gather(scope: &Scope, audit: &Audit) -> Vec<String> {
 fn of_program(program: Program, scope: &Scope) -> Option<String> {
     let facts = scope.facts;
     let stated = &scope.facts.stated;
+    if times_submission_only(facts, scope.accelerator) {
+        let time = Metric::LatencyAvgMs.show(*facts.figures.get(&Metric::LatencyAvgMs)?);
+        return Some(format!(
+            "litert-benchmark's {time} covers only the submission of work to the GPU, so no latency is given; nor does it check the output"
+        ));
+    }
     match program {
-        _ if times_submission_only(facts, scope.accelerator) => {
-            let time = Metric::LatencyAvgMs.show(*facts.figures.get(&Metric::LatencyAvgMs)?);
-            Some(format!(
-                "litert-benchmark's {time} covers only the submission of work to the GPU, so no latency is given; nor does it check the output"
-            ))
-        }
         Program::RunModel => Some("run_model's average includes the first run".into()),
         Program::LitertLmCommand => {
             let asked = stated.decode_tokens?;

@@ -59,10 +59,12 @@ pub fn is_full(scope: &Scope, may_have_loaded: bool) -> Option<bool> {
         && !facts.signatures.iter().all(has_line);
     let has_totals = !own.is_empty() && own.iter().all(|claim| claim.total.is_some());
     let is_summed_up = scope.coverage.is_some_and(|it| it.extent == Extent::Whole);
-    match scope.accelerator {
-        _ if (has_totals && !lacks_a_line) || is_summed_up => Some(true),
-        Cpu => facts.all_delegated.as_ref().map(|(all, _)| *all),
-        _ => facts.all_off_cpu,
+    if (has_totals && !lacks_a_line) || is_summed_up {
+        Some(true)
+    } else if scope.accelerator == Cpu {
+        facts.all_delegated.as_ref().map(|(all, _)| *all)
+    } else {
+        facts.all_off_cpu
     }
 }
 

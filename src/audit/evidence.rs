@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use super::causes;
 use super::outcome::Failure;
 use super::scope::Scope;
+use super::{causes, fallback};
 use crate::parse::is_composite_body;
 use crate::record::Evidence;
 
@@ -57,6 +57,9 @@ fn placement_lines(scope: &Scope) -> Vec<Evidence> {
             fold(split.line.text.clone(), &split.line);
         }
     }
+    for refusal in &scope.facts.npu.refusals {
+        fold(refusal.key(), &refusal.line);
+    }
     lines
 }
 
@@ -67,6 +70,7 @@ fn single_lines<'a>(scope: &Scope<'a>, failure: Option<&'a Failure>) -> Vec<&'a 
     lines.extend(facts.all_delegated.iter().map(|(_, line)| line));
     lines.extend(facts.adapter.iter().map(|(_, line)| line));
     lines.extend(&facts.errors.skipped_gpu_work);
+    lines.extend(&facts.npu.on_cpu_device);
     if scope.own.is_empty() {
         lines.extend(facts.active.get(&scope.accelerator));
     }
@@ -76,6 +80,7 @@ fn single_lines<'a>(scope: &Scope<'a>, failure: Option<&'a Failure>) -> Vec<&'a 
     if let Some(failure) = failure {
         lines.extend(&failure.line);
         lines.extend(facts.unavailable.get(&scope.accelerator));
+        lines.extend(fallback::error(facts, scope.accelerator));
         lines.extend(&facts.plan_restored);
         lines.extend(&facts.errors.needed_version);
         lines.extend(&facts.no_opencl);

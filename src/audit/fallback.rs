@@ -1,8 +1,8 @@
 //! Whether the requested accelerator worked at all, or the model ran on the CPU instead.
 
 use super::scope::Scope;
-use crate::parse::Extent;
-use crate::record::Accelerator::{Cpu, Gpu};
+use crate::parse::{self, Extent, Facts};
+use crate::record::Accelerator::{self, Cpu, Gpu, Npu};
 use crate::record::Evidence;
 
 /// Whether anything shows the requested accelerator at work.
@@ -31,6 +31,13 @@ pub fn proof(scope: &Scope) -> Option<Evidence> {
     if let Some(line) = facts.plan_restored.as_ref().or_else(|| took_nothing(scope)) {
         return Some(line.clone());
     }
+    // The runtime carries on with the model as it was.
+    if scope.accelerator == Npu
+        && scope.working().next().is_none()
+        && facts.errors.npu_compile_failed.is_some()
+    {
+        return facts.errors.npu_compile_failed.clone();
+    }
     let on_cpu = scope.of_signatures.iter().find(|claim| claim.is_on_cpu());
     let mut signatures = scope.of_signatures.iter();
     let took_a_signature = signatures.any(|claim| scope.is_own(claim) && claim.delegated > 0);
@@ -39,25 +46,50 @@ pub fn proof(scope: &Scope) -> Option<Evidence> {
     if is_shown_at_work(scope) && !is_passed_over {
         return None;
     }
-    let unavailable = facts.unavailable.get(&scope.accelerator);
-    let compiled_nothing = facts.compiled.iter().all(|claim| claim.delegated == 0);
-    let compiler = facts.compiled.first().filter(|_| compiled_nothing);
-    let cpu_provider = facts.providers.iter().find(|it| it.accelerator == Cpu);
-    let line = (on_cpu.map(|claim| &claim.line))
-        .or(unavailable.filter(|_| facts.active.contains_key(&Cpu)))
-        .or(compiler.map(|claim| &claim.line))
-        .or(cpu_provider.map(|provider| &provider.line));
-    let in_our_words = match line {
-        Some(line) => return Some(line.clone()),
-        None if facts.stated.accelerator == Some(Cpu) => {
-            "the log says that the program was started on the CPU"
-        }
-        None if facts.all_off_cpu == Some(false) => {
-            "the runtime says that ops stayed on the CPU, and no delegate claimed any"
-        }
-        None => return None,
+    if let Some(claim) = on_cpu {
+        return Some(claim.line.clone());
+    }
+    proof_without_claims(scope)
+}
+
+/// Other proof, for a log in which no delegate claims a signature.
+fn proof_without_claims(scope: &Scope) -> Option<Evidence> {
+    let facts = scope.facts;
+    if facts.active.contains_key(&Cpu)
+        && let Some(line) = facts.unavailable.get(&scope.accelerator)
+    {
+        return Some(line.clone());
+    }
+    if facts.compiled.iter().all(|claim| claim.delegated == 0)
+        && let Some(claim) = facts.compiled.first()
+    {
+        return Some(claim.line.clone());
+    }
+    if let Some(provider) = facts.providers.iter().find(|it| it.accelerator == Cpu) {
+        return Some(provider.line.clone());
+    }
+    let in_our_words = if facts.stated.accelerator == Some(Cpu) {
+        "the log says that the program was started on the CPU"
+    } else if facts.all_off_cpu == Some(false) {
+        "the runtime says that ops stayed on the CPU, and no delegate claimed any"
+    } else {
+        return None;
     };
-    Some(crate::parse::evidence(in_our_words.into(), None))
+    Some(parse::evidence(in_our_words.into(), None))
+}
+
+/// The error that says why the accelerator was not used.
+pub fn error(facts: &Facts, accelerator: Accelerator) -> Option<&Evidence> {
+    let errors = &facts.errors;
+    if accelerator == Npu && errors.npu_error.is_some() {
+        return errors.npu_error.as_ref();
+    }
+    // Another error belongs to the fall-back only if a delegate is known to have failed.
+    let has_failed = facts.plan_restored.is_some() || errors.npu_compile_failed.is_some();
+    if has_failed && errors.best_line != facts.plan_restored {
+        return errors.best_line.as_ref();
+    }
+    facts.unavailable.get(&accelerator)
 }
 
 /// The line in which the delegate says that it took no node, unless another says that it took some.

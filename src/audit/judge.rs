@@ -32,6 +32,16 @@ pub fn judge(facts: &Facts, conditions: &Conditions, model: Option<&Model>) -> A
             audit.total_ops = None;
         }
     }
+    // What the compiler had selected before it failed runs nowhere.
+    if class.is_some()
+        && scope.accelerator == Accelerator::Npu
+        && facts.errors.npu_compile_failed.is_some()
+    {
+        audit.delegated_ops = None;
+        audit.total_ops = None;
+        audit.full_delegation = Some(false);
+        audit.placement = None;
+    }
     audit.profile = facts.profile.clone();
     audit.evidence = evidence::gather(&scope, failure.as_ref());
     if let Some(failure) = failure {
@@ -54,14 +64,14 @@ pub fn judge(facts: &Facts, conditions: &Conditions, model: Option<&Model>) -> A
 
 /// The part of an audit that does not depend on the outcome: subgraphs, causes, GPU and placement.
 pub(super) fn where_it_ran(scope: &Scope, conditions: &Conditions) -> Audit {
-    let adapter = scope.facts.adapter.as_ref().map(|(adapter, _)| adapter);
-    let on_gpu = scope.accelerator == Accelerator::Gpu;
     let mut audit = Audit {
         subgraphs: delegation::subgraphs(scope),
         causes: causes::group(scope.refusals.iter().flat_map(|list| &list.lines)),
-        gpu_adapter: adapter.filter(|_| on_gpu).cloned(),
         ..Audit::default()
     };
+    if scope.accelerator == Accelerator::Gpu {
+        audit.gpu_adapter = scope.facts.adapter.clone().map(|(adapter, _)| adapter);
+    }
     if let Some(model) = scope.model {
         placement::place(model, scope, conditions.signature.as_deref(), &mut audit);
     }
@@ -70,6 +80,9 @@ pub(super) fn where_it_ran(scope: &Scope, conditions: &Conditions) -> Audit {
 
 /// The launch's figures that may be kept: none after a failure, and none that mislead.
 pub fn figures(facts: &Facts, conditions: &Conditions, audit: &Audit) -> BTreeMap<Metric, f64> {
+    if facts.npu.on_cpu_device.is_some() {
+        return BTreeMap::new();
+    }
     let submission_only = caveats::times_submission_only(facts, conditions.accelerator);
     let is_sound = |metric: &Metric| !submission_only || *metric == Metric::InitReportedMs;
     let mut figures = facts.figures.clone();

@@ -22,7 +22,8 @@ pub struct LogAudit {
 
 impl LogAudit {
     pub fn accelerator(&self) -> Option<Accelerator> {
-        Some(self.conditions.accelerator).filter(|_| self.knows_accelerator)
+        self.knows_accelerator
+            .then_some(self.conditions.accelerator)
     }
 }
 
@@ -61,7 +62,10 @@ fn conditions(facts: &Facts, accelerator: Accelerator) -> Conditions {
         context_length: stated.context_length,
         threads: stated.threads,
         cache: stated.cache,
-        gpu_api: facts.gpu_api.filter(|_| accelerator == Accelerator::Gpu),
+        gpu_api: match accelerator {
+            Accelerator::Gpu => facts.gpu_api,
+            _ => None,
+        },
         precision: stated.precision,
         ..Conditions::on(accelerator)
     }

@@ -2,7 +2,7 @@
 
 use super::scope::Scope;
 use super::{fallback, title};
-use crate::parse::{Facts, RunnerStep};
+use crate::parse::{self, Facts, RunnerStep};
 use crate::record::FailureClass::{self, *};
 use crate::record::{Accelerator, Evidence, Exit, Metric, Runtime};
 
@@ -37,18 +37,36 @@ pub fn failure(scope: &Scope) -> Option<Failure> {
     if facts.exit == Some(Exit::TimedOut) {
         return Some(Failure::described(Timeout, STILL_RUNNING));
     }
-    let Some(mut failure) = of_process(facts) else {
-        return of_placement(scope);
-    };
-    if let Some(line) = &facts.errors.out_of_memory {
+    let of_process = of_process(facts);
+    if let (Some(_), Some(line)) = (&of_process, &facts.errors.out_of_memory) {
         return Some(Failure::quoting(OutOfMemory, line));
     }
+    let names_a_step = (of_process.iter()).any(|it| !matches!(it.class, RunError | ZeroThroughput));
+    if !names_a_step && let Some(line) = &facts.errors.skipped_gpu_work {
+        return Some(Failure::quoting(SkippedGpuWork, line));
+    }
+    let mut failure = match of_process {
+        Some(failure) => with_npu_error(failure, scope),
+        None => of_placement(scope)?,
+    };
     if let Some(needed) = &facts.errors.needed_version
         && failure.error.ends_with(" is mismatched.")
     {
         failure.error = format!("{} {}", failure.error, needed.text);
     }
     Some(failure)
+}
+
+/// An NPU's own error explains more than the runtime's line that the NPU is not usable.
+fn with_npu_error(failure: Failure, scope: &Scope) -> Failure {
+    let is_vague = !parse::names_a_cause(&failure.error);
+    let is_in_set_up = matches!(failure.class, CompileFailed | EngineCreateFailed);
+    match &scope.facts.errors.npu_error {
+        Some(line) if scope.accelerator == Accelerator::Npu && is_vague && is_in_set_up => {
+            Failure::quoting(failure.class, line)
+        }
+        _ => failure,
+    }
 }
 
 fn of_process(facts: &Facts) -> Option<Failure> {
@@ -71,15 +89,25 @@ fn of_process(facts: &Facts) -> Option<Failure> {
         }
     }
     let stage = stage(facts);
-    let was_due = facts.live || facts.produced_output.is_some();
-    let otherwise = match facts.exit {
-        Some(Exit::Code(code)) if code != 0 => format!("the process exited with status {code}"),
-        _ if facts.gave_output() => return None,
-        _ if stage.is_none() && !was_due && facts.errors.out_of_memory.is_none() => {
-            return (facts.began_running).then(|| Failure::described(ProcessCrashed, CUT_SHORT));
-        }
-        _ if facts.errors.crashed => format!("the process crashed{}", crash_site(facts)),
-        _ => "the process ended without a result".into(),
+    if let Some(Exit::Code(code)) = facts.exit
+        && code != 0
+    {
+        let otherwise = format!("the process exited with status {code}");
+        return Some(failed(stage.unwrap_or(RunError), otherwise));
+    }
+    if facts.gave_output() {
+        return None;
+    }
+    let result_was_due = facts.live || facts.produced_output.is_some();
+    let shows_failure = stage.is_some() || facts.errors.out_of_memory.is_some();
+    if !result_was_due && !shows_failure {
+        // An excerpt need not show an outcome, unless it stops in the middle of the work.
+        return (facts.began_running).then(|| Failure::described(ProcessCrashed, CUT_SHORT));
+    }
+    let otherwise = if facts.errors.crashed {
+        format!("the process crashed{}", crash_site(facts))
+    } else {
+        "the process ended without a result".into()
     };
     Some(failed(stage.unwrap_or(RunError), otherwise))
 }
@@ -141,9 +169,10 @@ fn class_of(step: RunnerStep) -> FailureClass {
 fn of_placement(scope: &Scope) -> Option<Failure> {
     if let Some(proof) = fallback::proof(scope) {
         let name = title(scope.accelerator);
+        let why = fallback::error(scope.facts, scope.accelerator).unwrap_or(&proof);
         return Some(Failure {
             class: SilentCpuFallback,
-            error: format!("asked for the {name}, ran on the CPU: {}", proof.text),
+            error: format!("asked for the {name}, ran on the CPU: {}", why.text),
             line: Some(proof),
         });
     }

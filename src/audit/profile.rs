@@ -66,7 +66,11 @@ pub fn summarise(
     let in_module = |at| (module_of(at).unwrap_or(NO_MODULE.into()), kernels[at].ms);
     OpProfile {
         by_op: rows(timed().map(|at| (op_of(at).to_owned(), kernels[at].ms))),
-        by_module: rows(timed().filter(|_| has_modules).map(in_module)),
+        by_module: if has_modules {
+            rows(timed().map(in_module))
+        } else {
+            Vec::new()
+        },
     }
 }
 

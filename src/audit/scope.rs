@@ -1,10 +1,10 @@
 //! Picks out the placement lines of a log that are about the cell.
 
-use super::accelerator::serves;
 use crate::model::{Format, Model};
 use crate::parse::{Claim, Coverage, Facts, Provider, Refusals, Split};
 use crate::parse::{is_composite_body, is_language_step};
-use crate::record::{Accelerator, Conditions, Runtime};
+use crate::record::Accelerator::{self, Cpu, External, Gpu, Hexagon, Nnapi, Npu};
+use crate::record::{Conditions, Runtime};
 
 pub struct Scope<'a> {
     pub facts: &'a Facts,
@@ -30,8 +30,9 @@ impl<'a> Scope<'a> {
         let signature = conditions.signature.as_deref();
         let tflite = model.filter(|model| model.format() == Format::Tflite);
         // The signature's subgraph is known by its index in the model, or else by its name in the log.
-        let index = (tflite.filter(|_| signature.is_some()))
-            .and_then(|model| Some(model.graph_of(model.signature(signature)?).index));
+        let index = tflite
+            .zip(signature)
+            .and_then(|(model, name)| Some(model.graph_of(model.signature(Some(name))?).index));
         let name = signature.filter(|name| facts.subgraph_names().any(|logged| logged == *name));
         let is_whole_model = index.is_none() && name.is_none();
         let is_about_cell = |claim: &&Claim| match index {
@@ -84,6 +85,15 @@ impl<'a> Scope<'a> {
     }
 }
 
+/// NNAPI and Hexagon are ways to an NPU, and an external delegate may use any accelerator.
+pub fn serves(delegate: Accelerator, requested: Accelerator) -> bool {
+    match (requested, delegate) {
+        (Npu, Nnapi | Hexagon | External) | (Gpu, External) => true,
+        (External, _) => delegate != Cpu,
+        _ => requested == delegate,
+    }
+}
+
 fn of_signatures<'a>(
     claims: &[&'a Claim],
     facts: &Facts,
@@ -98,17 +108,27 @@ fn of_signatures<'a>(
     let is_declared = |name: &str| facts.signatures.iter().any(|declared| declared == name);
     let has_steps = facts.subgraph_names().any(is_language_step);
     let has_declared = facts.subgraph_names().any(is_declared);
-    let is_signature = |claim: &&Claim| match (tflite, claim.index, claim.name.as_deref()) {
-        (Some(model), Some(index), _) => {
+    let is_signature = |claim: &&Claim| {
+        if let Some((model, index)) = tflite.zip(claim.index) {
             let mut graphs = model.signatures().iter().map(|entry| model.graph_of(entry));
-            graphs.any(|graph| graph.index == index as usize)
+            return graphs.any(|graph| graph.index == index as usize);
         }
-        (.., Some(name)) if is_composite_body(name) => false,
-        (.., Some(name)) if has_steps && (is_bundle || !has_declared) => is_language_step(name),
-        (.., Some(name)) if has_declared && !is_bundle => is_declared(name),
+        if let Some(name) = claim.name.as_deref() {
+            if is_composite_body(name) {
+                return false;
+            }
+            if has_steps && (is_bundle || !has_declared) {
+                return is_language_step(name);
+            }
+            if has_declared && !is_bundle {
+                return is_declared(name);
+            }
+        }
         // In a bundle, a graph that is not named as a step is on the CPU only as a helper.
-        _ if is_bundle && accelerator != Accelerator::Cpu => !has_steps && !claim.is_on_cpu(),
-        _ => true,
+        if is_bundle && accelerator != Cpu {
+            return !has_steps && !claim.is_on_cpu();
+        }
+        true
     };
     claims.iter().copied().filter(is_signature).collect()
 }

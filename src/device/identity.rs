@@ -56,7 +56,7 @@ impl Identity {
         let private_words = words.flatten().filter(|word| !COMMON_WORDS.contains(word));
         Ok(Self {
             platform: Platform::of(kernel, machine, &properties)?,
-            info,
+            info: profile.emulator.clone().unwrap_or(info),
             private_words: private_words.map(str::to_owned).collect(),
             properties,
         })
@@ -68,27 +68,31 @@ impl Identity {
         let has = |what: &str| self.properties.get(&format!("bench.{what}")).is_some();
         let reason = match (accelerator, self.platform.os) {
             (Accelerator::Cpu, _) | (Accelerator::Gpu, Os::Android | Os::Macos) => return None,
-            (Accelerator::Gpu, Os::Linux) => match has("vulkan_chosen") {
-                true if !has("vulkan_chosen_driver") => {
-                    "the Vulkan driver that VK_ICD_FILENAMES or VK_DRIVER_FILES names does not exist"
-                }
-                false if !has("gpu_node") => {
-                    "there is no GPU (for a software one, name its Vulkan driver in VK_ICD_FILENAMES)"
-                }
-                false if !has("vulkan_driver") => {
-                    "its GPU has no Vulkan driver (Debian: apt install mesa-vulkan-drivers)"
-                }
-                _ if !has("vulkan_loader") => {
-                    "libvulkan.so.1 is missing (Debian: apt install libvulkan1)"
-                }
-                _ => return None,
-            },
-            (Accelerator::Npu, _) if has("npu") => return None,
+            (Accelerator::Gpu, Os::Linux) => missing_for_vulkan(has)?,
+            (Accelerator::Npu, _) if has("npu") || self.info.is_npu_emulator() => return None,
             (Accelerator::Npu, _) => "no NPU driver was found",
             _ => "bench cannot run on it",
         };
         Some(reason.to_owned())
     }
+}
+
+/// `has` says whether the probe found the thing of that name.
+fn missing_for_vulkan(has: impl Fn(&str) -> bool) -> Option<&'static str> {
+    if has("vulkan_chosen") {
+        if !has("vulkan_chosen_driver") {
+            return Some(
+                "the Vulkan driver that VK_ICD_FILENAMES or VK_DRIVER_FILES names does not exist",
+            );
+        }
+    } else if !has("gpu_node") {
+        return Some(
+            "there is no GPU (for a software one, name its Vulkan driver in VK_ICD_FILENAMES)",
+        );
+    } else if !has("vulkan_driver") {
+        return Some("its GPU has no Vulkan driver (Debian: apt install mesa-vulkan-drivers)");
+    }
+    (!has("vulkan_loader")).then_some("libvulkan.so.1 is missing (Debian: apt install libvulkan1)")
 }
 
 fn name(properties: &Properties, model: Option<&str>) -> Option<String> {

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use super::launch::LaunchResult;
-use crate::audit::SKIPPED_GPU_WORK;
 use crate::parse::Reading;
 use crate::record::display::counted;
 use crate::record::{
@@ -46,9 +45,6 @@ impl CellFindings {
 
     pub fn add_timed(&mut self, launch: LaunchResult, discarded: Vec<LaunchResult>, round: u32) {
         self.add_discarded(discarded, round);
-        if launch.reading.facts.errors.skipped_gpu_work.is_some() {
-            self.warn(SKIPPED_GPU_WORK);
-        }
         let (audit, figure_lines) = self.add(launch, round);
         if !audit.runs {
             self.fail_late(audit);

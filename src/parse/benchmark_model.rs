@@ -141,13 +141,20 @@ pub fn read_statistics(line: Evidence, facts: &mut Facts) {
 }
 
 fn average_of(statistics: &str) -> Option<f64> {
-    let whole = ms_after(statistics, " avg=").filter(|_| statistics.contains(" std="));
-    whole.or(only_time(statistics))
+    // A line that was cut before `std` may have lost digits of the average.
+    if statistics.contains(" std=") {
+        ms_after(statistics, " avg=")
+    } else {
+        only_time(statistics)
+    }
 }
 
 /// One run, or runs that all took the same time, print nothing but `curr`.
 fn only_time(statistics: &str) -> Option<f64> {
-    ms_after(statistics, " curr=").filter(|_| !statistics.contains(" first="))
+    if statistics.contains(" first=") {
+        return None;
+    }
+    ms_after(statistics, " curr=")
 }
 
 fn ms_after(text: &str, label: &str) -> Option<f64> {

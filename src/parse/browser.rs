@@ -48,7 +48,7 @@ impl Reader {
     /// GPU has every op only if it was also seen at work, and refused none.
     pub fn finish(self, facts: &mut Facts) {
         let took_all = facts.active.contains_key(&Accelerator::Gpu) && facts.refusals.is_empty();
-        if let Some(line) = self.fully_accelerated.filter(|_| took_all) {
+        if took_all && let Some(line) = self.fully_accelerated {
             facts.coverage.push(Coverage {
                 accelerator: Accelerator::Gpu,
                 extent: Extent::Whole,

@@ -2,13 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::message::{Message, clipped, contains_any, find_words};
+use super::delegates::{accelerator_of, gpu_api_named};
+use super::message::{Message, clipped, find_words};
 use super::numbers::{count, count_after};
 use super::{Claim, Coverage, Extent, Facts};
-use crate::record::{Accelerator, GpuApi};
-
-/// LiteRT's delegate for NPUs, whose nodes are always compiled partitions.
-pub const DISPATCH: &str = "DispatchDelegate";
+use crate::record::Accelerator;
 
 /// Remembers where in [`Facts::claims`] each distinct line went.
 #[derive(Default)]
@@ -120,7 +118,7 @@ pub fn read_summary(message: &Message, facts: &mut Facts) -> Option<()> {
     // The count is printed after each subgraph, so a later one may take back a zero.
     if let Some((1.., " GPU delegate kernels.")) = message.after("Created ").and_then(count) {
         (facts.coverage).retain(|earlier| !earlier.line.text.starts_with("Created 0 "));
-        super::setup::at_work(Accelerator::Gpu, message, facts);
+        facts.note_active(Accelerator::Gpu, message);
         return Some(());
     }
     let (delegate, extent) = extent_of(text)?;
@@ -167,57 +165,6 @@ fn extent_of(text: &str) -> Option<(&str, Extent)> {
     ];
     let (_, extent) = extents.iter().find(|(words, _)| rest.contains(words))?;
     Some((delegate, *extent))
-}
-
-/// Whose delegate this is. A name that we do not know is some vendor's external delegate.
-pub fn accelerator_of(delegate: &str) -> Option<Accelerator> {
-    const WORDS: [(&str, Option<Accelerator>); 18] = [
-        ("nnpack", Some(Accelerator::Cpu)),
-        ("cpu", Some(Accelerator::Cpu)),
-        ("flex", None),
-        ("select tf ops", None),
-        ("dispatch", Some(Accelerator::Npu)),
-        ("qnn", Some(Accelerator::Npu)),
-        ("ethos", Some(Accelerator::Npu)),
-        ("neutron", Some(Accelerator::Npu)),
-        ("edgetpu", Some(Accelerator::Npu)),
-        ("vx", Some(Accelerator::Npu)),
-        ("teflon", Some(Accelerator::Npu)),
-        ("neuron", Some(Accelerator::Npu)),
-        ("gpu", Some(Accelerator::Gpu)),
-        ("metal", Some(Accelerator::Gpu)),
-        ("drift", Some(Accelerator::Gpu)),
-        ("litert_", Some(Accelerator::Gpu)),
-        ("nnapi", Some(Accelerator::Nnapi)),
-        ("hexagon", Some(Accelerator::Hexagon)),
-    ];
-    // Nearly every line of a large model's log is XNNPACK's.
-    if delegate == "TfLiteXNNPackDelegate" {
-        return Some(Accelerator::Cpu);
-    }
-    let name = delegate.to_ascii_lowercase();
-    let known = WORDS.iter().find(|(word, _)| name.contains(word));
-    known.map_or(Some(Accelerator::External), |(_, accelerator)| *accelerator)
-}
-
-/// The delegates of boards take a compiled model as one node for each partition. Some of them can
-/// also compile a plain model, and then have more nodes than partitions.
-pub fn counts_partitions(claim: &Claim) -> bool {
-    let boards = ["ethos", "neutron", "edgetpu"];
-    let is_on_board = || contains_any(&claim.delegate.to_ascii_lowercase(), &boards);
-    let has_few_nodes = claim.partitions.is_none_or(|it| claim.delegated <= it);
-    claim.delegate == DISPATCH || (has_few_nodes && is_on_board())
-}
-
-/// The interface that a delegate's name, or the runtime's own word for it, stands for.
-pub fn gpu_api_named(name: &str) -> Option<GpuApi> {
-    match name {
-        "OpenCL" | "LITERT_CL" => Some(GpuApi::OpenCl),
-        "OpenGL" | "LITERT_OPENGL" | "TfLiteGpuDelegate" => Some(GpuApi::OpenGl),
-        "WebGPU" | "LITERT_WEBGPU" => Some(GpuApi::WebGpu),
-        "Metal" | "LITERT_METAL" | "TfLiteMetalDelegate" => Some(GpuApi::Metal),
-        _ => None,
-    }
 }
 
 pub fn is_composite_body(subgraph: &str) -> bool {

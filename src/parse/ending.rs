@@ -44,6 +44,13 @@ pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
     Some(())
 }
 
+const KERNEL_KILL: &str = "Out of memory: Killed process ";
+
+/// Only root can read the kernel's own line, so we add this one to a launch's logcat.
+pub fn killed_for_memory_line(pid: u32) -> String {
+    format!("{KERNEL_KILL}{pid}: bench saw SIGKILL, and a rise of oom_kill in /proc/vmstat\n")
+}
+
 /// A death that the system logged. Its victim may be any process on the device.
 pub struct Death {
     pub pid: u32,
@@ -65,9 +72,12 @@ impl Death {
         let killed = (text.strip_prefix("lowmemorykiller: ").unwrap_or(text)).strip_prefix("Kill");
         let (pid, name, signal, for_memory) = if let Some(rest) = killed {
             let rest = rest.strip_prefix(" '").or(rest.strip_prefix("ing '"))?;
-            let (name, rest) = (rest.split_once("' (")).filter(|_| rest.contains("to free"))?;
+            let (name, rest) = rest.split_once("' (")?;
+            if !rest.contains("to free") {
+                return None;
+            }
             (count(rest)?.0, Some(name), libc::SIGKILL, true)
-        } else if let Some(rest) = text.strip_prefix("Out of memory: Killed process ") {
+        } else if let Some(rest) = text.strip_prefix(KERNEL_KILL) {
             let (pid, rest) = count(rest)?;
             (pid, bracketed(rest), libc::SIGKILL, true)
         } else if let Some(rest) = text.strip_prefix("Fatal signal ") {

@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+use super::delegates;
+use super::message::Message;
+use super::qualcomm_facts::NpuFacts;
 use crate::record::{
     Accelerator, CacheState, Evidence, Exit, GpuAdapter, GpuApi, Metric, OpProfile, Precision,
     Runtime,
@@ -51,6 +54,7 @@ pub struct Facts {
     pub refusals: Vec<Refusals>,
     /// What an NPU's compiler selected, in the model's own ops.
     pub compiled: Vec<Claim>,
+    pub npu: NpuFacts,
     pub coverage: Vec<Coverage>,
     pub providers: Vec<Provider>,
     /// The runtime's `IsNonCpuFullyAccelerated`.
@@ -84,6 +88,15 @@ impl Facts {
         if self.figure_lines.len() < MAX_FIGURE_LINES && !self.figure_lines.contains(&line) {
             self.figure_lines.push(line);
         }
+    }
+
+    /// Notes a line from an accelerator's own driver or kernels.
+    pub fn note_active(&mut self, accelerator: Accelerator, message: &Message) {
+        if accelerator != Accelerator::Cpu {
+            self.attempted = Some(accelerator);
+        }
+        let first = self.active.entry(accelerator);
+        first.or_insert_with(|| message.evidence());
     }
 
     /// Whether some inference or generation was timed, be it at zero.
@@ -121,35 +134,29 @@ impl Facts {
 }
 
 /// The program that wrote a log.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Program {
     LitertLmMain,
     LitertLmAdvancedMain,
-    /// The Python command `litert-lm`.
+    /// The Python command.
+    #[strum(serialize = "litert-lm")]
     LitertLmCommand,
     LitertBenchmarkModel,
-    /// The Python command `litert-benchmark`.
+    /// The Python command.
+    #[strum(serialize = "litert-benchmark")]
     LitertBenchmarkCommand,
     TfliteBenchmarkModel,
     RunModel,
     LabelImage,
+    #[strum(serialize = "onnxruntime")]
     OnnxRuntime,
 }
 
 impl Program {
     /// The engine's name in a record.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::LitertLmMain => "litert_lm_main",
-            Self::LitertLmAdvancedMain => "litert_lm_advanced_main",
-            Self::LitertLmCommand => "litert-lm",
-            Self::LitertBenchmarkModel => "litert_benchmark_model",
-            Self::LitertBenchmarkCommand => "litert-benchmark",
-            Self::TfliteBenchmarkModel => "tflite_benchmark_model",
-            Self::RunModel => "run_model",
-            Self::LabelImage => "label_image",
-            Self::OnnxRuntime => "onnxruntime",
-        }
+        self.into()
     }
 
     pub fn runtime(self) -> Option<Runtime> {
@@ -199,14 +206,30 @@ pub struct Errors {
     /// The second half of a version mismatch, where it is on a line of its own.
     pub needed_version: Option<Evidence>,
     pub out_of_memory: Option<Evidence>,
-    /// WebGPU refused a command buffer. It runs none of it, and the runtime carries on.
+    /// WebGPU rejected commands and ran none of them, and the runtime carried on. The line is
+    /// WebGPU's first error, of which the later ones are effects.
     pub skipped_gpu_work: Option<Evidence>,
+    /// A shader did not compile, so the same work is skipped in every launch.
+    pub shader_failed: bool,
+    /// The first line that shows that an NPU's compiler failed.
+    pub npu_compile_failed: Option<Evidence>,
+    /// The line that says most about why an NPU did not work, even if the run carried on.
+    pub npu_error: Option<Evidence>,
+    /// An error was raised in this part of a language model.
+    pub failed_encoder: Option<Encoder>,
     /// A failed check, an uncaught exception or a backtrace shows that the process crashed.
     pub crashed: bool,
     /// The library on top of the backtrace.
     pub crashed_in: Option<String>,
     /// The browser engine's line for a tab that crashed or was closed.
     pub tab_crash: Option<Evidence>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Encoder {
+    Vision,
+    Audio,
 }
 
 /// A step of a run, in the order in which they are taken.
@@ -236,7 +259,7 @@ pub struct Claim {
 impl Claim {
     /// `None` for the Flex delegate, which supplies missing ops and accelerates nothing.
     pub fn accelerator(&self) -> Option<Accelerator> {
-        super::delegation::accelerator_of(&self.delegate)
+        delegates::accelerator_of(&self.delegate)
     }
 
     pub fn is_on_cpu(&self) -> bool {
@@ -245,7 +268,11 @@ impl Claim {
 
     /// Whether its nodes are partitions that were compiled beforehand, each of many ops.
     pub fn counts_partitions(&self) -> bool {
-        super::delegation::counts_partitions(self)
+        // The delegates of boards can also compile a plain model, and then have more nodes than
+        // partitions.
+        let has_few_nodes = self.partitions.is_none_or(|count| self.delegated <= count);
+        self.delegate.starts_with(delegates::DISPATCH)
+            || (has_few_nodes && delegates::is_of_a_board(&self.delegate))
     }
 
     /// Another thread's words after a line make it distinct without changing what it says.

@@ -7,12 +7,19 @@ use crate::record::Health;
 /// Sensors that are absent or asleep read 0, -273 or the like.
 const PLAUSIBLE_C: std::ops::Range<f64> = 0.5..150.0;
 
+/// Begins our own line for [`Health::other_programs_load`].
+pub const LOAD_LABEL: &str = "bench.other_programs_load=";
+
 /// Reads whichever of these the text holds, in any order: `dumpsys thermalservice`,
-/// `dumpsys battery`, sysfs files as `path:value`, and `vcgencmd get_throttled`.
+/// `dumpsys battery`, `dumpsys power`, sysfs files as `path:value`, and `vcgencmd get_throttled`.
 pub fn read(text: &str) -> Health {
     let mut health = Health::default();
     read_thermal_service(text, &mut health);
     read_battery_service(text, &mut health);
+    // The other states are Asleep and Dozing. A screen saver keeps the screen on.
+    let wakefulness = value_after(text, "mWakefulness=");
+    health.awake = wakefulness.map(|state| matches!(state, "Awake" | "Dreaming"));
+    health.other_programs_load = value_after(text, LOAD_LABEL).and_then(|it| it.parse().ok());
     for (path, folder) in sysfs_folders(text) {
         read_sysfs_folder(path, &folder, &mut health);
     }
@@ -194,7 +201,8 @@ mod tests {
             charge_uah: Some(2_604_000),
             cpu_capped: Some(true),
             cpu_caps: [("policy0".into(), 0.75), ("policy4".into(), 1.0)].into(),
-            firmware_throttled: None,
+            awake: Some(false),
+            ..Health::default()
         };
         let text = fixture("invented_hot_phone.txt");
         assert_eq!(read(&text), expected);

@@ -7,10 +7,8 @@ use std::sync::LazyLock;
 use encoding_rs::Decoder;
 use regex::Regex;
 
-use super::LogError;
+use super::log_error::{LogError, MAX_LINE_BYTES};
 
-/// The longest real lines, refusals with fused tensor names, are a few kilobytes.
-pub const MAX_LINE_BYTES: usize = 4 << 20;
 const BUFFER_BYTES: usize = 64 << 10;
 
 /// On AMD's Zen 3, the kernel's copy into an unaligned buffer can be four times as slow.

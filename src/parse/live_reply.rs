@@ -21,12 +21,18 @@ pub fn read(log: &[u8], stdout: Option<&[u8]>, exit: Exit) -> Result<Facts, LogE
         facts.loaded = Some(true);
     }
     if exit != Exit::Code(0) {
-        if let Some(start) = last(&log[reply_begins..], "Failed to run litert_lm")
-            .filter(|_| matches!(exit, Exit::Code(1..=16)))
+        if matches!(exit, Exit::Code(1..=16))
+            && let Some(start) = last(&log[reply_begins..], "Failed to run litert_lm")
         {
             facts.errors.best_line = read_from(log, reply_begins + start)?.errors.best_line;
         }
         return Ok(facts);
+    }
+    // Most of the GPU's work is done while the reply is printed.
+    if last(&log[reply_begins..], "Validation error: ").is_some() {
+        let later = read_launch(log)?.errors;
+        facts.errors.skipped_gpu_work = later.skipped_gpu_work;
+        facts.errors.shader_failed = later.shader_failed;
     }
     let text = stdout.unwrap_or(log);
     let Some(start) = last(text, "BenchmarkInfo:") else {

@@ -4,37 +4,13 @@ use std::io::Read;
 
 use super::Facts;
 use super::ending::Death;
-use super::lines::{Lines, MAX_LINE_BYTES};
+use super::lines::Lines;
+use super::log_error::LogError;
 use super::message::Message;
-use super::process::{MAX_DISTINCT_LINES, MAX_LISTS, Process};
+use super::pasted::Excerpt;
+use super::process::Process;
 use super::runs::Runs;
 use crate::record::Evidence;
-
-#[derive(Debug, thiserror::Error)]
-pub enum LogError {
-    #[error(transparent)]
-    Io(#[from] std::io::Error),
-    #[error("this is a model, not a log; `bench inspect` shows it and `bench run` measures it")]
-    IsAModel,
-    #[error("this is a {0} archive; unpack it first, since only gzip is read directly")]
-    Archive(&'static str),
-    #[error("this is JSON in a gzip file; unpack it first, since only logs are read from gzip")]
-    PackedJson,
-    #[error("line {0} is longer than {limit} MiB, so this is not a log", limit = MAX_LINE_BYTES >> 20)]
-    LineTooLong(u64),
-    #[error(
-        "by line {0} one process has over {MAX_DISTINCT_LINES} distinct placement lines or \
-         {MAX_LISTS} lists of refusals; split the log into one file a run"
-    )]
-    TooManyDistinctLines(u64),
-    #[error(
-        "nothing in it comes from a runtime that bench knows. Looked for: `Replacing … node(s) with delegate` and GPU refusal \
-         lines; the results and errors of litert_lm_main, litert_lm_advanced_main, litert-lm, \
-         litert-benchmark, benchmark_model, run_model and label_image; errors from an app or \
-         MediaPipe; crash reports and low-memory kills; ONNX Runtime's node placements"
-    )]
-    NothingRecognised,
-}
 
 /// The log of one process that we launched. What is past a limit is left out.
 pub fn read_launch(input: impl Read) -> Result<Facts, LogError> {
@@ -92,24 +68,28 @@ pub fn read_logcat(logcat: &[u8], pid: u32, facts: &mut Facts) {
 /// The processes of a log, each as soon as it is over, so that memory does not grow with the file.
 pub fn read_log<R: Read>(input: R) -> impl Iterator<Item = Result<Facts, LogError>> {
     let mut lines = Lines::new(input);
-    let mut log = Runs::default();
+    let mut runs = Runs::default();
+    let mut excerpt = Excerpt::default();
     let mut ended = false;
     std::iter::from_fn(move || {
-        while log.done.is_empty() && !ended {
-            let outcome = lines.next().and_then(|line| match line {
-                Some((number, line)) if log.can_skip(number, line) => Ok(()),
-                Some((number, line)) => for_messages(number, line, |message| log.read(message)),
-                None => {
+        while runs.done.is_empty() && !ended {
+            let outcome = lines.next().and_then(|line| {
+                let Some((number, line)) = line else {
                     ended = true;
-                    log.end()
+                    return runs.end(&excerpt);
+                };
+                excerpt.add(number, line);
+                if runs.can_skip(number, line) {
+                    return Ok(());
                 }
+                for_messages(number, line, |message| runs.read(message))
             });
             if let Err(error) = outcome {
                 ended = true;
                 return Some(Err(error));
             }
         }
-        log.done.pop_front().map(Ok)
+        runs.done.pop_front().map(Ok)
     })
 }
 

@@ -22,6 +22,9 @@ pub struct Message<'a> {
     /// From logcat, like `tag`.
     pub pid: Option<u32>,
     pub tag: Option<&'a str>,
+    /// The program gave the line a level of its own, so it does not continue the line above.
+    /// Logcat's level does not count, since logcat repeats it on every line of a message.
+    pub starts_record: bool,
     /// It began with `└`: the cause of the error above it.
     pub is_cause: bool,
     /// Text that starts with `YYYY-MM-DD`, or Abseil's `00:00:` and the seconds since 1970.
@@ -110,6 +113,7 @@ pub fn is_runtime_tag(tag: &[u8]) -> bool {
         Some(b'm') => starts_with(b"mediapipe"),
         Some(b'n') => tag == b"native",
         Some(b'o') => starts_with(b"onnxruntime"),
+        Some(b'q') => starts_with(b"qnn"),
         Some(b't') => starts_with(b"tflite"),
         _ => false,
     }
@@ -118,7 +122,7 @@ pub fn is_runtime_tag(tag: &[u8]) -> bool {
 /// A text fit to be stored and printed. A long one loses its middle: a refusal has its reason at
 /// one end or the other, and its module at the last.
 pub fn clipped(text: &str) -> String {
-    let kept = if text.len() <= MAX_EVIDENCE_BYTES {
+    let short = if text.len() <= MAX_EVIDENCE_BYTES {
         text.to_owned()
     } else {
         let half = MAX_EVIDENCE_BYTES / 2;
@@ -127,10 +131,10 @@ pub fn clipped(text: &str) -> String {
         [head, "…", tail].concat()
     };
     let suspect = |byte: u8| byte < b' ' || byte == 0x7f || byte == 0xc2;
-    if kept.bytes().fold(false, |any, byte| any | suspect(byte)) {
-        kept.replace(char::is_control, " ")
+    if short.bytes().fold(false, |any, byte| any | suspect(byte)) {
+        short.replace(char::is_control, " ")
     } else {
-        kept
+        short
     }
 }
 

@@ -3,7 +3,7 @@
 //! The runtime does not name its models, so this goes by the order and the sizes of its lines.
 
 use super::message::Message;
-use super::{Claim, Facts, delegation, refusals, setup};
+use super::{Claim, Facts, delegates, delegation, refusals, setup};
 use crate::record::Runtime;
 
 /// Whether the line is about another model than those in `facts`.
@@ -21,7 +21,7 @@ pub fn begins(message: &Message, facts: &Facts) -> bool {
 fn begins_in_app(message: &Message, facts: &Facts) -> bool {
     let text = message.text;
     if let Some(delegate) = message.after("Created TensorFlow Lite delegate for ") {
-        return delegation::accelerator_of(delegate).is_some();
+        return delegates::accelerator_of(delegate).is_some();
     }
     if message.starts_with_any(&setup::RUNTIME_STARTS) {
         return true;

@@ -65,7 +65,10 @@ impl Reader {
             facts.loaded = Some(true);
         } else if self.unlisted > 0 {
             let (op, _) = message.text.strip_suffix(')')?.split_once(" (")?;
-            let provider = facts.providers.last_mut().filter(|_| !op.contains(' '))?;
+            if op.contains(' ') {
+                return None;
+            }
+            let provider = facts.providers.last_mut()?;
             self.unlisted -= 1;
             if op.starts_with("Memcpy") && op.ends_with("Host") {
                 provider.transfers += 1;

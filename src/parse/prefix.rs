@@ -20,7 +20,9 @@ impl<'a> Message<'a> {
     #[inline]
     pub fn split_glued(&mut self) -> Option<Self> {
         let start = find_words!(self.text, "0000 00:00:")?.checked_sub(1)?;
-        level_of_letter(self.text.as_bytes()[start]).filter(|_| start > 0)?;
+        if start == 0 || level_of_letter(self.text.as_bytes()[start]).is_none() {
+            return None;
+        }
         let (own, glued) = self.text.split_at(start);
         self.text = own.trim_ascii_end();
         Some(Self {
@@ -32,7 +34,7 @@ impl<'a> Message<'a> {
 
     fn peel(&mut self, text: &'a str) -> Option<&'a str> {
         match *text.as_bytes().first()? {
-            b'0'..=b'9' => self.peel_time(text),
+            b'0'..=b'9' => self.peel_time(text).or_else(|| peel_milliseconds(text)),
             b'[' => self.peel_brackets(text),
             b'#' | b'>' => text[1..].strip_prefix(' '),
             b'V' | b'D' | b'I' | b'W' | b'E' | b'F' | b'A' => self
@@ -61,6 +63,7 @@ impl<'a> Message<'a> {
         let level = level_of_word(&text[..length])?;
         let rest = text[length..].strip_prefix(':')?;
         self.level = Some(level);
+        self.starts_record = true;
         Some(rest)
     }
 
@@ -84,6 +87,7 @@ impl<'a> Message<'a> {
         }
         let end = memchr::memchr(b']', text.as_bytes())?;
         self.level = level_of_letter(head[0]);
+        self.starts_record = true;
         self.stamp = self.stamp.or(Some(&text[digits + 2..]));
         self.source = source_of(&text[..end]);
         Some(&text[end + 1..])
@@ -147,7 +151,7 @@ impl<'a> Message<'a> {
         Some(rest)
     }
 
-    /// Android Studio's `pid-tid tag package I `, formerly `pid-tid/package I/tag: `.
+    /// Android Studio's `pid-tid tag [package] I `, formerly `pid-tid/package I/tag: `.
     fn peel_studio(&mut self, text: &'a str) -> Option<&'a str> {
         let (ids, rest) = word(text);
         let pid = ids.split_once('-')?.0.parse().ok()?;
@@ -155,7 +159,10 @@ impl<'a> Message<'a> {
             self.peel_tag(rest)?
         } else {
             let (tag, rest) = word(rest);
-            let (letter, rest) = word(word(rest).1);
+            let (mut letter, mut rest) = word(rest);
+            if letter.len() > 1 {
+                (letter, rest) = word(rest);
+            }
             let &[letter] = letter.as_bytes() else {
                 return None;
             };
@@ -177,33 +184,38 @@ impl<'a> Message<'a> {
         Some(rest)
     }
 
-    /// `[file.cc:12]`, `[V:onnxruntime:…]`, a time, a level or the name of a stream.
+    /// `[file.cc:12]`, `[V:onnxruntime:…]`, a level, or a label that says nothing.
     fn peel_brackets(&mut self, text: &'a str) -> Option<&'a str> {
         let end = memchr::memchr(b']', text.as_bytes())?;
         let inner = text[1..end].trim_ascii();
+        let rest = &text[end + 1..];
         if inner.get(1..14) == Some(":onnxruntime:") {
             self.level = level_of_letter(inner.as_bytes()[0]);
             self.source = Some("onnxruntime");
+            self.starts_record = true;
         } else if let Some(source) = source_of(inner) {
             self.source = Some(source);
-        } else if let Some(level) = level_of_word(inner) {
+        } else if let Some(level) = inner.split(':').next().and_then(level_of_word) {
             self.level = Some(level);
-        } else if !is_time(word(inner).0) && !matches!(inner, "stdout" | "stderr") {
+            self.starts_record = true;
+        } else if !is_label(inner) && !rest.starts_with(" [") {
+            // A message may start with brackets too, but not with two pairs of them.
             return None;
         }
-        Some(&text[end + 1..])
+        Some(rest)
     }
 
     /// Whatever a browser or its driver puts before one of ONNX Runtime's lines.
     fn peel_console(&mut self, text: &'a str) -> Option<&'a str> {
-        let name = self
-            .source
-            .is_none()
-            .then(|| find_words!(text, ":onnxruntime:"))??;
-        self.peel_brackets(
-            text.get(name.checked_sub(2)?..)
-                .filter(|rest| rest.starts_with('['))?,
-        )
+        if self.source.is_some() {
+            return None;
+        }
+        let name = find_words!(text, ":onnxruntime:")?;
+        let prefix = text.get(name.checked_sub(2)?..)?;
+        if !prefix.starts_with('[') {
+            return None;
+        }
+        self.peel_brackets(prefix)
     }
 
     /// `file.cc:12] `
@@ -212,6 +224,45 @@ impl<'a> Message<'a> {
         self.source = Some(source_of(place.strip_suffix(']')?)?);
         Some(rest)
     }
+}
+
+/// Parts a line at a logger's prefix that stands behind words of no known form, such as a
+/// container's name. Gives those words and the message. It is too slow for every line of a log.
+pub fn past_unknown_prefix(text: &str) -> Option<(&str, Message<'_>)> {
+    const LONGEST_PREFIX: usize = 160;
+    let head = &text[..text.floor_char_boundary(LONGEST_PREFIX)];
+    head.match_indices(' ').find_map(|(space, _)| {
+        let (before, rest) = text.split_at(space + 1);
+        // After a colon, the prefix belongs to an error that another error quotes.
+        if rest.starts_with(' ') || before.trim_end().ends_with(':') {
+            return None;
+        }
+        let message = Message::of(0, rest);
+        let is_studio_level = before.ends_with("  ") && rest.get(1..3) == Some("  ");
+        let is_prefix = message.starts_record || message.pid.is_some() || is_studio_level;
+        let has_message = message.level.is_some() && !message.text.is_empty();
+        (is_prefix && has_message).then_some((before, message))
+    })
+}
+
+/// The name of a stream or of a runtime, or a time.
+fn is_label(inner: &str) -> bool {
+    const NAMES: [&str; 6] = [
+        "stdout",
+        "stderr",
+        "tflite",
+        "litert",
+        "mediapipe",
+        "onnxruntime",
+    ];
+    is_time(word(inner).0) || NAMES.iter().any(|name| inner.eq_ignore_ascii_case(name))
+}
+
+/// QNN's `12.5ms `, before its level in brackets.
+fn peel_milliseconds(text: &str) -> Option<&str> {
+    let (time, rest) = word(text);
+    let is_time = time.strip_suffix("ms")?.parse::<f32>().is_ok();
+    (is_time && rest.starts_with('[')).then_some(rest)
 }
 
 /// Apple's `App[12:345] ` or a system journal's `app[12]: `.
@@ -240,9 +291,10 @@ fn is_time(word: &str) -> bool {
 /// The file's name in `… folder/file.cc:12`.
 pub fn source_of(place: &str) -> Option<&str> {
     let digits = place.bytes().rev().take_while(u8::is_ascii_digit).count();
-    let path = place[..place.len() - digits]
-        .strip_suffix(':')
-        .filter(|_| digits > 0)?;
+    if digits == 0 {
+        return None;
+    }
+    let path = place[..place.len() - digits].strip_suffix(':')?;
     let start = memchr::memrchr2(b' ', b'/', path.as_bytes()).map_or(0, |at| at + 1);
     let has_extension = path[start..].bytes().rev().any(|byte| byte == b'.');
     has_extension.then_some(&path[start..])

@@ -1,16 +1,13 @@
 //! Feeds the lines of one process to every dialect.
 
+use super::log_error::{LogError, MAX_DISTINCT_LINES, MAX_LISTS};
 use super::message::Message;
 use super::{
-    Claim, Facts, LogError, Program, RunnerStep, benchmark_model, browser, delegation, ending,
-    errors, litert_benchmark, lm_command, lm_report, lm_textproto, onnxruntime, op_profile,
-    performance_options, refusals, run_model, setup, tombstone,
+    Claim, Facts, Program, benchmark_model, browser, delegation, ending, errors, litert_benchmark,
+    lm_command, lm_report, lm_textproto, onnxruntime, op_profile, performance_options, qualcomm,
+    refusals, run_model, setup, tombstone,
 };
 use crate::record::Accelerator;
-
-/// The largest real model has about a thousand distinct placement lines, and a dozen lists.
-pub const MAX_DISTINCT_LINES: usize = 20_000;
-pub const MAX_LISTS: usize = 2_000;
 
 #[derive(Default)]
 pub struct Process {
@@ -24,6 +21,7 @@ pub struct Process {
     /// `litert_lm_main` printed its prompt: its own block is the last one, after the reply.
     prompted: bool,
     claims: delegation::Claims,
+    qualcomm: qualcomm::Reader,
     refusals: refusals::Reader,
     lm_report: lm_report::Reader,
     lm_textproto: lm_textproto::Reader,
@@ -37,7 +35,11 @@ pub struct Process {
 impl Process {
     pub fn read(&mut self, message: &Message) -> Result<(), LogError> {
         self.reach(message.number);
-        if message.text.is_empty() || self.dispatch(message).is_none() {
+        if message.text.is_empty() {
+            self.errors.read_bare_place(message, &mut self.facts);
+            return Ok(());
+        }
+        if self.dispatch(message).is_none() {
             return Ok(());
         }
         self.known = true;
@@ -74,7 +76,8 @@ impl Process {
         }
         // Some programs' lines are so plain that an app may well log the same words.
         let unless_foreign = (!message.is_foreign()).then_some(message);
-        let progress = (self.refusals.read(message, facts))
+        let progress = (self.qualcomm.read(message, facts))
+            .or_else(|| self.refusals.read(message, facts))
             .or_else(|| delegation::read_summary(message, facts))
             .or_else(|| setup::read(message, facts))
             .or_else(|| lm_command::read(unless_foreign?, facts))
@@ -148,7 +151,7 @@ impl Process {
 
     /// It printed its result, or said that it gave up.
     pub fn is_over(&self) -> bool {
-        self.has_result() || self.errors.gave_up || self.facts.exit.is_some()
+        self.has_result() || self.errors.gave_up() || self.facts.exit.is_some()
     }
 
     /// The line cannot be this process's, given what it has printed so far.
@@ -180,23 +183,21 @@ impl Process {
     pub fn finish(mut self) -> Facts {
         let mut facts = self.facts;
         self.refusals.close(None, &mut facts);
+        self.qualcomm.finish(&mut facts);
         self.lm_report.finish(&mut facts);
         self.lm_textproto.finish(&mut facts);
         self.benchmark_model.finish(&mut facts);
         self.op_profile.finish(&mut facts);
         self.browser.finish(&mut facts);
         facts.runtime = facts.program.and_then(Program::runtime).or(facts.runtime);
-        // An error that someone has pasted on its own is one that ended a run.
-        if self.errors.has_runtime_error && !self.shows_progress {
-            facts.errors.step.get_or_insert(RunnerStep::Unnamed);
-        }
+        self.errors.finish(self.shows_progress, &mut facts);
         if facts.has_timings() || facts.profile.is_some() {
             facts.produced_output.get_or_insert(true);
         }
         if let Some(gave_output) = &mut facts.produced_output {
             facts.loaded = Some(true);
             // `run_model` and `litert-lm` print their figures after a failure too.
-            *gave_output &= !self.errors.run_failed;
+            *gave_output &= !self.errors.run_failed();
         }
         facts
     }

@@ -21,17 +21,21 @@ pub struct Reader {
     /// The number of the open list's first line.
     opened_at: u64,
     open_bytes: usize,
-    kept_bytes: usize,
+    closed_bytes: usize,
+    /// The words of an unknown prefix before the open list's heading. Its other lines have as many.
+    prefix_words: usize,
     /// Positions in the open list of the lines kept without a tensor, by op and reason.
     folded: HashMap<(String, String), usize>,
 }
 
 impl Reader {
     pub fn read(&mut self, message: &Message, facts: &mut Facts) -> Option<()> {
-        let text = message.text;
+        let text = self.without_prefix(message.text);
+        let message = &Message { text, ..*message };
         if let Some(before) = text.strip_suffix(HEADING) {
             self.close(None, facts);
             self.list(message);
+            self.prefix_words = before.split_whitespace().count().saturating_sub(1);
             // In an app the heading ends an exception's message, which is an error line too.
             if !matches!(before, "Following" | "Next") {
                 return None;
@@ -64,7 +68,8 @@ impl Reader {
         let (reason, tensor) = reason_and_tensor(detail);
         self.list(message);
         let lines = &mut self.open.get_or_insert_default().lines;
-        let keep_tensor = tensor.filter(|_| self.kept_bytes + self.open_bytes < ALLOWANCE);
+        let has_room = self.closed_bytes + self.open_bytes < ALLOWANCE;
+        let keep_tensor = if has_room { tensor } else { None };
         if keep_tensor.is_none() {
             let key = (op.to_owned(), reason.clone());
             let position = *self.folded.entry(key).or_insert(lines.len());
@@ -82,6 +87,22 @@ impl Reader {
             tensor: keep_tensor.map(str::to_owned),
             line,
         });
+    }
+
+    /// The line without the heading's prefix, if only then it reads as a part of the list.
+    #[inline]
+    fn without_prefix<'a>(&self, text: &'a str) -> &'a str {
+        let is_in_list = |text| op_and_detail(text).is_some() || split(text).is_some();
+        let is_listing = self.open.as_ref().is_some_and(|list| list.split.is_none());
+        if self.prefix_words == 0 || !is_listing || is_in_list(text) {
+            return text;
+        }
+        let mut rest = text;
+        for _ in 0..self.prefix_words {
+            let after_word = rest.split_once(char::is_whitespace);
+            rest = after_word.map_or("", |(_, after)| after.trim_start());
+        }
+        if is_in_list(rest) { rest } else { text }
     }
 
     fn list(&mut self, message: &Message) -> &mut Refusals {
@@ -114,7 +135,7 @@ impl Reader {
                 && (list.split.as_ref()).is_none_or(|split| split.on_gpu == claim.delegated)
         });
         if !(facts.refusals.iter()).any(|earlier| same_list(earlier, &list)) {
-            self.kept_bytes += bytes;
+            self.closed_bytes += bytes;
             facts.refusals.push(list);
         }
     }
@@ -144,7 +165,11 @@ fn split(text: &str) -> Option<(u32, u32)> {
     }
     let (on_gpu, rest) = count(text.strip_prefix("First ").unwrap_or(text))?;
     let rest = rest.strip_prefix(" operations will run on the GPU")?;
-    let on_cpu = count_after(rest, "remaining ").filter(|_| rest.contains("CPU"))?;
+    // A line that was cut before its last word may have lost digits too.
+    if !rest.contains("CPU") {
+        return None;
+    }
+    let on_cpu = count_after(rest, "remaining ")?;
     Some((on_gpu, on_gpu.checked_add(on_cpu)?))
 }
 

@@ -4,15 +4,14 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::boundary::Passed;
 use super::ending::Death;
-use super::message::{Level, Message};
+use super::message::{Level, Message, find_words};
+use super::pasted::{EXCERPT_LINES, Excerpt};
 use super::process::Process;
 use super::{Facts, LogError, RunnerStep, delegation, errors, next_model, threadtime, tombstone};
 use crate::record::{Exit, Metric};
 
 /// Logcat's processes interleave. Past this many, the oldest is taken to be over.
 const MAX_OPEN: usize = 256;
-/// An excerpt may hold only the app's own report of an error. A longer log has the runtime's too.
-const EXCERPT_LINES: u64 = 2000;
 const MAX_TRACES: usize = 100;
 const MAX_REMEMBERED: usize = 64;
 
@@ -20,6 +19,34 @@ const MAX_REMEMBERED: usize = 64;
 struct OpenProcess {
     process: Process,
     passed: Passed,
+}
+
+/// What two runs share if one only repeats the other.
+#[derive(PartialEq)]
+enum Likeness {
+    AverageLatency(f64),
+    FirstClaims {
+        pid: Option<u32>,
+        lines: Vec<String>,
+    },
+}
+
+impl Likeness {
+    /// Also gives whether the run may be a repeat: a summary repeats the runs above it, and an app
+    /// may load the same models many times.
+    fn of(facts: &Facts) -> (Self, bool) {
+        if let Some(average) = facts.figures.get(&Metric::LatencyAvgMs) {
+            let is_summary = facts.stated.summary_row.is_some();
+            return (Self::AverageLatency(*average), is_summary);
+        }
+        let first_claims = facts.claims.iter().take(4);
+        let lines = Vec::from_iter(first_claims.map(|claim| claim.line.text.clone()));
+        let has_outcome =
+            facts.loaded.is_some() || facts.exit.is_some() || facts.errors.best_line.is_some();
+        let is_app = facts.program.is_none() && !lines.is_empty();
+        let pid = facts.pid;
+        (Self::FirstClaims { pid, lines }, is_app && !has_outcome)
+    }
 }
 
 #[derive(Default)]
@@ -32,7 +59,7 @@ pub struct Runs {
     crash_report: Option<(u32, Option<u32>)>,
     pub done: VecDeque<Facts>,
     /// What the latest runs showed, to leave out those that only repeat it.
-    recent: VecDeque<String>,
+    recent: VecDeque<Likeness>,
     /// Deaths and stray lines of the runtime, which are shown only if the log holds no run.
     traces: Vec<Facts>,
 }
@@ -149,19 +176,7 @@ impl Runs {
             }
             return;
         }
-        // A summary repeats the runs above it, and an app may load the same models many times.
-        let (shown, may_repeat) = match facts.figures.get(&Metric::LatencyAvgMs) {
-            Some(average) => (average.to_string(), facts.stated.summary_row.is_some()),
-            None => {
-                let lines =
-                    Vec::from_iter(facts.claims.iter().take(4).map(|claim| &claim.line.text));
-                let has_outcome = facts.loaded.is_some()
-                    || facts.exit.is_some()
-                    || facts.errors.best_line.is_some();
-                let is_app = facts.program.is_none() && !lines.is_empty();
-                (format!("{:?} {lines:?}", facts.pid), is_app && !has_outcome)
-            }
-        };
+        let (shown, may_repeat) = Likeness::of(&facts);
         if may_repeat && self.recent.contains(&shown) {
             return;
         }
@@ -170,17 +185,24 @@ impl Runs {
         self.done.push_back(facts);
     }
 
-    pub fn end(&mut self) -> Result<(), LogError> {
+    pub fn end(&mut self, excerpt: &Excerpt) -> Result<(), LogError> {
         while !self.open.is_empty() {
             self.close_oldest();
         }
-        if self.recent.is_empty() {
-            self.traces.sort_by_key(Facts::first_line);
-            self.done.extend(self.traces.drain(..));
-            if self.done.is_empty() {
-                return Err(LogError::NothingRecognised);
-            }
+        let has_runs = !self.recent.is_empty();
+        if has_runs {
+            return Ok(());
         }
+        let shows_runtime = self.traces.iter().any(|trace| trace.runtime_seen);
+        if !shows_runtime && let Some(run) = excerpt.failed_run() {
+            self.done.push_back(run);
+            return Ok(());
+        }
+        if self.traces.is_empty() {
+            return Err(LogError::NothingRecognised);
+        }
+        self.traces.sort_by_key(Facts::first_line);
+        self.done.extend(self.traces.drain(..));
         Ok(())
     }
 }
@@ -193,9 +215,15 @@ fn may_open_a_run(message: &Message) -> bool {
         || matches!(message.tag, Some("AndroidRuntime" | "System.err" | "DEBUG"))
         || message.text.starts_with("BenchmarkInfo:")
         || delegation::sentence(message.text).is_some()
-        || (message.number <= EXCERPT_LINES
-            && message.level == Some(Level::Error)
-            && errors::is_about_the_runtime(message.text))
+        || (message.level == Some(Level::Error) && is_an_apps_report(message))
+}
+
+/// Whether an app reports an error of the runtime under its own tag. Searching every error of a
+/// long log for the runtime's names would be slow, so there only exceptions are searched.
+fn is_an_apps_report(message: &Message) -> bool {
+    let is_worth_a_search =
+        message.number <= EXCERPT_LINES || find_words!(message.text, "Exception").is_some();
+    is_worth_a_search && errors::is_about_the_runtime(message.text)
 }
 
 /// Any program may print a traceback or run out of memory; that alone is no run of a model.

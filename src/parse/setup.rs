@@ -1,6 +1,6 @@
 //! What the runtime's library says, in any program, while it sets a model and its accelerators up.
 
-use super::delegation::{accelerator_of, gpu_api_named};
+use super::delegates::{accelerator_of, gpu_api_named};
 use super::message::{Level, Message, clipped};
 use super::numbers::count_after;
 use super::{Facts, Program};
@@ -48,7 +48,7 @@ pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
             .insert(Accelerator::Npu, message.evidence());
     } else if let Some(name) = delegate_created(message) {
         match (accelerator_of(name), facts.attempted) {
-            (Some(Accelerator::Cpu), _) => at_work(Accelerator::Cpu, message, facts),
+            (Some(Accelerator::Cpu), _) => facts.note_active(Accelerator::Cpu, message),
             // The delegate itself may already have said what kind it is.
             (None, _) | (Some(Accelerator::External), Some(_)) => {}
             (accelerator, _) => facts.attempted = accelerator,
@@ -57,8 +57,8 @@ pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
     } else if text.starts_with("Unconsumed cmdline flags") {
         facts.ignored_flags = Some(message.evidence());
     } else if message.starts_with_any(&NPU_AT_WORK) {
-        at_work(Accelerator::Npu, message, facts);
-    } else if message.starts_with_any(&NPU_DELEGATES) && message.level < Some(Level::Error) {
+        facts.note_active(Accelerator::Npu, message);
+    } else if message.starts_with_any(&NPU_DELEGATES) && message.level != Some(Level::Error) {
         facts.attempted = Some(Accelerator::Npu);
     } else if !message.starts_with_any(&RUNTIME_STARTS) {
         read_gpu(message, facts)?;
@@ -83,9 +83,9 @@ fn read_gpu(message: &Message, facts: &mut Facts) -> Option<()> {
     let started = (message.after("Initializing ")).or(message.after("Initialized "));
     if let Some((api, _)) = started.and_then(|rest| rest.split_once("-based API")) {
         facts.gpu_api = gpu_api_named(api);
-        at_work(Accelerator::Gpu, message, facts);
+        facts.note_active(Accelerator::Gpu, message);
     } else if started.is_some_and(|rest| rest.starts_with("InferenceContext")) {
-        at_work(Accelerator::Gpu, message, facts);
+        facts.note_active(Accelerator::Gpu, message);
     } else if let Some(description) = message.field("Selected adapter") {
         let name = description.split(", arch=").next()?;
         facts.adapter = Some((adapter(name, None, description), message.evidence()));
@@ -152,21 +152,11 @@ pub fn read_source(message: &Message, facts: &mut Facts) {
             facts.runtime = Some(Runtime::LitertLm);
         }
         Some("dispatch_api.cc" | "dispatch_delegate_kernel.cc") => {
-            at_work(Accelerator::Npu, message, facts);
+            facts.note_active(Accelerator::Npu, message);
         }
         Some("calculator_graph.cc" | "gl_context.cc" | "inference_feedback_manager.cc") => {
             facts.runtime_seen = true;
         }
         _ => {}
     }
-}
-
-pub fn at_work(accelerator: Accelerator, message: &Message, facts: &mut Facts) {
-    if accelerator != Accelerator::Cpu {
-        facts.attempted = Some(accelerator);
-    }
-    facts
-        .active
-        .entry(accelerator)
-        .or_insert_with(|| message.evidence());
 }

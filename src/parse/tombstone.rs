@@ -23,7 +23,7 @@ pub fn read(message: &Message, errors: &mut errors::Reader, facts: &mut Facts) -
     } else if let Some(quoted) = message.after("Abort message: ") {
         let text = quoted.trim_matches('\'');
         let reason = Message::of(message.number, text);
-        errors.read_abort_message(&reason, facts);
+        errors.read_last_words(&reason, facts);
         facts.runtime_seen |= errors::is_about_the_runtime(text);
     } else {
         let library = library_of_frame(message.text)?;

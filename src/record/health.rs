@@ -29,6 +29,21 @@ pub struct Health {
     /// A Raspberry Pi's firmware reports throttling, or too low a voltage.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub firmware_throttled: Option<bool>,
+    /// Android is awake, with its screen on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub awake: Option<bool>,
+    /// On this computer: the share of its CPUs, from 0 to 1, that other programs used during the
+    /// launch before this reading.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub other_programs_load: Option<f64>,
+}
+
+impl Health {
+    /// A cable keeps a phone's processor running. Without one only the screen does, since adb holds
+    /// no wake lock.
+    pub(crate) fn may_sleep(&self) -> bool {
+        self.awake == Some(false) && self.plugged == Some(false)
+    }
 }
 
 /// One reading taken while a launch ran.

@@ -32,16 +32,16 @@ fn a_failed_gpu_run_is_told_in_one_screen() {
 }
 
 #[test]
-fn a_speed_for_which_webgpu_skipped_work_comes_with_a_warning_and_its_line() {
+fn a_run_in_which_webgpu_skipped_work_has_no_speed_and_quotes_the_first_error() {
     let folder = Folder::new();
     let log = [
         "invented/webgpu_rejected_commands.log",
         "invented/lm_main_gpu.log",
     ];
     folder.write("run.log", log.map(read_fixture).concat());
-    let ran = folder.bench(&["audit", "run.log", "--json"]).exits(0);
-    let expected = json!([{"decode_tokens_per_s": 50, "~caveats": "skipped their work",
-        "~evidence": "[Invalid CommandBuffer] is invalid"}]);
+    let ran = folder.bench(&["audit", "run.log", "--json"]).exits(1);
+    let expected = json!([{"decode_tokens_per_s": null, "failure_class": "skipped_gpu_work",
+        "~error": "includes writable usage", "~advice": "skipped their work"}]);
     holds(&ran.json(), &expected, "run.log");
 }
 

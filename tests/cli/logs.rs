@@ -1,6 +1,8 @@
 //! Every kind of log reads as it should.
 
 mod hard_cases;
+mod npu;
+mod pasted;
 
 use std::path::Path;
 

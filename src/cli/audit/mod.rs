@@ -20,6 +20,7 @@ use crate::parse::{self, Facts};
 use crate::record::{Accelerator, Conditions, Metric};
 use crate::result::{CellResult, Source};
 use crate::store::Document;
+use crate::target::Target;
 
 const READS: &str = "bench audit reads the logs and result files of LiteRT's and LiteRT-LM's programs, \
     logcat, ONNX Runtime's placement log, run files, cards and measurement folders";
@@ -163,7 +164,15 @@ impl Auditor<'_> {
 
     fn process(&mut self, facts: &Facts) -> anyhow::Result<()> {
         self.check_model(facts)?;
-        let log = offline::of_process(facts, self.args.accelerator, self.model)?;
+        let mut log = offline::of_process(facts, self.args.accelerator, self.model)?;
+        if let Some(model) = self.model {
+            audit::suggest_fix(
+                &mut log.audit,
+                &log.conditions,
+                model,
+                Target::possible_changes,
+            );
+        }
         let audit = &log.audit;
         let conditions = &log.conditions;
         let accelerator = log.accelerator();

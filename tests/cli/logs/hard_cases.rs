@@ -8,10 +8,10 @@ use super::{fixture, holds, read_fixture};
 use crate::audit::{import, measurements};
 use crate::support::Folder;
 
-const TIMINGS: &str =
+pub const TIMINGS: &str =
     "Inference timings in us: Init: 9, First inference: 8, Warmup (avg): 7, Inference (avg): 600\n";
 
-fn audit_with(log: &str, args: &[&str]) -> Value {
+pub fn audit_with(log: &str, args: &[&str]) -> Value {
     let folder = Folder::new();
     folder.write("run.log", log);
     let ran = folder.bench(&[&["audit", "run.log", "--json"], args].concat());
@@ -20,7 +20,7 @@ fn audit_with(log: &str, args: &[&str]) -> Value {
 }
 
 #[track_caller]
-fn reads_as(log: &str, expected: Value) {
+pub fn reads_as(log: &str, expected: Value) {
     holds(&audit_with(log, &[]), &expected, log);
 }
 
@@ -30,7 +30,7 @@ fn logcat(lines: &str) -> String {
     lines.lines().map(line).collect()
 }
 
-fn claim(nodes: &str, delegate: &str) -> String {
+pub fn claim(nodes: &str, delegate: &str) -> String {
     format!(
         "Replacing {nodes} node(s) with delegate ({delegate}) node, yielding 2 partitions for subgraph 0.\n"
     )
@@ -205,11 +205,17 @@ fn refusals_are_blamed_only_when_they_caused_the_failure() {
             true,
         ),
         ("Some ops are not accelerated.", true),
+        ("Failed to create compiled model", true),
+        (
+            "Node number 9 (TfLiteGpuDelegateV2) failed to invoke.",
+            false,
+        ),
     ] {
         let run = &audit_with(&format!("{list}ERROR: {error}\n"), &[])[0];
         assert_eq!(run["error"], error);
         let advice = run["advice"].as_str().unwrap();
         assert_eq!(advice.contains("FILL"), is_blamed, "{advice}");
+        assert!(!advice.contains("did not cause"), "{advice}");
     }
 }
 
