@@ -40,12 +40,19 @@ impl Hub {
     pub fn token_for(&self, uri: &Uri) -> Option<&str> {
         let hub: Uri = self.endpoint.parse().ok()?;
         let is_hub = (hub.scheme(), hub.authority()) == (uri.scheme(), uri.authority());
-        self.token.as_deref().filter(|_| is_hub)
+        if is_hub { self.token.as_deref() } else { None }
     }
 
     pub fn address_of(&self, reference: &str) -> Option<Uri> {
         let Some(rest) = reference.strip_prefix("hf://") else {
             return parse(reference);
+        };
+        // The first word may be the repository's kind, which a model's address leaves out.
+        let (kind, rest) = match rest.split_once('/') {
+            Some(("datasets", rest)) => ("datasets/", rest),
+            Some(("spaces", rest)) => ("spaces/", rest),
+            Some(("models", rest)) => ("", rest),
+            _ => ("", rest),
         };
         let [owner, repository, file] = rest.splitn(3, '/').collect::<Vec<_>>()[..] else {
             return None;
@@ -64,7 +71,7 @@ impl Hub {
         let [owner, repository, revision, file] =
             parts.map(|part| utf8_percent_encode(part, NOT_IN_A_PATH).to_string());
         parse(&format!(
-            "{}/{owner}/{repository}/resolve/{}/{file}",
+            "{}/{kind}{owner}/{repository}/resolve/{}/{file}",
             self.endpoint.trim_end_matches('/'),
             revision.replace('/', "%2F")
         ))
@@ -136,6 +143,19 @@ mod tests {
                 "hf://a/b@v1/m@2x.tflite",
                 Some("/a/b/resolve/v1/m@2x.tflite"),
             ),
+            (
+                "hf://datasets/a/b/d/x.npz",
+                Some("/datasets/a/b/resolve/main/d/x.npz"),
+            ),
+            (
+                "hf://spaces/a/b@v1/m.tflite",
+                Some("/spaces/a/b/resolve/v1/m.tflite"),
+            ),
+            (
+                "hf://models/a/b/m.tflite",
+                Some("/a/b/resolve/main/m.tflite"),
+            ),
+            ("hf://datasets/a/x.npz", None),
             ("hf://a/m.tflite", None),
             ("hf://a/b/m.tflite@", None),
             ("ftp://hub.example/m.tflite", None),

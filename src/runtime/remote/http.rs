@@ -39,7 +39,10 @@ pub fn get(
         if let Some(sha256) = tag.filter(|tag| tag.len() == 64) {
             *announced = Some(sha256.to_owned());
         }
-        let location = header(&response, "location").filter(|_| response.status().is_redirection());
+        if !response.status().is_redirection() {
+            return Ok(response);
+        }
+        let location = header(&response, "location");
         let Some(next) = location.and_then(|location| address::follow(&uri, location)) else {
             return Ok(response);
         };
@@ -73,4 +76,15 @@ fn agent() -> ureq::Agent {
 
 pub fn header<'a>(response: &'a Response<ureq::Body>, name: &str) -> Option<&'a str> {
     response.headers().get(name)?.to_str().ok()
+}
+
+/// How long the server asks us to wait before the next request.
+pub fn retry_after(response: &Response<ureq::Body>) -> Option<Duration> {
+    let value = header(response, "retry-after")?.trim();
+    if let Ok(seconds) = value.parse() {
+        return Some(Duration::from_secs(seconds));
+    }
+    let date = jiff::fmt::rfc2822::parse(value).ok()?.timestamp();
+    let wait = date.duration_since(jiff::Timestamp::now());
+    Some(wait.try_into().unwrap_or(Duration::ZERO))
 }

@@ -22,12 +22,16 @@ use address::Hub;
 
 /// A download is given up after this many retries in a row that bring no new bytes.
 const TRIES_WITHOUT_PROGRESS: u32 = 3;
+/// Hugging Face counts requests over five minutes. A longer wait is left to the user.
+const LONGEST_WAIT: Duration = Duration::from_secs(330);
 const IF_HUB_REFUSES: &str =
     "check the name; for a private or gated model, accept its licence and set HF_TOKEN";
 
 #[derive(Debug, thiserror::Error)]
 pub enum DownloadError {
-    #[error("{0} is not an address; write hf://OWNER/REPOSITORY/FILE[@REVISION] or an http(s) URL")]
+    #[error(
+        "{0} is not an address; write hf://[datasets/]OWNER/REPOSITORY/FILE[@REVISION] or an http(s) URL"
+    )]
     Malformed(String),
     #[error("cannot fetch {reference}: the server answers {status}; {remedy}")]
     Refused {
@@ -85,6 +89,8 @@ struct Download<'a> {
     pinned: Option<String>,
     /// The sha256 that the hub states for a large file.
     announced: Option<String>,
+    /// The wait that the latest answer asked for.
+    retry_after: Option<Duration>,
 }
 
 impl<'a> Download<'a> {
@@ -104,6 +110,7 @@ impl<'a> Download<'a> {
             cancel,
             pinned: None,
             announced: None,
+            retry_after: None,
         })
     }
 
@@ -164,6 +171,13 @@ impl<'a> Download<'a> {
             stalled = if length() > furthest { 0 } else { stalled + 1 };
             furthest = furthest.max(length());
             let pause = Duration::from_millis(500) * stalled;
+            let pause = pause.max(self.retry_after.take().unwrap_or_default());
+            if pause > LONGEST_WAIT {
+                let seconds = pause.as_secs();
+                return Err(self.lost(format_args!(
+                    "the server limits requests, and asks for a wait of {seconds} s; try again then"
+                )));
+            }
             (self.cancel.sleep(pause)).map_err(|fault| self.unfinished(fault))?;
         }
     }
@@ -184,6 +198,7 @@ impl<'a> Download<'a> {
         let resume = version.as_deref().map(|version| (have, version));
         let response = http::get(self.uri.clone(), &self.hub, resume, &mut self.announced)
             .map_err(|fault| self.unfinished(fault))?;
+        self.retry_after = http::retry_after(&response);
         let header = |name| http::header(&response, name);
         let strong_tag = header("etag").filter(|tag| !tag.starts_with("W/"));
         let new_version = strong_tag.or(header("last-modified")).unwrap_or_default();

@@ -121,3 +121,23 @@ fn wrong_content_is_refused_and_not_kept() {
     let refusal = get(&hub, root.path(), None).unwrap_err().to_string();
     assert!(refusal.contains("HF_TOKEN") && !refusal.contains("hf_secret"));
 }
+
+#[test]
+fn a_rate_limit_is_waited_out_unless_that_takes_too_long() {
+    let limited = |wait: &str| answer(429, &format!("retry-after: {wait}\r\n"), 0, "");
+    let root = tempfile::tempdir().unwrap();
+    let (hub, _) = serve(vec![limited("1"), answer(200, "", 2, "ok")]);
+    let began = std::time::Instant::now();
+    assert_eq!(get(&hub, root.path(), None).unwrap(), "ok");
+    assert!(began.elapsed() >= Duration::from_secs(1));
+
+    for wait in ["3600", "Fri, 01 Jan 2100 00:00:00 GMT"] {
+        let (hub, _) = serve(vec![limited(wait)]);
+        let root = tempfile::tempdir().unwrap();
+        let error = anyhow::Error::from(get(&hub, root.path(), None).unwrap_err());
+        assert!(
+            format!("{error:#}").contains("asks for a wait of"),
+            "{error:#}"
+        );
+    }
+}
