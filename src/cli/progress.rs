@@ -1,12 +1,14 @@
 //! Progress on standard error: a live line for each device on a terminal, plain lines elsewhere.
 
 use std::collections::HashMap;
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
+use super::output::write_to_stderr;
+use super::text::printable;
 use crate::device::StageEvent;
 use crate::lab::{Event, Listener};
 use crate::record::display::bytes;
@@ -59,11 +61,13 @@ impl Progress {
     /// Prints a line that stays on the screen.
     pub fn say(&self, text: &str) {
         *lock(&self.last_printed) = Instant::now();
-        // Progress that nobody reads is no reason to stop measuring.
-        let _ = match &self.terminal {
-            Some(bars) => bars.println(text),
-            None => writeln!(std::io::stderr(), "{text}"),
-        };
+        match &self.terminal {
+            // Progress that nobody reads is no reason to stop measuring.
+            Some(bars) => {
+                drop(bars.println(Vec::from_iter(text.lines().map(printable)).join("\n")))
+            }
+            None => write_to_stderr(text),
+        }
     }
 
     /// Shows `fetch` at work on a line of its own.
@@ -105,7 +109,7 @@ impl Progress {
             state.set_len(total);
             state.set_pos(done);
         });
-        bar.set_message(text.to_owned());
+        bar.set_message(printable(text));
     }
 }
 
