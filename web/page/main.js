@@ -61,6 +61,9 @@ async function run() {
 }
 
 captureErrorsAndConsole();
+// A worker starts only while the page is idle.
+const rollCall = new Worker("roll-call.js", { type: "module" });
+await new Promise((resolve) => rollCall.addEventListener("message", resolve));
 // bench never finishes this response, and learns from its closing that the tab has crashed.
 const lifeline = await request("lifeline");
 // A phone's screen must not sleep during a long run. A headless browser refuses, which is harmless.

@@ -93,8 +93,10 @@ impl Desktop {
         // A killed browser leaves a socket in its temporary folder, whose path must be short.
         let sockets = tempfile::tempdir_in("/tmp")?;
         let mut command = Command::new(&self.program);
+        if on_real_gpu {
+            command.args(REAL_GPU_FLAGS);
+        }
         command
-            .args(REAL_GPU_FLAGS.iter().filter(|_| on_real_gpu))
             .args(&self.flags)
             .arg(format!("--user-data-dir={}", profile.path().display()))
             .arg(url)

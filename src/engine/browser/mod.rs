@@ -80,8 +80,11 @@ impl Browser {
             files,
             conditions: Conditions {
                 affinity: None,
-                threads: asked.threads.filter(|_| is_threaded),
-                precision: asked.precision.filter(|_| runtime == Runtime::LitertJs),
+                threads: if is_threaded { asked.threads } else { None },
+                precision: match runtime {
+                    Runtime::LitertJs => asked.precision,
+                    _ => None,
+                },
                 ..asked.clone()
             },
             subject: subject.clone(),

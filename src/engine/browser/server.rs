@@ -3,6 +3,7 @@
 use std::io::{self, Read, Write};
 use std::net::Ipv4Addr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
 
@@ -27,6 +28,8 @@ pub enum PageEvent {
     Hidden,
     /// The tab crashed or was closed.
     Vanished,
+    /// Its answer to [`Server::call_roll`].
+    Alive,
     /// This computer could not read or write one of the launch's files.
     FileError(String),
 }
@@ -37,6 +40,7 @@ pub struct Server {
     pub events: Receiver<PageEvent>,
     secret: String,
     http: Arc<tiny_http::Server>,
+    is_roll_called: Arc<AtomicBool>,
 }
 
 impl Server {
@@ -52,12 +56,19 @@ impl Server {
         let (sender, events) = channel();
         let requests = http.clone();
         let prefix = secret.clone();
+        let is_roll_called = Arc::new(AtomicBool::new(false));
+        let roll_call = is_roll_called.clone();
         std::thread::spawn(move || {
             for request in requests.incoming_requests() {
                 let Some(path) = request.url().strip_prefix(&prefix).map(String::from) else {
                     respond(request, 404, "", body(""));
                     continue;
                 };
+                if path == "roll-call" {
+                    let roll_call = roll_call.clone();
+                    std::thread::spawn(move || respond_when(&roll_call, request));
+                    continue;
+                }
                 let site = site.clone();
                 let sender = sender.clone();
                 std::thread::spawn(move || handle(request, &path, &site, &sender));
@@ -68,7 +79,14 @@ impl Server {
             events,
             secret,
             http,
+            is_roll_called,
         })
+    }
+
+    /// Asks a worker of the page to send [`PageEvent::Alive`]. It can do so while a model keeps the
+    /// page busy, but not while the browser is frozen.
+    pub fn call_roll(&self) {
+        self.is_roll_called.store(true, Ordering::Relaxed);
     }
 
     /// The page's address for a browser that reaches this server at `port` of its own loopback
@@ -80,6 +98,8 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
+        // This ends the thread that holds the request.
+        self.call_roll();
         self.http.unblock();
     }
 }
@@ -123,6 +143,13 @@ fn hold_open(request: Request) -> io::Result<()> {
         stream.flush()?;
         std::thread::sleep(LIFELINE_PERIOD);
     }
+}
+
+fn respond_when(is_due: &AtomicBool, request: Request) {
+    while !is_due.load(Ordering::Relaxed) {
+        std::thread::sleep(LIFELINE_PERIOD);
+    }
+    respond(request, 200, "", body(""));
 }
 
 fn respond(request: Request, status: u16, path: &str, response: ResponseBox) {

@@ -14,7 +14,10 @@ use crate::record::{Exit, TracePoint};
 
 /// The browser has the launch's time limit to open the page, kept within these bounds. The model's
 /// time starts only then, so that a slow browser is not held against the model.
-const START_LIMITS: [Duration; 2] = [Duration::from_secs(30), Duration::from_secs(90)];
+const SHORTEST_START_LIMIT: Duration = Duration::from_secs(30);
+const LONGEST_START_LIMIT: Duration = Duration::from_secs(90);
+/// A browser that does not answer for this long after a launch's deadline is frozen.
+const ROLL_CALL_LIMIT: Duration = Duration::from_secs(10);
 /// We kill the browser once its tab has gone. The lab repeats a killed launch, so the model is not
 /// blamed for a tab that somebody closed.
 const TAB_VANISHED: Exit = Exit::Signal(libc::SIGKILL);
@@ -38,7 +41,9 @@ pub fn until_open(
     cancel: &Cancel,
 ) -> Result<(), Fault> {
     let began = Instant::now();
-    let limit = launch.timeout.clamp(START_LIMITS[0], START_LIMITS[1]);
+    let limit = launch
+        .timeout
+        .clamp(SHORTEST_START_LIMIT, LONGEST_START_LIMIT);
     // The page asks for nothing of the launch before it has sent `Opened`.
     while !matches!(server.events.recv_timeout(TICK), Ok(PageEvent::Opened)) {
         cancel.check()?;
@@ -75,7 +80,7 @@ pub fn until_end(
                 return Err(Fault::Unusable(format!("cannot serve the page's {error}")));
             }
             Err(_) if opened.elapsed() > launch.timeout => break Exit::TimedOut,
-            Err(_) => {}
+            Ok(PageEvent::Alive) | Err(_) => {}
         }
         let seconds = opened.elapsed().as_millis() as f64 / 1000.0;
         let last = trace.last().map_or(0.0, |point| point.seconds);
@@ -91,6 +96,9 @@ pub fn until_end(
         // A pulled cable also closes the page's connections.
         device.health()?;
     }
+    if exit == Exit::TimedOut && is_frozen(server, cancel)? {
+        return Err(Fault::Disturbed("the browser froze during a launch".into()));
+    }
     if exit == TAB_VANISHED {
         let log = OpenOptions::new().append(true).open(&launch.log);
         (log.and_then(|mut log| writeln!(log, "{TAB_VANISHED_LINE}")))
@@ -102,4 +110,17 @@ pub fn until_end(
         trace,
         logcat: Vec::new(),
     }))
+}
+
+/// Only a browser that still answers shows that it was the model that took too long.
+fn is_frozen(server: &Server, cancel: &Cancel) -> Result<bool, Fault> {
+    server.call_roll();
+    let asked = Instant::now();
+    while asked.elapsed() < ROLL_CALL_LIMIT {
+        cancel.check()?;
+        if server.events.recv_timeout(TICK).is_ok() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
