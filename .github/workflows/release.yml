@@ -16,16 +16,19 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          # An older Ubuntu, so that the Linux builds also start with Debian 12's glibc.
-          - { platform: linux-x86_64, os: ubuntu-22.04 }
-          - { platform: linux-arm64, os: ubuntu-22.04-arm }
+          # In a container, so that the Linux builds need no newer glibc than Debian 12's.
+          - { platform: linux-x86_64, os: ubuntu-24.04, container: "rust:1-bookworm" }
+          - { platform: linux-arm64, os: ubuntu-24.04-arm, container: "rust:1-bookworm" }
           - { platform: macos-arm64, os: macos-latest }
     runs-on: ${{ matrix.os }}
+    container: ${{ matrix.container }}
     env:
       PLATFORM: ${{ matrix.platform }}
       RUSTUP_TOOLCHAIN: stable
     steps:
       - uses: actions/checkout@v4
+      - if: matrix.container
+        run: apt-get update && apt-get install -y python3-venv python3-pip
       - run: rustup toolchain install stable --profile minimal --target aarch64-linux-android,x86_64-linux-android
       - run: packaging/build-wheel
       - name: Measure a model with the installed wheel
