@@ -4,22 +4,23 @@ mod disk;
 mod find;
 mod host;
 mod identity;
-mod maintenance;
+mod out_of_memory;
 mod phones;
 mod place;
 mod platform;
 mod remote;
 mod sensors;
+mod survey;
 
 use std::path::Path;
 use std::time::Duration;
 
 pub use disk::remove_counting;
 pub use identity::Identity;
-pub use maintenance::{Survey, clean, survey};
 pub use phones::{Phone, phones, profile_named};
 pub use place::{Finished, Launch, StageEvent};
 pub use platform::{Arch, Os, Platform};
+pub use survey::{Survey, survey};
 
 use crate::fault::Cancel;
 use crate::fault::Fault;
@@ -27,7 +28,7 @@ use crate::files::HostFile;
 use crate::files::digest::fingerprint;
 use crate::plan::profile::Profile;
 use crate::record::{Exit, Health};
-use crate::transport::ReversedPort;
+use crate::transport::{ReversedPort, quote};
 use place::Place;
 
 /// The signals with which people and job runners stop a program. SIGKILL is not among them,
@@ -166,4 +167,20 @@ impl Device {
     fn named<T>(&self, result: Result<T, Fault>) -> Result<T, Fault> {
         result.map_err(|fault| fault.on_device(&self.name))
     }
+}
+
+/// Removes our folder from a device. On this computer, it removes what crashed runs left.
+/// Gives the bytes freed.
+pub fn clean(profile: &Profile, cancel: &Cancel, waiting: &mut dyn FnMut()) -> Result<u64, Fault> {
+    if profile.is_host() {
+        return Ok(host::sweep());
+    }
+    let device = Device::open(profile, cancel, waiting)?;
+    let root = quote(&remote::root(profile, device.identity()));
+    let sizes = device.shell(
+        "remove our folder",
+        &format!("du -sk {root}; rm -rf {root}"),
+    )?;
+    let kib = sizes.split_whitespace().next().unwrap_or_default();
+    Ok(kib.parse().unwrap_or(0) * 1024)
 }

@@ -8,7 +8,7 @@ use crate::fault::Fault;
 use crate::parse::getprop::Properties;
 use crate::plan::profile::{Profile, ProfileError, Route};
 use crate::transport::Transport;
-use crate::transport::adb::{Adb, Attached, Server, is_wireless};
+use crate::transport::adb::{Adb, Attached, IF_NOT_LISTED, Server, is_wireless};
 
 /// One frozen phone delays the search for another by this much.
 const LISTING_LIMIT: Duration = Duration::from_secs(8);
@@ -126,7 +126,7 @@ pub fn serial_of(
         Some(None) => Ok(serial.clone()),
         Some(Some(trouble)) => Err(Fault::Unusable(trouble)),
         None => Err(Fault::Unusable(format!(
-            "no phone with the serial {serial} is attached; `bench devices` lists those that are"
+            "no phone with the serial {serial} is attached; `bench devices` lists those that are. If it is missing there, {IF_NOT_LISTED}"
         ))),
     }
 }
@@ -155,9 +155,7 @@ fn choose(profile: &Profile, phones: &[Phone], preferred: Option<&str>) -> Resul
             let line =
                 |phone: &Phone| format!("\n  attached: {} ({})", phone.serial, describe(phone));
             let others: String = phones.iter().map(line).collect();
-            format!(
-                "no phone of the model {model} is attached; plug it in and turn on USB debugging{others}"
-            )
+            format!("no phone of the model {model} is attached; {IF_NOT_LISTED}{others}")
         }
         _ => {
             let serials: Vec<_> = fitting.iter().map(|phone| phone.serial.as_str()).collect();

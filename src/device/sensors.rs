@@ -35,6 +35,7 @@ pub fn script() -> String {
     format!(
         "{}
         if command -v dumpsys >/dev/null; then dumpsys thermalservice; dumpsys battery
+          dumpsys power | grep -m 1 mWakefulness=
         else grep -H . {}; vcgencmd get_throttled; fi 2>/dev/null </dev/null",
         cpu_limits_script(),
         LINUX_ONLY.join(" ")

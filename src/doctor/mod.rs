@@ -14,6 +14,7 @@ use crate::fault::Fault;
 use crate::lab::{describe_caps, unfitness};
 use crate::plan::profile::Profile;
 use crate::record::display::bytes;
+use crate::transport::adb::IF_NOT_LISTED;
 use finding::Finding;
 
 /// The runtime and the runner need about this much.
@@ -62,7 +63,7 @@ pub fn examine(profile: &Profile) -> Vec<Check> {
 pub fn adb(host: &Profile, phones: Result<usize, &Fault>) -> Check {
     let finding = match phones {
         Err(fault) => Level::Note.because(fault),
-        Ok(0) => Level::Note.because("no phone is attached; use a data cable, and turn on USB debugging in the developer options"),
+        Ok(0) => Level::Note.because(format!("no phone is attached; {IF_NOT_LISTED}")),
         Ok(count) => Level::Ok.because(format!("{count} attached")),
     };
     Check::new(host, "adb", finding)
@@ -80,7 +81,7 @@ fn description(Survey { identity, .. }: &Survey) -> Finding {
         info.os_build.clone(),
         Some(identity.platform.to_string()),
         (info.is_mock)
-            .then(|| "a stand-in (an emulator, or not the model that its profile names)".into()),
+            .then(|| "a mock (an emulator, or not the model that its profile names)".into()),
     ]))
 }
 
@@ -115,6 +116,9 @@ fn health(profile: &Profile, Survey { health, .. }: &Survey) -> Finding {
     ]);
     match unfitness(health, profile) {
         Some(reason) => Level::Note.because(format!("{reason}; a run will wait for it")),
+        None if health.may_sleep() => Level::Note.because(
+            "it is unplugged with its screen off, so it may sleep during a run; plug it in, or keep the screen on",
+        ),
         None if readings.is_empty() => {
             Level::Note.because("no sensors can be read, so throttling will go unnoticed")
         }

@@ -17,6 +17,10 @@ const THROTTLED_SHARE: f64 = 0.85;
 /// is the phone's own setting, and becomes the baseline.
 const CAP_LIFTS_WITHIN: Duration = Duration::from_secs(120);
 
+/// A little less than one of four cores, which is enough to hold up a runtime's four threads.
+const BUSY_SHARE: f64 = 0.2;
+const IGNORE_LOAD_SETTING: &str = "BENCH_IGNORE_LOAD";
+
 /// Judges one device's readings. Many phones cap their CPUs even when cool, so a cap is compared
 /// with the device's own baseline and not with the hardware's maximum.
 pub struct HeatMonitor<'a> {
@@ -126,6 +130,31 @@ pub fn unfitness(health: &Health, profile: &Profile) -> Option<String> {
         .or_else(|| too_warm("skin", health.skin_c, profile.cool_skin_c))
         .or_else(|| too_warm("CPU", health.cpu_c, profile.cool_cpu_c))
         .or_else(|| drained.map(|now| format!("battery at {now}%, below {MIN_BATTERY_PERCENT}%")))
+}
+
+/// Caveats for samples that were timed on a busy computer, or on a phone that may have slept.
+pub fn disturbance_caveats(samples: &[&Sample]) -> Vec<String> {
+    let timed = samples.iter().filter(|sample| !sample.figures.is_empty());
+    let readings = Vec::from_iter(timed.filter_map(|sample| sample.health_after.as_ref()));
+    let mut caveats = Vec::new();
+    if readings.iter().any(|health| health.may_sleep()) {
+        caveats.push("the phone was unplugged with its screen off, so it may have slept during a launch; plug it in, or keep the screen on".to_owned());
+    }
+    if std::env::var_os(IGNORE_LOAD_SETTING).is_none() {
+        caveats.extend(load_caveat(&readings));
+    }
+    caveats
+}
+
+/// One busy sample does not move the median, so at least half of them must be busy.
+fn load_caveat(readings: &[&Health]) -> Option<String> {
+    let mut loads = Vec::from_iter(readings.iter().filter_map(|it| it.other_programs_load));
+    loads.sort_by(f64::total_cmp);
+    let typical = *loads.get(loads.len() / 2)?;
+    (typical >= BUSY_SHARE).then(|| {
+        let share = percent(typical);
+        format!("the speed is unreliable, because other programs used {share} of this computer's CPUs meanwhile; close them, and measure again")
+    })
 }
 
 /// A caveat for samples that began under a frequency cap although the device was fit.
@@ -246,6 +275,24 @@ mod tests {
             "72% to 100% (policy6) of its maximum frequency"
         );
         assert_eq!(describe_caps([capped(0.98)].iter()), None);
+    }
+
+    #[test]
+    fn a_computer_is_called_busy_only_if_half_of_the_samples_were() {
+        let caveat = |loads: &[Option<f64>]| {
+            let readings = Vec::from_iter(loads.iter().map(|&other_programs_load| Health {
+                other_programs_load,
+                ..Health::default()
+            }));
+            load_caveat(&Vec::from_iter(&readings))
+        };
+        assert_eq!(caveat(&[None]), None);
+        assert_eq!(caveat(&[Some(0.9), Some(0.02), Some(0.1)]), None);
+        assert!(
+            caveat(&[Some(0.9), Some(0.02), Some(0.5)])
+                .unwrap()
+                .contains("used 50%")
+        );
     }
 
     #[test]

@@ -5,10 +5,11 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use crate::device::place::{Finished, Launch, bad_affinity};
-use crate::device::sensors;
+use crate::device::{out_of_memory, sensors};
 use crate::fault::Cancel;
 use crate::fault::Fault;
 use crate::fault::TICK;
+use crate::parse::killed_for_memory_line;
 use crate::record::Exit;
 use crate::transport::local::Tethered;
 
@@ -18,6 +19,7 @@ pub fn launch(launch: &Launch, cancel: &Cancel) -> Result<Finished, Fault> {
     let mut command = command(launch)?;
     command.args(&launch.args).envs(launch.env.iter().cloned());
     command.current_dir(&launch.cwd).stdout(stdout).stderr(log);
+    let earlier_kills = out_of_memory::kills_here();
     let child = Tethered::spawn(&mut command)
         .map_err(|error| Fault::on_host(format_args!("start {}", launch.program), error))?;
     let status_file = format!("/proc/{}/status", child.pid());
@@ -25,11 +27,16 @@ pub fn launch(launch: &Launch, cancel: &Cancel) -> Result<Finished, Fault> {
     let read = || Some(sensors::read_here() + &status());
     let work = || wait(&child, launch.timeout, cancel);
     let (exit, trace) = sensors::traced(launch.trace_every, read, work);
+    let exit = exit?;
+    let mut logcat = Vec::new();
+    if exit == Exit::Signal(libc::SIGKILL) && out_of_memory::kills_here() != earlier_kills {
+        logcat.extend(killed_for_memory_line(child.pid()).bytes());
+    }
     Ok(Finished {
-        exit: exit?,
+        exit,
         pid: Some(child.pid()),
         trace,
-        logcat: Vec::new(),
+        logcat,
     })
 }
 

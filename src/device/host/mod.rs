@@ -2,8 +2,9 @@
 
 mod files;
 mod launch;
+mod load;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -15,13 +16,17 @@ use super::sensors;
 use crate::fault::Cancel;
 use crate::fault::Fault;
 use crate::files::cache::{self, lock_folder};
+use crate::parse::health::LOAD_LABEL;
 use crate::record::Exit;
 use files::StagedFiles;
+use load::CpuTimes;
 
 pub struct Host {
     cancel: Cancel,
     work: tempfile::TempDir,
     staged: RefCell<StagedFiles>,
+    /// What other programs used during the latest launch, until a reading reports it.
+    load: Cell<Option<f64>>,
     /// The system frees these when we end, however we end.
     _locks: [File; 2],
 }
@@ -58,6 +63,7 @@ impl Host {
             cancel: cancel.clone(),
             work,
             staged: RefCell::default(),
+            load: Cell::default(),
             _locks: [computer, in_use],
         })
     }
@@ -119,7 +125,10 @@ impl Place for Host {
     }
 
     fn launch(&self, launch: &Launch) -> Result<Finished, Fault> {
+        let before = CpuTimes::now();
         let finished = launch::launch(launch, &self.cancel)?;
+        let times = CpuTimes::now().zip(before);
+        (self.load).set(times.and_then(|(after, before)| after.others_share_since(&before)));
         if finished.exit != Exit::Code(0) {
             check_room(self.work.path())?;
             check_room(&launch.log)?;
@@ -128,6 +137,10 @@ impl Place for Host {
     }
 
     fn read_sensors(&self) -> Result<String, Fault> {
-        Ok(sensors::read_here())
+        let mut readings = sensors::read_here();
+        if let Some(load) = self.load.take() {
+            readings += &format!("\n{LOAD_LABEL}{load:.2}\n");
+        }
+        Ok(readings)
     }
 }

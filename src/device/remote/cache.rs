@@ -163,9 +163,12 @@ fn verify<'a>(
     sha256: &str,
     cached: &'a CachedFile,
 ) -> Result<Option<&'a CacheStamp>, Fault> {
-    let Some(stamp) = cached.stamp.as_ref().filter(|_| !cached.is_untouched()) else {
-        return Ok(cached.stamp.as_ref());
+    let Some(stamp) = &cached.stamp else {
+        return Ok(None);
     };
+    if cached.is_untouched() {
+        return Ok(Some(stamp));
+    }
     let limit = COMMAND_LIMIT + Duration::from_secs(cached.size / SLOWEST_READ);
     let read = connection
         .start(&in_files(connection, &format!("cksum <{sha256}")))?

@@ -17,7 +17,8 @@ const RETRY_EVERY: Duration = Duration::from_millis(500);
 pub struct Connection {
     pub transport: Arc<dyn Transport>,
     pub os: Os,
-    /// Holds all that we put on the device: the cache's two folders, and `work`.
+    /// Holds all that we put on the device: `work`, the cached `files`, and their cache stamps in
+    /// `seals`, a name that devices in use already have.
     pub root: String,
     /// This run's own folder.
     pub work: String,

@@ -7,10 +7,12 @@ use std::time::{Duration, Instant};
 use super::connection::{Connection, cannot};
 use super::{logcat, upload};
 use crate::device::disk::is_nearly_full;
+use crate::device::out_of_memory::{PRINT_KILLS, VOLUNTEER};
 use crate::device::place::{Finished, Launch, bad_affinity};
 use crate::device::sensors;
 use crate::fault::Fault;
 use crate::fault::TICK;
+use crate::parse::killed_for_memory_line;
 use crate::record::Exit;
 use crate::transport::{Event, Session, quote};
 
@@ -22,6 +24,8 @@ const NO_PROGRAM: i32 = 69;
 /// The shell's own status for a program that it cannot start.
 const NOT_EXECUTABLE: i32 = 126;
 const BAD_AFFINITY: i32 = 70;
+/// Follows the status of a program that the kernel killed for memory.
+const FOR_MEMORY: &str = "for-memory";
 
 /// `read_sensors` gives the output of a script and then the device's sensors.
 pub fn launch(
@@ -77,27 +81,37 @@ pub fn launch(
         return Err(cannot("finish a launch", &reason));
     }
     let ended = report.lines().find_map(|line| line.strip_prefix("ended "));
-    let words = ended.unwrap_or_default().split(' ');
-    let mut numbers = words.map(|number| number.parse::<u32>().ok());
+    let ended = ended.unwrap_or_default();
+    let mut numbers = ended.split(' ').map(|number| number.parse::<u32>().ok());
     let pid = numbers.next().flatten();
     let status = numbers.next().flatten();
-    let exit = match status.map(u32::cast_signed) {
-        // A program waits when its output is not collected, so the delay may be the connection's.
-        _ if shell_status.is_none() && connection.stalls() != stalls => {
-            return Err(Fault::Lost("it froze during a launch".into()));
-        }
-        _ if shell_status.is_none() => Exit::TimedOut,
-        Some(NOT_EXECUTABLE) => return Err(cannot_run()),
-        // A shell reports a signal only as 128 plus its number.
-        Some(status @ 129..=192) => Exit::Signal(status - 128),
-        Some(status) => Exit::Code(status),
-        None => {
-            return Err(Fault::Lost(
-                "the shell that ran the program was ended".into(),
-            ));
+    let timed_out = shell_status.is_none();
+    // A program waits when its output is not collected, so the delay may be the connection's.
+    if timed_out && connection.stalls() != stalls {
+        return Err(Fault::Lost("it froze during a launch".into()));
+    }
+    let exit = if timed_out {
+        Exit::TimedOut
+    } else {
+        match status.map(u32::cast_signed) {
+            Some(NOT_EXECUTABLE) => return Err(cannot_run()),
+            // A shell reports a signal only as 128 plus its number.
+            Some(status @ 129..=192) => Exit::Signal(status - 128),
+            Some(status) => Exit::Code(status),
+            None => {
+                return Err(Fault::Lost(
+                    "the shell that ran the program was ended".into(),
+                ));
+            }
         }
     };
-    let logcat = pid.map_or(Vec::new(), |pid| logcat::about(pid, log.as_bytes()));
+    let mut logcat = Vec::new();
+    if let Some(pid) = pid {
+        logcat = logcat::about(pid, log.as_bytes());
+        if ended.ends_with(FOR_MEMORY) {
+            logcat.extend(killed_for_memory_line(pid).bytes());
+        }
+    }
     Ok(Finished {
         exit,
         pid,
@@ -118,7 +132,7 @@ fn script(connection: &Connection, launch: &Launch, notes: &str) -> String {
     let pinned = launch.affinity.as_deref().map(taskset).unwrap_or_default();
     let has_one_log = launch.stdout == launch.log;
     let inner = format!(
-        "echo \"$(date +%s) $$\" >{notes} || exit; {exports}{}; exec {pinned} \"$@\"",
+        "echo \"$(date +%s) $$\" >{notes} || exit; {VOLUNTEER}; {exports}{}; exec {pinned} \"$@\"",
         connection.mark_processes()
     );
     format!(
@@ -127,8 +141,11 @@ fn script(connection: &Connection, launch: &Launch, notes: &str) -> String {
         {pinned} true >/dev/null 2>&1 || exit {BAD_AFFINITY}
         exec 3<&0
         (trap '' HUP; read -r line <&3; kill -s KILL 0) >/dev/null 2>&1 &
+        kills=$({PRINT_KILLS})
         sh -c {inner} sh {words} </dev/null 3<&- {merge}
-        echo $? >>{notes}
+        ended=$?
+        [ $ended != 137 ] || [ \"$({PRINT_KILLS})\" = \"$kills\" ] || ended='137 {FOR_MEMORY}'
+        echo $ended >>{notes}
         trap '' TERM; kill -s TERM 0",
         cwd = quote(&launch.cwd),
         program = words[0],

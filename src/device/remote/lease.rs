@@ -115,16 +115,14 @@ fn ping(
                 Some(Event::Exit(_)) => {
                     return Err(Fault::Lost("the shell that held its lock was ended".into()));
                 }
-                _ if asked.elapsed() > FROZEN_AFTER => {
-                    return Err(Fault::Lost(format!(
-                        "frozen: no answer in {} s",
-                        FROZEN_AFTER.as_secs()
-                    )));
-                }
-                _ if asked.elapsed() > STALL => {
-                    heartbeat.stalls.fetch_add(1, Ordering::Relaxed);
-                }
-                _ => {}
+                Some(Event::Stderr(_)) | None => {}
+            }
+            if asked.elapsed() > FROZEN_AFTER {
+                let seconds = FROZEN_AFTER.as_secs();
+                return Err(Fault::Lost(format!("frozen: no answer in {seconds} s")));
+            }
+            if asked.elapsed() > STALL {
+                heartbeat.stalls.fetch_add(1, Ordering::Relaxed);
             }
         }
     }

@@ -18,34 +18,39 @@ static MENTION: LazyLock<Regex> =
 /// The process's own lines, the report of its crash, and the note that it was killed for memory.
 pub fn about(pid: u32, logcat: &[u8]) -> Vec<u8> {
     let ours = pid.to_string();
-    let lines: Vec<_> = logcat
-        .split_inclusive(|byte| *byte == b'\n')
-        .filter_map(|line| {
-            let parts = HEADER.captures(line)?;
-            let writer = parts
-                .name("pid")
-                .or(parts.name("brief_pid"))
-                .map(|writer| writer.as_bytes());
-            let mut mentions = MENTION.captures_iter(&line[parts.get(0)?.end()..]);
-            let names_us = mentions.any(|mention| mention.extract::<1>().1 == [ours.as_bytes()]);
-            Some((line, writer, parts.name("tag")?.as_bytes(), names_us))
-        })
-        .collect();
+    let lines = logcat.split_inclusive(|byte| *byte == b'\n');
+    let lines = Vec::from_iter(lines.filter_map(|text| Line::read(text, ours.as_bytes())));
     // A crash is reported by a process of its own, which names ours in one line only.
-    let reporters: Vec<_> = lines
-        .iter()
-        .filter(|(_, _, tag, names_us)| *tag == b"DEBUG" && *names_us)
-        .map(|(_, writer, ..)| *writer)
-        .collect();
-    let kept = lines
-        .iter()
-        .filter(|(_, writer, tag, names_us)| match *tag {
-            _ if *writer == Some(ours.as_bytes()) => true,
-            b"DEBUG" => reporters.contains(writer),
-            b"lowmemorykiller" | b"lmkd" => *names_us,
-            _ => false,
-        });
-    kept.flat_map(|(line, ..)| line.iter().copied()).collect()
+    let reports = (lines.iter()).filter(|line| line.tag == b"DEBUG" && line.names_us);
+    let reporters = Vec::from_iter(reports.map(|line| line.writer));
+    let concerns_us = |line: &&Line| {
+        line.writer == Some(ours.as_bytes())
+            || (line.tag == b"DEBUG" && reporters.contains(&line.writer))
+            || (matches!(line.tag, b"lowmemorykiller" | b"lmkd") && line.names_us)
+    };
+    let lines = lines.iter().filter(concerns_us);
+    lines.flat_map(|line| line.text).copied().collect()
+}
+
+struct Line<'a> {
+    text: &'a [u8],
+    writer: Option<&'a [u8]>,
+    tag: &'a [u8],
+    names_us: bool,
+}
+
+impl<'a> Line<'a> {
+    fn read(text: &'a [u8], our_pid: &[u8]) -> Option<Self> {
+        let parts = HEADER.captures(text)?;
+        let writer = parts.name("pid").or(parts.name("brief_pid"));
+        let mut mentions = MENTION.captures_iter(&text[parts.get(0)?.end()..]);
+        Some(Self {
+            text,
+            writer: writer.map(|writer| writer.as_bytes()),
+            tag: parts.name("tag")?.as_bytes(),
+            names_us: mentions.any(|mention| mention.extract::<1>().1 == [our_pid]),
+        })
+    }
 }
 
 #[cfg(test)]

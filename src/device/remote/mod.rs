@@ -79,12 +79,14 @@ impl Remote {
             let stalls = connection.stalls();
             let session = connection.start(&script)?;
             let output = sensors::collect(&session, &|| connection.check_alive())?;
-            match output.is_complete {
+            if !output.is_complete {
                 // The whole device was frozen, which says nothing about its sensors.
-                false if connection.stalls() != stalls => continue,
-                false => hung.push(Instant::now()),
-                true if !skips_services => hung.clear(),
-                true => {}
+                if connection.stalls() != stalls {
+                    continue;
+                }
+                hung.push(Instant::now());
+            } else if !skips_services {
+                hung.clear();
             }
             return Ok(output.text);
         }

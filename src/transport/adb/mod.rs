@@ -8,6 +8,7 @@ mod sync;
 mod wire;
 
 use std::io::Read;
+use std::net::SocketAddrV4;
 use std::sync::Arc;
 
 pub use server::{Attached, Server, is_wireless};
@@ -15,6 +16,13 @@ pub use server::{Attached, Server, is_wireless};
 use super::{ReversedPort, Session, Transport};
 use crate::fault::Cancel;
 use crate::fault::Fault;
+
+/// What to check when a phone that is plugged in is not listed.
+pub const IF_NOT_LISTED: &str = "use a data cable, and turn on USB debugging in the developer options; on a Samsung phone, first turn off Auto Blocker (Settings, Security and privacy), which blocks adb and may turn itself on again";
+
+/// Below the ports that Linux gives to outgoing connections.
+const PORTS_ON_PHONE: std::ops::Range<u16> = 20_000..32_000;
+const PORTS_TRIED: usize = 8;
 
 /// One phone.
 pub struct Adb {
@@ -48,11 +56,7 @@ impl Transport for Adb {
         }
         let server = self.server.address();
         let serial = self.serial.clone();
-        let request = format!("reverse:forward:tcp:0;tcp:{port}");
-        let answer =
-            wire::command(server, &serial, &request).and_then(|stream| wire::read_text(&stream));
-        let chosen = answer.and_then(|text| text.parse().map_err(std::io::Error::other));
-        let chosen: u16 = chosen.map_err(|error| {
+        let chosen = open_reverse(server, &serial, port).map_err(|error| {
             Fault::Lost(format!("`adb reverse` of port {port} failed: {error}"))
         })?;
         let removal = format!("reverse:killforward:tcp:{chosen}");
@@ -65,5 +69,22 @@ impl Transport for Adb {
     fn reconnect(&self, cancel: &Cancel) -> Result<(), Fault> {
         self.server.ensure_running(cancel)?;
         self.server.attach_wireless(&self.serial)
+    }
+}
+
+/// Gives the port on the phone that now leads to `port` on this computer.
+///
+/// `tcp:0` would let the phone choose, but the adb server files each forward under that text. A
+/// second one then replaces the first, and a connection to the first aborts the server.
+fn open_reverse(server: SocketAddrV4, serial: &str, port: u16) -> std::io::Result<u16> {
+    let mut tries = 1;
+    loop {
+        let on_phone = fastrand::u16(PORTS_ON_PHONE);
+        let request = format!("reverse:forward:norebind:tcp:{on_phone};tcp:{port}");
+        match wire::command(server, serial, &request) {
+            // `cannot bind listener` or `cannot rebind existing socket`
+            Err(error) if error.to_string().contains("bind") && tries < PORTS_TRIED => tries += 1,
+            answer => return answer.map(|_| on_phone),
+        }
     }
 }

@@ -146,7 +146,7 @@ impl Server {
             return Ok(());
         }
         Err(Fault::Lost(format!(
-            "{answer}; check that wireless debugging is on and the phone is paired (`adb pair`)"
+            "{answer}; check that wireless debugging is on, that the phone is paired (`adb pair`), and that this is the port that it shows now, which changes each time. Samsung's Auto Blocker must be off"
         )))
     }
 

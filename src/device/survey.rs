@@ -1,8 +1,8 @@
-//! Inspecting a device, and removing our files from it.
+//! A look at a device that neither locks nor changes it.
 
 use super::disk::free_bytes;
 use super::identity::Identity;
-use super::{Device, find, host, remote, sensors};
+use super::{find, remote, sensors};
 use crate::fault::Cancel;
 use crate::fault::Fault;
 use crate::parse::health;
@@ -41,20 +41,4 @@ pub fn survey(profile: &Profile, cancel: &Cancel) -> Result<Survey, Fault> {
         free_bytes: free_bytes(&answers),
         health: health::read(&answers),
     })
-}
-
-/// Removes our folder from a device. On this computer, it removes what crashed runs left.
-/// Gives the bytes freed.
-pub fn clean(profile: &Profile, cancel: &Cancel, waiting: &mut dyn FnMut()) -> Result<u64, Fault> {
-    if profile.is_host() {
-        return Ok(host::sweep());
-    }
-    let device = Device::open(profile, cancel, waiting)?;
-    let root = quote(&remote::root(profile, device.identity()));
-    let sizes = device.shell(
-        "remove our folder",
-        &format!("du -sk {root}; rm -rf {root}"),
-    )?;
-    let kib = sizes.split_whitespace().next().unwrap_or_default();
-    Ok(kib.parse().unwrap_or(0) * 1024)
 }
