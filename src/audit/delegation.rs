@@ -18,7 +18,13 @@ pub fn counts(scope: &Scope) -> (Option<u32>, Option<u32>) {
     let mut lines = Vec::from_iter(scope.own.iter().copied().filter(counts_ops).map(of_claim));
     match scope.accelerator {
         // Where a delegate counts compiled partitions, only the compiler's line counts ops.
-        Npu => lines.extend(scope.facts.compiled.iter().map(of_claim)),
+        Npu => {
+            let is_about_cell = |compiled: &&Claim| {
+                scope.is_whole_model || scope.claims.iter().any(|it| it.index == compiled.index)
+            };
+            let compiled = scope.facts.compiled.iter().filter(is_about_cell);
+            lines.extend(compiled.map(of_claim));
+        }
         Gpu => lines.extend(scope.splits().map(|it| (it.on_gpu, Some(it.total)))),
         _ => {}
     }

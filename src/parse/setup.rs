@@ -54,6 +54,11 @@ pub fn read(message: &Message, facts: &mut Facts) -> Option<()> {
             (accelerator, _) => facts.attempted = accelerator,
         }
         facts.gpu_api = gpu_api_named(name).or(facts.gpu_api);
+    } else if let Some(device) = message.after("Dispatch: using device '") {
+        // Intel's dispatch library runs a model on any device that OpenVINO has.
+        if !device.starts_with("NPU") {
+            facts.npu.on_cpu_device = Some(message.evidence());
+        }
     } else if text.starts_with("Unconsumed cmdline flags") {
         facts.ignored_flags = Some(message.evidence());
     } else if message.starts_with_any(&NPU_AT_WORK) {
