@@ -1,12 +1,8 @@
 //! What minutes of unbroken work show.
 
-use crate::record::{Estimate, Sustained, TracePoint};
+use crate::record::{Sustained, TracePoint};
 use crate::runner::wire::Report;
 
-/// The first and the last rate are each the median of this many intervals.
-const INTERVALS: usize = 5;
-/// Speed that stays under this share of the first counts as a slowdown.
-const SLOWED: f64 = 0.9;
 /// One µAh at one mV.
 const MILLIJOULES_PER_UAH_MV: f64 = 3.6e-3;
 
@@ -19,27 +15,20 @@ pub fn summarise(
     let start = report.init_ms.unwrap_or_default() / 1e3;
     let since_launch = |&(seconds, rate): &(f64, f64)| (start + seconds, rate);
     let rates = Vec::from_iter(report.rates.iter().map(since_launch));
-    let speeds = Vec::from_iter(rates.iter().map(|&(_, rate)| rate));
-    let median = |speeds| Estimate::of(speeds).map(|estimate| estimate.median);
-    let width = INTERVALS.min(speeds.len() / 2);
-    let first = median(&speeds[..width]);
-    let last = median(&speeds[speeds.len() - width..]);
-    let slowdown = first.and_then(|first| {
-        let is_slow = |window: &[f64]| window.iter().all(|speed| *speed < first * SLOWED);
-        speeds.windows(width).position(is_slow)
-    });
     let throttled = trace.iter().find(|point| is_throttled(point));
     let duration = report.rates.last().map_or(0.0, |&(seconds, _)| seconds);
     let energy = milliwatts(&trace, start).map(|power| power * duration / report.sustained_units);
-    Sustained {
+    let mut sustained = Sustained {
         seconds_until_throttled: throttled.map(|point| point.seconds),
-        seconds_until_slowed: slowdown.map(|interval| rates[interval].0),
-        remaining_share: last.zip(first).map(|(last, first)| last / first),
         energy_mj: energy.ok().filter(|energy| energy.is_finite()),
         energy_unknown_because: energy.err().map(String::from),
         rates,
         trace,
-    }
+        ..Sustained::default()
+    };
+    sustained.seconds_until_slowed = sustained.slowed_after();
+    sustained.remaining_share = sustained.final_share();
+    sustained
 }
 
 struct Charge {

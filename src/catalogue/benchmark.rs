@@ -5,13 +5,17 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use strum::IntoStaticStr;
 
 use super::field::{not_negative, not_null, positive_count};
-use super::{Backend, Date, Optional, Text};
-use crate::record::Metric;
+use super::{Backend, Date, Marks, Optional, Text};
+use crate::record::{Metric, OutputCheck};
 
 /// The `harness` of the rows that are derived from measurements.
 pub(super) const OWN_HARNESS: &str = "bench";
+/// Entries of such a row's `metrics`, which unlike a run's may hold text.
+pub(super) const OUTPUT_CHECK: &str = "output_check";
+pub(super) const OUTPUT_CHECK_REASON: &str = "output_check_reason";
 
 /// Figures from another harness.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -61,8 +65,9 @@ pub struct Benchmark {
 }
 
 /// Where another harness's figures come from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Basis {
     Measured,
     VendorDoc,
@@ -73,12 +78,7 @@ pub enum Basis {
 impl Basis {
     /// The name used in cards and on the command line.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Measured => "measured",
-            Self::VendorDoc => "vendor_doc",
-            Self::Inferred => "inferred",
-            Self::Example => "example",
-        }
+        self.into()
     }
 
     /// What must be said beside figures that nobody measured.
@@ -126,15 +126,38 @@ impl Benchmark {
 
     /// The measurement from which `bench` derived this row.
     pub(crate) fn measurement_id(&self) -> Option<&str> {
+        if &*self.harness != OWN_HARNESS {
+            return None;
+        }
         self.text_metric("measurement")
-            .filter(|_| &*self.harness == OWN_HARNESS)
     }
 
-    /// The entries of [`Self::metrics`] that are not figures.
+    pub(crate) fn marks(&self) -> Marks {
+        let metric = |name: &str| self.metrics.as_ref()?.get(name)?.as_f64();
+        Marks::read(metric, &self.device)
+    }
+
+    pub(crate) fn output_check(&self) -> Option<OutputCheck> {
+        OutputCheck::deserialize(self.metrics.as_ref()?.get(OUTPUT_CHECK)?).ok()
+    }
+
+    pub(crate) fn output_check_reason(&self) -> Option<&str> {
+        self.text_metric(OUTPUT_CHECK_REASON)
+    }
+
+    /// The entries of [`Self::metrics`], without the marks and the output check.
+    pub(crate) fn further_facts(&self) -> impl Iterator<Item = (&String, &Value)> {
+        let is_verdict =
+            |name| Marks::is_mark(name) || [OUTPUT_CHECK, OUTPUT_CHECK_REASON].contains(&name);
+        let metrics = self.metrics.iter().flatten();
+        metrics.filter(move |(name, _)| !is_verdict(name.as_str()))
+    }
+
+    /// Those of [`Self::further_facts`] that are not figures.
     pub(crate) fn settings(&self) -> impl Iterator<Item = (&String, &Value)> {
         let is_figure = |name: &str| ["_ms", "_s", "_mb"].iter().any(|unit| name.ends_with(unit));
-        let metrics = self.metrics.iter().flatten();
-        metrics.filter(move |(name, _)| !is_figure(name))
+        self.further_facts()
+            .filter(move |(name, _)| !is_figure(name))
     }
 
     /// The value that the row states for a metric, in a field of its own or in [`Self::metrics`].

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
 use super::field::{not_empty, not_null, nullable};
 use super::{Date, Optional, Text};
@@ -42,8 +43,9 @@ pub struct BrowserRun {
 }
 
 /// Where a browser ran the model.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum BrowserBackend {
     WasmXnnpack,
     WebgpuMldrift,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use strum::Display;
 
 use super::field::{counts, not_empty, not_null, nullable, percentage, required_count, size};
 use super::{Backend, Benchmark, Browser, Date, DeviceSlug, ModelId, PublishedRun, Sha256, Text};
@@ -103,9 +104,10 @@ pub struct Delegation {
 
 /// Where a linter's forecast for one op comes from.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display,
 )]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum ForecastBasis {
     Measured,
     VendorDoc,

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Number;
 
-use super::run::{CAVEAT_LINE, MEASUREMENT_LINE};
-use super::{Date, Env, PublishedRun, Text};
-use crate::record::display::{SOFTWARE_GPU, STAND_IN_DEVICE, tidy};
+use super::run::{CAVEAT_TAG, MEASUREMENT_TAG, OUTPUT_CHECK_TAG};
+use super::{Date, Env, Marks, PublishedRun, Text};
+use crate::record::display::{NPU_EMULATOR, SOFTWARE_GPU, STAND_IN_DEVICE, tidy};
 use crate::record::{
-    Audit, Conditions, Estimate, Evidence, Measurement, Metric, Origin, Shown, Sustained,
+    Audit, Conditions, Estimate, Evidence, Measurement, Metric, Origin, OutputCheck, Parity, Shown,
+    Sustained,
 };
 
 impl From<&Measurement> for PublishedRun {
@@ -18,8 +19,11 @@ impl From<&Measurement> for PublishedRun {
         let estimates = estimates(measurement);
         let figure = |metric| published_figure(&estimates, metric);
         let parity = audit.parity.as_ref();
-        let sustained = measurement.sustained.as_ref().filter(|_| audit.runs);
-        let metrics = further_figures(conditions, &estimates, sustained);
+        let sustained = measurement.sustained_speed();
+        let mut metrics = further_figures(conditions, &estimates, sustained);
+        for name in Marks::of(measurement).names() {
+            metrics.insert(name.to_owned(), 1.into());
+        }
         let mut evidence = evidence_lines(audit, &estimates, measurement.origin);
         evidence.extend(citation(measurement));
         Self {
@@ -54,7 +58,9 @@ impl From<&Measurement> for PublishedRun {
 pub fn device_label(measurement: &Measurement) -> String {
     let device = &measurement.device;
     let mut label = device.name_or_slug().to_owned();
-    if device.is_mock {
+    if device.is_npu_emulator() {
+        label += &format!(" ({NPU_EMULATOR})");
+    } else if device.is_mock {
         label += &format!(" ({STAND_IN_DEVICE})");
     }
     if let Some(gpu) = (measurement.audit.gpu_adapter.iter()).find(|gpu| gpu.software) {
@@ -109,6 +115,10 @@ pub(crate) fn further_figures(
     // A failed run keeps its prompt length, which tells it from the other runs of its file.
     put("prefill_tokens", conditions.prefill_tokens.map(f64::from));
     put("threads", conditions.threads.map(f64::from));
+    put("depth", conditions.depth.map(f64::from));
+    put("speculative", conditions.speculative.map(f64::from));
+    put("with_image", conditions.image.is_some().then_some(1.0));
+    put("with_audio", conditions.audio.is_some().then_some(1.0));
     for (metric, estimate) in estimates {
         let name = metric.name();
         if !metric.is_shown_in(Shown::RunField) {
@@ -124,7 +134,7 @@ pub(crate) fn further_figures(
     put("samples", samples.map(|samples| samples as f64));
     if let Some(sustained) = sustained {
         put("seconds_until_throttled", sustained.seconds_until_throttled);
-        put("seconds_until_slowed", sustained.seconds_until_slowed);
+        put("seconds_until_slowed", sustained.slowed_after());
         put("sustained_share", sustained.remaining_share);
         put("energy_mj", sustained.energy_mj);
     }
@@ -154,18 +164,29 @@ pub(crate) fn evidence_lines(
             lines.push(format!("{name} {median}: from one launch"));
         }
     }
+    if let Some(reason) = &audit.output_check_reason {
+        lines.push(format!("{OUTPUT_CHECK_TAG}{reason}"));
+    }
     if let Some(parity) = &audit.parity {
-        let outcome = match (parity.output_match != Some(false), &parity.reference) {
-            (true, _) => "match the CPU's",
-            (false, None) => "differ from the CPU's",
-            (false, Some(reference)) => &format!("differ from those of {reference}"),
-        };
-        lines.push(format!("outputs {outcome}: {}", parity.tolerance));
+        lines.push(parity_line(parity, audit.output_check()));
         lines.extend(parity.oddities.iter().cloned());
     }
     lines.extend(audit.generation.iter().filter_map(|it| it.problem.clone()));
-    lines.extend(audit.caveats.iter().map(|it| format!("{CAVEAT_LINE}{it}")));
+    lines.extend(audit.caveats.iter().map(|it| format!("{CAVEAT_TAG}{it}")));
     lines.iter().map(|it| without_home_folders(it)).collect()
+}
+
+fn parity_line(parity: &Parity, check: OutputCheck) -> String {
+    let others = match &parity.reference {
+        Some(reference) => format!("those of {reference}"),
+        None => "the CPU's".to_owned(),
+    };
+    let outcome = match check {
+        OutputCheck::Right => "match",
+        OutputCheck::Wrong => "differ from",
+        OutputCheck::Unsettled | OutputCheck::Unchecked => "are not known to match",
+    };
+    format!("outputs {outcome} {others}: {}", parity.tolerance)
 }
 
 /// The last line of evidence, by which a run names its measurement.
@@ -176,7 +197,7 @@ fn citation(measurement: &Measurement) -> Option<String> {
     let file = Text::or_unknown(&model.artifact);
     let engine = &measurement.engine.name;
     (!id.is_empty())
-        .then(|| format!("{MEASUREMENT_LINE}{id} of {file} (sha256 {sha256}) by engine {engine}"))
+        .then(|| format!("{MEASUREMENT_TAG}{id} of {file} (sha256 {sha256}) by engine {engine}"))
 }
 
 fn env(measurement: &Measurement) -> Env {

@@ -2,24 +2,37 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::run::CAVEAT_LINE;
-use super::{Card, DeviceRun, Optional, PublishedRun, RunFile, RunFileVersion, Text};
-use crate::record::display::{SOFTWARE_GPU, STAND_IN_DEVICE};
+use super::run::{CAVEAT_TAG, OUTPUT_CHECK_TAG};
+use super::{
+    BrowserRun, Card, DeviceRun, Marks, Optional, PublishedRun, RunFile, RunFileVersion, Text,
+};
+use crate::record::display::SOFTWARE_GPU;
 use crate::record::{
-    Accelerator, Audit, CardDetails, Conditions, DeviceInfo, Evidence, GpuAdapter, Metric,
-    ModelInfo, Parity, Shown, Verdict,
+    Accelerator, Attachment, Audit, CardDetails, Conditions, DeviceInfo, Evidence, GpuAdapter,
+    Metric, ModelInfo, OutputCheck, Parity, Shown, Verdict,
 };
 
 impl PublishedRun {
     /// The conditions that the run states.
     pub fn conditions(&self) -> Conditions {
         let count = |name| Some(self.metric(name)? as u32).filter(|&count| count > 0);
+        // The format has no place for the file's name or hash.
+        let attachment = |name| {
+            count(name).is_some().then(|| Attachment {
+                name: Text::UNKNOWN.to_owned(),
+                sha256: String::new(),
+            })
+        };
         let context_length = self.context_length.map(|tokens| tokens as u32);
         Conditions {
             signature: (*self.signature).clone(),
             prefill_tokens: count("prefill_tokens"),
             decode_tokens: count("decode_tokens"),
             context_length: context_length.or(count("max_num_tokens")),
+            depth: count("depth"),
+            image: attachment("with_image"),
+            audio: attachment("with_audio"),
+            speculative: self.metric("speculative").map(|value| value > 0.0),
             threads: count("threads"),
             ..Conditions::on(Accelerator::of_backend(&self.accelerator))
         }
@@ -35,8 +48,10 @@ impl PublishedRun {
             Metric::PeakMemMb => self.peak_mem_mb,
             _ => self.metric(metric.name()),
         };
-        let ran_there = self.runs && self.verdict() != Verdict::FellBack;
-        let metrics = Metric::shown_in(Shown::Summary).filter(|_| ran_there);
+        if !self.runs || self.verdict() == Verdict::FellBack {
+            return BTreeMap::new();
+        }
+        let metrics = Metric::shown_in(Shown::Summary);
         let figures = metrics.filter_map(|metric| Some((metric, stated(metric)?)));
         figures.filter(|&(_, value)| value > 0.0).collect()
     }
@@ -44,8 +59,15 @@ impl PublishedRun {
     /// What its fields say, with repeated evidence folded.
     pub fn audit(&self) -> Audit {
         let nodes = |count: Option<u64>| u32::try_from(count?).ok();
-        let lines = self.evidence.iter();
-        let caveats = lines.filter_map(|line| line.strip_prefix(CAVEAT_LINE));
+        let tagged = |tag| {
+            let lines = self.evidence.iter();
+            lines.filter_map(move |line| Some(line.strip_prefix(tag)?.to_owned()))
+        };
+        let marks = self.marks();
+        let reason = tagged(OUTPUT_CHECK_TAG).next();
+        // A reason without differences comes from another check than that of a graph's outputs.
+        let has_parity = self.max_abs_diff.or(self.max_rel_diff).is_some()
+            || (self.output_match.is_some() && reason.is_none());
         Audit {
             loads: self.loads,
             runs: self.runs,
@@ -54,28 +76,49 @@ impl PublishedRun {
             full_delegation: self.full_delegation,
             delegated_ops: nodes(*self.delegated_ops),
             total_ops: nodes(*self.total_ops),
-            parity: self.output_match.map(|output_match| Parity {
-                output_match: Some(output_match),
+            stated_check: Some(output_check(self.output_match, marks.is_unsettled)),
+            output_check_reason: reason,
+            gpu_adapter: marks.gpu_adapter(),
+            parity: has_parity.then(|| Parity {
+                output_match: self.output_match,
                 max_abs_diff: self.max_abs_diff,
                 max_rel_diff: self.max_rel_diff,
                 ..Parity::default()
             }),
             evidence: folded(&self.evidence),
-            caveats: caveats.map(String::from).collect(),
+            caveats: tagged(CAVEAT_TAG).collect(),
             ..Audit::default()
         }
     }
 }
 
-/// The software GPU that a published device name mentions, as [`super::device_label`] writes it.
-pub(crate) fn software_gpu_in(device_label: &str) -> Option<GpuAdapter> {
-    let (_, rest) = device_label.split_once(SOFTWARE_GPU)?;
-    let name = rest.strip_prefix(": ").and_then(|it| it.strip_suffix(')'));
-    Some(GpuAdapter {
-        name: name.unwrap_or(SOFTWARE_GPU).to_owned(),
-        software: true,
-        driver: None,
-    })
+/// The answer that the format's `output_match` and a run's mark give together.
+fn output_check(output_match: Option<bool>, is_unsettled: bool) -> OutputCheck {
+    match (output_match, is_unsettled) {
+        (Some(false), _) => OutputCheck::Wrong,
+        (_, true) => OutputCheck::Unsettled,
+        (Some(true), false) => OutputCheck::Right,
+        (None, false) => OutputCheck::Unchecked,
+    }
+}
+
+impl Marks {
+    /// The adapter's own name is only a part of the device's.
+    pub fn gpu_adapter(self) -> Option<GpuAdapter> {
+        self.is_software_gpu.then(|| GpuAdapter {
+            name: SOFTWARE_GPU.to_owned(),
+            software: true,
+            driver: None,
+        })
+    }
+}
+
+impl BrowserRun {
+    /// The block has no place for a mark. A difference that has no verdict stands for doubt.
+    pub fn output_check(&self) -> OutputCheck {
+        let is_unsettled = self.output_match.is_none() && self.max_rel_diff.is_some();
+        output_check(self.output_match, is_unsettled)
+    }
 }
 
 impl RunFile {
@@ -99,7 +142,7 @@ impl RunFile {
             name: run.env.device.to_string(),
             soc: run.env.soc.clone(),
             os_build: run.env.os_build.clone(),
-            is_mock: run.env.device.contains(STAND_IN_DEVICE),
+            is_mock: run.marks().is_mock,
         }
     }
 }

@@ -8,6 +8,7 @@ mod card;
 mod field;
 mod from_measurement;
 mod from_run;
+mod marks;
 mod publication;
 mod run;
 
@@ -16,6 +17,6 @@ pub use browser::*;
 pub use card::*;
 pub use field::{Backend, Date, DeviceSlug, ModelId, Optional, Sha256, Text};
 pub use from_measurement::*;
-pub(crate) use from_run::software_gpu_in;
+pub(crate) use marks::Marks;
 pub(crate) use publication::Publication;
 pub use run::*;

@@ -1,13 +1,13 @@
 //! Where a measurement is published, which depends on its runtime.
 
-use super::benchmark::OWN_HARNESS;
+use super::benchmark::{OUTPUT_CHECK, OUTPUT_CHECK_REASON, OWN_HARNESS};
 use super::{
     AdapterField, Basis, Benchmark, BrowserBackend, BrowserEnv, BrowserRun, Date, DeviceSlug,
-    ModelId, PublishedRun, RunFile, RunFileVersion, Text, device_label, estimates,
-    published_figure,
+    Marks, ModelId, PublishedRun, RunFile, RunFileVersion, Text, device_label, estimates,
+    published_figure, without_home_folders,
 };
 use crate::record::display::{SOFTWARE_GPU, STAND_IN_DEVICE};
-use crate::record::{Accelerator, Measurement, Metric, Provenance, Runtime, Shown};
+use crate::record::{Accelerator, Measurement, Metric, OutputCheck, Provenance, Runtime, Shown};
 
 /// A measurement in the published format.
 pub enum Publication {
@@ -48,9 +48,18 @@ fn run_file(it: &Measurement) -> RunFile {
 
 /// The `browser` block is for LiteRT.js alone, and cannot say which signature or shapes ran.
 fn browser_run(it: &Measurement) -> Option<BrowserRun> {
-    let fits = it.engine.runtime == Runtime::LitertJs && it.conditions.workload().is_none();
+    if it.engine.runtime != Runtime::LitertJs || it.conditions.workload().is_some() {
+        return None;
+    }
     let audit = &it.audit;
-    let browser = it.engine.browser.as_ref().filter(|_| fits)?;
+    let browser = it.engine.browser.as_ref()?;
+    let difference = audit.parity.as_ref().and_then(|it| it.max_rel_diff);
+    // The block can show doubt only as a difference with no verdict.
+    let max_rel_diff = match audit.output_check() {
+        OutputCheck::Unchecked => None,
+        OutputCheck::Unsettled => Some(difference?),
+        OutputCheck::Right | OutputCheck::Wrong => difference,
+    };
     let adapter = audit.gpu_adapter.as_ref().map(|gpu| {
         let name = with_disclaimer(&gpu.name, gpu.software, SOFTWARE_GPU);
         [(AdapterField::Description, name)].into()
@@ -70,7 +79,7 @@ fn browser_run(it: &Measurement) -> Option<BrowserRun> {
         } else {
             audit.output_check().output_match()
         },
-        max_rel_diff: audit.parity.as_ref().and_then(|it| it.max_rel_diff),
+        max_rel_diff,
         latency_p50_ms: published_figure(&estimates(it), Metric::LatencyP50Ms),
         env: BrowserEnv {
             browser: Text::or_unknown(&browser.name),
@@ -102,7 +111,9 @@ fn cross_runtime_row(it: &Measurement) -> Benchmark {
     let engine = &it.engine;
     let conditions = &it.conditions;
     let mut estimates = estimates(it);
-    estimates.retain(|_, _| it.verdict().works());
+    if !it.verdict().works() {
+        estimates.clear();
+    }
     let samples = estimates.values().map(|it| it.samples as u64).max();
     let nodes = audit.delegated_ops.zip(audit.total_ops);
     let notes = [
@@ -125,9 +136,21 @@ fn cross_runtime_row(it: &Measurement) -> Benchmark {
         notes: Some(Vec::from_iter(notes.into_iter().flatten()).join("; ")).into(),
         ..Benchmark::new(runtime, device, backend, OWN_HARNESS, Date::of(it))
     };
-    for metric in Metric::shown_in(Shown::Summary) {
+    let mut metrics = Vec::from_iter(Metric::shown_in(Shown::Summary));
+    metrics.extend(
+        estimates
+            .keys()
+            .filter(|it| matches!(it, Metric::Unknown(_))),
+    );
+    for metric in metrics {
         row.set_figure(metric, published_figure(&estimates, metric));
     }
+    for name in Marks::of(it).names() {
+        row.set_metric(name, Some(1));
+    }
+    row.set_metric(OUTPUT_CHECK, Some(audit.output_check().name()));
+    let reason = audit.output_check_reason.as_deref();
+    row.set_metric(OUTPUT_CHECK_REASON, reason.map(without_home_folders));
     for (name, text) in [
         ("measurement", it.id.as_str()),
         ("device", &it.device.slug),

@@ -6,8 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::field::{count, not_empty, not_null, nullable, positive, positive_count};
-use super::{Backend, Date, DeviceSlug, ModelId, Optional, Sha256, Text};
-use crate::record::display::{EXAMPLE_DATA, SOFTWARE_GPU, STAND_IN_DEVICE};
+use super::{Backend, Date, DeviceSlug, Marks, ModelId, Optional, Sha256, Text};
 use crate::record::{Provenance, Runtime, Verdict};
 
 /// `device_runs/<runtime_version>/<date>/<model_id>__<device>.json`
@@ -132,15 +131,22 @@ impl Runtime {
 }
 
 fn runtime_of_run<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Runtime, D::Error> {
-    let runtime = Some(Runtime::deserialize(input)?).filter(|it| it.has_run_files());
-    runtime.ok_or_else(|| serde::de::Error::custom("a run's runtime is `litert` or `litert-lm`"))
+    let runtime = Runtime::deserialize(input)?;
+    if !runtime.has_run_files() {
+        let cause = "a run's runtime is `litert` or `litert-lm`";
+        return Err(serde::de::Error::custom(cause));
+    }
+    Ok(runtime)
 }
 
-/// Begins the evidence line by which a derived run names its measurement.
-pub(super) const MEASUREMENT_LINE: &str = "bench measurement ";
+// The format keeps text only in `evidence`, so a run's own texts are lines there, each with a tag.
+// The tags are a part of the stored format.
 
-/// Begins an evidence line that holds one of the audit's caveats.
-pub(super) const CAVEAT_LINE: &str = "caveat: ";
+/// The last line, whose next word is the id of the run's measurement.
+pub(super) const MEASUREMENT_TAG: &str = "bench measurement ";
+pub(super) const CAVEAT_TAG: &str = "caveat: ";
+/// The reason for the answer of the output check.
+pub(super) const OUTPUT_CHECK_TAG: &str = "output check: ";
 
 impl RunFile {
     /// The name that the format gives this file.
@@ -180,17 +186,13 @@ impl PublishedRun {
         )
     }
 
-    /// What must be said wherever its numbers appear.
-    pub fn disclaimers(&self) -> Vec<&'static str> {
-        let mut words = vec![SOFTWARE_GPU, STAND_IN_DEVICE];
-        words.retain(|words| self.env.device.contains(words));
-        words.extend((self.provenance == Provenance::Example).then_some(EXAMPLE_DATA));
-        words
+    pub fn marks(&self) -> Marks {
+        Marks::read(|name| self.metric(name), &self.env.device)
     }
 
     /// The measurement from which `bench` derived this run, here or on another host.
     pub fn measurement_id(&self) -> Option<&str> {
-        let line = self.evidence.last()?.strip_prefix(MEASUREMENT_LINE)?;
+        let line = self.evidence.last()?.strip_prefix(MEASUREMENT_TAG)?;
         line.split(' ').next()
     }
 }

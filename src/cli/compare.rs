@@ -8,6 +8,7 @@ use anyhow::Context;
 
 use super::Status;
 use super::output::{Stdout, say};
+use super::text::printable;
 use crate::compare::{CellComparison, Comparison, FigureComparison};
 use crate::ingest;
 use crate::record::display::number;
@@ -82,7 +83,7 @@ pub fn show(comparison: &Comparison) -> String {
     let mut footnotes = String::new();
     let mut numbers = HashMap::new();
     for cell in &comparison.cells {
-        text += &format!("{:<12}  {}", cell.verdict, heading(cell));
+        text += &format!("{:<12}  {}", cell.verdict, printable(&heading(cell)));
         for note in &cell.notes {
             let next = numbers.len() + 1;
             let number = *numbers.entry(note).or_insert(next);
@@ -95,8 +96,9 @@ pub fn show(comparison: &Comparison) -> String {
         let figures = cell.figures.iter().map(figure);
         let differences = cell.differences.iter().map(ToString::to_string);
         let findings = cell.findings.iter().map(|finding| format!("! {finding}"));
-        for line in figures.chain(differences).chain(findings) {
-            text += &format!("{:16}{line}\n", "");
+        let doubt = cell.doubt.iter().map(|doubt| format!("? {doubt}"));
+        for line in figures.chain(differences).chain(findings).chain(doubt) {
+            text += &format!("{:16}{}\n", "", printable(&line));
         }
     }
     let summary = comparison.summary();

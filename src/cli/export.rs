@@ -4,6 +4,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::bail;
+use clap::builder::PossibleValue;
+use strum::VariantArray;
 
 use super::Status;
 use super::output::{Stdout, no_records, say};
@@ -21,6 +23,23 @@ pub struct Args {
     /// The records to export
     #[arg(long, value_name = "DIR", default_value = "records")]
     records: PathBuf,
+}
+
+impl clap::ValueEnum for Format {
+    fn value_variants<'a>() -> &'a [Self] {
+        Self::VARIANTS
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        let value = PossibleValue::new(<&str>::from(self));
+        Some(match self {
+            Self::Junit => value.help("One test case a cell, for CI"),
+            Self::Markdown => value.alias("md").help("A table for a pull request"),
+            Self::Csv => value.help("Every result, past ones included"),
+            Self::Bencher => value.help("Bencher Metric Format, for its `json` adapter"),
+            Self::GithubActionBenchmark => value.help("For the tool `customSmallerIsBetter`"),
+        })
+    }
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {

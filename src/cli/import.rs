@@ -7,7 +7,9 @@ use anyhow::ensure;
 
 use super::output::{Stdout, say};
 use super::{Status, ensure_folder};
+use crate::catalogue::Basis;
 use crate::ingest::import::{Importer, Labels, Notice};
+use crate::record::Accelerator;
 use crate::store::Store;
 
 #[derive(clap::Args)]
@@ -31,7 +33,47 @@ pub struct Args {
     #[arg(long)]
     reparse: bool,
     #[command(flatten)]
-    labels: Labels,
+    labels: LabelFlags,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "What a log or a table does not say")]
+struct LabelFlags {
+    /// The model's id [default: the name of the file that the log loaded]
+    #[arg(long, value_name = "ID")]
+    model_id: Option<String>,
+    /// The device's name, such as galaxy-s26
+    #[arg(long, value_name = "NAME")]
+    device: Option<String>,
+    /// What the run was asked to use [default: what the log shows]
+    #[arg(long, ignore_case = true)]
+    accelerator: Option<Accelerator>,
+    /// The version of LiteRT or LiteRT-LM
+    #[arg(long, value_name = "VERSION")]
+    runtime_version: Option<String>,
+    /// The day of the run, as YYYY-MM-DD [default: the day in the log's time stamps]
+    #[arg(long)]
+    date: Option<String>,
+    /// The runtime behind a table's figures, such as onnxruntime
+    #[arg(long, value_name = "NAME")]
+    runtime: Option<String>,
+    /// Where a table's figures come from
+    #[arg(long, ignore_case = true, default_value = "measured")]
+    provenance: Basis,
+}
+
+impl From<LabelFlags> for Labels {
+    fn from(flags: LabelFlags) -> Self {
+        Self {
+            model_id: flags.model_id,
+            device: flags.device,
+            accelerator: flags.accelerator,
+            runtime_version: flags.runtime_version,
+            date: flags.date,
+            runtime: flags.runtime,
+            provenance: flags.provenance,
+        }
+    }
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
@@ -55,7 +97,8 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             status = status.max(Status::BadInput);
         }
     };
-    let importer = Importer::new(Store::at(&args.records), &args.labels, &mut notify);
+    let labels = Labels::from(args.labels);
+    let importer = Importer::new(Store::at(&args.records), &labels, &mut notify);
     let imported = importer.run(&args.paths, args.reparse, args.refresh);
     Stdout.write_all(done.as_bytes())?;
     imported.map(|()| status)

@@ -5,9 +5,9 @@ use std::fmt::{self, Display, Formatter};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::catalogue::{Date, json_name};
+use crate::catalogue::Date;
 use crate::record::display::counted;
-use crate::record::{Accelerator, Estimate, Metric, Verdict};
+use crate::record::{Accelerator, Estimate, Metric, OutputCheck, Verdict};
 use crate::result::{CellResult, Difference, grouped};
 
 /// Two sets of results, cell by cell.
@@ -33,6 +33,8 @@ pub struct CellComparison {
     /// Each of these fails the gate.
     pub findings: Vec<Finding>,
     pub improvement: Option<Improvement>,
+    /// Why the new side's output is unsettled. It does not fail the gate.
+    pub doubt: Option<String>,
     /// Why the cell was refused.
     pub differences: Vec<Difference>,
     pub figures: Vec<FigureComparison>,
@@ -54,6 +56,7 @@ pub struct ComparedResult {
     pub runtime_version: String,
     pub date: Date,
     pub verdict: Verdict,
+    pub output_check: OutputCheck,
 }
 
 /// One speed, before and after. Changes are shares of the base: 0.1 is a figure 10% greater.
@@ -86,8 +89,11 @@ pub enum Test {
 }
 
 /// What became of a speed or a cell. A cell takes the maximum of its speeds, in this order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Change {
     Same,
     Inconclusive,
@@ -106,25 +112,34 @@ pub struct Finding {
     pub detail: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum FindingKind {
     Regression,
+    #[strum(to_string = "lost delegation")]
     LostDelegation,
+    #[strum(to_string = "lost parity")]
     LostParity,
+    #[strum(to_string = "new failure")]
     NewFailure,
     Vanished,
-    /// The new side breaks a limit on the quality of its outputs.
+    /// The new side of `--against` breaks a budget, or its outputs are too far from the base's.
+    #[strum(to_string = "broken limit")]
     BrokenLimit,
     /// The new side is significantly less accurate on the same labelled data.
+    #[strum(to_string = "lost accuracy")]
     LostAccuracy,
 }
 
 /// A change for the better that needs no statistics.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Improvement {
+    #[strum(to_string = "runs now")]
     RunsNow,
+    #[strum(to_string = "fully delegated now")]
     FullyDelegatedNow,
 }
 
@@ -135,6 +150,8 @@ pub enum Conclusion {
     GateFails(usize),
     Refused,
     SameResults,
+    /// This many cells have a doubt.
+    Unsettled(usize),
     NothingJudged,
     NoRegression {
         is_faster: bool,
@@ -155,18 +172,28 @@ impl Comparison {
         let count =
             |test: fn(&CellComparison) -> bool| self.cells.iter().filter(|cell| test(cell)).count();
         let failing = count(|cell| !cell.findings.is_empty());
+        if failing > 0 {
+            return Conclusion::GateFails(failing);
+        }
+        if self.has_refusals() {
+            return Conclusion::Refused;
+        }
+        if self.cells.iter().all(|cell| cell.is_same_result) {
+            return Conclusion::SameResults;
+        }
+        let unsettled = count(|cell| cell.doubt.is_some());
+        if unsettled > 0 {
+            return Conclusion::Unsettled(unsettled);
+        }
         let judged = count(|cell| {
             !cell.is_same_result && matches!(cell.verdict, Change::Same | Change::Faster)
         });
-        match (failing, judged) {
-            (1.., _) => Conclusion::GateFails(failing),
-            _ if self.has_refusals() => Conclusion::Refused,
-            _ if count(|cell| !cell.is_same_result) == 0 => Conclusion::SameResults,
-            (_, 0) => Conclusion::NothingJudged,
-            _ => Conclusion::NoRegression {
-                is_faster: count(|cell| cell.verdict == Change::Faster) > 0,
-                not_judged: self.cells.len() - judged,
-            },
+        if judged == 0 {
+            return Conclusion::NothingJudged;
+        }
+        Conclusion::NoRegression {
+            is_faster: count(|cell| cell.verdict == Change::Faster) > 0,
+            not_judged: self.cells.len() - judged,
         }
     }
 
@@ -203,6 +230,7 @@ impl From<&CellResult> for ComparedResult {
             runtime_version: result.setup.version.clone(),
             date: result.date.clone(),
             verdict: result.verdict(),
+            output_check: result.audit.output_check(),
         }
     }
 }
@@ -219,52 +247,41 @@ impl FigureComparison {
     }
 }
 
-impl Display for Change {
-    fn fmt(&self, formatter: &mut Formatter) -> fmt::Result {
-        formatter.pad(&json_name(self))
-    }
-}
-
-impl FindingKind {
-    /// `lost delegation`
-    pub fn label(self) -> String {
-        json_name(self).replace('_', " ")
-    }
-}
-
 impl Display for Finding {
     fn fmt(&self, formatter: &mut Formatter) -> fmt::Result {
-        write!(formatter, "{}: {}", self.kind.label(), self.detail)
-    }
-}
-
-impl Display for Improvement {
-    fn fmt(&self, formatter: &mut Formatter) -> fmt::Result {
-        formatter.pad(&json_name(self).replace('_', " "))
+        write!(formatter, "{}: {}", self.kind, self.detail)
     }
 }
 
 impl Display for Conclusion {
     fn fmt(&self, formatter: &mut Formatter) -> fmt::Result {
         let words = match *self {
-            Self::GateFails(cells) => &format!("The gate fails on {}", counted(cells, "cell")),
-            Self::Refused => "Some cells were measured under different conditions",
-            Self::SameResults => "Both sides are the same results, so nothing was compared",
-            Self::NothingJudged => "No cell's speed could be judged",
-            Self::NoRegression { is_faster, .. } if is_faster => {
-                "Faster, and no regression was found"
-            }
-            Self::NoRegression { .. } => "No regression was found",
+            Self::GateFails(cells) => format!("The gate fails on {}", counted(cells, "cell")),
+            Self::Refused => "Some cells were measured under different conditions".into(),
+            Self::SameResults => "Both sides are the same results, so nothing was compared".into(),
+            Self::Unsettled(cells) => format!(
+                "The gate passes, but the output of {} is unsettled",
+                counted(cells, "cell")
+            ),
+            Self::NothingJudged => "No cell's speed could be judged".into(),
+            Self::NoRegression {
+                is_faster,
+                not_judged,
+            } => no_regression(is_faster, not_judged),
         };
-        match *self {
-            Self::NoRegression { not_judged, .. } if not_judged > 0 => {
-                let cells = counted(not_judged, "cell");
-                write!(
-                    formatter,
-                    "{words}, but the speed of {cells} could not be judged"
-                )
-            }
-            _ => formatter.write_str(words),
-        }
+        formatter.write_str(&words)
     }
+}
+
+fn no_regression(is_faster: bool, not_judged: usize) -> String {
+    let words = if is_faster {
+        "Faster, and no regression was found"
+    } else {
+        "No regression was found"
+    };
+    if not_judged == 0 {
+        return words.to_owned();
+    }
+    let cells = counted(not_judged, "cell");
+    format!("{words}, but the speed of {cells} could not be judged")
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{
     CellComparison, Change, ComparedResult, Finding, FindingKind, Improvement, Pair, quality,
 };
-use crate::record::{Audit, Verdict};
+use crate::record::{Audit, OutputCheck, Verdict};
 use crate::result::{CellResult, differences};
 
 /// A cell's comparison, without its speeds.
@@ -32,6 +32,7 @@ pub fn cell(pair: Pair) -> CellComparison {
         verdict,
         findings: Vec::new(),
         improvement: None,
+        doubt: None,
         differences: both.map_or(Vec::new(), |(base, new)| differences(base, new)),
         figures: Vec::new(),
         notes: Vec::new(),
@@ -46,6 +47,8 @@ pub fn cell(pair: Pair) -> CellComparison {
         cell.findings.extend(of_quality);
         cell.findings.extend(lost_nodes);
         cell.improvement = base.and_then(|base| improvement(base.verdict(), new.verdict()));
+        cell.doubt = doubt(base, new);
+        cell.notes.extend(base.and_then(|it| lost_check(it, new)));
     } else {
         let detail = format!("measured on {}, and absent from the new side", shown.date);
         let kind = FindingKind::Vanished;
@@ -61,6 +64,30 @@ fn improvement(before: Verdict, now: Verdict) -> Option<Improvement> {
     }
 }
 
+fn doubt(base: Option<&CellResult>, new: &CellResult) -> Option<String> {
+    if !new.is_unsettled() {
+        return None;
+    }
+    let mut words = match base.map(|base| base.audit.output_check()) {
+        None => "the output is unsettled".to_owned(),
+        Some(OutputCheck::Unsettled) => "the output is unsettled on both sides".to_owned(),
+        Some(before) => format!(
+            "the output was {} before, and is unsettled now",
+            before.name()
+        ),
+    };
+    if let Some(reason) = &new.audit.output_check_reason {
+        words += &format!(": {reason}");
+    }
+    Some(words)
+}
+
+fn lost_check(base: &CellResult, new: &CellResult) -> Option<String> {
+    let is_lost = base.output_check() == Some(OutputCheck::Right)
+        && new.output_check() == Some(OutputCheck::Unchecked);
+    is_lost.then(|| "the output was right before, and was not checked now".to_owned())
+}
+
 fn failure(base: Option<&CellResult>, new: &CellResult) -> Option<Finding> {
     let now = new.verdict();
     let is_new = match base {
@@ -70,8 +97,10 @@ fn failure(base: Option<&CellResult>, new: &CellResult) -> Option<Finding> {
     if !now.is_failure() || !is_new {
         return None;
     }
-    let was_checked =
-        base.is_some_and(|base| base.audit.parity.is_some() || base.audit.generation.is_some());
+    // An older record of a language model has its replies, and no answer of the check.
+    let was_checked = base.is_some_and(|base| {
+        base.audit.output_check() != OutputCheck::Unchecked || base.audit.generation.is_some()
+    });
     let kind = match now {
         Verdict::WrongOutput if was_checked => FindingKind::LostParity,
         Verdict::FellBack if base.is_some() => FindingKind::LostDelegation,
@@ -79,7 +108,11 @@ fn failure(base: Option<&CellResult>, new: &CellResult) -> Option<Finding> {
     };
     let audit = &new.audit;
     let problem = audit.generation.iter().find_map(|it| it.problem.as_deref());
-    let cause = audit.error.as_deref().or(problem);
+    let reason = match now {
+        Verdict::WrongOutput => audit.output_check_reason.as_deref(),
+        _ => None,
+    };
+    let cause = reason.or(audit.error.as_deref()).or(problem);
     let words = [Some(now.label()), audit.failure_class.as_deref(), cause];
     let detail = Vec::from_iter(words.into_iter().flatten()).join(": ");
     Some(Finding { kind, detail })

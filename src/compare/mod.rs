@@ -1,4 +1,4 @@
-//! The only judge of regressions. Touches nothing.
+//! The only judge of regressions, and of which variant to ship. Touches nothing.
 
 mod comparison;
 mod exact;
@@ -6,6 +6,7 @@ mod gates;
 mod history;
 mod matching;
 mod quality;
+mod ranking;
 mod speed;
 mod spread;
 
@@ -18,6 +19,7 @@ use std::collections::BTreeSet;
 
 pub use comparison::*;
 pub use history::history;
+pub use ranking::{Entry, Ranking, rankings};
 
 use crate::result::CellResult;
 

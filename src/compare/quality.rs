@@ -9,12 +9,14 @@ use crate::result::CellResult;
 
 pub fn findings(base: &CellResult, new: &CellResult) -> Vec<Finding> {
     let is_paired = base.is_paired_with(new);
+    let mut findings = Vec::new();
     // A limit belongs to the run that set it, and not to a later comparison of its records.
-    let broken = new.broken_budgets().iter().filter(|_| is_paired);
-    let mut findings = Vec::from_iter(broken.map(|sentence| Finding {
-        kind: FindingKind::BrokenLimit,
-        detail: sentence.clone(),
-    }));
+    if is_paired {
+        findings.extend(new.broken_budgets().iter().map(|sentence| Finding {
+            kind: FindingKind::BrokenLimit,
+            detail: sentence.clone(),
+        }));
+    }
     let qualities = base.audit.quality.as_ref().zip(new.audit.quality.as_ref());
     findings.extend(qualities.and_then(|(base, new)| lost_accuracy(base, new, is_paired)));
     findings
@@ -25,9 +27,11 @@ pub fn findings(base: &CellResult, new: &CellResult) -> Vec<Finding> {
 fn lost_accuracy(base: &Quality, new: &Quality, is_paired: bool) -> Option<Finding> {
     let before = base.accuracy?;
     let now = new.accuracy?;
-    let evidence = match new.base.as_ref().filter(|_| is_paired) {
-        _ if base.data != new.data => return None,
-        Some(paired) => {
+    if base.data != new.data {
+        return None;
+    }
+    let evidence = match &new.base {
+        Some(paired) if is_paired => {
             let lost = paired.samples_lost;
             let gained = paired.samples_gained;
             let chance = Binomial::new(0.5, lost.checked_add(gained)?)
@@ -36,7 +40,7 @@ fn lost_accuracy(base: &Quality, new: &Quality, is_paired: bool) -> Option<Findi
             (chance < SIGNIFICANCE)
                 .then(|| format!("{lost} samples became wrong, and {gained} became right"))?
         }
-        None => (new.accuracy_interval?.1 < base.accuracy_interval?.0)
+        _ => (new.accuracy_interval?.1 < base.accuracy_interval?.0)
             .then(|| "their 95% intervals do not overlap".to_owned())?,
     };
     let before = share(before);

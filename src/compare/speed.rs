@@ -8,8 +8,8 @@ use super::{
     CellComparison, Change, FigureComparison, Finding, FindingKind, LEAST_CHANGE, Pair,
     SIGNIFICANCE, Test,
 };
-use crate::record::Metric;
 use crate::record::display::{Better, counted};
+use crate::record::{Metric, Verdict};
 use crate::result::{CellResult, grouped};
 
 /// Runs this close count as one day, even across midnight.
@@ -64,12 +64,22 @@ fn checks<'a>(
         let (Pair::Both(base, new), []) = (pair, &cell.differences[..]) else {
             continue;
         };
-        let figures = figures(base, new);
-        if figures.is_empty() {
+        let figures = if have_comparable_speeds(base, new) {
+            figures(base, new)
+        } else {
+            Vec::new()
+        };
+        if new.device.is_npu_emulator() {
+            cell.notes
+                .push("an emulator has no speed to compare".to_owned());
+        } else if figures.is_empty() {
             let before = base.verdict();
             let now = new.verdict();
             let note = format!("no speed to compare: {before} before, {now} now");
             cell.notes.push(note);
+        } else if !base.verdict().works() {
+            let note = "the base's speed is that of a run whose output was wrong";
+            cell.notes.push(note.to_owned());
         }
         let past = pasts.get(&(&base.model.id, &base.device.slug));
         checks.extend(figures.into_iter().map(|figure| SpeedCheck {
@@ -81,6 +91,13 @@ fn checks<'a>(
         }));
     }
     checks
+}
+
+/// A run that failed has no speed to compare, even if some of its launches were timed. The one
+/// exception is a base with wrong output in the same run, which shows what its cure costs.
+fn have_comparable_speeds(base: &CellResult, new: &CellResult) -> bool {
+    let is_cured = base.verdict() == Verdict::WrongOutput && base.is_paired_with(new);
+    new.verdict().works() && (base.verdict().works() || is_cured)
 }
 
 /// The speeds that both sides have, not yet judged. An average is used only if there is no median.
@@ -218,9 +235,14 @@ impl SpeedCheck<'_> {
         // Rounding in the logarithms must not make exactly 5% count as less.
         let has_changed = p_holm <= SIGNIFICANCE && size >= LEAST_CHANGE - 1e-12;
         let is_better = (figure.change > 0.0) == (figure.metric.better() == Some(Better::Higher));
+        if has_changed {
+            return if is_better {
+                Change::Faster
+            } else {
+                Change::Slower
+            };
+        }
         match figure.interval {
-            _ if has_changed && is_better => Change::Faster,
-            _ if has_changed => Change::Slower,
             Some((low, high)) if -LEAST_CHANGE < low && high < LEAST_CHANGE => Change::Same,
             _ => Change::Inconclusive,
         }

@@ -3,8 +3,8 @@
 use serde_json::{Map, json};
 
 use super::{Named, trend};
-use crate::record::Metric;
 use crate::record::display::tidy;
+use crate::record::{Metric, OutputCheck};
 
 pub fn write(cells: &[Named]) -> String {
     let mut benchmarks = Map::new();
@@ -23,13 +23,20 @@ pub fn write(cells: &[Named]) -> String {
             }
             measures.insert(slug, value);
         }
-        if measures.is_empty() {
+        if !result.verdict().works() {
             continue;
+        }
+        // The format has only numbers. A wrong output is left out above, and an unchecked one has none.
+        if result.audit.output_check() != OutputCheck::Unchecked {
+            let value = u8::from(result.is_unsettled());
+            measures.insert("output-unsettled".to_owned(), json!({"value": value}));
         }
         for (slug, value) in result.quality_figures() {
             measures.extend(value.map(|value| (slug.replace('_', "-"), json!({"value": value}))));
         }
-        benchmarks.insert(name.clone(), measures.into());
+        if !measures.is_empty() {
+            benchmarks.insert(name.clone(), measures.into());
+        }
     }
     format!("{:#}\n", json!(benchmarks))
 }

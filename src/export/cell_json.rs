@@ -14,7 +14,7 @@ use crate::compare::CellComparison;
 use crate::record::{
     Accelerator, Audit, Cause, Conditions, Divergence, EngineInfo, Estimate, Generation,
     GpuAdapter, Measurement, Metric, OpProfile, Origin, OutputCheck, Parity, Placement, Provenance,
-    Quality, Runtime, Side, Subgraph, Sustained, Verdict,
+    Quality, Runtime, SectionCheck, Side, Subgraph, Sustained, Verdict,
 };
 
 /// One cell. Whatever its source does not say is null.
@@ -67,6 +67,8 @@ pub struct CellJson<'a> {
     parity: Option<&'a Parity>,
     quality: Option<&'a Quality>,
     generation: Option<&'a Generation>,
+    /// For a bundle: where each signature ran, and whether it was right.
+    sections: &'a [SectionCheck],
     profile: Option<&'a OpProfile>,
     caveats: &'a [String],
     advice: Option<&'a str>,
@@ -159,6 +161,7 @@ impl<'a> CellJson<'a> {
             parity,
             quality: audit.quality.as_ref(),
             generation: audit.generation.as_ref(),
+            sections: &audit.sections,
             profile: audit.profile.as_ref(),
             caveats: &audit.caveats,
             advice: audit.advice.as_deref(),
@@ -170,7 +173,10 @@ impl<'a> CellJson<'a> {
     /// A published run, with what an audit of it found.
     pub fn of_run(run: PublishedRun, audit: &'a Audit) -> Self {
         // Some published fall-backs carry the CPU's speed.
-        let speed = |value: Option<f64>| value.filter(|_| audit.verdict() != Verdict::FellBack);
+        let speed = |value: Option<f64>| match audit.verdict() {
+            Verdict::FellBack => None,
+            _ => value,
+        };
         Self {
             accelerator: Some(run.accelerator.to_string()),
             max_abs_diff: run.max_abs_diff,

@@ -6,6 +6,19 @@ use crate::record::shapes_in_words;
 use crate::record::{Metric, Shown};
 use crate::result::CellResult;
 
+/// The figures whose columns lie in the middle of the table. Any others follow at its end.
+const FIRST_METRICS: [Metric; 9] = [
+    Metric::LatencyP50Ms,
+    Metric::LatencyP90Ms,
+    Metric::LatencyAvgMs,
+    Metric::PrefillTokensPerS,
+    Metric::DecodeTokensPerS,
+    Metric::TtftMs,
+    Metric::InitColdMs,
+    Metric::InitWarmMs,
+    Metric::PeakMemMb,
+];
+
 pub fn write(results: &[CellResult]) -> std::io::Result<String> {
     let mut table = csv::Writer::from_writer(Vec::new());
     if let Some(first) = results.first() {
@@ -56,13 +69,8 @@ fn columns(it: &CellResult) -> Vec<(String, Option<String>)> {
     add("total_ops", plain(audit.total_ops));
     add("output_match", plain(audit.output_check().output_match()));
     add("samples", plain(it.headline().map(|(_, it)| it.samples)));
-    for metric in Metric::shown_in(Shown::Trend) {
-        let name = metric.name();
-        let estimate = it.figures.get(&metric);
-        let range = estimate.filter(|it| it.samples > 1);
-        add(name, number(estimate.map(|it| it.median)));
-        add(&format!("{name}_low"), number(range.map(|it| it.low)));
-        add(&format!("{name}_high"), number(range.map(|it| it.high)));
+    for (name, value) in FIRST_METRICS.iter().flat_map(|&metric| figure(it, metric)) {
+        add(&name, value);
     }
     add("backend", text(&it.backend));
     add("shapes", if_known(&shapes_in_words(&conditions.shapes)));
@@ -73,7 +81,29 @@ fn columns(it: &CellResult) -> Vec<(String, Option<String>)> {
     for (name, value) in it.quality_figures() {
         add(name, number(value));
     }
+    add("output_check", plain(Some(audit.output_check().name())));
+    let reason = audit.output_check_reason.as_deref();
+    add(
+        "output_check_reason",
+        if_known(&reason.map(without_home_folders)),
+    );
+    add("conditions", text(&conditions.phrases().join(", ")));
+    for metric in Metric::shown_in(Shown::Trend).filter(|it| !FIRST_METRICS.contains(it)) {
+        columns.extend(figure(it, metric));
+    }
     columns
+}
+
+/// The columns of a figure's median and interval.
+fn figure(result: &CellResult, metric: Metric) -> [(String, Option<String>); 3] {
+    let name = metric.name();
+    let estimate = result.figures.get(&metric);
+    let range = estimate.filter(|it| it.samples > 1);
+    [
+        (name.to_owned(), number(estimate.map(|it| it.median))),
+        (format!("{name}_low"), number(range.map(|it| it.low))),
+        (format!("{name}_high"), number(range.map(|it| it.high))),
+    ]
 }
 
 fn number(value: Option<f64>) -> Option<String> {

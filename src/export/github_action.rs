@@ -20,7 +20,7 @@ pub fn write(cells: &[Named]) -> String {
                 "name": format!("{name}: {}", metric.label()),
                 "unit": unit,
                 "value": tidy(value),
-                "extra": format!("{shown}, {samples}\n{}, {}", result.setup.runtime_name(), result.date),
+                "extra": format!("{shown}, {samples}\n{}, {}\noutput {}", result.setup.runtime_name(), result.date, result.audit.output_check().name()),
             });
             if it.samples > 1 {
                 entry["range"] = json!(format!("{} to {}", number(low), number(high)));

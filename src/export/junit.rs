@@ -3,6 +3,7 @@
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::{Named, failure_message, trend};
+use crate::catalogue::without_home_folders;
 use crate::record::Verdict;
 use crate::record::display::tidy;
 use crate::result::{CellResult, grouped};
@@ -23,10 +24,13 @@ fn case(Named { name, result }: &Named) -> TestCase {
     let mut case = TestCase::new(name, status(result));
     case.set_classname(&result.model.id);
     case.add_property(("verdict", result.verdict().label()));
+    case.add_property(("output_check", result.audit.output_check().name()));
     // Programs read this, so it keeps the stored words.
     let runtime = format!("{} {}", result.setup.runtime, result.setup.version);
     case.add_property(("runtime", &*runtime));
     let mut lines = vec![format!("{} on {}", result.verdict(), result.date)];
+    let check = result.output_check_in_words();
+    lines.extend(check.as_deref().map(without_home_folders));
     for (metric, estimate) in trend(result) {
         case.add_property((metric.name(), &*tidy(estimate.median).to_string()));
         lines.push(format!("{} {}", metric.label(), estimate.show(metric)));
@@ -54,7 +58,11 @@ fn status(result: &CellResult) -> TestCaseStatus {
         (Verdict::NoResult, _) => "the record shows neither a result nor a failure".to_owned(),
         (verdict, Some(reason)) if verdict.is_failure() => format!("failed as expected: {reason}"),
         (verdict, None) if verdict.is_failure() => format!("imported, and not judged: {verdict}"),
-        _ => return TestCaseStatus::success(),
+        _ => match result.output_check_in_words() {
+            // Doubt is neither a failure nor a pass.
+            Some(words) if result.is_unsettled() => without_home_folders(&words),
+            _ => return TestCaseStatus::success(),
+        },
     };
     let mut status = TestCaseStatus::skipped();
     status.set_message(reason.replace('\n', " "));

@@ -1,6 +1,7 @@
 //! GitHub-flavoured Markdown for a pull request: what went wrong first, then one table.
 
 use super::{Named, failure_message, remarks};
+use crate::catalogue::without_home_folders;
 use crate::record::Metric;
 use crate::record::display::counted;
 use crate::result::CellResult;
@@ -12,13 +13,23 @@ pub fn write(cells: &[Named]) -> String {
     let findings = Vec::from_iter(cells.iter().filter(|cell| cell.result.is_finding()));
     let total = counted(cells.len(), "cell");
     let failed = counted(findings.len(), "finding");
-    let mut text = format!("### bench: {total}, {failed}\n\n");
-    if !findings.is_empty() {
-        let lines = findings.iter().map(|Named { name, result }| {
-            let message = escaped(&failure_message(result));
-            format!("- **{}**: {message}\n", escaped(name))
-        });
-        push_while_room(&mut text, lines, MAX_BYTES / 2);
+    let mut unsettled = Vec::from_iter(cells.iter().filter(|cell| cell.result.is_unsettled()));
+    let mut text = format!("### bench: {total}, {failed}");
+    if !unsettled.is_empty() {
+        text += &format!(", {} unsettled", unsettled.len());
+    }
+    text += "\n\n";
+    unsettled.retain(|cell| !cell.result.is_finding());
+    let mut lines = Vec::new();
+    for Named { name, result } in findings {
+        lines.push(list_item(name, &failure_message(result)));
+    }
+    for Named { name, result } in unsettled {
+        let doubt = result.output_check_in_words().unwrap_or_default();
+        lines.push(list_item(name, &without_home_folders(&doubt)));
+    }
+    if !lines.is_empty() {
+        push_while_room(&mut text, lines.into_iter(), MAX_BYTES / 2);
         text.push('\n');
     }
     let has_quality = cells.iter().any(|it| it.result.quality_summary().is_some());
@@ -28,12 +39,16 @@ pub fn write(cells: &[Named]) -> String {
         ("", "")
     };
     text += &format!(
-        "| Model | Device | Accelerator | Conditions | Verdict | Nodes | Speed | Peak memory | Runtime | Date |{head}\n\
-         |---|---|---|---|---|--:|--:|--:|---|---|{rule}\n"
+        "| Model | Device | Accelerator | Conditions | Verdict | Nodes | Output | Speed | Peak memory | Runtime | Date |{head}\n\
+         |---|---|---|---|---|--:|---|--:|--:|---|---|{rule}\n"
     );
     let rows = cells.iter().map(|cell| row(cell.result, has_quality));
     push_while_room(&mut text, rows, MAX_BYTES);
     text
+}
+
+fn list_item(name: &str, message: &str) -> String {
+    format!("- **{}**: {}\n", escaped(name), escaped(message))
 }
 
 fn push_while_room(text: &mut String, lines: impl ExactSizeIterator<Item = String>, limit: usize) {
@@ -62,6 +77,7 @@ fn row(result: &CellResult, has_quality: bool) -> String {
         conditions.join(", "),
         result.verdict().to_string() + if is_expected { " (expected)" } else { "" },
         nodes.unwrap_or_default(),
+        result.output_check().map_or("", |it| it.name()).to_owned(),
         speed.unwrap_or_default(),
         memory.map_or(String::new(), |it| Metric::PeakMemMb.show(it.median)),
         result.setup.runtime_name(),
@@ -92,7 +108,7 @@ pub fn markdown_text(text: &str) -> String {
             '<' => escaped += "&lt;",
             '&' => escaped += "&amp;",
             '@' | '#' => escaped += &format!("{letter}&#8203;"),
-            _ if letter.is_control() => escaped.push(' '),
+            control if control.is_control() => escaped.push(' '),
             _ => escaped.push(letter),
         }
     }

@@ -10,23 +10,20 @@ mod markdown;
 pub use cell_json::CellJson;
 pub use markdown::markdown_text;
 
+use strum::{IntoStaticStr, VariantArray};
+
 use crate::catalogue::without_home_folders;
-use crate::record::{Estimate, Metric, Shown};
+use crate::record::{Estimate, Metric, Shown, Verdict};
 use crate::result::{self, CellResult, grouped};
 
 /// What `bench export` can write.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Format {
-    /// One test case a cell, for CI
     Junit,
-    /// A table for a pull request
-    #[value(alias = "md")]
     Markdown,
-    /// Every result, past ones included
     Csv,
-    /// Bencher Metric Format, for its `json` adapter
     Bencher,
-    /// For the tool `customSmallerIsBetter`
     GithubActionBenchmark,
 }
 
@@ -104,12 +101,20 @@ fn trend(result: &CellResult) -> impl Iterator<Item = (Metric, Estimate)> {
 fn failure_message(result: &CellResult) -> String {
     let audit = &result.audit;
     let verdict = result.verdict();
-    let class = audit.failure_class.as_deref().unwrap_or(verdict.label());
-    let failure = match audit.error.as_ref().or(audit.advice.as_ref()) {
-        _ if !verdict.is_failure() => None,
-        Some(cause) => Some(format!("{class}: {}", without_home_folders(cause))),
-        None => Some(class.to_owned()),
-    };
-    let sentences = [failure.as_slice(), result.broken_budgets()];
-    sentences.concat().join("; ")
+    let mut sentences = Vec::new();
+    if verdict.is_failure() {
+        let class = audit.failure_class.as_deref().unwrap_or(verdict.label());
+        let reason = match verdict {
+            Verdict::WrongOutput => audit.output_check_reason.as_ref(),
+            _ => None,
+        };
+        sentences.push(
+            match reason.or(audit.error.as_ref()).or(audit.advice.as_ref()) {
+                Some(cause) => format!("{class}: {cause}"),
+                None => class.to_owned(),
+            },
+        );
+    }
+    sentences.extend_from_slice(result.broken_budgets());
+    without_home_folders(&sentences.join("; "))
 }

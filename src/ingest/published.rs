@@ -5,26 +5,34 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::audit::offline;
+use crate::audit::{offline, suggest_fix};
 use crate::catalogue::{
-    Basis, Benchmark, BrowserRun, Card, Publication, PublishedRun, RunFile, Text, json_name,
-    software_gpu_in,
+    Basis, Benchmark, BrowserRun, Card, Marks, Publication, PublishedRun, RunFile, Text,
 };
 use crate::model::Model;
 use crate::plan::profile::slug;
-use crate::record::display::STAND_IN_DEVICE;
 use crate::record::{
     Accelerator, Audit, Conditions, DeviceInfo, Estimate, FailureClass, GpuAdapter, Metric,
-    ModelInfo, Parity, Provenance, Runtime,
+    ModelInfo, Provenance, Runtime,
 };
 use crate::result::{CellResult, Setup, Source, grouped};
 use crate::runner::wire::is_software_driver;
 use crate::store::{CrossRuntimeRows, merge_rows};
+use crate::target::Target;
 
 /// One run of `file`, with what an audit of its evidence adds.
 pub fn from_run(file: &RunFile, run: PublishedRun, model: Option<&Model>) -> CellResult {
     let (_, conditions, mut audit) = offline::of_published(&run, model);
-    audit.gpu_adapter = software_gpu_in(&run.env.device).or(audit.gpu_adapter);
+    if let Some(model) = model {
+        suggest_fix(&mut audit, &conditions, model, Target::possible_changes);
+    }
+    audit.gpu_adapter = match (audit.gpu_adapter, run.marks().gpu_adapter()) {
+        (Some(named), Some(_)) => Some(GpuAdapter {
+            software: true,
+            ..named
+        }),
+        (named, marked) => named.or(marked),
+    };
     audit.caveats.extend(file.notes.clone());
     let env = &run.env;
     let label = env.machine_label.as_deref();
@@ -97,7 +105,7 @@ fn from_benchmark(model: &str, row: Benchmark) -> CellResult {
         .iter()
         .filter_map(|&it| Some((it, row.figure(it)?)));
     let figures = single_figures(stated);
-    let mut device = device_named(&row.device, row.soc.as_deref());
+    let mut device = device_named(&row.device, row.soc.as_deref(), row.marks());
     if let Some(own_name) = row.measurement_id().and(row.text_metric("device")) {
         device.slug = slug(own_name);
     }
@@ -128,7 +136,9 @@ fn from_benchmark(model: &str, row: Benchmark) -> CellResult {
         audit: Audit {
             loads: !figures.is_empty(),
             runs: !figures.is_empty(),
-            gpu_adapter: software_gpu_in(&row.device),
+            stated_check: row.output_check(),
+            output_check_reason: row.output_check_reason().map(String::from),
+            gpu_adapter: row.marks().gpu_adapter(),
             ..Audit::default()
         },
         figures,
@@ -152,10 +162,15 @@ fn other_settings(row: &Benchmark) -> Option<String> {
 
 fn from_browser_run(model: &str, run: &BrowserRun) -> CellResult {
     let env = &run.env;
-    let backend = json_name(run.backend);
+    let backend = run.backend.to_string();
     let accelerator = Accelerator::of_backend(&backend);
-    let device = device_named(&env.machine_label, None);
-    let latency = run.latency_p50_ms.filter(|_| run.runs);
+    let marks = Marks::in_device_name(&env.machine_label);
+    let device = device_named(&env.machine_label, None, marks);
+    let latency = if run.runs { run.latency_p50_ms } else { None };
+    let gpu_adapter = match accelerator {
+        Accelerator::Gpu => webgpu_adapter(run),
+        _ => None,
+    };
     CellResult {
         id: id(model, &device.slug, &json!(run)),
         model: model_named(model),
@@ -175,12 +190,8 @@ fn from_browser_run(model: &str, run: &BrowserRun) -> CellResult {
             runs: run.runs,
             failure_class: (!run.runs).then(|| FailureClass::RunError.name().to_owned()),
             full_delegation: run.full_delegation,
-            parity: run.output_match.map(|output_match| Parity {
-                output_match: Some(output_match),
-                max_rel_diff: run.max_rel_diff,
-                ..Parity::default()
-            }),
-            gpu_adapter: webgpu_adapter(run).filter(|_| accelerator == Accelerator::Gpu),
+            stated_check: Some(run.output_check()),
+            gpu_adapter,
             ..Audit::default()
         },
         figures: single_figures(latency.map(|value| (Metric::LatencyP50Ms, value))),
@@ -218,12 +229,12 @@ fn model_named(id: &str) -> ModelInfo {
     }
 }
 
-fn device_named(name: &str, soc: Option<&str>) -> DeviceInfo {
+fn device_named(name: &str, soc: Option<&str>, marks: Marks) -> DeviceInfo {
     DeviceInfo {
         slug: slug(name),
         name: name.to_owned(),
         soc: soc.map(String::from),
-        is_mock: name.contains(STAND_IN_DEVICE),
+        is_mock: marks.is_mock,
         ..DeviceInfo::default()
     }
 }

@@ -64,9 +64,9 @@ fn select<'a>(name: &str, stored: &'a [CellResult], records: &Path) -> Result<Ve
     }
     let kinds_of_id: [fn(&CellResult) -> Option<&str>; 2] =
         [CellResult::run_id, |it| Some(&it.measurement()?.id)];
+    let is_named = |id: &&str| !name.is_empty() && id.starts_with(name);
     for id_of in kinds_of_id {
-        let ids = stored.iter().filter_map(id_of).filter(|_| !name.is_empty());
-        let matching = BTreeSet::from_iter(ids.filter(|id| id.starts_with(name)));
+        let matching = BTreeSet::from_iter(stored.iter().filter_map(id_of).filter(is_named));
         match Vec::from_iter(&matching)[..] {
             [] => {}
             [first, second, ..] if *first != name => bail!(

@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
 use super::{
     Audit, Conditions, DeviceInfo, EngineInfo, Estimate, Metric, ModelInfo, Sample, Sustained,
@@ -79,8 +80,9 @@ pub struct Pairing {
 }
 
 /// A side of a comparison.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Side {
     Base,
     New,
@@ -163,6 +165,14 @@ impl Measurement {
     /// The median of [`Self::values`], with its interval.
     pub fn estimate(&self, metric: Metric) -> Option<Estimate> {
         Estimate::of(&self.values(metric))
+    }
+
+    /// What `--sustained` showed, unless the cell may publish no speed.
+    pub(crate) fn sustained_speed(&self) -> Option<&Sustained> {
+        if !self.audit.runs {
+            return None;
+        }
+        self.sustained.as_ref()
     }
 
     /// The measurement in one word.

@@ -28,13 +28,28 @@ struct Row {
     shown: &'static [Shown],
 }
 
-/// A unit's symbol, and the direction in which its figures improve.
-struct Unit(&'static str, Option<Better>);
+struct Unit {
+    symbol: &'static str,
+    /// The direction in which its figures improve.
+    better: Option<Better>,
+}
 
-const TIME: Unit = Unit("ms", Some(Better::Lower));
-const RATE: Unit = Unit("tok/s", Some(Better::Higher));
-const MEMORY: Unit = Unit("MiB", Some(Better::Lower));
-const COUNT: Unit = Unit("", None);
+const TIME: Unit = Unit {
+    symbol: "ms",
+    better: Some(Better::Lower),
+};
+const RATE: Unit = Unit {
+    symbol: "tok/s",
+    better: Some(Better::Higher),
+};
+const MEMORY: Unit = Unit {
+    symbol: "MiB",
+    better: Some(Better::Lower),
+};
+const COUNT: Unit = Unit {
+    symbol: "",
+    better: None,
+};
 
 macro_rules! metrics {
     ($($(#[$doc:meta])* $metric:ident: $name:literal, $label:literal, $unit:ident, [$($shown:ident),*];)*) => {
@@ -128,12 +143,12 @@ impl Metric {
 
     /// Empty for a count.
     pub fn unit(self) -> &'static str {
-        self.row().unit.0
+        self.row().unit.symbol
     }
 
     /// `None` for a count, which describes the work rather than how well it went.
     pub fn better(self) -> Option<Better> {
-        self.row().unit.1
+        self.row().unit.better
     }
 
     /// A value with its unit: `12.3 ms`.

@@ -24,6 +24,7 @@ mod placement;
 mod quality;
 mod runtime;
 mod sample;
+mod slowdown;
 mod subject;
 mod unknown;
 mod verdict;

@@ -1,14 +1,27 @@
 //! One word for how a cell went, the same in the terminal, the site and every export.
 
 use serde::Serialize;
+use strum::{IntoStaticStr, VariantArray};
 
 use super::{Audit, FailureClass};
 
 /// How a cell went. Ordered from best to worst.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, schemars::JsonSchema,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    schemars::JsonSchema,
+    IntoStaticStr,
+    VariantArray,
 )]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub enum Verdict {
     /// The requested delegate took every node.
     Full,
@@ -17,24 +30,19 @@ pub enum Verdict {
     /// It ran, and the delegate left some nodes to the CPU's kernels.
     Partial,
     /// The record shows neither output nor a failure, as a log that was cut short does.
+    #[strum(serialize = "no result")]
     NoResult,
+    #[strum(serialize = "wrong output")]
     WrongOutput,
     /// It was asked for on an accelerator and ran on the CPU.
+    #[strum(serialize = "fell back")]
     FellBack,
     Failed,
 }
 
 impl Verdict {
     /// Every verdict, from best to worst.
-    pub const ALL: [Self; 7] = [
-        Self::Full,
-        Self::Ran,
-        Self::Partial,
-        Self::NoResult,
-        Self::WrongOutput,
-        Self::FellBack,
-        Self::Failed,
-    ];
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     /// The verdict that follows from the fields of a published run.
     pub fn from_fields(
@@ -66,15 +74,7 @@ impl Verdict {
 
     /// The verdict in words: `wrong output`.
     pub fn label(self) -> &'static str {
-        match self {
-            Self::Full => "full",
-            Self::Ran => "ran",
-            Self::Partial => "partial",
-            Self::NoResult => "no result",
-            Self::WrongOutput => "wrong output",
-            Self::FellBack => "fell back",
-            Self::Failed => "failed",
-        }
+        self.into()
     }
 
     /// It failed, fell back or gave wrong output.

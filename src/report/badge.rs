@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::record::Verdict;
+use crate::record::{OutputCheck, Verdict};
 use crate::result::CellResult;
 
 /// A verdict, and whatever changes how a reader should take it.
@@ -15,39 +15,46 @@ pub struct Badge {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Remark {
     UsualOnCpu,
+    Unsettled,
     ExpectedFailure,
     OverBudget,
 }
 
-impl From<Verdict> for Badge {
-    fn from(verdict: Verdict) -> Self {
-        let remark = None;
-        Self { verdict, remark }
-    }
-}
-
 impl CellResult {
     pub(super) fn badge(&self) -> Badge {
-        let remark = if !self.broken_budgets().is_empty() {
-            Some(Remark::OverBudget)
+        let mut badge = Badge::of(self.verdict(), self.audit.output_check());
+        if !self.broken_budgets().is_empty() {
+            badge.remark = Some(Remark::OverBudget);
         } else if self.expected_failure().is_some() {
-            Some(Remark::ExpectedFailure)
-        } else {
-            let is_usual = self.audit.is_usual_on_cpu(self.conditions.accelerator);
-            is_usual.then_some(Remark::UsualOnCpu)
-        };
-        let verdict = self.verdict();
-        Badge { verdict, remark }
+            badge.remark = Some(Remark::ExpectedFailure);
+        } else if self.audit.is_usual_on_cpu(self.conditions.accelerator) {
+            badge.remark.get_or_insert(Remark::UsualOnCpu);
+        }
+        badge
     }
 }
 
 impl Badge {
+    pub fn of(verdict: Verdict, check: OutputCheck) -> Self {
+        let is_unsettled = verdict.works() && check == OutputCheck::Unsettled;
+        Self {
+            verdict,
+            remark: is_unsettled.then_some(Remark::Unsettled),
+        }
+    }
+
+    /// Whether it says that the output is wrong or unsettled.
+    pub fn states_output_check(self) -> bool {
+        self.verdict == Verdict::WrongOutput || self.remark == Some(Remark::Unsettled)
+    }
+
     /// The CSS class that gives its colour and symbol.
     pub fn class(self) -> String {
         match self.remark {
             Some(Remark::OverBudget) => "worse".into(),
             Some(Remark::ExpectedFailure) => "neutral".into(),
             Some(Remark::UsualOnCpu) => "ran".into(),
+            Some(Remark::Unsettled) => "unsettled".into(),
             None => self.verdict.label().replace(' ', "-"),
         }
     }
@@ -55,9 +62,15 @@ impl Badge {
     /// The overview's verdict filters that select it, in words.
     pub fn filters(self) -> impl Iterator<Item = &'static str> {
         let works = self.verdict.works().then_some("works");
-        let over_budget = (self.remark == Some(Remark::OverBudget)).then_some("over budget");
-        let label = self.verdict.label();
-        works.into_iter().chain([label]).chain(over_budget)
+        let remark = match self.remark {
+            Some(Remark::OverBudget) => Some("over budget"),
+            Some(Remark::Unsettled) => Some("unsettled"),
+            _ => None,
+        };
+        works
+            .into_iter()
+            .chain([self.verdict.label()])
+            .chain(remark)
     }
 
     pub fn meaning(self) -> &'static str {
@@ -66,6 +79,9 @@ impl Badge {
             (Some(Remark::ExpectedFailure), _) => "the suite expects this failure",
             (Some(Remark::UsualOnCpu), _) => {
                 "some ops are outside XNNPACK, which is normal on a CPU"
+            }
+            (Some(Remark::Unsettled), _) => {
+                "the check could not decide whether its output is right"
             }
             (None, Verdict::Full) => "the delegate took every node",
             (None, Verdict::Ran) => "it works, and its placement is not recorded",
@@ -84,6 +100,7 @@ impl std::fmt::Display for Badge {
             Some(Remark::OverBudget) => ", over budget",
             Some(Remark::ExpectedFailure) => ", as expected",
             Some(Remark::UsualOnCpu) => ", as usual",
+            Some(Remark::Unsettled) => ", unsettled",
             None => "",
         };
         write!(formatter, "{}{remark}", self.verdict)

@@ -1,13 +1,16 @@
 //! What `compare` found, in the words and colours of the pages.
 
-use super::wording::shortened;
 use crate::compare::{CellComparison, Change, Comparison, Conclusion, FindingKind, LEAST_CHANGE};
+use crate::record::Verdict;
 use crate::result::CellResult;
 
 /// Whether a change is known to be for the worse or the better.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Tone {
     Worse,
+    /// The output is in doubt.
+    Unsettled,
     Better,
     Neutral,
 }
@@ -21,11 +24,7 @@ pub struct Transition<'a> {
 
 impl Tone {
     pub fn class(self) -> &'static str {
-        match self {
-            Self::Worse => "worse",
-            Self::Better => "better",
-            Self::Neutral => "neutral",
-        }
+        self.into()
     }
 
     pub fn of_change(change: Change) -> Self {
@@ -37,16 +36,21 @@ impl Tone {
     }
 
     pub fn of(cell: &CellComparison) -> Self {
-        match (&cell.findings[..], cell.improvement) {
-            ([_, ..], _) => Self::Worse,
-            ([], Some(_)) => Self::Better,
-            ([], None) => Self::of_change(cell.verdict),
+        if !cell.findings.is_empty() {
+            Self::Worse
+        } else if cell.doubt.is_some() {
+            Self::Unsettled
+        } else if cell.improvement.is_some() {
+            Self::Better
+        } else {
+            Self::of_change(cell.verdict)
         }
     }
 
     pub fn of_whole(comparison: &Comparison) -> Self {
         match comparison.conclusion() {
             Conclusion::GateFails(_) => Self::Worse,
+            Conclusion::Unsettled(_) => Self::Unsettled,
             Conclusion::NoRegression { is_faster, .. } if is_faster => Self::Better,
             _ => Self::Neutral,
         }
@@ -57,23 +61,34 @@ impl Tone {
 pub fn outcomes(cell: &CellComparison) -> Vec<String> {
     let findings = cell.findings.iter().map(|finding| match finding.kind {
         FindingKind::Regression => Change::Slower.to_string(),
-        kind => kind.label(),
+        kind => kind.to_string(),
     });
     let mut words: Vec<_> = findings.collect();
     words.dedup();
     if words.is_empty() {
         let shows_speed = cell.improvement.is_none() || cell.verdict == Change::Faster;
         words.extend(shows_speed.then(|| cell.verdict.to_string()));
-        words.extend(cell.improvement.map(|better| better.to_string()));
+        let was_wrong = cell
+            .base
+            .iter()
+            .any(|it| it.verdict == Verdict::WrongOutput);
+        match cell.improvement {
+            Some(_) if was_wrong => words.push("no longer wrong".to_owned()),
+            Some(better) => words.push(better.to_string()),
+            None => {}
+        }
+    }
+    if cell.doubt.is_some() {
+        words.push("output unsettled".to_owned());
     }
     words
 }
 
-/// The findings that the figures do not already show.
+/// The findings that the figures do not already show, and then any doubt.
 pub fn other_findings(cell: &CellComparison) -> impl Iterator<Item = String> {
     let findings = cell.findings.iter();
     let others = findings.filter(|finding| finding.kind != FindingKind::Regression);
-    others.map(|finding| shortened(&finding.to_string(), 300))
+    others.map(ToString::to_string).chain(cell.doubt.clone())
 }
 
 impl Transition<'_> {
@@ -83,8 +98,13 @@ impl Transition<'_> {
 
     /// Whether the overview should mention it.
     pub fn is_news(&self) -> bool {
+        let has_changed = match self.tone() {
+            Tone::Worse | Tone::Better => true,
+            Tone::Unsettled => !self.previous.is_unsettled(),
+            Tone::Neutral => false,
+        };
         let mut figures = self.comparison.figures.iter();
-        self.tone() != Tone::Neutral || figures.any(|figure| figure.change.abs() >= LEAST_CHANGE)
+        has_changed || figures.any(|figure| figure.change.abs() >= LEAST_CHANGE)
     }
 
     pub fn details(&self) -> Vec<String> {

@@ -6,7 +6,7 @@ use super::address;
 use super::device::Device;
 use super::model::Model;
 use super::site::Site;
-use crate::result::CellResult;
+use crate::result::{CellResult, Source};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -39,6 +39,9 @@ fn result(result: &CellResult) -> Value {
         "accelerator": result.backend,
         "date": result.date,
         "verdict": result.verdict(),
+        "output_check": audit.output_check(),
+        "output_check_reason": audit.output_check_reason,
+        "output_match": audit.output_check().output_match(),
         "failure_class": audit.failure_class,
         "delegated_ops": audit.delegated_ops,
         "total_ops": audit.total_ops,
@@ -47,7 +50,7 @@ fn result(result: &CellResult) -> Value {
         "disclaimers": result.disclaimers(),
         "conditions": result.conditions,
         "env": {
-            "device": result.device_name(),
+            "device": recorded_name(result),
             "soc": result.device.soc,
             "os_build": result.device.os_build,
             "runtime": setup.runtime,
@@ -58,4 +61,13 @@ fn result(result: &CellResult) -> Value {
         "estimates": result.verdict().works().then_some(&result.figures),
         "quality": audit.quality,
     })
+}
+
+/// The device's name as its record has it. The pages may have changed it, to tell devices apart.
+fn recorded_name(result: &CellResult) -> &str {
+    match &result.source {
+        Source::Measurement(measurement) => measurement.device.name_or_slug(),
+        Source::PublishedRun(run) => &run.env.device,
+        Source::Benchmark(_) | Source::BrowserRun(_) => result.device_name(),
+    }
 }

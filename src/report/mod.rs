@@ -5,20 +5,23 @@ mod badge;
 mod change;
 mod chart;
 mod device;
+mod fix;
 mod folder;
+mod hue;
 mod index;
+mod kept_comparison;
 mod model;
 mod page;
+mod ranking;
 mod run;
 mod site;
 mod table;
-mod variants;
 mod wording;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use askama::Template;
-use regex::{Captures, Regex};
 
 pub use folder::WriteError;
 pub use page::comparison::Compared;
@@ -65,7 +68,8 @@ pub fn build(
         });
     }
     let records = store.exists().then(|| ingest::load(store.root()));
-    let records = records.unwrap_or_default();
+    let mut records = records.unwrap_or_default();
+    device::tell_names_apart(&mut records.results);
     let results = &records.results;
     let site = Site::of(&records, store.root());
 
@@ -95,14 +99,11 @@ pub fn build(
         let runs = &site.runs;
         folder.write_page(address::RUNS, &RunList { frame, runs })?;
     }
-    let comparison = match compared {
-        Some(compared) => Some(ComparisonPage::new(top, compared, results).render()?),
-        None => earlier_comparison(&mut folder),
-    };
-    if let Some(page) = &comparison {
-        folder.write(address::COMPARISON, page)?;
+    match compared {
+        Some(compared) => kept_comparison::write(&mut folder, top, compared, results)?,
+        None => kept_comparison::keep(&mut folder)?,
     }
-    let overview = Overview::new(top, &site, comparison.is_some());
+    let overview = Overview::new(top, &site, folder.has_written(address::COMPARISON));
     folder.write_page(address::OVERVIEW, &overview)?;
     folder.write("site.js", page::SCRIPT)?;
     folder.write_json(address::INDEX, &index::index(&site))?;
@@ -119,6 +120,9 @@ pub fn build(
 /// and returns the first to open. Reads nothing of the store but these measurements' logs.
 pub fn build_run(store: &Store, results: &[CellResult], out: &Path) -> Result<PathBuf, WriteError> {
     let mut folder = open(out)?;
+    let mut results = results.to_vec();
+    device::tell_names_apart(&mut results);
+    let results = &results[..];
     let has_overview = folder.has(address::INDEX);
     let top = Frame::top(DEFAULT_TITLE, Reach::Run { has_overview });
     write_results(&mut folder, top.in_folder(), store, results)?;
@@ -150,17 +154,6 @@ fn open(out: &Path) -> Result<Folder, WriteError> {
     Ok(folder)
 }
 
-/// The comparison page of an earlier build, without its links to pages that the site no longer has.
-fn earlier_comparison(folder: &mut Folder) -> Option<String> {
-    let page = folder.read_own(address::COMPARISON)?;
-    let link = Regex::new(r#"<a href="(measurements/[^"]*|runs\.html)">([^<]*)</a>"#).ok()?;
-    let page = link.replace_all(&page, |found: &Captures| {
-        let keeps_link = folder.has_written(&found[1]);
-        found[if keeps_link { 0 } else { 2 }].to_owned()
-    });
-    Some(page.into_owned())
-}
-
 /// The page of each result, and that of its log.
 fn write_results(
     folder: &mut Folder,
@@ -168,6 +161,8 @@ fn write_results(
     store: &Store,
     results: &[CellResult],
 ) -> Result<(), WriteError> {
+    let bases = results.iter().filter(|result| result.is_base());
+    let bases = BTreeMap::from_iter(bases.map(|base| (pair_of(base), base)));
     for result in results {
         let logs = &logs_of(result, store);
         if !logs.is_empty() {
@@ -178,7 +173,13 @@ fn write_results(
             };
             folder.write_page(&address::log(&result.id), &page)?;
         }
-        folder.write_page(&result.page(), &MeasurementPage::new(frame, result, logs))?;
+        let base = bases.get(&pair_of(result)).copied();
+        let page = MeasurementPage::new(frame, result, base, logs);
+        folder.write_page(&result.page(), &page)?;
     }
     Ok(())
+}
+
+fn pair_of(result: &CellResult) -> Option<&str> {
+    Some(&result.pairing()?.pair)
 }

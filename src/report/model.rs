@@ -39,7 +39,8 @@ pub struct ModelFile<'a> {
 /// Every model with a result, a card or an imported figure, by id.
 pub fn models(records: &Records) -> Vec<Model<'_>> {
     let mut by_id = BTreeMap::<&str, Model>::new();
-    let all_series = result::series(&records.results);
+    let all_series = result::series(&records.results).into_iter();
+    let all_series = Vec::from_iter(all_series.flat_map(result::with_newer_failure_apart));
     for (series, comparisons) in all_series.iter().zip(compare::history(&all_series)) {
         let model = by_id.entry(&series[0].model.id).or_default();
         model.current.extend(series.last());
@@ -71,7 +72,28 @@ pub fn models(records: &Records) -> Vec<Model<'_>> {
     models
 }
 
+/// The tasks of language models, as Hugging Face names them.
+const LANGUAGE_TASKS: [&str; 3] = [
+    "text-generation",
+    "text2text-generation",
+    "image-text-to-text",
+];
+
 impl Model<'_> {
+    /// Whether it is a language model, even if it was timed as a plain `.tflite` graph.
+    pub fn is_language_model(&self) -> bool {
+        let task = self.details.task.as_deref();
+        let has_prefill_graph = |result: &CellResult| {
+            let subgraphs = result.audit.subgraphs.iter().flat_map(|it| &it.name);
+            let mut names = result.conditions.signature.iter().chain(subgraphs);
+            names.any(|name| name.starts_with("prefill"))
+        };
+        let mut results = self.current.iter();
+        task.is_some_and(|task| LANGUAGE_TASKS.contains(&task))
+            || results.any(|it| it.is_language_model() || has_prefill_graph(it))
+            || self.files.iter().any(|file| names_kv_cache(file.name))
+    }
+
     /// The size in bytes of the file that gave a result. A published run leaves that to the card.
     pub fn size_of(&self, result: &CellResult) -> Option<u64> {
         let info = &result.model;
@@ -82,6 +104,13 @@ impl Model<'_> {
         };
         info.size_bytes.or_else(|| sized().find(is_same)?.size)
     }
+}
+
+/// Google's converter puts the length of a language model's KV cache in its file's name: `_ekv1280`.
+fn names_kv_cache(file_name: &str) -> bool {
+    let words = file_name.split(|letter: char| !letter.is_ascii_alphanumeric());
+    let mut lengths = words.filter_map(|word| word.strip_prefix("ekv"));
+    lengths.any(|length| length.parse::<u32>().is_ok())
 }
 
 fn details_of(model: &Model) -> CardDetails {
@@ -142,8 +171,10 @@ fn link_same_files(models: &mut [Model]) {
     let by_name = result::grouped(&files, |(_, file)| file.name);
     for model in models {
         for own in &model.files {
-            let twins = own.sha256.iter().flat_map(|_| &by_hash[&own.sha256]);
-            model.same_file.extend(twins.map(|(id, _)| id));
+            if own.sha256.is_some() {
+                let twins = by_hash[&own.sha256].iter();
+                model.same_file.extend(twins.map(|(id, _)| id));
+            }
             // Converters write `model.litertlm` for any model, and some records hold a remark for a name.
             if !own.name.starts_with("model") && !own.name.starts_with(Text::UNKNOWN) {
                 let unhashed = |(_, file): &&&(_, ModelFile)| own.sha256.and(file.sha256).is_none();

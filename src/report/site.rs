@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::device::{Device, devices};
+use super::fix::{Fix, fixes};
 use super::model::{Model, models};
 use super::run::{RunResults, runs};
-use super::variants::{Fix, fixes};
 use crate::ingest::Records;
 use crate::result::CellResult;
 use crate::store::Unreadable;

@@ -1,7 +1,8 @@
 //! A table of results, with a column for each figure that some row has.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::model::known;
-use crate::catalogue::json_name;
 use crate::record::display::bytes;
 use crate::record::{Metric, Shown};
 use crate::result::{CellResult, grouped, has_several_runtimes};
@@ -20,8 +21,10 @@ pub struct Table<'a> {
     pub subject: Subject,
     pub metrics: Vec<Metric>,
     pub results: Vec<&'a CellResult>,
-    /// The results to mark as best trade-offs.
-    pub best: Vec<&'a CellResult>,
+    /// In a ranking: each result's rank, by its id.
+    pub ranks: BTreeMap<&'a str, usize>,
+    /// The ids of the results to mark as best trade-offs.
+    pub best_trade_offs: BTreeSet<&'a str>,
     pub has_quality: bool,
     /// Some model has results from more than one runtime, so each row names its own.
     names_runtimes: bool,
@@ -39,7 +42,8 @@ impl<'a> Table<'a> {
             has_quality: results.iter().any(|it| it.quality_summary().is_some()),
             metrics,
             results,
-            best: Vec::new(),
+            ranks: BTreeMap::new(),
+            best_trade_offs: BTreeSet::new(),
         }
     }
 
@@ -55,7 +59,7 @@ impl<'a> Table<'a> {
         match self.subject {
             Subject::ModelInRun => {
                 let pairing = result.pairing();
-                details.extend(pairing.map(|it| format!("{} side", json_name(it.side))));
+                details.extend(pairing.map(|it| format!("{} side", it.side)));
                 details.extend(model.size_bytes.map(bytes));
             }
             Subject::Model => {
@@ -71,6 +75,10 @@ impl<'a> Table<'a> {
     }
 
     pub fn is_best(&self, result: &CellResult) -> bool {
-        self.best.iter().any(|best| best.id == result.id)
+        self.best_trade_offs.contains(result.id.as_str())
+    }
+
+    pub fn rank_of(&self, result: &CellResult) -> Option<usize> {
+        self.ranks.get(result.id.as_str()).copied()
     }
 }

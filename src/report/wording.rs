@@ -2,10 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::{address, chart};
+use super::address;
+use super::hue::hue_of;
 use crate::record::display::capitalized;
-use crate::record::{Conditions, Estimate, Metric, Runtime, Verdict};
+use crate::record::{Estimate, Metric, OutputCheck};
 use crate::result::CellResult;
+
+/// A table names at most this many reasons for refusing nodes.
+const MAX_REASONS: usize = 4;
 
 impl CellResult {
     pub(super) fn page(&self) -> String {
@@ -37,7 +41,7 @@ impl CellResult {
     }
 
     pub(super) fn hue(&self) -> usize {
-        chart::hue_of(self.conditions.accelerator)
+        hue_of(self.conditions.accelerator)
     }
 
     /// `Pixel 8a, GPU`.
@@ -50,23 +54,11 @@ impl CellResult {
         self.setup.runtime_label()
     }
 
-    pub(super) fn is_language_model(&self) -> bool {
-        let runtimes = [Runtime::LitertLm, Runtime::LitertLmJs].map(Runtime::name);
-        runtimes.contains(&&*self.setup.runtime)
-            || self.figures.contains_key(&Metric::DecodeTokensPerS)
-    }
-
     /// The terms and the runtime in a line.
     pub(super) fn small_print(&self) -> String {
         let mut terms = self.terms();
         terms.push(self.runtime());
         terms.join(" · ")
-    }
-
-    /// The terms of a result with other `conditions`, for a caller that leaves out those which it varies.
-    pub(super) fn terms_under(&self, conditions: &Conditions) -> Vec<String> {
-        let setup = self.terms().split_off(self.conditions.phrases().len());
-        [conditions.phrases(), setup].concat()
     }
 
     /// The disclaimers and then `phrases` in a line, for places with no room for tags.
@@ -78,18 +70,25 @@ impl CellResult {
 
     /// The headline figure, unless the output was wrong.
     pub(super) fn speed(&self) -> Option<(Metric, Estimate)> {
-        self.headline().filter(|_| self.verdict().works())
+        if !self.verdict().works() {
+            return None;
+        }
+        self.headline()
     }
 
     /// A figure for a table or a chart, where an average stands in only for a missing median.
     pub(super) fn column(&self, metric: Metric) -> Option<Estimate> {
-        let is_spare =
-            metric == Metric::LatencyAvgMs && self.figures.contains_key(&Metric::LatencyP50Ms);
-        self.figure(metric).filter(|_| !is_spare)
+        if metric == Metric::LatencyAvgMs && self.figures.contains_key(&Metric::LatencyP50Ms) {
+            return None;
+        }
+        self.figure(metric)
     }
 
     /// Whether a reader would look for this figure in a working result of its kind, and not find it.
     pub(super) fn lacks(&self, metric: Metric) -> bool {
+        if self.device.is_npu_emulator() {
+            return false;
+        }
         let applies = match metric {
             Metric::LatencyAvgMs => false,
             Metric::LatencyP50Ms => !self.is_language_model(),
@@ -110,13 +109,48 @@ impl CellResult {
         self.failure_in_words().or_else(|| self.delegation())
     }
 
-    /// The record's own words for what went wrong.
-    pub(super) fn fault(&self) -> Option<&str> {
+    /// `output right` or `output unchecked`, where the badge does not give the answer.
+    pub(super) fn output_remark(&self) -> Option<String> {
+        let answer = self.output_check()?;
+        (!self.badge().states_output_check()).then(|| format!("output {}", answer.name()))
+    }
+
+    /// What went wrong, in our own whole sentences.
+    pub(super) fn explanation(&self) -> Option<String> {
         let audit = &self.audit;
-        let bad_reply = audit.generation.iter().flat_map(|check| &check.problem);
-        let is_wrong = self.verdict() == Verdict::WrongOutput;
-        let advice = audit.advice.iter().filter(|_| is_wrong);
-        Some(audit.error.iter().chain(bad_reply).chain(advice).next()?)
+        if !audit.is_failure() {
+            return None;
+        }
+        let mut sentences = Vec::from_iter(&audit.advice);
+        if audit.output_check() == OutputCheck::Wrong {
+            sentences.extend(&audit.output_check_reason);
+        }
+        sentences.extend(audit.generation.iter().flat_map(|check| &check.problem));
+        Some(capitalized(sentences.first()?))
+    }
+
+    /// The log's line behind a failure, short enough for a table.
+    pub(super) fn error_line(&self) -> Option<String> {
+        if !self.audit.is_failure() {
+            return None;
+        }
+        Some(shortened(self.audit.error.as_ref()?, 200))
+    }
+
+    /// Why the output is unsettled.
+    pub(super) fn doubt(&self) -> Option<String> {
+        if !self.is_unsettled() {
+            return None;
+        }
+        self.output_check_in_words()
+    }
+
+    /// Its caveats. The pages word the agreement with a base themselves, and say what it is against.
+    pub(super) fn caveats(&self) -> Vec<&str> {
+        // Release 0.2 stored that agreement among the caveats too, even where the base was wrong.
+        const STORED_AGREEMENT: &str = "the outputs DIFFER from ";
+        let caveats = self.audit.caveats.iter().map(String::as_str);
+        Vec::from_iter(caveats.filter(|it| !it.starts_with(STORED_AGREEMENT)))
     }
 
     /// The broken budgets and the expected failure, as sentences.
@@ -128,24 +162,31 @@ impl CellResult {
         sentences
     }
 
-    /// Why it failed, was not wholly delegated or broke a budget, in short lines for a table.
+    /// Why it failed, is in doubt, was not wholly delegated or broke a budget. No sentence is cut.
     pub(super) fn troubles(&self) -> Vec<String> {
-        let fault = self.fault().filter(|_| self.verdict().is_failure());
-        let mut lines = Vec::from_iter(fault.map(|fault| shortened(fault, 200)));
+        let mut lines = Vec::from_iter(self.explanation().or_else(|| self.doubt()));
         let mut causes = Vec::from_iter(&self.audit.causes);
         if causes.iter().any(|cause| cause.must_fix) {
             causes.retain(|cause| cause.must_fix);
         }
         if !causes.is_empty() {
             let reasons = Vec::from_iter(causes.iter().map(|cause| &*cause.reason));
-            lines.push(shortened(&format!("Refused: {}", reasons.join("; ")), 200));
+            let mut line = format!(
+                "Refused: {}",
+                reasons[..reasons.len().min(MAX_REASONS)].join("; ")
+            );
+            if reasons.len() > MAX_REASONS {
+                line += &format!("; and {} more", reasons.len() - MAX_REASONS);
+            }
+            lines.push(line);
         }
         lines.extend(self.suite_findings());
         lines
     }
 }
 
-/// At most `room` characters, cut in the middle, since names and errors tend to differ at their ends.
+/// A name or a log's line in at most `room` characters. It is cut in the middle, since such texts tend
+/// to differ at their ends. Our own sentences are never cut.
 pub(super) fn shortened(text: &str, room: usize) -> String {
     let length = text.chars().count();
     if length <= room {

@@ -2,21 +2,22 @@
 //! It is the only input of `compare`, `report` and `export`.
 
 mod key;
+mod score;
 mod series;
 mod side_by_side;
 
 use std::collections::BTreeMap;
 
 pub use key::{Difference, Field, are_comparable, differences};
-pub use series::{latest, series};
+pub use score::{Score, ScoreKind};
+pub use series::{latest, series, with_newer_failure_apart};
 pub use side_by_side::{distinguishing, fastest_first, has_several_runtimes};
 
-use crate::audit::quality;
 use crate::catalogue::{Benchmark, BrowserRun, Date, PublishedRun, estimates, version_numbers};
-use crate::record::display::{self, number};
+use crate::record::display::{self, SOFTWARE_GPU};
 use crate::record::{
-    Audit, Conditions, DeviceInfo, Estimate, Measurement, Metric, ModelInfo, Origin, OutputQuality,
-    Pairing, Provenance, Runtime, Verdict,
+    Audit, Conditions, DeviceInfo, Estimate, Measurement, Metric, ModelInfo, Origin, OutputCheck,
+    Pairing, Provenance, Runtime, Side, Verdict,
 };
 
 /// The result of one model on one device and accelerator, at one time.
@@ -146,6 +147,11 @@ impl CellResult {
         self.measurement()?.pairing.as_ref()
     }
 
+    /// Whether it is the old side of a `bench run --against`.
+    pub fn is_base(&self) -> bool {
+        self.pairing().is_some_and(|it| it.side == Side::Base)
+    }
+
     /// Whether one `bench run` measured both.
     pub fn shares_run_with(&self, other: &Self) -> bool {
         self.run_id().is_some() && self.run_id() == other.run_id()
@@ -168,8 +174,56 @@ impl CellResult {
         matches!(self.source, Source::Benchmark(_) | Source::BrowserRun(_))
     }
 
+    /// Whether it was measured as a language model, in tokens a second.
+    pub fn is_language_model(&self) -> bool {
+        Runtime::from_name(&self.setup.runtime).map(Runtime::native) == Some(Runtime::LitertLm)
+            || self.figures.contains_key(&Metric::DecodeTokensPerS)
+    }
+
     pub fn verdict(&self) -> Verdict {
         self.audit.verdict()
+    }
+
+    /// The answer of the output check. `None` if the model gave no output that could be checked.
+    pub fn output_check(&self) -> Option<OutputCheck> {
+        let answer = self.audit.output_check();
+        (self.audit.runs || answer != OutputCheck::Unchecked).then_some(answer)
+    }
+
+    pub fn is_unsettled(&self) -> bool {
+        self.audit.output_check() == OutputCheck::Unsettled
+    }
+
+    /// `The output is unsettled.`, and then the reason if the record gives one.
+    pub fn output_check_in_words(&self) -> Option<String> {
+        let mut words = match self.output_check()? {
+            OutputCheck::Unchecked => "The output was not checked.".to_owned(),
+            answer => format!("The output is {}.", answer.name()),
+        };
+        if let Some(reason) = &self.audit.output_check_reason {
+            words += &format!(" {}", display::capitalized(reason));
+        }
+        Some(words)
+    }
+
+    /// `GPU`, or `software GPU`.
+    pub fn backend_label(&self) -> String {
+        if self.audit.gpu_adapter.iter().any(|gpu| gpu.software) {
+            SOFTWARE_GPU.into()
+        } else {
+            self.backend.to_uppercase()
+        }
+    }
+
+    /// `rig (stand-in)`
+    pub fn device_label(&self) -> String {
+        let device = &self.device;
+        // An emulator's name says what it is.
+        if device.is_mock && !device.is_npu_emulator() {
+            format!("{} (stand-in)", device.slug)
+        } else {
+            device.slug.clone()
+        }
     }
 
     /// The suite's reason, if it expects this cell to fail.
@@ -201,8 +255,10 @@ impl CellResult {
 
     /// A figure for tables and charts. A cell that failed or gave wrong output has none.
     pub fn figure(&self, metric: Metric) -> Option<Estimate> {
-        let estimate = self.figures.get(&metric).copied();
-        estimate.filter(|_| self.verdict().works())
+        if !self.verdict().works() {
+            return None;
+        }
+        self.figures.get(&metric).copied()
     }
 
     /// The one figure that stands for the cell, even if its output was wrong.
@@ -224,18 +280,17 @@ impl CellResult {
 
     /// The conditions and the set-up in words, without the device, the accelerator and the runtime.
     pub fn terms(&self) -> Vec<String> {
+        self.terms_under(&self.conditions)
+    }
+
+    /// [`Self::terms`] with other `conditions`, for a caller that leaves out those which it varies.
+    pub fn terms_under(&self, conditions: &Conditions) -> Vec<String> {
         let setup = &self.setup;
-        let backend = self.specific_backend();
-        let sdk = setup.vendor_sdk.as_ref();
-        let label = setup.machine_label.as_ref();
-        let program = setup.browser.as_ref().or(setup.engine.as_ref());
-        let mut terms = self.conditions.phrases();
-        terms.extend(
-            [backend, sdk, label, program]
-                .into_iter()
-                .flatten()
-                .cloned(),
-        );
+        let mut terms = conditions.phrases();
+        terms.extend(self.specific_backend().cloned());
+        terms.extend(setup.vendor_sdk.clone());
+        terms.extend(setup.machine_label.clone());
+        terms.extend(setup.browser.clone().or(setup.engine.clone()));
         terms
     }
 
@@ -244,36 +299,6 @@ impl CellResult {
         match self.measurement() {
             Some(measurement) => (measurement.moment(), Vec::new()),
             None => ((&self.date, None, ""), version_numbers(&self.setup.version)),
-        }
-    }
-
-    /// The quality of the outputs by JSON name, the most useful figure first.
-    /// If the model has several outputs, each figure is that of the worst.
-    pub fn quality_figures(&self) -> [(&'static str, Option<f64>); 5] {
-        let quality = self.audit.quality.as_ref();
-        let lowest = |of: fn(&OutputQuality) -> Option<f64>| {
-            quality?.outputs.iter().filter_map(of).reduce(f64::min)
-        };
-        [
-            ("accuracy", quality.and_then(|it| it.accuracy)),
-            ("perplexity", quality.and_then(|it| it.perplexity)),
-            ("cosine", lowest(|output| output.cosine)),
-            ("sqnr_db", lowest(|output| output.sqnr_db)),
-            ("top1_agreement", lowest(|output| output.top1_agreement)),
-        ]
-    }
-
-    /// `accuracy 93.2%`. The routine check against the CPU on seeded inputs has no such phrase.
-    pub fn quality_summary(&self) -> Option<String> {
-        let quality = self.audit.quality.as_ref()?;
-        let is_routine = quality.data.is_none() && quality.reference.as_deref() == Some("cpu");
-        match self.quality_figures().map(|(_, value)| value) {
-            [Some(accuracy), ..] => Some(format!("accuracy {}", quality::share(accuracy))),
-            [_, Some(perplexity), ..] => Some(format!("perplexity {}", number(perplexity))),
-            [_, _, Some(cosine), ..] if !is_routine => {
-                Some(format!("cosine {}", quality::cosine(cosine)))
-            }
-            _ => None,
         }
     }
 }

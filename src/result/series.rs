@@ -1,7 +1,7 @@
 //! Which results repeat an earlier one, and which are still current.
 
 use super::{CellResult, Field, are_comparable, grouped};
-use crate::record::Side;
+use crate::catalogue::version_numbers;
 
 /// The history of each cell, oldest first. The cells come in the order of their keys.
 pub fn series<'a>(results: impl IntoIterator<Item = &'a CellResult>) -> Vec<Vec<&'a CellResult>> {
@@ -18,6 +18,23 @@ pub fn latest<'a>(results: impl IntoIterator<Item = &'a CellResult>) -> Vec<&'a 
     series(results).iter().map(|series| last(series)).collect()
 }
 
+/// A cell that fails on the newest runtime that it has tried, and was measured on an older one
+/// afterwards, has two current results. Its history is then split, the newer versions first.
+pub fn with_newer_failure_apart(series: Vec<&CellResult>) -> Vec<Vec<&CellResult>> {
+    let version = |result: &CellResult| version_numbers(&result.setup.version);
+    let current = version(last(&series));
+    // A version without numbers, such as a build of one's own, is neither older nor newer.
+    if current.is_empty() {
+        return vec![series];
+    }
+    let (newer, others): (Vec<&CellResult>, _) =
+        series.iter().partition(|it| version(it) > current);
+    match newer.last() {
+        Some(result) if result.verdict().is_failure() => vec![newer, others],
+        _ => vec![series],
+    }
+}
+
 fn last<'a>(series: &[&'a CellResult]) -> &'a CellResult {
     series[series.len() - 1]
 }
@@ -32,8 +49,8 @@ fn split_by_cell(mut results: Vec<&CellResult>) -> Vec<Vec<&CellResult>> {
         let found = same.or_else(|| all.iter().rposition(|series| follows(last(series), result)));
         let mut series = found.map_or(Vec::new(), |index| all.remove(index));
         // The base side of `--against` is the older one, even if the new side failed and finished first.
-        let is_base = result.pairing().is_some_and(|it| it.side == Side::Base);
-        let is_base_of_last = is_base && series.last().is_some_and(|it| it.is_paired_with(result));
+        let is_base_of_last =
+            result.is_base() && series.last().is_some_and(|it| it.is_paired_with(result));
         series.insert(series.len() - usize::from(is_base_of_last), result);
         all.push(series);
     }

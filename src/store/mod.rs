@@ -7,6 +7,7 @@ mod derive;
 mod derive_card;
 mod document;
 mod import;
+mod later_release;
 mod layout;
 mod problem;
 mod read;

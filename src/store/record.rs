@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::layout::{MAX_NAME_BYTES, is_plain_name};
 use super::problem::{MAX_MIB, Problem, Unreadable};
 use crate::catalogue::{Benchmark, Card, Date, DeviceSlug, ModelId, RunFile, Sha256};
-use crate::record::{FORMAT_VERSION, Measurement};
+use crate::record::{FORMAT_VERSION, Measurement, UnknownFields};
 
 /// Other runtimes' figures for one model, as one import brought them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,6 +20,9 @@ pub struct CrossRuntimeRows {
     pub format_version: u32,
     pub model_id: ModelId,
     pub rows: Vec<Benchmark>,
+    /// An import writes the table again, and must not lose these.
+    #[serde(flatten)]
+    unknown: UnknownFields,
 }
 
 impl CrossRuntimeRows {
@@ -28,6 +31,7 @@ impl CrossRuntimeRows {
             format_version: FORMAT_VERSION,
             model_id,
             rows,
+            unknown: UnknownFields::default(),
         }
     }
 }

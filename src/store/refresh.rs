@@ -88,7 +88,9 @@ impl AffectedFiles {
             let id = run.measurement_id()?;
             let cited = self.cited.iter().find(|it| it.id == id)?;
             let mut source = MeasurementSource::from(cited);
-            source.model.take_if(|_| !is_other_side(cited));
+            if !is_other_side(cited) {
+                source.model = None;
+            }
             // The run as it was published, with any mark on its version.
             if let Publication::RunFile(file) = &mut source.publication {
                 file.results = vec![run.clone()];

@@ -18,7 +18,7 @@ pub fn typed() -> Vec<Flag> {
     for argument in command.flat_map(clap::Command::get_arguments) {
         let id = argument.get_id().as_str();
         let is_typed = matches.value_source(id) == Some(ValueSource::CommandLine);
-        if let Some(long) = argument.get_long().filter(|_| is_typed) {
+        if is_typed && let Some(long) = argument.get_long() {
             for value in matches.get_raw(id).into_iter().flatten() {
                 let value = value.to_string_lossy().into_owned();
                 let takes_value = argument.get_action().takes_values();

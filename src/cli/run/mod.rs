@@ -100,7 +100,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         .unzip();
     let cells = Vec::from_iter(cells.into_iter().zip(&results));
     let comparison = compare::sides_of_run(&results);
-    let mut below_table = quality::of(&cells) + &ranking::of(&cells);
+    let mut below_table = quality::of(&cells) + &ranking::of(&results);
     if let Some(comparison) = &comparison {
         below_table += &format!("\n{}", super::compare::show(comparison));
     }

@@ -8,19 +8,22 @@ use crate::cli::audit::summary::slowest;
 use crate::cli::text;
 use crate::lab::{CellOutcome, DeviceOutcomes};
 use crate::plan::Plan;
-use crate::record::display::{SOFTWARE_GPU, number, percent};
-use crate::record::{Metric, Sustained, Verdict};
+use crate::record::display::{number, percent};
+use crate::record::{CacheState, Metric, OutputCheck, Sustained, Verdict};
 use crate::result::{CellResult, distinguishing, grouped, has_several_runtimes};
 
-const HEADS: [&str; 10] = [
+const HEADS: [&str; 13] = [
     "Model",
     "Device",
     "On",
     "Workload",
     "Verdict",
     "Placement",
+    "Output",
     "Speed (interval)",
     "Prefill",
+    "First token",
+    "Encoder",
     "Memory",
     "Quality",
 ];
@@ -72,11 +75,13 @@ fn table(rows: &[[String; HEADS.len()]]) -> String {
 /// The workload, and whatever else tells the row from its `siblings`: the results of the same
 /// model, device and accelerator.
 fn workload(result: &CellResult, siblings: &[&CellResult]) -> String {
-    let mut phrases = Vec::from_iter(result.conditions.workload());
-    let conditions = distinguishing(result, siblings, |it| it.conditions.phrases());
-    phrases.extend(conditions);
-    // The workload is also the first of the conditions.
-    phrases.dedup();
+    let workload = result.conditions.workload();
+    let mut phrases = distinguishing(result, siblings, |it| it.conditions.phrases());
+    if let Some(workload) = workload
+        && !phrases.contains(&workload)
+    {
+        phrases.insert(0, workload);
+    }
     if has_several_runtimes(siblings) {
         phrases.push(result.setup.runtime_label());
     } else {
@@ -86,21 +91,6 @@ fn workload(result: &CellResult, siblings: &[&CellResult]) -> String {
         }));
     }
     phrases.join(", ")
-}
-
-/// `rig (stand-in)`
-pub fn device_name(result: &CellResult) -> String {
-    let device = &result.device;
-    device.slug.clone() + if device.is_mock { " (stand-in)" } else { "" }
-}
-
-/// `GPU`, or `software GPU`.
-pub fn accelerator_name(result: &CellResult) -> String {
-    if result.audit.gpu_adapter.iter().any(|gpu| gpu.software) {
-        SOFTWARE_GPU.into()
-    } else {
-        result.backend.to_uppercase()
-    }
 }
 
 fn row(result: &CellResult, siblings: &[&CellResult]) -> [String; HEADS.len()] {
@@ -118,17 +108,37 @@ fn row(result: &CellResult, siblings: &[&CellResult]) -> [String; HEADS.len()] {
     let median = |metric: Metric| Some(metric.show(result.figures.get(&metric)?.median));
     [
         Some(result.model.id.clone()),
-        Some(device_name(result)),
-        Some(accelerator_name(result)),
+        Some(result.device_label()),
+        Some(result.backend_label()),
         Some(workload(result, siblings)),
         Some(verdict),
         nodes.map(|(taken, total)| format!("{taken} of {total}")),
-        result.headline().map(|(metric, it)| it.show(metric)),
+        result.output_check().map(|it| it.name().to_owned()),
+        speed(result),
         median(Metric::PrefillTokensPerS),
-        median(Metric::PeakMemMb),
-        result.quality_summary(),
+        median(Metric::TtftMs),
+        median(Metric::EncoderMs),
+        memory(result),
+        result.main_score().map(|score| score.to_string()),
     ]
     .map(Option::unwrap_or_default)
+}
+
+fn speed(result: &CellResult) -> Option<String> {
+    if result.device.is_npu_emulator() {
+        return Some("none on an emulator".to_owned());
+    }
+    let (metric, estimate) = result.headline()?;
+    Some(estimate.show(metric))
+}
+
+/// A language model needs far more memory while it fills its caches than afterwards.
+fn memory(result: &CellResult) -> Option<String> {
+    let peak = Metric::PeakMemMb.show(result.figures.get(&Metric::PeakMemMb)?.median);
+    if result.is_language_model() && result.conditions.cache == Some(CacheState::Disabled) {
+        return Some(format!("{peak} (no cache)"));
+    }
+    Some(peak)
 }
 
 /// The error that ended the run comes first, and then what to do about it.
@@ -137,8 +147,14 @@ fn notes(result: &CellResult) -> Vec<String> {
     if let Some(reason) = result.expected_failure() {
         return vec![format!("expected: {reason}")];
     }
-    let error = (audit.error.iter()).filter(|_| result.verdict() == Verdict::Failed);
-    let mut notes = Vec::from_iter(error.map(|error| format!("error: {error}")));
+    let mut notes = Vec::new();
+    if result.verdict() == Verdict::Failed {
+        notes.extend(audit.error.iter().map(|error| format!("error: {error}")));
+    }
+    // The table has the answer. A right one needs no more words.
+    if audit.output_check() != OutputCheck::Right && audit.output_check_reason.is_some() {
+        notes.extend(result.output_check_in_words());
+    }
     if audit.is_failure() || !audit.causes.is_empty() {
         notes.extend(audit.advice.clone());
     }
@@ -194,20 +210,18 @@ pub fn warnings(plan: &Plan, outcomes: &[DeviceOutcomes]) -> Vec<String> {
 /// A line for each reason why some of a device's cells have no measurement.
 fn unmeasured(device: &str, outcomes: &DeviceOutcomes) -> Vec<String> {
     let mut reasons = Vec::new();
-    let prefix = format!("{device}: ");
     for (cell, outcome) in outcomes {
         match outcome {
             CellOutcome::Measured(_) => {}
             CellOutcome::LeftOut(reason) => {
                 let accelerator = cell.conditions.accelerator.name().to_uppercase();
-                let line = format!("{prefix}{accelerator} left out: {reason}");
+                let line = format!("{device}: {accelerator} left out: {reason}");
                 gather(&mut reasons, line, None);
             }
             CellOutcome::Unfinished(reason) => {
-                let reason = reason.strip_prefix(&prefix).unwrap_or(reason);
                 // A label may hold commas.
                 let label = Some(format!("“{}”", cell.label()));
-                gather(&mut reasons, format!("error: {prefix}{reason}"), label);
+                gather(&mut reasons, format!("error: {reason}"), label);
             }
         }
     }
@@ -215,7 +229,7 @@ fn unmeasured(device: &str, outcomes: &DeviceOutcomes) -> Vec<String> {
         if labels.is_empty() {
             reason
         } else {
-            format!("{reason}\n  not measured: {}", some_of(&labels))
+            format!("{reason}\n  not measured on {device}: {}", some_of(&labels))
         }
     };
     reasons.into_iter().map(line).collect()

@@ -10,30 +10,16 @@ use crate::ingest::table::Field;
 use crate::parse::Facts;
 use crate::record::Accelerator;
 
-#[derive(clap::Args)]
-#[command(next_help_heading = "What a log or a table does not say")]
+/// Each field is the value of the flag of that name.
 pub struct Labels {
-    /// The model's id [default: the name of the file that the log loaded]
-    #[arg(long, value_name = "ID")]
-    pub(super) model_id: Option<String>,
-    /// The device's name, such as galaxy-s26
-    #[arg(long, value_name = "NAME")]
-    pub(super) device: Option<String>,
-    /// What the run was asked to use [default: what the log shows]
-    #[arg(long, ignore_case = true)]
-    pub(super) accelerator: Option<Accelerator>,
-    /// The version of LiteRT or LiteRT-LM
-    #[arg(long, value_name = "VERSION")]
-    pub(super) runtime_version: Option<String>,
-    /// The day of the run, as YYYY-MM-DD [default: the day in the log's time stamps]
-    #[arg(long)]
-    date: Option<String>,
-    /// The runtime behind a table's figures, such as onnxruntime
-    #[arg(long, value_name = "NAME")]
-    runtime: Option<String>,
-    /// Where a table's figures come from
-    #[arg(long, ignore_case = true, default_value = "measured")]
-    pub(super) provenance: Basis,
+    pub model_id: Option<String>,
+    pub device: Option<String>,
+    pub accelerator: Option<Accelerator>,
+    pub runtime_version: Option<String>,
+    pub date: Option<String>,
+    /// The runtime behind a table's figures.
+    pub runtime: Option<String>,
+    pub provenance: Basis,
 }
 
 impl Labels {

@@ -190,8 +190,13 @@ impl<'a> Importer<'a> {
         let mut logs = 0;
         let mut changed = Vec::new();
         for old in (found.items.iter()).filter(|it| it.origin == Origin::ImportedLog) {
-            logs += 1;
             let folder = self.store.folder(&old.id);
+            if self.store.is_from_later_release(old) {
+                let cause = "a later release of bench read this log, so it is left as it is";
+                (self.notify)(Notice::LeftOut(format!("{}: {cause}", folder.display())));
+                continue;
+            }
+            logs += 1;
             match records::read_again(old, &folder) {
                 Ok(new) => changed.extend((new != *old).then_some(new)),
                 Err(why) => {

@@ -63,9 +63,10 @@ mod tests {
 
     #[test]
     fn the_style_sheet_knows_every_colour() {
+        let style = include_str!("../../../templates/site.css");
         for RGBColor(red, green, blue) in HUES.into_iter().chain([INK, MUTED, GRID, ALARM]) {
             let selector = format!("[fill=\"#{red:02X}{green:02X}{blue:02X}\"]");
-            assert!(crate::report::page::STYLE.contains(&selector), "{selector}");
+            assert!(style.contains(&selector), "{selector}");
         }
     }
 }

@@ -1,22 +1,39 @@
 //! The charts of a measurement's page.
 
 use super::plot::Axis;
-use super::{Bar, Chart, NEUTRAL_HUE, Plot, Point, bars, hue_of};
+use super::{Bar, Chart, Plot, Point, bars};
 use crate::record::display::{capitalized, counted, number};
 use crate::record::{
     Estimate, Health, Measurement, Metric, ProfileRow, Sample, Sustained, TracePoint,
 };
 use crate::report::change::Tone;
+use crate::report::hue::{NEUTRAL_HUE, hue_of};
 
 const MAX_PROFILE_ROWS: usize = 10;
 const TIME: &str = "time, s";
 
-/// A name, a hue and a reading.
-type Sensor = (&'static str, usize, fn(&Health) -> Option<f64>);
+struct Sensor {
+    name: &'static str,
+    hue: usize,
+    read: fn(&Health) -> Option<f64>,
+}
+
 const SENSORS: [Sensor; 3] = [
-    ("skin", 3, |health| health.skin_c),
-    ("CPU", 0, |health| health.cpu_c),
-    ("battery", 2, |health| health.battery_c),
+    Sensor {
+        name: "skin",
+        hue: 3,
+        read: |health| health.skin_c,
+    },
+    Sensor {
+        name: "CPU",
+        hue: 0,
+        read: |health| health.cpu_c,
+    },
+    Sensor {
+        name: "battery",
+        hue: 2,
+        read: |health| health.battery_c,
+    },
 ];
 
 /// Speed, heat and memory over the launches.
@@ -41,9 +58,16 @@ pub fn sustained(measurement: &Measurement, sustained: &Sustained) -> Vec<Chart>
         Some(_) => Plot::new(TIME, "decode, tok/s"),
         None => Plot::new(TIME, "inferences a second"),
     };
-    let points = sustained.rates.iter().map(|&(x, y)| Point::at(x, y));
+    let slowed = sustained.slowed_after();
+    let points = sustained.rates.iter().map(|&(seconds, rate)| {
+        Point::at(seconds, rate).with_ring_if(Some(seconds) == slowed, Tone::Worse)
+    });
+    let caption = match slowed {
+        Some(_) => "Higher is better. A ring marks the time from which it stayed slow.",
+        None => "Higher is better.",
+    };
     plot.add("", hue_of(measurement.conditions.accelerator), points);
-    let mut charts = Vec::from_iter(plot.chart("Sustained speed", "Higher is better."));
+    let mut charts = Vec::from_iter(plot.chart("Sustained speed", caption));
     charts.extend(traces(&sustained.trace, "under sustained work"));
     charts
 }
@@ -93,7 +117,7 @@ fn speed_by_launch(measurement: &Measurement) -> Option<Chart> {
 
 fn heat_by_launch(samples: &[Sample]) -> Option<Chart> {
     let mut plot = plot_by_launch(samples, "°C");
-    for (name, hue, read) in SENSORS {
+    for Sensor { name, hue, read } in SENSORS {
         let points = samples.iter().zip(0..).filter_map(|(sample, launch)| {
             let heat = read(sample.health_after.as_ref()?)?;
             Some(Point::at(f64::from(launch), heat))
@@ -111,7 +135,7 @@ fn traces(trace: &[TracePoint], when: &str) -> impl Iterator<Item = Chart> {
     };
     let mut heat = Plot::new(TIME, "°C");
     let mut memory = Plot::new(TIME, "resident, MiB");
-    for (name, hue, read) in SENSORS {
+    for Sensor { name, hue, read } in SENSORS {
         heat.add(name, hue, points(&|at| read(&at.health)));
     }
     memory.add("", NEUTRAL_HUE, points(&|at| at.rss_mb));

@@ -10,7 +10,7 @@ pub mod quality;
 pub use bars::{Bar, bars};
 use plot::{Plot, Point, Scale};
 
-use crate::record::{Accelerator, Estimate, Metric};
+use crate::record::{Estimate, Metric};
 
 /// A finished chart.
 pub struct Chart {
@@ -25,19 +25,6 @@ pub struct LegendLine {
     pub hue: usize,
     pub glyph: char,
     pub label: String,
-}
-
-/// The colour of what belongs to no accelerator.
-const NEUTRAL_HUE: usize = 4;
-
-/// An accelerator has the same colour on every page.
-pub fn hue_of(accelerator: Accelerator) -> usize {
-    match accelerator {
-        Accelerator::Cpu => 0,
-        Accelerator::Gpu => 1,
-        Accelerator::Npu => 2,
-        _ => 3,
-    }
 }
 
 fn axis_name(metric: Metric) -> String {

@@ -1,6 +1,6 @@
 //! Points and lines on two axes, as inline SVG.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
@@ -29,6 +29,10 @@ pub struct Plot {
     /// The vertical quantity and its unit.
     y: String,
     pub scale: Scale,
+    /// The values that the vertical quantity can have. Its axis goes no further.
+    pub domain: RangeInclusive<f64>,
+    /// Whether a line joins the points of a series.
+    pub is_joined: bool,
     series: Vec<Series>,
 }
 
@@ -127,11 +131,13 @@ impl Plot {
             x: x.into(),
             y: y.to_owned(),
             scale: Scale::FromZero,
+            domain: f64::MIN..=f64::MAX,
+            is_joined: true,
             series: Vec::new(),
         }
     }
 
-    /// Adds points that are joined by a line. An empty label stays out of the legend.
+    /// Adds a series of points. An empty label stays out of the legend.
     pub fn add(&mut self, label: &str, hue: usize, points: impl IntoIterator<Item = Point>) {
         let mut points = Vec::from_iter(points);
         points.retain(|point| point.x.abs() < MAX_VALUE && point.y.iter().all(is_drawable));
@@ -168,7 +174,12 @@ impl Plot {
         let scale = self.scale;
         let x_values = self.points().map(|point| point.x);
         let values = self.points().filter_map(|point| point.y);
-        let y_range = scale.range(values.flat_map(|value| [value.low, value.high]));
+        let mut y_range = scale.range(values.flat_map(|value| [value.low, value.high]));
+        let within = y_range.start.max(*self.domain.start())..y_range.end.min(*self.domain.end());
+        // A damaged record may lie wholly outside the domain.
+        if !within.is_empty() {
+            y_range = within;
+        }
         let (x_range, x_labels, x_name) = match &self.x {
             Axis::Quantity(name) => (Scale::FromZero.range(x_values), 6, &name[..]),
             Axis::Steps(steps) => (-0.5..steps.len() as f64 - 0.5, 0, ""),
@@ -198,7 +209,7 @@ impl Plot {
             label_steps(area, &frame, steps)?;
         }
         for (index, series) in self.series.iter().enumerate() {
-            draw_series(area, &frame, scale, series, glyph(index))?;
+            draw_series(area, &frame, self, series, glyph(index))?;
         }
         Ok(())
     }
@@ -220,11 +231,14 @@ fn label_steps(area: &Area, frame: &Frame, steps: &[[String; 2]]) -> Drawn {
     Ok(())
 }
 
-fn draw_series(area: &Area, frame: &Frame, scale: Scale, series: &Series, glyph: char) -> Drawn {
+fn draw_series(area: &Area, frame: &Frame, plot: &Plot, series: &Series, glyph: char) -> Drawn {
+    let scale = plot.scale;
     let points = &series.points;
     let hue = HUES[series.hue];
     let pixel = |x, y| frame.backend_coord(&(x, scale.position(y)));
-    for unbroken in points.split(|point| point.y.is_none()) {
+    let joined = if plot.is_joined { &points[..] } else { &[] };
+    let lines = joined.split(|point| point.y.is_none());
+    for unbroken in lines.filter(|points| !points.is_empty()) {
         let medians = unbroken.iter().filter_map(|at| Some((at.x, at.y?.median)));
         let line = Vec::from_iter(medians.map(|(x, y)| pixel(x, y)));
         area.draw(&PathElement::new(line, hue.stroke_width(2)))?;
@@ -254,6 +268,8 @@ fn draw_series(area: &Area, frame: &Frame, scale: Scale, series: &Series, glyph:
         }
         if points.len() <= MAX_MARKERS {
             draw_marker(area, centre, glyph, hue)?;
+        } else if !plot.is_joined {
+            area.draw(&Circle::new(centre, 2, hue.filled()))?;
         }
         ring(centre)?;
     }

@@ -11,6 +11,7 @@ use crate::compare::{
 };
 use crate::record::display::{capitalized, number, percent};
 use crate::report::address;
+use crate::report::badge::Badge;
 use crate::report::change::{self, Tone};
 use crate::result::CellResult;
 
@@ -55,6 +56,20 @@ impl<'a> ComparisonPage<'a> {
             new: without_folders(compared.sides[1]),
             table: ComparisonTable::new(frame, &compared.comparison, on_site.iter()),
         }
+    }
+
+    /// The addresses that it links to, besides those that every site has.
+    pub fn links(&self) -> Vec<String> {
+        let table = &self.table;
+        let sides = table
+            .cells
+            .iter()
+            .flat_map(|it| it.base.iter().chain(&it.new));
+        let mut links = Vec::from_iter(sides.filter_map(|side| table.page_of(side)));
+        if self.frame.reach == (Reach::WholeSite { has_runs: true }) {
+            links.push(address::RUNS.to_owned());
+        }
+        links
     }
 }
 
@@ -101,6 +116,10 @@ fn sides(cell: &CellComparison) -> [(&'static str, Option<&ComparedResult>); 2] 
     [("Base", cell.base.as_ref()), ("New", cell.new.as_ref())]
 }
 
+fn badge(side: &ComparedResult) -> Badge {
+    Badge::of(side.verdict, side.output_check)
+}
+
 fn span(figure: &FigureComparison) -> [f64; 2] {
     figure.interval.map_or([figure.change; 2], Into::into)
 }
@@ -123,8 +142,8 @@ fn basis(figure: &FigureComparison) -> String {
 /// An absolute path loses its folders, which may name the user.
 fn without_folders(side: &str) -> String {
     let path = Path::new(side);
-    match path.file_name().filter(|_| path.is_absolute()) {
-        Some(name) => name.display().to_string(),
-        None => side.to_owned(),
+    match path.file_name() {
+        Some(name) if path.is_absolute() => name.display().to_string(),
+        _ => side.to_owned(),
     }
 }

@@ -8,7 +8,7 @@ use super::obstacles::{Obstacle, obstacles};
 use super::{Frame, Reach};
 use crate::record::Accelerator;
 use crate::report::chart::{self, Bar, Chart};
-use crate::report::device::{Device, Ranking};
+use crate::report::device::{Device, Leaderboard};
 use crate::report::table::{Subject, Table};
 use crate::result::{CellResult, grouped};
 
@@ -56,7 +56,7 @@ impl<'a> DevicePage<'a> {
 impl<'a> Section<'a> {
     fn new(device: &Device<'a>, results: Vec<&'a CellResult>) -> Self {
         let accelerator = results[0].conditions.accelerator;
-        let mut rankings = Vec::from_iter(&device.rankings);
+        let mut rankings = Vec::from_iter(&device.leaderboards);
         rankings.retain(|ranking| {
             ranking.results.len() > 1 && ranking.results[0].conditions.accelerator == accelerator
         });
@@ -86,11 +86,20 @@ impl<'a> Section<'a> {
     }
 }
 
-fn fastest(ranking: &Ranking) -> Option<Chart> {
-    let reply = |tokens| format!("reply of {tokens} tokens");
+fn fastest(ranking: &Leaderboard) -> Option<Chart> {
+    let lengths = |result: &CellResult| {
+        let conditions = &result.conditions;
+        let prompt = conditions
+            .prefill_tokens
+            .map(|it| format!("prompt of {it} tokens"));
+        let reply = conditions
+            .decode_tokens
+            .map(|it| format!("reply of {it} tokens"));
+        Vec::from_iter(prompt.into_iter().chain(reply)).join(", ")
+    };
     let bars = ranking.results.iter().take(MAX_BARS).map(|result| Bar {
         label: result.model.id.clone(),
-        note: result.conditions.decode_tokens.map_or(String::new(), reply),
+        note: lengths(result),
         ..Bar::of(result, ranking.metric)
     });
     let title = match ranking.results.len() {

@@ -1,7 +1,7 @@
 //! Figures that other programs took, in words for a table.
 
 use crate::record::display::{counted, number};
-use crate::record::{Metric, Shown};
+use crate::record::{Metric, OutputCheck, Shown};
 use crate::result::{CellResult, Source};
 
 pub const PREFACE: &str =
@@ -14,13 +14,18 @@ pub fn outcome(row: &CellResult) -> String {
         let figure = row.figure(metric)?.show(metric);
         Some(format!("{} {figure}", metric.label()))
     });
-    line([verdict].into_iter().chain(figures))
+    // Most sources say nothing of the output, and the preface covers those.
+    let answer = row
+        .output_check()
+        .filter(|&it| it != OutputCheck::Unchecked);
+    let check = answer.map(|answer| format!("output {}", answer.name()));
+    line([verdict, check].into_iter().chain(figures))
 }
 
 /// Whatever else the source states about the result.
 pub fn further(row: &CellResult) -> String {
     match &row.source {
-        Source::Benchmark(row) => line(row.metrics.iter().flatten().map(|(name, value)| {
+        Source::Benchmark(row) => line(row.further_facts().map(|(name, value)| {
             let text = value.as_str().map_or(value.to_string(), String::from);
             (!value.is_null()).then(|| format!("{name}: {text}"))
         })),

@@ -13,6 +13,7 @@ use crate::result::{CellResult, distinguishing, grouped};
 pub struct Row<'a> {
     pub model: &'a Model<'a>,
     pub cells: Vec<Cell<'a>>,
+    is_language_model: bool,
 }
 
 /// A model's results on one device and accelerator.
@@ -28,7 +29,7 @@ pub type Places<'a> = BTreeMap<&'a str, (usize, &'a str, usize)>;
 
 pub fn places<'a>(devices: &'a [Device]) -> Places<'a> {
     let mut places = Places::new();
-    let rankings = devices.iter().flat_map(|device| &device.rankings);
+    let rankings = devices.iter().flat_map(|device| &device.leaderboards);
     for (number, ranking) in rankings.enumerate() {
         for (place, result) in ranking.results.iter().enumerate() {
             places.insert(&result.id, (number, &ranking.heading, place));
@@ -53,7 +54,11 @@ impl<'a> Row<'a> {
                 cells.push(Cell { is_first, results });
             }
         }
-        Self { model, cells }
+        Self {
+            model,
+            cells,
+            is_language_model: model.is_language_model(),
+        }
     }
 
     /// The task, and the size if the model has only one.
@@ -91,12 +96,19 @@ impl<'a> Row<'a> {
     pub fn data_of(&self, result: &CellResult, places: &Places) -> Vec<(&'static str, String)> {
         let filters = result.badge().filters();
         let verdicts = Vec::from_iter(filters.map(|words| words.replace(' ', "-")));
-        let kind = if result.is_language_model() {
+        let kind = if self.is_language_model {
             "language"
         } else {
             "other"
         };
         let mut data = vec![("verdicts", verdicts.join(" ")), ("kind", kind.to_owned())];
+        // A language model that was timed as a plain graph has a latency.
+        let speed = if result.is_language_model() {
+            "rate"
+        } else {
+            "latency"
+        };
+        data.push(("speed", speed.to_owned()));
         let median = |metric| Some(result.figure(metric)?.median);
         let latency = median(Metric::LatencyP50Ms).or(median(Metric::LatencyAvgMs));
         let size = self.model.size_of(result);
@@ -118,8 +130,16 @@ impl<'a> Row<'a> {
 
     /// The lines that appear only in the side-by-side view, or when the named limit is set.
     pub fn further_figures(&self, result: &CellResult) -> Vec<(&'static str, String)> {
+        let size = self.model.size_of(result).map(bytes);
+        let size = size.as_deref().unwrap_or("not measured");
+        let size = ("size", format!("file size {size}"));
         if !result.verdict().works() {
-            return Vec::from_iter(result.troubles().into_iter().map(|words| ("", words)));
+            let mut troubles = result.troubles();
+            if troubles.is_empty() {
+                troubles.extend(result.error_line());
+            }
+            let troubles = troubles.into_iter().map(|words| ("", words));
+            return troubles.chain([size]).collect();
         }
         let (headline, speed) = result.speed().unzip();
         let interval = speed.and_then(|figure| figure.interval());
@@ -135,9 +155,8 @@ impl<'a> Row<'a> {
             lines.push((limit, format!("{} {value}", metric.label())));
         }
         lines.extend(result.quality_summary().map(|words| ("", words)));
-        let size = self.model.size_of(result).map(bytes);
-        let size = size.as_deref().unwrap_or("not measured");
-        lines.push(("size", format!("file size {size}")));
+        lines.extend(result.doubt().map(|words| ("", words)));
+        lines.push(size);
         lines
     }
 }
@@ -153,7 +172,9 @@ impl Cell<'_> {
         }
         let phrases = distinguishing(result, &neighbours, |result| {
             let mut terms = result.terms();
-            terms.extend(result.device.soc.clone().filter(|_| result.is_live()));
+            if result.is_live() {
+                terms.extend(result.device.soc.clone());
+            }
             terms
         });
         let phrases = Vec::from_iter(workload.into_iter().chain(phrases));
@@ -163,16 +184,19 @@ impl Cell<'_> {
 
 /// The line under a result's verdict and speed.
 pub fn remark(result: &CellResult) -> Option<String> {
+    let verdict = result.verdict();
+    let is_emulated = result.device.is_npu_emulator();
+    if verdict.works() && result.speed().is_none() && !is_emulated {
+        return Some("speed not measured".into());
+    }
     let nodes = result.audit.delegated_ops.zip(result.audit.total_ops);
-    match (result.verdict(), nodes) {
-        (verdict, _) if verdict.works() && result.speed().is_none() => {
-            Some("speed not measured".into())
-        }
+    match (verdict, nodes) {
         // Large counts would not fit a cell.
         (Verdict::Partial, Some((taken, all @ 1000..))) => {
             Some(percent(f64::from(taken) / f64::from(all)) + " of nodes")
         }
         (Verdict::Partial, _) => result.delegation(),
+        (Verdict::Full | Verdict::Ran, _) if is_emulated => Some("no speed on an emulator".into()),
         _ => result.failure_in_words(),
     }
 }

@@ -6,10 +6,11 @@ use super::facts::FactList;
 use super::log::{self, Log};
 use super::samples::Samples;
 use super::strip::strips;
-use super::{Frame, Reach, findings};
+use super::{Frame, Reach, findings, output};
+use crate::catalogue::Marks;
 use crate::record::display::{bytes, capitalized, counted, number};
 use crate::record::{
-    Audit, Cause, Estimate, Evidence, FailureClass, Metric, Origin, Quality, Shown, Verdict,
+    Audit, Cause, Estimate, Evidence, FailureClass, Metric, Origin, OutputQuality, Shown, Verdict,
 };
 use crate::report::address;
 use crate::report::chart::{self, Chart};
@@ -21,15 +22,23 @@ pub struct MeasurementPage<'a> {
     frame: Frame<'a>,
     result: &'a CellResult,
     audit: &'a Audit,
+    /// The other side, if this is the new side of `--against`.
+    base: Option<&'a CellResult>,
     logs: &'a [Log],
 }
 
 impl<'a> MeasurementPage<'a> {
-    pub fn new(frame: Frame<'a>, result: &'a CellResult, logs: &'a [Log]) -> Self {
+    pub fn new(
+        frame: Frame<'a>,
+        result: &'a CellResult,
+        base: Option<&'a CellResult>,
+        logs: &'a [Log],
+    ) -> Self {
         Self {
             frame,
             result,
             audit: &result.audit,
+            base,
             logs,
         }
     }
@@ -39,15 +48,12 @@ impl<'a> MeasurementPage<'a> {
         Metric::shown_in(Shown::Summary).filter_map(tile).collect()
     }
 
-    /// `None` if it holds no figure.
-    fn quality(&self) -> Option<&Quality> {
-        let quality = self.audit.quality.as_ref()?;
-        let has_score = quality.accuracy.or(quality.perplexity).is_some();
-        (has_score || !quality.outputs.is_empty()).then_some(quality)
+    fn outputs(&self) -> &[OutputQuality] {
+        self.audit.quality.as_ref().map_or(&[], |it| &it.outputs)
     }
 
     fn error_chart(&self) -> Option<Chart> {
-        chart::quality::error_along_graph(self.audit.parity.as_ref()?, self.result.hue())
+        chart::quality::error_along_graph(self.audit, self.result.hue())
     }
 
     fn profile(&self) -> Option<Vec<Chart>> {
@@ -58,8 +64,8 @@ impl<'a> MeasurementPage<'a> {
     }
 
     fn sustained(&self) -> Option<(Vec<Chart>, FactList)> {
-        let measurement = self.result.measurement().filter(|_| self.audit.runs)?;
-        let sustained = measurement.sustained.as_ref()?;
+        let measurement = self.result.measurement()?;
+        let sustained = measurement.sustained_speed()?;
         let charts = chart::measurement::sustained(measurement, sustained);
         Some((charts, findings::sustained_facts(sustained)))
     }
@@ -83,11 +89,15 @@ impl<'a> MeasurementPage<'a> {
         let audit = self.audit;
         let problem = audit.generation.iter().flat_map(|check| &check.problem);
         let disagreements = audit.placement.iter().flat_map(|it| &it.disagreements);
-        let notes = problem.chain(&audit.caveats).chain(disagreements);
-        let mut notes = Vec::from_iter(notes.map(String::as_str));
+        let mut notes = Vec::from_iter(problem.map(String::as_str));
+        notes.extend(self.result.caveats());
+        notes.extend(disagreements.map(String::as_str));
+        if self.result.device.is_npu_emulator() {
+            notes.push("An emulator shows where nodes run and what they compute. It has no speed.");
+        }
         if audit.is_failure() && !self.tiles().is_empty() {
             notes.push(
-                "The figures below are those of a wrong result, and appear on no other page.",
+                "The figures below are those of a run that failed or was wrong, so no table ranks them.",
             );
         }
         notes
@@ -184,7 +194,8 @@ fn identity(result: &CellResult) -> FactList {
 fn further_figures(result: &CellResult) -> FactList {
     let run = (result.run()).filter(|run| run.runs && result.verdict() != Verdict::FellBack);
     let metrics = run.iter().flat_map(|run| run.metrics.iter().flatten());
-    metrics.fold(FactList::default(), |facts, (name, value)| {
+    let figures = metrics.filter(|(name, _)| !Marks::is_mark(name));
+    figures.fold(FactList::default(), |facts, (name, value)| {
         facts.text(name, value.as_f64())
     })
 }

@@ -11,6 +11,7 @@ mod matrix;
 pub mod measurement;
 pub mod model;
 mod obstacles;
+pub(super) mod output;
 pub mod overview;
 pub mod run;
 mod samples;
@@ -53,6 +54,10 @@ impl<'a> Frame<'a> {
     pub fn in_folder(self) -> Self {
         let root = "../";
         Self { root, ..self }
+    }
+
+    pub fn with_reach(self, reach: Reach) -> Self {
+        Self { reach, ..self }
     }
 
     fn is_whole(&self) -> bool {

@@ -6,14 +6,14 @@ use askama::Template;
 
 use super::facts::FactList;
 use super::{Frame, Reach, imported};
-use crate::catalogue::json_name;
 use crate::record::display::{bytes, counted};
 use crate::report::change::{Tone, Transition};
 use crate::report::chart::{self, Chart};
+use crate::report::fix::Fix;
 use crate::report::model::Model;
+use crate::report::ranking::RankingSection;
 use crate::report::site::Site;
 use crate::report::table::{Subject, Table};
-use crate::report::variants::{Fix, Variants};
 
 #[derive(Template)]
 #[template(path = "model.html", whitespace = "minimize")]
@@ -22,7 +22,7 @@ pub struct ModelPage<'a> {
     pub model: &'a Model<'a>,
     pub table: Table<'a>,
     fixes: Vec<&'a Fix<'a>>,
-    variants: Vec<&'a Variants<'a>>,
+    rankings: Vec<&'a RankingSection<'a>>,
     /// What got worse or better, then the rest; the newest first.
     changes: Vec<&'a Transition<'a>>,
 }
@@ -35,15 +35,18 @@ impl<'a> ModelPage<'a> {
         });
         let has_model = |table: &Table| table.results.iter().any(|it| it.model.id == model.id);
         // The runs are in order, so this is the latest that set the model against others.
-        let variants = (site.runs.iter())
-            .map(|run| Vec::from_iter(run.variants.iter().filter(|set| has_model(&set.table))))
-            .find(|sets| !sets.is_empty());
+        let sets_against_others = |section: &&RankingSection| {
+            section.ranking.has_several_files() && has_model(&section.table)
+        };
+        let rankings = (site.runs.iter())
+            .map(|run| Vec::from_iter(run.rankings.iter().filter(sets_against_others)))
+            .find(|sections| !sections.is_empty());
         Self {
             frame,
             model,
             table: Table::of(Subject::Device, model.current.clone()),
             fixes: Vec::from_iter(site.fixes.iter().filter(|fix| has_model(&fix.table))),
-            variants: variants.unwrap_or_default(),
+            rankings: rankings.unwrap_or_default(),
             changes,
         }
     }
@@ -67,7 +70,7 @@ impl<'a> ModelPage<'a> {
         let origin = FactList::default()
             .link("Source", details.source_url.as_deref())
             .link("Demo", demo)
-            .text("OpFamily", details.family.as_ref())
+            .text("Family", details.family.as_ref())
             .text("Quantization", details.quantization.as_ref())
             .text("Converter", details.conversion_tool.as_ref())
             .text("Its version", details.conversion_tool_version.as_ref())
@@ -86,7 +89,7 @@ impl<'a> ModelPage<'a> {
         let mut bases = Vec::new();
         for (basis, &count) in &forecast.matched_provenance_counts {
             let ops = counted(count as usize, "op");
-            bases.push(format!("{}: {ops}", json_name(basis)));
+            bases.push(format!("{basis}: {ops}"));
         }
         let facts = FactList::default()
             .text("Backend", Some(backend))

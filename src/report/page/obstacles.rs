@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::record::display::capitalized;
 use crate::record::{Accelerator, Verdict};
-use crate::report::wording::{abridged, shortened};
+use crate::report::wording::abridged;
 use crate::result::{CellResult, grouped};
 
 /// A cause of refusals or a class of failure, and the models that met it.
@@ -30,11 +30,12 @@ impl<'a> Obstacle<'a> {
     fn new(
         name: String,
         accelerator: Accelerator,
-        met: impl Iterator<Item = (&'a CellResult, Option<&'a str>)>,
+        met: impl Iterator<Item = (&'a CellResult, Option<String>)>,
     ) -> Self {
-        let (mut models, mut by_words) = (BTreeSet::new(), BTreeMap::<_, Vec<_>>::new());
+        let mut models = BTreeSet::new();
+        let mut by_words = BTreeMap::<_, Vec<_>>::new();
         for (result, words) in met.filter(|(result, _)| models.insert(&result.model.id)) {
-            let words = shortened(words.unwrap_or_default(), 200);
+            let words = words.unwrap_or_default();
             by_words.entry(words).or_default().push(result);
         }
         let mut details = Vec::from_iter(by_words);
@@ -61,7 +62,7 @@ fn refusals<'a>(results: &[&'a CellResult]) -> Vec<Obstacle<'a>> {
         let mentions = met.iter().flat_map(|(_, cause)| &cause.ops);
         let mut ops = Vec::from_iter(grouped(mentions, |&op| op));
         ops.sort_by_key(|(_, mentions)| Reverse(mentions.len()));
-        let remedies = met.iter().map(|&(it, cause)| (it, cause.remedy.as_deref()));
+        let remedies = met.iter().map(|&(it, cause)| (it, cause.remedy.clone()));
         Obstacle {
             ops: abridged(ops.iter().map(|(op, _)| op), 5),
             ..Obstacle::new(format!("Refused: {reason}"), accelerator, remedies)
@@ -82,7 +83,8 @@ fn failures<'a>(results: &[&'a CellResult]) -> Vec<Obstacle<'a>> {
         (result.conditions.accelerator, name)
     });
     let obstacles = by_class.into_iter().map(|((accelerator, name), results)| {
-        let errors = results.into_iter().map(|result| (result, result.fault()));
+        let words = |result: &CellResult| result.explanation().or_else(|| result.error_line());
+        let errors = results.into_iter().map(|result| (result, words(result)));
         Obstacle::new(capitalized(&name), accelerator, errors)
     });
     obstacles.collect()

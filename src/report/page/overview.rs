@@ -85,8 +85,12 @@ impl<'a> Overview<'a> {
             return "No result has been measured twice under the same conditions yet.".into();
         }
         let count = |tone| self.changes.iter().filter(|it| it.tone() == tone).count();
+        let unsettled = match count(Tone::Unsettled) {
+            0 => String::new(),
+            count => format!(" The output of {count} is unsettled."),
+        };
         format!(
-            "Of {} measured again under the same conditions, {} got worse and {} better. \
+            "Of {} measured again under the same conditions, {} got worse and {} better.{unsettled} \
              A change in speed counts only where the samples show it.",
             counted(self.repeated, "result"),
             count(Tone::Worse),

@@ -5,14 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use askama::Template;
 
 use super::comparison::ComparisonTable;
-use super::{Frame, Reach};
-use crate::audit::quality::agreement_with_base;
+use super::{Frame, Reach, output};
 use crate::record::display::{capitalized, counted};
 use crate::report::change::Tone;
 use crate::report::chart::{self, Chart};
+use crate::report::fix::{Fix, fixes};
 use crate::report::run::RunResults;
 use crate::report::table::{Subject, Table};
-use crate::report::variants::{Fix, fixes};
 use crate::report::wording::abridged;
 use crate::result::{CellResult, grouped};
 
@@ -53,13 +52,17 @@ impl<'a> RunPage<'a> {
     }
 
     /// Each result about which there is something to say, the failures first.
-    fn findings(&self) -> Vec<(&CellResult, Vec<String>)> {
+    fn remarks(&self) -> Vec<(&CellResult, Vec<String>)> {
         let mut findings = Vec::new();
         for result in self.results() {
             let is_usual = result.audit.is_usual_on_cpu(result.conditions.accelerator);
-            let advice = result.audit.advice.as_deref().filter(|_| !is_usual);
             let mut sentences = result.suite_findings();
-            sentences.extend(advice.or(result.fault()).map(String::from));
+            sentences.extend(result.doubt());
+            if result.audit.is_failure() {
+                sentences.extend(result.explanation().or_else(|| result.error_line()));
+            } else if !is_usual {
+                sentences.extend(result.audit.advice.clone());
+            }
             findings.extend((!sentences.is_empty()).then_some((result, sentences)));
         }
         findings.sort_by_key(|(result, _)| !result.is_finding());
@@ -70,9 +73,11 @@ impl<'a> RunPage<'a> {
     fn caveats(&self) -> Vec<(String, String)> {
         let mut names = BTreeMap::<_, Vec<_>>::new();
         for result in self.results() {
-            let agreement = result.audit.quality.as_ref().and_then(agreement_with_base);
-            let caveats = result.audit.caveats.iter().cloned();
-            for caveat in caveats.chain(agreement.map(|(words, _)| words)) {
+            let base = self
+                .results()
+                .find(|it| it.is_base() && it.is_paired_with(result));
+            let caveats = result.caveats().into_iter().map(String::from);
+            for caveat in caveats.chain(output::agreement(result, base)) {
                 let name = format!("{} on {}", result.model.id, result.place());
                 names.entry(caveat).or_default().push(name);
             }
@@ -92,24 +97,15 @@ impl<'a> RunPage<'a> {
         charts.collect()
     }
 
-    /// The results that are in no table of fixes or variants, by device.
+    /// The results that are in no table of fixes or rankings, by device.
     /// Language models have other figures than the rest, so a device may have two tables.
     fn tables(&self) -> Vec<Table<'a>> {
         let fixes = self.fixes.iter().flat_map(|fix| &fix.table.results);
-        let variants = self.run.variants.iter().flat_map(|set| &set.table.results);
-        let shown = BTreeSet::from_iter(fixes.chain(variants).map(|result| &result.id));
+        let with_table = self.run.rankings.iter().filter(|it| !it.ranking.is_brief());
+        let ranked = with_table.flat_map(|section| &section.table.results);
+        let shown = BTreeSet::from_iter(fixes.chain(ranked).map(|result| &result.id));
         let rest = self.results().filter(|result| !shown.contains(&result.id));
         let groups = grouped(rest, |it| (&it.device.slug, it.is_language_model())).into_values();
         Vec::from_iter(groups.map(|results| Table::of(Subject::ModelInRun, results)))
     }
-}
-
-fn models(run: &RunResults) -> String {
-    let ids = BTreeSet::from_iter(run.results.iter().map(|result| &result.model.id));
-    abridged(ids, 4)
-}
-
-fn devices(run: &RunResults) -> String {
-    let names = BTreeSet::from_iter(run.results.iter().map(|result| result.device_name()));
-    abridged(names, 4)
 }

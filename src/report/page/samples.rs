@@ -21,9 +21,11 @@ impl<'a> Samples<'a> {
         let measurement = result.measurement()?;
         let rows = Vec::from_iter(measurement.samples.iter().map(|it| (it, notes(it))));
         let has_notes = rows.iter().any(|(_, notes)| !notes.is_empty());
+        let mut metrics = BTreeSet::new();
         // What a failed or fallen-back launch printed is no speed of the accelerator's.
-        let valid = measurement.samples.iter().filter(|_| result.audit.runs);
-        let metrics = BTreeSet::from_iter(valid.flat_map(|it| it.figures.keys().copied()));
+        if result.audit.runs {
+            metrics.extend(measurement.samples.iter().flat_map(|it| it.figures.keys()));
+        }
         (has_notes || !metrics.is_empty()).then(|| Self {
             charts: chart::measurement::launches(measurement),
             metrics,

@@ -86,8 +86,10 @@ impl<'a> Strip<'a> {
     /// The SVG path of the gaps between the nodes of a small graph.
     pub fn gaps(&self) -> String {
         let count = self.graph.nodes.len();
-        let edges = (1..count).filter(|_| count <= MAX_SINGLE_NODES);
-        edges.map(|edge| format!("M{edge} 0v1")).collect()
+        if count > MAX_SINGLE_NODES {
+            return String::new();
+        }
+        (1..count).map(|edge| format!("M{edge} 0v1")).collect()
     }
 
     /// The nodes of each processor. Together they fill the strip.
@@ -106,14 +108,8 @@ impl<'a> Strip<'a> {
         lanes.collect()
     }
 
-    /// The lanes under the strip: the first wrong node, then each reason for leaving a node on the CPU.
+    /// The lanes under the strip: the wrong nodes, then each reason for leaving a node on the CPU.
     pub fn reasons(&self) -> Vec<Lane> {
-        let wrong = self.first_wrong.map(|index| Lane {
-            class: "wrong-output",
-            label: "First wrong node".into(),
-            anchor: Some("output".into()),
-            nodes: Nodes(vec![index]),
-        });
         let mut by_reason = BTreeMap::<_, Vec<_>>::new();
         for (index, node) in self.graph.nodes.iter().enumerate() {
             for (cause, words) in self.reasons_of(node) {
@@ -127,7 +123,24 @@ impl<'a> Strip<'a> {
             anchor: cause.map(|number| format!("cause{number}")),
             nodes: Nodes(nodes),
         });
-        wrong.into_iter().chain(lanes).collect()
+        self.wrong_nodes().into_iter().chain(lanes).collect()
+    }
+
+    fn wrong_nodes(&self) -> Option<Lane> {
+        let first = self.first_wrong?;
+        let mut nodes = Nodes::numbered(&self.audit.parity.as_ref()?.wrong_nodes);
+        let mut label = "Wrong nodes";
+        // An older record names only the first.
+        if nodes.0.len() < 2 {
+            nodes = Nodes(vec![first]);
+            label = "First wrong node";
+        }
+        Some(Lane {
+            class: "wrong-output",
+            label: label.into(),
+            anchor: Some("output".into()),
+            nodes,
+        })
     }
 
     /// Why a node is not on the accelerator: each cause's number on the page, if it has one, and its words.
@@ -171,6 +184,10 @@ impl<'a> Strip<'a> {
 }
 
 impl Nodes {
+    pub fn numbered(numbers: &[u32]) -> Self {
+        Self(numbers.iter().map(|&node| node as usize).collect())
+    }
+
     fn runs(&self) -> impl Iterator<Item = &[usize]> {
         self.0.chunk_by(|earlier, later| earlier + 1 == *later)
     }

@@ -71,6 +71,55 @@ fn the_ranking_passes_over_what_breaks_a_limit_and_other_models() {
     );
 }
 
+/// The words, with every figure that changes from run to run masked.
+fn masked(ran: &Ran) -> String {
+    let mut text = ran.stdout.clone();
+    for (pattern, mask) in [
+        (r"[\d.]+ (ms|MiB)", "N $1"),
+        (r"runs/\S+", "runs/ID.html"),
+        (r"(?m) +$", ""),
+        (r"(?m)(\S)  +", "$1 | "),
+    ] {
+        let pattern = regex::Regex::new(pattern).unwrap();
+        text = pattern.replace_all(&text, mask).into_owned();
+    }
+    text
+}
+
+#[test]
+fn what_a_run_of_variants_prints() {
+    let Some(folder) = with_files() else { return };
+    // The variant that is wrong is ranked last, so the order does not depend on the speeds.
+    let ran = run(
+        &folder,
+        "original.tflite negated.tflite --reference original.tflite --threads 1",
+    );
+    insta::assert_snapshot!(masked(&ran.exits(1)), @r"
+    Model | Device | On | Verdict | Placement | Output | Speed (interval) | Memory | Quality
+    original | host | CPU | full | 2 of 2 | unchecked | N ms | N MiB | cosine 1.00000
+    negated | host | CPU | wrong output | 2 of 2 | wrong | N ms | N MiB | cosine -1.00000
+
+    negated on host CPU:
+      The output is unrelated to that of original.tflite (output t5: cosine -1.00000, SQNR -6.0 dB, max difference 12.0, top-1 agreement 0.0%). Check that both had the same inputs, and then the conversion.
+
+    Quality of original on cpu (host), 4 samples:
+      output t5 against original.tflite: identical
+
+    Quality of negated on cpu (host), 4 samples:
+      output t5 against original.tflite: cosine -1.00000, SQNR -6.0 dB, max difference 12.0, top-1 agreement 0.0%
+
+    Ranking of negated, original on host:
+    # | Variant | Speed (interval) | Memory | Size | Quality
+    1 | original on the CPU | N ms | N MiB | 968 B | cosine 1.00000
+       negated on the CPU | N ms | N MiB | 968 B | cosine -1.00000 | wrong output
+    The fastest that works is original on the CPU.
+
+    One sample each cannot tell close speeds apart; leave out --repeats 1 for that.
+
+    Report: reports/runs/ID.html
+    ");
+}
+
 #[test]
 fn the_digits_example_keeps_its_accuracy_in_int8() {
     let folder = Folder::new();

@@ -177,7 +177,7 @@ fn quality_stands_beside_the_speed() {
     for (format, shown) in [
         ("markdown", "| accuracy 87.5% |"),
         ("junit", r#"name="cosine" value="0.75""#),
-        ("csv", ",0.875,,0.75,,"),
+        ("csv", ",0.875,,0.75,,,,,unchecked,"),
         ("bencher", "\"accuracy\""),
     ] {
         folder

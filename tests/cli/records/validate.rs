@@ -129,7 +129,8 @@ fn a_store_of_the_first_release_opens_whole() {
         .bench(&["compare", frozen_path, frozen_path])
         .exits(0);
 
-    // Its sources alone must give back the runs that it published; the wording of evidence may improve.
+    // Its sources alone must give back the runs that it published; the wording of evidence may improve,
+    // and what a device's name said is now in `metrics` too.
     folder.bench(&["import", frozen_path]).exits(0);
     let [then, now] = [frozen, folder.path("records")].map(|store| {
         let run_files = files(&store.join("device_runs"))
@@ -138,6 +139,8 @@ fn a_store_of_the_first_release_opens_whole() {
                 let mut file: Value = serde_json::from_slice(&bytes).unwrap();
                 for run in file["results"].as_array_mut().unwrap() {
                     run["evidence"].take();
+                    let metrics = run["metrics"].as_object_mut().unwrap();
+                    metrics.retain(|name, _| !["software_gpu", "stand_in"].contains(&&**name));
                 }
                 (path, file)
             });

@@ -11,7 +11,7 @@ use crate::support::{self, Folder};
 
 const AXE: &str = "axe-core@4.14.1";
 /// Every kind of page, in the site of [`whole_site`].
-const PAGES: [&str; 13] = [
+const PAGES: [&str; 14] = [
     "index.html?pick=trio&memory=900&sort=pixel-9/gpu",
     "index.html?verdict=failed",
     "index.html?pick=overflow&pick=mesh&pick=greedy&pick=known&view=side-by-side",
@@ -20,6 +20,7 @@ const PAGES: [&str; 13] = [
     "devices/galaxy-s26.html",
     "measurements/4-mesh-pixel-9-gpu.html",
     "measurements/7-overflow-galaxy-s26-gpu.html",
+    "measurements/8-viewer-laptop-gpu.html",
     "logs/1-trio-pixel-9-gpu.html#log1-1",
     "runs/day-4.html",
     "runs/day-6.html",

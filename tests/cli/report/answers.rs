@@ -161,7 +161,7 @@ fn variants_stand_by_speed_and_quality_and_a_fixed_model_beside_its_original() {
     for page in ["runs/day-3.html", "models/net-pruned.html"] {
         let text = site.text(page);
         let rows = text
-            .split_once("Quality Notes and conditions net-int4")
+            .split_once("Quality Notes and conditions 1. net-int4")
             .unwrap()
             .1;
         let rows = Vec::from_iter(
@@ -237,7 +237,8 @@ fn every_page_leads_onward() {
     );
     let runs = [
         "2026-01-08 10:00:00 UTC day-8",
-        "day-4 mesh, mesh-fixed on PIXEL-9 Faster",
+        "Fix of mesh On the GPU of PIXEL-9",
+        "day-4 Faster",
         "day-1",
     ];
     assert_in_order(&site.text("runs.html"), &runs);

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use crate::support::{self, Folder};
 
 const FLAGS: &str = "--headless --remote-debugging-pipe --disable-gpu --disable-quic --no-first-run \
-    --disable-background-networking --disable-component-update --disable-sync --window-size=1280,800";
+    --disable-background-networking --disable-component-update --disable-sync \
+    --disable-back-forward-cache --window-size=1280,800";
 
 /// A browser with one tab.
 pub struct Chromium {
@@ -129,6 +130,24 @@ impl Chromium {
     /// Follows the first link that `selector` finds.
     pub fn follow(&mut self, selector: &str) {
         self.until_loaded(|browser| browser.click(selector));
+    }
+
+    /// Presses Back, to return from another page.
+    pub fn back_to_page(&mut self) {
+        self.until_loaded(|browser| drop(browser.eval("history.back()")));
+    }
+
+    /// Presses Back, to return to an earlier view of this page.
+    pub fn back_to_view(&mut self) {
+        self.eval(
+            "new Promise(done => { addEventListener('popstate', () => done(), {once: true}); history.back() })",
+        );
+    }
+
+    /// What a reader sees of the first element that `selector` finds, on one line.
+    pub fn text(&mut self, selector: &str) -> String {
+        let text = self.eval(&format!("document.querySelector({selector:?}).innerText"));
+        Vec::from_iter(text.as_str().unwrap().split_whitespace()).join(" ")
     }
 
     /// Opens a page of the site in the folder's `reports`.

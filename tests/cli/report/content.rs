@@ -15,7 +15,7 @@ fn a_measurement_shows_its_whole_audit() {
         "Tensors of rank 5 · node 1",
         "Modules Head",
         "Remedy merge two axes",
-        "It agrees with the CPU",
+        "The output is right Compared with the CPU",
         "Sustained speed",
         "Temperature under sustained work",
         "Speed that remains 76%",

@@ -183,7 +183,8 @@ fn a_reader_narrows_the_models_by_kind_verdict_limits_and_device_name() {
 
     for (query, models) in [
         ("rate=55", &["talker-large", "talker-small"][..]),
-        ("latency=7", &["mesh-fixed", "net-int4", "trio"]),
+        // The last is on an emulator, so it is listed as not measured.
+        ("latency=7", &["mesh-fixed", "net-int4", "trio", "sketch"]),
         ("size=100&q=talker", &[]),
         ("size=1000&q=talker+large", &["talker-large"]),
         ("q=netint8", &["net-int8"]),

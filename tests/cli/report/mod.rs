@@ -6,6 +6,7 @@ mod chromium;
 mod content;
 mod in_browser;
 mod invented;
+mod readers;
 mod showcase;
 
 use std::collections::BTreeMap;

@@ -15,7 +15,7 @@ pub fn lab() -> Folder {
         fixed_and_original(),
         runtimes(),
         suite_with_findings(),
-        vec![large_graph(), wrong_output()],
+        vec![large_graph(), wrong_output(), bundle_in_doubt(), emulated()],
     ];
     for measurement in all.concat() {
         store(&folder, &measurement);
@@ -225,10 +225,53 @@ fn wrong_output() -> Value {
     let nodes = ["CONV_2D", "RELU", "CONV_2D", "MUL", "MEAN", "SOFTMAX"].map(node);
     wrong["audit"]["placement"] = json!({"graphs": [{"name": "main", "nodes": nodes, "delegated_partitions": 1, "share_by_count": 1.0}]});
     wrong["audit"]["parity"] = json!({
-        "output_match": false, "fp32_cures": true, "error_along_graph": Value::from_iter(errors),
+        "output_match": false, "wrong_nodes": [3], "fp32_cures": true, "error_along_graph": Value::from_iter(errors),
         "first_divergence": {"node": 3, "op": "MUL", "detail": "its result overflows fp16"},
     });
+    wrong["audit"]["output_check"] = json!("wrong");
+    wrong["audit"]["output_check_reason"] = json!("Node 3 (MUL) is 80% off the CPU's kernel.");
     wrong
+}
+
+/// A bundle whose language model is right, and whose encoder could not be checked.
+fn bundle_in_doubt() -> Value {
+    let mut bundle = measurement("viewer", "laptop", "gpu", 8, 1.0);
+    let section = |section, signature, answer, reason| {
+        json!({
+            "section": section, "signature": signature, "accelerator": "gpu",
+            "delegated_ops": 90, "total_ops": 90, "output_check": answer, "reason": reason,
+        })
+    };
+    bundle["engine"]["runtime"] = json!("litert-lm");
+    bundle["conditions"] = json!({"accelerator": "gpu", "prefill_tokens": 64, "depth": 512});
+    bundle["samples"] = json!([{"figures": {"decode_tokens_per_s": 21.0, "encoder_ms": 80.0}}]);
+    let audit = &mut bundle["audit"];
+    audit["output_check"] = json!("unsettled");
+    audit["output_check_reason"] = json!("The vision encoder could not be checked.");
+    audit["sections"] = json!([
+        section("prefill_decode", "decode", "right", "agrees with the CPU."),
+        section(
+            "vision_encoder",
+            "vision_64",
+            "unsettled",
+            "could not be checked."
+        ),
+    ]);
+    audit["quality"] = json!({
+        "reference": "cpu", "kl_divergence": 0.022, "kl_interval": [0.018, 0.027],
+        "top_token_agreement": 0.93, "compared_tokens": 256,
+    });
+    bundle
+}
+
+/// A model on an emulated NPU, which has no figures.
+fn emulated() -> Value {
+    let mut emulated = measurement("sketch", "chip-npu-emulator", "npu", 8, 1.0);
+    emulated["device"]["name"] = json!("Emulator of an invented NPU");
+    emulated["device"]["stand_in"] = json!(true);
+    emulated["samples"] = json!([{}]);
+    emulated["audit"]["output_check"] = json!("right");
+    emulated
 }
 
 /// `SHOWCASE=DIR cargo test --test cli showcase -- --ignored` keeps the site in DIR, to look at.
