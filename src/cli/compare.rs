@@ -67,8 +67,12 @@ pub fn between<'a>(
         say!("error: {problem}");
         status = Status::BadInput;
     })?;
-    let sides = new.map_or(["base", "new"], |new| [base, new]);
-    Ok((Compared { sides, comparison }, status))
+    let compared = Compared {
+        base: if new.is_some() { base } else { "base" },
+        new: new.unwrap_or("new"),
+        comparison,
+    };
+    Ok((compared, status))
 }
 
 /// The exit status that a comparison calls for.

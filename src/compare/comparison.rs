@@ -152,6 +152,8 @@ pub enum Conclusion {
     SameResults,
     /// This many cells have a doubt.
     Unsettled(usize),
+    /// This many cells improved in other ways, and no speed could be judged.
+    OnlyImproved(usize),
     NothingJudged,
     NoRegression {
         is_faster: bool,
@@ -188,6 +190,10 @@ impl Comparison {
         let judged = count(|cell| {
             !cell.is_same_result && matches!(cell.verdict, Change::Same | Change::Faster)
         });
+        let improved = count(|cell| cell.improvement.is_some());
+        if judged == 0 && improved > 0 {
+            return Conclusion::OnlyImproved(improved);
+        }
         if judged == 0 {
             return Conclusion::NothingJudged;
         }
@@ -261,6 +267,10 @@ impl Display for Conclusion {
             Self::SameResults => "Both sides are the same results, so nothing was compared".into(),
             Self::Unsettled(cells) => format!(
                 "The gate passes, but the output of {} is unsettled",
+                counted(cells, "cell")
+            ),
+            Self::OnlyImproved(cells) => format!(
+                "{} improved, and no cell's speed could be judged",
                 counted(cells, "cell")
             ),
             Self::NothingJudged => "No cell's speed could be judged".into(),

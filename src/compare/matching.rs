@@ -3,10 +3,16 @@
 use std::collections::BTreeMap;
 
 use super::Pair;
-use crate::record::Side;
 use crate::result::{CellResult, Field, are_comparable, latest};
 
 type Matches = fn(&CellResult, &CellResult) -> bool;
+
+/// The results of each side that have no partner yet.
+#[derive(Default)]
+struct Unpaired<'a> {
+    base: Vec<&'a CellResult>,
+    new: Vec<&'a CellResult>,
+}
 
 /// From the strictest match to the loosest. The last two pair cells that differ, so that the comparison can say how.
 const MATCHES: [Matches; 4] = [
@@ -30,12 +36,13 @@ pub fn by_key<'a>(base: &[&'a CellResult], new: &[&'a CellResult]) -> Vec<Pair<'
     // With one model on each side, the two models are what is being compared.
     let one_model = |side: &[&CellResult]| side.iter().all(|it| it.model.id == side[0].model.id);
     let across_models = one_model(base) && one_model(new);
-    let mut models = BTreeMap::<_, [Vec<_>; 2]>::new();
-    for (index, side) in [base, new].into_iter().enumerate() {
-        for result in latest(side.iter().copied()) {
-            let model = (!across_models).then_some(&result.model.id);
-            models.entry(model).or_default()[index].push(result);
-        }
+    let model = |result: &'a CellResult| (!across_models).then_some(&result.model.id);
+    let mut models = BTreeMap::<_, Unpaired>::new();
+    for result in latest(base.iter().copied()) {
+        models.entry(model(result)).or_default().base.push(result);
+    }
+    for result in latest(new.iter().copied()) {
+        models.entry(model(result)).or_default().new.push(result);
     }
     let mut pairs = Vec::new();
     for sides in models.values_mut() {
@@ -52,7 +59,7 @@ pub fn by_key<'a>(base: &[&'a CellResult], new: &[&'a CellResult]) -> Vec<Pair<'
 
 /// The pairs that one run measured. `None` if the results are of several runs, or have no sides.
 pub fn by_pairing<'a>(results: impl IntoIterator<Item = &'a CellResult>) -> Option<Vec<Pair<'a>>> {
-    let mut pairs = BTreeMap::<_, [Vec<_>; 2]>::new();
+    let mut pairs = BTreeMap::<_, Unpaired>::new();
     let mut run = None;
     for result in results {
         let pairing = result.pairing()?;
@@ -60,20 +67,27 @@ pub fn by_pairing<'a>(results: impl IntoIterator<Item = &'a CellResult>) -> Opti
             return None;
         }
         let sides = pairs.entry(&pairing.pair).or_default();
-        sides[usize::from(pairing.side == Side::New)].push(result);
+        if result.is_base() {
+            sides.base.push(result);
+        } else {
+            sides.new.push(result);
+        }
     }
-    run.map(|_| finish(pairs.into_values(), &[|_, _| true], Vec::new()))
+    if pairs.is_empty() {
+        return None;
+    }
+    Some(finish(pairs.into_values(), &[|_, _| true], Vec::new()))
 }
 
 /// Adds the last pairs and then the results that have no partner, and sorts them all.
 fn finish<'a>(
-    groups: impl Iterator<Item = [Vec<&'a CellResult>; 2]>,
+    groups: impl Iterator<Item = Unpaired<'a>>,
     matches: &[Matches],
     mut pairs: Vec<Pair<'a>>,
 ) -> Vec<Pair<'a>> {
     for mut sides in groups {
         pair_off(&mut sides, matches, &mut pairs);
-        let [base, new] = sides;
+        let Unpaired { base, new } = sides;
         pairs.extend(base.into_iter().map(Pair::OnlyBase));
         pairs.extend(new.into_iter().map(Pair::OnlyNew));
     }
@@ -82,7 +96,7 @@ fn finish<'a>(
 }
 
 fn pair_off<'a>(
-    [base, new]: &mut [Vec<&'a CellResult>; 2],
+    Unpaired { base, new }: &mut Unpaired<'a>,
     matches: &[Matches],
     pairs: &mut Vec<Pair<'a>>,
 ) {

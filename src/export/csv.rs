@@ -52,7 +52,7 @@ fn columns(it: &CellResult) -> Vec<(String, Option<String>)> {
     add("context_length", plain(conditions.context_length));
     add("threads", plain(conditions.threads));
     add("affinity", conditions.affinity.as_deref().map(mask));
-    add("precision", conditions.precision.map(json_name));
+    add("precision", plain(conditions.precision.map(|it| it.name())));
     add("cache", conditions.cache.map(json_name));
     add("date", text(&it.date));
     add("runtime", text(&setup.runtime));

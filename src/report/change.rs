@@ -50,6 +50,7 @@ impl Tone {
     pub fn of_whole(comparison: &Comparison) -> Self {
         match comparison.conclusion() {
             Conclusion::GateFails(_) => Self::Worse,
+            Conclusion::OnlyImproved(_) => Self::Better,
             Conclusion::Unsettled(_) => Self::Unsettled,
             Conclusion::NoRegression { is_faster, .. } if is_faster => Self::Better,
             _ => Self::Neutral,

@@ -39,11 +39,15 @@ pub fn runs(results: &[CellResult]) -> Vec<RunResults<'_>> {
     runs
 }
 
-impl RunResults<'_> {
+impl<'a> RunResults<'a> {
+    /// The old side of `--against`, and all other results.
+    pub fn bases_and_others(&self) -> (Vec<&'a CellResult>, Vec<&'a CellResult>) {
+        self.results.iter().partition(|result| result.is_base())
+    }
+
     /// What the run was: `Fix of net`, `net_int8 against net`, `Measurement of net`.
     pub fn purpose(&self) -> String {
-        let (bases, others): (Vec<&CellResult>, Vec<&CellResult>) =
-            self.results.iter().partition(|result| result.is_base());
+        let (bases, others) = self.bases_and_others();
         let ids = |side: &[&CellResult]| each_once(side, |result| &result.model.id);
         let models = ids(&others);
         if bases.is_empty() || others.is_empty() {

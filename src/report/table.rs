@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::model::known;
 use crate::record::display::bytes;
 use crate::record::{Metric, Shown};
-use crate::result::{CellResult, grouped, has_several_runtimes};
+use crate::result::{CellResult, grouped};
 
 /// What tells the rows apart.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,7 +26,7 @@ pub struct Table<'a> {
     /// The ids of the results to mark as best trade-offs.
     pub best_trade_offs: BTreeSet<&'a str>,
     pub has_quality: bool,
-    /// Some model has results from more than one runtime, so each row names its own.
+    /// Some model has results from more than one runtime or version, so each row names its own.
     names_runtimes: bool,
 }
 
@@ -38,7 +38,9 @@ impl<'a> Table<'a> {
         let by_model = grouped(results.iter().copied(), |result| &result.model.id);
         Self {
             subject,
-            names_runtimes: by_model.values().any(|own| has_several_runtimes(own)),
+            names_runtimes: by_model
+                .values()
+                .any(|own| own.iter().any(|it| it.runtime() != own[0].runtime())),
             has_quality: results.iter().any(|it| it.quality_summary().is_some()),
             metrics,
             results,

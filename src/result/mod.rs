@@ -184,10 +184,10 @@ impl CellResult {
         self.audit.verdict()
     }
 
-    /// The answer of the output check. `None` if the model gave no output that could be checked.
+    /// The answer of the output check. `None` if the cell failed before anything was checked.
     pub fn output_check(&self) -> Option<OutputCheck> {
         let answer = self.audit.output_check();
-        (self.audit.runs || answer != OutputCheck::Unchecked).then_some(answer)
+        (self.verdict().works() || answer != OutputCheck::Unchecked).then_some(answer)
     }
 
     pub fn is_unsettled(&self) -> bool {

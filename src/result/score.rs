@@ -2,6 +2,7 @@
 
 use super::CellResult;
 use crate::audit::quality::{cosine, share};
+use crate::model::Format;
 use crate::record::display::{Better, number};
 use crate::record::{OutputQuality, Quality};
 
@@ -123,9 +124,22 @@ impl CellResult {
         (name != OWN_CPU_RUN).then_some(name)
     }
 
-    /// What the outputs were compared with, in words: `the CPU`, `float.tflite`.
-    pub fn reference_name(&self) -> &str {
-        self.other_reference().unwrap_or("the CPU")
+    /// What the outputs were compared with, in words: `the CPU`, `float.tflite on the CPU`.
+    pub fn reference_name(&self) -> String {
+        let Some(name) = self.other_reference() else {
+            return "the CPU".to_owned();
+        };
+        // Without `--reference`, the base of `--against` is the reference, and it runs beside the
+        // new side. Then the two comparisons are one, and have the same figures.
+        let is_base = self.audit.quality.iter().any(|quality| {
+            let mut bases = quality.base.iter();
+            bases.any(|base| base.name == name && base.outputs == quality.outputs)
+        });
+        let is_golden_file = Format::of_name(name).is_none();
+        if is_base || is_golden_file {
+            return name.to_owned();
+        }
+        format!("{name} on the CPU")
     }
 
     pub fn score(&self, kind: ScoreKind) -> Option<Score> {

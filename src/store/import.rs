@@ -32,10 +32,10 @@ impl Store {
     /// Keeps each record that is new, then brings every derived file up to date.
     pub fn import(&self, mut records: Vec<Incoming>) -> Result<Imported, StoreError> {
         // Sources go first, so that another store's derived files are recognised as such.
-        records.sort_by_key(|record| match record.document {
-            Document::Measurement(_) => 0,
-            _ if layout::is_kept_import(&record.path) => 1,
-            _ => 2,
+        records.sort_by_key(|record| {
+            let is_measurement = matches!(record.document, Document::Measurement(_));
+            let is_source = is_measurement || layout::is_kept_import(&record.path);
+            (!is_source, !is_measurement)
         });
         self.write(|writer| {
             let mut imported = Imported::default();

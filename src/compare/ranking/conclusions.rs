@@ -73,7 +73,8 @@ impl Ranking<'_> {
         {
             rivals.push((reference, Score { value, ..own }));
         }
-        let (name, best) = (rivals.into_iter()).min_by(|a, b| a.1.loss().total_cmp(&b.1.loss()))?;
+        rivals.sort_by(|(_, a), (_, b)| a.loss().total_cmp(&b.loss()));
+        let &(name, best) = rivals.first()?;
         kind.is_clearly_worse(own.value, best.value).then(|| {
             let best = kind.show(best.value);
             format!("It loses quality: {own}, against {best} for {name}.")

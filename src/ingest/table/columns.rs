@@ -187,6 +187,18 @@ impl Role {
         let memory = &["mem", "memory", "rss", "ram"][..];
         let is_time = matches!(unit, Some(ColumnUnit::Time(_)))
             || (unit.is_none() && has(&["latency", "p50"]));
+        let kind_of_latency = || {
+            if !is_time {
+                return None;
+            }
+            if has(median) && only(&[latency, median]) {
+                return Some(Self::MedianLatency);
+            }
+            if has(mean) && only(&[latency, mean]) {
+                return Some(Self::MeanLatency);
+            }
+            (has(latency) && only(&[latency])).then_some(Self::Latency)
+        };
         let role = match unit {
             Some(ColumnUnit::Rate) if only(&[&["decode", "generation", "speed", "throughput"]]) => {
                 Self::TokensPerSecond
@@ -196,10 +208,7 @@ impl Role {
             {
                 Self::PeakMemory
             }
-            _ if is_time && has(median) && only(&[latency, median]) => Self::MedianLatency,
-            _ if is_time && has(mean) && only(&[latency, mean]) => Self::MeanLatency,
-            _ if is_time && has(latency) && only(&[latency]) => Self::Latency,
-            _ => return None,
+            _ => kind_of_latency()?,
         };
         Some((role, unit))
     }

@@ -31,8 +31,10 @@ fn text(cell: &Value) -> Option<String> {
 }
 
 fn the_only<T: Ord>(values: BTreeSet<T>) -> Option<T> {
-    let is_one = values.len() == 1;
-    values.into_iter().next().filter(|_| is_one)
+    if values.len() != 1 {
+        return None;
+    }
+    values.into_iter().next()
 }
 
 /// What the table does not say is left out of the card.
@@ -47,14 +49,15 @@ impl<'a> Reader<'a> {
             let (role, unit) = Role::of(heading);
             let is_unnamed = role == Role::Other(String::new());
             let earlier = columns.iter().find(|(_, held, _)| *held == role);
-            if let Some((earlier, ..)) = earlier.filter(|_| !is_unnamed) {
+            if !is_unnamed && let Some((earlier, ..)) = earlier {
                 return Err(TableError::Twice((*earlier).to_owned(), heading.clone()));
             }
             columns.push((heading, role, unit));
         }
         let strings_of = |wanted: fn(&Role) -> bool| {
             let cells = (grid.rows.iter()).flat_map(|row| row.cells.iter().zip(&columns));
-            cells.filter_map(move |(cell, (_, role, _))| cell.as_str().filter(|_| wanted(role)))
+            let wanted_cells = cells.filter(move |(_, (_, role, _))| wanted(role));
+            wanted_cells.filter_map(|(cell, _)| cell.as_str())
         };
         let mark_of = |cell| numbers::mark_shown(&numbers::split(cell).0);
         let marks = BTreeSet::from_iter(strings_of(Role::is_figure).filter_map(mark_of));
@@ -182,15 +185,17 @@ impl<'a> Reader<'a> {
             let (Role::Other(name), Some(written)) = (role, text(cell)) else {
                 continue;
             };
+            if name.is_empty() {
+                continue;
+            }
             let (number, rest) = numbers::split(&written);
             let reads_with = |mark| numbers::read(&number, Some(mark)).is_ok();
             let is_number = rest.is_empty()
                 && !name.contains("version")
                 && (reads_with('.') || reads_with(','));
             let value = match cell {
-                _ if name.is_empty() => continue,
                 Value::Number(_) | Value::Bool(_) => cell.clone(),
-                _ if is_number => match number.parse::<i64>() {
+                Value::String(_) if is_number => match number.parse::<i64>() {
                     Ok(whole) => whole.into(),
                     Err(_) => numbers::read(&number, self.decimal_mark)
                         .map_err(|cause| self.bad_cell(row, at, cause))?

@@ -20,8 +20,8 @@ const SCALES: [f64; 4] = [0.1, 0.25, 0.5, 1.0];
 
 /// A comparison, and its sides as the user named them.
 pub struct Compared<'a> {
-    /// The base, and the new side.
-    pub sides: [&'a str; 2],
+    pub base: &'a str,
+    pub new: &'a str,
     pub comparison: Comparison,
 }
 
@@ -52,8 +52,8 @@ impl<'a> ComparisonPage<'a> {
     pub fn new(frame: Frame<'a>, compared: &'a Compared, on_site: &'a [CellResult]) -> Self {
         Self {
             frame,
-            base: without_folders(compared.sides[0]),
-            new: without_folders(compared.sides[1]),
+            base: without_folders(compared.base),
+            new: without_folders(compared.new),
             table: ComparisonTable::new(frame, &compared.comparison, on_site.iter()),
         }
     }

@@ -14,8 +14,16 @@ pub struct Obstacle<'a> {
     pub accelerator: Accelerator,
     /// The refused ops, the commonest first.
     pub ops: String,
-    /// Each remedy or error, with one result of each model that it belongs to. The commonest is first.
-    pub details: Vec<(String, Vec<&'a CellResult>)>,
+    /// Each message, with one result of each model that it belongs to. The commonest is first.
+    pub details: Vec<(Message, Vec<&'a CellResult>)>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Message {
+    /// The remedy, or what went wrong, in our own words.
+    pub sentence: Option<String>,
+    /// The log's line.
+    pub error: Option<String>,
 }
 
 /// Every obstacle, the commonest first.
@@ -30,15 +38,16 @@ impl<'a> Obstacle<'a> {
     fn new(
         name: String,
         accelerator: Accelerator,
-        met: impl Iterator<Item = (&'a CellResult, Option<String>)>,
+        met: impl Iterator<Item = (&'a CellResult, Message)>,
     ) -> Self {
         let mut models = BTreeSet::new();
-        let mut by_words = BTreeMap::<_, Vec<_>>::new();
-        for (result, words) in met.filter(|(result, _)| models.insert(&result.model.id)) {
-            let words = words.unwrap_or_default();
-            by_words.entry(words).or_default().push(result);
+        let mut by_message = BTreeMap::<_, Vec<_>>::new();
+        for (result, message) in met {
+            if models.insert(&result.model.id) {
+                by_message.entry(message).or_default().push(result);
+            }
         }
-        let mut details = Vec::from_iter(by_words);
+        let mut details = Vec::from_iter(by_message);
         details.sort_by_key(|(_, results)| Reverse(results.len()));
         Self {
             name,
@@ -62,7 +71,16 @@ fn refusals<'a>(results: &[&'a CellResult]) -> Vec<Obstacle<'a>> {
         let mentions = met.iter().flat_map(|(_, cause)| &cause.ops);
         let mut ops = Vec::from_iter(grouped(mentions, |&op| op));
         ops.sort_by_key(|(_, mentions)| Reverse(mentions.len()));
-        let remedies = met.iter().map(|&(it, cause)| (it, cause.remedy.clone()));
+        let remedies = met.iter().map(|&(result, cause)| {
+            let sentence = cause.remedy.clone();
+            (
+                result,
+                Message {
+                    sentence,
+                    error: None,
+                },
+            )
+        });
         Obstacle {
             ops: abridged(ops.iter().map(|(op, _)| op), 5),
             ..Obstacle::new(format!("Refused: {reason}"), accelerator, remedies)
@@ -83,8 +101,11 @@ fn failures<'a>(results: &[&'a CellResult]) -> Vec<Obstacle<'a>> {
         (result.conditions.accelerator, name)
     });
     let obstacles = by_class.into_iter().map(|((accelerator, name), results)| {
-        let words = |result: &CellResult| result.explanation().or_else(|| result.error_line());
-        let errors = results.into_iter().map(|result| (result, words(result)));
+        let errors = results.into_iter().map(|result| {
+            let sentence = result.explanation();
+            let error = result.error_line();
+            (result, Message { sentence, error })
+        });
         Obstacle::new(capitalized(&name), accelerator, errors)
     });
     obstacles.collect()

@@ -89,7 +89,7 @@ pub fn quality_facts(result: &CellResult) -> FactList {
     if !has_score && quality.data.is_none() {
         return FactList::default();
     }
-    let reference = quality.reference.as_ref().map(|_| result.reference_name());
+    let reference = quality.reference.is_some().then(|| result.reference_name());
     let reference_perplexity = quality.reference_perplexity.map(number);
     let data_hash = quality.data.as_ref().map(|data| &data.sha256);
     FactList::default()

@@ -139,8 +139,9 @@ fn a_store_of_the_first_release_opens_whole() {
                 let mut file: Value = serde_json::from_slice(&bytes).unwrap();
                 for run in file["results"].as_array_mut().unwrap() {
                     run["evidence"].take();
-                    let metrics = run["metrics"].as_object_mut().unwrap();
-                    metrics.retain(|name, _| !["software_gpu", "stand_in"].contains(&&**name));
+                    if let Some(Value::Object(metrics)) = run.get_mut("metrics") {
+                        metrics.remove("software_gpu");
+                    }
                 }
                 (path, file)
             });

@@ -123,7 +123,7 @@ fn a_device_lists_every_obstacle_by_its_count_and_with_all_its_models() {
     let site = Site::built(&folder);
     let text = site.text("devices/galaxy-s26.html");
     let first = "Remedy or error Compile failed GPU 5 The models give 2 different messages. All 5 models \
-        no such kernel broken-2 , broken-3 , broken-4 , broken-5 no memory for the shader broken-1";
+        Error: no such kernel broken-2 , broken-3 , broken-4 , broken-5 Error: no memory for the shader broken-1";
     assert_in_order(&text, &[first, "reason 8", "Wrong output GPU 1"]);
     assert!(!text.contains("iOS"));
 }

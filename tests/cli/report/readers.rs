@@ -120,7 +120,10 @@ fn a_fix_says_what_it_did_and_what_each_figure_is_against(browser: &mut Chromium
     browser.visit(site, "runs/day-11.html");
     let text = browser.text("main");
     let growth = "The file grew from 3.81 MiB to 5.72 MiB (+50.0%).";
-    assert_has(&text, &[against, growth, "0.99997 against sparse.tflite"]);
+    assert_has(
+        &text,
+        &[against, growth, "0.99997 against sparse.tflite on the CPU"],
+    );
     assert!(!text.contains("DIFFER"), "{text}");
     let gains = [
         "The output was wrong before, and is right now.",
