@@ -3,6 +3,7 @@
 mod audit;
 mod clean;
 mod compare;
+mod compile;
 mod devices;
 mod doctor;
 mod export;
@@ -10,6 +11,7 @@ mod fix;
 mod import;
 mod init;
 mod inspect;
+mod npu_tools;
 mod output;
 mod plan;
 mod progress;
@@ -47,8 +49,10 @@ struct Cli {
 enum Command {
     /// Measure models on devices, and record the results
     Run(Box<run::Args>),
-    /// Rewrite a model so that all of it runs correctly on the GPU, and check the result
+    /// Rewrite a model so that all of it runs correctly on the GPU or NPU, and check the result
     Fix(Box<fix::Args>),
+    /// Compile a model for an NPU on this computer, and show where each node goes
+    Compile(compile::Args),
     /// Show what is in a model, or how two differ, without running anything
     Inspect(inspect::Args),
     /// Explain a log or a record: where the ops ran, why, and what to do
@@ -97,6 +101,7 @@ impl Status {
 
 /// Runs the command in this process's arguments.
 pub fn main() -> ExitCode {
+    crate::emulator::serve_if_asked();
     let status = dispatch(Cli::parse().command).unwrap_or_else(|error| {
         say!("error: {error:#}");
         status_of(&error)
@@ -110,6 +115,7 @@ fn dispatch(command: Command) -> anyhow::Result<Status> {
         Command::Doctor(args) => doctor::run(args),
         Command::Run(args) => run::run(*args),
         Command::Fix(args) => fix::run(*args),
+        Command::Compile(args) => compile::run(args),
         Command::Plan(args) => plan::run(*args),
         Command::Runtime(args) => runtime::run(args),
         Command::Init(args) => init::run(args),

@@ -2,15 +2,18 @@
 
 use std::io::Write;
 
+use anyhow::ensure;
 use serde_json::{Value, json};
 
 use super::output::Stdout;
 use super::progress::{Meter, Progress};
 use super::request::RequestFlags;
-use super::{Status, devices};
+use super::{Status, devices, npu_tools};
+use crate::compile::{LITERT, QUALCOMM};
 use crate::engine;
 use crate::fault::Cancel;
-use crate::plan::{Cell, Plan, Request};
+use crate::plan::profile::Profile;
+use crate::plan::{Cell, NpuChoice, Plan, Request};
 use crate::record::display::counted;
 use crate::runtime::remote;
 
@@ -37,14 +40,40 @@ enum Format {
     GithubMatrix,
 }
 
-/// Plans, with any download shown on `progress`.
+/// Plans, and gets the emulator if the plan needs it. Any download is shown on `progress`.
 pub fn make(
     request: &Request,
     device_names: &[String],
     cancel: &Cancel,
     progress: &Progress,
 ) -> anyhow::Result<Plan> {
-    let mut plan = Plan::make(request, devices::named(device_names)?, &mut |entry| {
+    let plan = plan(request, device_names, cancel, progress)?;
+    if request.emulate.is_some() && !plan.devices.is_empty() {
+        npu_tools::fetch(&[&LITERT, &QUALCOMM], cancel, progress)?;
+    }
+    Ok(plan)
+}
+
+fn profiles(request: &Request, device_names: &[String]) -> anyhow::Result<Vec<Profile>> {
+    let Some(chip) = &request.emulate else {
+        return devices::named(device_names);
+    };
+    let emulator = NpuChoice::named(chip)?.emulator()?;
+    let is_here = |name: &String| name.eq_ignore_ascii_case("host") || *name == emulator.name;
+    ensure!(
+        device_names.iter().all(is_here),
+        "--emulate runs on this computer, so leave --device out"
+    );
+    Ok(vec![emulator])
+}
+
+fn plan(
+    request: &Request,
+    device_names: &[String],
+    cancel: &Cancel,
+    progress: &Progress,
+) -> anyhow::Result<Plan> {
+    let mut plan = Plan::make(request, profiles(request, device_names)?, &mut |entry| {
         let sha256 = entry.sha256.as_deref().map(str::trim);
         let fetch = |show: Meter| remote::fetch(&entry.path, sha256, cancel, show);
         Ok(progress.download("model", &remote::public(&entry.path), fetch)?)
@@ -55,7 +84,7 @@ pub fn make(
 }
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
-    let plan = make(
+    let plan = plan(
         &args.flags.request(),
         &args.flags.device,
         &Cancel::default(),

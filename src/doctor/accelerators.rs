@@ -5,6 +5,7 @@ use crate::device::{Identity, Os};
 use crate::engine::Npu;
 use crate::plan::profile::Profile;
 use crate::record::Accelerator;
+use crate::runtime::builds;
 
 /// In the names of Android's drivers that draw on the CPU, or in an emulator's host.
 const EMULATED_DRIVERS: [&str; 4] = ["swiftshader", "pastel", "emulation", "ranchu"];
@@ -46,17 +47,40 @@ fn android_gpu(device: &Identity) -> Finding {
 }
 
 pub fn npu(profile: &Profile, device: &Identity) -> Finding {
-    match Npu::find(&profile.npu, device, None) {
-        Ok(Some(npu)) => Level::Ok.because(format!(
-            "{} has what a precompiled model needs",
-            npu.vendor_sdk()
-        )),
+    let is_used = profile.accelerators.contains(&Accelerator::Npu);
+    match describe_npu(profile, device) {
+        Ok(Some(state)) => Level::Ok.because(state),
         Ok(None) => Level::Note.because(device.lacks(Accelerator::Npu).unwrap_or_else(|| {
             "no set-up is known for its SoC; set `soc` under [npu] in the profile".into()
         })),
-        Err(error) if profile.accelerators.contains(&Accelerator::Npu) => {
-            Level::Fail.because(format!("{error:#}"))
-        }
+        Err(error) if is_used => Level::Fail.because(format!("{error:#}")),
         Err(error) => Level::Note.because(format!("{error:#}")),
     }
+}
+
+/// `None` if the device has no NPU that we know.
+fn describe_npu(profile: &Profile, device: &Identity) -> anyhow::Result<Option<String>> {
+    let version = builds::versions()[0];
+    let platform = device.platform.to_string();
+    let mut builds = builds::all().iter();
+    let build = builds.find(|build| build.version == version && build.platform == platform);
+    let runtime = build.map(builds::Build::path).filter(|path| path.exists());
+    let find = |to_compile| {
+        let npu = Npu::find(&profile.npu, device, to_compile)?;
+        if let Some(npu) = &npu {
+            npu.check_for_runner(&profile.npu, version, runtime.as_deref())?;
+        }
+        anyhow::Ok(npu)
+    };
+    let Some(npu) = find(None)? else {
+        return Ok(None);
+    };
+    let state = format!("{} has what a precompiled model needs", npu.vendor_sdk());
+    if npu.vendor.plugin.is_none() {
+        return Ok(Some(state));
+    }
+    Ok(Some(match find(Some("a model")) {
+        Ok(_) => format!("{state}, and can compile one on the device"),
+        Err(error) => format!("{state}, but cannot compile one on the device: {error:#}"),
+    }))
 }

@@ -43,6 +43,10 @@ impl Builtin {
                 None => pinned_library(need, builds::versions_of(RuntimeFamily::OnnxRuntime)[0])?,
             },
         };
+        if let Some(npu) = &npu {
+            let version = need.cell.runtime_version;
+            npu.check_for_runner(&need.profile.npu, version, Some(&library.file.path))?;
+        }
         let npu_files = npu.iter().flat_map(|npu| npu.files.clone());
         let libraries = library.libraries.into_iter().chain(npu_files);
         Ok(Self {
@@ -87,7 +91,10 @@ impl Engine for Builtin {
     fn invocation(&self, request: &LaunchRequest) -> Result<Invocation> {
         let folder = request.engine_dir;
         let library = format!("{folder}/{}", self.library_name);
-        let job = job(request, self.info.runtime, library);
+        let mut job = job(request, self.info.runtime, library);
+        if job.backend == Backend::Npu {
+            job.npu_options = self.npu.as_ref().and_then(|npu| npu.options.clone());
+        }
         let job_file = format!("{}/job.json", request.scratch);
         Ok(Invocation {
             program: format!("{folder}/{PROGRAM}"),
@@ -111,7 +118,7 @@ fn family_of(runtime: Runtime) -> RuntimeFamily {
     }
 }
 
-fn pinned_library(need: &Need, version: &str) -> Result<Binary> {
+pub fn pinned_library(need: &Need, version: &str) -> Result<Binary> {
     let platform = need.device.platform.to_string();
     let what = format!("runtime {version} for {platform}");
     let progress = &mut |received, expected| (need.progress)(&what, received, expected);
@@ -145,6 +152,8 @@ pub fn job(request: &LaunchRequest, runtime: Runtime, library: String) -> Job {
         fp32: conditions.precision.map(|asked| asked == Precision::Fp32),
         cache_dir: request.cache_dir.map(String::from),
         npu_library_dir: is_npu.then(|| request.engine_dir.to_owned()),
+        npu_options: None,
+        npu_provider: None,
         effort: request.effort,
         task: request.task.clone(),
     }

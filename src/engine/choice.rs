@@ -4,6 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::browser::{self, Browser};
 use super::builtin::{self, Builtin};
+use super::emulator::{self, Emulator};
 use super::google::{self, Google, Spec};
 use super::interface::{Engine, Need};
 use super::obtain_runner::has_runner;
@@ -52,6 +53,10 @@ pub fn check(plan: &DevicePlan) -> Result<()> {
         program_named(name)?;
     }
     for cell in &plan.cells {
+        if plan.profile.emulator.is_some() {
+            emulator::check(cell, &plan.profile)?;
+            continue;
+        }
         let choice = Choice::of(cell)?;
         if !matches!(choice, Choice::Builtin)
             && let Some(what) = crate::plan::language::needs_builtin_runner(cell)
@@ -77,6 +82,9 @@ pub fn check(plan: &DevicePlan) -> Result<()> {
 
 /// Why a cell's runtime has no backend for its accelerator, on any device.
 pub fn lacks(cell: &Cell, profile: &Profile) -> Option<&'static str> {
+    if profile.emulator.is_some() {
+        return None;
+    }
     match (Choice::of(cell).ok()?, cell.conditions.accelerator) {
         (Choice::Browser, Accelerator::Npu) => Some("a browser has no NPU backend"),
         (Choice::Browser, _) | (_, Accelerator::Cpu) => None,
@@ -88,6 +96,9 @@ pub fn lacks(cell: &Cell, profile: &Profile) -> Option<&'static str> {
 
 /// The engine for a cell, with its files on this computer. Nothing is pushed yet.
 pub fn choose(need: &Need, device: &Device) -> Result<Box<dyn Engine>> {
+    if need.profile.emulator.is_some() {
+        return Ok(Box::new(Emulator::prepare(need)?));
+    }
     let name = match need.name {
         Some(name) => name,
         None if is_onnx(need.cell) || has_runner(need)? => builtin::NAME,

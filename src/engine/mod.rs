@@ -5,6 +5,7 @@ mod binary;
 mod browser;
 mod builtin;
 mod choice;
+mod emulator;
 mod google;
 mod interface;
 mod npu;

@@ -197,7 +197,13 @@ impl Model {
 
     /// The vendor and chip that a precompiled model names.
     pub fn npu_target(&self) -> Option<&str> {
-        self.npu_target.as_deref()
+        let by_op = |node: &Node| match node.name() {
+            "ethos-u" => Some("Arm Ethos-U"),
+            "edgetpu-custom-op" => Some("Coral Edge TPU"),
+            _ => None,
+        };
+        let stamp = self.npu_target.as_deref();
+        stamp.or_else(|| self.nodes().find_map(by_op))
     }
 
     pub fn has_quantized_weights(&self) -> bool {

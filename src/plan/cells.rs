@@ -50,7 +50,21 @@ impl Plan {
         let mut suite = suite_for(request)?;
         let version = runtime_choice::version(&request.runtime, &suite)?;
         let own_onnx_runtime = runtime_choice::own_onnx_runtime(&request.runtime)?;
-        let entries = std::mem::take(&mut suite.models);
+        let mut entries = std::mem::take(&mut suite.models);
+        let is_emulated = profiles.iter().any(|profile| profile.emulator.is_some());
+        if is_emulated {
+            // The suite's accelerators and engine are meant for devices.
+            suite.accelerators = vec![Accelerator::Npu];
+            suite.engine = None;
+            entries.iter_mut().for_each(|it| it.accelerators.clear());
+        }
+        let is_cpu_only = |profile: &Profile| profile.accelerators == [Accelerator::Cpu];
+        if suite.accelerators.is_empty() && profiles.iter().all(is_cpu_only) {
+            suite.accelerators = vec![Accelerator::Cpu];
+        }
+        for entry in entries.iter_mut().filter(|it| it.accelerators.is_empty()) {
+            entry.accelerators.clone_from(&suite.accelerators);
+        }
         entries.iter().try_for_each(check_budgets)?;
         let groups = sides::of(entries, request, version, download)?;
 
@@ -131,12 +145,13 @@ fn cells_of(
     request: &Request,
 ) -> Result<Vec<Cell>> {
     let entry = &sides.new.entry;
-    let accelerators = first_not_empty(&[
-        &request.accelerators,
-        &entry.accelerators,
-        &suite.accelerators,
-        &profile.accelerators,
-    ]);
+    let only_npu = vec![Accelerator::Npu];
+    let usual = if sides.new.model.is_precompiled() {
+        &only_npu
+    } else {
+        &profile.accelerators
+    };
+    let accelerators = first_not_empty(&[&request.accelerators, &entry.accelerators, usual]);
     let workloads = first_not_empty(&[&entry.workloads, &suite.workloads]);
     let workloads = workload::sweep(workloads, &request.sweep)?;
     let base = sides.base.iter().map(|base| (base, true));
@@ -147,6 +162,9 @@ fn cells_of(
             accelerator <= Accelerator::Npu,
             "{accelerator} is known in imported logs only: run on cpu, gpu or npu"
         );
+        // An NPU that the profile sets up is tried even where no driver is seen.
+        let has_npu = profile.emulator.is_some() || !profile.npu.folders.is_empty();
+        let is_set_up = accelerator == Accelerator::Npu && has_npu;
         for (number, &workload) in workloads.iter().enumerate() {
             for (subject, is_base) in each_side.clone() {
                 let common = workload::conditions(subject, profile, accelerator, workload)?;
@@ -154,11 +172,7 @@ fn cells_of(
                     let signature = &case.signature;
                     let shape = case.shape_number;
                     let pair = format!("{group} {accelerator} {number} {signature:?} {shape}");
-                    let conditions = Conditions {
-                        signature: signature.clone(),
-                        shapes: case.shapes.clone(),
-                        ..common.clone()
-                    };
+                    let conditions = case.conditions(&common);
                     let is_same =
                         |cell: &Cell| cell.is_base == is_base && cell.conditions == conditions;
                     if !cells.iter().any(is_same) {
@@ -167,7 +181,7 @@ fn cells_of(
                             conditions,
                             engine: None,
                             runtime_version: subject.runtime_version,
-                            is_insisted: !request.accelerators.is_empty(),
+                            is_insisted: !request.accelerators.is_empty() || is_set_up,
                             is_base,
                             group,
                             pair: sides.base.is_some().then_some(pair),

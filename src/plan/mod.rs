@@ -2,6 +2,7 @@
 
 mod cases;
 mod cells;
+pub mod chips;
 mod counterpart;
 mod entry_flags;
 pub mod home;
@@ -9,6 +10,7 @@ mod input_choices;
 mod inputs;
 pub mod language;
 mod language_case;
+mod npu_choice;
 pub mod profile;
 pub mod programs;
 mod request;
@@ -23,6 +25,7 @@ pub use cells::{Cell, DevicePlan, Plan};
 pub use counterpart::{Counterpart, OutputSource};
 pub use entry_flags::CheckChoices;
 pub use input_choices::InputChoices;
+pub use npu_choice::NpuChoice;
 pub use request::{Request, Shard};
 pub use runtime_choice::RuntimeChoice;
 pub use workload::Sweep;

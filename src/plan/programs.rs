@@ -32,4 +32,9 @@ pub struct NpuSource {
     pub litert_version: Option<String>,
     /// In place of what the device says.
     pub soc: Option<String>,
+    /// The vendor's options in LiteRT's own words, for the built-in runner: `vtcm_size = 8`.
+    #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
+    pub options: toml::Table,
+    /// Further flags for the compiler on this computer: `--qualcomm_vtcm_size=8`.
+    pub compiler_flags: Vec<String>,
 }

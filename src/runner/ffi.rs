@@ -2,15 +2,15 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString, c_char, c_void};
-use std::sync::OnceLock;
+use std::sync::Mutex;
 
 use super::Result;
 
 /// An object that the runtime owns.
 pub type Handle = *mut c_void;
 
-/// Never unloaded, because the runtime's threads outlive its objects.
-static RUNTIME: OnceLock<libloading::Library> = OnceLock::new();
+/// Never unloaded, because a runtime's threads outlive its objects. The emulator loads two.
+static RUNTIMES: Mutex<Vec<libloading::Library>> = Mutex::new(Vec::new());
 
 pub fn load_runtime(path: &str) -> Result {
     // SAFETY: the file is a pinned runtime, or one that the user named.
@@ -18,14 +18,16 @@ pub fn load_runtime(path: &str) -> Result {
         let cause = std::error::Error::source(&error).unwrap_or(&error);
         format!("cannot load the runtime: {cause}")
     })?;
-    RUNTIME.get_or_init(|| library);
+    RUNTIMES.lock()?.push(library);
     Ok(())
 }
 
-/// The address of a function that the runtime exports.
+/// The address of a function that a runtime exports.
 pub fn exported(name: &str) -> Option<usize> {
+    let runtimes = RUNTIMES.lock().ok()?;
     // SAFETY: the symbol is read only as an address.
-    unsafe { RUNTIME.get()?.get::<usize>(name).ok().map(|symbol| *symbol) }
+    let address = |library: &libloading::Library| unsafe { library.get(name).ok().map(|it| *it) };
+    runtimes.iter().find_map(address)
 }
 
 /// Defines a function for each C signature. It finds its address once, with `$find(name, slot)`,
@@ -46,7 +48,7 @@ macro_rules! c_functions {
         }
     )*};
 }
-pub(super) use c_functions;
+pub(crate) use c_functions;
 
 /// What a C function returns, and how that shows a failure.
 pub trait Returned {

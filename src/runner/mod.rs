@@ -3,11 +3,11 @@
 //! It imports nothing else of ours, so `bench runtime build` can compile this folder alone.
 //! A runtime family is one folder, which implements [`graph::Session`].
 
-mod ffi;
+pub(crate) mod ffi;
 pub(crate) mod graph;
-mod journal;
-mod litert;
-mod onnxruntime;
+pub(crate) mod journal;
+pub(crate) mod litert;
+pub(crate) mod onnxruntime;
 mod opencl;
 mod process;
 pub mod seeded;
@@ -22,7 +22,7 @@ use std::path::Path;
 use journal::Journal;
 use wire::{GraphTask, Job, RuntimeFamily, Stage, Task};
 
-type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
+pub(crate) type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
 /// Runs a job and ends the process, if it was started as a runner. Otherwise returns.
 pub fn serve_if_asked() {
@@ -30,23 +30,30 @@ pub fn serve_if_asked() {
     if let (Some(word), Some(job)) = (args.next(), args.next())
         && word == wire::START_WORD
     {
-        let result = serve(Path::new(&job));
-        if let Err(error) = &result {
-            eprintln!("bench-runner: {error}");
-        }
-        process::exit_at_once(i32::from(result.is_err()));
+        serve_and_exit(Path::new(&job), &|job, journal| match job.family {
+            RuntimeFamily::Litert => litert::run(job, journal),
+            RuntimeFamily::OnnxRuntime => onnxruntime::run(job, journal),
+        });
     }
 }
 
-fn serve(job: &Path) -> Result {
+/// Does a job's work, once its runtime is loaded.
+type Work<'a> = &'a dyn Fn(&Job, &mut Journal) -> Result;
+
+pub(crate) fn serve_and_exit(job: &Path, work: Work) -> ! {
+    let result = serve(job, work);
+    if let Err(error) = &result {
+        eprintln!("bench-runner: {error}");
+    }
+    process::exit_at_once(i32::from(result.is_err()))
+}
+
+fn serve(job: &Path, work: Work) -> Result {
     let mut job: Job = serde_json::from_slice(&std::fs::read(job)?)
         .map_err(|error| format!("this runner and bench are of different versions: {error}"))?;
     join_prefix(&mut job)?;
     let mut journal = Journal::new(&job.report);
-    let result = ffi::load_runtime(&job.library).and_then(|()| match job.family {
-        RuntimeFamily::Litert => litert::run(&job, &mut journal),
-        RuntimeFamily::OnnxRuntime => onnxruntime::run(&job, &mut journal),
-    });
+    let result = ffi::load_runtime(&job.library).and_then(|()| work(&job, &mut journal));
     match &result {
         Ok(()) => journal.report.stage = Stage::Done,
         Err(error) => journal.report.error = Some(error.to_string()),

@@ -3,10 +3,10 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use super::builds::{self, Build};
-use super::tool::{self, ToolEnd};
+use super::wheel::Wheel;
+pub use super::wheel::pip;
 use crate::fault::Cancel;
 use crate::fault::Fault;
 use crate::files::cache::lock_folder;
@@ -48,7 +48,7 @@ pub fn fetch(
         cancel.check()?;
         return Err(Fault::Unusable(format!(
             "cannot fetch runtime {version} for {platform}: {error}. Offline, run `python3 -m pip {}` elsewhere, and give the wheel to `bench runtime add`",
-            pip_arguments(build)
+            wheel_of(build).pip_arguments()
         )));
     }
     Ok(build)
@@ -82,59 +82,20 @@ pub fn is_cached(build: &Build) -> bool {
     sha256_of(&build.path()).is_ok_and(|sha256| sha256 == build.library_sha256)
 }
 
-/// The wheel installs pip beside `bench`, in an environment that need not be on the PATH.
-pub fn pip() -> Command {
-    let bench = std::env::current_exe().and_then(std::fs::canonicalize);
-    let beside = bench.map(|bench| bench.with_file_name("python3"));
-    let python = beside.ok().filter(|python| python.is_file());
-    let mut pip = Command::new(python.unwrap_or_else(|| "python3".into()));
-    pip.args(["-m", "pip"]);
-    pip
-}
-
-/// The wheel asks for a recent Python, which loading its library does not need.
-fn pip_arguments(build: &Build) -> String {
-    let tag = &build.wheel_tag;
-    let package = build.package();
-    let version = &build.version;
-    format!(
-        "download --no-deps --only-binary=:all: --python-version=3.12 --platform={tag} {package}=={version}"
-    )
+fn wheel_of(build: &Build) -> Wheel<'_> {
+    Wheel {
+        package: build.package(),
+        version: &build.version,
+        tag: &build.wheel_tag,
+        bytes: build.wheel_bytes,
+        sha256: &build.wheel_sha256,
+    }
 }
 
 fn download(build: &Build, cancel: &Cancel, progress: &mut dyn FnMut(u64, u64)) -> io::Result<()> {
-    let folder = tempfile::tempdir_in(build.folder())?;
-    let work = folder.path();
-    let mut pip = pip();
-    pip.args(["--quiet", "--no-input", "--disable-pip-version-check"]);
-    pip.args(pip_arguments(build).split(' '));
-    // pip tells only a terminal how far it is, so we watch its temporary file grow.
-    pip.arg("--dest").arg(work).env("TMPDIR", work);
-    let received = || largest_wheel(work).map_or(0, |(bytes, _)| bytes);
-    let mut report = |_: Option<&str>| progress(received(), build.wheel_bytes);
-    let end = tool::run(&mut pip, &work.join("pip.log"), cancel, &mut report)?;
-    let reason = match (end, largest_wheel(work)) {
-        (ToolEnd::Succeeded, Some((bytes, wheel))) if sha256_of(&wheel)? == build.wheel_sha256 => {
-            return unpack(build, &wheel).map(|()| progress(bytes, bytes));
-        }
-        (ToolEnd::Succeeded, _) => "pip brought no wheel with the pinned sha256".to_owned(),
-        (ToolEnd::NotStarted(error), _) => format!("python3 with pip is needed: {error}"),
-        (ToolEnd::Failed(lines), _) => {
-            format!(
-                "pip says: {}",
-                lines.last().map_or("nothing", |line| line.trim())
-            )
-        }
-    };
-    Err(io::Error::other(reason))
-}
-
-fn largest_wheel(folder: &Path) -> Option<(u64, PathBuf)> {
-    let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
-    let wheels = entries.filter(|entry| entry.path().extension().is_some_and(|end| end == "whl"));
-    wheels
-        .filter_map(|entry| Some((entry.metadata().ok()?.len(), entry.into_path())))
-        .max()
+    let work = tempfile::tempdir_in(build.folder())?;
+    let wheel = wheel_of(build).download(work.path(), cancel, progress)?;
+    unpack(build, &wheel)
 }
 
 fn unpack(build: &Build, wheel: &Path) -> io::Result<()> {

@@ -5,3 +5,4 @@ pub mod library;
 pub mod remote;
 pub mod runner_build;
 pub mod tool;
+pub mod wheel;

@@ -11,12 +11,14 @@ pub(super) mod gpu;
 mod identity;
 mod lines;
 mod nodes;
+mod npu;
 mod solve;
 mod xnnpack;
 
 use std::collections::HashSet;
 
 pub use identity::belongs_to;
+pub(super) use npu::causes as npu_causes;
 
 use super::scope::Scope;
 use crate::model::{Graph, Model};
@@ -60,7 +62,7 @@ pub(super) fn place(model: &Model, scope: &Scope, signature: Option<&str>, audit
                 }
                 Ok(placed)
             }),
-            Accelerator::Npu => lines.on_npu(&scope.facts.compiled),
+            Accelerator::Npu => npu::place(model, graph, scope, &mut audit.causes),
             _ => None,
         };
         let name = entry.name.clone();
@@ -76,6 +78,8 @@ pub(super) fn place(model: &Model, scope: &Scope, signature: Option<&str>, audit
         for cause in nodes.flat_map(|node| &mut node.causes) {
             *cause = positions[*cause as usize];
         }
+    }
+    if !placement.graphs.is_empty() {
         list_nodes(&placement, &mut audit.causes);
     }
     audit.placement = (placement != Placement::default()).then_some(placement);
@@ -83,6 +87,7 @@ pub(super) fn place(model: &Model, scope: &Scope, signature: Option<&str>, audit
 
 /// Gives each cause its nodes in the largest graph that has any.
 fn list_nodes(placement: &Placement, causes: &mut [Cause]) {
+    causes.iter_mut().for_each(|cause| cause.nodes.clear());
     let mut graphs = Vec::from_iter(&placement.graphs);
     graphs.sort_by_key(|graph| std::cmp::Reverse(graph.nodes.len()));
     for graph in graphs {

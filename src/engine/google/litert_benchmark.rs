@@ -3,11 +3,10 @@
 use super::flags::Flags;
 use super::spec::{GPU_LIBRARIES, Origin, Published, Spec};
 use super::tflite_benchmark::{HELP, shared_flags};
-use crate::catalogue::json_name;
 use crate::device::Platform;
 use crate::engine::{interface::LaunchRequest, npu::Npu, published::litert_folder};
 use crate::parse::Program;
-use crate::record::Accelerator;
+use crate::record::{Accelerator, Precision};
 
 /// A numbered release, since `latest` moves and the program never states its version.
 const VERSION: &str = "2.1.6";
@@ -40,7 +39,7 @@ fn flags(request: &LaunchRequest, npu: Option<&Npu>, flags: &mut Flags) {
         Accelerator::Npu => flags.need("--use_npu", true),
         _ => {}
     }
-    flags.need_some("--gpu-precision", conditions.precision.map(json_name));
+    flags.need_some("--gpu-precision", conditions.precision.map(Precision::name));
     if let Some(npu) = npu {
         flags.need("--dispatch_library_path", request.engine_dir);
         if npu.compiles_on_device {

@@ -1,20 +1,28 @@
 //! What an NPU needs beside the runner: the vendor's libraries, from the folders that the user
 //! names, and LiteRT's, which Google publishes for some vendors.
 
-mod chips;
-mod search;
+mod library;
+mod versions;
+
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::interface::Need;
 use super::published::{fetch_set, litert_folder};
+use crate::compile::search;
 use crate::device::{Identity, Platform};
 use crate::files::HostFile;
 use crate::files::digest::fingerprint;
+use crate::plan::chips::{self, Chip, Vendor};
 use crate::plan::programs::NpuSource;
+use crate::plan::subject::Subject;
 use crate::record::Accelerator;
-use chips::{Chip, Vendor};
-use search::search;
+use crate::runner::wire::VendorOptions;
+use library::Library;
+
+/// A needed library whose name starts otherwise is the system's.
+const STAGED_FAMILIES: [&str; 5] = ["libQnn", "libLiteRt", "libopenvino", "libtbb", "libhwloc"];
 
 /// The NPU's files for one cell.
 pub struct Npu {
@@ -25,6 +33,7 @@ pub struct Npu {
     to_download: Vec<String>,
     sdk_version: Option<String>,
     pub compiles_on_device: bool,
+    pub options: Option<VendorOptions>,
 }
 
 impl Npu {
@@ -37,21 +46,17 @@ impl Npu {
         let subject = &need.cell.subject;
         let source = &need.profile.npu;
         let artifact = subject.info.artifact.as_str();
-        let soc = soc(source, need.device);
-        if let Some(target) = subject.model.npu_target() {
-            ensure!(
-                !chips::is_mismatch(target, soc),
-                "{artifact} was compiled for the NPU of {target}, but this device has {soc}; use a build of the model for {soc}, or a device with {target}"
-            );
-        }
+        check_precompiled(subject, soc(source, need.device))?;
         let to_compile = (!subject.model.is_precompiled()).then_some(artifact);
         let mut npu = Self::find(source, need.device, to_compile)?;
         if let Some(npu) = npu.as_mut().filter(|npu| !npu.to_download.is_empty()) {
             let names = npu.to_download.join(" and ");
             let table = table_in_profile(need.device);
-            npu.download(need, engine_folder).with_context(|| {
+            let release = npu.download(need, engine_folder).with_context(|| {
                 format!("cannot download {names}; add a folder with LiteRT's NPU libraries to `folders`, or set `litert_version`, under {table}")
             })?;
+            npu.add_needed_libraries(source, need.device)?;
+            npu.check_sdk(release.as_deref())?;
         }
         Ok(npu)
     }
@@ -94,22 +99,85 @@ impl Npu {
             soc(source, device),
             missing.join(", ")
         );
-        Ok(Some(Self {
+        let optional = search(&source.folders, &vendor.optional_libraries, device.platform)?;
+        let mut npu = Self {
             vendor,
             generation: chip.generation,
-            files: found.into_values().collect(),
+            files: found.into_values().chain(optional.into_values()).collect(),
             to_download,
             sdk_version: source.sdk_version.clone(),
             compiles_on_device: to_compile.is_some(),
-        }))
+            options: vendor_options(vendor, &source.options),
+        };
+        npu.sdk_version = versions::qairt_version(&npu.files).or(npu.sdk_version);
+        npu.check_sdk(None)?;
+        npu.add_needed_libraries(source, device)?;
+        Ok(Some(npu))
     }
 
-    /// The libraries must come from the same release of LiteRT as the engine.
-    fn download(&mut self, need: &Need, engine_folder: Option<String>) -> Result<()> {
+    /// Adds what the libraries are linked with, and what those are linked with in turn.
+    fn add_needed_libraries(&mut self, source: &NpuSource, device: &Identity) -> Result<()> {
+        let mut position = 0;
+        while let Some(file) = self.files.get(position).cloned() {
+            position += 1;
+            let Some(library) = Library::read(&file.path) else {
+                continue;
+            };
+            versions::check_processor(&file, &library, device.platform)?;
+            let mut names = library.needed_libraries;
+            names.retain(|name| STAGED_FAMILIES.iter().any(|it| name.starts_with(it)));
+            names.retain(|name| self.files.iter().all(|staged| staged.name != *name));
+            if names.is_empty() {
+                continue;
+            }
+            let found = search(&source.folders, &names, device.platform)?;
+            names.retain(|name| !found.contains_key(name));
+            ensure!(
+                names.is_empty(),
+                "{} is linked with {}: add the folder that holds it to `folders` under {}",
+                file.name,
+                names.join(" and "),
+                table_in_profile(device)
+            );
+            self.files.extend(found.into_values());
+        }
+        Ok(())
+    }
+
+    /// `litert_version` is the release that LiteRT's libraries are downloaded from.
+    fn check_sdk(&self, litert_version: Option<&str>) -> Result<()> {
+        match &self.sdk_version {
+            Some(version) if self.vendor.sdk == "QAIRT" => {
+                versions::check_qairt(&self.files, version, litert_version)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Checks that the built-in runner's runtime can load the libraries, those still to be
+    /// downloaded included. `runtime` is its library, if that is on this computer.
+    pub fn check_for_runner(
+        &self,
+        source: &NpuSource,
+        runtime_version: &str,
+        runtime: Option<&Path>,
+    ) -> Result<()> {
+        if !self.to_download.is_empty() {
+            let named = source.litert_version.as_deref();
+            self.check_sdk(named.or(chips::litert_version(runtime_version)))?;
+        }
+        versions::check_interface(self.vendor, &self.files, runtime_version, runtime)
+    }
+
+    /// The libraries must come from the same release of LiteRT as the engine. Gives that release,
+    /// unless it is the engine's own.
+    fn download(&mut self, need: &Need, engine_folder: Option<String>) -> Result<Option<String>> {
         let runtime = need.cell.runtime_version;
-        let named = need.profile.npu.litert_version.as_deref();
-        let folder = (named.map(litert_folder).or(engine_folder))
-            .or_else(|| chips::litert_version(runtime).map(litert_folder))
+        let mut release = need.profile.npu.litert_version.as_deref();
+        if engine_folder.is_none() {
+            release = release.or(chips::litert_version(runtime));
+        }
+        let folder = (release.map(litert_folder).or(engine_folder))
             .with_context(|| format!("it is not known which LiteRT goes with runtime {runtime}"))?;
         let plugin = self.vendor.plugin.as_deref();
         let mut set = fetch_set(
@@ -119,11 +187,11 @@ impl Npu {
             plugin.as_slice(),
             need,
         )?;
-        for name in &self.to_download {
-            let file = set.remove(name);
+        for name in std::mem::take(&mut self.to_download) {
+            let file = set.remove(&name);
             (self.files).push(file.with_context(|| format!("Google's {folder} has no {name}"))?);
         }
-        Ok(())
+        Ok(release.map(str::to_owned))
     }
 
     /// The SDK and its version, or a digest of the libraries where the profile gives none.
@@ -142,6 +210,33 @@ impl Npu {
         }
         variables
     }
+}
+
+/// Refuses a model that was compiled for another NPU than that of `soc`.
+pub fn check_precompiled(subject: &Subject, soc: &str) -> Result<()> {
+    let artifact = &subject.info.artifact;
+    if let Some(target) = subject.model.npu_target() {
+        ensure!(
+            !chips::is_mismatch(target, soc),
+            "{artifact} was compiled for the NPU of {target}, but this device has {soc}; use a build of the model for {soc}, or a device with {target}"
+        );
+    }
+    Ok(())
+}
+
+/// LiteRT's reader of TOML knows no tables, so each key is written out in full on its own line.
+fn vendor_options(vendor: &Vendor, options: &toml::Table) -> Option<VendorOptions> {
+    fn lines_of(table: &toml::Table, start: &str) -> String {
+        let line = |(key, value): (&String, &toml::Value)| match value {
+            toml::Value::Table(inner) => lines_of(inner, &format!("{start}{key}.")),
+            _ => format!("{start}{key} = {value}\n"),
+        };
+        table.iter().map(line).collect()
+    }
+    (!options.is_empty()).then(|| VendorOptions {
+        identifier: vendor.options_name.clone(),
+        lines: lines_of(options, ""),
+    })
 }
 
 fn soc<'a>(source: &'a NpuSource, device: &'a Identity) -> &'a str {

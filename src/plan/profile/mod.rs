@@ -51,6 +51,8 @@ pub struct Profile {
     /// The product model; `*` stands for any text.
     pub model: Option<String>,
     pub serial: Option<String>,
+    /// The chip that `bench compile` and `--emulate` take for this device, which is not asked.
+    pub chip: Option<String>,
     /// With the ssh transport, the device; with adb, the machine whose adb server has the phone.
     pub ssh: Option<String>,
     pub adb_server: Option<String>,
@@ -79,6 +81,7 @@ impl Default for Profile {
             transport: Route::default(),
             model: None,
             serial: None,
+            chip: None,
             ssh: None,
             adb_server: None,
             accelerators: vec![Accelerator::Cpu, Accelerator::Gpu],

@@ -6,9 +6,13 @@ use std::ffi::c_int;
 use super::api::*;
 use super::model::Signature;
 use crate::runner::Result;
-use crate::runner::ffi::{Handle, leaked, memory, owned_text};
+use crate::runner::ffi::{Handle, Returned, c_functions, exported, leaked, memory, owned_text};
 use crate::runner::graph::{Session, packed_strings};
 use crate::runner::wire::{GraphTask, Job, RuntimePort};
+
+c_functions! { exported;
+    fn TfLiteInterpreterOptionsAddOperator(options: Handle, operator: Handle);
+}
 
 pub struct Interpreter {
     runner: Handle,
@@ -17,18 +21,32 @@ pub struct Interpreter {
 
 impl Interpreter {
     pub fn open(job: &Job, task: &GraphTask, signature: &Signature) -> Result<Self> {
+        Self::open_with(&job.model, job.threads, task, &signature.key, None)
+    }
+
+    /// `custom_op` is a `TfLiteOperator` that outlives the interpreter.
+    pub fn open_with(
+        path: &str,
+        threads: Option<u32>,
+        task: &GraphTask,
+        signature: &str,
+        custom_op: Option<Handle>,
+    ) -> Result<Self> {
         // SAFETY: no object is ever deleted, and positions are below the count.
         unsafe {
-            let model = TfLiteModelCreateFromFile(leaked(&job.model)?)?;
+            let model = TfLiteModelCreateFromFile(leaked(path)?)?;
             let options = TfLiteInterpreterOptionsCreate()?;
             let mut xnnpack = TfLiteXNNPackDelegateOptionsDefault()?;
-            if let Some(threads) = job.threads {
+            if let Some(threads) = threads {
                 xnnpack.threads = threads.try_into()?;
                 TfLiteInterpreterOptionsSetNumThreads(options, xnnpack.threads)?;
             }
             TfLiteInterpreterOptionsAddDelegate(options, TfLiteXNNPackDelegateCreate(&xnnpack)?)?;
+            if let Some(custom_op) = custom_op {
+                TfLiteInterpreterOptionsAddOperator(options, custom_op)?;
+            }
             let interpreter = TfLiteInterpreterCreate(model, options)?;
-            let runner = TfLiteInterpreterGetSignatureRunner(interpreter, leaked(&signature.key)?)?;
+            let runner = TfLiteInterpreterGetSignatureRunner(interpreter, leaked(signature)?)?;
             let mut inputs = Vec::new();
             for position in 0..TfLiteSignatureRunnerGetInputCount(runner)? as c_int {
                 let name = TfLiteSignatureRunnerGetInputName(runner, position)?;

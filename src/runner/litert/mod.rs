@@ -1,9 +1,9 @@
 //! LiteRT for `.tflite` models, and LiteRT-LM for `.litertlm` bundles.
 #![allow(unsafe_code)]
 
-mod api;
+pub(crate) mod api;
 mod compiled;
-mod interpreter;
+pub(crate) mod interpreter;
 mod language;
 mod lm_engine;
 mod model;

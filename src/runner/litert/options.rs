@@ -35,11 +35,15 @@ const POWER_MODES: [PowerMode; 3] = [
 
 pub fn npu_power_mode(job: &Job) -> Option<&'static PowerMode> {
     let folder = Path::new(job.npu_library_dir.as_ref()?);
-    (POWER_MODES.iter()).find(|mode| folder.join(mode.dispatch_library).exists())
+    let mode = (POWER_MODES.iter()).find(|mode| folder.join(mode.dispatch_library).exists())?;
+    let key_of = |line: &str| line.split(' ').next().map(str::to_owned);
+    let mut own_lines = job.npu_options.iter().flat_map(|own| own.lines.lines());
+    let is_overridden = own_lines.any(|line| key_of(line) == key_of(mode.toml));
+    (!is_overridden).then_some(mode)
 }
 
 /// (identifier, TOML) pairs.
-pub fn of(job: &Job) -> Vec<(&'static str, String)> {
+pub fn of(job: &Job) -> Vec<(&str, String)> {
     let mut cpu = String::new();
     let mut gpu = String::new();
     if let Some(threads) = job.threads {
@@ -59,7 +63,7 @@ pub fn of(job: &Job) -> Vec<(&'static str, String)> {
     if job.backend == Backend::Gpu {
         options.push(("gpu_options", gpu));
     }
-    options.extend(npu_power_mode(job).map(|mode| (mode.identifier, mode.toml.to_owned())));
+    options.extend(npu(job));
     if job.effort == Effort::Profiled {
         options.push((
             "runtime_options_string",
@@ -68,4 +72,14 @@ pub fn of(job: &Job) -> Vec<(&'static str, String)> {
     }
     options.retain(|(_, toml)| !toml.is_empty());
     options
+}
+
+/// LiteRT reads only the first entry that has a vendor's identifier.
+fn npu(job: &Job) -> Option<(&str, String)> {
+    let mode = npu_power_mode(job);
+    let Some(own) = &job.npu_options else {
+        return mode.map(|mode| (mode.identifier, mode.toml.to_owned()));
+    };
+    let mode_line = mode.map_or("", |mode| mode.toml);
+    Some((&own.identifier, format!("{mode_line}{}", own.lines)))
 }

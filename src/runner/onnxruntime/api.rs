@@ -11,6 +11,8 @@ use crate::runner::wire::Element;
 
 /// The first version of `OrtApi` that has all these slots.
 const API_VERSION: u32 = 12;
+/// The first that loads a provider from a library of its own.
+const PLUGIN_API_VERSION: u32 = 22;
 
 type Text = *const c_char;
 
@@ -23,6 +25,7 @@ c_functions! { in_api;
     fn CreateEnv(log_level: c_int, log_id: Text, out: *mut Handle) -> Status = 3;
     fn DisableTelemetryEvents(environment: Handle) -> Status = 6;
     fn CreateSession(environment: Handle, path: Text, options: Handle, out: *mut Handle) -> Status = 7;
+    fn CreateSessionFromArray(environment: Handle, model: *const u8, bytes: usize, options: Handle, out: *mut Handle) -> Status = 8;
     fn PublishedRun(session: Handle, options: Handle, input_names: *const Text, inputs: *const Handle, input_count: usize, output_names: *const Text, output_count: usize, outputs: *mut Handle) -> Status = 9;
     fn CreateSessionOptions(out: *mut Handle) -> Status = 10;
     fn SetSessionLogSeverityLevel(options: Handle, level: c_int) -> Status = 22;
@@ -44,16 +47,32 @@ c_functions! { in_api;
     fn GetDimensions(info: Handle, out: *mut i64, rank: usize) -> Status = 62;
     fn GetTensorTypeAndShape(value: Handle, out: *mut Handle) -> Status = 65;
     fn GetAllocatorWithDefaultOptions(out: *mut Handle) -> Status = 78;
+    fn ReleaseSession(session: Handle) = 95;
     fn ReleaseValue(value: Handle) = 96;
     fn ReleaseTensorTypeAndShapeInfo(info: Handle) = 99;
     fn SessionOptionsAppendExecutionProvider(options: Handle, name: Text, keys: *const Text, values: *const Text, count: usize) -> Status = 216;
 }
 
+c_functions! { in_plugin_api;
+    fn RegisterExecutionProviderLibrary(environment: Handle, name: Text, path: Text) -> Status = 301;
+    fn GetEpDevices(environment: Handle, out: *mut *const Handle, count: *mut usize) -> Status = 303;
+    fn SessionOptionsAppendExecutionProvider_V2(options: Handle, environment: Handle, devices: *const Handle, device_count: usize, keys: *const Text, values: *const Text, count: usize) -> Status = 304;
+    fn EpDevice_EpName(device: Handle) -> Text = 312;
+}
+
 fn in_api(_name: &str, slot: usize) -> Option<usize> {
+    in_version(API_VERSION, slot)
+}
+
+fn in_plugin_api(_name: &str, slot: usize) -> Option<usize> {
+    in_version(PLUGIN_API_VERSION, slot)
+}
+
+fn in_version(version: u32, slot: usize) -> Option<usize> {
     type GetApi = unsafe extern "C" fn(u32) -> *const usize;
     // SAFETY: `OrtApiBase` begins with `GetApi`, which gives null or a table that has the slot.
     unsafe {
-        let api = OrtGetApiBase().ok()?.cast::<GetApi>().read()(API_VERSION);
+        let api = OrtGetApiBase().ok()?.cast::<GetApi>().read()(version);
         (!api.is_null()).then(|| api.add(slot).read())
     }
 }

@@ -67,6 +67,18 @@ impl OnnxSession {
             })
         }
     }
+
+    /// Frees the model and its tensors.
+    #[cfg_attr(not(feature = "host"), expect(dead_code))]
+    pub fn close(self) -> Result {
+        // SAFETY: each value is null or ours, and nothing uses them or the session afterwards.
+        unsafe {
+            for value in self.inputs.into_iter().chain(self.outputs.take()) {
+                ReleaseValue(value)?;
+            }
+            ReleaseSession(self.handle)
+        }
+    }
 }
 
 /// # Safety

@@ -20,8 +20,28 @@ pub struct Job {
     pub cache_dir: Option<String>,
     /// Holds the NPU's dispatch library and compiler plugin.
     pub npu_library_dir: Option<String>,
+    pub npu_options: Option<VendorOptions>,
+    /// ONNX Runtime's way to the NPU, unless it is built into the runtime's library.
+    pub npu_provider: Option<Provider>,
     pub effort: Effort,
     pub task: Task,
+}
+
+/// The options that a profile passes to an NPU's libraries.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct VendorOptions {
+    /// LiteRT's name for the vendor.
+    pub identifier: String,
+    /// One `key = value` on each line.
+    pub lines: String,
+}
+
+/// An execution provider of ONNX Runtime that comes in a library of its own.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Provider {
+    pub name: String,
+    pub library: String,
+    pub options: Vec<(String, String)>,
 }
 
 /// The kind of runtime that a job's library holds.

@@ -23,11 +23,66 @@ pub struct Vendor {
     pub is_published: bool,
     pub libraries: Vec<String>,
     pub compiler: Vec<String>,
+    pub optional_libraries: Vec<String>,
     pub benchmark_power_mode: Option<String>,
     pub generation_flag: Option<String>,
     pub compiles_for_one_chip: bool,
     pub env: BTreeMap<String, String>,
+    pub options_name: String,
+    pub ahead_of_time: AheadOfTime,
+    emulated: BTreeMap<String, u32>,
     chips: Vec<Chip>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AheadOfTime {
+    pub manufacturer: String,
+    pub plugin_folder: String,
+    pub sdk_library: String,
+}
+
+/// One chip that a model can be compiled for.
+#[derive(Clone, Copy)]
+pub struct Soc {
+    pub vendor: &'static Vendor,
+    /// As the table spells it: `SM8850`, `Tensor G5`.
+    pub name: &'static str,
+}
+
+impl Soc {
+    /// `None` also for a platform's name that stands for several chips.
+    pub fn named(text: &str) -> Option<Self> {
+        let [(vendor, chip)] = named(text)[..] else {
+            return None;
+        };
+        let name = chip.name_of(text)?;
+        if chip.part_names().any(|part| part == name) {
+            return Some(Self { vendor, name });
+        }
+        let mut parts = chip.part_names();
+        let name = parts.next()?;
+        parts.next().is_none().then_some(Self { vendor, name })
+    }
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        TABLE.vendors.iter().flat_map(|vendor| {
+            let names = vendor.chips.iter().flat_map(Chip::part_names);
+            names.map(move |name| Self { vendor, name })
+        })
+    }
+
+    /// The number by which Qualcomm's emulator knows the chip.
+    pub fn emulator_number(self) -> Option<u32> {
+        self.vendor.emulated.get(self.name).copied()
+    }
+}
+
+impl std::fmt::Display for Soc {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let maker = self.vendor.name.split(' ').next().unwrap_or_default();
+        write!(formatter, "{maker} {}", self.name)
+    }
 }
 
 /// Chips with the same generation of NPU.
@@ -49,6 +104,12 @@ pub fn litert_version(runtime_version: &str) -> Option<&'static str> {
 }
 
 impl Chip {
+    /// Without the names of platforms and the other aliases, which have small letters.
+    fn part_names(&self) -> impl Iterator<Item = &str> {
+        let is_part = |name: &&str| name.starts_with("Tensor ") || name.to_uppercase() == *name;
+        self.names.iter().map(String::as_str).filter(is_part)
+    }
+
     /// The table's name for `soc`. A part number may carry a suffix, as in `SM8850-AC` or
     /// `MT6983Z/CZA`; a platform's name may not.
     fn name_of(&self, soc: &str) -> Option<&str> {
@@ -81,7 +142,9 @@ pub fn is_mismatch(target: &str, soc: &str) -> bool {
             Some(name) => !vendor.compiles_for_one_chip || chip.name_of(soc) == Some(name),
             None => named(wanted).is_empty(),
         };
-        is_same_chip && (vendor.name.to_lowercase()).starts_with(&maker.to_lowercase())
+        let names = [&vendor.name, &vendor.ahead_of_time.manufacturer];
+        let is_maker = |name: &&String| name.to_lowercase().starts_with(&maker.to_lowercase());
+        is_same_chip && names.iter().any(is_maker)
     };
     let candidates = named(soc);
     !candidates.is_empty() && !candidates.iter().any(fits)
@@ -108,6 +171,20 @@ mod tests {
         ] {
             let found: Vec<_> = named(soc).iter().map(|(_, chip)| chip.generation).collect();
             assert_eq!(found, generations, "{soc}");
+        }
+    }
+
+    #[test]
+    fn a_compiler_is_told_one_chip_and_never_a_platform() {
+        for (text, name) in [
+            (" sm8850-ac", Some("SM8850")),
+            ("tensor_g5", Some("Tensor G5")),
+            ("sun", Some("SM8750")),
+            ("lunar lake", Some("LNL")),
+            ("canoe", None),
+            ("pineapple", None),
+        ] {
+            assert_eq!(Soc::named(text).map(|soc| soc.name), name, "{text}");
         }
     }
 
