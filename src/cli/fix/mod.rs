@@ -6,7 +6,7 @@ use std::io::Write;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{bail, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -22,11 +22,12 @@ use crate::compare;
 use crate::export::CellJson;
 use crate::fix::{self, Conclusion, FixRequest, Outcome, TrialSetup};
 use crate::plan::Request;
+use crate::plan::profile::Profile;
 use crate::plan::suite::Suite;
 use crate::record::Accelerator;
 use crate::rewrite::{RULES, Rule};
 use crate::store::Store;
-use crate::target;
+use crate::target::{self, Target};
 
 const EXAMPLES: &str = "Examples:
   bench fix model.tflite
@@ -146,7 +147,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     );
     let request = FixRequest {
         cells: &device.cells,
-        target: target::of(accelerator).context("there are no rules for that accelerator")?,
+        target: target_of(accelerator, &device.profile),
         output: args.output.as_deref(),
         with: &args.with,
         without: &args.without,
@@ -184,7 +185,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     })
 }
 
-fn accelerator_of(request: &Request) -> anyhow::Result<Accelerator> {
+pub fn accelerator_of(request: &Request) -> anyhow::Result<Accelerator> {
     match request.accelerators.as_slice() {
         [] if request.emulate.is_some() => Ok(Accelerator::Npu),
         [] => Ok(Accelerator::Gpu),
@@ -193,4 +194,8 @@ fn accelerator_of(request: &Request) -> anyhow::Result<Accelerator> {
             "`bench fix` takes --accelerator gpu or npu, one at a time; with either, it also mends a model that fails on the CPU"
         ),
     }
+}
+
+pub fn target_of(accelerator: Accelerator, _profile: &Profile) -> &'static Target {
+    target::of(accelerator).unwrap_or_else(|| &target::qualcomm::QUALCOMM)
 }
