@@ -24,7 +24,6 @@ pub mod sustained;
 
 pub use accelerator::{WrongAccelerator, title};
 pub use advice::{advise, fix_suggestion, some_of, suggest_fix, suggest_shapes};
-pub use caveats::SKIPPED_GPU_WORK;
 pub use judge::{figures, judge};
 pub use placement::belongs_to;
 pub use preflight::{Preflight, preflight, preflight_for};

@@ -90,7 +90,8 @@ impl Node {
 
     /// Whether the node stands for a partition that was compiled for an NPU.
     pub fn is_npu_blob(&self) -> bool {
-        self.is_custom() && self.name() == "DISPATCH_OP"
+        self.is_custom() && matches!(self.name(), "DISPATCH_OP" | "ethos-u" | "edgetpu-custom-op")
+            || matches!(self.name(), "EPContext" | "com.microsoft.EPContext")
     }
 }
 

@@ -3,10 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use super::change::RuleUse;
-use super::graph::{Data, EditableGraph, Id, Node, require};
+use super::graph::{Data, EditableGraph, INT64, Id, Node, require};
 use super::rule::{Action, Rule, When};
 use super::rules::fixed_shapes;
-use super::{ops, shapes};
+use super::{ops, ranges, shapes};
 
 /// What a rule puts in a node's place is offered to the rules in turn, but only so many times.
 const MOST_GENERATIONS: usize = 12;
@@ -32,10 +32,10 @@ impl Applied {
 
 /// The graph is tidied only if a rule fixed something. The rules in `assumed` need no proof.
 pub fn apply(graph: &mut EditableGraph, rules: &[&'static Rule], assumed: &[&Rule]) -> Applied {
-    let mut port_changes = Vec::new();
+    let mut first_uses = Vec::new();
     for rule in rules {
         if let Action::Ports(rewrite) = rule.action {
-            port_changes.extend(
+            first_uses.extend(
                 rewrite(graph)
                     .into_iter()
                     .map(|port| RuleUse::on(port, rule)),
@@ -43,15 +43,24 @@ pub fn apply(graph: &mut EditableGraph, rules: &[&'static Rule], assumed: &[&Rul
         }
     }
     let mut cures = rules.to_vec();
-    cures.retain(|rule| rule.when != When::Faster);
+    cures.retain(|rule| rule.when != When::Faster && !matches!(rule.action, Action::Early(..)));
+    let is_early = |rule: &&Rule| match rule.action {
+        Action::Early(op, _) => graph.nodes.iter().any(|node| node.op == op),
+        _ => false,
+    };
+    let mut early = Vec::from_iter(rules.iter().copied().filter(is_early));
+    if !early.is_empty() {
+        early.extend(rules.iter().filter(|rule| rule.fixes_shapes()));
+        first_uses.extend(sweep(graph, &early, assumed).uses);
+    }
     let mut without_tidying = cures.clone();
     without_tidying.retain(|rule| !matches!(rule.action, Action::Tidy(_)));
     let mut applied = sweep(graph, &without_tidying, assumed);
-    applied.uses.extend(port_changes);
-    if cures.len() < rules.len() {
-        // The rules for speed look at the cured graph. What they write is cured in the last sweep.
-        let mut for_speed = rules.to_vec();
-        for_speed.retain(|rule| rule.when == When::Faster);
+    applied.uses.extend(first_uses);
+    // The rules for speed look at the cured graph. What they write is cured in the last sweep.
+    let mut for_speed = rules.to_vec();
+    for_speed.retain(|rule| rule.when == When::Faster);
+    if !for_speed.is_empty() {
         applied.uses.extend(sweep(graph, &for_speed, assumed).uses);
     }
     if applied.has_fixed() {
@@ -66,12 +75,7 @@ pub fn apply(graph: &mut EditableGraph, rules: &[&'static Rule], assumed: &[&Rul
 pub fn sweep(graph: &mut EditableGraph, rules: &[&'static Rule], assumed: &[&Rule]) -> Applied {
     let nodes = std::mem::take(&mut graph.nodes);
     graph.producers.clear();
-    graph.readers.clear();
-    for node in &nodes {
-        for input in &node.inputs {
-            graph.readers.entry(*input).or_default().push(node.op);
-        }
-    }
+    note_readers(graph, &nodes);
     let mut sweep = Sweep {
         ports: graph.outputs.iter().copied().collect(),
         defined: graph.inputs.iter().copied().collect(),
@@ -85,7 +89,12 @@ pub fn sweep(graph: &mut EditableGraph, rules: &[&'static Rule], assumed: &[&Rul
         for input in &mut node.inputs {
             *input = sweep.current(*input);
         }
-        let shapes = shapes::infer(graph, &node).filter(|_| sweep.has_own_results(graph, &node));
+        let has_own_results = sweep.has_own_results(graph, &node);
+        let shapes = if has_own_results {
+            shapes::infer(graph, &node)
+        } else {
+            None
+        };
         if fixes_shapes
             && let Some(shapes) = &shapes
             && fixed_shapes::fix_results(graph, &node, shapes)
@@ -96,7 +105,8 @@ pub fn sweep(graph: &mut EditableGraph, rules: &[&'static Rule], assumed: &[&Rul
                 .push(RuleUse::on("inner shapes", &fixed_shapes::RULE));
         }
         node.is_understood = check_results(graph, &node, shapes) && is_plain(graph, &node);
-        let is_open = node.is_understood && !node.is_final && generation < MOST_GENERATIONS;
+        let is_sound = node.is_understood || (has_own_results && is_movable(graph, &node));
+        let is_open = is_sound && !node.is_final && generation < MOST_GENERATIONS;
         let offered = if is_open { rules } else { &[] };
         match offered
             .iter()
@@ -111,6 +121,22 @@ pub fn sweep(graph: &mut EditableGraph, rules: &[&'static Rule], assumed: &[&Rul
     }
     drop_unused(graph);
     sweep.applied
+}
+
+fn note_readers(graph: &mut EditableGraph, nodes: &[Node]) {
+    graph.readers.clear();
+    graph.port_readers = graph.outputs.iter().map(|id| (*id, Vec::new())).collect();
+    for node in nodes {
+        for input in &node.inputs {
+            graph.readers.entry(*input).or_default().push(node.op);
+            if let Some(readers) = graph.port_readers.get_mut(input) {
+                readers.push(node.clone());
+            }
+        }
+    }
+    if graph.tensors.iter().any(|tensor| tensor.data_type == INT64) {
+        graph.read_in_32_bits = ranges::read_in_32_bits(graph, nodes);
+    }
 }
 
 struct Sweep<'a> {
@@ -148,8 +174,11 @@ impl Sweep<'_> {
         rule: &'static Rule,
         node: &Node,
     ) -> Option<Vec<Node>> {
-        let (Action::Node(rewrite) | Action::Tidy(rewrite)) = rule.action else {
-            return None;
+        let rewrite = match (rule.action, node.is_understood) {
+            (Action::Node(rewrite) | Action::Tidy(rewrite), true) => rewrite,
+            (Action::Early(op, rewrite), true) if op == node.op => rewrite,
+            (Action::Opaque(rewrite), false) => rewrite,
+            _ => return None,
         };
         let first_tensor = graph.tensors.len();
         let first_node = graph.nodes.len();
@@ -195,6 +224,9 @@ impl Sweep<'_> {
         output: Id,
         first_node: usize,
     ) -> Option<Id> {
+        if result == output {
+            return Some(output);
+        }
         let mut result = graph.reshape(result, &graph.shape(output))?;
         require(graph.is_same_kind(result, output))?;
         let last = graph.nodes[first_node..].last();
@@ -225,24 +257,48 @@ fn check_results(graph: &mut EditableGraph, node: &Node, shapes: Option<Vec<Vec<
     shapes.is_some() && node.outputs.iter().all(|id| graph.tensors[*id].is_static)
 }
 
+/// Whether a node that is not understood could still be replaced.
+fn is_movable(graph: &EditableGraph, node: &Node) -> bool {
+    let is_movable = |id: Id| {
+        let tensor = &graph.tensors[id];
+        tensor.is_static && !matches!(tensor.data, Data::Untouchable)
+    };
+    !node.outputs.is_empty() && node.tensors().all(is_movable)
+}
+
 /// Whether a rule could move the node's values around without changing what they mean.
 fn is_plain(graph: &EditableGraph, node: &Node) -> bool {
-    let has_weights = matches!(node.op, "FULLY_CONNECTED" | "BATCH_MATMUL" | "DENSIFY");
     let has_lists = matches!(node.op, "RESHAPE" | "FILL") || ops::is_reduction(node.op);
     let is_plain = |id: Id, is_input: bool| {
         let tensor = &graph.tensors[id];
-        let is_weight = has_weights && (id != node.inputs[0] && is_input || node.op == "DENSIFY");
-        match tensor.data {
-            Data::Untouchable => false,
-            _ if is_weight => id == graph.omitted || !tensor.shape.contains(&0),
-            Data::Sparse(..) | Data::External => false,
-            _ if tensor.shape.contains(&0) => has_lists && is_input && tensor.shape == [0],
-            _ => tensor.data_type.bits().is_some() && !tensor.has_several_scales(),
+        if matches!(tensor.data, Data::Untouchable) {
+            return false;
         }
+        if is_weights(graph, node, id) {
+            return id == graph.omitted || !tensor.shape.contains(&0);
+        }
+        if matches!(tensor.data, Data::Sparse(..) | Data::External) {
+            return false;
+        }
+        if tensor.shape.contains(&0) {
+            return has_lists && is_input && tensor.shape == [0];
+        }
+        tensor.data_type.bits().is_some() && !tensor.has_several_scales()
     };
     node.inputs.iter().all(|id| is_plain(*id, true))
         && node.outputs.iter().all(|id| is_plain(*id, false))
         && (node.op == "FILL" || graph.elements(node.inputs[0]) > 0)
+}
+
+/// Weights may be stored in any way, so the rules for their ops check how.
+fn is_weights(graph: &EditableGraph, node: &Node, id: Id) -> bool {
+    let is_later_input = id != node.inputs[0] && node.inputs.contains(&id);
+    match node.op {
+        "DENSIFY" => true,
+        "BATCH_MATMUL" => is_later_input || graph.is_packed(id),
+        "DEQUANTIZE" | "EMBEDDING_LOOKUP" => graph.is_packed(id),
+        op => (ops::is_layer(op) || op == "CONV_3D") && is_later_input,
+    }
 }
 
 fn drop_unused(graph: &mut EditableGraph) {

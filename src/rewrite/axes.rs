@@ -135,8 +135,10 @@ impl EditableGraph<'_> {
     pub fn tile(&mut self, x: Id, times: &[usize]) -> Option<Id> {
         let axes: Vec<_> = (0..times.len()).filter(|at| times[*at] != 1).collect();
         let data_type = self.data_type(x);
+        if axes.is_empty() {
+            return Some(x);
+        }
         let tiled_as = match data_type {
-            _ if axes.is_empty() => return Some(x),
             // The GPU does not tile BOOL.
             BOOL => FLOAT32,
             FLOAT32 | DataType::Int(8 | 32 | 64) | DataType::UInt(8) => data_type,
@@ -151,6 +153,25 @@ impl EditableGraph<'_> {
             let tiled = graph.apply_list("TILE", x, &multiples)?;
             graph.cast(tiled, data_type)
         })
+    }
+
+    /// Picks the positions that `indices` lists along one axis of `x`.
+    pub fn gather(&mut self, x: Id, axis: usize, indices: Id) -> Option<Id> {
+        let indices = self.reshape(indices, &[self.elements(indices)])?;
+        self.along(x, &[axis], |graph, x, placed| {
+            graph.apply_with("GATHER", &[x, indices], &[placed[0].1 as i32])
+        })
+    }
+
+    /// Joins the parts that are not empty.
+    pub fn concatenate(&mut self, parts: &[Id], axis: usize) -> Option<Id> {
+        let mut parts = parts.to_vec();
+        parts.retain(|part| self.elements(*part) > 0);
+        match parts[..] {
+            [] => None,
+            [only] => Some(only),
+            _ => self.apply_with("CONCATENATION", &parts, &[axis as i32]),
+        }
     }
 
     pub fn broadcast(&mut self, x: Id, shape: &[usize]) -> Option<Id> {

@@ -4,15 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::apply::{Applied, apply};
+use super::calls::{self, Role};
 use super::change::{Change, RuleUse};
 use super::error::RewriteProblem;
 use super::graph::{Data, EditableGraph};
-use super::load;
 use super::recipe::Recipe;
-use super::rule::{Action, Rule};
+use super::rule::{Action, Rule, When};
 use super::rules::{RULES, fixed_shapes};
 use super::work_limit::WorkLimit;
 use super::write::{self, Edits, Splices};
+use super::{load, on_cpu};
 use crate::model::bundle::{self, ListedSection};
 use crate::model::flat::Span;
 use crate::model::tflite::field;
@@ -65,35 +66,28 @@ impl<'a> EditedFile<'a> {
             recipe.rules.retain(|rule| !rule.changes_ports());
             edited.repair_sections(&recipe.rules);
         }
-        let entries = entries(model);
-        let mut graphs = model.graphs().iter().enumerate();
-        for span in &spans {
-            let mut changed = BTreeMap::new();
+        let mut stored = Vec::new();
+        for (section, span) in spans.iter().enumerate() {
             let tables = span.root()?.tables(field::model::SUBGRAPHS)?;
-            for (table, (at, read)) in tables.into_iter().zip(&mut graphs) {
-                let Some(signatures) = entries.get(&at) else {
-                    continue;
-                };
-                let mut graph = load::graph(read, table, file.bytes())?;
-                graph.work_limit = work_limit.clone();
-                graph.op_versions = recipe.op_versions;
-                let applied = rewrite_graph(&mut graph, signatures, &recipe);
-                if !applied.uses.is_empty() {
-                    let origins = graph.nodes.iter().map(|node| node.origin);
-                    edited.origins.insert(at, origins.collect());
-                    changed.insert(read.index, graph);
-                }
-                edited
-                    .uses
-                    .extend(applied.uses.into_iter().map(|used| (at, used)));
-                edited
-                    .withheld
-                    .extend(applied.withheld.into_iter().map(|used| (at, used)));
-            }
-            if !changed.is_empty() {
-                edited.models.push((*span, changed));
-            }
+            stored.extend(tables.into_iter().map(|table| (section, table)));
         }
+        let load = |at: usize| {
+            let read = &model.graphs()[at];
+            let mut graph = load::graph(read, stored[at].1, file.bytes())?;
+            let job = read.model_type.as_deref().unwrap_or_default();
+            graph.shares_weights = job.contains("prefill_decode");
+            graph.work_limit = work_limit.clone();
+            graph.op_versions = recipe.op_versions;
+            Ok(graph)
+        };
+        let mut changed = vec![BTreeMap::new(); spans.len()];
+        for (at, graph) in edited.rewrite_graphs(model, &recipe, load)? {
+            let origins = graph.nodes.iter().map(|node| node.origin);
+            edited.origins.insert(at, origins.collect());
+            changed[stored[at].0].insert(model.graphs()[at].index, graph);
+        }
+        edited.models = spans.iter().copied().zip(changed).collect();
+        edited.models.retain(|(_, graphs)| !graphs.is_empty());
         // Only a model can hold the note of the original and the rules.
         if edited.models.is_empty() && !edited.repaired.is_empty() {
             edited
@@ -101,6 +95,46 @@ impl<'a> EditedFile<'a> {
                 .extend(spans.first().map(|span| (*span, BTreeMap::new())));
         }
         Ok(edited)
+    }
+
+    /// Gives the changed graphs, by their index in the model.
+    fn rewrite_graphs(
+        &mut self,
+        model: &Model,
+        recipe: &Recipe,
+        load: impl Fn(usize) -> Result<EditableGraph<'a>, RewriteProblem>,
+    ) -> Result<BTreeMap<usize, EditableGraph<'a>>, RewriteProblem> {
+        let mut callees = BTreeMap::new();
+        for at in BTreeSet::from_iter(model.nodes().flat_map(|node| &node.calls)) {
+            callees.insert(*at, load(*at)?);
+        }
+        let callees = Rc::new(callees);
+        let mut changed = BTreeMap::new();
+        for (at, role) in calls::roles(model) {
+            let mut recipe = recipe.clone();
+            recipe.on_cpu.retain(|node| node.graph == at);
+            match role {
+                Role::Entry(_) => {}
+                Role::Block => recipe.rules.retain(|rule| !rule.changes_ports()),
+                Role::OffAccelerator => recipe.rules.retain(|rule| rule.when == When::CpuFails),
+            }
+            let signatures = match &role {
+                Role::Entry(signatures) => &signatures[..],
+                _ => &[],
+            };
+            let mut graph = load(at)?;
+            graph.callees = callees.clone();
+            let applied = rewrite_graph(&mut graph, signatures, &recipe);
+            if !applied.uses.is_empty() {
+                changed.insert(at, graph);
+            }
+            self.uses
+                .extend(applied.uses.into_iter().map(|used| (at, used)));
+            self.withheld
+                .extend(applied.withheld.into_iter().map(|used| (at, used)));
+        }
+        empty_unused(model, &mut changed, &callees);
+        Ok(changed)
     }
 
     /// The first rule that applies to a section repairs it.
@@ -153,26 +187,40 @@ impl<'a> EditedFile<'a> {
     }
 }
 
-/// The graphs that the GPU is offered, with their signatures.
-fn entries(model: &Model) -> BTreeMap<usize, Vec<&Signature>> {
-    let called: BTreeSet<_> = model.nodes().flat_map(|node| &node.calls).collect();
-    let mut entries = BTreeMap::<_, Vec<_>>::new();
-    for signature in model.signatures() {
-        // LiteRT-LM runs a bundle's embedders on the CPU.
-        let job = model.graph_of(signature).model_type.as_ref();
-        let is_embedder = job.is_some_and(|job| job.contains("embedder"));
-        if !is_embedder && !called.contains(&signature.graph) {
-            entries.entry(signature.graph).or_default().push(signature);
-        }
+/// A delegate is offered every graph of a model, even one that nothing calls any more.
+fn empty_unused<'a>(
+    model: &Model,
+    changed: &mut BTreeMap<usize, EditableGraph<'a>>,
+    callees: &BTreeMap<usize, EditableGraph<'a>>,
+) {
+    let old_calls = |at: usize| {
+        Vec::from_iter(
+            model.graphs()[at]
+                .nodes
+                .iter()
+                .flat_map(|node| node.calls.clone()),
+        )
+    };
+    let new_calls = |at: usize| match changed.get(&at) {
+        Some(graph) => graph
+            .nodes
+            .iter()
+            .flat_map(|node| node.calls.clone())
+            .collect(),
+        None => old_calls(at),
+    };
+    let used = calls::reachable(model, new_calls);
+    for at in calls::reachable(model, old_calls).difference(&used) {
+        let mut graph = callees[at].clone();
+        graph.nodes.clear();
+        graph.outputs.clear();
+        changed.insert(*at, graph);
     }
-    entries
 }
 
 fn sum_up(uses: &[(usize, RuleUse)]) -> Vec<Change> {
-    RULES
-        .iter()
-        .filter_map(|rule| Change::of(rule, uses))
-        .collect()
+    let rules = RULES.iter().copied().chain([&on_cpu::RULE]);
+    rules.filter_map(|rule| Change::of(rule, uses)).collect()
 }
 
 /// It reports no uses if no rule had anything to fix. The graph is then not to be written.
@@ -183,6 +231,15 @@ fn rewrite_graph(graph: &mut EditableGraph, signatures: &[&Signature], recipe: &
         let named = signature.inputs.iter().chain(&signature.outputs);
         for port in named.filter(|port| !ports.contains(&port.tensor)) {
             graph.tensors[port.tensor].data = Data::Untouchable;
+        }
+    }
+    let mut kept_on_cpu = Vec::new();
+    for at in &recipe.on_cpu {
+        if let Some(op) = on_cpu::isolate(graph, at.node) {
+            kept_on_cpu.push(RuleUse {
+                node: Some(at.node),
+                ..RuleUse::on(op, &on_cpu::RULE)
+            });
         }
     }
     let is_resizable = graph.inputs.iter().any(|id| !graph.tensors[*id].is_static);
@@ -198,6 +255,7 @@ fn rewrite_graph(graph: &mut EditableGraph, signatures: &[&Signature], recipe: &
     let has_chosen_shape = !recipe.shapes.is_empty() && !fixed_inputs.is_empty();
     let mut applied = apply(graph, &recipe.rules, &recipe.assumed);
     applied.uses.extend(fixed_inputs);
+    applied.uses.extend(&kept_on_cpu);
     if !applied.has_fixed() && !has_chosen_shape {
         applied.uses.clear();
         return applied;
@@ -206,7 +264,8 @@ fn rewrite_graph(graph: &mut EditableGraph, signatures: &[&Signature], recipe: &
     if let Some(mut resizable) = resizable {
         let mut others = recipe.rules.clone();
         others.retain(|rule| !rule.fixes_shapes());
-        let without = apply(&mut resizable, &others, &recipe.assumed);
+        let mut without = apply(&mut resizable, &others, &recipe.assumed);
+        without.uses.extend(kept_on_cpu);
         let identity = |used: &RuleUse| (used.rule, used.subject, used.node);
         if without
             .fixes()

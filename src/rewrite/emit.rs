@@ -2,7 +2,7 @@
 //! rule's steps so far are then undone.
 
 use super::axes::product;
-use super::graph::{Data, EditableGraph, INT32, Id, Node, Tensor, require};
+use super::graph::{Data, EditableGraph, FLOAT32, INT32, Id, Node, Scales, Tensor, require};
 use super::{shapes, values};
 use crate::model::DataType;
 use ResultType::{Like, Plain};
@@ -26,7 +26,7 @@ impl<'a> EditableGraph<'a> {
             Plain(data_type) => Tensor::new(data_type, shape),
             Like(id) => Tensor {
                 quantization: self.tensors[id].quantization,
-                quantized_like: self.tensors[id].quantized_like,
+                scales: self.tensors[id].scales.clone(),
                 ..Tensor::new(self.data_type(id), shape)
             },
         };
@@ -49,6 +49,11 @@ impl<'a> EditableGraph<'a> {
         self.constant(INT32, &[list.len()], list.iter().map(|at| *at as f64))
     }
 
+    /// A constant that names one axis. Some runtimes take that only as a scalar.
+    pub fn scalar_axis(&mut self, axis: usize) -> Option<Id> {
+        self.constant(INT32, &[], [axis as f64])
+    }
+
     /// Adds a node with one result, and returns that.
     pub fn emit(
         &mut self,
@@ -60,7 +65,9 @@ impl<'a> EditableGraph<'a> {
         let mut node = Node::new(op, inputs, self.tensors.len());
         node.options = options.to_vec();
         node.is_understood = true;
-        if op != "RESHAPE" && self.data_type(*inputs.first()?) == DataType::Int(8) {
+        if !matches!(op, "RESHAPE" | "QUANTIZE")
+            && self.data_type(*inputs.first()?) == DataType::Int(8)
+        {
             node.version = self.op_versions.newest(op).min(2);
         }
         let shape = shapes::infer(self, &node)?.pop()?;
@@ -136,7 +143,10 @@ impl<'a> EditableGraph<'a> {
         if tensor.shape == shape {
             return Some(x);
         }
-        require(!tensor.has_several_scales() && self.elements(x) == product(shape))?;
+        require(self.elements(x) == product(shape))?;
+        if tensor.has_several_scales() {
+            return self.reshape_per_channel(x, shape);
+        }
         if let Data::Stored(..) | Data::Made(_) | Data::Skipped = tensor.data {
             let tensor = tensor.clone();
             let shape = shape.to_vec();
@@ -148,6 +158,49 @@ impl<'a> EditableGraph<'a> {
                 self.repeat(&unpack, &[packed])
             }
             _ => self.apply_list("RESHAPE", x, shape),
+        }
+    }
+
+    /// Weights with a scale per channel can take a shape in which the channels are still one axis.
+    fn reshape_per_channel(&mut self, x: Id, shape: &[usize]) -> Option<Id> {
+        self.stored_bytes(x)?;
+        let tensor = self.tensors[x].clone();
+        let Scales::Stored {
+            table,
+            axis: Some(old),
+        } = tensor.scales
+        else {
+            return None;
+        };
+        let channels = *tensor.shape.get(old)?;
+        let before = product(&tensor.shape[..old]);
+        let is_same = |at: &usize| shape[*at] == channels && product(&shape[..*at]) == before;
+        let axis = Some((0..shape.len()).find(is_same)?);
+        Some(self.add(Tensor {
+            shape: shape.to_vec(),
+            scales: Scales::Stored { table, axis },
+            ..tensor
+        }))
+    }
+
+    /// Adds `node` itself with other inputs, and returns its own results. Unlike [`Self::repeat`],
+    /// this works for several results and for options that we do not know.
+    pub fn redirect(&mut self, node: &Node, inputs: &[Id]) -> Vec<Id> {
+        self.push(Node {
+            inputs: inputs.to_vec(),
+            ..node.clone()
+        });
+        node.outputs.clone()
+    }
+
+    /// A float node's third input, or zeros where it has no bias.
+    pub fn bias_of(&mut self, node: &Node) -> Option<Id> {
+        match node.inputs.get(2) {
+            Some(bias) if *bias != self.omitted => Some(*bias),
+            _ => {
+                let units = *self.shape(node.output()).last()?;
+                self.constant(FLOAT32, &[units], std::iter::repeat_n(0.0, units))
+            }
         }
     }
 

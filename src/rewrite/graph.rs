@@ -1,6 +1,6 @@
 //! The editable graph. A tensor keeps its number from the file, and new tensors come after those.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
 use super::axes;
@@ -26,8 +26,7 @@ pub struct Tensor<'a> {
     /// Its shape is known, and stays the same from run to run.
     pub is_static: bool,
     pub quantization: Option<Quantization>,
-    /// The tensor of the file that holds its quantisation parameters.
-    pub quantized_like: Id,
+    pub scales: Scales<'a>,
     pub data: Data<'a>,
     /// The tensor of the file whose name it shares, so that it points to the same source module.
     pub named_after: Id,
@@ -43,7 +42,7 @@ impl Tensor<'_> {
             shape: shape.to_vec(),
             is_static: true,
             quantization: None,
-            quantized_like: 0,
+            scales: Scales::None,
             data: Data::Runtime,
             named_after: 0,
             is_edited: true,
@@ -59,6 +58,19 @@ impl Tensor<'_> {
     pub fn has_several_scales(&self) -> bool {
         self.quantization.is_some() && !self.has_one_scale()
     }
+}
+
+/// Where a tensor's quantisation parameters are.
+#[derive(Clone)]
+pub enum Scales<'a> {
+    None,
+    /// A table of the file. Scales per channel lie along `axis`, which a reshape may move.
+    Stored {
+        table: Table<'a>,
+        axis: Option<usize>,
+    },
+    /// One for each row, with no zero points.
+    Made(Rc<[f32]>),
 }
 
 #[derive(Clone)]
@@ -102,7 +114,14 @@ pub struct Node {
     pub is_final: bool,
     /// The node of the file that it is, or that it helps to replace.
     pub origin: usize,
-    pub is_new: bool,
+    /// Its place in [`EditableGraph::stored_nodes`], unless a rule made it.
+    pub stored: Option<usize>,
+    /// The name of a custom op or of a composite.
+    pub detail: Option<Rc<str>>,
+    /// Indices into the model's graphs.
+    pub calls: Vec<usize>,
+    /// Its place in [`EditableGraph::composites`], for a composite that a rule made.
+    pub composite: Option<usize>,
 }
 
 impl Node {
@@ -114,7 +133,6 @@ impl Node {
             inputs: inputs.to_vec(),
             outputs: vec![output],
             origin: usize::MAX,
-            is_new: true,
             ..Self::default()
         }
     }
@@ -133,6 +151,14 @@ impl Node {
     }
 }
 
+/// A composite that a rule made.
+#[derive(Clone)]
+pub struct Composite<'a> {
+    pub name: &'static str,
+    pub attributes: Vec<u8>,
+    pub body: EditableGraph<'a>,
+}
+
 #[derive(Clone, Default)]
 pub struct EditableGraph<'a> {
     pub tensors: Vec<Tensor<'a>>,
@@ -146,6 +172,17 @@ pub struct EditableGraph<'a> {
     pub producers: HashMap<Id, usize>,
     /// The ops that read each tensor, as the graph was before the rules ran.
     pub readers: HashMap<Id, Vec<&'static str>>,
+    /// The nodes that read each output of the graph, like `readers`.
+    pub port_readers: HashMap<Id, Vec<Node>>,
+    /// Tensors of which only the low 32 bits matter, like `readers`.
+    pub read_in_32_bits: HashSet<Id>,
+    /// The file's tables of its nodes, and of those inlined into it.
+    pub stored_nodes: Vec<Table<'a>>,
+    /// The graphs that nodes call, as the file has them.
+    pub callees: Rc<BTreeMap<usize, EditableGraph<'a>>>,
+    pub composites: Vec<Composite<'a>>,
+    /// LiteRT-LM hands this graph's weights to the GPU itself, so the delegate uses other kernels.
+    pub shares_weights: bool,
     /// The current rule has relied on values that the graph does not prove.
     pub is_assuming: bool,
     pub op_versions: OpVersions,
@@ -213,15 +250,38 @@ impl<'a> EditableGraph<'a> {
         let packed = packed.filter(|packed| self.data_type(*packed) == FLOAT16);
         let id = packed.unwrap_or(id);
         let tensor = &self.tensors[id];
+        require(tensor.is_static && tensor.data_type != DataType::Int(4))?;
+        if tensor.shape.contains(&0) {
+            return Values::new(tensor.data_type, &[]);
+        }
         let values = match &tensor.data {
-            _ if !tensor.is_static => return None,
-            _ if tensor.shape.contains(&0) => Values::new(tensor.data_type, &[])?,
             Data::Stored(_, bytes) => Values::new(tensor.data_type, bytes)?,
             Data::Made(bytes) => Values::new(tensor.data_type, bytes)?,
             Data::Skipped => Values::Skipped(self.elements(id), &self.work_limit.needs_full_run),
             _ => return None,
         };
         (values.len() == self.elements(id)).then_some(values)
+    }
+
+    /// The bytes of a constant of any type.
+    pub fn stored_bytes(&self, id: Id) -> Option<&[u8]> {
+        match &self.tensors[id].data {
+            Data::Stored(_, bytes) => Some(bytes),
+            Data::Made(bytes) => Some(bytes),
+            _ => None,
+        }
+    }
+
+    /// Whether it is neither a constant nor unpacked fp16 weights.
+    pub fn is_live(&self, id: Id) -> bool {
+        matches!(self.tensors[id].data, Data::Runtime) && !self.is_constant(id)
+    }
+
+    /// Whether one node reads the tensor, and it is an `op`.
+    pub fn is_read_only_by(&self, op: &str, id: Id) -> bool {
+        self.readers
+            .get(&id)
+            .is_some_and(|readers| *readers == [op])
     }
 
     pub fn is_constant(&self, id: Id) -> bool {

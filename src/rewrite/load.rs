@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::graph::{Data, EditableGraph, FLOAT32, Id, Node, Tensor, is_plausible};
+use super::graph::{Data, EditableGraph, FLOAT32, Id, Node, Scales, Tensor, is_plausible};
 use super::ops::{self, OptionField};
 use crate::model::flat::Table;
 use crate::model::tflite::{field, layout};
-use crate::model::{self, Dim, Problem, Storage};
+use crate::model::{self, Dim, Problem, Quantization, Storage};
 
 pub fn graph<'a>(
     read: &model::Graph,
@@ -40,8 +40,12 @@ pub fn graph<'a>(
             is_opaque: options.is_none(),
             options: options.unwrap_or_default(),
             origin,
+            stored: Some(origin),
+            detail: read.detail.as_deref().map(Into::into),
+            calls: read.calls.clone(),
             ..Node::default()
         });
+        graph.stored_nodes.push(table);
     }
     Ok(graph)
 }
@@ -60,8 +64,7 @@ fn tensor<'a>(
     let size = |dim: &Dim| dim.size().unwrap_or(1) as usize;
     let shape: Vec<_> = read.shape.iter().map(size).collect();
     let is_fixed = |dim| matches!(dim, &Dim::Fixed(_));
-    let data = match read.storage {
-        _ if layout::TENSOR.lacks_fields_of(table) => Data::Untouchable,
+    let mut data = match read.storage {
         Storage::Activation => Data::Runtime,
         Storage::Constant(model::Weight {
             place: (0, start),
@@ -77,16 +80,35 @@ fn tensor<'a>(
         Storage::Constant(_) => Data::External,
         Storage::State | Storage::KvCache => Data::Untouchable,
     };
+    if layout::TENSOR.lacks_fields_of(table) {
+        data = Data::Untouchable;
+    }
     Ok(Tensor {
         data_type: read.data_type,
         is_static: read.shape.iter().all(is_fixed) && is_plausible(&shape),
         shape,
         quantization: read.quantization,
-        quantized_like: id,
+        scales: scales(read, table)?,
         data,
         named_after: id,
         is_edited: false,
     })
+}
+
+fn scales<'a>(read: &model::Tensor, tensor: Table<'a>) -> Result<Scales<'a>, Problem> {
+    use field::quantization::{AXIS, DETAILS_TAG};
+    if read.quantization.is_none() {
+        return Ok(Scales::None);
+    }
+    let Some(table) = tensor.table(field::tensor::QUANTIZATION)? else {
+        return Ok(Scales::None);
+    };
+    let mut axis = None;
+    if read.quantization == Some(Quantization::PerChannel) && table.number::<u8>(DETAILS_TAG)? == 0
+    {
+        axis = usize::try_from(table.number::<i32>(AXIS)?).ok();
+    }
+    Ok(Scales::Stored { table, axis })
 }
 
 /// `None` if the node holds anything that a rewritten node would lose.

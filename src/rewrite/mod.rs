@@ -5,8 +5,10 @@
 
 mod apply;
 mod axes;
+mod calls;
 mod change;
 mod chat_template;
+mod composite;
 pub mod cut;
 mod edited;
 mod emit;
@@ -15,7 +17,10 @@ mod evaluate;
 mod expose;
 mod graph;
 mod load;
+mod on_cpu;
 mod ops;
+mod quantization;
+mod ranges;
 mod rank_4;
 mod recipe;
 mod rule;
@@ -95,12 +100,12 @@ pub fn rewrite_with(path: &Path, recipe: &Recipe) -> Result<Rewritten, RewriteEr
     })
 }
 
-/// What a recipe would change if it assumed all values, apart from rules that have to be asked for.
+/// What a recipe would change if it assumed all values, with the rules that cure an accelerator.
 pub fn possible_changes(model: &Model, recipe: &Recipe) -> Vec<Change> {
     let mut recipe = recipe.clone();
     recipe
         .rules
-        .retain(|rule| !matches!(rule.when, When::Faster | When::OnRequest));
+        .retain(|rule| !matches!(rule.when, When::CpuFails | When::Faster | When::OnRequest));
     recipe.assumed = recipe.rules.clone();
     let changes = |work_limit: &Rc<WorkLimit>| {
         with_file(model, |file| {

@@ -37,6 +37,44 @@ pub fn is_reduction(op: &str) -> bool {
         "MEAN" | "REDUCE_ALL" | "REDUCE_ANY" | "REDUCE_MAX" | "REDUCE_MIN" | "REDUCE_PROD" | "SUM")
 }
 
+/// Ops whose results hold nothing but values of their first input.
+#[rustfmt::skip]
+pub fn only_moves_values(op: &str) -> bool {
+    matches!(op,
+        "BROADCAST_TO" | "DEPTH_TO_SPACE" | "EXPAND_DIMS" | "GATHER" | "GATHER_ND" | "MIRROR_PAD"
+        | "RESHAPE" | "RESIZE_NEAREST_NEIGHBOR" | "REVERSE_V2" | "SLICE" | "SPACE_TO_DEPTH"
+        | "SPLIT_V" | "SQUEEZE" | "STRIDED_SLICE" | "TILE" | "TRANSPOSE" | "UNPACK")
+}
+
+/// Ops that apply weights, which are their second input.
+#[rustfmt::skip]
+pub fn is_layer(op: &str) -> bool {
+    matches!(op, "CONV_2D" | "DEPTHWISE_CONV_2D" | "FULLY_CONNECTED" | "TRANSPOSE_CONV")
+}
+
+/// The op that a node's options fuse onto its result.
+pub fn activation(op: &str, options: &[i32]) -> Option<&'static str> {
+    let field = match op {
+        "ADD" | "DIV" | "FULLY_CONNECTED" | "MUL" | "SUB" => 0,
+        "CONCATENATION" => 1,
+        "CONV_2D" | "TRANSPOSE_CONV" => 3,
+        "CONV_3D" | "DEPTHWISE_CONV_2D" => 4,
+        "AVERAGE_POOL_2D" | "L2_POOL_2D" | "MAX_POOL_2D" => 5,
+        _ => return None,
+    };
+    match options.get(field)? {
+        0 => None,
+        1 => Some("RELU"),
+        2 => Some("RELU_N1_TO_1"),
+        3 => Some("RELU6"),
+        4 => Some("TANH"),
+        _ => Some("SIGN_BIT"),
+    }
+}
+
+/// The first option of a convolution or a pool, if it pads its input to keep the size.
+pub const SAME_PADDING: i32 = 0;
+
 pub fn is_pad(op: &str) -> bool {
     matches!(op, "PAD" | "PADV2" | "MIRROR_PAD")
 }
@@ -59,7 +97,7 @@ pub fn options_of(op: &str) -> (u8, &'static [OptionField]) {
     match op {
         "CONV_2D" => (1, &[B, W, W, B, Word(1), Word(1), B]),
         "DEPTHWISE_CONV_2D" => (2, &[B, W, W, W, B, Word(1), Word(1)]),
-        "AVERAGE_POOL_2D" | "MAX_POOL_2D" => (5, &[B, W, W, W, W, B]),
+        "AVERAGE_POOL_2D" | "L2_POOL_2D" | "MAX_POOL_2D" => (5, &[B, W, W, W, W, B]),
         "FULLY_CONNECTED" => (8, &[B, B, B, B, B]),
         "SOFTMAX" => (9, &[W]),
         "CONCATENATION" => (10, &[W, B]),
@@ -70,7 +108,7 @@ pub fn options_of(op: &str) -> (u8, &'static [OptionField]) {
         "SPACE_TO_DEPTH" => (19, &[W]),
         "MUL" => (21, &[B]),
         "GATHER" => (23, &[W, W]),
-        _ if is_reduction(op) => (27, &[B]),
+        op if is_reduction(op) => (27, &[B]),
         "SUB" => (28, &[B, Byte(1)]),
         "DIV" => (29, &[B]),
         "SQUEEZE" => (30, &[List]),
@@ -91,6 +129,7 @@ pub fn options_of(op: &str) -> (u8, &'static [OptionField]) {
         "DEPTH_TO_SPACE" => (94, &[W]),
         "BATCH_MATMUL" => (101, &[B, B, B]),
         "CUMSUM" => (102, &[B, B]),
+        "CONV_3D" => (106, &[B, W, W, W, B, Word(1), Word(1), Word(1)]),
         "GELU" => (116, &[B]),
         _ => (0, &[]),
     }

@@ -14,7 +14,7 @@ pub fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
         op if ops::is_elementwise(op) => elementwise(graph, node)?,
         op if ops::is_reduction(op) => reduce(graph, node)?,
         op if ops::is_pad(op) => pad(graph, node)?,
-        "TRANSPOSE" => transpose(graph, node)?,
+        "TRANSPOSE" => transpose(graph, x, &shape, &graph.permutation(node)?)?,
         "CONCATENATION" | "PACK" => join(graph, node)?,
         "TILE" => graph.tile(x, &graph.sizes(node, 1)?)?,
         "SOFTMAX" | "LOG_SOFTMAX" | "L2_NORMALIZATION" => {
@@ -28,7 +28,10 @@ pub fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
             for along in graph.axes(node)? {
                 let view = View::keeping(&shape, &[along])?;
                 let viewed = graph.reshape(result, &view.of(&shape))?;
-                let place = graph.integers(&[view.place(along)])?;
+                let place = match node.op {
+                    "CUMSUM" => graph.scalar_axis(view.place(along))?,
+                    _ => graph.integers(&[view.place(along)])?,
+                };
                 result = graph.repeat(node, &[viewed, place])?;
             }
             result
@@ -143,12 +146,17 @@ fn join(graph: &mut EditableGraph, node: &Node) -> Option<Id> {
     graph.emit("CONCATENATION", &parts, &options, Like(node.output()))
 }
 
+/// Transposes `x` as if it had `shape`. The result has the right values in some shape.
+///
 /// Brings the axes into place from the front. Each step moves one run of axes forwards, until at
 /// most four runs are left to order.
-fn transpose(graph: &mut EditableGraph, node: &Node) -> Option<Id> {
-    let mut x = node.inputs[0];
-    let shape = graph.shape(node.inputs[0]);
-    let mut wanted = graph.permutation(node)?;
+pub fn transpose(
+    graph: &mut EditableGraph,
+    mut x: Id,
+    shape: &[usize],
+    order: &[usize],
+) -> Option<Id> {
+    let mut wanted = order.to_vec();
     wanted.retain(|at| shape[*at] > 1);
     let mut current = wanted.clone();
     current.sort_unstable();

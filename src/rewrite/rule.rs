@@ -45,6 +45,12 @@ type Rewrite = fn(&mut EditableGraph, &Node) -> Option<Vec<Id>>;
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Action {
     Node(Rewrite),
+    /// Is offered the nodes of this op before any other rule has changed the nodes around them.
+    Early(&'static str, Rewrite),
+    /// Is offered the nodes that are not understood, and has to check their shapes itself.
+    Opaque(Rewrite),
+    /// The recipe names the nodes.
+    KeepOnCpu,
     /// Runs only in a graph that another rule has changed.
     Tidy(Rewrite),
     /// Changes the graph's ports, and returns the kind of each port that it changed.

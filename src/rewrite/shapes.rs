@@ -14,6 +14,13 @@ pub fn infer(graph: &EditableGraph, node: &Node) -> Option<Vec<Shape>> {
     require(!node.is_opaque && node.inputs.iter().all(|id| graph.tensors[*id].is_static))?;
     let shapes: Vec<_> = node.inputs.iter().map(|id| graph.shape(*id)).collect();
     let results = match node.op {
+        "SLICE" if graph.is_live(*node.inputs.get(1)?) => vec![moving_slice(graph, node, &shapes)?],
+        "TOPK_V2" => {
+            let mut shape = shapes.first()?.clone();
+            *shape.last_mut()? = *graph.sizes(node, 1)?.first()?;
+            vec![shape; 2]
+        }
+        "CONV_3D" => vec![volume(node, &shapes)?],
         op if slices::is_slicing(op) => {
             let slices = slices::of(graph, node)?.1;
             slices.into_iter().map(|slice| slice.shape).collect()
@@ -50,7 +57,28 @@ fn layout(graph: &EditableGraph, node: &Node, shapes: &[Shape]) -> Option<Shape>
     let mut shape = shapes.first()?.clone();
     let rank = shape.len();
     match (node.op, shapes) {
-        ("DENSIFY" | "ZEROS_LIKE", [_]) | ("DYNAMIC_UPDATE_SLICE", [_, _, _]) => {}
+        ("DENSIFY" | "ZEROS_LIKE", [_]) => {}
+        ("DYNAMIC_UPDATE_SLICE", [whole, part, starts]) => {
+            let fits = part.iter().zip(whole).all(|(part, whole)| part <= whole);
+            require(fits && part.len() == rank && *starts == [rank])?;
+        }
+        ("SPACE_TO_BATCH_ND" | "BATCH_TO_SPACE_ND", [_, _, _]) => {
+            let blocks = graph.sizes(node, 1)?;
+            let margins = graph.sizes(node, 2)?;
+            require(blocks.len() + 2 == rank && margins.len() == 2 * blocks.len())?;
+            let divided =
+                |size: usize, by: usize| size.is_multiple_of(by).then_some(size.checked_div(by)?);
+            for (at, (block, margins)) in blocks.iter().zip(margins.chunks(2)).enumerate() {
+                let margin = margins[0] + margins[1];
+                if node.op == "SPACE_TO_BATCH_ND" {
+                    shape[0] = shape[0].checked_mul(*block)?;
+                    shape[at + 1] = divided(shape[at + 1] + margin, *block)?;
+                } else {
+                    shape[0] = divided(shape[0], *block)?;
+                    shape[at + 1] = (shape[at + 1] * block).checked_sub(margin)?;
+                }
+            }
+        }
         ("REVERSE_V2", [_, _]) => drop(graph.axes(node)?),
         ("SHAPE", [_]) => shape = vec![rank],
         ("RANK", [_]) => shape.clear(),
@@ -120,6 +148,16 @@ fn layout(graph: &EditableGraph, node: &Node, shapes: &[Shape]) -> Option<Shape>
     Some(shape)
 }
 
+/// A `SLICE` whose start is computed.
+fn moving_slice(graph: &EditableGraph, node: &Node, shapes: &[Shape]) -> Option<Shape> {
+    let counts = graph.sizes(node, 2)?;
+    let fits = counts
+        .iter()
+        .zip(&shapes[0])
+        .all(|(count, size)| count <= size);
+    (fits && counts.len() == shapes[0].len() && shapes[1] == [counts.len()]).then_some(counts)
+}
+
 fn reshaped(from: &[usize], mut to: Vec<i64>) -> Option<Shape> {
     let open = to.iter().position(|size| *size == -1);
     if let Some(open) = open {
@@ -176,9 +214,32 @@ pub fn matrices(shape: &[usize], transposed: i32) -> Option<(&[usize], [usize; 2
     Some((batch, if transposed == 0 { [a, b] } else { [b, a] }))
 }
 
+/// How many places a window of `size` takes along an axis of `length`.
+fn windows(node: &Node, length: usize, size: usize, stride: usize) -> Option<usize> {
+    match node.option(0) {
+        ops::SAME_PADDING => Some(length.div_ceil(stride)),
+        _ => Some((length + 1).checked_sub(size)?.div_ceil(stride)),
+    }
+}
+
+/// A `CONV_3D`, whose filter is depth, height, width, input channels and output channels.
+fn volume(node: &Node, shapes: &[Shape]) -> Option<Shape> {
+    let input: [usize; 5] = shapes.first()?[..].try_into().ok()?;
+    let filter: [usize; 5] = shapes.get(1)?[..].try_into().ok()?;
+    require(filter[3] == input[4])?;
+    let option = |field| usize::try_from(node.option(field)).ok().filter(|n| *n > 0);
+    let mut shape = vec![input[0]];
+    // The strides are listed as depth, width and height, and the dilations four fields later.
+    for (axis, field) in [1, 3, 2].into_iter().enumerate() {
+        let size = filter[axis].checked_sub(1)? * option(field + 4)? + 1;
+        shape.push(windows(node, input[axis + 1], size, option(field)?)?);
+    }
+    shape.push(filter[4]);
+    Some(shape)
+}
+
 /// Ops on images: batch, height, width and channels.
 fn image(graph: &EditableGraph, node: &Node, shapes: &[Shape]) -> Option<Shape> {
-    const SAME_PADDING: i32 = 0;
     if node.op == "TRANSPOSE_CONV" {
         return graph.sizes(node, 0);
     }
@@ -186,12 +247,8 @@ fn image(graph: &EditableGraph, node: &Node, shapes: &[Shape]) -> Option<Shape> 
     let option = |field| usize::try_from(node.option(field)).ok().filter(|n| *n > 0);
     // Options list the width before the height.
     let slide = |filter: [usize; 2], channels| {
-        let steps = |size: usize, filter: usize, stride| match node.option(0) {
-            SAME_PADDING => Some(size.div_ceil(stride)),
-            _ => Some((size + 1).checked_sub(filter)?.div_ceil(stride)),
-        };
-        let height = steps(height, filter[0], option(2)?)?;
-        let width = steps(width, filter[1], option(1)?)?;
+        let height = windows(node, height, filter[0], option(2)?)?;
+        let width = windows(node, width, filter[1], option(1)?)?;
         Some(vec![batch, height, width, channels])
     };
     let filter = padded(shapes.get(1).map_or(&[], Vec::as_slice), 4);
@@ -200,9 +257,11 @@ fn image(graph: &EditableGraph, node: &Node, shapes: &[Shape]) -> Option<Shape> 
         Some([spread(filter[1], field + 1)?, spread(filter[2], field)?])
     };
     match (node.op, shapes.len()) {
-        ("CONV_2D", 2..) => slide(dilated(4)?, filter[0]),
-        ("DEPTHWISE_CONV_2D", 2..) => slide(dilated(5)?, filter[3]),
-        ("AVERAGE_POOL_2D" | "MAX_POOL_2D", 1) => slide([option(4)?, option(3)?], channels),
+        ("CONV_2D", 2..) if shapes[1].len() == 4 => slide(dilated(4)?, filter[0]),
+        ("DEPTHWISE_CONV_2D", 2..) if shapes[1].len() == 4 => slide(dilated(5)?, filter[3]),
+        ("AVERAGE_POOL_2D" | "L2_POOL_2D" | "MAX_POOL_2D", 1) => {
+            slide([option(4)?, option(3)?], channels)
+        }
         ("RESIZE_BILINEAR" | "RESIZE_NEAREST_NEIGHBOR", 2) => {
             let [height, width] = graph.sizes(node, 1)?.try_into().ok()?;
             Some(vec![batch, height, width, channels])

@@ -176,6 +176,13 @@ impl EditableGraph<'_> {
         })
     }
 
+    /// Like [`Self::slice`], along one axis.
+    pub fn slice_along(&mut self, x: Id, axis: usize, cut: Cut) -> Option<Id> {
+        let mut cuts = whole(&self.shape(x));
+        cuts[axis] = cut;
+        self.slice(x, &cuts)
+    }
+
     fn slice_forwards(&mut self, x: Id, cuts: &[Cut]) -> Option<Id> {
         let mut list =
             |part: fn(&Cut) -> usize| self.integers(&Vec::from_iter(cuts.iter().map(part)));

@@ -12,6 +12,8 @@ use crate::model::flat::Scalar;
 pub enum Values<'a> {
     /// The bytes, the width of one value, and the function that reads one.
     Stored(&'a [u8], usize, fn(&[u8]) -> f64),
+    /// Signed values of 4 bits, the first in the low half of each byte.
+    Nibbles(&'a [u8]),
     /// So many values that a dry run did not compute. Reading one gives 0, and sets the flag.
     Skipped(usize, &'a Cell<bool>),
 }
@@ -26,6 +28,7 @@ impl<'a> Values<'a> {
             Int(16) => |bytes| i16::decode(bytes).into(),
             Int(8) => |bytes| i8::decode(bytes).into(),
             UInt(8) | Bool => |bytes| u8::decode(bytes).into(),
+            Int(4) => return Some(Self::Nibbles(bytes)),
             _ => return None,
         };
         Some(Self::Stored(bytes, data_type.bits()? as usize / 8, decode))
@@ -34,6 +37,7 @@ impl<'a> Values<'a> {
     pub fn len(self) -> usize {
         match self {
             Self::Stored(bytes, width, _) => bytes.len() / width,
+            Self::Nibbles(bytes) => 2 * bytes.len(),
             Self::Skipped(count, _) => count,
         }
     }
@@ -41,6 +45,10 @@ impl<'a> Values<'a> {
     pub fn get(self, index: usize) -> f64 {
         match self {
             Self::Stored(bytes, width, decode) => decode(&bytes[index * width..][..width]),
+            Self::Nibbles(bytes) => {
+                let in_high_half = bytes[index / 2] << (4 - index % 2 * 4);
+                (in_high_half as i8 >> 4).into()
+            }
             Self::Skipped(_, was_read) => {
                 was_read.set(true);
                 0.0

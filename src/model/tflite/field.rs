@@ -44,6 +44,21 @@ pub mod quantization {
     pub const ZERO_POINTS: usize = 3;
     pub const DETAILS_TAG: usize = 4;
     pub const DETAILS: usize = 5;
+    pub const AXIS: usize = 6;
+}
+
+pub mod blockwise {
+    pub const SCALES: usize = 0;
+    pub const ZERO_POINTS: usize = 1;
+    pub const BLOCK_SIZE: usize = 2;
+}
+
+pub mod scatter {
+    pub const WINDOW_AXES: usize = 1;
+    pub const INSERTED_AXES: usize = 2;
+    pub const SCATTERED_AXES: usize = 3;
+    pub const INDEX_AXIS: usize = 4;
+    pub const BODY: usize = 6;
 }
 
 pub mod multi_axis {
@@ -73,6 +88,7 @@ pub mod node {
     pub const INTERMEDIATES: usize = 8;
     pub const LARGE_OPTIONS_OFFSET: usize = 9;
     pub const LARGE_OPTIONS_SIZE: usize = 10;
+    pub const MORE_OPTIONS_TAG: usize = 11;
     pub const MORE_OPTIONS: usize = 12;
     pub const DEBUG_METADATA: usize = 13;
 }
@@ -80,6 +96,7 @@ pub mod node {
 pub mod options {
     pub const COMPOSITE_NAME: usize = 0;
     pub const COMPOSITE_BODY: usize = 1;
+    pub const COMPOSITE_ATTRIBUTES: usize = 2;
     pub const MATMUL_TRANSPOSES_LEFT: usize = 0;
     pub const POOL_WIDTH: usize = 3;
     pub const POOL_HEIGHT: usize = 4;

@@ -28,4 +28,5 @@ pub const MODEL: Layout = Layout("model", &[W, P, P, P, P, P, P, P, P, P]);
 pub const SUBGRAPH: Layout = Layout("subgraph", &[P, P, P, P, P, W]);
 pub const TENSOR: Layout = Layout("tensor", &[P, B, W, P, P, B, P, P, B, P, W]);
 pub const NODE: Layout = Layout("node", &[W, P, P, B, P, P, B, P, P, L, L, B, P, W]);
+pub const QUANTIZATION: Layout = Layout("quantisation", &[P, P, P, P, B, P, W]);
 pub const BUFFER: Layout = Layout("buffer", &[P, L, L]);

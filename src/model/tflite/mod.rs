@@ -16,7 +16,7 @@ pub use tensors::code_of_type;
 
 const SCHEMA_VERSION: u32 = 3;
 /// Longer metadata values are described by their size.
-pub const LONGEST_SHOWN: usize = 400;
+pub const LONGEST_SHOWN: usize = 1000;
 
 pub fn is_tflite(bytes: &[u8]) -> bool {
     bytes.get(4..8) == Some(b"TFL3")

@@ -70,6 +70,7 @@ impl<'a> Ops<'a> {
         let fields: &[usize] = match op {
             "STABLEHLO_COMPOSITE" => &[field::options::COMPOSITE_BODY],
             "IF" | "WHILE" | "STABLEHLO_WHILE" => &[0, 1],
+            "STABLEHLO_SCATTER" => &[field::scatter::BODY],
             "CALL" | "CALL_ONCE" => &[0],
             _ => &[],
         };

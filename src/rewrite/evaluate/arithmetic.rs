@@ -23,14 +23,10 @@ pub fn of(task: Evaluation<'_>) -> Option<Formula<'_>> {
         "RESIZE_BILINEAR" if graph.data_type(node.output()) == FLOAT32 => resize(task),
         _ => return None,
     };
-    let has_activation = matches!(node.op, "ADD" | "SUB" | "MUL" | "DIV" | "FULLY_CONNECTED");
-    let activation = match node.option(0) {
-        1 if has_activation => unary("RELU")?,
-        2 if has_activation => unary("RELU_N1_TO_1")?,
-        3 if has_activation => unary("RELU6")?,
-        4.. if has_activation => return None,
-        _ => return Some(formula),
+    let Some(activation) = ops::activation(node.op, &node.options) else {
+        return Some(formula);
     };
+    let activation = unary(activation)?;
     Some(Box::new(move |index| activation(formula(index))))
 }
 
@@ -47,6 +43,10 @@ fn elementwise(task: Evaluation<'_>) -> Option<Formula<'_>> {
         }
         // T5 casts the logarithm of zero, and then selects another value in its place.
         "CAST" if types == [FLOAT32, INT32] => Box::new(move |index| (x.get(index) as i32).into()),
+        // The quotient is rounded to a float before it is rounded down.
+        "FLOOR_DIV" if types[1] == FLOAT32 => {
+            Box::new(move |index| ((at(0, index) / at(1, index)) as f32).floor().into())
+        }
         "ADD_N" => Box::new(move |index| task.inputs.iter().map(|x| x.get(index)).sum()),
         "GELU" if task.node.option(0) != 0 => Box::new(move |index| tanh_gelu(x.get(index))),
         op if ops::is_unary(op) => {
@@ -93,6 +93,16 @@ fn tanh_gelu(x: f64) -> f64 {
     x / 2.0 * (1.0 + (FRAC_2_PI.sqrt() * (x + 0.044715 * x.powi(3))).tanh())
 }
 
+/// As LiteRT does it. Adding the divisor in every case would round a small remainder away.
+fn floor_mod(a: f64, b: f64) -> f64 {
+    let remainder = a % b;
+    if remainder != 0.0 && (remainder < 0.0) != (b < 0.0) {
+        remainder + b
+    } else {
+        remainder
+    }
+}
+
 fn binary(op: &str) -> Option<fn(f64, f64) -> f64> {
     Some(match op {
         "ADD" | "SUM" | "MEAN" => |a, b| a + b,
@@ -100,7 +110,7 @@ fn binary(op: &str) -> Option<fn(f64, f64) -> f64> {
         "DIV" => |a, b| a / b,
         "EQUAL" => |a, b| f64::from(a == b),
         "FLOOR_DIV" => |a, b| (a / b).floor(),
-        "FLOOR_MOD" => |a, b| (a % b + b) % b,
+        "FLOOR_MOD" => floor_mod,
         "GREATER" => |a, b| f64::from(a > b),
         "GREATER_EQUAL" => |a, b| f64::from(a >= b),
         "LESS" => |a, b| f64::from(a < b),

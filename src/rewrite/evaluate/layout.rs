@@ -2,7 +2,7 @@
 
 use super::{Evaluation, Formula, broadcasting, locate};
 use crate::rewrite::axes::{axis, broadcast_shape, product, rows, strides};
-use crate::rewrite::graph::Id;
+use crate::rewrite::graph::{Id, Node};
 use crate::rewrite::slices;
 
 pub fn of(task: Evaluation<'_>, output: usize) -> Option<Formula<'_>> {
@@ -14,9 +14,13 @@ pub fn of(task: Evaluation<'_>, output: usize) -> Option<Formula<'_>> {
         return Some(Box::new(move |index| values.get(position(index))));
     }
     let sizes = |sizes: Vec<usize>| -> Formula { Box::new(move |index| sizes[index] as f64) };
+    if matches!(node.op, "CONCATENATION" | "PACK") && node.inputs.iter().all(|id| moves(*id)) {
+        return join(task);
+    }
+    if graph.is_quantized(result) {
+        return None;
+    }
     match node.op {
-        "CONCATENATION" | "PACK" if node.inputs.iter().all(|id| moves(*id)) => join(task),
-        _ if graph.is_quantized(result) => None,
         "PAD" | "PADV2" => pad(task),
         "SHAPE" => Some(sizes(task.shape_of(0).to_vec())),
         "RANK" => Some(sizes(vec![task.shape_of(0).len()])),
@@ -67,6 +71,13 @@ fn selection(task: Evaluation<'_>, output: usize) -> Option<(Id, Position<'_>)> 
             };
             Box::new(move |index| locate(shape, index, &offset))
         }
+        "RESIZE_NEAREST_NEIGHBOR" => {
+            let offset = move |axis: usize, at: usize| match axis {
+                1 | 2 => nearest(node, at, from[axis], shape[axis]) * steps[axis],
+                _ => at * steps[axis],
+            };
+            Box::new(move |index| locate(shape, index, &offset))
+        }
         "GATHER" if node.option(1) == 0 => {
             return gather(task, 0, axis(node.option(0), from.len())?, 1);
         }
@@ -83,6 +94,20 @@ fn selection(task: Evaluation<'_>, output: usize) -> Option<(Id, Position<'_>)> 
         _ => return None,
     };
     Some((x, position))
+}
+
+/// The input position that a resize picks. LiteRT works in `f32`, which decides the ties.
+fn nearest(node: &Node, at: usize, from: usize, to: usize) -> usize {
+    let aligns_corners = node.option(0) != 0;
+    let shift = if node.option(1) != 0 { 0.5 } else { 0.0 };
+    let corner = usize::from(aligns_corners && to > 1);
+    let place = (at as f32 + shift) * ((from - corner) as f32 / (to - corner) as f32);
+    let place = if aligns_corners {
+        place.round()
+    } else {
+        place.floor()
+    };
+    (place as usize).min(from - 1)
 }
 
 /// Each `depth` indices together pick a place among that many axes of a table, from `first` on.

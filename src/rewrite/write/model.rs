@@ -48,6 +48,9 @@ pub(super) struct ModelWriter {
     op_code_of: HashMap<(i32, i32), u32>,
     /// Of the edited graph that was written last.
     pub numbering: Numbering,
+    pub old_graph_count: usize,
+    /// The bodies of new composites, which follow the old graphs.
+    pub new_graphs: Vec<Place>,
 }
 
 impl ModelWriter {
@@ -80,16 +83,20 @@ impl ModelWriter {
             self.buffers.push(self.prefix.table([]));
         }
         let mut graphs = Vec::new();
+        self.old_graph_count = root.tables(SUBGRAPHS)?.len();
         for (index, table) in root.tables(SUBGRAPHS)?.into_iter().enumerate() {
             graphs.push(match edits.graphs.get(&index) {
                 Some(graph) => self.edited_subgraph(table, graph)?,
                 None => self.old_subgraph(table)?,
             });
         }
+        graphs.append(&mut self.new_graphs);
         let mut metadata = Vec::new();
         for entry in root.tables(METADATA)? {
             let name = entry.text(field::metadata::NAME)?;
-            if edits.metadata.iter().all(|(new, _)| *new != name) {
+            // It names nodes by their numbers. Without it, nodes with side effects keep their order.
+            let is_stale = name == "model_control_dependencies" && !edits.graphs.is_empty();
+            if !is_stale && edits.metadata.iter().all(|(new, _)| *new != name) {
                 metadata.push(self.prefix.keep(entry));
             }
         }

@@ -61,8 +61,10 @@ impl Prefix {
         }
         let mut fields = Fields::new();
         for (field, width) in widths.iter().enumerate() {
+            if table.position(field).is_none() {
+                continue;
+            }
             let value = match width {
-                _ if table.position(field).is_none() => continue,
                 Width::Byte => Value::Byte(table.number(field)?),
                 Width::Word => Value::Word(table.number(field)?),
                 Width::Long => Value::Long(table.number(field)?),
@@ -100,7 +102,11 @@ impl Prefix {
     }
 
     pub fn integers(&mut self, integers: impl IntoIterator<Item = i32>) -> Value {
-        self.builder.create_vector(&Vec::from_iter(integers));
+        self.numbers(&Vec::from_iter(integers))
+    }
+
+    pub fn numbers<T: flatbuffers::Push<Output: 'static>>(&mut self, numbers: &[T]) -> Value {
+        self.builder.create_vector(numbers);
         self.last()
     }
 

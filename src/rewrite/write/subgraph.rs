@@ -6,7 +6,7 @@ use super::prefix::{Fields, Place, Value};
 use crate::model::flat::Table;
 use crate::model::tflite::{self, field, layout};
 use crate::rewrite::error::RewriteProblem;
-use crate::rewrite::graph::{Data, EditableGraph, Id, Node};
+use crate::rewrite::graph::{Composite, Data, EditableGraph, Id, Node, Scales};
 use crate::rewrite::ops::{self, OptionField};
 
 impl ModelWriter {
@@ -29,7 +29,7 @@ impl ModelWriter {
             });
         }
         for node in &graph.nodes {
-            nodes.push(self.node(node, old_nodes.get(node.origin).copied())?);
+            nodes.push(self.node(graph, node)?);
         }
         let outputs = self.numbering.of_all(&graph.outputs);
         let mut fields = self.prefix.fields(table, layout::SUBGRAPH)?;
@@ -56,6 +56,72 @@ impl ModelWriter {
         Ok(self.prefix.table(fields))
     }
 
+    /// Writes a new composite's body, and gives the composite's options.
+    fn composite(&mut self, composite: &Composite) -> Result<Value, RewriteProblem> {
+        use field::options::{COMPOSITE_ATTRIBUTES, COMPOSITE_BODY, COMPOSITE_NAME};
+        use field::subgraph::*;
+        let body = &composite.body;
+        let (numbering, slots) = Numbering::new(body, &[])?;
+        let outer = std::mem::replace(&mut self.numbering, numbering);
+        let tensors = slots
+            .into_iter()
+            .flatten()
+            .map(|id| self.tensor(body, id, &[]));
+        let tensors = tensors.collect::<Result<Vec<_>, _>>()?;
+        let nodes = body.nodes.iter().map(|node| self.node(body, node));
+        let nodes = nodes.collect::<Result<Vec<_>, _>>()?;
+        let index = self.old_graph_count + self.new_graphs.len();
+        let fields = [
+            (TENSORS, self.prefix.list(&tensors)),
+            (
+                INPUTS,
+                self.prefix.integers(self.numbering.of_all(&body.inputs)),
+            ),
+            (
+                OUTPUTS,
+                self.prefix.integers(self.numbering.of_all(&body.outputs)),
+            ),
+            (NODES, self.prefix.list(&nodes)),
+            (
+                NAME,
+                self.prefix
+                    .text(&format!("{}.impl_{index}", composite.name)),
+            ),
+        ];
+        self.new_graphs.push(self.prefix.table(fields));
+        self.numbering = outer;
+        let options = [
+            (COMPOSITE_NAME, self.prefix.text(composite.name)),
+            (COMPOSITE_BODY, Value::Word(index as u32)),
+            (
+                COMPOSITE_ATTRIBUTES,
+                self.prefix.data(&composite.attributes),
+            ),
+        ];
+        Ok(Value::To(self.prefix.table(options)))
+    }
+
+    fn scales(&mut self, scales: &Scales) -> Result<Option<Place>, RewriteProblem> {
+        use field::quantization::{AXIS, SCALES, ZERO_POINTS};
+        let fields = match scales {
+            Scales::None => return Ok(None),
+            Scales::Stored {
+                table,
+                axis: Some(axis),
+            } if table.number::<u32>(AXIS)? != *axis as u32 => {
+                let mut fields = self.prefix.fields(*table, layout::QUANTIZATION)?;
+                fields.insert(AXIS, Value::Word(*axis as u32));
+                fields
+            }
+            Scales::Stored { table, .. } => return Ok(Some(self.prefix.keep(*table))),
+            Scales::Made(scales) => Fields::from([
+                (SCALES, self.prefix.numbers(scales)),
+                (ZERO_POINTS, self.prefix.numbers(&vec![0_i64; scales.len()])),
+            ]),
+        };
+        Ok(Some(self.prefix.table(fields)))
+    }
+
     fn unused_tensor(&mut self, slot: usize) -> Place {
         use field::tensor::*;
         let shape = self.prefix.integers([]);
@@ -76,7 +142,10 @@ impl ModelWriter {
             Some(old) if !tensor.is_edited => return Ok(self.prefix.keep(*old)),
             Some(old) => self.prefix.fields(*old, layout::TENSOR)?,
             None => {
-                let name = format!("{}_{slot}", old[tensor.named_after].text(NAME)?);
+                let name = match old.get(tensor.named_after) {
+                    Some(like) => format!("{}_{slot}", like.text(NAME)?),
+                    None => format!("tensor_{slot}"),
+                };
                 Fields::from([(NAME, self.prefix.text(&name))])
             }
         };
@@ -86,15 +155,14 @@ impl ModelWriter {
         fields.insert(HAS_RANK, Value::Byte(1));
         fields.remove(&QUANTIZATION);
         if tensor.quantization.is_some()
-            && let Some(parameters) = old[tensor.quantized_like].table(QUANTIZATION)?
+            && let Some(parameters) = self.scales(&tensor.scales)?
         {
-            fields.insert(QUANTIZATION, Value::To(self.prefix.keep(parameters)));
+            fields.insert(QUANTIZATION, Value::To(parameters));
         }
         if tensor.is_static {
             fields.remove(&SHAPE_SIGNATURE);
-        } else if old.get(id).is_none() {
-            let like = old[tensor.named_after];
-            let like = self.prefix.fields(like, layout::TENSOR)?;
+        } else if let (None, Some(like)) = (old.get(id), old.get(tensor.named_after)) {
+            let like = self.prefix.fields(*like, layout::TENSOR)?;
             fields.extend(like.get_key_value(&SHAPE_SIGNATURE));
         }
         let buffer = match &tensor.data {
@@ -107,9 +175,10 @@ impl ModelWriter {
         Ok(self.prefix.table(fields))
     }
 
-    fn node(&mut self, node: &Node, origin: Option<Table>) -> Result<Place, RewriteProblem> {
+    fn node(&mut self, graph: &EditableGraph, node: &Node) -> Result<Place, RewriteProblem> {
         use field::node::*;
-        let old = origin.filter(|_| !node.is_new);
+        let origin = graph.stored_nodes.get(node.origin);
+        let old = node.stored.map(|at| graph.stored_nodes[at]);
         let mut fields = Fields::new();
         for (field, ids) in [(INPUTS, &node.inputs), (OUTPUTS, &node.outputs)] {
             let numbers = self.numbering.of_all(ids);
@@ -123,6 +192,11 @@ impl ModelWriter {
         }
         let op_code = self.op_code_for(node.op, node.version);
         fields.insert(OP_CODE, Value::Word(op_code));
+        if let Some(at) = node.composite {
+            const COMPOSITE_OPTIONS: u8 = 21;
+            fields.insert(MORE_OPTIONS_TAG, Value::Byte(COMPOSITE_OPTIONS));
+            fields.insert(MORE_OPTIONS, self.composite(&graph.composites[at])?);
+        }
         // A `RESHAPE` or `CAST` needs no options, and is given none.
         let (tag, known) = ops::options_of(node.op);
         if !known.is_empty() && !matches!(node.op, "RESHAPE" | "CAST") {
