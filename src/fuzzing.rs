@@ -52,7 +52,10 @@ pub fn data(bytes: &[u8]) {
     for ports in &*PORTS {
         let name = || ports[0].name.clone();
         let as_input = [(name(), file.path().to_owned())].into();
-        for (files, data) in [(as_input, None), (BTreeMap::new(), Some(file.path()))] {
+        for (files, data) in [
+            (as_input, None),
+            (BTreeMap::new(), Some(file.path().to_owned())),
+        ] {
             let sources = Sources {
                 files,
                 data,

@@ -191,8 +191,7 @@ fn element_of(data_type: DataType) -> Element {
 impl std::fmt::Display for Encoding {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let quantized = self.quantization.map_or("", |_| "quantised ");
-        let name = format!("{:?}", self.element).to_lowercase();
-        write!(formatter, "{quantized}{name}")
+        write!(formatter, "{quantized}{}", self.element)
     }
 }
 

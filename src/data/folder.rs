@@ -6,40 +6,65 @@ use anyhow::{Context, Result, ensure};
 use walkdir::{DirEntry, WalkDir};
 
 use super::input_file::MAX_SAMPLES;
+use super::labels::ClassFolder;
 use super::source::FileKind;
+
+/// Python, archivers, file systems and network drives leave these among a user's own folders.
+const SYSTEM_FOLDERS: [&str; 13] = [
+    "__pycache__",
+    "__MACOSX",
+    "@eaDir",
+    "@tmp",
+    "@Recycle",
+    "@Recently-Snapshot",
+    "@__thumb",
+    "#recycle",
+    "#snapshot",
+    "$RECYCLE.BIN",
+    "System Volume Information",
+    "lost+found",
+    "node_modules",
+];
+
+#[derive(Default)]
+pub struct Listing {
+    /// In the order of their names.
+    pub samples: Vec<SampleFile>,
+    pub classes: Vec<ClassFolder>,
+    /// The files that are no samples.
+    pub skipped: Vec<PathBuf>,
+}
 
 pub struct SampleFile {
     pub path: PathBuf,
     pub kind: FileKind,
-    pub class: Option<u32>,
+    /// A position in [`Listing::classes`].
+    pub folder: Option<usize>,
 }
 
-/// The samples in the order of their names, and the files that are no samples.
-pub fn list(folder: &Path) -> Result<(Vec<SampleFile>, Vec<PathBuf>)> {
-    let is_hidden = |entry: &DirEntry| {
-        let name = entry.file_name().to_string_lossy();
-        entry.depth() > 0 && (name.starts_with('.') || name == "__MACOSX")
-    };
-    let mut classes = Vec::new();
+pub fn list(folder: &Path) -> Result<Listing> {
+    let mut names = Vec::new();
     let mut samples = Vec::new();
     let mut skipped = Vec::new();
     let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name();
-    for entry in walk.into_iter().filter_entry(|entry| !is_hidden(entry)) {
+    for entry in walk.into_iter().filter_entry(is_users_own) {
         let entry = match entry {
-            Err(error) if is_stray_broken_link(&error) => continue,
+            Err(error) if is_stray(&error) => continue,
             entry => entry.with_context(|| format!("cannot read {}", folder.display()))?,
         };
-        match (entry.depth(), FileKind::by_name(entry.path())) {
-            (1, _) if entry.file_type().is_dir() => {
-                classes.push(entry.file_name().to_string_lossy().into_owned());
+        let depth = entry.depth();
+        if entry.file_type().is_dir() {
+            if depth == 1 {
+                names.push(entry.file_name().to_string_lossy().into_owned());
             }
-            _ if entry.file_type().is_dir() => {}
-            (depth, Some(kind)) => samples.push(SampleFile {
+        } else if let Some(kind) = FileKind::by_name(entry.path()) {
+            samples.push(SampleFile {
                 path: entry.into_path(),
                 kind,
-                class: (depth > 1).then(|| classes.len() as u32 - 1),
-            }),
-            (_, None) => skipped.push(entry.into_path()),
+                folder: (depth > 1).then(|| names.len() - 1),
+            });
+        } else {
+            skipped.push(entry.into_path());
         }
         ensure!(
             (samples.len() + skipped.len()) as u64 <= MAX_SAMPLES,
@@ -52,21 +77,32 @@ pub fn list(folder: &Path) -> Result<(Vec<SampleFile>, Vec<PathBuf>)> {
         "{} holds no .npy, .npz, .png or .jpg file",
         folder.display()
     );
-    if samples.iter().any(|sample| sample.class.is_some()) {
-        let unclassed = samples.extract_if(.., |sample| sample.class.is_none());
+    if samples.iter().any(|sample| sample.folder.is_some()) {
+        let unclassed = samples.extract_if(.., |sample| sample.folder.is_none());
         skipped.extend(unclassed.map(|sample| sample.path));
+    } else {
+        names.clear();
     }
-    // Folders that are named 0, 1, 2, 10 mean those classes, which is not their order by name.
-    let numbers: Option<Vec<u32>> = classes.iter().map(|name| name.parse().ok()).collect();
-    if let Some(numbers) = numbers {
-        for sample in &mut samples {
-            sample.class = sample.class.map(|position| numbers[position as usize]);
-        }
-    }
-    Ok((samples, skipped))
+    Ok(Listing {
+        samples,
+        classes: ClassFolder::numbered(names),
+        skipped,
+    })
 }
 
-fn is_stray_broken_link(error: &walkdir::Error) -> bool {
+fn is_ignored(name: &str) -> bool {
+    name.starts_with('.')
+        || SYSTEM_FOLDERS
+            .iter()
+            .any(|it| it.eq_ignore_ascii_case(name))
+}
+
+fn is_users_own(entry: &DirEntry) -> bool {
+    entry.depth() == 0 || !is_ignored(&entry.file_name().to_string_lossy())
+}
+
+/// A broken link that would have been no sample.
+fn is_stray(error: &walkdir::Error) -> bool {
     let is_missing = |error: &std::io::Error| error.kind() == std::io::ErrorKind::NotFound;
     error.io_error().is_some_and(is_missing) && error.path().and_then(FileKind::by_name).is_none()
 }

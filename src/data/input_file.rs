@@ -1,15 +1,17 @@
 //! The file that the runner reads for one input: its samples end to end, in the input's own type.
 
+use std::borrow::Cow;
 use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use tempfile::NamedTempFile;
 
+use super::clipping::Clipping;
 use super::npy::{self, Array};
 use super::npz::Arrays;
 use super::source::{self, FileKind};
-use super::{PixelRange, PortSpec, Scratch, Shape, picture};
+use super::{Encoding, PixelRange, PortSpec, Scratch, Shape, Transposition, picture};
 use crate::record::display::bytes;
 use crate::runner::wire::Element;
 
@@ -27,13 +29,14 @@ pub enum Axes {
 pub struct InputFile<'a> {
     pub port: &'a PortSpec,
     scratch: &'a Scratch,
-    pixel_range: PixelRange,
+    pixel_range: Option<PixelRange>,
     pub file: NamedTempFile,
     /// Of one sample. Known once the first has been added.
     pub shape: Option<Vec<usize>>,
     pub samples: u64,
-    /// What was done to pictures, in words.
-    pub picture_method: Option<String>,
+    /// What was done to pictures or arrays, in words.
+    pub method: Option<String>,
+    pub clipping: Clipping,
 }
 
 /// The shape that `port` gets from the one sample in a file.
@@ -45,7 +48,11 @@ pub fn shape_in_file(path: &Path, port: &PortSpec) -> Result<Vec<usize>> {
 }
 
 impl<'a> InputFile<'a> {
-    pub fn new(port: &'a PortSpec, pixel_range: PixelRange, scratch: &'a Scratch) -> Result<Self> {
+    pub fn new(
+        port: &'a PortSpec,
+        pixel_range: Option<PixelRange>,
+        scratch: &'a Scratch,
+    ) -> Result<Self> {
         Ok(Self {
             port,
             scratch,
@@ -53,7 +60,8 @@ impl<'a> InputFile<'a> {
             file: scratch.file()?,
             shape: None,
             samples: 0,
-            picture_method: None,
+            method: None,
+            clipping: Clipping::default(),
         })
     }
 
@@ -85,7 +93,15 @@ impl<'a> InputFile<'a> {
                 Ok(self.file.write_all(source::read_text(path)?.as_bytes())?)
             }
             None if is_raw => {
-                self.count(1, port.default_shape())?;
+                let shape = port.default_shape();
+                self.count(1, shape.clone())?;
+                let layout = port.raw_shape.as_deref();
+                if let Some(transposition) =
+                    layout.and_then(|it| Transposition::between(it, &shape))
+                {
+                    let moved = transposition.apply(&std::fs::read(path)?, port.encoding.width());
+                    return Ok(self.file.write_all(&moved)?);
+                }
                 std::io::copy(&mut source::open(path)?, &mut self.file)?;
                 Ok(())
             }
@@ -100,63 +116,54 @@ impl<'a> InputFile<'a> {
 
     pub fn add_picture(&mut self, path: &Path) -> Result<()> {
         let picture = picture::read(path, self.port, self.shape.as_deref(), self.pixel_range)?;
-        self.picture_method = Some(picture.method);
+        self.method = Some(picture.method);
         self.add_values(picture.shape, picture.values)
             .with_context(|| path.display().to_string())
     }
 
     pub fn add_values(&mut self, shape: Vec<usize>, values: Vec<f64>) -> Result<()> {
         self.count(1, shape)?;
+        self.clipping.add(&values, self.port.encoding);
         Ok(self.file.write_all(&self.port.encoding.encode(values)?)?)
     }
 
     pub fn add_array(&mut self, array: Array, axes: Axes) -> Result<()> {
         let port = self.port;
-        let name = &self.port.name;
-        let one =
-            (port.fit(&array.shape).map(|shape| (1, shape))).filter(|_| axes != Axes::SamplesFirst);
-        let many = (array.shape.split_first())
-            .and_then(|(&samples, rest)| Some((samples as u64, port.fit(rest)?)));
-        let (samples, shape) = match (one, many) {
-            (Some(found), _) => found,
-            (_, Some(found)) if axes != Axes::OneSample => found,
-            (_, many) => bail!(
-                "its shape is {}, but input {name:?} takes {port}{}",
-                Shape(&array.shape),
-                match axes {
-                    Axes::SamplesFirst if port.fit(&array.shape).is_some() =>
-                        " for one sample; add a first axis for the samples",
-                    Axes::SamplesFirst => " for each sample along the first axis",
-                    _ if many.is_some() => "; several samples go to --data",
-                    _ => "",
-                }
-            ),
-        };
-
+        let Fit {
+            samples,
+            shape,
+            transposition,
+        } = fit(port, &array.shape, axes)?;
         let given = array.encoding;
         let wanted = port.encoding;
-        let is_as_stored = given.element == wanted.element;
-        // Integers for a real input may be pixels or quantised values, and would need a scale.
-        let converts = given.is_float() == wanted.is_real() || given.element == Element::Bool;
-        ensure!(
-            is_as_stored || (wanted.is_number() && converts),
-            "its type is {given}, but input {name:?} takes {wanted}; {}",
-            match wanted.element {
-                Element::String => "give it a text file with --input",
-                Element::Opaque => "give it raw values with --input",
-                _ if wanted.is_real() => "save floats, scaled as the model expects them",
-                _ => "save integers",
-            }
-        );
+        check_type(given, port)?;
+        let sample_bytes = shape.iter().product::<usize>() * wanted.width();
+        if transposition.is_some() {
+            self.method = Some(format!(
+                "the channels of the data were moved to suit input {:?}, which has the shape {port}",
+                port.name
+            ));
+        }
         self.count(samples, shape)?;
+        // The pieces are gathered here until they make whole samples.
+        let mut unmoved = Vec::new();
         array.read(self.scratch, |piece| {
             given.refuse_nan(piece)?;
-            if is_as_stored {
-                self.file.write_all(piece)?
-            } else {
-                self.file.write_all(&wanted.encode(given.decode(piece))?)?
+            let mut piece = Cow::from(piece);
+            if given.element != wanted.element {
+                let values = given.decode(&piece);
+                self.clipping.add(&values, wanted);
+                piece = wanted.encode(values)?.into();
             }
-            Ok(())
+            if let Some(transposition) = transposition {
+                unmoved.extend_from_slice(&piece);
+                let whole = unmoved.len() - unmoved.len() % sample_bytes;
+                piece = transposition
+                    .apply(&unmoved[..whole], wanted.width())
+                    .into();
+                unmoved.drain(..whole);
+            }
+            Ok(self.file.write_all(&piece)?)
         })
     }
 
@@ -177,4 +184,62 @@ impl<'a> InputFile<'a> {
         );
         Ok(())
     }
+}
+
+/// How an array fills an input.
+struct Fit {
+    samples: u64,
+    /// Of one sample, as the input takes it.
+    shape: Vec<usize>,
+    transposition: Option<Transposition>,
+}
+
+fn fit(port: &PortSpec, sizes: &[usize], axes: Axes) -> Result<Fit> {
+    let of_samples = |samples: usize, sizes: &[usize]| {
+        let (shape, transposition) = port.fit_in_either_layout(sizes)?;
+        Some(Fit {
+            samples: samples as u64,
+            shape,
+            transposition,
+        })
+    };
+    let one = of_samples(1, sizes);
+    let many = sizes
+        .split_first()
+        .and_then(|(&samples, rest)| of_samples(samples, rest));
+    let advice = match (axes, one, many) {
+        (Axes::OneSample | Axes::Either, Some(fit), _)
+        | (Axes::SamplesFirst | Axes::Either, _, Some(fit)) => return Ok(fit),
+        (Axes::SamplesFirst, Some(_), None) => " for one sample; add a first axis for the samples",
+        (Axes::SamplesFirst, None, None) => " for each sample along the first axis",
+        (Axes::OneSample, None, Some(_)) => "; several samples go to --data",
+        (Axes::OneSample | Axes::Either, None, None) => "",
+    };
+    bail!(
+        "its shape is {}, but input {:?} takes {port}{advice}",
+        Shape(sizes),
+        port.name
+    )
+}
+
+fn check_type(given: Encoding, port: &PortSpec) -> Result<()> {
+    let wanted = port.encoding;
+    // Integers for a real input may be pixels or quantised values, and would need a scale.
+    let converts = given.is_float() == wanted.is_real() || given.element == Element::Bool;
+    if given.element == wanted.element || (wanted.is_number() && converts) {
+        return Ok(());
+    }
+    let advice = if wanted.element == Element::String {
+        "give it a text file with --input"
+    } else if wanted.element == Element::Opaque {
+        "give it raw values with --input"
+    } else if wanted.is_real() {
+        "save floats, scaled as the model expects them"
+    } else {
+        "save integers"
+    };
+    bail!(
+        "its type is {given}, but input {:?} takes {wanted}; {advice}",
+        port.name
+    )
 }

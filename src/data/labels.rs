@@ -1,13 +1,15 @@
 //! The samples' classes, and the output that predicts them.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::input_file::MAX_SAMPLES;
 use super::npy::Array;
-use super::{PortSpec, Scratch, Shape};
+use super::{Scratch, Shape};
 
 /// The name of the array that holds them.
 pub const ARRAY: &str = "labels";
+
+const MOST_FOLDERS_SHOWN: usize = 100;
 
 #[derive(Clone, Debug)]
 pub struct Labels {
@@ -17,35 +19,37 @@ pub struct Labels {
     pub output: String,
 }
 
-impl Labels {
-    /// Chooses the first output that can name every one of `classes`.
-    pub fn for_outputs(
-        classes: &[u32],
-        outputs: &[PortSpec],
-        is_probability: impl Fn(&str) -> bool,
-    ) -> Result<Self> {
-        let highest = classes.iter().copied().max().unwrap_or(0) as usize;
-        let is_scores = |port: &&PortSpec| {
-            port.default_shape().last() == Some(&port.values()) && port.values() > highest.max(1)
-        };
-        let is_class = |port: &&PortSpec| port.values() == 1 && !port.encoding.is_real();
-        let is_binary =
-            |port: &&PortSpec| port.values() == 1 && highest <= 1 && is_probability(&port.name);
-        let output = outputs.iter().find(is_scores);
-        let output = output.or_else(|| outputs.iter().find(is_class));
-        let output = output.or_else(|| outputs.iter().find(is_binary));
-        let output = output.with_context(|| {
-            let shapes: Vec<_> = outputs.iter().map(PortSpec::to_string).collect();
-            format!(
-                "its classes go up to {highest}, counted from 0, but no output is a row of {} or more scores: their shapes are {}",
-                highest.max(1) + 1,
-                shapes.join(", ")
-            )
-        })?;
-        Ok(Self {
-            classes: classes.to_vec(),
-            output: output.name.clone(),
-        })
+/// A sub-folder of the data, and the class of the samples in it.
+#[derive(Clone, Debug)]
+pub struct ClassFolder {
+    pub name: String,
+    pub class: u32,
+}
+
+impl ClassFolder {
+    /// `names` are in alphabetical order, which gives the classes. But folders that are named 0, 1,
+    /// 10 and 2 mean those classes.
+    pub(super) fn numbered(names: Vec<String>) -> Vec<Self> {
+        let numbers: Option<Vec<u32>> = names.iter().map(|name| name.parse().ok()).collect();
+        let classes = numbers.unwrap_or_else(|| (0..).take(names.len()).collect());
+        let folders = names.into_iter().zip(classes);
+        folders.map(|(name, class)| Self { name, class }).collect()
+    }
+
+    pub fn is_named_by_number(&self) -> bool {
+        self.name.parse() == Ok(self.class)
+    }
+
+    /// `0 = cat, 1 = dog`
+    pub fn mapping(folders: &[Self]) -> String {
+        let describe = |folder: &Self| format!("{} = {}", folder.class, folder.name);
+        let mut folders = Vec::from_iter(folders);
+        folders.sort_by_key(|folder| folder.class);
+        let mut parts = Vec::from_iter(folders.into_iter().map(describe));
+        if parts.len() > MOST_FOLDERS_SHOWN {
+            parts.splice(MOST_FOLDERS_SHOWN - 1..parts.len() - 1, ["…".to_owned()]);
+        }
+        parts.join(", ")
     }
 }
 

@@ -2,6 +2,8 @@
 //!
 //! Everything is streamed through files, so memory does not grow with the number of samples.
 
+mod clipping;
+mod data_reader;
 mod encoding;
 mod folder;
 mod input_file;
@@ -20,7 +22,7 @@ mod transposition;
 
 pub use encoding::Encoding;
 pub use input_file::shape_in_file;
-pub use labels::Labels;
+pub use labels::{ClassFolder, Labels};
 pub use outputs::Outputs;
 pub use picture::PixelRange;
 pub use port::{PortSpec, match_ports};

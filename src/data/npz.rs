@@ -57,8 +57,10 @@ impl Arrays {
     /// `the arrays "x", "y"`, for a message.
     pub fn contents(&self) -> String {
         let names: Vec<_> = self.names.iter().map(|name| format!("{name:?}")).collect();
+        if self.archive.is_none() {
+            return "one array without a name".to_owned();
+        }
         match names.as_slice() {
-            _ if self.archive.is_none() => "one array without a name".to_owned(),
             [] => "no array".to_owned(),
             [name] => format!("the array {name}"),
             names => format!("the arrays {}", names.join(", ")),

@@ -5,7 +5,7 @@ use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use tempfile::TempPath;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
@@ -116,12 +116,14 @@ impl Outputs {
         let mut names = Vec::new();
         for port in ports {
             let name = arrays.name_for(port, ports.len() == 1);
-            let name = name.with_context(|| {
-let path = path.display();
-let contents = arrays.contents();
-let name = &port.name;
-                format!("{path} holds {contents}, but output {name:?} needs an array of that name, with samples of shape {port}")
-            })?;
+            let Some(name) = name else {
+                bail!(
+                    "{} holds {}, but output {:?} needs an array of that name, with samples of shape {port}",
+                    path.display(),
+                    arrays.contents(),
+                    port.name
+                );
+            };
             tensors.push(arrays.with(name, |array| golden_tensor(&array, port, samples))?);
             names.push(name);
         }
@@ -215,12 +217,18 @@ fn golden_tensor(array: &npy::Array, port: &PortSpec, samples: u64) -> Result<wi
         Some((&count, sizes)) if count as u64 == samples => fit(sizes),
         _ => None,
     };
-    let shape = shape.or_else(|| fit(&array.shape).filter(|_| samples == 1));
-    let shape = shape.with_context(|| {
-let shape = Shape(&array.shape);
-let samples = counted(samples as usize, "sample");
-        format!("its shape is {shape}, but the inputs give {samples}, and output {name:?} has the shape {port} for each")
-    })?;
+    let as_only_sample = if samples == 1 {
+        fit(&array.shape)
+    } else {
+        None
+    };
+    let Some(shape) = shape.or(as_only_sample) else {
+        bail!(
+            "its shape is {}, but the inputs give {}, and output {name:?} has the shape {port} for each",
+            Shape(&array.shape),
+            counted(samples as usize, "sample")
+        );
+    };
     let is_as_stored = given.element == port.encoding.element;
     ensure!(
         is_as_stored || given.is_float() || !port.encoding.is_real(),
@@ -231,7 +239,11 @@ let samples = counted(samples as usize, "sample");
         name: name.clone(),
         element: given.element,
         shape,
-        quantization: port.encoding.quantization.filter(|_| is_as_stored),
+        quantization: if is_as_stored {
+            port.encoding.quantization
+        } else {
+            None
+        },
     })
 }
 

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 use image::imageops::FilterType;
-use image::{DynamicImage, ImageDecoder, ImageReader};
+use image::{DynamicImage, ImageBuffer, ImageDecoder, ImageReader, Luma, Pixel, Primitive, Rgb};
 
 use super::encoding::Encoding;
 use super::{PortSpec, source};
@@ -24,16 +24,20 @@ impl PixelRange {
         (self.1 - self.0).is_normal()
     }
 
-    /// A quantised input says which values it was calibrated for. A float input does not.
-    pub fn usual_for(encoding: Encoding) -> Self {
-        let (black, white) = encoding
-            .quantized_range()
-            .unwrap_or(match encoding.element {
-                Element::Int8 => (-128.0, 127.0),
-                _ if encoding.is_float() => (0.0, 1.0),
-                _ => (0.0, 255.0),
-            });
-        Self(black, white)
+    /// A quantised input says which values it was calibrated for. A float input does not. `None`
+    /// for wide integers, which take the pixels as they are stored.
+    pub fn usual_for(encoding: Encoding) -> Option<Self> {
+        if let Some((black, white)) = encoding.quantized_range() {
+            return Some(Self(black, white));
+        }
+        if encoding.is_float() {
+            return Some(Self(0.0, 1.0));
+        }
+        match encoding.element {
+            Element::Int8 => Some(Self(-128.0, 127.0)),
+            Element::Uint8 | Element::Int16 => Some(Self(0.0, 255.0)),
+            _ => None,
+        }
     }
 }
 
@@ -54,7 +58,7 @@ impl std::str::FromStr for PixelRange {
 pub(super) struct Layout {
     /// The width's axis follows it.
     height_axis: usize,
-    pub channels: usize,
+    channels: usize,
     pub is_planar: bool,
 }
 
@@ -100,13 +104,15 @@ pub fn read(
     path: &Path,
     port: &PortSpec,
     shape: Option<&[usize]>,
-    range: PixelRange,
+    range: Option<PixelRange>,
 ) -> Result<Picture> {
-    let layout = Layout::of(port).with_context(|| {
-let path = path.display();
-let name = &port.name;
-        format!("{path} is a picture, but input {name:?} has the shape {port}; a picture needs one like 1x224x224x3 or 1x3x224x224")
-    })?;
+    let Some(layout) = Layout::of(port) else {
+        bail!(
+            "{} is a picture, but input {:?} has the shape {port}; a picture needs one like 1x224x224x3 or 1x3x224x224",
+            path.display(),
+            port.name
+        );
+    };
     let picture = decode(path)?;
     let axis = layout.height_axis;
     let channels = layout.channels;
@@ -125,23 +131,33 @@ let name = &port.name;
         port.name
     );
 
+    let has_16_bits = picture.color().bytes_per_pixel() > picture.color().channel_count();
     // Transparency is dropped before resizing, so that it does not change the colours.
-    let (picture, colours): (DynamicImage, _) = match channels {
-        1 => (grey(&picture).into(), "grey"),
-        3 => (picture.into_rgb8().into(), "RGB"),
-        _ => (picture.into_rgba8().into(), "RGBA"),
+    let (picture, colours): (DynamicImage, _) = match (channels, has_16_bits) {
+        (1, false) => (to_grey(&picture.into_rgb8()).into(), "grey"),
+        (1, true) => (to_grey(&picture.into_rgb16()).into(), "16-bit grey"),
+        (3, false) => (picture.into_rgb8().into(), "RGB"),
+        (3, true) => (picture.into_rgb16().into(), "16-bit RGB"),
+        (_, false) => (picture.into_rgba8().into(), "RGBA"),
+        (_, true) => (picture.into_rgba16().into(), "16-bit RGBA"),
     };
     let resized = picture.resize_exact(width as u32, height as u32, FilterType::Triangle);
-    let pixels = resized.as_bytes();
+    let (pixels, brightest): (Vec<u16>, f64) = match resized.as_flat_samples_u16() {
+        Some(wide) => (wide.samples.to_vec(), u16::MAX.into()),
+        None => (
+            resized.as_bytes().iter().map(|&it| it.into()).collect(),
+            u8::MAX.into(),
+        ),
+    };
     let area = height * width;
-    let PixelRange(black, white) = range;
+    let PixelRange(black, white) = range.unwrap_or(PixelRange(0.0, brightest));
     let value = |position: usize| {
         let source = if layout.is_planar {
             position % area * channels + position / area
         } else {
             position
         };
-        let value = black + f64::from(pixels[source]) * (white - black) / 255.0;
+        let value = black + f64::from(pixels[source]) * (white - black) / brightest;
         if port.encoding.is_real() {
             value
         } else {
@@ -160,11 +176,17 @@ let name = &port.name;
 }
 
 /// With the weights of Pillow, OpenCV and TensorFlow (ITU-R 601), which models are trained with.
-fn grey(picture: &DynamicImage) -> image::GrayImage {
-    let colour = picture.to_rgb8();
-    image::GrayImage::from_fn(colour.width(), colour.height(), |x, y| {
-        let [red, green, blue] = colour.get_pixel(x, y).0.map(f32::from);
-        [(0.299 * red + 0.587 * green + 0.114 * blue).round() as u8].into()
+fn to_grey<T: Primitive>(colour: &ImageBuffer<Rgb<T>, Vec<T>>) -> ImageBuffer<Luma<T>, Vec<T>>
+where
+    Rgb<T>: Pixel<Subpixel = T>,
+{
+    ImageBuffer::from_fn(colour.width(), colour.height(), |x, y| {
+        let [red, green, blue] = colour
+            .get_pixel(x, y)
+            .0
+            .map(|it| it.to_f32().unwrap_or_default());
+        let grey = (0.299 * red + 0.587 * green + 0.114 * blue).round();
+        Luma([T::from(grey).unwrap_or(T::DEFAULT_MAX_VALUE)])
     })
 }
 

@@ -6,10 +6,11 @@ use anyhow::{Result, bail, ensure};
 
 use super::encoding::Encoding;
 use super::shape::{self, Shape};
+use super::transposition::Transposition;
 use crate::model::{self, Dim, Graph, Model, Signature};
 
 /// The name, type and shape of one input or output of a signature.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct PortSpec {
     pub name: String,
     tensor_name: String,
@@ -18,6 +19,10 @@ pub struct PortSpec {
     pub encoding: Encoding,
     dims: Vec<Dim>,
     is_ranked: bool,
+    /// One of those counterparts has its channels at the other end, as in NHWC and NCHW.
+    has_transposed_twin: bool,
+    /// The shape in which raw values are taken to lie, if that is a counterpart's.
+    pub(super) raw_shape: Option<Vec<usize>>,
 }
 
 impl PortSpec {
@@ -38,6 +43,8 @@ impl PortSpec {
                 aliases: Vec::new(),
                 is_ranked: tensor.is_ranked(),
                 encoding: Encoding::of(tensor),
+                has_transposed_twin: false,
+                raw_shape: None,
                 dims: tensor.shape.clone(),
             }
         };
@@ -54,6 +61,28 @@ impl PortSpec {
         if !self.names().any(|name| name == alias) {
             self.aliases.push(alias.to_owned());
         }
+    }
+
+    /// Lets it take the data that is meant for `twin`, an input of a model that it is compared with.
+    /// Raw values have no shape, so they lie as the model that `is_first` takes them.
+    pub fn accept_data_of(&mut self, twin: &Self, is_first: bool) {
+        self.add_alias(&twin.name);
+        let shape = twin.default_shape();
+        if Transposition::between(&shape, &self.default_shape()).is_some() {
+            self.has_transposed_twin = true;
+            if is_first {
+                self.raw_shape = Some(shape);
+            }
+        }
+    }
+
+    /// Whether the same data gives it and `other` the same bytes.
+    pub fn is_filled_like(&self, other: &Self) -> bool {
+        let tensor_name = other.tensor_name.clone();
+        Self {
+            tensor_name,
+            ..self.clone()
+        } == *other
     }
 
     /// Its shape if nothing is resized.
@@ -95,6 +124,29 @@ impl PortSpec {
         shapes.find(|shape| self.takes(shape)).map(Vec::from)
     }
 
+    /// Like [`Self::fit`], but an array in the layout of a transposed twin fits too.
+    pub(super) fn fit_in_either_layout(
+        &self,
+        sizes: &[usize],
+    ) -> Option<(Vec<usize>, Option<Transposition>)> {
+        if let Some(shape) = self.fit(sizes) {
+            return Some((shape, None));
+        }
+        let batch = self.dims.len().checked_sub(sizes.len())?;
+        if !self.has_transposed_twin || batch > 1 {
+            return None;
+        }
+        let given = [&[1][..batch], sizes].concat();
+        let mut channels_last = given.clone();
+        channels_last[1..].rotate_left(1);
+        let mut channels_first = given.clone();
+        channels_first[1..].rotate_right(1);
+        let mut shapes = [channels_last, channels_first].into_iter();
+        let shape = shapes.find(|shape| self.takes(shape))?;
+        let transposition = Transposition::between(&given, &shape);
+        Some((shape, transposition))
+    }
+
     fn takes(&self, shape: &[usize]) -> bool {
         let fits = |(dim, &size): (&Dim, &usize)| match dim {
             Dim::Fixed(fixed) => *fixed == size as u64,
@@ -130,7 +182,7 @@ impl PortSpec {
         for (axis, dim) in self.dims.iter_mut().enumerate() {
             let shared = match &*dim {
                 Dim::Fixed(_) => None,
-                _ if is_alike => Some(axis),
+                Dim::Resizable(_) | Dim::Symbolic(_) if is_alike => Some(axis),
                 Dim::Symbolic(name) if &**name != "?" => {
                     leader.dims.iter().position(|other| other == dim)
                 }
@@ -194,6 +246,8 @@ mod tests {
             tensor_name: tensor_name.into(),
             aliases: Vec::new(),
             is_ranked: true,
+            has_transposed_twin: false,
+            raw_shape: None,
             encoding: Encoding::plain(Element::Float32),
             dims: dims.to_vec(),
         }

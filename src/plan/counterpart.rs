@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::subject::{Case, Subject};
 use crate::data::{Outputs, PortSpec, Scratch, match_ports};
@@ -18,6 +18,7 @@ type Names = BTreeMap<String, String>;
 pub struct Counterpart {
     /// As records name it.
     pub name: String,
+    /// Of its file, and then of each file of its weights, with spaces between them.
     pub sha256: String,
     pub source: OutputSource,
     pub output_names: Names,
@@ -50,9 +51,10 @@ impl Counterpart {
             Ok((position, names)) => (OutputSource::Model(other.clone(), position), names),
             Err(why) => (OutputSource::Incomparable(why.to_string()), Names::new()),
         };
+        let files = [&other.file].into_iter().chain(&other.weights);
         Self {
             name: other.info.artifact.clone(),
-            sha256: format!("{} {:?}", other.file.sha256, other.info.external_weights),
+            sha256: Vec::from_iter(files.map(|file| file.sha256.as_str())).join(" "),
             source,
             output_names,
         }
@@ -61,10 +63,12 @@ impl Counterpart {
 
 /// The position of the other's case, and its name for each output.
 fn find_case(other: &Subject, subject: &Subject, case: &Case) -> Result<(usize, Names)> {
-    match (subject.is_language_model(), other.is_language_model()) {
-        (true, true) => return Ok((0, Names::new())),
-        (false, false) => {}
-        _ => bail!("only one of the two is a language model"),
+    ensure!(
+        subject.is_language_model() == other.is_language_model(),
+        "only one of the two is a language model"
+    );
+    if subject.is_language_model() {
+        return Ok((0, Names::new()));
     }
     let name = &subject.signature_of(case).name;
     let position = other.cases.iter().position(|twin| {

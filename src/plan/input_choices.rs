@@ -18,6 +18,7 @@ pub struct InputChoices {
     pub data: Option<PathBuf>,
     pub samples: Option<NonZeroU32>,
     pub pixel_range: Option<PixelRange>,
+    pub scores: Option<String>,
 }
 
 impl InputChoices {
@@ -32,6 +33,7 @@ impl InputChoices {
         }
         entry.inputs.extend(self.files.clone());
         entry.data = self.data.clone().or(entry.data.take());
+        entry.scores = self.scores.clone().or(entry.scores.take());
         entry.samples = self.samples.or(entry.samples);
         entry.pixel_range = self.pixel_range.or(entry.pixel_range);
     }

@@ -37,11 +37,11 @@ impl<'a> Inputs<'a> {
     /// The inputs as the file declares them, with their names in the peers as aliases.
     pub fn declared(self) -> Vec<PortSpec> {
         let mut ports = PortSpec::inputs(&self.subject.model, self.signature);
-        for peer in self.in_peers() {
+        for (number, peer) in self.in_peers().enumerate() {
             let theirs = PortSpec::inputs(&peer.subject.model, peer.signature);
             let matches = match_ports(&ports, &theirs).unwrap_or_default();
             for (port, twin) in ports.iter_mut().zip(matches) {
-                port.add_alias(&theirs[twin].name);
+                port.accept_data_of(&theirs[twin], number == 0);
             }
         }
         if let [only] = ports.as_mut_slice() {
@@ -72,10 +72,13 @@ impl<'a> Inputs<'a> {
             return Ok(ports);
         }
         for (port, declared) in ports.iter().zip(&declared) {
-            let file = file_of(port).filter(|_| port.is_resizable());
             // A file that does not fit is reported when it is converted.
-            let shape = file.and_then(|file| data::shape_in_file(file, port).ok());
-            leaders.extend(shape.map(|shape| (declared, shape)));
+            if port.is_resizable()
+                && let Some(file) = file_of(port)
+                && let Ok(shape) = data::shape_in_file(file, port)
+            {
+                leaders.push((declared, shape));
+            }
         }
         for port in ports.iter_mut().filter(|port| may_follow(port)) {
             for (leader, shape) in &leaders {
@@ -86,11 +89,11 @@ impl<'a> Inputs<'a> {
     }
 
     /// Where the values of the [`Self::sized`] ports come from, so that the peers get the same ones.
-    pub fn sources(self, ports: &[PortSpec], shape_number: usize) -> Sources<'a> {
+    pub fn sources(self, ports: &[PortSpec], shape_number: usize) -> Sources {
         let entry = &self.subject.entry;
         let mut sources = Sources {
             files: BTreeMap::new(),
-            data: entry.data.as_deref(),
+            data: entry.data.clone(),
             seeded: BTreeMap::new(),
             seeded_samples: 1,
             pixel_ranges: BTreeMap::new(),
@@ -102,8 +105,9 @@ impl<'a> Inputs<'a> {
             let quantized = twins.iter().find(|twin| twin.port.encoding.is_quantized());
             let origin = quantized.unwrap_or(&twins[0]);
             let usual_range = PixelRange::usual_for(origin.port.encoding);
-            let range = entry.pixel_range.unwrap_or(usual_range);
-            sources.pixel_ranges.insert(name.clone(), range);
+            if let Some(range) = entry.pixel_range.or(usual_range) {
+                sources.pixel_ranges.insert(name.clone(), range);
+            }
             if let Some(path) = given(&entry.inputs, port) {
                 sources.files.insert(name, path.clone());
             } else if entry.data.is_none() {
@@ -160,7 +164,7 @@ impl<'a> Inputs<'a> {
         twins
     }
 
-    fn in_peers(self) -> impl DoubleEndedIterator<Item = Self> {
+    pub fn in_peers(self) -> impl DoubleEndedIterator<Item = Self> {
         self.peers.iter().filter_map(move |&subject| {
             Some(Self {
                 subject,
@@ -204,12 +208,16 @@ pub fn check_names(subject: &Subject, ports: &[PortSpec]) -> Result<()> {
     known.dedup();
     let path = &entry.path;
     let known = known.join(", ");
-    let check = |name: &str, what: &str| match name {
-        _ if ports.iter().flat_map(PortSpec::names).any(|it| it == name) => Ok(()),
-        "" => bail!(
-            "{what} needs the name of an input and `=` before it; the inputs of {path} are {known}"
-        ),
-        _ => bail!("{path} has no input {name:?} for {what}; its inputs are {known}"),
+    let check = |name: &str, what: &str| {
+        if ports.iter().flat_map(PortSpec::names).any(|it| it == name) {
+            return Ok(());
+        }
+        if name.is_empty() {
+            bail!(
+                "{what} needs the name of an input and `=` before it; the inputs of {path} are {known}"
+            );
+        }
+        bail!("{path} has no input {name:?} for {what}; its inputs are {known}")
     };
     for (name, file) in &entry.inputs {
         check(name, &format!("the file {}", file.display()))?;

@@ -47,7 +47,7 @@ pub fn of(
         check_id_is_free(&new, &models, request)?;
         models.push(new);
     }
-    let mut converter = Converter::default();
+    let mut converter = Converter::new(&models, against)?;
     let mut all = Vec::new();
     for new in &models {
         let base = against.map(|old| open_base(old, new, download));

@@ -30,20 +30,6 @@ pub struct Seed {
 /// Gives the value at each place of a tensor, when it is called with the places in order.
 type Values = Box<dyn FnMut(usize) -> f64>;
 
-pub fn fill(bytes: &mut [u8], port: &RuntimePort, position: usize, sample: u64, seeding: Seeding) {
-    let role = Role::Plain;
-    write(
-        bytes,
-        port,
-        Seed {
-            position,
-            sample,
-            role,
-            seeding,
-        },
-    );
-}
-
 /// Fills the input at `position` for one sample of `task`.
 pub fn fill_for(
     bytes: &mut [u8],
@@ -181,25 +167,37 @@ fn unknown_integers(tokens: Tokens, is_all_ones: bool, mut random: Rng) -> Value
 /// underflows.
 fn floats(shape: &[usize], seed: Seed, mut random: Rng) -> Values {
     let is_positive = seed.role == Role::Positive || seed.seeding == Seeding::Positive;
-    let (low, high) = match (seed.role, seed.sample % KINDS) {
-        (Role::Picture { is_planar }, 1) => return tiles(shape, is_planar, random),
+    let kind = seed.sample % KINDS;
+    let (low, high) = if let Role::Picture { is_planar } = seed.role {
         // Models take pixels from -1 to 1, from 0 to 1 or from 0 to 255. Positive values suit all.
-        (Role::Picture { .. }, 0) => (0.1, 1.0),
-        (Role::Picture { .. }, 2) => (0.02, 0.3),
-        (_, 0) if is_positive => (0.1, 1.0),
-        (_, 1) if is_positive => (0.1, 3.0),
-        (_, 2) if is_positive => (0.02, 0.3),
-        (_, _) if is_positive => (0.5, 1.0),
-        (Role::Picture { .. }, _) | (_, 0) => (-1.0, 1.0),
-        // Standardised values: a bell from -3 to 3, with a deviation of 1.
-        (_, 1) => {
-            let mut signed = move || f64::from(random.f32()) * 2.0 - 1.0;
-            return Box::new(move |_| signed() + signed() + signed());
+        match kind {
+            0 => (0.1, 1.0),
+            1 => return tiles(shape, is_planar, random),
+            2 => (0.02, 0.3),
+            _ => (if is_positive { 0.5 } else { -1.0 }, 1.0),
         }
-        (_, 2) => (-0.1, 0.1),
-        (_, _) => (0.0, 1.0),
+    } else if is_positive {
+        match kind {
+            0 => (0.1, 1.0),
+            1 => (0.1, 3.0),
+            2 => (0.02, 0.3),
+            _ => (0.5, 1.0),
+        }
+    } else {
+        match kind {
+            0 => (-1.0, 1.0),
+            1 => return standardized(random),
+            2 => (-0.1, 0.1),
+            _ => (0.0, 1.0),
+        }
     };
     Box::new(move |_| f64::from(low + random.f32() * (high - low)))
+}
+
+/// A bell from -3 to 3, with a deviation of 1.
+fn standardized(mut random: Rng) -> Values {
+    let mut signed = move || f64::from(random.f32()) * 2.0 - 1.0;
+    Box::new(move |_| signed() + signed() + signed())
 }
 
 /// Tiles of one colour each, with a little grain. Noise alone turns grey in the first layers of a

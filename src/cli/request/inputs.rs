@@ -25,6 +25,9 @@ pub struct InputFlags {
     /// Many samples: an .npz file with optional `labels`, or a folder whose sub-folders are the classes
     #[arg(long, value_name = "PATH", help_heading = "Quality")]
     data: Option<PathBuf>,
+    /// The output that the labels are scored on, if several could be
+    #[arg(long, value_name = "OUTPUT", help_heading = "Quality")]
+    scores: Option<String>,
     /// How many seeded samples to check [default: 4, or 1 if nothing is compared]
     #[arg(long, value_name = "N", value_parser = count, conflicts_with = "data", help_heading = "Quality")]
     samples: Option<NonZeroU32>,
@@ -42,6 +45,7 @@ impl InputFlags {
             files: self.input.iter().cloned().collect(),
             data: self.data.clone(),
             samples: self.samples,
+            scores: self.scores.clone(),
             pixel_range: self.pixel_range,
         }
     }
@@ -49,7 +53,8 @@ impl InputFlags {
 
 /// In `ids=1x8,1x16` the second shape has the name of the first.
 fn sweeps_by_name(words: &[String]) -> BTreeMap<String, Vec<String>> {
-    let (mut name, mut sweeps) = ("", BTreeMap::<_, Vec<_>>::new());
+    let mut name = "";
+    let mut sweeps = BTreeMap::<_, Vec<_>>::new();
     for word in words {
         let sizes;
         (name, sizes) = word.rsplit_once('=').unwrap_or((name, word));
@@ -63,8 +68,10 @@ fn sweeps_by_name(words: &[String]) -> BTreeMap<String, Vec<String>> {
 
 /// The name may be left out for a model with one input, and is then empty.
 fn named_file(text: &str) -> Result<(String, PathBuf), &'static str> {
+    if Path::new(text).is_file() {
+        return Ok((String::new(), text.into()));
+    }
     match text.split_once('=') {
-        _ if Path::new(text).is_file() => Ok((String::new(), text.into())),
         Some((name, file)) => Ok((name.to_owned(), home::expand(file.as_ref()))),
         None => Err("there is no such file; write the input's name, `=`, and the file"),
     }

@@ -2,15 +2,18 @@
 
 mod constants;
 mod flow;
+mod step;
 mod tables;
 #[cfg(test)]
 mod tests;
 mod trace;
+mod uses;
 
 use super::{Encoding, PortSpec, picture};
 use crate::model::{Model, Signature, SignaturePort};
 use crate::runner::wire::{Role, Rows};
-use trace::{Tracer, Uses};
+use trace::Tracer;
+use uses::Uses;
 
 /// Hides a token when it is added to attention scores, and fits in fp16.
 const HIDING_SCORE: i64 = -10_000;
@@ -26,9 +29,9 @@ pub fn of_inputs(model: &Model, signature: &Signature, ports: &[PortSpec]) -> Ve
     let role = |(port, input): (&PortSpec, &SignaturePort)| {
         let uses = tracer.uses(signature.graph, input.tensor);
         let role = role_of(port, &uses);
-        // Caches and feature maps may have a picture's shape too, but seldom its three colours.
+        // Caches and feature maps may have a picture's shape too, so it counts only if every input has one.
         match picture::layout_of_input(port) {
-            Some(layout) if role == Role::Plain && (is_all_pictures || layout.channels == 3) => {
+            Some(layout) if role == Role::Plain && is_all_pictures => {
                 let is_planar = layout.is_planar;
                 Role::Picture { is_planar }
             }
@@ -60,20 +63,8 @@ fn role_of(port: &PortSpec, uses: &Uses) -> Role {
             .filter(|id| (rows.first..rows.last).contains(id));
         return Role::Ids { rows, padding };
     }
-    if let Some(hidden) = uses.hiding_flag {
-        let kept = 1 - hidden;
-        return Role::Mask { kept, hidden };
-    }
-    if encoding.is_float() {
-        if uses.is_added_to_scores || (is_named_mask && uses.is_added) {
-            let hidden = HIDING_SCORE;
-            return Role::Mask { kept: 0, hidden };
-        }
-    } else if uses.is_used_as_flag {
-        return Role::Mask { kept: 1, hidden: 0 };
-    }
-    if is_named_mask {
-        return Role::Mask { kept: 1, hidden: 0 };
+    if let Some(mask) = mask(uses, encoding.is_float(), is_named_mask) {
+        return mask;
     }
     if uses.needs_positive && encoding.is_float() {
         return Role::Positive;
@@ -89,6 +80,22 @@ fn role_of(port: &PortSpec, uses: &Uses) -> Role {
         },
         None => Role::Plain,
     }
+}
+
+fn mask(uses: &Uses, is_float: bool, is_named_mask: bool) -> Option<Role> {
+    if is_float && uses.is_data && !is_named_mask {
+        return None;
+    }
+    if let Some(hidden) = uses.hiding_flag {
+        let kept = 1 - hidden;
+        return Some(Role::Mask { kept, hidden });
+    }
+    if is_float && (uses.is_added_to_scores || (is_named_mask && uses.is_added)) {
+        let hidden = HIDING_SCORE;
+        return Some(Role::Mask { kept: 0, hidden });
+    }
+    let is_mask = is_named_mask || (uses.is_used_as_flag && !is_float);
+    is_mask.then_some(Role::Mask { kept: 1, hidden: 0 })
 }
 
 /// Those of `rows` that the input's type holds exactly.

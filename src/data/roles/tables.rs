@@ -40,7 +40,7 @@ pub fn limit(graph: &Graph, node: &Node, operand: usize, column: Option<usize>) 
         ("EmbedLayerNormalization", 0 | 1) => reads(first_axis(operand + 2)),
         ("GATHER", 1) => reads(gathered_axis(input(0), input(1), output())),
         ("Gather" | "GatherElements" | "GatherBlockQuantized", 1) => {
-            reads(input(0).and_then(|sizes| size_on_axis(&sizes, 0)))
+            reads(input(0).and_then(|sizes| size_on_axis(&sizes, node.axis.unwrap_or(0))))
         }
         ("GATHER_ND" | "GatherND", 1) => reads(input(0).and_then(leading_coordinate)),
         ("STABLEHLO_GATHER", 1) => reads(shortest_changed_axis(input(0), output())),
@@ -58,7 +58,7 @@ pub fn limit(graph: &Graph, node: &Node, operand: usize, column: Option<usize>) 
         ("SCATTER_ND", 0) => writes(output().and_then(leading_coordinate)),
         ("ScatterND", 1) => writes(input(0).and_then(leading_coordinate)),
         ("ScatterElements", 1) => {
-            writes(input(0).and_then(|sizes| size_on_axis(&sizes, 0)))
+            writes(input(0).and_then(|sizes| size_on_axis(&sizes, node.axis.unwrap_or(0))))
         }
         ("STABLEHLO_SCATTER", 1) => writes(shortest_changed_axis(input(0), input(2))),
         ("FILL" | "RANGE" | "Range" | "ConstantOfShape" | "SPARSE_TO_DENSE", _) => Limit::Unknown,

@@ -110,14 +110,16 @@ fn an_index_that_may_count_from_the_end_spans_its_own_coordinate() {
 
 #[test]
 fn the_axis_of_a_gather_follows_from_its_shapes_or_its_attribute() {
-    for (op, _axis, result, last) in [
-        ("GATHER", None::<i64>, [8, 5], 899),
+    for (op, axis, result, last) in [
+        ("GATHER", None, [8, 5], 899),
         ("GATHER", None, [900, 8], 4),
         ("Gather", None, [0, 0], 899),
+        ("Gather", Some(-1), [0, 0], 4),
     ] {
         let mut graph = Builder::new("x", INT, &[8]);
         let table = graph.tensor(FLOAT, &[900, 5]);
         graph.op(op, &[table, 0], FLOAT, &result);
+        graph.0.nodes[0].axis = axis;
         assert_eq!(graph.role(), ids(0, last));
     }
 }
@@ -198,6 +200,15 @@ fn a_float_mask_is_told_from_one_that_is_added_to_the_scores() {
     let inverse = scaled.op("SUB", &[one, 0], FLOAT, &[8]);
     let mask = scaled.with_scalar("MUL", inverse, -1e9);
     assert_eq!(attend(scaled, mask), MASK);
+}
+
+#[test]
+fn scores_that_are_cut_off_at_a_threshold_are_no_mask() {
+    let mut graph = Builder::new("x", FLOAT, &[8]);
+    let is_high = graph.with_scalar("GREATER", 0, 0.5);
+    let lowest = graph.constant(-1e9, -1e9);
+    graph.op("SELECT_V2", &[is_high, 0, lowest], FLOAT, &[8]);
+    assert_eq!(graph.role(), Role::Plain);
 }
 
 #[test]

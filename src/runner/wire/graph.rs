@@ -111,6 +111,11 @@ pub struct RuntimePort {
 
 /// A tensor's element type.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(
+    feature = "host",
+    derive(strum::Display),
+    strum(serialize_all = "lowercase")
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Element {
     Float64,

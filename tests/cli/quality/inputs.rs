@@ -2,17 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{INTERPRETER, python_in, run, with_files};
+use super::{INTERPRETER, python_in, run, saved, with_files};
 use crate::support::{Folder, Ran, project};
-
-/// The only array of a file of `--save-outputs`, as numpy reads it.
-fn saved(folder: &Folder, name: &str) -> Value {
-    let script = "import sys, numpy; print(*(a.round(3).tolist() for a in numpy.load(sys.argv[1]).values()))";
-    let mut python = python_in(folder, INTERPRETER).unwrap();
-    Ran::of(python.args(["-c", script, &format!("out/{name}.npz")]))
-        .exits(0)
-        .json()
-}
 
 #[test]
 fn a_picture_is_resized_laid_out_and_scaled() {
@@ -28,7 +19,7 @@ fn a_picture_is_resized_laid_out_and_scaled() {
     .exits(0)
     .says("resized to 2x1 RGB, with values from 0 to 5");
     assert_eq!(
-        saved(&folder, "channels_last-host-cpu")[0],
+        saved(&folder, "channels_last-host-cpu")[0][0],
         json!([[[[5., 0., 1.], [0., 2., 5.]]]])
     );
     run(
@@ -37,7 +28,7 @@ fn a_picture_is_resized_laid_out_and_scaled() {
     )
     .exits(0);
     assert_eq!(
-        saved(&folder, "channels_first-host-cpu")[0],
+        saved(&folder, "channels_first-host-cpu")[0][0],
         json!([[[[255., 0.]], [[0., 102.]], [[51., 255.]]]])
     );
 }
@@ -58,7 +49,7 @@ fn shapes_are_swept_and_an_array_brings_its_own() {
         json!([[1, 5]])
     );
     assert_eq!(
-        saved(&folder, "open-host-cpu-1x5"),
+        saved(&folder, "open-host-cpu-1x5")[0],
         json!([[[0., 1., 2., 3., 4.]]])
     );
 }
@@ -95,7 +86,13 @@ fn a_seeded_input_is_sized_like_an_array_even_if_it_is_shared_with_a_reference()
 #[test]
 fn seeded_inputs_never_fail_a_healthy_model() {
     let Some(folder) = with_files() else { return };
-    run(&folder, "root.tflite")
+    assert!(
+        !run(&folder, "root.tflite --samples 4")
+            .exits(0)
+            .stdout
+            .contains("NaN")
+    );
+    run(&folder, "hidden_root.tflite")
         .exits(0)
         .says("the seeded inputs are all positive");
     std::fs::copy(

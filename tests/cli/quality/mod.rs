@@ -5,6 +5,7 @@ mod choosing;
 mod figures;
 mod inputs;
 mod unusual_models;
+mod values;
 mod verdicts;
 
 use std::process::Command;
@@ -42,6 +43,16 @@ fn run(folder: &Folder, words: &str) -> Ran {
 fn quality(folder: &Folder, words: &str) -> Value {
     let cells = run(folder, &format!("{words} --json")).exits(0).json();
     cells.as_array().unwrap().last().unwrap()["quality"].clone()
+}
+
+/// The arrays of a file of `--save-outputs`, as numpy reads it.
+fn saved(folder: &Folder, name: &str) -> Value {
+    let script =
+        "import sys, numpy; print([a.round(3).tolist() for a in numpy.load(sys.argv[1]).values()])";
+    let mut python = python_in(folder, INTERPRETER).unwrap();
+    Ran::of(python.args(["-c", script, &format!("out/{name}.npz")]))
+        .exits(0)
+        .json()
 }
 
 fn copy_example(folder: &Folder, name: &str) {

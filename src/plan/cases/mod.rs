@@ -1,6 +1,9 @@
 //! Makes a model's cases, with the user's data converted for its inputs.
 
-use std::collections::HashMap;
+mod read_paths;
+mod scored_output;
+
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -10,19 +13,33 @@ use super::language_case;
 use super::subject::{Case, Subject};
 use super::suite::ModelEntry;
 use super::workload::MAX_WORKLOADS;
-use crate::audit::quality::{OutputKind, output_kinds};
 use crate::data::{Labels, PortSpec, Samples, Scratch, Sources};
 use crate::files::HostFile;
 use crate::model::Signature;
 
 /// Converts data once for all the models that take it in the same form.
-#[derive(Default)]
 pub struct Converter {
     pub scratch: Arc<Scratch>,
-    converted: HashMap<String, Arc<Samples>>,
+    read_paths: Arc<[PathBuf]>,
+    converted: Vec<Conversion>,
+}
+
+struct Conversion {
+    sources: Sources,
+    ports: Vec<PortSpec>,
+    samples: Arc<Samples>,
 }
 
 impl Converter {
+    /// For a run of all of `models`.
+    pub fn new(models: &[Subject], against: Option<&str>) -> Result<Self> {
+        Ok(Self {
+            scratch: Arc::default(),
+            read_paths: read_paths::of(models, against)?,
+            converted: Vec::new(),
+        })
+    }
+
     /// One case for each of `signatures` and each choice of shapes.
     pub fn cases(
         &mut self,
@@ -33,7 +50,7 @@ impl Converter {
     ) -> Result<Vec<Case>> {
         let entry = &subject.entry;
         if subject.is_language_model() {
-            return Ok(vec![language_case::of(entry, &self.scratch)?]);
+            return language_case::all(subject, &self.scratch);
         }
         let each_signature = signatures.iter().map(|signature| Inputs {
             subject,
@@ -57,13 +74,14 @@ impl Converter {
         let signature = inputs.signature;
         let ports = inputs.sized(shape_number)?;
         let sources = inputs.sources(&ports, shape_number);
-        let samples = self.convert(&sources, &ports)?;
+        let samples = self.convert(sources, &ports)?;
         let mut case = Case {
             signature: (subject.model.signatures().len() > 1).then(|| signature.name.clone()),
             shape_number,
             output_ports: PortSpec::outputs(&subject.model, signature),
             digest: samples.digest.clone(),
             samples: samples.clone(),
+            read_paths: self.read_paths.clone(),
             _scratch: self.scratch.clone(),
             ..Case::default()
         };
@@ -79,30 +97,38 @@ impl Converter {
                 case.shapes.insert(port.name.clone(), shape);
             }
         }
-        if let Some((classes, data)) = samples.classes.as_ref().zip(sources.data) {
+        if let (Some(classes), Some(data)) = (&samples.classes, &subject.entry.data) {
             let data = data.display();
             let model = &subject.entry.path;
-            let kinds = output_kinds(&subject.model, case.signature.as_deref());
-            let is_probability = |name: &str| kinds.get(name) == Some(&OutputKind::Probability);
-            let labels = Labels::for_outputs(classes, &case.output_ports, is_probability)
+            let output = scored_output::choose(inputs, classes, &samples.class_folders)
                 .with_context(|| format!("the labels of {data} do not suit {model}"))?;
-            case.labels = Some(labels);
+            let classes = classes.clone();
+            case.labels = Some(Labels { classes, output });
         }
+        ensure!(
+            case.labels.is_some() || subject.entry.scores.is_none(),
+            "--scores needs --data with `labels`, or with a sub-folder for each class"
+        );
         case.input_ports = ports;
         Ok(case)
     }
 
-    fn convert(&mut self, sources: &Sources, ports: &[PortSpec]) -> Result<Arc<Samples>> {
-        let mut key = format!("{sources:?}");
-        for port in ports {
-            let names = Vec::from_iter(port.names());
-            key += &format!("{names:?} {:?} {port}", port.encoding);
+    fn convert(&mut self, sources: Sources, ports: &[PortSpec]) -> Result<Arc<Samples>> {
+        let is_same = |done: &&Conversion| {
+            done.sources == sources
+                && done.ports.len() == ports.len()
+                && (done.ports.iter().zip(ports)).all(|(one, other)| one.is_filled_like(other))
+        };
+        if let Some(done) = self.converted.iter().find(is_same) {
+            return Ok(done.samples.clone());
         }
-        if !self.converted.contains_key(&key) {
-            let samples = Samples::convert(sources, ports, &self.scratch)?;
-            self.converted.insert(key.clone(), Arc::new(samples));
-        }
-        Ok(self.converted[&key].clone())
+        let samples = Arc::new(Samples::convert(&sources, ports, &self.scratch)?);
+        self.converted.push(Conversion {
+            sources,
+            ports: ports.to_vec(),
+            samples: samples.clone(),
+        });
+        Ok(samples)
     }
 }
 
