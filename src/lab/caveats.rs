@@ -1,8 +1,8 @@
 //! What a reader must know about a cell's samples before trusting their median.
 
-use crate::model::Model;
+use crate::model::{Format, Model};
 use crate::record::display::counted;
-use crate::record::{Accelerator, Conditions, Metric, Sample};
+use crate::record::{Accelerator, CacheState, Conditions, Metric, Sample};
 
 pub fn of(samples: &[Sample], conditions: &Conditions, model: &Model) -> Vec<String> {
     let kept: Vec<_> = samples.iter().filter(|sample| !sample.discarded).collect();
@@ -16,6 +16,16 @@ pub fn of(samples: &[Sample], conditions: &Conditions, model: &Model) -> Vec<Str
     }
     if conditions.accelerator == Accelerator::Cpu {
         caveats.extend(super::cooling::cap_caveat(&kept));
+    }
+    caveats.extend(super::cooling::disturbance_caveats(&kept));
+    let has_memory = kept
+        .iter()
+        .any(|sample| sample.figures.contains_key(&Metric::PeakMemMb));
+    if model.format() == Format::Litertlm
+        && conditions.cache == Some(CacheState::Disabled)
+        && has_memory
+    {
+        caveats.push("the peak memory is that of a start without caches, which can be several times that of an app's later starts; those need --repeats 2 or more".to_owned());
     }
     // In one launch, noise alone can look like a fall.
     let falling = kept.iter().filter(|sample| sample.settled == Some(false));

@@ -5,7 +5,6 @@
 
 use std::path::Path;
 
-use crate::catalogue::json_name;
 use crate::plan::{Cell, DevicePlan};
 use crate::record::EngineInfo;
 use crate::runtime::remote;
@@ -46,7 +45,10 @@ pub fn repeating(
         ("decode-tokens", count(conditions.decode_tokens)),
         ("context-length", count(conditions.context_length)),
         ("threads", count(conditions.threads)),
-        ("precision", conditions.precision.map(json_name)),
+        (
+            "precision",
+            conditions.precision.map(|it| it.name().to_owned()),
+        ),
         ("engine", Some(engine.name.clone())),
         ("runtime-version", version),
         ("repeats", count(Some(repeats))),

@@ -20,6 +20,7 @@ use crate::record::{Audit, Exit, FailureClass, Sample};
 use crate::runner::wire::Effort;
 
 const TRACE_EVERY: Duration = Duration::from_secs(2);
+const MAX_TRIES_IF_WORK_IS_SKIPPED: u32 = 4;
 
 /// What a launch gave.
 pub struct LaunchResult {
@@ -29,6 +30,8 @@ pub struct LaunchResult {
     /// The outputs of every sample, on this computer. The runner's report describes the tensors.
     pub outputs_file: Option<TempPath>,
     pub cache_dir: Option<String>,
+    /// WebGPU's error in an earlier try of this launch, which was dropped.
+    pub dropped_try: Option<String>,
     /// Files to keep, each with the ending of its name.
     pub files: Vec<(String, PathBuf)>,
 }
@@ -45,7 +48,19 @@ impl LaunchSpec<'_> {
                 self.attempt()
             })
         };
-        let result = attempt()?;
+        let mut result = attempt()?;
+        // Now and then WebGPU rejects a command buffer of a healthy model. A shader fails every time.
+        for _ in 1..MAX_TRIES_IF_WORK_IS_SKIPPED {
+            let was_skipped = result.audit.failure() == Some(FailureClass::SkippedGpuWork);
+            if !was_skipped || result.reading.facts.errors.shader_failed {
+                break;
+            }
+            self.launcher
+                .note("WebGPU skipped work, so the launch is repeated");
+            let error = result.audit.error;
+            result = attempt()?;
+            result.dropped_try = error;
+        }
         // SIGKILL comes from a person, or from a system that is out of memory. Without a log line
         // that says which, the model is blamed only if it is killed again.
         let is_explained = result.audit.failure() == Some(FailureClass::OutOfMemory);
@@ -147,6 +162,7 @@ impl LaunchSpec<'_> {
             sample,
             outputs_file,
             cache_dir,
+            dropped_try: None,
             files,
         })
     }

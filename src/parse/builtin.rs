@@ -44,6 +44,7 @@ pub fn read(log: &[u8], report: Option<&[u8]>, exit: Exit) -> Result<Reading, Ru
     if facts.errors.skipped_gpu_work.is_none() {
         facts.errors.skipped_gpu_work = checked.errors.skipped_gpu_work;
     }
+    facts.errors.shader_failed |= checked.errors.shader_failed;
     let is_measured = report.stage >= Stage::Check;
     facts.exit = Some(if is_measured { Exit::Code(0) } else { exit });
     facts.loaded = Some(report.stage >= Stage::Invoke);
