@@ -42,6 +42,9 @@ fn milliwatts(trace: &[TracePoint], start: f64) -> Result<f64, &'static str> {
     if trace.iter().any(|point| point.health.plugged == Some(true)) {
         return Err("the device was plugged in");
     }
+    if trace.iter().any(|point| point.health.may_sleep()) {
+        return Err("the phone's screen was off, so it may have slept; keep the screen on");
+    }
     let charge = |point: &TracePoint| {
         (point.seconds >= start && point.health.plugged == Some(false)).then_some(Charge {
             seconds: point.seconds,
@@ -107,6 +110,14 @@ mod tests {
         let sustained = run(false, false);
         assert_eq!(sustained.seconds_until_slowed, Some(61.0));
         assert_eq!(sustained.seconds_until_throttled, None);
+    }
+
+    #[test]
+    fn a_phone_that_may_have_slept_gives_no_energy() {
+        let mut trace = run(false, false).trace;
+        assert!(milliwatts(&trace, 0.0).is_ok());
+        trace[50].health.awake = Some(false);
+        assert!(milliwatts(&trace, 0.0).unwrap_err().contains("screen"));
     }
 
     #[test]

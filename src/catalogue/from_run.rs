@@ -65,6 +65,10 @@ impl PublishedRun {
         };
         let marks = self.marks();
         let reason = tagged(OUTPUT_CHECK_TAG).next();
+        // An older run states no answer, and its `output_match` and caveats give one.
+        let states_answer = marks.is_unsettled || reason.is_some();
+        let stated_check =
+            states_answer.then(|| output_check(self.output_match, marks.is_unsettled));
         // A reason without differences comes from another check than that of a graph's outputs.
         let has_parity = self.max_abs_diff.or(self.max_rel_diff).is_some()
             || (self.output_match.is_some() && reason.is_none());
@@ -76,7 +80,7 @@ impl PublishedRun {
             full_delegation: self.full_delegation,
             delegated_ops: nodes(*self.delegated_ops),
             total_ops: nodes(*self.total_ops),
-            stated_check: Some(output_check(self.output_match, marks.is_unsettled)),
+            stated_check,
             output_check_reason: reason,
             gpu_adapter: marks.gpu_adapter(),
             parity: has_parity.then(|| Parity {

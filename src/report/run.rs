@@ -94,10 +94,11 @@ impl<'a> RunResults<'a> {
         "Measurement"
     }
 
-    /// Where it ran: `CPU, GPU of Pixel 8a, with LiteRT-LM 0.18.1`.
+    /// Where it ran: `CPU and GPU of Pixel 8a, with LiteRT-LM 0.18.1`.
     pub fn setting(&self) -> String {
         let results = &self.results;
-        let accelerators = abridged(results.iter().map(|it| it.backend_label()), 4);
+        let accelerators = BTreeSet::from_iter(results.iter().map(|it| it.backend_label()));
+        let accelerators = Vec::from_iter(accelerators).join(" and ");
         let devices = each_once(results, CellResult::device_name);
         let runtimes = abridged(results.iter().map(|it| it.runtime()), 4);
         format!("{accelerators} of {devices}, with {runtimes}")

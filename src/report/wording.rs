@@ -121,12 +121,14 @@ impl CellResult {
         if !audit.is_failure() {
             return None;
         }
-        let mut sentences = Vec::from_iter(&audit.advice);
-        if audit.output_check() == OutputCheck::Wrong {
-            sentences.extend(&audit.output_check_reason);
+        if audit.advice.is_some() {
+            return audit.advice.clone();
         }
-        sentences.extend(audit.generation.iter().flat_map(|check| &check.problem));
-        Some(capitalized(sentences.first()?))
+        if audit.output_check() == OutputCheck::Wrong && audit.output_check_reason.is_some() {
+            return self.output_check_in_words();
+        }
+        let problem = audit.generation.as_ref()?.problem.as_ref()?;
+        Some(capitalized(problem))
     }
 
     /// The log's line behind a failure, short enough for a table.

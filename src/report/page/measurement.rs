@@ -87,10 +87,8 @@ impl<'a> MeasurementPage<'a> {
 
     fn notes(&self) -> Vec<&str> {
         let audit = self.audit;
-        let problem = audit.generation.iter().flat_map(|check| &check.problem);
         let disagreements = audit.placement.iter().flat_map(|it| &it.disagreements);
-        let mut notes = Vec::from_iter(problem.map(String::as_str));
-        notes.extend(self.result.caveats());
+        let mut notes = self.result.caveats();
         notes.extend(disagreements.map(String::as_str));
         if self.result.device.is_npu_emulator() {
             notes.push("An emulator shows where nodes run and what they compute. It has no speed.");

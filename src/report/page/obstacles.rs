@@ -72,7 +72,7 @@ fn refusals<'a>(results: &[&'a CellResult]) -> Vec<Obstacle<'a>> {
         let mut ops = Vec::from_iter(grouped(mentions, |&op| op));
         ops.sort_by_key(|(_, mentions)| Reverse(mentions.len()));
         let remedies = met.iter().map(|&(result, cause)| {
-            let sentence = cause.remedy.clone();
+            let sentence = cause.remedy.as_deref().map(capitalized);
             (
                 result,
                 Message {

@@ -6,6 +6,7 @@ use askama::Template;
 
 use super::comparison::ComparisonTable;
 use super::{Frame, Reach, output};
+use crate::compare::Ranking;
 use crate::record::display::{capitalized, counted};
 use crate::report::change::Tone;
 use crate::report::chart::{self, Chart};
@@ -83,6 +84,11 @@ impl<'a> RunPage<'a> {
             }
         }
         Vec::from_iter((names.iter()).map(|(text, names)| (capitalized(text), abridged(names, 4))))
+    }
+
+    fn brief_rankings(&self) -> Vec<&Ranking<'a>> {
+        let rankings = self.run.rankings.iter().map(|section| &section.ranking);
+        rankings.filter(|ranking| ranking.is_brief()).collect()
     }
 
     /// One chart for each model that ran on several runtimes.

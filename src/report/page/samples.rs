@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::record::display::number;
+use crate::record::display::{number, percent};
 use crate::record::{Exit, Health, Metric, Sample};
 use crate::report::chart::{self, Chart};
 use crate::result::CellResult;
@@ -56,6 +56,7 @@ fn notes(sample: &Sample) -> String {
         let after = read(sample.health_after.as_ref()?)?;
         Some(format!("{name} {before} → {after} {unit}"))
     };
+    let load = (sample.health_after.as_ref()).and_then(|health| health.other_programs_load);
     let notes = [
         sample.discarded.then(|| "retaken, and not counted".into()),
         (sample.throttled.as_ref()).map(|why| format!("throttled: {why}")),
@@ -64,6 +65,7 @@ fn notes(sample: &Sample) -> String {
         reading("skin", "°C", |health| health.skin_c.map(number)),
         reading("CPU", "°C", |health| health.cpu_c.map(number)),
         reading("battery", "%", |it| Some(it.battery_percent?.to_string())),
+        load.map(|share| format!("other programs used {} of the CPU", percent(share))),
     ];
     Vec::from_iter(notes.into_iter().flatten()).join(" · ")
 }

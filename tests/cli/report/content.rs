@@ -25,7 +25,7 @@ fn a_measurement_shows_its_whole_audit() {
     site.assert_says("measurements/2-alpha-phone-gpu.html", &phrases);
     site.assert_says(
         "devices/phone.html",
-        &["Refused: tensors of rank 5 GPU · RESHAPE 1 merge two axes"],
+        &["Refused: tensors of rank 5 GPU · RESHAPE 1 Merge two axes"],
     );
 }
 
