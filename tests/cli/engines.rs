@@ -19,7 +19,7 @@ const LITERT: &str = "--use_npu --dispatch_library_path --compiler_plugin_librar
     --gpu-precision --mediatek_nerun_pilot_version --xnnpack_weight_cache_file_path --gpu_serialization_dir \
     --gpu_model_cache_key";
 const CLASSIC: &str = "--use_xnnpack --delegate_serialize_dir --delegate_serialize_token --gpu_precision_loss_allowed";
-const REPLAYED: [&str; 6] = ["flags", "out", "err", "later-err", "result", "status"];
+const REPLAYED: [&str; 7] = ["flags", "out", "err", "first-err", "later-err", "result", "status"];
 
 /// A folder whose profile `phone` runs a mock of `engine`.
 struct MockProgram(Folder);
@@ -122,17 +122,16 @@ fn the_plain_runner_records_only_the_conditions_that_it_keeps() {
 }
 
 #[test]
-fn work_that_webgpu_skipped_is_noted_whichever_launch_it_was_in() {
+fn a_launch_with_skipped_gpu_work_never_counts_and_fails_the_cell_only_if_it_recurs() {
     Rig::of(1).run(|phones| {
-        // This program has no result file, so the first case is a clean run.
-        for (stream, notes) in [("result", 0), ("err", 1), ("later-err", 1)] {
+        let failed = json!({"failure_class": "skipped_gpu_work", "~error": "writable usage", "decode_tokens_per_s": null});
+        let repeated = json!({"failure_class": null, "decode_tokens_per_s": 50, "~caveats": "writable usage"});
+        for (stream, status, expected) in [("first-err", 0, &repeated), ("err", 1, &failed), ("later-err", 1, &failed)] {
             let lab = MockProgram::new(phones[0], "litert_lm_main", &[LM_MAIN], "");
             lab.replay("out", "invented/lm_main_gpu.log");
             lab.replay(stream, "invented/webgpu_rejected_commands.log");
             let ran = lab.run("tiny_llama.litertlm", "gpu", &["--repeats", "2"]);
-            let caveats = ran.exits(0).json()[0]["caveats"].to_string();
-            let found = caveats.matches("skipped their work").count();
-            assert_eq!(found, notes, "{stream}: {caveats}");
+            holds(&ran.exits(status).json()[0], expected, stream);
         }
     });
 }

@@ -121,21 +121,19 @@ fn a_tab_that_crashes_twice_is_recorded_as_a_crash() {
 }
 
 #[test]
-fn a_hung_tab_costs_its_own_cell_alone() {
+fn a_frozen_tab_is_a_lab_fault_and_only_a_slow_model_times_out() {
     let Some(_) = chromium() else { return };
+    let slow = Folder::new();
+    let mut run = in_browser(&slow, "cpu", &["conv_f32.tflite"]);
+    Ran::of(run.args(["--sample-time", "0", "--timeout", "0.001"])).exits(1);
+    assert_eq!(measurements(&slow)[0]["audit"]["failure_class"], "timeout");
+
     let folder = Folder::new();
-    let other = model("fp16_overflow.tflite");
-    let run = start_long_run(&folder, &[&other, "--sample-time", "2s", "--timeout", "12"]);
+    let run = start_long_run(&folder, &["--sample-time", "2s", "--timeout", "12"]);
     wait_for_inferences(&folder, None);
     signal_tabs(&folder, "STOP");
-    run.finish().exits(1);
-    let stored = measurements(&folder);
-    let mut classes: Vec<_> = stored
-        .iter()
-        .map(|cell| cell["audit"]["failure_class"].as_str())
-        .collect();
-    classes.sort();
-    assert_eq!(classes, [None, Some("timeout")]);
+    run.finish().exits(0).says("the browser froze");
+    assert!(p50(&measurement(&folder, "conv_f32.tflite", "cpu")).is_some());
     assert_no_browser_is_left(&folder);
     let profiles = glob::glob(folder.path("tmp/bench-browser-*").to_str().unwrap());
     assert_eq!(profiles.unwrap().count(), 0);
