@@ -19,7 +19,15 @@ const LITERT: &str = "--use_npu --dispatch_library_path --compiler_plugin_librar
     --gpu-precision --mediatek_nerun_pilot_version --xnnpack_weight_cache_file_path --gpu_serialization_dir \
     --gpu_model_cache_key";
 const CLASSIC: &str = "--use_xnnpack --delegate_serialize_dir --delegate_serialize_token --gpu_precision_loss_allowed";
-const REPLAYED: [&str; 7] = ["flags", "out", "err", "first-err", "later-err", "result", "status"];
+const REPLAYED: [&str; 7] = [
+    "flags",
+    "out",
+    "err",
+    "first-err",
+    "later-err",
+    "result",
+    "status",
+];
 
 /// A folder whose profile `phone` runs a mock of `engine`.
 struct MockProgram(Folder);

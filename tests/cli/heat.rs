@@ -146,3 +146,20 @@ fn a_dumpsys_that_hangs_costs_null_readings_and_no_long_wait() {
         assert_eq!(processes("/mnt/state/thermal"), []);
     });
 }
+
+#[test]
+fn a_phone_that_may_sleep_is_recorded_and_pointed_out() {
+    rig().run(|phones| {
+        let phone = phones[0];
+        std::fs::write(phone.state("power"), "  mWakefulness=Dozing\n").unwrap();
+        let battery = std::fs::read_to_string(phone.state("battery")).unwrap();
+        for (powered, may_sleep) in [("USB powered: true", false), ("USB powered: false", true)] {
+            let state = battery.replace("USB powered: true", powered);
+            std::fs::write(phone.state("battery"), state).unwrap();
+            let measurement = watched(phone, &["--repeats", "1"], |_| ());
+            assert_eq!(measurement["samples"][0]["health_after"]["awake"], false);
+            let caveats = measurement["audit"]["caveats"].to_string();
+            assert_eq!(caveats.contains("may have slept"), may_sleep, "{caveats}");
+        }
+    });
+}

@@ -3,6 +3,7 @@
 mod hard_cases;
 mod npu;
 mod pasted;
+mod skipped_work;
 
 use std::path::Path;
 

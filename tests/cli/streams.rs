@@ -1,4 +1,4 @@
-//! Every command, when what it prints cannot be written.
+//! Every command, when what it prints cannot be written or would harm a terminal.
 
 use std::fs::File;
 
@@ -48,4 +48,24 @@ fn results_lost_to_a_full_disk_are_a_lab_fault() {
             .exits(3)
             .says("cannot write to standard output");
     });
+}
+
+#[test]
+fn escape_codes_in_a_model_never_reach_the_terminal() {
+    let mut bytes = std::fs::read(model("multi_sig.tflite")).unwrap();
+    while let Some(at) = memchr::memmem::find(&bytes, b"prefill_8") {
+        bytes[at..at + 4].copy_from_slice(b"\x1b[2J");
+    }
+    let folder = Folder::new();
+    folder.write("a.tflite", bytes);
+    for words in [
+        "inspect a.tflite",
+        "plan a.tflite",
+        "run a.tflite --signature absent",
+        "run a.tflite --accelerator cpu --repeats 1 --sample-time 0",
+        "export --format markdown",
+    ] {
+        let ran = Ran::of(folder.command().args(words.split(' '))).says("ill_8");
+        assert!(!(ran.stdout + &ran.stderr).contains('\x1b'), "{words}");
+    }
 }

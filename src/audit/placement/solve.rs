@@ -214,7 +214,13 @@ mod tests {
 
     #[test]
     fn the_example_of_blame() {
-        let graph = chain(&[("FILL", 4), ("RESHAPE", 5), ("ADD", 4), ("PAD", 4), ("PAD", 4)]);
+        let graph = chain(&[
+            ("FILL", 4),
+            ("RESHAPE", 5),
+            ("ADD", 4),
+            ("PAD", 4),
+            ("PAD", 4),
+        ]);
         let lines = "FILL: Operation is not supported.
             RESHAPE: Tensor \"t1\" has bad input dims size: 5.
             ADD: Unknown layout.

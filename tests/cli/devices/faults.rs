@@ -277,6 +277,7 @@ case $(cat "$2") in
   *starves.tflite*)
     echo "01-02 03:04:05.678   500   500 I lowmemorykiller: Kill 'bench-runner' ($$), uid 2000, oom_score_adj 0 to free 900000kB rss" >>/mnt/state/logcat
     kill -s KILL $$ ;;
+  *swells.tflite*) echo oom_kill 1 >/mnt/state/vmstat; kill -s KILL $$ ;;
   *fills.tflite*) cat /dev/zero >cache ;;
 esac
 exit 1
@@ -304,22 +305,28 @@ fn a_dying_runner_costs_its_own_cell_and_a_full_disk_is_not_its_fault() {
             "hangs.tflite",
             "crashes.tflite",
             "starves.tflite",
+            "swells.tflite",
             "fills.tflite",
         ];
         for name in models {
             folder.write(name, std::fs::read(model("conv_f32.tflite")).unwrap());
         }
 
+        // The rig's phones share this computer's kernel, so its count of kills is a mock.
+        let grep = "#!/system/bin/sh\n[ \"$2\" != /proc/vmstat ] || exec cat /mnt/state/vmstat\nexec toybox grep \"$@\"\n";
+        let on_phones = format!("{}/system/bin/grep", std::env::var("RIG").unwrap());
+        Ran::of(Command::new("install").arg(folder.write("grep", grep)).arg(on_phones)).exits(0);
+
         let run = |models: &[&str]| {
             let mut args = vec!["run", "--device", "p", "--repeats", "1", "--json"];
             args.extend(["--timeout", "3"]);
             bench(&[&args, models].concat())
         };
-        let dead = run(&models[..3]).exits(1).json();
-        let classes = [0, 1, 2].map(|index| dead[index]["failure_class"].as_str().unwrap());
-        assert_eq!(classes, ["timeout", "process_crashed", "out_of_memory"]);
+        let dead = run(&models[..4]).exits(1).json();
+        let classes = [0, 1, 2, 3].map(|index| dead[index]["failure_class"].as_str().unwrap());
+        assert_eq!(classes, ["timeout", "process_crashed", "out_of_memory", "out_of_memory"]);
         assert!(processes("sleep 3600").is_empty());
-        run(&models[3..]).exits(3).says("No space left");
-        assert_eq!(cells(&folder.path("records")).len(), 3);
+        run(&models[4..]).exits(3).says("No space left");
+        assert_eq!(cells(&folder.path("records")).len(), 4);
     });
 }
