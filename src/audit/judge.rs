@@ -33,10 +33,7 @@ pub fn judge(facts: &Facts, conditions: &Conditions, model: Option<&Model>) -> A
         }
     }
     // What the compiler had selected before it failed runs nowhere.
-    if class.is_some()
-        && scope.accelerator == Accelerator::Npu
-        && facts.errors.npu_compile_failed.is_some()
-    {
+    if class.is_some() && npu_compile_failed(&scope) {
         audit.delegated_ops = None;
         audit.total_ops = None;
         audit.full_delegation = Some(false);
@@ -62,6 +59,15 @@ pub fn judge(facts: &Facts, conditions: &Conditions, model: Option<&Model>) -> A
     audit
 }
 
+/// For a failed run. A compiler that crashes or hangs prints no error, and no delegate follows it.
+fn npu_compile_failed(scope: &Scope) -> bool {
+    let facts = scope.facts;
+    let has_selected = facts.compiled.iter().any(|claim| claim.delegated > 0);
+    let left_nothing = has_selected && scope.working().next().is_none() && !facts.gave_output();
+    scope.accelerator == Accelerator::Npu
+        && (facts.errors.npu_compile_failed.is_some() || left_nothing)
+}
+
 /// The part of an audit that does not depend on the outcome: subgraphs, causes, GPU and placement.
 pub(super) fn where_it_ran(scope: &Scope, conditions: &Conditions) -> Audit {
     let mut audit = Audit {
@@ -71,6 +77,9 @@ pub(super) fn where_it_ran(scope: &Scope, conditions: &Conditions) -> Audit {
     };
     if scope.accelerator == Accelerator::Gpu {
         audit.gpu_adapter = scope.facts.adapter.clone().map(|(adapter, _)| adapter);
+    }
+    if scope.accelerator == Accelerator::Npu {
+        audit.causes.extend(placement::npu_causes(scope));
     }
     if let Some(model) = scope.model {
         placement::place(model, scope, conditions.signature.as_deref(), &mut audit);

@@ -44,8 +44,9 @@ impl<'a> Message<'a> {
                 .or_else(|| self.peel_tag(text)),
             b'a'..=b'z' => self.peel_place(text),
             _ => {
-                // Files that were joined keep their byte-order marks.
-                let Some(rest) = text.strip_prefix("└") else {
+                // The second form comes from text that was copied out of a screenshot.
+                let Some(rest) = text.strip_prefix(['└', '∟']) else {
+                    // Files that were joined keep their byte-order marks.
                     return text.strip_prefix('\u{feff}');
                 };
                 self.is_cause = true;

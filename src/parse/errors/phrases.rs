@@ -10,6 +10,8 @@ use crate::record::Accelerator::{Gpu, Npu};
 #[rustfmt::skip]
 pub const PHRASES: &[Phrase] = &[
     cause("bad_alloc").generic().notes(&[OutOfMemory]),
+    // Old runtimes say this of any op that fails to prepare.
+    step_only("Cannot allocate memory for the interpreter").fails(Compile),
     cause("Cannot allocate memory").generic().notes(&[OutOfMemory]),
     cause("ut of memory").generic().notes(&[OutOfMemory]),
     cause("ut of host memory").generic().notes(&[OutOfMemory]),
@@ -122,6 +124,9 @@ pub const PHRASES: &[Phrase] = &[
     cause("Cannot copy to a TensorFlowLite tensor").fails(Invoke),
     cause("Cannot copy from a TensorFlowLite").fails(Invoke),
     cause("Cannot set tensor: ").fails(Invoke),
+    cause("gather index out of bounds").fails(Invoke),
+    cause("Packet timestamp mismatch").fails(Invoke),
+    cause("timestamp must be monotonically increasing").fails(Invoke),
     cause("Invalid context(at index").fails(Invoke),
     cause("Got invalid dimensions for input").fails(Invoke).notes(&[OnnxModel]),
     cause("Invalid rank for input").fails(Invoke).notes(&[OnnxModel]),
@@ -149,6 +154,7 @@ pub const PHRASES: &[Phrase] = &[
     some_reason("Error code - ORT_").fails(Unnamed).notes(&[OnnxModel]),
     failure_only("Can't create a session").fails(Unnamed).notes(&[OnnxModel]),
     failure_only("Failed to call nativeSendMessage").fails(Unnamed).notes(&[ModelLoaded]),
+    failure_only("Graph has errors:").fails(Unnamed),
     failure_only("StartGraph failed").fails(Unnamed),
     cause("[ONNXRuntimeError] : ").fails(Unnamed).notes(&[OnnxModel]),
     cause("Failed to clEnqueue").fails(Unnamed),

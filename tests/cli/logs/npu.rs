@@ -40,6 +40,13 @@ fn a_compile_that_fails_after_partitioning_has_no_op_counts() {
 }
 
 #[test]
+fn a_compiler_that_crashes_has_no_op_counts_either() {
+    let log = format!("{PARTITIONED}Segmentation fault\n");
+    let expected = json!([{"failure_class": "process_crashed", "delegated_ops": null}]);
+    holds(&on_npu(&log), &expected, &log);
+}
+
+#[test]
 fn a_fall_back_quotes_its_own_error() {
     let no_plugin = "WARNING: [compiled_model.cc:2] Failed to apply compiler plugins: No compiler plugin found\n";
     let missing = format!(
