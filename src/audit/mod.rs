@@ -11,6 +11,7 @@ mod fallback;
 pub mod generation;
 mod judge;
 mod known_refusals;
+pub mod nodes;
 pub mod offline;
 mod outcome;
 mod placement;

@@ -35,12 +35,7 @@ impl Encoding {
 
     /// The bytes in one value. Strings and packed types count as single bytes.
     pub fn width(self) -> usize {
-        match self.element {
-            Float64 | Int64 | Uint64 => 8,
-            Float32 | Int32 | Uint32 => 4,
-            Float16 | Bfloat16 | Int16 | Uint16 => 2,
-            Int8 | Uint8 | Bool | String | Opaque => 1,
-        }
+        self.element.width().unwrap_or(1)
     }
 
     pub fn is_float(self) -> bool {

@@ -233,6 +233,14 @@ impl<'a> CellRun<'a> {
         let budgets = &entry.budgets;
         let expected = &entry.expected_failures;
         audit::budget::apply(budgets, expected, device, &mut measurement);
+        let base = measurement
+            .audit
+            .quality
+            .as_ref()
+            .and_then(|quality| quality.base.as_ref());
+        measurement
+            .broken_budgets
+            .extend(base.and_then(|base| base.breach.clone()));
         lab.store.add(&measurement, &found.files)?;
         for (_, file) in found.files {
             std::fs::remove_file(file)?;

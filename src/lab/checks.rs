@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+use super::graph_check::GraphCheck;
 use super::held_device::MaybeProduced;
 use super::launch::LaunchResult;
 use super::launch_spec::Launcher;
-use super::{divergence, saved_outputs};
+use super::saved_outputs;
+use crate::audit::budget::Budget;
 use crate::audit::generation;
-use crate::audit::quality::{Check, Mismatch, Other, Produced, Tolerance};
+use crate::audit::quality::{Check, Other, OtherModel, Produced, language};
 use crate::plan::{Cell, Counterpart};
-use crate::record::{Accelerator, Audit, Conditions, FailureClass, GpuApi, Precision};
+use crate::record::{Audit, FailureClass, GpuApi, OutputCheck};
 use crate::runner::wire::Seeding;
 
 /// Adds what the outputs of the cell's first launch show to its audit. If the seeded inputs did
@@ -48,8 +50,13 @@ pub fn check(launcher: Launcher, first: &mut LaunchResult) -> Result<Option<Seed
     let own = launcher.remember(first, &cell.conditions)?;
     let cpu = launcher.produce_on_cpu()?;
     let on_cpu = cpu.as_deref().unwrap_or(&own).as_ref();
+    // An index that is out of range fails only on the CPU.
+    let suggests_invalid_inputs = match on_cpu {
+        Ok(produced) => produced.suggests_invalid_inputs(),
+        Err(_) => cpu.is_some() && !subject.model.is_precompiled(),
+    };
     if may_reseed
-        && on_cpu.is_ok_and(Produced::suggests_invalid_inputs)
+        && suggests_invalid_inputs
         && let Some(seeding) = better_seeding(launcher)?
     {
         return Ok(Some(seeding));
@@ -63,9 +70,10 @@ pub fn check(launcher: Launcher, first: &mut LaunchResult) -> Result<Option<Seed
     }
     match &*own {
         Ok(own) => compare(launcher, own, cpu, ignored_ports(cell, gpu_api), audit)?,
-        Err(why) => audit
-            .caveats
-            .push(format!("the output was not checked: {why}")),
+        Err(why) => audit.conclude(
+            OutputCheck::Unchecked,
+            format!("The output was not checked: {why}."),
+        ),
     }
     Ok(None)
 }
@@ -107,80 +115,86 @@ fn compare(
     let run_base = |other| launcher.produce_by(other, conditions, engine, "outputs of the base");
     let reference = case.reference.as_ref().map(run_reference).transpose()?;
     let base = case.base.as_ref().map(run_base).transpose()?;
+    let no_names = BTreeMap::new();
+    let beside_cpu = |cpu| Other::compare(own, "cpu", cpu, &no_names, true);
+    let (min_cosine, has_limit) = limits(launcher);
+    let other_model = OtherModel { min_cosine };
+    let is_precompiled = cell.subject.model.is_precompiled();
+    let mut beside_base = beside(own, &case.base, &base, true)?;
+
+    // The base may be the one that is wrong on this accelerator, as the original of a fix is.
+    let base_on_cpu;
+    let name_on_cpu;
+    if let Some(old) = &case.base
+        && cpu.is_some()
+        && beside_base
+            .as_ref()
+            .is_some_and(|base| base.is_unrelated(other_model))
+    {
+        base_on_cpu = run_reference(old)?;
+        name_on_cpu = format!("{} on the CPU", old.name);
+        let on_cpu = Other::compare(own, &name_on_cpu, &base_on_cpu, &old.output_names, true)?;
+        if on_cpu.obstacle().is_none() && !on_cpu.is_unrelated(other_model) {
+            beside_base = Some(on_cpu);
+        }
+    }
     let check = Check {
         own,
-        cpu: cpu.as_ref().map(|cpu| beside_cpu(own, cpu)).transpose()?,
-        reference: beside(own, &case.reference, &reference)?,
-        base: beside(own, &case.base, &base)?,
-        tolerance: tolerance(launcher).with_known_fault(!ignored_ports.is_empty()),
+        cpu: cpu.as_deref().map(beside_cpu).transpose()?,
+        reference: beside(own, &case.reference, &reference, is_precompiled)?,
+        base: beside_base,
+        other_model,
+        has_limit,
         data: case.digest.as_ref(),
         prompts: &generation::prompts(&entry.prompts),
     };
     check.record_figures(audit);
-    if entry.check != Some(false)
-        && let Some(mismatch) = check.judge(audit)
+    if entry.check == Some(false) {
+        return Ok(());
+    }
+    if own.outputs.is_none() {
+        language::judge(&check, audit);
+        return Ok(());
+    }
+    let graph = GraphCheck {
+        launcher,
+        check: &check,
+        ignored_ports,
+    };
+    graph.conclude(audit)?;
+    if let Some(base) = audit
+        .quality
+        .as_mut()
+        .and_then(|quality| quality.base.as_mut())
     {
-        // No precision and no node is to blame for what the delegate never reads or writes.
-        if ignored_ports.is_empty() {
-            explain(launcher, &check, &mismatch, audit)?;
-        } else {
-            audit.parity.get_or_insert_default().quantized_ports = ignored_ports;
-        }
+        base.breach = graph.breach_of_gate()?;
     }
     Ok(())
 }
 
-fn tolerance(Launcher { held, cell, .. }: Launcher) -> Tolerance {
-    let subject = &cell.subject;
-    let conditions = &cell.conditions;
-    let min_cosine = (subject.entry.budgets.iter())
-        .filter(|budget| budget.applies_to(conditions.accelerator, &held.profile.name))
+/// The user's limit on the cosine, and whether there is any limit on quality.
+fn limits(Launcher { held, cell, .. }: Launcher) -> (Option<f64>, bool) {
+    let budgets = cell.subject.entry.budgets.iter();
+    let own =
+        budgets.filter(|budget| budget.applies_to(cell.conditions.accelerator, &held.profile.name));
+    let min_cosine = own
+        .clone()
         .filter_map(|budget| budget.min_cosine)
         .reduce(f64::max);
-    let is_quantized = subject.model.has_quantized_weights();
-    Tolerance::of(conditions, is_quantized, min_cosine)
-}
-
-/// Finds out whether fp32 cures a wrong output, and at which node the error begins.
-fn explain(
-    launcher: Launcher,
-    check: &Check,
-    mismatch: &Mismatch,
-    audit: &mut Audit,
-) -> Result<()> {
-    let subject = &launcher.cell.subject;
-    let conditions = &launcher.cell.conditions;
-    let parity = audit.parity.get_or_insert_default();
-    if conditions.accelerator == Accelerator::Gpu
-        && conditions.precision != Some(Precision::Fp32)
-        && subject.model.format().is_litert()
-    {
-        let in_fp32 = Conditions {
-            precision: Some(Precision::Fp32),
-            ..conditions.clone()
-        };
-        if let Ok(produced) = &*launcher.produce("trying fp32", &in_fp32)?
-            && let Some(cpu) = launcher.produce_on_cpu()?
-        {
-            parity.fp32_cures = check.is_match(&beside_cpu(produced, &cpu)?);
-        }
-    }
-    if subject.entry.search != Some(false) || check.may_be_rounding(parity) {
-        divergence::search(launcher, check, mismatch, audit)?;
-    }
-    Ok(())
-}
-
-fn beside_cpu<'a>(own: &Produced, cpu: &'a MaybeProduced) -> std::io::Result<Other<'a>> {
-    Other::compare(own, "cpu", cpu, &BTreeMap::new())
+    let has_limit = own
+        .flat_map(Budget::quality_limits)
+        .any(|limit| limit.is_some());
+    (min_cosine, has_limit)
 }
 
 fn beside<'a>(
     own: &Produced,
     counterpart: &'a Option<Counterpart>,
     produced: &'a Option<MaybeProduced>,
+    by_part: bool,
 ) -> std::io::Result<Option<Other<'a>>> {
-    let both = counterpart.as_ref().zip(produced.as_deref());
-    both.map(|(other, produced)| Other::compare(own, &other.name, produced, &other.output_names))
-        .transpose()
+    let (Some(other), Some(produced)) = (counterpart, produced) else {
+        return Ok(None);
+    };
+    Other::compare(own, &other.name, produced, &other.output_names, by_part).map(Some)
 }

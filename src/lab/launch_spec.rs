@@ -9,7 +9,7 @@ use crate::engine::Engine;
 use crate::files::HostFile;
 use crate::plan::Cell;
 use crate::record::Conditions;
-use crate::runner::wire::{Effort, GraphTask, Input, LanguageTask, Seeding, Task};
+use crate::runner::wire::{Effort, GraphTask, Input, LanguageTask, NodeTask, Seeding, Task};
 
 /// A cell as it is launched.
 #[derive(Clone, Copy)]
@@ -40,12 +40,12 @@ pub enum Wanted<'a> {
     Nothing,
     /// A graph's outputs for every sample, or a language model's replies and its score of the text.
     Outputs,
-    /// The results of some nodes, for one sample.
+    /// A graph's outputs, with each real input moved at random by about this share.
+    NudgedOutputs(f32),
+    /// The check of each node, and the outputs that its pieces give.
     Nodes {
-        /// Bytes that go before the model's, and make those results its outputs.
-        prefix: &'a HostFile,
-        /// That sample's files, by input name.
-        inputs: &'a BTreeMap<String, HostFile>,
+        task: &'a NodeTask,
+        prefixes: &'a HostFile,
     },
 }
 
@@ -89,13 +89,13 @@ impl LaunchSpec<'_> {
         !matches!(self.wanted, Wanted::Nothing)
     }
 
-    /// The files of the inputs that are not seeded, by name, and the text or the prefix.
+    /// The files of the inputs that are not seeded, by name, and the text or the prefixes.
     pub fn data_files(&self) -> (&BTreeMap<String, HostFile>, Option<&HostFile>) {
         let case = self.launcher.cell.case();
         match self.wanted {
-            Wanted::Nothing => (&case.inputs, None),
+            Wanted::Nothing | Wanted::NudgedOutputs(_) => (&case.inputs, None),
             Wanted::Outputs => (&case.inputs, case.text.as_ref()),
-            Wanted::Nodes { prefix, inputs } => (inputs, Some(prefix)),
+            Wanted::Nodes { prefixes, .. } => (&case.inputs, Some(prefixes)),
         }
     }
 
@@ -129,12 +129,22 @@ impl LaunchSpec<'_> {
             inputs.entry(name.clone()).or_default().role = *role;
         }
         Task::Graph(GraphTask {
-            model_prefix: extra,
+            nodes: match self.wanted {
+                Wanted::Nodes { task, .. } => extra.map(|prefixes| NodeTask {
+                    prefixes,
+                    ..task.clone()
+                }),
+                _ => None,
+            },
+            nudge: match self.wanted {
+                Wanted::NudgedOutputs(share) => share,
+                _ => 0.0,
+            },
             signature: conditions.signature.clone(),
             inputs,
             seeding: self.launcher.seeding,
             samples: match self.wanted {
-                Wanted::Outputs => cell.case().samples.count,
+                Wanted::Outputs | Wanted::NudgedOutputs(_) => cell.case().samples.count,
                 _ => 1,
             },
             outputs: self.wants_outputs().then(|| outputs_path.to_owned()),

@@ -13,6 +13,7 @@ use super::launch_spec::{Launcher, Wanted};
 use crate::audit::generation::Prompt;
 use crate::audit::quality::Produced;
 use crate::data::Outputs;
+use crate::plan::subject::Subject;
 use crate::plan::{Cell, Counterpart, OutputSource};
 use crate::record::{Accelerator, Conditions, DataDigest, EngineInfo};
 use crate::runner::wire::{Role, Seeding};
@@ -98,11 +99,30 @@ impl Launcher<'_> {
         engine: Option<String>,
         step: &str,
     ) -> Result<MaybeProduced> {
-        let (subject, case) = match &other.source {
+        let (subject, position) = match &other.source {
             OutputSource::Golden(outputs) => return self.read(outputs.clone()),
             OutputSource::Incomparable(why) => return Ok(nothing(why)),
-            OutputSource::Model(subject, case) => (subject, &subject.cases[*case]),
+            OutputSource::Model(subject, position) => (subject, *position),
         };
+        self.on_other_model(subject, position, conditions, engine, |launcher| {
+            let engine = launcher.engine;
+            if !engine.capabilities().outputs {
+                return Ok(nothing(&format!("{} gives no outputs", engine.info().name)));
+            }
+            launcher.produce(step, &launcher.cell.conditions)
+        })
+    }
+
+    /// Does `work` with a launcher for the case at `position` of another model.
+    pub fn on_other_model<T>(
+        self,
+        subject: &Arc<Subject>,
+        position: usize,
+        conditions: &Conditions,
+        engine: Option<String>,
+        work: impl FnOnce(Launcher) -> Result<T>,
+    ) -> Result<T> {
+        let case = &subject.cases[position];
         let longest = subject.model.context_length().unwrap_or(u32::MAX);
         let cell = &Cell {
             subject: subject.clone(),
@@ -117,15 +137,11 @@ impl Launcher<'_> {
             ..self.cell.clone()
         };
         let engine = &*self.held.engine(cell)?;
-        if !engine.capabilities().outputs {
-            return Ok(nothing(&format!("{} gives no outputs", engine.info().name)));
-        }
-        let launcher = Launcher {
+        work(Launcher {
             cell,
             engine,
             ..self
-        };
-        launcher.produce(step, &cell.conditions)
+        })
     }
 
     fn read(self, outputs: Arc<Outputs>) -> Result<MaybeProduced> {
@@ -137,7 +153,8 @@ impl Launcher<'_> {
         Ok(Rc::new(Ok(produced)))
     }
 
-    fn key(self, conditions: &Conditions) -> String {
+    /// Everything that decides the outputs of a launch under `conditions`.
+    pub fn key(self, conditions: &Conditions) -> String {
         let subject = &self.cell.subject;
         let case = self.cell.case();
         let model = subject.weights.iter().chain([&subject.file]);

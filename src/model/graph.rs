@@ -1,7 +1,7 @@
 //! Graphs, their nodes and their entry points.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::module::module_of_product;
 use super::{Tensor, module_of};
@@ -31,6 +31,15 @@ impl Graph {
             OpFamily::MatMul | OpFamily::Convolution => module_of_product(&tensor.name),
             _ => module_of(&tensor.name),
         })
+    }
+
+    /// The node that computes each tensor.
+    pub fn producers(&self) -> HashMap<usize, usize> {
+        let mut producers = HashMap::new();
+        for (index, node) in self.nodes.iter().enumerate() {
+            producers.extend(node.outputs.iter().map(|output| (*output, index)));
+        }
+        producers
     }
 
     /// A node's inputs, then its outputs.

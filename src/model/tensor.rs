@@ -36,6 +36,11 @@ impl Tensor {
         !matches!(self.shape.as_slice(), [Dim::Symbolic(symbol)] if &**symbol == Dim::UNRANKED)
     }
 
+    /// Whether it holds real numbers, as opposed to indices, counts or flags.
+    pub fn holds_reals(&self) -> bool {
+        matches!(self.data_type, DataType::Float(_)) || self.quantization.is_some()
+    }
+
     pub fn is_constant(&self) -> bool {
         matches!(self.storage, Storage::Constant(_))
     }

@@ -52,6 +52,9 @@ pub struct BaseAgreement {
     /// The base's file name, or its runtime version.
     pub name: String,
     pub not_compared_because: Option<String>,
+    /// Why the outputs fail the comparison, if they do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub breach: Option<String>,
     /// They were compared, and differ no more than rounding or quantisation usually makes them.
     pub is_within_rounding: bool,
     pub outputs: Vec<OutputQuality>,

@@ -175,7 +175,7 @@ impl<'a> EditedFile<'a> {
                     (ORIGINAL_KEY, "0".repeat(SHA256_DIGITS)),
                     (RULES_KEY, rules.join(" ")),
                 ],
-                signature: None,
+                extract: None,
             };
             splices.insert(model, write::prefix(model, &edits)?);
         }

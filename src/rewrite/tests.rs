@@ -96,23 +96,6 @@ fn a_shape_must_fit_an_input() {
 }
 
 #[test]
-fn exposed_tensors_become_float_ports() {
-    let path = example("conv_int8.tflite");
-    let old = Model::open(&path).unwrap();
-    let tensors = [0, 2].map(|node| old.graphs()[0].nodes[node].outputs[0]);
-    let prefix = expose(&path, 0, &tensors).unwrap();
-    let new = Model::from_bytes(&[prefix, std::fs::read(&path).unwrap()].concat()).unwrap();
-    let ports = &new.signatures()[0].outputs;
-    assert_eq!(ports.len(), 2);
-    for (port, tensor) in ports.iter().zip(tensors) {
-        let found = &new.graphs()[0].tensors[port.tensor];
-        assert_eq!(port.name, tensor.to_string());
-        assert_eq!(found.data_type, graph::FLOAT32);
-        assert_eq!(found.shape, old.graphs()[0].tensors[tensor].shape);
-    }
-}
-
-#[test]
 fn damaged_graphs_are_refused_or_stay_readable() {
     let mut random = fastrand::Rng::with_seed(17);
     for name in ["gpu_partial", "exports/roberta", "exports/dinov2"] {

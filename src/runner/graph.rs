@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use super::journal::Journal;
 use super::timing::{self, Counts, Work, quantile};
+use super::values::Values;
 use super::wire::{Effort, Element, GraphTask, Kernel, Report, RuntimePort};
 use super::{Result, seeded};
 
@@ -31,6 +32,11 @@ pub trait Session {
 
     /// Shows `read` each output of the last inference.
     fn read_outputs(&self, read: &mut dyn FnMut(&RuntimePort, &[u8]) -> Result) -> Result;
+
+    /// Whether no node runs on the CPU, if the runtime says so.
+    fn is_all_off_cpu(&self) -> Option<bool> {
+        None
+    }
 
     /// The kernels of one inference, with their times.
     fn profile(&self) -> Result<Vec<Kernel>> {
@@ -57,10 +63,7 @@ pub fn run_samples(session: &dyn Session, task: &GraphTask, report: &mut Report)
             fill_inputs(session, task, sample)?;
             session.infer()?;
         }
-        session.read_outputs(&mut |_, bytes| {
-            file.write_all(&(bytes.len() as u64).to_le_bytes())?;
-            Ok(file.write_all(bytes)?)
-        })?;
+        session.read_outputs(&mut |_, bytes| write_output(&mut file, bytes))?;
     }
     file.flush()?;
     report.outputs = outputs;
@@ -68,6 +71,12 @@ pub fn run_samples(session: &dyn Session, task: &GraphTask, report: &mut Report)
         fill_inputs(session, task, 0)?;
     }
     Ok(())
+}
+
+/// Adds one output of one sample to the file of [`GraphTask::outputs`].
+pub fn write_output(file: &mut impl Write, bytes: &[u8]) -> Result {
+    file.write_all(&(bytes.len() as u64).to_le_bytes())?;
+    Ok(file.write_all(bytes)?)
 }
 
 /// The work that `effort` asks for, after [`run_samples`].
@@ -110,6 +119,33 @@ fn fill_inputs(session: &dyn Session, task: &GraphTask, sample: u64) -> Result {
 
 /// One sample of an input, from its file or else seeded. Browsers get their inputs from here too.
 pub fn fill_input(
+    bytes: &mut [u8],
+    task: &GraphTask,
+    port: &RuntimePort,
+    position: usize,
+    sample: u64,
+) -> Result {
+    fill_plain_input(bytes, task, port, position, sample)?;
+    if task.nudge > 0.0
+        && let Values::Real(mut values) = Values::read(port, bytes)
+    {
+        let mut random = fastrand::Rng::with_seed(!sample);
+        // A quantised value would round back to where it was.
+        let step = port.quantization.map_or(0.0, |(scale, _)| scale);
+        for value in &mut values {
+            // Uniform noise of this width has a standard deviation of 1.
+            let noise = (random.f32() - 0.5) * 12_f32.sqrt();
+            let nudged = *value + noise * (task.nudge * value.abs()).max(step / 2.0);
+            if nudged.is_finite() {
+                *value = nudged;
+            }
+        }
+        Values::Real(values).write(port, bytes)?;
+    }
+    Ok(())
+}
+
+fn fill_plain_input(
     bytes: &mut [u8],
     task: &GraphTask,
     port: &RuntimePort,

@@ -19,6 +19,11 @@ impl Journal {
         }
     }
 
+    /// A path for a file that is needed only during this launch.
+    pub fn path_beside(&self, name: &str) -> String {
+        self.path.with_file_name(name).display().to_string()
+    }
+
     pub fn enter(&mut self, stage: Stage) -> Result {
         self.report.stage = stage;
         self.save()

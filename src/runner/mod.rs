@@ -7,20 +7,21 @@ pub(crate) mod ffi;
 pub(crate) mod graph;
 pub(crate) mod journal;
 pub(crate) mod litert;
+pub(crate) mod nodes;
 pub(crate) mod onnxruntime;
 mod opencl;
 mod process;
 pub mod seeded;
 mod timing;
+pub(crate) mod values;
 #[doc(hidden)]
 pub mod wire;
 
 use std::error::Error;
-use std::fs::File;
 use std::path::Path;
 
 use journal::Journal;
-use wire::{GraphTask, Job, RuntimeFamily, Stage, Task};
+use wire::{Job, RuntimeFamily, Stage};
 
 pub(crate) type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
@@ -49,9 +50,8 @@ pub(crate) fn serve_and_exit(job: &Path, work: Work) -> ! {
 }
 
 fn serve(job: &Path, work: Work) -> Result {
-    let mut job: Job = serde_json::from_slice(&std::fs::read(job)?)
+    let job: Job = serde_json::from_slice(&std::fs::read(job)?)
         .map_err(|error| format!("this runner and bench are of different versions: {error}"))?;
-    join_prefix(&mut job)?;
     let mut journal = Journal::new(&job.report);
     let result = ffi::load_runtime(&job.library).and_then(|()| work(&job, &mut journal));
     match &result {
@@ -60,21 +60,4 @@ fn serve(job: &Path, work: Work) -> Result {
     }
     journal.save()?;
     result
-}
-
-/// Writes the task's prefix and the model into one file, which then serves as the job's model.
-fn join_prefix(job: &mut Job) -> Result {
-    if let Task::Graph(GraphTask {
-        model_prefix: Some(prefix),
-        ..
-    }) = &job.task
-    {
-        let path = format!("{}.tflite", job.report);
-        let mut joined = File::create(&path)?;
-        for part in [prefix, &job.model] {
-            std::io::copy(&mut File::open(part)?, &mut joined)?;
-        }
-        job.model = path;
-    }
-    Ok(())
 }

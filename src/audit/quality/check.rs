@@ -1,15 +1,16 @@
-//! A cell's outputs beside those that they are compared with, and the verdict on them.
+//! A cell's outputs beside those that they are compared with.
 
 use std::collections::BTreeMap;
 use std::io;
 
-use super::distance::{Distance, UNRELATED, distances};
-use super::kind::OutputKind;
-use super::summary::describe;
-use super::tolerance::{Closeness, Tolerance};
-use super::{Produced, language};
+use super::Produced;
+use super::closeness::{Closeness, Judge};
+use super::distance::{Compared, Distance, distances};
+use super::other_model::{OtherModel, wrong_scale};
 use crate::audit::generation::Prompt;
-use crate::record::{Audit, DataDigest, FailureClass, Parity};
+use crate::data::Outputs;
+use crate::record::display::{counted, number};
+use crate::record::{Audit, DataDigest, FailureClass, OutputCheck, Parity};
 
 /// Something that a cell's outputs are compared with.
 pub struct Other<'a> {
@@ -19,30 +20,122 @@ pub struct Other<'a> {
     pub(super) produced: Result<&'a Produced, &'a str>,
     /// Empty if either side has no outputs.
     pub(super) distances: Vec<Distance>,
+    /// Its names for the cell's outputs, where they differ.
+    output_names: &'a BTreeMap<String, String>,
 }
 
 impl<'a> Other<'a> {
-    /// `output_names` gives its names for the outputs of `own`, where they differ.
+    /// `by_part` also compares each channel and row, which takes longer.
     pub fn compare(
         own: &Produced,
         name: &'a str,
         produced: &'a Result<Produced, String>,
-        output_names: &BTreeMap<String, String>,
+        output_names: &'a BTreeMap<String, String>,
+        by_part: bool,
     ) -> io::Result<Self> {
-        let produced = produced.as_ref().map_err(String::as_str);
-        let theirs = produced.ok().and_then(|other| other.outputs.as_ref());
-        let mut distances = match own.outputs.as_ref().zip(theirs) {
-            Some((ours, theirs)) => distances(ours, theirs, output_names)?,
-            None => Vec::new(),
+        let mut other = Self {
+            name,
+            produced: produced.as_ref().map_err(String::as_str),
+            distances: Vec::new(),
+            output_names,
         };
+        if let Some(ours) = &own.outputs {
+            let compared = Compared {
+                names: output_names,
+                samples: None,
+                by_part,
+            };
+            other.distances = other.distances_of(ours, own, compared)?;
+        }
+        Ok(other)
+    }
+
+    /// How far another run of the cell's model is from this. `samples` are those that it ran, if not all.
+    pub fn distances_of_run(
+        &self,
+        run: &Outputs,
+        own: &Produced,
+        samples: Option<&[u64]>,
+    ) -> io::Result<Vec<Distance>> {
+        let compared = Compared {
+            names: self.output_names,
+            samples,
+            by_part: true,
+        };
+        self.distances_of(run, own, compared)
+    }
+
+    /// How far another run of its own model is from it, under the cell's names for the outputs.
+    pub fn distances_of_own_run(&self, run: &Outputs, own: &Produced) -> io::Result<Vec<Distance>> {
+        let compared = Compared {
+            names: &BTreeMap::new(),
+            samples: None,
+            by_part: true,
+        };
+        let mut distances = self.distances_of(run, own, compared)?;
+        for output in &mut distances {
+            if let Some((ours, _)) = self
+                .output_names
+                .iter()
+                .find(|(_, its)| **its == output.name)
+            {
+                output.name.clone_from(ours);
+            }
+        }
+        Ok(distances)
+    }
+
+    fn distances_of(
+        &self,
+        ours: &Outputs,
+        own: &Produced,
+        compared: Compared,
+    ) -> io::Result<Vec<Distance>> {
+        let Some(theirs) = self.produced.ok().and_then(|other| other.outputs.as_ref()) else {
+            return Ok(Vec::new());
+        };
+        let mut distances = distances(ours, theirs, compared)?;
         for output in &mut distances {
             output.kind = own.kinds.get(&output.name).copied().unwrap_or_default();
         }
-        Ok(Self {
-            name,
-            produced,
-            distances,
+        Ok(distances)
+    }
+
+    /// Why it gave no outputs, if it gave none.
+    pub fn obstacle(&self) -> Option<&str> {
+        self.produced.err()
+    }
+
+    /// Whether every output is close to its own, however little the model's sensitivity is.
+    pub fn needs_no_explanation(&self, judge: Judge) -> bool {
+        self.distances
+            .iter()
+            .all(|output| judge.needs_no_explanation(output))
+    }
+
+    /// The sample that differs most, in the output that differs most.
+    pub fn worst_sample(&self) -> Option<u64> {
+        let error = |output: &&Distance| output.relative_error();
+        let worst =
+            (self.distances.iter()).max_by(|one, other| error(one).total_cmp(&error(other)));
+        Some(worst?.worst_sample.0)
+    }
+
+    /// The output that is furthest from this other model's.
+    pub(super) fn furthest(&self, other: OtherModel) -> Option<(Closeness, &Distance)> {
+        let compared = self
+            .distances
+            .iter()
+            .filter(|it| it.values > 0 || !it.is_finite());
+        let judged = compared.map(|output| (other.judge(output), output));
+        judged.max_by(|(one, first), (other, second)| {
+            (one.cmp(other)).then(first.relative_error().total_cmp(&second.relative_error()))
         })
+    }
+
+    pub fn is_unrelated(&self, other: OtherModel) -> bool {
+        self.furthest(other)
+            .is_some_and(|(closeness, _)| closeness == Closeness::Wrong)
     }
 }
 
@@ -53,175 +146,107 @@ pub struct Check<'a> {
     pub reference: Option<Other<'a>>,
     /// The old side of `--against`.
     pub base: Option<Other<'a>>,
-    pub tolerance: Tolerance,
+    pub other_model: OtherModel,
+    /// The user has set a limit on quality, which says how much loss is too much.
+    pub has_limit: bool,
     /// `None` for seeded inputs.
     pub data: Option<&'a DataDigest>,
     pub prompts: &'a [Prompt],
 }
 
-/// An accelerator's wrong outputs, for the search for their cause.
-pub struct Mismatch {
-    pub outputs: Vec<String>,
-    pub worst_sample: u64,
-}
-
 impl Check<'_> {
-    pub fn judge(&self, audit: &mut Audit) -> Option<Mismatch> {
+    pub fn judge_against_reference(&self, audit: &mut Audit) {
+        let Some(reference) = &self.reference else {
+            return;
+        };
+        let name = reference.name;
+        let Some((closeness, worst)) = reference.furthest(self.other_model) else {
+            let why = reference
+                .obstacle()
+                .unwrap_or("it has no values that can be compared");
+            let reason = format!("The output was not compared with that of {name}: {why}.");
+            let is_right_so_far = audit.output_check() == OutputCheck::Right;
+            let answer = if is_right_so_far {
+                OutputCheck::Unsettled
+            } else {
+                OutputCheck::Unchecked
+            };
+            return audit.conclude(answer, reason);
+        };
+        let figures = worst.in_words();
+        if closeness == Closeness::Wrong && audit.output_check() != OutputCheck::Wrong {
+            let reason = match wrong_scale(worst) {
+                Some(scale) => format!(
+                    "The output is {} times as large as that of {name} ({figures}).",
+                    number(scale)
+                ),
+                None => format!("The output is unrelated to that of {name} ({figures})."),
+            };
+            audit.parity = Some(Parity {
+                reference: Some(name.to_owned()),
+                worst_output: Some(figures),
+                ..self.parity(reference, self.other_model.rule())
+            });
+            audit.conclude(OutputCheck::Wrong, reason);
+        } else if closeness == Closeness::Close || self.has_limit {
+            let inputs = counted(worst.samples as usize, "input");
+            let reason = format!("The outputs agree with those of {name}, on {inputs}.");
+            audit.conclude(OutputCheck::Right, reason);
+        } else {
+            let reason = format!(
+                "The output is further from that of {name} than quantisation usually takes it ({figures}). Say how much is too much with --min-cosine, --min-sqnr or --min-accuracy."
+            );
+            audit.conclude(OutputCheck::Unsettled, reason);
+        }
+    }
+
+    /// Ends the check of a graph: fails outputs that hold no numbers, and settles the answer.
+    pub fn finish(&self, audit: &mut Audit) {
         let own = self.own;
-        if own.outputs.is_none() {
-            language::judge(self, audit);
-            return None;
-        }
-        let mismatch = self.judge_against_cpu(audit);
-        if let Some(reference) = self.reference.as_ref().filter(|_| mismatch.is_none()) {
-            self.judge_against_reference(reference, audit);
-        }
         if audit.parity.is_none() {
             audit.caveats.extend_from_slice(&own.oddities);
         }
         // An accelerator may round to zero what is next to zero on the CPU.
         let cpu = self.cpu.as_ref().and_then(|cpu| cpu.produced.ok());
-        if own.is_degenerate && (mismatch.is_some() || cpu.is_none_or(|cpu| cpu.is_degenerate)) {
-            let error = own.oddities.first().cloned();
-            audit.fail(FailureClass::DegenerateOutput, error);
+        let is_wrong = audit.output_check() == OutputCheck::Wrong;
+        if own.is_degenerate && (is_wrong || cpu.is_none_or(|cpu| cpu.is_degenerate)) {
+            audit.fail(
+                FailureClass::DegenerateOutput,
+                own.oddities.first().cloned(),
+            );
+            audit.conclude(
+                OutputCheck::Wrong,
+                "Every output holds only NaN, infinity or zeros.",
+            );
         }
-        mismatch
-    }
-
-    /// Whether no output of another launch of this cell is wrong. `cpu` was compared with that launch.
-    pub fn is_match(&self, cpu: &Other) -> Option<bool> {
-        (!cpu.distances.is_empty()).then(|| self.wrong_outputs(cpu).next().is_none())
-    }
-
-    fn wrong_outputs<'b>(&self, cpu: &'b Other) -> impl Iterator<Item = &'b Distance> {
-        let is_wrong = |output: &&Distance| self.tolerance.against_cpu(output) == Closeness::Wrong;
-        cpu.distances.iter().filter(is_wrong)
-    }
-
-    fn judge_against_cpu(&self, audit: &mut Audit) -> Option<Mismatch> {
-        let cpu = self.cpu.as_ref()?;
-        let outputs = &cpu.distances;
-        let cpu_oddities = &cpu.produced.ok()?.oddities;
-        if outputs.iter().all(|it| it.values == 0 && !it.sizes_differ) {
-            let caveat = "the outputs are empty, so nothing was compared with the CPU";
-            audit.caveats.push(caveat.to_owned());
-            return None;
-        }
-        let (closeness, worst) = worst(outputs, |output| self.tolerance.against_cpu(output))?;
-        let wrong = (closeness == Closeness::Wrong).then_some(worst);
-        let mut parity = self.parity(outputs, wrong, self.tolerance.rule_against_cpu());
-        for oddity in &mut parity.oddities {
-            if cpu_oddities.contains(oddity) {
-                *oddity += ", as on the CPU";
-            }
-        }
-        audit.parity = Some(parity);
-        if closeness == Closeness::Inconclusive {
-            audit.caveats.extend(self.doubt(worst, "the CPU's"));
-        }
-        if outputs.iter().all(Distance::is_blank) && !self.own.is_degenerate {
-            let caveat = "the outputs are all zeros on the CPU too, so their match proves little; give --data with inputs that the model responds to";
-            audit.caveats.push(caveat.to_owned());
-        }
-        wrong.map(|worst| Mismatch {
-            outputs: self.wrong_outputs(cpu).map(|it| it.name.clone()).collect(),
-            worst_sample: worst.worst_sample.0,
-        })
-    }
-
-    fn judge_against_reference(&self, reference: &Other, audit: &mut Audit) {
-        let outputs = &reference.distances;
-        let tolerance = self.tolerance;
-        match worst(outputs, |output| tolerance.against_reference(output)) {
-            Some((Closeness::Wrong, worst)) => {
-                audit.parity = Some(Parity {
-                    reference: Some(reference.name.to_owned()),
-                    ..self.parity(outputs, Some(worst), tolerance.rule_against_reference())
-                });
-            }
-            Some((Closeness::Inconclusive, worst)) => {
-                audit.caveats.extend(self.doubt(worst, "the reference's"));
-            }
-            _ => {}
+        let answer = audit.stated_check.unwrap_or_default();
+        if let Some(parity) = &mut audit.parity {
+            parity.output_match = answer.output_match();
         }
     }
 
-    fn parity(&self, outputs: &[Distance], wrong: Option<&Distance>, rule: String) -> Parity {
+    /// The figures of a comparison, without its verdict.
+    pub(super) fn parity(&self, other: &Other, rule: String) -> Parity {
+        let outputs = &other.distances;
         let is_finite = outputs.iter().all(Distance::is_finite);
         let max = |figure: fn(&Distance) -> f64| {
             is_finite.then(|| outputs.iter().map(figure).fold(0.0, f64::max))
         };
+        let mut oddities = self.own.oddities.clone();
+        for oddity in &mut oddities {
+            if other
+                .produced
+                .is_ok_and(|other| other.oddities.contains(oddity))
+            {
+                *oddity += ", as on the CPU";
+            }
+        }
         Parity {
-            output_match: Some(wrong.is_none()),
             max_abs_diff: max(|output| output.max_abs),
             max_rel_diff: max(|output| output.max_rel),
             tolerance: rule,
-            oddities: self.own.oddities.clone(),
-            worst_output: wrong.map(in_words),
+            oddities,
             ..Parity::default()
         }
-    }
-
-    fn doubt(&self, output: &Distance, other: &str) -> Option<String> {
-        let figures = in_words(output);
-        let kind = output.kind;
-        match self.data {
-            _ if kind == OutputKind::Selection => Some(format!(
-                "the selected items differ from {other} ({figures}); near ties between their scores can do that"
-            )),
-            None => Some(format!(
-                "seeded noise cannot settle whether the output is as good as {other} ({figures}); run it on real inputs with --data"
-            )),
-            Some(_) if kind == OutputKind::Probability && output.max_abs < 0.01 => None,
-            Some(_) => Some(format!(
-                "the output is further from {other} than rounding usually is ({figures}); if that is too far, set --min-cosine or --min-agreement"
-            )),
-        }
-    }
-
-    /// Whether a mismatch may be only fp16's rounding, amplified. On real inputs, an output that is
-    /// unrelated to the CPU's is wrong whatever the cause.
-    pub fn may_be_rounding(&self, parity: &Parity) -> bool {
-        let mut wrong = self.cpu.iter().flat_map(|cpu| self.wrong_outputs(cpu));
-        let is_unrelated = wrong.any(|output| output.relative_error() > UNRELATED);
-        parity.fp32_cures == Some(true)
-            && parity.oddities.is_empty()
-            && (self.data.is_none() || !is_unrelated)
-    }
-
-    /// Withdraws a mismatch whose error grew gradually. Some healthy models amplify rounding that
-    /// much, above all on noise, while an overflow or a faulty kernel makes the error jump at one node.
-    pub fn blame_rounding(&self, audit: &mut Audit) {
-        if let Some(parity) = audit.parity.take_if(|parity| self.may_be_rounding(parity)) {
-            let next = match self.data {
-                None => {
-                    "seeded noise cannot settle whether that matters, so run it on real inputs with --data"
-                }
-                Some(_) => "if that is too much, use --precision fp32, and set --min-cosine",
-            };
-            audit.caveats.push(format!(
-                "no node is faulty and fp32 matches the CPU, but the model amplifies the rounding of fp16 ({}); {next}",
-                parity.worst_output.unwrap_or_default()
-            ));
-        }
-    }
-}
-
-/// The output with the worst verdict, and among those the largest error.
-fn worst(
-    outputs: &[Distance],
-    judge: impl Fn(&Distance) -> Closeness,
-) -> Option<(Closeness, &Distance)> {
-    let judged = outputs.iter().map(|output| (judge(output), output));
-    let error = |(_, output): &(Closeness, &Distance)| output.relative_error();
-    judged.max_by(|one, other| (one.0.cmp(&other.0)).then(error(one).total_cmp(&error(other))))
-}
-
-fn in_words(output: &Distance) -> String {
-    let name = &output.name;
-    match output.summary.oddity() {
-        _ if output.sizes_differ => format!("output {name} has another size"),
-        Some(oddity) if output.relative_error() >= 1.0 => format!("output {name} {oddity}"),
-        _ => format!("output {name}: {}", describe(&output.figures())),
     }
 }

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::io;
 
 use super::kind::OutputKind;
+use super::parts::{Parts, Sums};
+use super::summary::describe;
 use super::values::{ValueSummary, top_score};
 use crate::data::Outputs;
 use crate::record::OutputQuality;
@@ -28,9 +30,12 @@ pub struct Distance {
     /// The larger of the two sides' quantisation steps.
     pub step: f64,
     pub samples: u64,
-    /// The pairs of values that were compared, and those that were equal.
+    /// The pairs of values that were compared, and those that differ. Where the reference is NaN,
+    /// nothing is compared.
     pub values: u64,
-    equal_values: u64,
+    pub unequal_values: u64,
+    /// Empty unless [`Compared::by_part`] asks for them.
+    pub(super) parts: Parts,
     /// Sums of squares: of our side, of the reference, and of the difference.
     power: f64,
     signal: f64,
@@ -45,17 +50,28 @@ pub struct Distance {
     /// The two sides hold different numbers of values.
     pub sizes_differ: bool,
     /// Of our side.
-    pub summary: ValueSummary,
+    pub(super) summary: ValueSummary,
     /// The number and the squared error of the sample that differs most.
     pub worst_sample: (u64, f64),
 }
 
-/// Compares every output of `ours`. `names` gives the reference's name for an output, if it differs.
+/// What to compare.
+#[derive(Clone, Copy)]
+pub struct Compared<'a> {
+    /// The reference's name for an output, if it differs.
+    pub names: &'a BTreeMap<String, String>,
+    /// The reference's samples that our side has, in their order. `None` is all of them.
+    pub samples: Option<&'a [u64]>,
+    pub by_part: bool,
+}
+
+/// Compares every output of `ours`.
 pub fn distances(
     ours: &Outputs,
     reference: &Outputs,
-    names: &BTreeMap<String, String>,
+    compared: Compared,
 ) -> io::Result<Vec<Distance>> {
+    let names = compared.names;
     let mut distances = Vec::new();
     let mut counterparts = Vec::new();
     let is_lone_value = (ours.tensors.iter()).all(|it| it.shape.iter().all(|&size| size == 1));
@@ -67,26 +83,62 @@ pub fn distances(
             name: tensor.name.clone(),
             is_row: matches!(&tensor.shape[..], [ones @ .., last] if *last > 1 && ones.iter().all(|&size| size == 1)),
             is_lone_value,
+parts: Parts::of_shape(if compared.by_part { &tensor.shape } else { &[] }),
             step: steps.fold(0.0, |step, (scale, _)| step.max(scale.into())),
             sizes_differ: other.is_none(),
             ..Distance::default()
         });
         counterparts.push(other);
     }
-    for (ours, theirs) in ours.read()?.zip(reference.read()?) {
+    let is_selected = |number: &u64| {
+        compared
+            .samples
+            .is_none_or(|samples| samples.contains(number))
+    };
+    let theirs = (0..)
+        .zip(reference.read()?)
+        .filter(|(number, _)| is_selected(number));
+    for (ours, (number, theirs)) in ours.read()?.zip(theirs) {
         let ours = ours?;
         let theirs = theirs?;
         for (position, distance) in distances.iter_mut().enumerate() {
             if let Some(other) = counterparts[position] {
-                distance.add(&ours.values(position), &theirs.values(other));
+                let values = ours.values(position);
+                let expected = theirs.values(other);
+                distance.add(number, &values, &expected);
+                if compared.by_part && values.len() == expected.len() {
+                    let each = values
+                        .iter()
+                        .zip(&expected)
+                        .map(|(value, expected)| sums_of(*value, *expected));
+                    distance.parts.add(number, &Vec::from_iter(each));
+                }
             }
         }
     }
     Ok(distances)
 }
 
+/// fp16 cannot hold a mask's value, and any huge negative one does the same job.
+fn is_masked(value: f64, expected: f64) -> bool {
+    expected <= MASK && value <= FP16_MASK
+}
+
+/// The sums of one value. They are empty where it is not a number on both sides.
+fn sums_of(value: f64, expected: f64) -> Sums {
+    if is_masked(value, expected) || !value.is_finite() || !expected.is_finite() {
+        return Sums::default();
+    }
+    Sums {
+        signal: expected * expected,
+        noise: (value - expected).powi(2),
+        values: 1,
+        nonzero: u64::from(expected != 0.0),
+    }
+}
+
 impl Distance {
-    fn add(&mut self, values: &[f64], reference: &[f64]) {
+    fn add(&mut self, sample: u64, values: &[f64], reference: &[f64]) {
         self.summary.add(values);
         self.sizes_differ |= values.len() != reference.len();
         let mut dot = 0.0;
@@ -94,9 +146,13 @@ impl Distance {
         let mut signal = 0.0;
         let mut noise = 0.0;
         for (&value, &expected) in values.iter().zip(reference) {
-            let is_masked = expected <= MASK && value <= FP16_MASK;
-            let is_equal = value == expected || is_masked || (value.is_nan() && expected.is_nan());
-            self.equal_values += u64::from(is_equal);
+            if expected.is_nan() {
+                continue;
+            }
+            let is_masked = is_masked(value, expected);
+            let is_equal = value == expected || is_masked;
+            self.values += 1;
+            self.unequal_values += u64::from(!is_equal);
             if is_masked || !value.is_finite() || !expected.is_finite() {
                 noise += if is_equal { 0.0 } else { f64::INFINITY };
                 continue;
@@ -115,14 +171,13 @@ impl Distance {
             self.same_top_class += u64::from(top.is_some() && top == top_score(reference));
         }
         if noise > self.worst_sample.1 {
-            self.worst_sample = (self.samples, noise);
+            self.worst_sample = (sample, noise);
         }
         self.is_unbounded |= !noise.is_finite();
         self.dot += dot;
         self.power += power;
         self.signal += signal;
         self.noise += noise;
-        self.values += values.len().min(reference.len()) as u64;
         self.samples += 1;
     }
 
@@ -136,22 +191,50 @@ impl Distance {
         self.is_finite() && self.signal == 0.0 && self.power == 0.0
     }
 
-    pub fn equal_share(&self) -> f64 {
-        self.equal_values as f64 / self.values.max(1) as f64
+    pub fn unequal_share(&self) -> f64 {
+        self.unequal_values as f64 / self.values.max(1) as f64
+    }
+
+    pub(super) fn whole(&self) -> Sums {
+        Sums {
+            signal: self.signal,
+            noise: self.noise,
+            values: self.values,
+            nonzero: self.values,
+        }
+    }
+
+    /// The norm of our side over the norm of the reference.
+    pub fn scale(&self) -> Option<f64> {
+        Some((self.power / self.signal).sqrt()).filter(|scale| scale.is_normal())
+    }
+
+    /// `output logits: cosine 0.47629, SQNR -1.4 dB, max difference 227`
+    pub fn in_words(&self) -> String {
+        let name = &self.name;
+        if self.sizes_differ {
+            return format!("output {name} has another size");
+        }
+        match self.summary.oddity() {
+            Some(oddity) if self.relative_error() >= 1.0 => format!("output {name} {oddity}"),
+            _ => format!("output {name}: {}", describe(&self.figures())),
+        }
     }
 
     /// The norm of the difference over the norm of the reference. It may be infinite.
     pub fn relative_error(&self) -> f64 {
-        match self.noise {
-            _ if !self.is_finite() => f64::INFINITY,
-            0.0 => 0.0,
-            noise => (noise / self.signal).sqrt(),
+        if !self.is_finite() {
+            f64::INFINITY
+        } else if self.noise == 0.0 {
+            0.0
+        } else {
+            (self.noise / self.signal).sqrt()
         }
     }
 
     /// A figure that could not be computed is `None`.
     pub fn figures(&self) -> OutputQuality {
-        let is_compared = !self.sizes_differ && self.samples > 0;
+        let is_compared = !self.sizes_differ && self.values > 0;
         let is_finite = is_compared && !self.is_unbounded;
         let sqnr_db = 20.0 * self.relative_error().recip().log10();
         let has_classes =
@@ -174,20 +257,36 @@ impl Distance {
 }
 
 fn cosine(dot: f64, power: f64, signal: f64, noise: f64) -> f64 {
-    match power.sqrt() * signal.sqrt() {
-        _ if noise == 0.0 => 1.0,
-        0.0 => 0.0,
-        lengths => (dot / lengths).clamp(-1.0, 1.0),
+    let lengths = power.sqrt() * signal.sqrt();
+    if noise == 0.0 {
+        1.0
+    } else if lengths == 0.0 {
+        0.0
+    } else {
+        (dot / lengths).clamp(-1.0, 1.0)
     }
 }
 
 #[cfg(test)]
 impl Distance {
     pub fn of_rows(ours: &[&[f32]], reference: &[&[f32]]) -> Self {
-        let ours = Outputs::of_rows(ours);
-        let reference = Outputs::of_rows(reference);
-        let distances = distances(&ours, &reference, &BTreeMap::new());
-        distances.unwrap().remove(0)
+        Self::between(&Outputs::of_rows(ours), &Outputs::of_rows(reference))
+    }
+
+    /// One sample of this shape.
+    pub fn of_values(shape: &[usize], ours: &[f32], reference: &[f32]) -> Self {
+        let mut ours = Outputs::of_rows(&[ours]);
+        ours.tensors[0].shape = shape.to_vec();
+        Self::between(&ours, &Outputs::of_rows(&[reference]))
+    }
+
+    fn between(ours: &Outputs, reference: &Outputs) -> Self {
+        let compared = Compared {
+            names: &BTreeMap::new(),
+            samples: None,
+            by_part: true,
+        };
+        distances(ours, reference, compared).unwrap().remove(0)
     }
 }
 

@@ -2,8 +2,8 @@
 
 use statrs::distribution::{Beta, ContinuousCDF};
 
+use super::closeness::Closeness;
 use super::distance::Distance;
-use super::tolerance::Closeness;
 use super::{Check, Other, Produced, language, summary};
 use crate::record::{Audit, BaseAgreement, Quality};
 
@@ -58,8 +58,8 @@ impl Check<'_> {
         let replies = old.replies.iter().zip(&own.replies);
         let same_replies = replies.clone().filter(|(old, new)| old == new).count();
         let is_close = |output| {
-            self.tolerance.against_reference(output) == Closeness::Rounding
-                && self.tolerance.keeps_cosine_limit(output)
+            self.other_model.judge(output) == Closeness::Close
+                && self.other_model.keeps_cosine_limit(output)
         };
         let is_compared = !outputs.is_empty()
             || replies.len() > 0

@@ -23,16 +23,9 @@ pub fn output_kinds(model: &Model, signature: Option<&str>) -> BTreeMap<String, 
         return BTreeMap::new();
     };
     let graph = model.graph_of(signature);
-    let producers = producers(graph);
+    let producers = graph.producers();
     let outputs = signature.outputs.iter();
     (outputs.map(|port| (port.name.clone(), of_tensor(graph, &producers, port.tensor)))).collect()
-}
-
-/// The node that computes each tensor.
-pub fn producers(graph: &Graph) -> HashMap<usize, usize> {
-    let nodes = graph.nodes.iter().enumerate();
-    (nodes.flat_map(|(index, node)| node.outputs.iter().map(move |&tensor| (tensor, index))))
-        .collect()
 }
 
 /// Looks through the ops that only move or convert values.
@@ -62,11 +55,10 @@ fn of_tensor(graph: &Graph, producers: &HashMap<usize, usize>, output: usize) ->
         kind = kind.max(Some(found));
     }
     let tensor = &graph.tensors[output];
-    let is_real = matches!(tensor.data_type, DataType::Float(_)) || tensor.quantization.is_some();
     match kind.unwrap_or_default() {
         _ if tensor.data_type == DataType::STRING => OutputKind::Class,
         // Values that a class picks out, or a mask as floats, are not compared for equality.
-        OutputKind::Class if is_real => OutputKind::Continuous,
+        OutputKind::Class if tensor.holds_reals() => OutputKind::Continuous,
         kind => kind,
     }
 }

@@ -1,19 +1,24 @@
 //! How good a model's outputs are: their distance from a reference, and the verdict on it.
 
+mod accelerated;
 mod check;
+mod closeness;
 mod distance;
-mod exposable;
 mod figures;
+mod gate;
 mod kind;
-mod language;
+pub mod language;
+mod other_model;
+mod parts;
 mod produced;
 mod summary;
-mod tolerance;
-pub mod trace;
 mod values;
 
-pub use check::{Check, Mismatch, Other};
+pub use accelerated::{Nodes, Proof};
+pub use check::{Check, Other};
+pub use closeness::Judge;
+pub use distance::Distance;
 pub use kind::{OutputKind, output_kinds};
+pub use other_model::OtherModel;
 pub use produced::Produced;
 pub use summary::{agreement_with_base, cosine, describe, share};
-pub use tolerance::Tolerance;

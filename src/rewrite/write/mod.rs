@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::RangeBounds;
 
-pub use model::{Edits, prefix};
+pub use model::{Edits, Extract, prefix};
 
 use super::error::RewriteProblem;
 use crate::model::bundle::ListedSection;

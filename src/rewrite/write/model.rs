@@ -1,6 +1,6 @@
 //! Writes a model's new root, and the lists that hang from it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use super::numbering::Numbering;
@@ -18,8 +18,17 @@ pub struct Edits<'a> {
     pub graphs: BTreeMap<usize, EditableGraph<'a>>,
     /// Entries to set. The value of the first one is the last thing in the prefix.
     pub metadata: Vec<(&'static str, String)>,
-    /// It replaces all of the model's signatures, and must call the last of `graphs`.
-    pub signature: Option<Signature>,
+    pub extract: Option<Extract>,
+}
+
+/// Leaves nothing to run but the one graph in [`Edits::graphs`].
+pub struct Extract {
+    /// It replaces all of the model's signatures.
+    pub signature: Signature,
+    /// The graphs that this one calls. All others lose their nodes, since a delegate takes every graph.
+    pub called: BTreeSet<usize>,
+    /// The prefix is padded to this many bytes.
+    pub length: usize,
 }
 
 /// The bytes that, in front of `model`, make it the edited model.
@@ -62,7 +71,13 @@ impl ModelWriter {
             ..Self::default()
         };
         let root = writer.root(model.root()?, edits)?;
-        Ok((writer.prefix.finish(root), writer.has_offsets))
+        Ok((
+            writer.prefix.finish(
+                root,
+                edits.extract.as_ref().map_or(0, |extract| extract.length),
+            ),
+            writer.has_offsets,
+        ))
     }
 
     fn root(&mut self, root: Table, edits: &Edits) -> Result<Place, RewriteProblem> {
@@ -86,7 +101,14 @@ impl ModelWriter {
         self.old_graph_count = root.tables(SUBGRAPHS)?.len();
         for (index, table) in root.tables(SUBGRAPHS)?.into_iter().enumerate() {
             graphs.push(match edits.graphs.get(&index) {
-                Some(graph) => self.edited_subgraph(table, graph)?,
+                Some(graph) => self.edited_subgraph(table, graph, edits.extract.is_some())?,
+                None if edits
+                    .extract
+                    .as_ref()
+                    .is_some_and(|extract| !extract.called.contains(&index)) =>
+                {
+                    self.empty_subgraph()
+                }
                 None => self.old_subgraph(table)?,
             });
         }
@@ -106,7 +128,7 @@ impl ModelWriter {
             let buffer = Value::Word(self.add_buffer(data));
             metadata.push(self.prefix.table([(NAME, name), (BUFFER, buffer)]));
         }
-        if let Some(signature) = &edits.signature {
+        if let Some(Extract { signature, .. }) = &edits.extract {
             let signature = self.signature(signature);
             fields.insert(SIGNATURES, self.prefix.list(&[signature]));
         }

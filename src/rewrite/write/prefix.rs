@@ -124,9 +124,11 @@ impl Prefix {
         self.last()
     }
 
-    pub fn finish(self, root: Place) -> Vec<u8> {
+    pub fn finish(self, root: Place, min_length: usize) -> Vec<u8> {
         let tables = self.builder.unfinished_data();
-        let length = (HEADER + tables.len()).next_multiple_of(ALIGNMENT);
+        let length = (HEADER + tables.len())
+            .max(min_length)
+            .next_multiple_of(ALIGNMENT);
         let mut bytes = Vec::with_capacity(length);
         bytes.extend(((length as i64 + root.0) as u32).to_le_bytes());
         bytes.extend(b"TFL3");

@@ -14,13 +14,16 @@ impl ModelWriter {
         &mut self,
         table: Table,
         graph: &EditableGraph,
+        is_extract: bool,
     ) -> Result<Place, RewriteProblem> {
         use field::subgraph::*;
         let old_nodes = table.tables(NODES)?;
         let old_tensors = table.tables(TENSORS)?;
         let mut tensors = Vec::new();
         let mut nodes = Vec::new();
-        let (numbering, slots) = Numbering::new(graph, &old_nodes)?;
+        // An extract keeps the tensors of the nodes that it lacks, which costs less than blanking them.
+        let replaced = if is_extract { &[] } else { &old_nodes[..] };
+        let (numbering, slots) = Numbering::new(graph, replaced)?;
         self.numbering = numbering;
         for (slot, id) in slots.into_iter().enumerate() {
             tensors.push(match id {
@@ -34,9 +37,20 @@ impl ModelWriter {
         let outputs = self.numbering.of_all(&graph.outputs);
         let mut fields = self.prefix.fields(table, layout::SUBGRAPH)?;
         fields.insert(TENSORS, self.prefix.list(&tensors));
+        fields.insert(
+            INPUTS,
+            self.prefix.integers(self.numbering.of_all(&graph.inputs)),
+        );
         fields.insert(OUTPUTS, self.prefix.integers(outputs));
         fields.insert(NODES, self.prefix.list(&nodes));
         Ok(self.prefix.table(fields))
+    }
+
+    pub fn empty_subgraph(&mut self) -> Place {
+        use field::subgraph::*;
+        let nothing = self.prefix.list(&[]);
+        self.prefix
+            .table([TENSORS, INPUTS, OUTPUTS, NODES].map(|field| (field, nothing)))
     }
 
     /// It is copied only if a node holds an offset into the file.

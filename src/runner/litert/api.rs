@@ -22,6 +22,8 @@ c_functions! { exported;
     fn LiteRtCreateOpaqueOptions(identifier: Text, toml: Text, free: extern "C" fn(Handle), out: *mut Handle) -> Status;
     fn LiteRtAddOpaqueOptions(options: Handle, opaque: Handle) -> Status;
     fn LiteRtCreateCompiledModel(environment: Handle, model: Handle, options: Handle, out: *mut Handle) -> Status;
+    fn LiteRtDestroyModel(model: Handle);
+    fn LiteRtDestroyTensorBuffer(buffer: Handle);
     fn LiteRtDestroyCompiledModel(compiled: Handle);
     fn LiteRtCompiledModelIsNonCpuFullyAccelerated(compiled: Handle, out: *mut bool) -> Status;
     fn LiteRtGetNumModelSignatures(model: Handle, out: *mut usize) -> Status;

@@ -5,6 +5,8 @@ use std::num::TryFromIntError;
 
 use serde::{Deserialize, Serialize};
 
+use super::NodeTask;
+
 /// A `.tflite` signature, or an `.onnx` graph.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -14,9 +16,10 @@ pub struct GraphTask {
     /// By input name. An input that is not listed is seeded, at the size that the model gives it.
     pub inputs: BTreeMap<String, Input>,
     pub seeding: Seeding,
-    /// A file whose bytes go before the model's. It holds a new root that points into the model, so
-    /// that other tensors become outputs without the weights being sent again.
-    pub model_prefix: Option<String>,
+    /// Each real input is moved at random by about this share of its value.
+    pub nudge: f32,
+    /// Asks for the check of each node, in place of running the model.
+    pub nodes: Option<NodeTask>,
     /// How many samples are run to fill `outputs`. Timed passes all use the first.
     pub samples: u64,
     /// The file for the outputs. For each sample and each output in turn, it holds the number of
@@ -30,7 +33,8 @@ impl Default for GraphTask {
             signature: None,
             inputs: BTreeMap::new(),
             seeding: Seeding::default(),
-            model_prefix: None,
+            nudge: 0.0,
+            nodes: None,
             samples: 1,
             outputs: None,
         }
@@ -96,43 +100,4 @@ pub enum Seeding {
     Signed,
     /// Floats above 0, indices of 1 and masks that hide nothing, for a model that fails on others.
     Positive,
-}
-
-/// An input or output of a graph.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct RuntimePort {
-    pub name: String,
-    pub element: Element,
-    #[serde(default)]
-    pub shape: Vec<usize>,
-    /// (scale, zero point)
-    pub quantization: Option<(f32, i64)>,
-}
-
-/// A tensor's element type.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(
-    feature = "host",
-    derive(strum::Display),
-    strum(serialize_all = "lowercase")
-)]
-#[serde(rename_all = "snake_case")]
-pub enum Element {
-    Float64,
-    Float32,
-    Float16,
-    Bfloat16,
-    Int64,
-    Int32,
-    Int16,
-    Int8,
-    Uint64,
-    Uint32,
-    Uint16,
-    Uint8,
-    Bool,
-    /// In TensorFlow Lite's layout: a count, offsets, and the texts.
-    String,
-    /// Packed, complex and other types, which are handled as bytes.
-    Opaque,
 }

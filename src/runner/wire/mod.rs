@@ -5,11 +5,15 @@
 mod graph;
 mod job;
 mod language;
+mod nodes;
+mod port;
 mod report;
 
 pub use graph::*;
 pub use job::*;
 pub use language::*;
+pub use nodes::*;
+pub use port::*;
 pub use report::*;
 
 /// The first argument that makes either binary a runner; the second is the job's file.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{RuntimePort, TextScore};
+use super::{NodeReport, RuntimePort, TextScore};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -28,6 +28,8 @@ pub struct Report {
     pub replies: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub kernels: Vec<Kernel>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<NodeReport>,
     pub text_score: Option<TextScore>,
     /// The OpenCL device. On other interfaces the runtime's log names the GPU.
     pub gpu: Option<Gpu>,
