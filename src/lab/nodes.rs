@@ -95,17 +95,18 @@ impl Launcher<'_> {
         })
     }
 
-    /// The values that some tensors have on the CPU for one sample, each named by its number.
+    /// The values that some tensors have on the CPU in every sample, each named by its number.
     /// Real and quantised values come as floats, and integers as 64-bit ones.
-    pub fn values_of(self, tensors: &[usize], sample: u64) -> Result<Outputs> {
+    pub fn values_of(self, tensors: &[usize]) -> Result<Outputs> {
         let conditions = self.cpu_conditions();
         let arithmetic = arithmetic(self.cell, &conditions);
+        let samples = Vec::from_iter(0..self.cell.case().samples.count);
         let on_cpu = vec![false; arithmetic.graph.nodes.len()];
         let outputs = tensors
             .iter()
             .map(|tensor| (*tensor, tensor.to_string()))
             .collect();
-        let planned = plan_pieces(self.cell, arithmetic, &on_cpu, outputs, &[sample])?;
+        let planned = plan_pieces(self.cell, arithmetic, &on_cpu, outputs, &samples)?;
         let launch =
             self.launch_pieces("computing the inputs on the CPU", &conditions, &planned)?;
         let obstacle = launch
@@ -115,7 +116,7 @@ impl Launcher<'_> {
             .clone()
             .and_then(|report| report.obstacle);
         let why = launch.audit.error.clone().or(obstacle).unwrap_or_default();
-        outputs_of(launch, &[sample])
+        outputs_of(launch, &samples)
             .ok_or_else(|| anyhow!("the model does not run on the CPU: {why}"))
     }
 

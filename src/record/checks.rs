@@ -111,7 +111,7 @@ pub struct Parity {
     pub fp32_cures: Option<bool>,
 }
 
-/// The first node whose result differs from the CPU's.
+/// A node whose result differs from that of the CPU's kernel.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Divergence {
     /// Its index in the subgraph.
@@ -123,11 +123,24 @@ pub struct Divergence {
     pub detail: String,
 }
 
-/// How far one node's result is from the CPU's.
+impl Divergence {
+    /// `node 10 (CONV_2D in stem)`
+    pub fn node_in_words(&self) -> String {
+        match &self.module {
+            Some(module) => format!("node {} ({} in {module})", self.node, self.op),
+            None => format!("node {} ({})", self.node, self.op),
+        }
+    }
+}
+
+/// How far one node's result is from that of the CPU's kernel, on the same inputs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NodeError {
     /// Its index in the subgraph.
     pub node: u32,
     /// The norm of the difference over the norm of the CPU's result. `None` if that is not finite.
     pub relative_error: Option<f64>,
+    /// Its error as a multiple of what its arithmetic allows. Above 1, the node is wrong.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub share_of_bound: Option<f64>,
 }

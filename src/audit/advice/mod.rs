@@ -57,7 +57,7 @@ fn write_advice(audit: &mut Audit, conditions: &Conditions, model: Option<&Model
         };
         run.advice()
     };
-    audit.advice = (output::advice(audit, conditions.accelerator))
+    audit.advice = (output::advice(audit, conditions, model))
         .or_else(|| audit.advice.clone().filter(|_| audit.fix_rules.is_empty()))
         .or_else(from_the_error_alone);
 }

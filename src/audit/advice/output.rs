@@ -1,35 +1,29 @@
 //! Advice for a run whose output is wrong.
 
-use super::{fix, some_of, title};
-use crate::record::{Accelerator, Audit, FailureClass, Parity};
+use super::{fix, some_of};
+use crate::model::Model;
+use crate::record::{Accelerator, Audit, Conditions, FailureClass, Parity};
+use crate::target;
 
 const USE_THE_CPU: &str = "run the model on the CPU";
 
-/// Rules of `bench fix`, and the fault of the GPU delegate that each works around.
-const KNOWN_FAULTS: [(&str, &str); 3] = [
-    ("sparse_weights", "the delegate misreads sparse weights"),
-    (
-        "equal_ranks",
-        "the delegate misaligns an elementwise op whose operands differ in rank",
-    ),
-    (
-        "low_rank",
-        "the delegate mistakes the axes of some ops below rank 4",
-    ),
-];
-
 /// `None` unless a check of the output has failed.
-pub fn advice(audit: &Audit, accelerator: Accelerator) -> Option<String> {
-    if let Some(parity) = audit
-        .parity
-        .as_ref()
-        .filter(|parity| parity.output_match == Some(false))
+pub fn advice(audit: &Audit, conditions: &Conditions, model: Option<&Model>) -> Option<String> {
+    if let Some(parity) = &audit.parity
+        && parity.output_match == Some(false)
+        && audit.stated_check.is_some()
     {
-        return Some(on_parity(parity, title(accelerator), &audit.fix_rules));
+        let finding = audit.output_check_reason.as_deref().unwrap_or_default();
+        let known_cause = model.and_then(|model| known_cause(parity, audit, conditions, model));
+        return Some(format!(
+            "{finding} {}",
+            next_step(parity, known_cause, &audit.fix_rules)
+        ));
     }
-    let next = |on_cpu: &str| match accelerator {
+    let next = |on_cpu: &str| match conditions.accelerator {
         Accelerator::Cpu => on_cpu.to_owned(),
-        _ => fix::or_by_hand(&audit.fix_rules, "try `--precision fp32`"),
+        Accelerator::Gpu => fix::or_by_hand(&audit.fix_rules, "try `--precision fp32`"),
+        _ => fix::or_by_hand(&audit.fix_rules, USE_THE_CPU),
     };
     let generation = audit.generation.as_ref();
     if let Some(problem) = generation.and_then(|check| check.problem.as_ref()) {
@@ -39,49 +33,67 @@ pub fn advice(audit: &Audit, accelerator: Accelerator) -> Option<String> {
             next("Check the bundle's chat template, tokenizer and quantisation.")
         ));
     }
-    (audit.failure() == Some(FailureClass::DegenerateOutput)).then(|| {
+    if audit.failure() == Some(FailureClass::DegenerateOutput) {
         let next =
             next("Try a real input with `--input`; if that gives the same, check the export.");
-        format!("The model runs, but its output is unusable. {next}")
+        return Some(format!(
+            "The model runs, but its output is unusable. {next}"
+        ));
+    }
+    // A published run says only that its output is wrong.
+    (audit.parity.as_ref()?.output_match == Some(false)).then(|| {
+        "The output differs from the CPU's. Measure the model with `bench run`, which names the wrong node.".to_owned()
     })
 }
 
-fn on_parity(parity: &Parity, place: &str, rules: &[String]) -> String {
-    let figures = parity.worst_output.as_ref();
-    let figures = figures.map_or(String::new(), |output| format!(" ({output})"));
-    if let Some(reference) = &parity.reference {
-        return format!(
-            "The output is unrelated to that of {reference}{figures}. Check that both had the same inputs, and then the conversion."
-        );
+/// The accelerator's known fault that fits the first wrong node.
+fn known_cause(
+    parity: &Parity,
+    audit: &Audit,
+    conditions: &Conditions,
+    model: &Model,
+) -> Option<&'static str> {
+    let graph = model.graph_of(model.signature(conditions.signature.as_deref())?);
+    let node = graph
+        .nodes
+        .get(parity.first_divergence.as_ref()?.node as usize)?;
+    let kernel = target::of(conditions.accelerator)?.wrong_kernel(graph, node)?;
+    // Where a fault has a rule, the model has that fault only if the rule changes it.
+    let is_confirmed = kernel
+        .rule
+        .is_none_or(|rule| audit.fix_rules.iter().any(|name| name == rule.name));
+    is_confirmed.then_some(kernel.cause)
+}
+
+fn next_step(parity: &Parity, known_cause: Option<&str>, rules: &[String]) -> String {
+    if parity.reference.is_some() {
+        return "Check that both had the same inputs, and then the conversion.".to_owned();
     }
     if !parity.quantized_ports.is_empty() {
         return format!(
-            "On the {place} the output differs from the CPU's{figures}. The OpenCL delegate neither reads nor writes quantised inputs and outputs ({}). Give the model float ones with `bench fix`.",
+            "The OpenCL delegate neither reads nor writes quantised inputs and outputs ({}). Give the model float ones with `bench fix`.",
             some_of(&parity.quantized_ports)
         );
     }
-    let from = parity.first_divergence.as_ref().map(|first| {
-        let module = first.module.as_ref().map(|module| format!(" in {module}"));
-        let op = &first.op;
-        let module = module.unwrap_or_default();
-        format!(", starting at node {} ({op}{module})", first.node)
-    });
-    let fault = (KNOWN_FAULTS.iter()).find(|(rule, _)| rules.iter().any(|name| name == rule));
-    let (cause, remedy) = match (parity.fp32_cures, fault) {
-        (Some(true), _) => (
+    let has_node = parity.first_divergence.is_some();
+    let (cause, remedy) = match (parity.fp32_cures, known_cause) {
+        (Some(true), _) if has_node => (
             "fp32 cures it.",
             "run in fp32, or keep that node's values within the range and precision of fp16",
         ),
-        (_, Some((_, fault))) => (&*format!("The likely cause is that {fault}."), USE_THE_CPU),
-        (Some(false), None) => (
-            "fp32 does not cure it, so the delegate's kernel is the likely fault.",
+        (Some(true), _) => ("fp32 cures it.", "run in fp32"),
+        (_, Some(cause)) => (cause, USE_THE_CPU),
+        (Some(false), None) if has_node => (
+            "fp32 does not cure the model.",
             "keep that op on the CPU, and report it",
+        ),
+        (Some(false), None) => (
+            "fp32 does not cure it, and the cause is unknown.",
+            USE_THE_CPU,
         ),
         (None, None) => ("The cause is unknown.", USE_THE_CPU),
     };
-    let from = from.unwrap_or_default();
-    let next = fix::or_by_hand(rules, remedy);
-    format!("On the {place} the output differs from the CPU's{figures}{from}. {cause} {next}")
+    format!("{cause} {}", fix::or_by_hand(rules, remedy))
 }
 
 #[cfg(test)]
@@ -97,7 +109,7 @@ mod tests {
             generation: Some(generation),
             ..Audit::default()
         };
-        let advice = advice(&audit, Accelerator::Cpu).unwrap();
+        let advice = advice(&audit, &Conditions::on(Accelerator::Cpu), None).unwrap();
         assert!(advice.contains("chat template"), "{advice}");
     }
 }

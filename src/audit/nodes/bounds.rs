@@ -162,7 +162,7 @@ impl Arithmetic<'_> {
 /// The nodes that take floats and quantised weights. A kernel may then round the floats to 8 bits,
 /// as the CPU's does, or keep them, as a GPU's may.
 pub fn may_quantize(model: &Model, graph: &Graph) -> BTreeSet<usize> {
-    let mut weights = BTreeSet::new();
+    let mut weights = BTreeSet::<usize>::new();
     let mut nodes = BTreeSet::new();
     for (index, node) in graph.nodes.iter().enumerate() {
         let is_weight = |input: &usize| {

@@ -54,6 +54,7 @@ impl NodeVerdict {
             verdict.errors.push(NodeError {
                 node: node as u32,
                 relative_error: finding.relative_error.map(f64::from),
+                share_of_bound: (finding.excess < f32::MAX).then_some(finding.excess.into()),
             });
             if finding.excess > 1.0 {
                 verdict.is_marginal &= finding.excess <= MARGINAL_EXCESS;

@@ -124,7 +124,7 @@ impl Proof<'_> {
         };
         let first = nodes.wrong.first()?;
         let place = self.place;
-        let node = format!("node {} ({})", first.node, first.op);
+        let node = first.node_in_words();
         let detail = &first.detail;
         if self.is_fault_of_the_copy() {
             let reason = format!(
@@ -221,8 +221,8 @@ impl Proof<'_> {
             parity.wrong_nodes = vec![origin.node];
             parity.first_divergence = Some(origin.clone());
             return format!(
-                "{differs} Node {} ({}) is the first whose result is not finite.",
-                origin.node, origin.op
+                "{differs} The first result that is not finite is that of {}.",
+                origin.node_in_words()
             );
         }
         if !nodes.is_right() {

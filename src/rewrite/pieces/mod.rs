@@ -5,7 +5,7 @@
 //! In the CPU's, every node also has inputs of its own, so that no error passes from node to node.
 
 mod excerpt;
-mod schedule;
+pub(super) mod schedule;
 
 use std::collections::{BTreeMap, BTreeSet};
 

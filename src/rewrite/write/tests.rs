@@ -50,7 +50,7 @@ fn with_fields(path: &[Step], changes: &[(usize, Value)]) -> Vec<u8> {
     let root = source.whole().root().unwrap();
     let root = edit(&mut prefix, root, layout::MODEL, path, changes);
     let root = prefix.table(root);
-    [&prefix.finish(root), MODEL].concat()
+    [&prefix.finish(root, 0), MODEL].concat()
 }
 
 fn number_at(bytes: &[u8], path: &[Step], field: usize) -> u64 {

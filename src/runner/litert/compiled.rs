@@ -4,7 +4,7 @@
 use std::ffi::c_int;
 
 use super::api::*;
-use super::model::{Compiled, Signature};
+use super::model::{Compiled, Model, Signature};
 use super::profiler;
 use crate::runner::Result;
 use crate::runner::ffi::{Handle, memory, owned_text, written};
@@ -15,8 +15,10 @@ const PER_TENSOR_QUANTIZATION: c_int = 1;
 const LOCK_READ: c_int = 0;
 const LOCK_WRITE: c_int = 1;
 
-pub struct CompiledSession<'a> {
-    compiled: &'a Compiled,
+pub struct CompiledSession {
+    compiled: Compiled,
+    /// Set if the session frees the model, and all that was made from it, when it is dropped.
+    owned: Option<Model>,
     signature: usize,
     inputs: Buffers,
     outputs: Buffers,
@@ -30,8 +32,15 @@ struct Buffers {
     sizes: Vec<usize>,
 }
 
-impl<'a> CompiledSession<'a> {
-    pub fn open(compiled: &'a Compiled, signature: &Signature, task: &GraphTask) -> Result<Self> {
+impl CompiledSession {
+    /// A session on the first signature, for one of many models that a launch opens.
+    pub fn owning(model: Model, compiled: Compiled, task: &GraphTask) -> Result<Self> {
+        let mut session = Self::open(&compiled, &model.signature(None)?, task)?;
+        session.owned = Some(model);
+        Ok(session)
+    }
+
+    pub fn open(compiled: &Compiled, signature: &Signature, task: &GraphTask) -> Result<Self> {
         let model = compiled.handle;
         let index = signature.index;
         let signature = signature.handle;
@@ -81,11 +90,24 @@ impl<'a> CompiledSession<'a> {
             }
         }
         Ok(Self {
-            compiled,
+            compiled: *compiled,
+            owned: None,
             signature: index,
             inputs,
             outputs,
         })
+    }
+}
+
+impl Drop for CompiledSession {
+    fn drop(&mut self) {
+        let Some(model) = &self.owned else { return };
+        // These fail only in a runtime that lacks the functions, which then keeps the memory.
+        for buffer in self.inputs.handles.iter().chain(&self.outputs.handles) {
+            // SAFETY: the session made the buffer, and nothing else has it.
+            let _ = unsafe { LiteRtDestroyTensorBuffer(*buffer) };
+        }
+        let _ = self.compiled.close().and_then(|()| model.close());
     }
 }
 
@@ -182,7 +204,7 @@ impl Buffers {
     }
 }
 
-impl Session for CompiledSession<'_> {
+impl Session for CompiledSession {
     fn inputs(&self) -> &[RuntimePort] {
         &self.inputs.ports
     }
@@ -226,6 +248,10 @@ impl Session for CompiledSession<'_> {
                 .locked(at, LOCK_READ, |bytes| read(port, bytes))?;
         }
         Ok(())
+    }
+
+    fn is_all_off_cpu(&self) -> Option<bool> {
+        self.compiled.all_off_cpu().ok()
     }
 
     fn profile(&self) -> Result<Vec<Kernel>> {

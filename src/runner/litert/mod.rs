@@ -8,13 +8,14 @@ mod language;
 mod lm_engine;
 mod model;
 mod options;
+pub(crate) mod pieces;
 mod profiler;
 mod scoring;
 
 use super::graph::Session;
 use super::journal::Journal;
 use super::wire::{Backend, GraphTask, INTERPRETER_BEGINS, Job, Report, Stage, Task};
-use super::{Result, graph, opencl};
+use super::{Result, graph, nodes, opencl};
 use compiled::CompiledSession;
 use interpreter::Interpreter;
 use model::{Model, Signature};
@@ -30,6 +31,10 @@ pub fn run(job: &Job, journal: &mut Journal) -> Result {
 }
 
 fn run_graph(job: &Job, task: &GraphTask, journal: &mut Journal) -> Result {
+    if let Some(node_task) = &task.nodes {
+        let opener = journal.start_up(Stage::Load, || pieces::PieceOpener::new(job))?;
+        return nodes::check(&opener, &job.model, task, node_task, journal);
+    }
     let model = journal.start_up(Stage::Load, || Model::load(job))?;
     let compiled = journal.start_up(Stage::Compile, || model.compile(job))?;
     journal.report.npu_power_mode = options::npu_power_mode(job).map(|mode| mode.name.to_owned());

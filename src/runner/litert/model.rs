@@ -1,4 +1,4 @@
-//! Reads and compiles a `.tflite` model. The runtime's objects live until the process ends.
+//! Reads and compiles a `.tflite` model. The runtime's objects live until they are closed.
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;
@@ -18,6 +18,7 @@ pub struct Model {
     model: Handle,
 }
 
+#[derive(Clone, Copy)]
 pub struct Compiled {
     pub environment: Handle,
     pub handle: Handle,
@@ -31,8 +32,11 @@ pub struct Signature {
 
 impl Model {
     pub fn load(job: &Job) -> Result<Self> {
-        let environment = Self::environment(job)?;
-        let path = leaked(&job.model)?;
+        Self::load_in(Self::environment(job)?, &job.model)
+    }
+
+    pub fn load_in(environment: Handle, path: &str) -> Result<Self> {
+        let path = leaked(path)?;
         // SAFETY: the environment is live, and the string is never freed.
         let model = written(|out| unsafe { LiteRtCreateModelFromFile(environment, path, out) })?;
         Ok(Self { environment, model })
@@ -47,7 +51,7 @@ impl Model {
         Ok(Self { environment, model })
     }
 
-    fn environment(job: &Job) -> Result<Handle> {
+    pub fn environment(job: &Job) -> Result<Handle> {
         let npu_cache = match job.backend {
             Backend::Npu => job.cache_dir.as_ref(),
             Backend::Cpu | Backend::Gpu => None,
@@ -98,6 +102,12 @@ impl Model {
                 handle,
             })
         }
+    }
+
+    /// Unmaps its file. Its compiled models must have been closed.
+    pub fn close(&self) -> Result {
+        // SAFETY: the caller is its only owner.
+        unsafe { LiteRtDestroyModel(self.model) }
     }
 
     /// With no name, the first.

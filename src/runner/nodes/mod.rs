@@ -57,6 +57,7 @@ pub fn check(
         }
     }
     if let Some(path) = &graph.outputs {
+        run.add_inputs(|number| task.outputs.iter().any(|(output, _)| *output == number))?;
         journal.report.outputs = run.write_outputs(path)?;
     }
     Ok(())
@@ -111,7 +112,7 @@ struct PieceRun<'a> {
 impl PieceRun<'_> {
     /// An error means that the piece gave no results, so no later piece can run.
     fn piece(&mut self, piece: &Piece) -> Result {
-        self.add_inputs(&piece.model)?;
+        self.add_inputs(|number| piece.model.feeds.values().any(|feed| feed.tensor == number))?;
         let is_delegated = piece.reference.is_some();
         let is_off_cpu = self.compute(&piece.model, is_delegated)?;
         if let Some(reference) = &piece.reference {
@@ -128,11 +129,10 @@ impl PieceRun<'_> {
     }
 
     /// Makes the model's own inputs, when the first piece reads them.
-    fn add_inputs(&mut self, model: &PieceModel) -> Result {
+    fn add_inputs(&mut self, is_read: impl Fn(usize) -> bool) -> Result {
         for (position, (number, port)) in self.task.inputs.iter().enumerate() {
-            let is_read = model.feeds.values().any(|feed| feed.tensor == *number);
             for (tensors, &sample) in self.samples.iter_mut().zip(&self.task.samples) {
-                if is_read && !tensors.contains_key(number) {
+                if is_read(*number) && !tensors.contains_key(number) {
                     let mut bytes = vec![0; port.bytes().ok_or("an input holds no numbers")?];
                     graph::fill_input(&mut bytes, self.graph, port, position, sample)?;
                     tensors.insert(*number, Tensor::read(port, &bytes));
