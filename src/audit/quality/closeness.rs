@@ -205,10 +205,9 @@ mod tests {
         let size = |at: usize| if at % 5 == 4 { 1.0 } else { 640.0 };
         let cpu = Vec::from_iter((0..320).map(|at| scale * size(at) * (1 + at % 7) as f32 / 7.0));
         let ours = Vec::from_iter((0..).zip(&cpu).map(|(at, value)| change(at, *value)));
-        Distance {
-            kind,
-            ..Distance::of_values(&[64, 5], &ours, &cpu)
-        }
+        let mut distance = Distance::of_values(&[64, 5], &ours, &cpu);
+        distance.kind = kind;
+        distance
     }
 
     fn judge(rounding: Option<f32>, change: impl Fn(usize, f32) -> f32) -> Judgement {

@@ -7,7 +7,7 @@ use super::kind::OutputKind;
 use super::parts::{Parts, Sums};
 use super::summary::describe;
 use super::values::{ValueSummary, top_score};
-use crate::data::Outputs;
+use crate::data::{Outputs, Transposition};
 use crate::record::OutputQuality;
 
 /// A result with a larger relative error has little to do with its reference.
@@ -73,6 +73,7 @@ pub fn distances(
 ) -> io::Result<Vec<Distance>> {
     let names = compared.names;
     let mut distances = Vec::new();
+    let mut transpositions = Vec::new();
     let mut counterparts = Vec::new();
     let is_lone_value = (ours.tensors.iter()).all(|it| it.shape.iter().all(|&size| size == 1));
     for tensor in &ours.tensors {
@@ -89,6 +90,10 @@ parts: Parts::of_shape(if compared.by_part { &tensor.shape } else { &[] }),
             ..Distance::default()
         });
         counterparts.push(other);
+        // A picture may have its channels last in one model, and first in the other.
+        transpositions.push(other.and_then(|other| {
+            Transposition::between(&reference.tensors[other].shape, &tensor.shape)
+        }));
     }
     let is_selected = |number: &u64| {
         compared
@@ -104,7 +109,10 @@ parts: Parts::of_shape(if compared.by_part { &tensor.shape } else { &[] }),
         for (position, distance) in distances.iter_mut().enumerate() {
             if let Some(other) = counterparts[position] {
                 let values = ours.values(position);
-                let expected = theirs.values(other);
+                let mut expected = theirs.values(other);
+                if let Some(transposition) = &transpositions[position] {
+                    expected = transposition.apply(&expected, 1);
+                }
                 distance.add(number, &values, &expected);
                 if compared.by_part && values.len() == expected.len() {
                     let each = values

@@ -176,7 +176,11 @@ impl Cutting<'_> {
         file: Span,
         length: usize,
     ) -> Result<Vec<u8>, RewriteProblem> {
-        let old_nodes = excerpt.graph.nodes.iter().filter(|node| !node.is_new);
+        let old_nodes = excerpt
+            .graph
+            .nodes
+            .iter()
+            .filter(|node| node.stored.is_some());
         let mut pending =
             Vec::from_iter(old_nodes.flat_map(|node| &self.graph.nodes[node.origin].calls));
         let mut called = BTreeSet::new();
