@@ -8,10 +8,6 @@ use crate::parse::{Facts, Program};
 use crate::record::display::counted;
 use crate::record::{Accelerator, Audit, Metric};
 
-/// A note and not a failure, since the output is often right in spite of it.
-pub const SKIPPED_GPU_WORK: &str = "WebGPU rejected some commands and skipped their work, so the \
-    speed may be too high and the output wrong; the log's first WebGPU error says why";
-
 /// The command returns when the GPU has been given its work, not when it has done it.
 pub fn times_submission_only(facts: &Facts, accelerator: Accelerator) -> bool {
     facts.program == Some(Program::LitertBenchmarkCommand) && accelerator == Accelerator::Gpu

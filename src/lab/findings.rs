@@ -40,11 +40,14 @@ impl CellFindings {
     pub fn add_first(&mut self, mut launch: LaunchResult, discarded: Vec<LaunchResult>) {
         self.observe(&launch.reading, &mut launch.audit);
         self.add_discarded(discarded, 0);
+        let dropped_try = launch.dropped_try.take();
         self.audit = self.add(launch, 0).0;
+        self.note_dropped_try(dropped_try);
     }
 
     pub fn add_timed(&mut self, launch: LaunchResult, discarded: Vec<LaunchResult>, round: u32) {
         self.add_discarded(discarded, round);
+        self.note_dropped_try(launch.dropped_try.clone());
         let (audit, figure_lines) = self.add(launch, round);
         if !audit.runs {
             self.fail_late(audit);
@@ -56,6 +59,14 @@ impl CellFindings {
         }
         if round <= MAX_QUOTED_SAMPLES {
             self.audit.evidence.extend(figure_lines);
+        }
+    }
+
+    fn note_dropped_try(&mut self, error: Option<String>) {
+        if let Some(error) = error {
+            self.warn(format!(
+                "a launch was dropped and repeated, because WebGPU skipped work in it: {error}"
+            ));
         }
     }
 

@@ -16,11 +16,14 @@ use crate::catalogue::RunFile;
 use crate::export::CellJson;
 use crate::ingest;
 use crate::model::Model;
-use crate::parse::{self, Facts};
+use crate::parse::{self, Facts, LogError};
 use crate::record::{Accelerator, Conditions, Metric};
 use crate::result::{CellResult, Source};
-use crate::store::Document;
+use crate::store::{Document, Problem};
 use crate::target::Target;
+
+/// A log in JSON is read in memory.
+const MAX_JSON_LOG_BYTES: u64 = 32 << 20;
 
 const READS: &str = "bench audit reads the logs and result files of LiteRT's and LiteRT-LM's programs, \
     logcat, ONNX Runtime's placement log, run files, cards and measurement folders";
@@ -96,8 +99,34 @@ impl Auditor<'_> {
         if !parse::is_json(input.fill_buf()?) {
             return parse::read_processes(input)?.try_for_each(|facts| self.process(&facts?));
         }
-        let document =
-            Document::from_reader(input).map_err(|problem| anyhow!("{problem}\n{READS}"))?;
+        let mut head = Vec::new();
+        input
+            .by_ref()
+            .take(MAX_JSON_LOG_BYTES)
+            .read_to_end(&mut head)?;
+        let is_whole = input.fill_buf()?.is_empty();
+        match Document::from_reader(head.chain(input)) {
+            Ok(document) => self.document(document),
+            Err(problem) if is_whole => self.json_log(&head, &problem),
+            Err(problem) => bail!("{problem}\n{READS}"),
+        }
+    }
+
+    /// For JSON that is no valid record, because of `problem`.
+    fn json_log(&mut self, json: &[u8], problem: &Problem) -> anyhow::Result<()> {
+        if matches!(problem, Problem::Invalid { .. }) {
+            bail!("{problem}\n{READS}");
+        }
+        for facts in parse::read_log(parse::unwrap_json_log(json).as_bytes()) {
+            match facts {
+                Err(LogError::NothingRecognised) => bail!("{problem}\n{READS}"),
+                facts => self.process(&facts?)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn document(&mut self, document: Document) -> anyhow::Result<()> {
         let mut results = match document {
             Document::Measurement(measurement) => vec![CellResult::from(*measurement)],
             Document::RunFile(file) => self.published([file])?,

@@ -10,6 +10,7 @@ pub const NAMES: &[(&str, Option<Accelerator>)] = &[
     ("tensorflow.lite", None),
     ("tensorflow/lite", None),
     ("tensorflowlite", None),
+    ("tensorflow lite", None),
     ("tflite", None),
     ("litert", None),
     ("mediapipe", None),

@@ -42,6 +42,7 @@ pub const PHRASES: &[Phrase] = &[
     cause("LLM model file is null").fails(Load),
     cause("Unrecognized model path").fails(Load),
     cause("Unsupported file format").fails(Load).generic(),
+    cause("Unsupported or unknown file format").fails(Load),
     cause("NormalizationOptions metadata").fails(Load),
     cause("Unsupported model IR version").fails(Load).notes(&[OnnxModel]),
     cause("rotobuf parsing failed").fails(Load).notes(&[OnnxModel]),

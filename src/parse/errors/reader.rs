@@ -127,7 +127,7 @@ impl Reader {
             Trust::Foreign
         } else if message.is_cause && self.after_error {
             Trust::Cause
-        } else if message.level == Some(Level::Error) {
+        } else if message.level == Some(Level::Error) || has_lost_its_level(message) {
             Trust::Error
         } else {
             Trust::Unmarked
@@ -268,6 +268,11 @@ impl Reader {
 pub fn is_harmless(text: &str) -> bool {
     let details = search::phrases(text).map(|found| found.phrase.detail);
     details.max() == Some(Detail::Harmless)
+}
+
+/// `[compiled_model.cc:12] Failed to …`, copied without the columns before it.
+fn has_lost_its_level(message: &Message) -> bool {
+    message.level.is_none() && message.source.is_some() && message.text.starts_with("Failed to ")
 }
 
 fn is_from_the_runtime(message: &Message) -> bool {

@@ -13,6 +13,8 @@ fn an_unknown_error_of_a_runtime_is_shown_with_what_to_capture() {
         ("E tflite  : the arena is in a bad state", "the arena is in a bad state"),
         ("[E:onnxruntime:, session.cc:12 Run] the arena is in a bad state", "the arena is in a bad state"),
         ("   0.4ms [ ERROR ] QnnDsp <E> the queue is stuck", "QnnDsp <E> the queue is stuck"),
+        ("[compiled_model_jni.cc:9] Failed to map the page", "Failed to map the page"),
+        ("E Notes: TensorFlow Lite has lost its page", "TensorFlow Lite has lost its page"),
         ("OUT_OF_RANGE: the cursor has left the page", "OUT_OF_RANGE: the cursor has left the page"),
         ("I/flutter ( 812): PlatformException(odd, the LiteRT handle is gone)", "PlatformException(odd, the LiteRT handle is gone)"),
         ("worker-1  | E0000 00:00:1.5 7 litert_lm_lib.cc:3] the page has gone", "the page has gone"),
@@ -68,6 +70,25 @@ fn an_apps_exception_is_found_anywhere_in_a_long_log() {
         &(noise + error),
         json!([{"failure_class": "engine_create_failed"}]),
     );
+}
+
+#[test]
+fn a_log_in_json_reads_like_its_lines() {
+    let error = "Failed to create engine: NOT_FOUND: no tokenizer";
+    let entry =
+        |tag, text| json!({"header": {"logLevel": "ERROR", "pid": 7, "tag": tag}, "message": text});
+    let of_studio = json!({"logcatMessages": [entry("Notes", "Failed to load model list"), entry("litert", error)]});
+    let of_docker = format!(
+        "{}\n{}\n{{\"log",
+        json!({"log": "starting\n"}),
+        json!({"log": error})
+    );
+    for log in [of_studio.to_string(), of_docker] {
+        reads_as(
+            &log,
+            json!([{"failure_class": "engine_create_failed", "error": error}]),
+        );
+    }
 }
 
 #[test]
