@@ -27,4 +27,4 @@ pub use accelerator::{WrongAccelerator, title};
 pub use advice::{advise, fix_suggestion, some_of, suggest_fix, suggest_shapes};
 pub use judge::{figures, judge};
 pub use placement::belongs_to;
-pub use preflight::{Preflight, preflight, preflight_for};
+pub use preflight::{LargeTensor, Preflight, preflight_for};

@@ -9,7 +9,7 @@ use super::placement::gpu::GpuDelegate;
 use crate::model::{Graph, Model, Node};
 use crate::record::CauseKind;
 use crate::rewrite::{Change, NodeAt, When};
-use crate::target::{GPU, KnownRefusal, Partitions, Target, WrongKernel};
+use crate::target::{KnownRefusal, Partitions, Target, WrongKernel};
 
 /// A prediction, not a measurement.
 #[derive(Serialize)]
@@ -17,6 +17,8 @@ pub struct Preflight {
     pub predicted_refusals: Vec<PredictedRefusal>,
     /// Nodes that the target accepts, and then gets wrong or crashes on.
     pub predicted_faults: Vec<PredictedFault>,
+    /// The largest first.
+    pub large_tensors: Vec<LargeTensor>,
     /// How many nodes the target takes, in the order of the model's signatures.
     pub predicted_gpu_nodes: Vec<usize>,
     /// The rules of `bench fix` that apply whatever the precision.
@@ -45,11 +47,21 @@ pub struct PredictedFault {
     pub rule: Option<&'static str>,
 }
 
-/// The GPU's refusals alone. `None` for a model that is not meant for LiteRT's delegates.
-pub fn preflight(model: &Model) -> Option<Preflight> {
-    preflight_for(&GPU, model, |_, _| Vec::new())
+/// A computed tensor that a phone may not have the memory for.
+#[derive(Serialize)]
+pub struct LargeTensor {
+    pub graph: String,
+    pub node: usize,
+    pub op: String,
+    pub module: Option<String>,
+    pub bytes: u64,
 }
 
+/// The default limit of WebGPU on one buffer, and a large share of what a phone gives an app.
+const LARGE_BYTES: u64 = 256 << 20;
+
+/// `None` for a model that is not meant for LiteRT's delegates.
+///
 /// `find_changes` tries the target's rules, as [`Target::possible_changes`] does. That takes longer
 /// than all the rest, so it is called only if there is some sign of a fault.
 pub fn preflight_for(
@@ -67,7 +79,11 @@ pub fn preflight_for(
         find_nodes(model, |graph, node, _| (kernel.suspects)(graph, node)).count > 0
     };
     let mut changes = Vec::new();
-    if !predicted_refusals.is_empty() || target.wrong_kernels.iter().any(has_suspects) {
+    let large_tensors = large_tensors(model);
+    if !predicted_refusals.is_empty()
+        || !large_tensors.is_empty()
+        || target.wrong_kernels.iter().any(has_suspects)
+    {
         changes = find_changes(target, model);
     }
     let kernels = target.wrong_kernels.iter();
@@ -82,9 +98,34 @@ pub fn preflight_for(
     Some(Preflight {
         predicted_refusals,
         predicted_faults: predicted_faults.collect(),
+        large_tensors,
         predicted_gpu_nodes: taken_nodes.collect(),
         fix_rules: rules.map(|rule| rule.name.to_owned()).collect(),
     })
+}
+
+fn large_tensors(model: &Model) -> Vec<LargeTensor> {
+    let mut found = Vec::new();
+    for graph in model.graphs() {
+        for (number, node) in graph.nodes.iter().enumerate() {
+            let sizes = node
+                .outputs
+                .iter()
+                .filter_map(|id| graph.tensors[*id].bytes());
+            let bytes = sizes.max().unwrap_or(0);
+            if bytes >= LARGE_BYTES {
+                found.push(LargeTensor {
+                    graph: graph.name.clone(),
+                    node: number,
+                    op: node.name().to_owned(),
+                    module: graph.module_of(node),
+                    bytes,
+                });
+            }
+        }
+    }
+    found.sort_by_key(|tensor| std::cmp::Reverse(tensor.bytes));
+    found
 }
 
 fn predict_refusal(

@@ -42,6 +42,14 @@ impl Graph {
         producers
     }
 
+    /// LiteRT-LM hands the weights of a language model's main graphs to the GPU itself, and the
+    /// delegate then uses other kernels.
+    pub fn shares_weights(&self) -> bool {
+        self.model_type
+            .as_ref()
+            .is_some_and(|job| job.contains("prefill_decode"))
+    }
+
     /// A node's inputs, then its outputs.
     pub fn tensors_of<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = &'a Tensor> {
         let indices = node.inputs.iter().chain(&node.outputs);

@@ -163,6 +163,13 @@ impl EditableGraph<'_> {
         })
     }
 
+    /// Adds so many zeros before and after each axis.
+    pub fn pad(&mut self, x: Id, margins: &[[usize; 2]]) -> Option<Id> {
+        let sizes = margins.as_flattened().iter().map(|size| *size as f64);
+        let margins = self.constant(DataType::Int(32), &[margins.len(), 2], sizes)?;
+        self.apply("PAD", &[x, margins])
+    }
+
     /// Joins the parts that are not empty.
     pub fn concatenate(&mut self, parts: &[Id], axis: usize) -> Option<Id> {
         let mut parts = parts.to_vec();

@@ -74,8 +74,6 @@ impl<'a> EditedFile<'a> {
         let load = |at: usize| {
             let read = &model.graphs()[at];
             let mut graph = load::graph(read, stored[at].1, file.bytes())?;
-            let job = read.model_type.as_deref().unwrap_or_default();
-            graph.shares_weights = job.contains("prefill_decode");
             graph.work_limit = work_limit.clone();
             graph.op_versions = recipe.op_versions;
             Ok(graph)

@@ -164,23 +164,20 @@ impl<'a> EditableGraph<'a> {
     /// Weights with a scale per channel can take a shape in which the channels are still one axis.
     fn reshape_per_channel(&mut self, x: Id, shape: &[usize]) -> Option<Id> {
         self.stored_bytes(x)?;
-        let tensor = self.tensors[x].clone();
-        let Scales::Stored {
-            table,
-            axis: Some(old),
-        } = tensor.scales
+        let mut tensor = self.tensors[x].clone();
+        let (Scales::Stored {
+            axis: Some(axis), ..
+        }
+        | Scales::Made { axis, .. }) = &mut tensor.scales
         else {
             return None;
         };
-        let channels = *tensor.shape.get(old)?;
-        let before = product(&tensor.shape[..old]);
+        let channels = *tensor.shape.get(*axis)?;
+        let before = product(&tensor.shape[..*axis]);
         let is_same = |at: &usize| shape[*at] == channels && product(&shape[..*at]) == before;
-        let axis = Some((0..shape.len()).find(is_same)?);
-        Some(self.add(Tensor {
-            shape: shape.to_vec(),
-            scales: Scales::Stored { table, axis },
-            ..tensor
-        }))
+        *axis = (0..shape.len()).find(is_same)?;
+        tensor.shape = shape.to_vec();
+        Some(self.add(tensor))
     }
 
     /// Adds `node` itself with other inputs, and returns its own results. Unlike [`Self::repeat`],
@@ -202,6 +199,12 @@ impl<'a> EditableGraph<'a> {
                 self.constant(FLOAT32, &[units], std::iter::repeat_n(0.0, units))
             }
         }
+    }
+
+    /// The same floats, behind ops that keep the delegate from fusing their producer with a reader.
+    pub fn behind_barrier(&mut self, x: Id) -> Option<Id> {
+        let negated = self.apply("NEG", &[x])?;
+        self.apply("NEG", &[negated])
     }
 
     /// Adds a `RESHAPE` that no rule will remove.

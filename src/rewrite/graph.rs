@@ -69,8 +69,11 @@ pub enum Scales<'a> {
         table: Table<'a>,
         axis: Option<usize>,
     },
-    /// One for each row, with no zero points.
-    Made(Rc<[f32]>),
+    /// Scales per channel that a rule computed, with no zero points.
+    Made {
+        scales: Rc<[f32]>,
+        axis: usize,
+    },
 }
 
 #[derive(Clone)]
@@ -181,7 +184,7 @@ pub struct EditableGraph<'a> {
     /// The graphs that nodes call, as the file has them.
     pub callees: Rc<BTreeMap<usize, EditableGraph<'a>>>,
     pub composites: Vec<Composite<'a>>,
-    /// LiteRT-LM hands this graph's weights to the GPU itself, so the delegate uses other kernels.
+    /// See [`crate::model::Graph::shares_weights`].
     pub shares_weights: bool,
     /// The current rule has relied on values that the graph does not prove.
     pub is_assuming: bool,

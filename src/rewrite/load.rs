@@ -18,6 +18,7 @@ pub fn graph<'a>(
         inputs: read.inputs.clone(),
         outputs: read.outputs.clone(),
         omitted,
+        shares_weights: read.shares_weights(),
         ..EditableGraph::default()
     };
     let tables = table.tables(field::subgraph::TENSORS)?;

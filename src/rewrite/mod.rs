@@ -71,17 +71,6 @@ pub struct Rewritten {
     origins: BTreeMap<usize, Vec<usize>>,
 }
 
-/// Like [`rewrite_with`], for the GPU.
-pub fn rewrite(
-    path: &Path,
-    rules: &[&'static Rule],
-    shapes: &Shapes,
-) -> Result<Rewritten, RewriteError> {
-    let mut recipe = crate::target::GPU.recipe(rules);
-    recipe.shapes = shapes.clone();
-    rewrite_with(path, &recipe)
-}
-
 /// Applies a recipe to the graph of every signature.
 pub fn rewrite_with(path: &Path, recipe: &Recipe) -> Result<Rewritten, RewriteError> {
     let version = FileStamp::of(path).ok();

@@ -2,7 +2,7 @@
 
 use super::axes::product;
 use super::emit::ResultType::{Like, Plain};
-use super::graph::{Data, EditableGraph, FLOAT32, Id, Node, Scales, require};
+use super::graph::{Data, EditableGraph, FLOAT32, Id, Node, Scales, Tensor, require};
 use super::values::{Values, encode};
 use crate::model::tflite::field::{blockwise, quantization};
 use crate::model::{DataType, Quantization};
@@ -31,13 +31,16 @@ impl EditableGraph<'_> {
                 zero_points: vec![zero_point],
             });
         }
-        let Scales::Stored { table, axis } = tensor.scales else {
-            return None;
+        let (axis, scales, mut zero_points): (_, Vec<f32>, Vec<i64>) = match &tensor.scales {
+            Scales::None => return None,
+            Scales::Made { scales, axis } => (*axis, scales.to_vec(), Vec::new()),
+            Scales::Stored { table, axis } => (
+                (*axis)?,
+                table.numbers(quantization::SCALES).ok()?.collect(),
+                table.numbers(quantization::ZERO_POINTS).ok()?.collect(),
+            ),
         };
-        let scales: Vec<f32> = table.numbers(quantization::SCALES).ok()?.collect();
-        let mut zero_points: Vec<i64> = table.numbers(quantization::ZERO_POINTS).ok()?.collect();
         zero_points.resize(scales.len(), zero_points.first().copied().unwrap_or(0));
-        let axis = axis?;
         require(tensor.shape.get(axis) == Some(&scales.len()))?;
         Some(ChannelScales {
             axis,
@@ -60,6 +63,24 @@ impl EditableGraph<'_> {
         require(size > 0 && self.tensors[id].shape.last()?.is_multiple_of(size))?;
         require(self.values(scales)?.len() * size == self.elements(id))?;
         Some(Blocks { size, scales })
+    }
+
+    /// Blockwise weights as a matrix with one block in each row, and a scale for each row. It shares
+    /// their bytes.
+    pub fn blocks_as_rows(&mut self, id: Id) -> Option<Id> {
+        let blocks = self.blocks(id)?;
+        self.stored_bytes(id)?;
+        let scales = self.values(blocks.scales)?;
+        let tensor = Tensor {
+            shape: vec![scales.len(), blocks.size],
+            quantization: Some(Quantization::PerChannel),
+            scales: Scales::Made {
+                scales: scales.iter().map(|scale| scale as f32).collect(),
+                axis: 0,
+            },
+            ..self.tensors[id].clone()
+        };
+        Some(self.add(tensor))
     }
 
     /// Whether a tensor is a quantised constant.

@@ -4,13 +4,19 @@ use super::apply::apply;
 use super::emit::ResultType::Plain;
 use super::evaluate::evaluate;
 use super::graph::{Data, EditableGraph, FLOAT32, INT32, Id, Node, Tensor};
+use super::recipe::Recipe;
 use super::rule::{Rule, When};
 use super::rules::cancel_reshapes;
 use super::values::encode;
 use crate::model::DataType;
+use crate::target::GPU;
 
 pub fn default_rules() -> Vec<&'static Rule> {
-    Rule::matching(|rule| rule.when == When::Always && !super::rules::npu::RULES.contains(&rule))
+    Rule::matching(|rule| rule.when == When::Always && GPU.rules.contains(&rule))
+}
+
+pub fn usual() -> Recipe {
+    GPU.recipe(&default_rules())
 }
 
 pub fn graph() -> EditableGraph<'static> {
@@ -64,6 +70,14 @@ impl EditableGraph<'static> {
         apply(&mut graph, &[rule, &cancel_reshapes::RULE], &[rule])
             .has_fixed()
             .then_some(graph)
+    }
+
+    /// The graph after the rule has changed only what it can prove.
+    pub fn proved(&self, rule: &'static Rule, output: Id) -> Self {
+        let mut graph = self.clone();
+        graph.outputs = vec![output];
+        apply(&mut graph, &[rule], &[]);
+        graph
     }
 
     /// Like [`Self::after`], but asserts that the rule applies only once, and keeps the result.

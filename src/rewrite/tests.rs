@@ -1,11 +1,12 @@
 //! Whole files: what is written, and what is refused.
 
-use super::testing::default_rules;
+use super::testing::usual;
 use super::*;
 use crate::model::tests::example;
+use crate::target::GPU;
 
 fn fixed(name: &str) -> Rewritten {
-    rewrite(&example(name), &default_rules(), &Shapes::new()).unwrap()
+    rewrite_with(&example(name), &usual()).unwrap()
 }
 
 #[test]
@@ -29,7 +30,7 @@ fn only_rules_that_fix_something_are_applicable() {
         ("fp16_overflow.tflite", "fp16_epsilons fp16_norms"),
         ("conv_int8.tflite", ""),
     ] {
-        let changes = crate::target::GPU.possible_changes(&Model::open(&example(name)).unwrap());
+        let changes = GPU.possible_changes(&Model::open(&example(name)).unwrap());
         let names = Vec::from_iter(changes.iter().map(|change| change.rule.name));
         assert_eq!(names.join(" "), expected);
     }
@@ -75,7 +76,7 @@ fn the_input_is_never_written_and_a_changed_one_leaves_nothing() {
     let [path, out] = ["a.tflite", "b.tflite"].map(|name| folder.path().join(name));
     let original = std::fs::read(example("gpu_partial.tflite")).unwrap();
     std::fs::write(&path, &original).unwrap();
-    let rewritten = rewrite(&path, &default_rules(), &Shapes::new()).unwrap();
+    let rewritten = rewrite_with(&path, &usual()).unwrap();
     let refused = rewritten.write(&folder.path().join("./a.tflite"), "");
     assert!(matches!(refused, Err(RewriteError::SameFile(_))));
     assert_eq!(std::fs::read(&path).unwrap(), original);
@@ -90,7 +91,10 @@ fn the_input_is_never_written_and_a_changed_one_leaves_nothing() {
 fn a_shape_must_fit_an_input() {
     for (name, expected) in [("y", "has no input named"), ("x", "only resizable axes")] {
         let shapes = Shapes::from([(name.to_owned(), vec![5, 64])]);
-        let refused = rewrite(&example("gpu_partial.tflite"), &default_rules(), &shapes);
+        let refused = rewrite_with(
+            &example("gpu_partial.tflite"),
+            &Recipe { shapes, ..usual() },
+        );
         assert!(refused.is_err_and(|error| error.to_string().contains(expected)));
     }
 }

@@ -13,7 +13,10 @@ pub use gpu::GPU;
 
 use crate::record::Accelerator;
 
-/// The target that runs on an accelerator of this kind, where the kind alone decides that.
+pub static ALL: [&Target; 2] = [&GPU, &qualcomm::QUALCOMM];
+
+/// The usual target for an accelerator of this kind.
 pub fn of(accelerator: Accelerator) -> Option<&'static Target> {
-    (accelerator == GPU.accelerator).then_some(&GPU)
+    ALL.into_iter()
+        .find(|target| target.accelerator == accelerator)
 }

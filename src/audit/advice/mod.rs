@@ -18,7 +18,7 @@ use crate::data::{PortSpec, Shape};
 use crate::model::Model;
 use crate::parse::{self};
 use crate::record::FailureClass::{CompileFailed, InvokeFailed, RunError};
-use crate::record::{Audit, Conditions};
+use crate::record::{Accelerator, Audit, Conditions};
 use crate::rewrite::Change;
 use crate::target::Target;
 use fix::Symptoms;
@@ -60,6 +60,14 @@ fn write_advice(audit: &mut Audit, conditions: &Conditions, model: Option<&Model
     audit.advice = (output::advice(audit, conditions, model))
         .or_else(|| audit.advice.clone().filter(|_| audit.fix_rules.is_empty()))
         .or_else(from_the_error_alone);
+    if let Some(advice) = &mut audit.advice
+        && conditions.accelerator == Accelerator::Npu
+        && !audit.fix_rules.is_empty()
+    {
+        advice.push_str(
+            " For this NPU, give `bench fix` the same `--emulate CHIP` or `--accelerator npu`.",
+        );
+    }
 }
 
 /// An open dimension that nothing has sized is 1, which is too small for many models.

@@ -125,38 +125,6 @@ impl<'a> GraphLines<'a> {
         Some(Ok((placed, Solution { blame, fits })))
     }
 
-    /// A model compiled ahead of time shows its partitions; one compiled on the device does not.
-    pub fn on_npu(&self, compiled: &[Claim]) -> Placed {
-        let graph = self.graph;
-        let dispatched = self.claims.iter().find(|it| it.delegate == DISPATCH)?;
-        let compiled = compiled.iter().find(|claim| identity::names(claim, graph));
-        let flow = Flow::of(graph);
-        let taken: Vec<_> = match compiled {
-            Some(claim) if claim.delegated as usize == flow.len() => vec![true; flow.len()],
-            Some(claim) => {
-                let took = NodeCounts::logged(claim);
-                return Some(Err(format!(
-                    "the NPU's compiler took {took}, and does not say which"
-                )));
-            }
-            None if self.model.is_precompiled() => {
-                graph.nodes.iter().map(Node::is_npu_blob).collect()
-            }
-            None => return None,
-        };
-        // Each blob is a partition of its own, so only the numbers of nodes can be compared.
-        let logged = NodeCounts {
-            partitions: None,
-            ..NodeCounts::logged(dispatched)
-        };
-        let ours = NodeCounts::of(&flow, &taken);
-        if compiled.is_none() && !logged.agrees_with(ours) {
-            return Some(Err(logged.against(ours)));
-        }
-        let place = |at: usize| (if taken[at] { RanOn::Npu } else { RanOn::Cpu }, None);
-        Some(Ok(nodes::describe(graph, &flow, &taken, place)))
-    }
-
     /// The kernel of each node that the GPU left.
     fn cpu_kernels(&self, flow: &Flow, taken: &[bool]) -> Vec<RanOn> {
         let graph = self.graph;

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use serde_json::Value;
 
 use super::Inspection;
-use crate::audit::{Preflight, fix_suggestion, some_of};
+use crate::audit::{LargeTensor, Preflight, fix_suggestion, some_of};
 use crate::cli::text::{self, printable, truncated};
 use crate::model::arithmetic::sum;
 use crate::model::summary::{Counts, Summary, TensorSummary};
@@ -177,6 +177,25 @@ fn preflight(model: &Summary, found: &Preflight) -> String {
             let all = model.subgraphs[signature.subgraph].node_count;
             lines.push(format!("{name}: the GPU would take {taken} of {all} nodes"));
         }
+    }
+    for fault in &found.predicted_faults {
+        let nodes = counted(fault.nodes, "node");
+        lines.push(format!(
+            "accepted, but likely to go wrong: {nodes} ({})",
+            some_of(&fault.ops)
+        ));
+        lines.push(format!("  {}", fault.cause));
+    }
+    if let Some(largest) = found.large_tensors.first() {
+        let tensors = counted(found.large_tensors.len(), "tensor");
+        let size = bytes(largest.bytes);
+        let LargeTensor {
+            node, op, graph, ..
+        } = largest;
+        lines.push(format!("too large for many phones: {tensors}"));
+        lines.push(format!(
+            "  The largest takes {size}, and is the result of node {node} ({op}) in {graph}."
+        ));
     }
     lines.extend(fix_suggestion(&found.fix_rules));
     text::section("GPU pre-flight (predictions: nothing was run)", lines).unwrap_or_default()

@@ -11,8 +11,8 @@ pub static RULE: Rule = Rule {
 };
 
 fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
+    require(graph.rank(node.output()) <= GPU_RANK)?;
     let result = match node.op {
-        _ if graph.rank(node.output()) > GPU_RANK => return None,
         op if ops::is_binary(op) => binary(graph, node)?,
         op if ops::is_select(op) => select(graph, node)?,
         _ => return None,

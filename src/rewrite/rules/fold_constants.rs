@@ -9,7 +9,7 @@ pub static RULE: Rule = Rule {
     ..Rule::new(Action::Node(rewrite))
 };
 
-fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
+pub fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
     let x = node.inputs[0];
     match node.op {
         "DEQUANTIZE" => None,

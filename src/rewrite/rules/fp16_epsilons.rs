@@ -1,7 +1,7 @@
 //! An epsilon such as 1e-12 is zero in fp16, so it no longer keeps infinity out of the model.
 //!
 //! Raising the epsilon would change every result a little. A limit on the result changes only
-//! those that fp16 could not have held anyway.
+//! those that fp16 could not have held anyway, which the graph can seldom rule out.
 
 use super::*;
 
@@ -11,7 +11,9 @@ pub const SMALLEST: f64 = 1.0 / 16384.0;
 pub static RULE: Rule = Rule {
     name: "fp16_epsilons",
     summary: "Keeps results finite where an epsilon is too small for fp16.",
-    caveat: Some("A divisor or a standard deviation below 0.00006 now counts as 0.00006."),
+    holds: Holds::ForSomeValues(
+        "A divisor or a standard deviation below 0.00006 now counts as 0.00006.",
+    ),
     when: When::Fp16Fails,
     cures_output: true,
     ..Rule::new(Action::Node(rewrite))
@@ -19,20 +21,26 @@ pub static RULE: Rule = Rule {
 
 fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
     let guarded = *node.inputs.get(usize::from(node.op == "DIV"))?;
-    let readers = graph.readers.get(&node.output());
-    let is_read_by = |op| readers.is_some_and(|readers| *readers == [op]);
+    let is_read_by = |op| graph.is_read_only_by(op, node.output());
     let (limit, bound) = match node.op {
         "RSQRT" if !is_read_by("MINIMUM") => ("MINIMUM", 1.0 / SMALLEST),
         "LOG" if !is_read_by("MAXIMUM") => ("MAXIMUM", tiny_epsilon(graph, guarded)?.ln()),
         "DIV" => {
             tiny_epsilon(graph, graph.input_of("SQRT", guarded).unwrap_or(guarded))?;
-            require(is_never_negative(graph, guarded, 8))?;
+            let lowest = graph.range(guarded).low;
+            require((0.0..SMALLEST).contains(&lowest))?;
+            graph.assume_unless(false);
             let divisor = graph.apply_number("MAXIMUM", guarded, SMALLEST)?;
             return Some(vec![graph.repeat(node, &[node.inputs[0], divisor])?]);
         }
         _ => return None,
     };
-    tiny_epsilon(graph, guarded)?;
+    let epsilon = tiny_epsilon(graph, guarded)?;
+    let lowest = graph.range(guarded).low;
+    graph.assume_unless(match node.op {
+        "LOG" => lowest >= epsilon,
+        _ => lowest >= SMALLEST * SMALLEST,
+    });
     let result = graph.repeat(node, &node.inputs)?;
     graph.readers.insert(result, vec![limit]);
     Some(vec![graph.apply_number(limit, result, bound)?])
@@ -53,22 +61,6 @@ fn tiny_epsilon(graph: &EditableGraph, x: Id) -> Option<f64> {
     let x = graph.skip_reshape(x);
     let (_, epsilon) = with_number(graph, "ADD", x).or_else(|| with_number(graph, "MAXIMUM", x))?;
     (epsilon < SMALLEST).then_some(epsilon)
-}
-
-fn is_never_negative(graph: &EditableGraph, x: Id, depth: usize) -> bool {
-    let Some(node) = graph.producer(x).filter(|_| depth > 0) else {
-        return graph.scalar(x).is_some_and(|number| number >= 0.0);
-    };
-    let check = |id: &Id| is_never_negative(graph, *id, depth - 1);
-    match node.op {
-        "ABS" | "EXP" | "LOGISTIC" | "RELU" | "SOFTMAX" | "SQRT" | "SQUARE"
-        | "SQUARED_DIFFERENCE" => true,
-        "MEAN" | "SUM" | "RESHAPE" => check(&node.inputs[0]),
-        "MUL" if node.inputs[0] == node.inputs[1] => true,
-        "ADD" | "MUL" => node.inputs.iter().all(check),
-        "MAXIMUM" => node.inputs.iter().any(check),
-        _ => false,
-    }
 }
 
 #[cfg(test)]
@@ -92,6 +84,9 @@ mod tests {
             let new = graph.rewritten(&RULE, y);
             let is_finite = new.run_in_fp16(y).into_iter().all(f64::is_finite);
             assert!(is_finite, "{op}");
+            // Only the limit on a logarithm is one that the values cannot pass anyway.
+            let is_proved = graph.proved(&RULE, y).nodes.len() > graph.nodes.len();
+            assert_eq!(is_proved, op == "LOG");
         }
     }
 

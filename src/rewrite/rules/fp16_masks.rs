@@ -4,34 +4,52 @@
 
 use super::*;
 
-/// What a mask's constant becomes. It is close to the lowest finite fp16 number.
+/// A constant this low is a mask. It is close to the lowest finite fp16 number.
 const MASK: f64 = -60000.0;
-/// Every masked score is lower, so a row that is wholly masked stays uniform.
-const LOWEST_SCORE: f64 = MASK / 2.0;
+/// The exponential of anything lower is zero, in fp32 too.
+const LOWEST_SCORE: f64 = -1000.0;
 
 pub static RULE: Rule = Rule {
     name: "fp16_masks",
     summary: "Keeps masked attention scores finite, so that SOFTMAX does not give NaN.",
-    caveat: Some("A score below -30000 now counts as masked."),
     when: When::Fp16Fails,
     cures_output: true,
     ..Rule::new(Action::Node(rewrite))
 };
 
 fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
-    let inputs = match node.op {
-        _ if graph.data_type(node.output()) != FLOAT32 => return None,
-        "SOFTMAX" if is_masked(graph, node.inputs[0], 8) => {
-            vec![graph.apply_number("MAXIMUM", node.inputs[0], LOWEST_SCORE)?]
-        }
-        "MUL" => {
-            let is_mask = |id: &Id| graph.scalar(*id).is_some_and(|number| number <= -1e9);
-            let other = node.inputs[1 - node.inputs.iter().position(is_mask)?];
-            vec![other, graph.constant(FLOAT32, &[], [MASK])?]
-        }
+    require(graph.data_type(node.output()) == FLOAT32)?;
+    let result = match node.op {
+        "SOFTMAX" if is_masked(graph, node.inputs[0], 8) => softmax(graph, node)?,
+        "MUL" if !graph.is_read_only_by("SELECT_V2", node.output()) => product(graph, node)?,
         _ => return None,
     };
-    Some(vec![graph.repeat(node, &inputs)?])
+    Some(vec![result])
+}
+
+/// Scores are taken relative to the highest of their row, so that a limit changes no result.
+fn softmax(graph: &mut EditableGraph, node: &Node) -> Option<Id> {
+    require(f32::from_bits(node.option(0) as u32) >= 1.0)?;
+    let x = node.inputs[0];
+    let highest = graph.reduce("REDUCE_MAX", x, &[graph.rank(x) - 1])?;
+    let relative = graph.apply("SUB", &[x, highest])?;
+    let limited = graph.apply_number("MAXIMUM", relative, LOWEST_SCORE)?;
+    // In a row that is wholly masked, that difference is NaN.
+    let is_lower = graph.emit("LESS", &[x, highest], &[], Plain(BOOL))?;
+    let zero = graph.constant(FLOAT32, &[], [0.0])?;
+    let scores = graph.emit("SELECT_V2", &[is_lower, limited, zero], &[], Like(x))?;
+    graph.repeat(node, &[scores])
+}
+
+/// Zero times the mask's constant has to stay zero.
+fn product(graph: &mut EditableGraph, node: &Node) -> Option<Id> {
+    let is_mask = |id: &Id| graph.scalar(*id).is_some_and(|number| number < MASK);
+    let flags = node.inputs[1 - node.inputs.iter().position(is_mask)?];
+    let masks = graph.repeat(node, &node.inputs)?;
+    graph.readers.insert(masks, vec!["SELECT_V2"]);
+    let zero = graph.constant(FLOAT32, &[], [0.0])?;
+    let is_kept = graph.emit("EQUAL", &[flags, zero], &[], Plain(BOOL))?;
+    graph.emit("SELECT_V2", &[is_kept, zero, masks], &[], Like(masks))
 }
 
 /// Whether a mask's constant is at most `depth` cheap ops before `x`, with no limit in between.
@@ -39,14 +57,17 @@ fn is_masked(graph: &EditableGraph, x: Id, depth: usize) -> bool {
     if let Some(values) = graph.values(x) {
         return graph.data_type(x) == FLOAT32 && values.iter().any(|value| value <= MASK);
     }
-    let Some(node) = graph.producer(x).filter(|_| depth > 0) else {
+    let Some(node) = graph.producer(x) else {
         return false;
     };
     let keeps_masks = ops::is_select(node.op)
-        || matches!(node.op, "ADD" | "MUL" | "MINIMUM")
-        || matches!(node.op, "RESHAPE" | "SLICE" | "TILE" | "TRANSPOSE");
+        || matches!(
+            node.op,
+            "ADD" | "MUL" | "MINIMUM" | "CONCATENATION" | "PADV2"
+        )
+        || ops::only_moves_values(node.op);
     let has_mask = |id: &Id| is_masked(graph, *id, depth - 1);
-    keeps_masks && node.inputs.iter().any(has_mask)
+    depth > 0 && keeps_masks && node.inputs.iter().any(has_mask)
 }
 
 #[cfg(test)]
@@ -72,6 +93,15 @@ mod tests {
         let new = graph.rewritten(&RULE, y);
         let mut pairs = new.run_in_fp16(y).into_iter().zip(graph.run(y));
         assert!(pairs.all(|(found, expected)| (found - expected).abs() < 0.01));
+    }
+
+    #[test]
+    fn scores_that_are_all_very_low_keep_their_weights() {
+        let (mut graph, scores) = with_input(FLOAT32, &[4, 3]);
+        let mask = graph.constant(FLOAT32, &[3], [-40000.0, -40000.0, -1e30]);
+        let masked = graph.op("ADD", &[scores, mask.unwrap()], &[]);
+        let y = graph.op("SOFTMAX", &[masked], &[1_f32.to_bits() as i32]);
+        graph.rewritten(&RULE, y);
     }
 
     #[test]

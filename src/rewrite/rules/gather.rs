@@ -24,7 +24,8 @@ fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
             let is_taken = graph.is_constant(table)
                 && graph.rank(table) == 2
                 && graph.data_type(table) != INT32;
-            (!is_taken && !graph.is_quantized(table)).then_some((0, 1))?
+            require(!is_taken && !graph.is_quantized(table))?;
+            (0, 1)
         }
         _ => return None,
     };
@@ -34,16 +35,18 @@ fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
     let table = graph.reshape(table, &parts.map(product))?;
     let Some(values) = graph.values(indices) else {
         let rows = computed_rows(graph, indices, picked)?;
-        return Some(vec![gather_rows(graph, table, rows)?]);
+        return Some(vec![graph.gather(table, 1, rows)?]);
     };
     let rows = rows(values, picked)?;
     if rows.iter().copied().eq(rows[0]..rows[0] + rows.len()) {
-        let mut cuts = slices::whole(&graph.shape(table));
-        cuts[1] = slices::Cut::new(rows[0], rows.len());
-        return Some(vec![graph.slice(table, &cuts)?]);
+        return Some(vec![graph.slice_along(
+            table,
+            1,
+            Cut::new(rows[0], rows.len()),
+        )?]);
     }
     let rows = graph.integers(&rows)?;
-    Some(vec![gather_rows(graph, table, rows)?])
+    Some(vec![graph.gather(table, 1, rows)?])
 }
 
 /// Like [`rows`], for indices that are known only at run time.
@@ -60,14 +63,6 @@ fn computed_rows(graph: &mut EditableGraph, indices: Id, picked: &[usize]) -> Op
     graph.reduce("SUM", scaled, &[3])
 }
 
-/// Gathers along the middle axis of a table of rank 3.
-fn gather_rows(graph: &mut EditableGraph, table: Id, rows: Id) -> Option<Id> {
-    let rows = graph.reshape(rows, &[graph.elements(rows)])?;
-    graph.along(table, &[1], |graph, table, placed| {
-        graph.apply_with("GATHER", &[table, rows], &[placed[0].1 as i32])
-    })
-}
-
 /// Each batch has indices of its own, which become indices into all batches together.
 fn gather_in_batches(graph: &mut EditableGraph, node: &Node) -> Option<Id> {
     let shape = graph.shape(node.inputs[0]);
@@ -81,7 +76,7 @@ fn gather_in_batches(graph: &mut EditableGraph, node: &Node) -> Option<Id> {
     let starts = graph.constant(INT32, &[1, 1, batches, 1], starts)?;
     let rows = graph.apply("ADD", &[indices, starts])?;
     let table = graph.reshape(node.inputs[0], &[1, batches * shape[along], width])?;
-    gather_rows(graph, table, rows)
+    graph.gather(table, 1, rows)
 }
 
 #[cfg(test)]

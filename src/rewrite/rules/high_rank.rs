@@ -9,8 +9,8 @@ pub static RULE: Rule = Rule {
 };
 
 fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
+    require(node.tensors().any(|id| graph.rank(id) > GPU_RANK))?;
     match node.op {
-        _ if node.tensors().all(|id| graph.rank(id) <= GPU_RANK) => None,
         // The nodes that read it will use its input instead. Only a reshape at a port stays.
         "RESHAPE" if graph.rank(node.inputs[0]) <= GPU_RANK => None,
         "RESHAPE" => Some(vec![graph.before_reshape(node.inputs[0])?]),

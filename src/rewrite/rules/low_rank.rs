@@ -13,23 +13,18 @@ pub static RULE: Rule = Rule {
 fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
     let from = graph.shape(node.inputs[0]);
     let to = graph.shape(node.output());
+    require(from.len() <= GPU_RANK)?;
     let is_mistaken = match node.op {
-        _ if from.len() > GPU_RANK => false,
         op if ops::is_pad(op) => from.len() < 3 || from.len() == 3 && to[0] > 1,
         "CUMSUM" => {
             let axis = graph.list(node, 1)?[0];
             axis < 0 || axis == 0 && (from.len() < GPU_RANK || from[0] == 1)
         }
         "SOFTMAX" => from.len() == 1,
-        "FULLY_CONNECTED" => from.len() == 1 || !takes_rows(&from, graph.shape(node.inputs[1])[1]),
+        "FULLY_CONNECTED" => from.len() == 1,
         _ => false,
     };
     is_mistaken.then(|| rank_4::rewrite(graph, node))?
-}
-
-/// Whether the delegate finds the rows: along the last axis, or as all that is in one batch.
-fn takes_rows(shape: &[usize], depth: usize) -> bool {
-    shape.last() == Some(&depth) || product(shape) == depth
 }
 
 #[cfg(test)]

@@ -1,25 +1,55 @@
-//! Float ops that the delegate lacks, or whose options it ignores, spelled out with ops that it has.
+//! Ops that the delegate lacks, or whose options it ignores, spelled out with ops that it has.
 
 use super::*;
 
 pub static RULE: Rule = Rule {
     name: "missing_ops",
-    summary: "Builds LOG_SOFTMAX, L2_NORMALIZATION, ADD_N, ARG_MIN and rare forms of SOFTMAX, PRELU and CUMSUM from other ops.",
+    summary: "Builds RELU_0_TO_1, LOG_SOFTMAX, L2_NORMALIZATION, L2_POOL_2D, ADD_N, ARG_MIN and rare forms of SOFTMAX, PRELU, ONE_HOT and CUMSUM from other ops.",
     cures_output: true,
     ..Rule::new(Action::Node(rewrite))
 };
 
+const LACKING: [&str; 5] = [
+    "ARG_MIN",
+    "L2_NORMALIZATION",
+    "L2_POOL_2D",
+    "LOG_SOFTMAX",
+    "RELU_0_TO_1",
+];
+
 fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
     let x = node.inputs[0];
-    let last = [graph.rank(x).saturating_sub(1)];
-    let one = 1_f32.to_bits() as i32;
     let result = match node.op {
         "ADD_N" if node.inputs.len() > 2 => {
             let mut rest = node.inputs[1..].iter();
             rest.try_fold(x, |sum, term| graph.apply("ADD", &[sum, *term]))?
         }
         "CUMSUM" if node.option(0) != 0 || node.option(1) != 0 => cumsum(graph, node)?,
-        _ if graph.data_type(x) != FLOAT32 => return None,
+        "ONE_HOT" => one_hot(graph, node)?,
+        // The floats come back to this rule.
+        op if LACKING.contains(&op) && graph.is_quantized(x) => {
+            graph.repeat_in_floats(node, &node.inputs)?
+        }
+        _ => of_floats(graph, node)?,
+    };
+    Some(vec![result])
+}
+
+fn of_floats(graph: &mut EditableGraph, node: &Node) -> Option<Id> {
+    let x = node.inputs[0];
+    require(graph.data_type(x) == FLOAT32)?;
+    let last = [graph.rank(x).saturating_sub(1)];
+    let one = 1_f32.to_bits() as i32;
+    let result = match node.op {
+        "RELU_0_TO_1" => {
+            let above = graph.apply("RELU", &[x])?;
+            graph.apply_number("MINIMUM", above, 1.0)?
+        }
+        "L2_POOL_2D" if node.option(5) == 0 => {
+            let squares = graph.apply("SQUARE", &[x])?;
+            let mean = graph.apply_with("AVERAGE_POOL_2D", &[squares], &node.options)?;
+            graph.apply("SQRT", &[mean])?
+        }
         "LOG_SOFTMAX" => {
             let largest = graph.reduce("REDUCE_MAX", x, &last)?;
             let shifted = graph.apply("SUB", &[x, largest])?;
@@ -53,7 +83,24 @@ fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
         }
         _ => return None,
     };
-    Some(vec![result])
+    Some(result)
+}
+
+/// The delegate's own takes only the last axis of a vector or a matrix, and only floats.
+fn one_hot(graph: &mut EditableGraph, node: &Node) -> Option<Id> {
+    let [x, _, on, off] = node.inputs[..].try_into().ok()?;
+    let is_taken = node.option(0) == -1 && graph.rank(x) <= 2 && graph.data_type(on) == FLOAT32;
+    require(!is_taken && graph.data_type(x) == INT32)?;
+    let shape = graph.shape(node.output());
+    let along = axis(node.option(0), shape.len())?;
+    let x = graph.reshape(
+        x,
+        &[1, product(&shape[..along]), 1, product(&shape[along + 1..])],
+    )?;
+    let depth = shape[along];
+    let classes = graph.constant(INT32, &[1, 1, depth, 1], (0..depth).map(|at| at as f64))?;
+    let is_on = graph.emit("EQUAL", &[x, classes], &[], Plain(BOOL))?;
+    graph.emit("SELECT_V2", &[is_on, on, off], &[], Like(node.output()))
 }
 
 /// The delegate wants a constant slope for each channel, or for each element of an image.
@@ -62,7 +109,7 @@ fn has_gpu_slopes(graph: &EditableGraph, x: Id, slopes: Id) -> bool {
     let count = graph.elements(slopes);
     let is_per_channel = shape.last() == Some(&count) && graph.shape(slopes).last() == Some(&count);
     let is_per_element = shape.len() == 4 && count == product(&shape[1..]);
-    graph.is_constant(slopes) && (is_per_channel || is_per_element)
+    graph.is_constant(slopes) && shape.len() > 1 && (is_per_channel || is_per_element)
 }
 
 /// The delegate ignores `exclusive` and `reverse`, and says nothing.
@@ -84,7 +131,8 @@ fn cumsum(graph: &mut EditableGraph, node: &Node) -> Option<Id> {
             let padded = graph.apply("PAD", &[x, added])?;
             x = graph.slice(padded, &slices::whole(&shape))?;
         }
-        let sums = graph.repeat_with(node, &[x, axis], &[0, 0])?;
+        let scalar = graph.scalar_axis(place)?;
+        let sums = graph.repeat_with(node, &[x, scalar], &[0, 0])?;
         if is_reversed {
             graph.apply("REVERSE_V2", &[sums, axis])
         } else {

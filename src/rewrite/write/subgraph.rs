@@ -128,7 +128,8 @@ impl ModelWriter {
                 fields
             }
             Scales::Stored { table, .. } => return Ok(Some(self.prefix.keep(*table))),
-            Scales::Made(scales) => Fields::from([
+            Scales::Made { scales, axis } => Fields::from([
+                (AXIS, Value::Word(*axis as u32)),
                 (SCALES, self.prefix.numbers(scales)),
                 (ZERO_POINTS, self.prefix.numbers(&vec![0_i64; scales.len()])),
             ]),

@@ -1,46 +1,10 @@
 //! The reasons for which the GPU delegate refuses a node, with their remedies.
 
-use crate::model::{DataType, Graph, Node, OpFamily, Tensor};
+use super::ops;
+use crate::model::{DataType, Graph, Node, Tensor};
 use crate::record::CauseKind;
 use crate::rewrite::rules;
 use crate::target::description::{Cure, KnownRefusal, Target};
-
-/// Ops that the delegate has refused outright in our runs, or for which its source has no converter.
-const REFUSED_OPS: &[&str] = &[
-    "ARG_MIN",
-    "ASSIGN_VARIABLE",
-    "BATCH_TO_SPACE_ND",
-    "BROADCAST_TO",
-    "EXPAND_DIMS",
-    "FILL",
-    "GATHER_ND",
-    "L2_NORMALIZATION",
-    "LOCAL_RESPONSE_NORMALIZATION",
-    "LOG_SOFTMAX",
-    "MATRIX_SET_DIAG",
-    "NON_MAX_SUPPRESSION_V4",
-    "NON_MAX_SUPPRESSION_V5",
-    "RANGE",
-    "READ_VARIABLE",
-    "RFFT2D",
-    "SCATTER_ND",
-    "SHAPE",
-    "SPACE_TO_BATCH_ND",
-    "SQUEEZE",
-    "UNIQUE",
-    "VAR_HANDLE",
-    "WHERE",
-    "ZEROS_LIKE",
-];
-/// The custom ops that it has, by how their names start.
-const KNOWN_CUSTOM_OPS: [&str; 6] = [
-    "Convolution2DTransposeBias",
-    "MaxPoolingWithArgmax2D",
-    "MaxUnpooling2D",
-    "Resampler",
-    "odml.",
-    "custom_call.",
-];
 
 pub static HIGH_RANK: KnownRefusal = KnownRefusal {
     words: &[
@@ -101,7 +65,7 @@ pub static OTHER_TYPE: KnownRefusal = KnownRefusal {
     kind: CauseKind::DataType,
     reason: Some("tensors of an unsupported type"),
     remedy: "compute those ops in float32, and export again",
-    predicts: None,
+    predicts: Some(|_, graph, node| lacks_integer_kernel(graph, node)),
     cures: &[],
 };
 
@@ -115,7 +79,7 @@ pub static UNSUPPORTED_OP: KnownRefusal = KnownRefusal {
     kind: CauseKind::UnsupportedOp,
     reason: Some("unsupported ops"),
     remedy: "replace them with supported ops, or move them to the start or end of the model",
-    predicts: Some(|_, _, node| lacks_kernel(node)),
+    predicts: Some(|_, _, node| !ops::has_kernel(node)),
     cures: &[
         Cure {
             rule: &rules::broadcast_to::RULE,
@@ -179,6 +143,24 @@ pub static CONSTANT_LAYOUT: KnownRefusal = KnownRefusal {
     cures: &[],
 };
 
+pub static OPERAND_FORM: KnownRefusal = KnownRefusal {
+    words: &[],
+    kind: CauseKind::Other,
+    reason: Some("operands in a form that the op's kernel does not take"),
+    remedy: "use flat indices, constant slice positions, and padding at rank 4, and export again",
+    predicts: Some(|_, graph, node| has_refused_form(graph, node)),
+    cures: &[],
+};
+
+pub static ONLY_CONSTANTS: KnownRefusal = KnownRefusal {
+    words: &[],
+    kind: CauseKind::Other,
+    reason: Some("ops whose inputs are all constants"),
+    remedy: CONSTANT_INPUT.remedy,
+    predicts: Some(|_, graph, node| has_only_constants(graph, node)),
+    cures: &[],
+};
+
 pub static CUT_OFF: KnownRefusal = KnownRefusal {
     words: &[],
     kind: CauseKind::Unknown,
@@ -210,15 +192,27 @@ fn divides_by_itself(node: &Node) -> bool {
     node.op == "DIV" && matches!(node.inputs[..], [one, other] if one == other)
 }
 
-fn lacks_kernel(node: &Node) -> bool {
-    let name = node.name();
-    if node.is_custom() {
-        return !KNOWN_CUSTOM_OPS.iter().any(|known| name.starts_with(known));
+fn lacks_integer_kernel(graph: &Graph, node: &Node) -> bool {
+    let is_integer =
+        |tensor: &Tensor| tensor.data_type == DataType::Int(32) && !tensor.is_constant();
+    let mut inputs = node.inputs.iter().map(|input| &graph.tensors[*input]);
+    ops::FOR_FLOATS_ONLY.contains(&node.name()) && inputs.any(is_integer)
+}
+
+/// Nodes that the delegate refuses for the form of their operands.
+fn has_refused_form(graph: &Graph, node: &Node) -> bool {
+    let input = |at: usize| node.inputs.get(at).map(|input| &graph.tensors[*input]);
+    match node.name() {
+        "GATHER" => input(1).is_some_and(|indices| indices.rank() != 1),
+        "SLICE" => input(1).is_some_and(|starts| !starts.is_constant()),
+        "DYNAMIC_UPDATE_SLICE" => input(2).is_some_and(Tensor::is_constant),
+        "PAD" | "PADV2" | "MIRROR_PAD" => input(0).is_some_and(|x| x.rank() < 3),
+        "BATCH_MATMUL" => input(0).is_some_and(Tensor::is_constant),
+        _ => false,
     }
-    match node.family {
-        OpFamily::ControlFlow => true,
-        // Older delegates take a single step of an LSTM.
-        OpFamily::Recurrent => name != "LSTM",
-        _ => REFUSED_OPS.contains(&name) || name.starts_with("HASHTABLE"),
-    }
+}
+
+fn has_only_constants(graph: &Graph, node: &Node) -> bool {
+    let mut inputs = node.inputs.iter().map(|input| &graph.tensors[*input]);
+    !matches!(node.name(), "DENSIFY" | "DEQUANTIZE") && inputs.all(Tensor::is_constant)
 }
