@@ -231,8 +231,10 @@ pub fn match_ports(ours: &[PortSpec], theirs: &[PortSpec]) -> Option<Vec<usize>>
                 .next();
         }
     }
-    let matches: Option<_> = matches.into_iter().collect();
-    matches.filter(|_| free.is_empty())
+    if !free.is_empty() {
+        return None;
+    }
+    matches.into_iter().collect()
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ pub enum Flow {
         at_0: f64,
         at_1: f64,
     },
-    /// The test `value < 0`, with which exporters let an index count from the end.
+    /// A multiple of the test `value < 0`, with which exporters let an index count from the end.
     IsNegative,
     /// Computed from the input in a way that is not followed.
     Derived,
@@ -98,7 +98,8 @@ impl Flow {
                 at_0: at_0 * factor + addend,
                 at_1: at_1 * factor + addend,
             }),
-            Self::IsNegative | Self::Derived => self.derived(),
+            Self::IsNegative => (addend.single() == Some(0.0)).then_some(self),
+            Self::Derived => Some(self),
         }
     }
 

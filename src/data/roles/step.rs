@@ -51,15 +51,21 @@ impl<'a> Step<'a> {
     /// The values of an operand that is a constant, perhaps after a cast or a broadcast.
     pub fn constant(self, operand: usize) -> Option<Range> {
         let mut tensor = *self.node.inputs.get(operand)?;
-        if let Some(node) = self.writer_of(tensor) {
-            if matches!(
+        if let Some(node) = self.writer_of(tensor)
+            && matches!(
                 node.name(),
                 "BROADCAST_TO" | "Expand" | "CAST" | "Cast" | "DEQUANTIZE"
-            ) {
-                tensor = *node.inputs.first()?;
-            }
+            )
+        {
+            tensor = *node.inputs.first()?;
         }
         (self.range_of)(&self.graph.tensors[tensor])
+    }
+
+    /// Whether `operand` is 0 for every index that is not negative.
+    pub fn tests_for_negative(self, operand: usize) -> bool {
+        let tensor = self.node.inputs.get(operand);
+        tensor.and_then(|it| self.flows.get(it)) == Some(&Flow::IsNegative)
     }
 
     /// Whether the operand holds the input's own values.

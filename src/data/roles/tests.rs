@@ -109,6 +109,16 @@ fn an_index_that_may_count_from_the_end_spans_its_own_coordinate() {
 }
 
 #[test]
+fn an_index_may_count_from_the_end_by_arithmetic() {
+    let mut graph = Builder::new("x", INT, &[8]);
+    let is_negative = graph.with_scalar("LESS", 0, 0.0);
+    let shift = graph.with_scalar("MUL", is_negative, 50.0);
+    let index = graph.op("ADD", &[0, shift], INT, &[8]);
+    graph.look_up(index, 50);
+    assert_eq!(graph.role(), ids(0, 49));
+}
+
+#[test]
 fn the_axis_of_a_gather_follows_from_its_shapes_or_its_attribute() {
     for (op, axis, result, last) in [
         ("GATHER", None, [8, 5], 899),

@@ -63,11 +63,8 @@ impl Uses {
             ("LOGICAL_NOT" | "Not", _) => flow.tested(|value| value == 0.0),
             ("SELECT" | "SELECT_V2" | "Where", 0) => self.choice(step),
             // The other branch is for a negative index, and no seeded index is.
-            ("SELECT" | "SELECT_V2" | "Where", 1)
-                if step.flows.get(&node.inputs[0]) == Some(&Flow::IsNegative) =>
-            {
-                None
-            }
+            ("SELECT" | "SELECT_V2" | "Where", 1) if step.tests_for_negative(0) => None,
+            ("ADD" | "Add", 0 | 1) if step.tests_for_negative(1 - step.operand) => Some(flow),
             ("SELECT" | "SELECT_V2" | "Where" | "LOGICAL_AND" | "And" | "LOGICAL_OR" | "Or", _)
             | ("FLOOR" | "Floor" | "ROUND" | "Round", _) => Some(flow),
             ("MINIMUM" | "Min" | "MAXIMUM" | "Max" | "Clip" | "RELU" | "Relu", _) => {
@@ -156,10 +153,12 @@ impl Uses {
         let Flow::Linear(linear) = step.flow else {
             return;
         };
-        let limit = match step.result_type() {
-            _ if linear.scale.abs() <= 1.0 => modulus,
-            Some(DataType::Int(64)) => HASHED_IDS * linear.scale,
-            _ => (HASHED_IDS * linear.scale).min(i32::MAX.into()),
+        let limit = if linear.scale.abs() <= 1.0 {
+            modulus
+        } else if step.result_type() == Some(DataType::Int(64)) {
+            HASHED_IDS * linear.scale
+        } else {
+            (HASHED_IDS * linear.scale).min(i32::MAX.into())
         };
         self.telling = self.telling.or(linear.inputs_below(limit));
     }
