@@ -11,9 +11,7 @@ use crate::audit::title;
 use crate::data::Outputs;
 use crate::plan::OutputSource;
 use crate::record::{Accelerator, Audit, Conditions, OutputCheck, Precision};
-
-/// As many as there are seeded samples by default. Each costs a run of every node on both sides.
-const MAX_NODE_SAMPLES: u64 = 4;
+use crate::runner::seeded;
 
 pub struct GraphCheck<'a> {
     pub launcher: Launcher<'a>,
@@ -107,7 +105,10 @@ impl GraphCheck<'_> {
             return Ok(());
         }
 
-        let samples = self.node_samples(cpu);
+        let samples = proof.samples_to_check(
+            self.launcher.cell.case().samples.count,
+            seeded::KINDS as usize,
+        );
         let checked = self.check_nodes("checking each node", conditions, audit, &samples)?;
         let mut copy = None;
         match checked.as_deref() {
@@ -137,16 +138,6 @@ impl GraphCheck<'_> {
         }
         proof.conclude(self.check, fp32_cures, audit);
         Ok(())
-    }
-
-    /// The first samples, and the one whose outputs are furthest off.
-    fn node_samples(&self, cpu: &Other) -> Vec<u64> {
-        let count = self.launcher.cell.case().samples.count;
-        let mut samples = Vec::from_iter(0..count.min(MAX_NODE_SAMPLES));
-        if let (Some(last), Some(worst)) = (samples.last_mut(), cpu.worst_sample()) {
-            *last = worst.max(*last);
-        }
-        samples
     }
 
     /// `None` where there are no nodes to check.

@@ -16,6 +16,8 @@ mod launch;
 mod launch_spec;
 mod method;
 mod nodes;
+#[cfg(test)]
+mod planted_faults;
 mod reference;
 mod run;
 mod saved_outputs;

@@ -62,12 +62,32 @@ impl Audit {
         {
             return OutputCheck::Wrong;
         }
+        if self.stated_check.is_none() && self.has_doubt_of_release_0_2() {
+            return OutputCheck::Unsettled;
+        }
         let of_parity = match self.parity.as_ref().and_then(|parity| parity.output_match) {
             Some(true) => OutputCheck::Right,
             Some(false) => OutputCheck::Wrong,
             None => OutputCheck::Unchecked,
         };
         of_parity.max(self.stated_check.unwrap_or_default())
+    }
+
+    /// Release 0.2 stored a doubt as a pass with a caveat. Its wording is part of the stored format.
+    fn has_doubt_of_release_0_2(&self) -> bool {
+        const DOUBTS: [&str; 5] = [
+            "seeded noise cannot settle",
+            "than rounding usually is",
+            "the selected items differ from",
+            "so their match proves little",
+            "amplifies the rounding of fp16",
+        ];
+        let is_wrong = self
+            .parity
+            .iter()
+            .any(|parity| parity.output_match == Some(false));
+        let is_doubt = |caveat: &String| DOUBTS.iter().any(|doubt| caveat.contains(doubt));
+        !is_wrong && self.caveats.iter().any(is_doubt)
     }
 
     /// Adds one check's answer. The worst answer counts, with the first reason that was given for it.

@@ -33,6 +33,29 @@ pub struct Proof<'a> {
 }
 
 impl Proof<'_> {
+    /// At most `most` samples on which to check the nodes: the first ones, and the one whose outputs
+    /// are furthest off. One for which the CPU gives NaN is no valid input, and is left out.
+    pub fn samples_to_check(&self, count: u64, most: usize) -> Vec<u64> {
+        let outputs = &self.outputs.distances;
+        let is_valid = |sample: &u64| {
+            outputs
+                .iter()
+                .all(|output| !output.undefined_samples.contains(sample))
+        };
+        let mut samples = Vec::from_iter((0..count).filter(is_valid).take(most));
+        let error = |output: &&Distance| output.relative_error();
+        let furthest = outputs
+            .iter()
+            .max_by(|one, other| error(one).total_cmp(&error(other)));
+        let worst = furthest.map_or(0, |output| output.worst_sample.0);
+        match samples.last_mut() {
+            Some(last) if is_valid(&worst) => *last = worst.max(*last),
+            Some(_) => {}
+            None => samples.push(worst),
+        }
+        samples
+    }
+
     /// The output that is furthest off. `None` if no values were compared.
     fn worst_output(&self) -> Option<(Judgement, &Distance)> {
         let outputs = self.outputs.distances.iter();

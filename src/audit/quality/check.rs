@@ -113,14 +113,6 @@ impl<'a> Other<'a> {
             .all(|output| judge.needs_no_explanation(output))
     }
 
-    /// The sample that differs most, in the output that differs most.
-    pub fn worst_sample(&self) -> Option<u64> {
-        let error = |output: &&Distance| output.relative_error();
-        let worst =
-            (self.distances.iter()).max_by(|one, other| error(one).total_cmp(&error(other)));
-        Some(worst?.worst_sample.0)
-    }
-
     /// The output that is furthest from this other model's.
     pub(super) fn furthest(&self, other: OtherModel) -> Option<(Closeness, &Distance)> {
         let compared = self

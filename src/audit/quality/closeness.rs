@@ -70,7 +70,7 @@ impl Judge {
     pub fn judge(self, output: &Distance, sensitivity: Option<&Distance>) -> Judgement {
         let whole = match output.kind {
             _ if output.is_unbounded => Closeness::Wrong,
-            OutputKind::Selection => self.of_selection(output),
+            OutputKind::Selection => self.of_selection(output, sensitivity),
             _ if output.sizes_differ => Closeness::Wrong,
             OutputKind::Class => self.of_classes(output, sensitivity),
             OutputKind::Continuous | OutputKind::Probability => self.of_values(output, sensitivity),
@@ -91,8 +91,11 @@ impl Judge {
     }
 
     /// A near tie changes which items are selected, and their order.
-    fn of_selection(self, output: &Distance) -> Closeness {
-        if self.nodes_are_right || output.relative_error() <= NEGLIGIBLE {
+    fn of_selection(self, output: &Distance, sensitivity: Option<&Distance>) -> Closeness {
+        let error = output.relative_error();
+        let has_ties =
+            sensitivity.is_none_or(|it| error <= SENSITIVITY_MARGIN * it.relative_error());
+        if (self.nodes_are_right && has_ties) || error <= NEGLIGIBLE {
             Closeness::Close
         } else {
             Closeness::Doubtful

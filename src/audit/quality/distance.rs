@@ -1,6 +1,6 @@
 //! How far each output is from its reference, summed up one sample at a time.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use super::kind::OutputKind;
@@ -34,6 +34,8 @@ pub struct Distance {
     /// nothing is compared.
     pub values: u64,
     pub unequal_values: u64,
+    /// The samples for which the reference holds NaN.
+    pub undefined_samples: BTreeSet<u64>,
     /// Empty unless [`Compared::by_part`] asks for them.
     pub(super) parts: Parts,
     /// Sums of squares: of our side, of the reference, and of the difference.
@@ -153,8 +155,11 @@ impl Distance {
         let mut power = 0.0;
         let mut signal = 0.0;
         let mut noise = 0.0;
+        let values_before = self.values;
+        let mut is_undefined = false;
         for (&value, &expected) in values.iter().zip(reference) {
             if expected.is_nan() {
+                is_undefined = true;
                 continue;
             }
             let is_masked = is_masked(value, expected);
@@ -172,6 +177,12 @@ impl Distance {
             noise += error * error;
             self.max_abs = self.max_abs.max(error);
             self.max_rel = self.max_rel.max(error / expected.abs().max(MIN_REFERENCE));
+        }
+        if is_undefined {
+            self.undefined_samples.insert(sample);
+        }
+        if self.values == values_before && is_undefined {
+            return;
         }
         self.cosine_sum += cosine(dot, power, signal, noise);
         if self.is_row || self.is_lone_value {

@@ -38,6 +38,12 @@ fn of_tensor(graph: &Graph, producers: &HashMap<usize, usize>, output: usize) ->
             continue;
         };
         let result = node.outputs.iter().position(|&result| result == tensor);
+        let is_index = |tensor: &usize| !graph.tensors[*tensor].holds_reals();
+        // An index that is computed from a selection, such as a row from a flat position, is one too.
+        if node.family == OpFamily::Elementwise && is_index(&tensor) {
+            let indices = node.inputs.iter().filter(|input| is_index(input));
+            pending.extend(indices.filter(|&&input| seen.insert(input)));
+        }
         let found = match (node.name(), result, node.family) {
             ("SOFTMAX" | "LOGISTIC" | "Softmax" | "Sigmoid", ..)
             | ("TFLite_Detection_PostProcess", Some(2), _) => OutputKind::Probability,
