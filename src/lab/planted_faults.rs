@@ -12,7 +12,6 @@ use strum::{EnumIter, IntoEnumIterator};
 
 use super::nodes::{arithmetic, plan_pieces};
 use crate::audit::nodes::NodeVerdict;
-use crate::device::Platform;
 use crate::fault::Cancel;
 use crate::plan::profile::Profile;
 use crate::plan::{Plan, Request};
@@ -224,10 +223,11 @@ fn measure(path: &str, rounds: u64, tally: &mut Tally) {
         "backend": "gpu", "effort": "once", "task": {"graph": task},
     }))
     .unwrap();
-    let platform = Platform().to_string();
+    // The software GPU is had on this platform only.
+    let platform = "linux-x86_64";
     let runtime = library::fetch(
         cell.runtime_version,
-        &platform,
+        platform,
         &Cancel::default(),
         &mut |_, _| (),
     );

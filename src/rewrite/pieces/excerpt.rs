@@ -21,13 +21,14 @@ impl<'a, 'b> Excerpt<'a, 'b> {
     /// Begins with the nodes that compute its weights.
     pub fn new(whole: &'b EditableGraph<'a>, weight_makers: &BTreeSet<usize>) -> Self {
         let graph = EditableGraph {
-            tensors: whole.tensors.clone(),
+            inputs: Vec::new(),
+            outputs: Vec::new(),
             nodes: weight_makers
                 .iter()
                 .map(|node| whole.nodes[*node].clone())
                 .collect(),
-            omitted: whole.omitted,
-            ..EditableGraph::default()
+
+            ..whole.clone()
         };
         Self {
             whole,
