@@ -55,6 +55,6 @@ pub use log::{read_evidence, read_launch, read_log, read_logcat};
 pub use log_error::LogError;
 pub use message::{contains_any, evidence};
 pub use qualcomm::LEFT_ON_CPU;
-pub use qualcomm_facts::{NpuFacts, NpuRefusal, RefusedNode};
+pub use qualcomm_facts::{NpuRefusal, RefusedNode};
 pub use result_file::read_result_file;
 pub use saved::{is_gzip, is_json, read_processes};
