@@ -185,7 +185,10 @@ fn find_nodes(model: &Model, test: impl Fn(&Graph, &Node, NodeAt) -> bool) -> Fo
             };
             if test(graph, node, at) {
                 found.count += 1;
-                found.ops.insert(node.name().to_owned());
+                // A composite goes by its own name, like a custom op.
+                found
+                    .ops
+                    .insert(node.detail.as_deref().unwrap_or(&node.op).to_owned());
                 found.modules.extend(graph.module_of(node));
             }
         }

@@ -121,3 +121,30 @@ fn damaged_graphs_are_refused_or_stay_readable() {
         }
     }
 }
+
+#[test]
+fn a_node_is_kept_on_the_cpu_between_ops_that_the_gpu_refuses() {
+    let folder = tempfile::tempdir().unwrap();
+    let out = folder.path().join("new.tflite");
+    let kept = NodeAt { graph: 0, node: 1 };
+    let recipe = Recipe {
+        on_cpu: vec![kept],
+        ..usual()
+    };
+    let rewritten = rewrite_with(&example("conv_f32.tflite"), &recipe).unwrap();
+    rewritten.write(&out, "").unwrap();
+    let new = Model::open(&out).unwrap();
+    let ops = Vec::from_iter(new.graphs()[0].nodes.iter().map(|node| node.name()));
+    assert_eq!(
+        ops[..5],
+        [
+            "CONV_2D",
+            "BROADCAST_TO",
+            "CONV_2D",
+            "BROADCAST_TO",
+            "CONV_2D"
+        ]
+    );
+    assert_eq!(rewritten.origin(NodeAt { graph: 0, node: 2 }), Some(kept));
+    assert_eq!(rewritten.changes[0].nodes, [kept].into());
+}

@@ -268,3 +268,51 @@ fn names_in_a_model_cannot_steer_the_terminal() {
         .says("[2Jname");
     assert!(!ran.stdout.contains('\u{1b}'));
 }
+
+/// What `bench inspect` prints for a model, under a path that is the same on every computer.
+fn page(name: &str) -> String {
+    let folder = Folder::new();
+    folder.write("model.tflite", std::fs::read(model(name)).unwrap());
+    folder.bench(&["inspect", "model.tflite"]).exits(0).stdout
+}
+
+#[test]
+fn a_model_with_refusals_is_told_in_one_screen() {
+    insta::assert_snapshot!(page("gpu_partial.tflite"));
+}
+
+#[test]
+fn a_wrong_kernel_is_predicted_with_its_cause() {
+    insta::assert_snapshot!(page("exports/mixed_rank.tflite"));
+}
+
+#[test]
+fn ops_and_composites_are_predicted_by_the_kernels_that_the_gpu_has() {
+    for (name, expected) in [
+        ("faults/relu_0_to_1.tflite", json!([["RELU_0_TO_1"]])),
+        ("faults/refused_composite.tflite", json!([["odml.softmax"]])),
+        ("bundles/qwen3_5_grouped_int8.litertlm", json!([])),
+    ] {
+        let Some(path) = shared(&format!("models/{name}")) else {
+            return;
+        };
+        let found = inspect(path.to_str().unwrap());
+        assert_eq!(
+            each(&found["preflight"]["predicted_refusals"], "ops"),
+            expected,
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn warns_of_a_tensor_that_a_phone_cannot_hold() {
+    let Some(path) = shared("models/bundles/granite_h_wide_int8.litertlm") else {
+        return;
+    };
+    let ran = Folder::new().bench(&["inspect", path.to_str().unwrap()]);
+    ran.exits(0)
+        .says("too large for many phones")
+        .says("node 55 (MUL) in prefill_256")
+        .says("contractions");
+}

@@ -59,6 +59,14 @@ mod tests {
     }
 
     #[test]
+    fn a_tiny_remainder_is_kept() {
+        let mut graph = graph();
+        let x = graph.constant(FLOAT32, &[3], [1e-20, -1.0, 7.0]).unwrap();
+        let y = graph.apply_number("FLOOR_MOD", x, 3.0).unwrap();
+        assert_eq!(graph.run(y), [f64::from(1e-20_f32), 2.0, 1.0]);
+    }
+
+    #[test]
     fn packed_weights_stay_packed() {
         let (mut graph, x) = with_input(FLOAT32, &[1, 4]);
         let packed = graph.weights(FLOAT16, &[1, 4]);
