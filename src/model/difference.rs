@@ -22,11 +22,11 @@ pub enum Topic {
     Model,
     WeightBytes,
     Precision,
-    OpFamily,
+    Family,
     Op,
     Nodes,
     Arithmetic,
-    RuntimePort,
+    Port,
     Metadata,
 }
 
@@ -61,7 +61,7 @@ fn figures(model: &Summary, in_detail: bool) -> BTreeMap<(Topic, String), Value>
     }
     if !in_detail {
         for (family, nodes) in model.total(|graph| &graph.family_counts) {
-            add(Topic::OpFamily, family, json!(nodes));
+            add(Topic::Family, family, json!(nodes));
         }
         return figures;
     }
@@ -76,7 +76,7 @@ fn figures(model: &Summary, in_detail: bool) -> BTreeMap<(Topic, String), Value>
         for (side, ports) in [("in", &signature.inputs), ("out", &signature.outputs)] {
             for port in ports {
                 let name = format!("{name} {side} {}", port.name);
-                add(Topic::RuntimePort, &name, json!(port.describe()));
+                add(Topic::Port, &name, json!(port.describe()));
             }
         }
     }

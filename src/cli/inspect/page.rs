@@ -225,10 +225,10 @@ fn differences(first: &Summary, found: &[ModelDifference]) -> String {
 
 fn label(topic: Topic) -> &'static str {
     match topic {
-        Topic::Model | Topic::RuntimePort => "",
+        Topic::Model | Topic::Port => "",
         Topic::WeightBytes => "weights",
         Topic::Precision => "computed tensors in",
-        Topic::OpFamily => "nodes of family",
+        Topic::Family => "nodes of family",
         Topic::Op => "nodes of",
         Topic::Nodes => "nodes in",
         Topic::Arithmetic => "arithmetic of",
