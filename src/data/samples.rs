@@ -1,9 +1,7 @@
 //! Turns `--input` and `--data` into one file for each input of a model.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use tempfile::TempPath;
@@ -64,17 +62,6 @@ pub struct Converted {
     pub file: TempPath,
     /// Of one sample.
     pub shape: Vec<usize>,
-    samples: u64,
-}
-
-impl Converted {
-    /// Writes one sample to `path`. An input that has only one gives that for any number.
-    pub fn copy_sample(&self, number: u64, path: &Path) -> io::Result<()> {
-        let mut file = File::open(&self.file)?;
-        let size = file.metadata()?.len() / self.samples;
-        file.seek(SeekFrom::Start(size * (number % self.samples)))?;
-        io::copy(&mut file.take(size), &mut File::create(path)?).map(drop)
-    }
 }
 
 impl Samples {
@@ -151,7 +138,6 @@ impl Samples {
             let converted = Converted {
                 file: input.file.into_temp_path(),
                 shape: input.shape.unwrap_or_default(),
-                samples: input.samples,
             };
             samples.inputs.insert(input.port.name.clone(), converted);
         }
