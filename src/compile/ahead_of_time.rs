@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::compiler::Compiler;
+use super::compiler::{Compiler, Outcome};
 use crate::fault::{Cancel, Fault};
 use crate::files::{FileWatch, HostFile};
 use crate::model::Model;
 use crate::parse::{self, Facts, RunnerStep};
-use crate::record::{Accelerator, Audit, Conditions, FailureClass};
+use crate::record::{Accelerator, Audit, Conditions};
 use crate::{audit, rewrite};
 
 /// The metadata entry of a compiled model that names its source.
@@ -25,12 +25,6 @@ pub struct Compilation {
     /// False if the compiler failed, or gave the NPU no node.
     pub is_written: bool,
     pub log: Vec<u8>,
-}
-
-/// The sha256 of the model that `bench compile` made this one from.
-pub fn source_sha256(model: &Model) -> Option<&str> {
-    let (_, sha256) = model.metadata().iter().find(|(key, _)| key == SOURCE_KEY)?;
-    Some(sha256)
 }
 
 /// `out` appears by one rename, or not at all.
@@ -61,9 +55,8 @@ pub fn compile_to(
     let outcome = compiler.run(&noted, &compiled, &mut log, deadline, cancel)?;
     let facts = parse::read_launch(log.as_slice());
     let facts = facts.map_err(|error| Fault::Unusable(error.to_string()))?;
+    let is_written = matches!(outcome, Outcome::Compiled);
     let audit = judge(facts, outcome, model);
-    let has_failed = audit.failure() == Some(FailureClass::CompileFailed);
-    let is_written = !has_failed && Model::open(&compiled)?.is_precompiled();
     if is_written {
         fs::rename(&compiled, out).with_context(cannot_write)?;
     }
@@ -81,10 +74,12 @@ fn write_joined(prefix: &[u8], model: &Path, joined: &Path) -> io::Result<()> {
     io::copy(&mut File::open(model)?, &mut file).map(drop)
 }
 
-fn judge(mut facts: Facts, outcome: Result<(), String>, model: &Model) -> Audit {
+fn judge(mut facts: Facts, outcome: Outcome, model: &Model) -> Audit {
     // No inference was due, so its absence is no failure.
     facts.live = false;
-    facts.failed = outcome.err().map(|how| (RunnerStep::Compile, how));
+    if let Outcome::Failed(how) = outcome {
+        facts.failed = Some((RunnerStep::Compile, how));
+    }
     let mut audit = audit::judge(&facts, &Conditions::on(Accelerator::Npu), Some(model));
     if facts.failed.is_none() && !facts.compiled.is_empty() {
         let is_whole = |claim: &parse::Claim| claim.total == Some(claim.delegated);

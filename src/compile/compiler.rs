@@ -18,10 +18,21 @@ use crate::fault::{Cancel, Fault, TICK};
 use crate::plan::NpuChoice;
 use crate::transport::local::Tethered;
 
+/// What the tool says before it fails, if the plugin has selected no node.
+const TOOK_NOTHING: &str = "Compile: Skipped for non partitioned model";
+
 const THIS_COMPUTER: Platform = Platform {
     os: Os::Linux,
     arch: Arch::X86_64,
 };
+
+pub enum Outcome {
+    Compiled,
+    /// The NPU takes no node, so there is no compiled model.
+    TookNothing,
+    /// A sentence that says how.
+    Failed(String),
+}
 
 /// A compiler that is set up for one chip.
 #[derive(Clone, Serialize, Deserialize)]
@@ -82,7 +93,7 @@ impl Compiler {
     }
 
     /// Compiles `source` into `out`, whose folder also takes the compiler's own files. Its log is
-    /// added to `log`. The inner error says how the compiler failed.
+    /// added to `log`.
     pub fn run(
         &self,
         source: &Path,
@@ -90,7 +101,7 @@ impl Compiler {
         log: &mut dyn Write,
         deadline: Duration,
         cancel: &Cancel,
-    ) -> Result<Result<(), String>, Fault> {
+    ) -> Result<Outcome, Fault> {
         let on_host = |error| Fault::on_host("run the NPU's compiler", error);
         let work = tempfile::tempdir_in(out.with_file_name("")).map_err(on_host)?;
         // Standard output is written in blocks, which would cut the other stream's lines in two.
@@ -104,22 +115,26 @@ impl Compiler {
             deadline,
             cancel,
         )?;
-        for stream in [stderr, stdout] {
-            let copied = File::open(stream).and_then(|mut file| io::copy(&mut file, log));
-            copied.and_then(|_| writeln!(log)).map_err(on_host)?;
+        let said = fs::read(stderr).map_err(on_host)?;
+        for stream in [&said, &fs::read(stdout).map_err(on_host)?] {
+            let written = log.write_all(stream).and_then(|()| writeln!(log));
+            written.map_err(on_host)?;
         }
-        let outcome = match status {
+        let took_nothing = memchr::memmem::find(&said, TOOK_NOTHING.as_bytes()).is_some();
+        let ending = match status.map(|status| (status, status.signal())) {
             None => Err(format!("was still running after {} s", deadline.as_secs())),
-            Some(status) if status.success() => left_on_cpu::write_lines(source, out, log),
-            Some(status) => Err(match status.signal() {
-                Some(signal) => format!("crashed with signal {signal}"),
-                None => format!("ended with {status}"),
-            }),
+            Some((_, Some(signal))) => Err(format!("crashed with signal {signal}")),
+            Some((status, None)) => {
+                if took_nothing {
+                    left_on_cpu::write_lines(source, source, log).map(|()| Outcome::TookNothing)
+                } else if status.success() {
+                    left_on_cpu::write_lines(source, out, log).map(|()| Outcome::Compiled)
+                } else {
+                    Err(format!("ended with {status}"))
+                }
+            }
         };
-        if outcome.is_err() {
-            let _ = fs::remove_file(out);
-        }
-        Ok(outcome.map_err(|how| format!("the NPU's compiler {how}")))
+        Ok(ending.unwrap_or_else(|how| Outcome::Failed(format!("the NPU's compiler {how}"))))
     }
 
     fn command(&self, source: &Path, out: &Path, work: &Path) -> io::Result<Command> {

@@ -6,8 +6,8 @@ mod left_on_cpu;
 mod packages;
 mod search;
 
-pub use ahead_of_time::{Compilation, compile_to, source_sha256};
-pub use compiler::Compiler;
+pub use ahead_of_time::{Compilation, compile_to};
+pub use compiler::{Compiler, Outcome};
 pub use packages::{
     ACCEPT_VARIABLE, LICENSE_NOTICE, LITERT, Package, QAIRT_VERSION, QUALCOMM, check_host,
 };

@@ -6,6 +6,7 @@
 
 mod dispatch_op;
 mod partition;
+mod pieces;
 mod session;
 mod setup;
 mod wrapper;
@@ -14,7 +15,8 @@ use std::path::Path;
 
 use crate::runner::journal::Journal;
 use crate::runner::wire::{Effort, Job, Stage, Task};
-use crate::runner::{self, Result, graph};
+use crate::runner::{self, Result, graph, nodes};
+use pieces::EmulatorOpener;
 use session::Emulator;
 pub use setup::Setup;
 
@@ -38,6 +40,10 @@ fn run(job: &Job, setup: &Path, journal: &mut Journal) -> Result {
     let Task::Graph(task) = &job.task else {
         return Err("the emulator does not run language model bundles".into());
     };
+    if let Some(node_task) = &task.nodes {
+        let opener = EmulatorOpener::new(&emulator, job)?;
+        return nodes::check(&opener, &job.model, task, node_task, journal);
+    }
     journal.enter(Stage::Compile)?;
     let compiled = emulator.compile(Path::new(&job.model))?;
     journal.enter(Stage::Invoke)?;

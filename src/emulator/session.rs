@@ -9,9 +9,9 @@ use tempfile::TempDir;
 
 use super::dispatch_op::DispatchOp;
 use super::setup::Setup;
-use crate::compile::Compiler;
+use crate::compile::{Compiler, Outcome};
 use crate::fault::Cancel;
-use crate::model::Model;
+use crate::model::{Model, Node};
 use crate::parse::DISPATCH;
 use crate::runner::graph::Session;
 use crate::runner::litert::api::litert_lm_set_min_log_level;
@@ -31,7 +31,7 @@ pub struct Emulator {
 /// A model that is ready for the NPU.
 pub struct Compiled {
     model: Model,
-    /// Holds its file, unless it came precompiled.
+    /// Holds its file, unless that is the given one.
     _folder: Option<TempDir>,
 }
 
@@ -40,7 +40,7 @@ pub struct EmulatedSession {
     /// In the signature's order, which every other session has. The interpreter sorts by name.
     inputs: Vec<RuntimePort>,
     dispatch_op: Box<DispatchOp>,
-    _compiled: Compiled,
+    compiled: Compiled,
 }
 
 impl Emulator {
@@ -59,22 +59,27 @@ impl Emulator {
 
     pub fn compile(&self, path: &Path) -> Result<Compiled> {
         let model = Model::open(path)?;
+        let as_it_is = |model| Compiled {
+            model,
+            _folder: None,
+        };
         if model.is_precompiled() {
-            return Ok(Compiled {
-                model,
-                _folder: None,
-            });
+            return Ok(as_it_is(model));
         }
         let folder = tempfile::tempdir_in(&self.scratch)?;
         let out = folder.path().join("compiled.tflite");
         // The lab's deadline for this process holds for the compiler too.
         let never = Duration::MAX;
         let log = &mut std::io::stderr();
-        (self.compiler).run(path, &out, log, never, &Cancel::default())??;
-        Ok(Compiled {
-            model: Model::open(&out)?,
-            _folder: Some(folder),
-        })
+        match (self.compiler).run(path, &out, log, never, &Cancel::default())? {
+            Outcome::Compiled => Ok(Compiled {
+                model: Model::open(&out)?,
+                _folder: Some(folder),
+            }),
+            // A phone then runs the model on its CPU.
+            Outcome::TookNothing => Ok(as_it_is(model)),
+            Outcome::Failed(how) => Err(how.into()),
+        }
     }
 
     pub fn open(&self, compiled: Compiled, task: &GraphTask) -> Result<EmulatedSession> {
@@ -95,7 +100,7 @@ impl Emulator {
             interpreter,
             inputs,
             dispatch_op,
-            _compiled: compiled,
+            compiled,
         })
     }
 }
@@ -138,6 +143,10 @@ impl Session for EmulatedSession {
     fn infer(&self) -> Result {
         let inferred = self.interpreter.infer();
         inferred.map_err(|error| self.dispatch_op.take_error().unwrap_or(error))
+    }
+
+    fn is_all_off_cpu(&self) -> Option<bool> {
+        Some(self.compiled.model.nodes().all(Node::is_npu_blob))
     }
 
     fn read_outputs(&self, read: &mut dyn FnMut(&RuntimePort, &[u8]) -> Result) -> Result {

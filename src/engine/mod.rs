@@ -15,5 +15,5 @@ mod published;
 
 pub use choice::{check, choose, lacks};
 pub use interface::{Capabilities, Capture, Engine, Invocation, LaunchRequest, Need};
-pub use npu::Npu;
+pub use npu::{Npu, npu_target};
 pub use obtain_runner::LOST_WITHOUT_RUNNER;

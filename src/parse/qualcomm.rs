@@ -13,6 +13,9 @@ use crate::record::{Accelerator, CauseKind};
 /// Begins our own line for a node that the compiled model still holds: `… 18 of subgraph 0`.
 pub const LEFT_ON_CPU: &str = "bench: the compiled model leaves to the CPU node ";
 
+/// The runtime's words when the plugin has selected no node at all.
+const TOOK_NOTHING: &str = "Skipped for non partitioned model";
+
 /// Further refusals are not kept. The largest real graphs have a few thousand nodes.
 const MAX_REFUSALS: usize = 50_000;
 
@@ -30,6 +33,8 @@ const WRONG_RANK: &str = "has incorrect Rank ";
 pub struct Reader {
     /// Until the plugin has printed a line, nothing is searched for.
     is_active: bool,
+    /// The compiler was given no node. Its tool calls that an error, but it is a fall-back.
+    took_nothing: bool,
     block: Block,
     /// The QNN node that failed validation last, if no LiteRT node has followed it yet.
     invalid: Option<QnnNode>,
@@ -195,6 +200,10 @@ impl Reader {
             self.refusals.truncate(self.placed);
             return Some(());
         }
+        self.took_nothing |= message.text.contains(TOOK_NOTHING);
+        if self.took_nothing && message.source == Some("apply_plugin.cc") {
+            return Some(());
+        }
         if message.text.starts_with("No custom package registered") {
             let reason = "the compiler has no package for this custom op";
             self.add(None, CauseKind::UnsupportedOp, reason, message, None);
@@ -202,11 +211,12 @@ impl Reader {
         }
         let reason = message.text.strip_prefix("[Qnn] ");
         let reason = reason.or((message.source == Some("Qnn")).then_some(message.text))?;
-        if message.level != Some(Level::Error) || !reason.contains("support") {
+        if message.level != Some(Level::Error) {
             return None;
         }
         self.add(None, CauseKind::Other, reason, message, None);
-        Some(())
+        // Any other of these errors may also be why a later step fails.
+        reason.contains("support").then_some(())
     }
 
     pub fn finish(self, facts: &mut Facts) {
@@ -223,14 +233,14 @@ impl Reader {
 }
 
 impl QnnNode {
-    /// `said` is the validator's first line about the node, which a crash may have lost.
+    /// `said` is the validator's first line about the node, if it printed one.
     fn reason(&self, said: Option<&String>) -> (CauseKind, String) {
         let inputs = self.input_types.join(", ");
         let outputs = self.output_types.join(", ");
         let Some(said) = said else {
             let reason =
-                format!("the NPU rejects the op on {inputs}, and the log lacks the reason");
-            return (CauseKind::Unknown, reason);
+                format!("the NPU rejects the op on {inputs}, and gives no reason");
+            return (CauseKind::Other, reason);
         };
         if let Some(rank) = count_after(said, WRONG_RANK) {
             let reason = format!("the NPU's kernel does not take a tensor of rank {rank}");

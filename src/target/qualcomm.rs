@@ -2,10 +2,11 @@
 //!
 //! All of it was seen with LiteRT 2.3.0 and QAIRT 2.50 for the SM8850, on Qualcomm's emulator.
 
-use super::description::{KnownRefusal, Partitions, Target};
-use crate::model::DataType;
+use super::description::{KnownRefusal, Partitions, Target, WrongKernel};
+use crate::model::{DataType, Graph, Node};
 use crate::record::{Accelerator, CauseKind};
-use crate::rewrite::{OpVersions, rules};
+use crate::rewrite::OpVersions;
+use crate::rewrite::rules::{self, npu};
 
 pub static QUALCOMM: Target = Target {
     name: "NPU",
@@ -22,15 +23,28 @@ pub static QUALCOMM: Target = Target {
         &MISSING_OP,
         &ONE_SCALE,
     ],
-    wrong_kernels: &[],
+    wrong_kernels: WRONG_KERNELS,
     graph_errors: &[
         "No graph inputs present",
         "could not create op",
         "does not support per-channel",
+        "Unsupported quantization type",
         "the NPU's compiler crashed",
     ],
     rules: &[
+        &npu::weights::RULE,
+        &npu::booleans::RULE,
+        &npu::integers::RULE,
+        &npu::pad_values::RULE,
+        &npu::update_slices::RULE,
         &rules::fixed_shapes::RULE,
+        &rules::composites::RULE,
+        &rules::scatter::RULE,
+        &rules::dynamic_slices::RULE,
+        &rules::integer_ops::RULE,
+        &rules::pads::RULE,
+        &rules::conv_3d::RULE,
+        &rules::fp16_sums::RULE,
         &rules::sparse_weights::RULE,
         &rules::fold_constants::RULE,
         &rules::reshape_ops::RULE,
@@ -99,3 +113,47 @@ static ONE_SCALE: KnownRefusal = KnownRefusal {
     predicts: None,
     cures: &[],
 };
+
+static WRONG_KERNELS: &[WrongKernel] = &[
+    WrongKernel {
+        cause: "The NPU's BROADCAST_TO gives garbage at rank 5.",
+        suspects: |graph, node| node.op == "BROADCAST_TO" && has_rank_5(graph, node),
+        rule: Some(&rules::broadcast_to::RULE),
+    },
+    WrongKernel {
+        cause: "The NPU may pad the last axis with zeros, whatever value PADV2 asks for.",
+        suspects: |_, node| node.op == "PADV2",
+        rule: Some(&npu::pad_values::RULE),
+    },
+    WrongKernel {
+        cause: "The NPU's CAST to BOOL drops fractions and all but the lowest byte.",
+        suspects: |graph, node| node.op == "CAST" && has_type(graph, node, DataType::Bool),
+        rule: Some(&npu::booleans::RULE),
+    },
+    WrongKernel {
+        cause: "The NPU's CAST from UINT8 to a float gives other numbers.",
+        suspects: |graph, node| node.op == "CAST" && has_type(graph, node, DataType::UInt(8)),
+        rule: Some(&npu::integers::RULE),
+    },
+    WrongKernel {
+        cause: "The NPU's integer DIV and FLOOR_MOD are wrong for some negative numbers.",
+        suspects: |graph, node| {
+            matches!(&*node.op, "DIV" | "FLOOR_MOD") && has_type(graph, node, DataType::Int(32))
+        },
+        rule: Some(&npu::integers::RULE),
+    },
+    WrongKernel {
+        cause: "The NPU's DYNAMIC_UPDATE_SLICE is right only for one place along the second of four axes.",
+        suspects: |_, node| node.op == "DYNAMIC_UPDATE_SLICE",
+        rule: Some(&npu::update_slices::RULE),
+    },
+];
+
+fn has_rank_5(graph: &Graph, node: &Node) -> bool {
+    graph.tensors_of(node).any(|tensor| tensor.rank() == 5)
+}
+
+fn has_type(graph: &Graph, node: &Node, data_type: DataType) -> bool {
+    let mut tensors = graph.tensors_of(node);
+    tensors.any(|tensor| tensor.data_type == data_type)
+}

@@ -124,9 +124,10 @@ fn place_compiled(
 ) -> Result<GraphPlacement, String> {
     let total = compiled.total.unwrap_or(compiled.delegated) as usize;
     let missing = total.saturating_sub(compiled.delegated as usize);
+    let total_in_file = graph.nodes.len();
     let inlined;
     // The compiler inlines the composites that it does not know, and numbers the nodes anew.
-    let graph = if missing > 0 && total != graph.nodes.len() {
+    let graph = if missing > 0 && total != total_in_file {
         inlined = model.inlined(graph);
         &inlined
     } else {
@@ -135,7 +136,7 @@ fn place_compiled(
     let reasons = if missing == 0 {
         BTreeMap::new()
     } else {
-        left_on_cpu(graph, scope, missing)
+        left_on_cpu(graph, scope, missing, total_in_file)
     };
     if reasons.len() != missing {
         let took = NodeCounts::logged(compiled);
@@ -182,16 +183,17 @@ fn left_on_cpu<'a>(
     graph: &Graph,
     scope: &Scope<'a>,
     missing: usize,
+    total_in_file: usize,
 ) -> BTreeMap<usize, Option<&'a str>> {
     let npu = &scope.facts.npu;
     let subgraph = graph.index as u32;
     let mut refusals = Vec::from_iter(&npu.refusals);
     refusals.retain(|refusal| refusal.subgraph == Some(subgraph));
     let mut reasons = BTreeMap::new();
-    let mut without_node = BTreeSet::new();
+    let mut without_node = Vec::new();
     for refusal in refusals {
         let Some(named) = &refusal.node else {
-            without_node.insert(refusal.reason.as_str());
+            without_node.push(refusal.reason.as_str());
             continue;
         };
         let at = named.index as usize;
@@ -199,28 +201,27 @@ fn left_on_cpu<'a>(
             reasons.insert(at, Some(refusal.reason.as_str()));
         }
     }
-    let reason_for = |node: &Node| without_node.iter().copied().find(|it| mentions(it, node));
+    let named_by = |node: &Node| without_node.iter().copied().find(|it| mentions(it, node));
 
-    // Our own lines number the nodes as the file does.
-    let has_composites = scope
-        .model
-        .is_some_and(|it| it.nodes().any(Node::is_composite));
-    let listed = npu
-        .left_on_cpu
-        .iter()
-        .filter(|(index, _)| *index == subgraph);
-    for &(_, at) in listed {
-        if let (false, Some(node)) = (has_composites, graph.nodes.get(at as usize)) {
-            reasons.entry(at as usize).or_insert(reason_for(node));
-        }
+    // Our own lines number the nodes as the file does, which inlining a composite changes.
+    let is_inlined = graph.nodes.len() != total_in_file;
+    let listed = npu.left_on_cpu.iter().filter(|(at, _)| *at == subgraph && !is_inlined);
+    let mut unexplained = BTreeSet::from_iter(listed.map(|(_, node)| *node as usize));
+    unexplained.retain(|at| *at < graph.nodes.len() && !reasons.contains_key(at));
+    if reasons.len() + unexplained.len() < missing {
+        // A reason that names only an op fits if every node of that op is needed for the count.
+        let is_suspect = |at: &usize| !reasons.contains_key(at) && named_by(&graph.nodes[*at]).is_some();
+        unexplained.extend((0..graph.nodes.len()).filter(is_suspect));
     }
-    // A reason that names only an op fits if every node of that op is needed to reach the count.
-    if reasons.len() < missing {
-        for (at, node) in graph.nodes.iter().enumerate() {
-            if let Some(reason) = reason_for(node) {
-                reasons.entry(at).or_insert(Some(reason));
-            }
-        }
+    // The compiler goes through the nodes in order.
+    let has_one_each = unexplained.len() == without_node.len();
+    for (position, at) in unexplained.into_iter().enumerate() {
+        let reason = if has_one_each {
+            Some(without_node[position])
+        } else {
+            named_by(&graph.nodes[at])
+        };
+        reasons.insert(at, reason);
     }
     reasons
 }

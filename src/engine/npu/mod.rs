@@ -14,7 +14,9 @@ use crate::compile::search;
 use crate::device::{Identity, Platform};
 use crate::files::HostFile;
 use crate::files::digest::fingerprint;
-use crate::plan::chips::{self, Chip, Vendor};
+use crate::plan::chips::{self, Chip, Soc, Vendor};
+use crate::plan::profile::Profile;
+use crate::target::{Target, intel, qualcomm};
 use crate::plan::programs::NpuSource;
 use crate::plan::subject::Subject;
 use crate::record::Accelerator;
@@ -209,6 +211,16 @@ impl Npu {
             variables.push((name.clone(), value.replace("{dir}", folder)));
         }
         variables
+    }
+}
+
+/// What the profile's NPU takes. The rules are exact, so Qualcomm's are also worth trying on an NPU
+/// that has no target of its own.
+pub fn npu_target(profile: &Profile) -> &'static Target {
+    let chip = profile.npu.soc.as_ref().or(profile.chip.as_ref());
+    match chip.and_then(|chip| Soc::named(chip)) {
+        Some(soc) if soc.vendor.name == "Intel" => &intel::INTEL,
+        _ => &qualcomm::QUALCOMM,
     }
 }
 

@@ -12,9 +12,16 @@ use crate::runner::wire::{GraphTask, Job, RuntimePort};
 
 c_functions! { exported;
     fn TfLiteInterpreterOptionsAddOperator(options: Handle, operator: Handle);
+    fn TfLiteSignatureRunnerDelete(runner: Handle);
+    fn TfLiteInterpreterDelete(interpreter: Handle);
+    fn TfLiteXNNPackDelegateDelete(delegate: Handle);
+    fn TfLiteModelDelete(model: Handle);
 }
 
 pub struct Interpreter {
+    model: Handle,
+    delegate: Handle,
+    interpreter: Handle,
     runner: Handle,
     inputs: Vec<RuntimePort>,
 }
@@ -32,7 +39,7 @@ impl Interpreter {
         signature: &str,
         custom_op: Option<Handle>,
     ) -> Result<Self> {
-        // SAFETY: no object is ever deleted, and positions are below the count.
+        // SAFETY: no object is deleted before `self`, and positions are below the count.
         unsafe {
             let model = TfLiteModelCreateFromFile(leaked(path)?)?;
             let options = TfLiteInterpreterOptionsCreate()?;
@@ -41,7 +48,8 @@ impl Interpreter {
                 xnnpack.threads = threads.try_into()?;
                 TfLiteInterpreterOptionsSetNumThreads(options, xnnpack.threads)?;
             }
-            TfLiteInterpreterOptionsAddDelegate(options, TfLiteXNNPackDelegateCreate(&xnnpack)?)?;
+            let delegate = TfLiteXNNPackDelegateCreate(&xnnpack)?;
+            TfLiteInterpreterOptionsAddDelegate(options, delegate)?;
             if let Some(custom_op) = custom_op {
                 TfLiteInterpreterOptionsAddOperator(options, custom_op)?;
             }
@@ -64,7 +72,7 @@ impl Interpreter {
                 )?);
             }
             TfLiteSignatureRunnerAllocateTensors(runner)?;
-            Ok(Self { runner, inputs })
+            Ok(Self { model, delegate, interpreter, runner, inputs })
         }
     }
 
@@ -74,6 +82,19 @@ impl Interpreter {
         unsafe {
             let name = TfLiteSignatureRunnerGetInputName(self.runner, position as c_int)?;
             TfLiteSignatureRunnerGetInputTensor(self.runner, name)
+        }
+    }
+}
+
+impl Drop for Interpreter {
+    fn drop(&mut self) {
+        // SAFETY: each object is ours, and is deleted after those that use it. One that cannot be
+        // deleted costs memory and nothing else.
+        unsafe {
+            let _ = TfLiteSignatureRunnerDelete(self.runner)
+                .and_then(|()| TfLiteInterpreterDelete(self.interpreter))
+                .and_then(|()| TfLiteXNNPackDelegateDelete(self.delegate))
+                .and_then(|()| TfLiteModelDelete(self.model));
         }
     }
 }
