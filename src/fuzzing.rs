@@ -26,13 +26,15 @@ pub fn model(bytes: &[u8]) {
     };
     let summary = Summary::of(&model, true);
     assert!(differences(&summary, &summary).is_empty());
-    black_box(audit::preflight(&model));
+    black_box(audit::preflight_for(&crate::target::GPU, &model, |_, _| {
+        Vec::new()
+    }));
     judge(&FACTS, Some(&model));
 }
 
 /// A model through every rewrite rule. Whatever is written must be a readable model.
 pub fn rewrite(bytes: &[u8]) {
-    if let Ok(Some(new)) = crate::rewrite::rewrite_bytes(bytes, crate::rewrite::RULES) {
+    if let Ok(Some(new)) = crate::rewrite::rewrite_bytes(bytes, &crate::rewrite::RULES) {
         Model::from_bytes(&new).unwrap();
     }
 }

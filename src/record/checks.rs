@@ -160,7 +160,7 @@ pub struct NodeError {
     pub node: u32,
     /// The norm of the difference over the norm of the CPU's result. `None` if that is not finite.
     pub relative_error: Option<f64>,
-    /// Its error as a multiple of what its arithmetic allows. Above 1, the node is wrong.
+    /// Its error as a multiple of its bound. Above 1, the node is wrong.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub share_of_bound: Option<f64>,
 }

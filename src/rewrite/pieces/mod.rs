@@ -37,7 +37,7 @@ pub struct Pieces {
     pub pieces: Vec<Piece>,
     /// All of one length.
     pub prefixes: Vec<Vec<u8>>,
-    /// The delegated nodes that can be checked: all but those that only compute weights.
+    /// The delegated nodes that can be checked: all but those that compute weights, or stay fused.
     pub nodes: Vec<usize>,
 }
 
@@ -63,7 +63,7 @@ impl Cutting<'_> {
         file: Span,
         length: usize,
     ) -> Result<Pieces, RewriteProblem> {
-        let schedule = Schedule::new(self.graph, self.is_delegated);
+        let schedule = Schedule::new(self.graph, whole, self.is_delegated);
         let groups = schedule.groups(self.is_delegated);
         let mut last_reader = BTreeMap::new();
         for (number, group) in groups.iter().enumerate() {
@@ -74,7 +74,8 @@ impl Cutting<'_> {
         for (number, group) in groups.iter().enumerate() {
             let fed = self.fed_tensors(&schedule, group);
             let nodes = group.nodes.iter().map(|node| &self.graph.nodes[*node]);
-            let results = BTreeSet::from_iter(nodes.flat_map(|node| node.outputs.clone()));
+            let mut results = BTreeSet::from_iter(nodes.flat_map(|node| node.outputs.clone()));
+            results.retain(|result| !schedule.is_fused(*result));
             let is_needed_later = |tensor: &Id| {
                 self.outputs.contains(tensor)
                     || last_reader.get(tensor).is_some_and(|last| *last > number)
@@ -127,7 +128,13 @@ impl Cutting<'_> {
             };
             cut.pieces.push(piece);
             if group.is_delegated {
-                cut.nodes.extend(&group.nodes);
+                let has_result = |node: &&usize| {
+                    self.graph.nodes[**node]
+                        .outputs
+                        .iter()
+                        .any(|it| results.contains(it))
+                };
+                cut.nodes.extend(group.nodes.iter().filter(has_result));
             }
         }
         cut.nodes.sort_unstable();
@@ -146,7 +153,8 @@ impl Cutting<'_> {
         }
         for &node in &group.nodes {
             excerpt.add_node(node);
-            for &result in &self.graph.nodes[node].outputs {
+            let outputs = self.graph.nodes[node].outputs.iter();
+            for &result in outputs.filter(|output| results.contains(output)) {
                 // The model's own outputs leave as they do in the model, which some faults need.
                 let is_plain = self.graph.tensors[result].quantization.is_none();
                 if is_plain && self.graph.outputs.contains(&result) {
@@ -165,7 +173,9 @@ impl Cutting<'_> {
             .iter()
             .flat_map(|node| &self.graph.nodes[*node].inputs);
         let is_fed = |input: &Id| {
-            self.graph.tensors[*input].storage == Storage::Activation && !schedule.is_weight(*input)
+            self.graph.tensors[*input].storage == Storage::Activation
+                && !schedule.is_weight(*input)
+                && !schedule.is_fused(*input)
         };
         inputs.copied().filter(is_fed).collect()
     }

@@ -2,12 +2,15 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use half::f16;
+
 use crate::model::{DataType, Graph, Node};
+use crate::rewrite::graph::EditableGraph;
 
 /// The results of one delegated piece, as floats. The device holds about ten times as much: a copy
 /// for each sample, and the buffers of two runtimes.
 const MAX_BYTES: u64 = 32 << 20;
-/// Each result is a buffer of its own, and WebGPU skips work when a model has too many.
+/// Each result is a buffer of its own, however small it is.
 const MAX_NODES: usize = 256;
 
 /// Nodes that run together, in the order of execution.
@@ -21,10 +24,12 @@ pub struct Schedule<'a> {
     graph: &'a Graph,
     /// For each tensor that is computed from constants alone, its node.
     weight_makers: HashMap<usize, usize>,
+    /// For each result that must stay fused with its one reader, its node.
+    fused: HashMap<usize, usize>,
 }
 
 impl<'a> Schedule<'a> {
-    pub fn new(graph: &'a Graph, is_delegated: &[bool]) -> Self {
+    pub fn new(graph: &'a Graph, whole: &EditableGraph, is_delegated: &[bool]) -> Self {
         let mut weight_makers = HashMap::new();
         for (index, node) in graph.nodes.iter().enumerate() {
             let is_fixed = |input: &usize| {
@@ -41,6 +46,7 @@ impl<'a> Schedule<'a> {
         Self {
             graph,
             weight_makers,
+            fused: infinite_paddings(graph, whole, is_delegated),
         }
     }
 
@@ -48,6 +54,11 @@ impl<'a> Schedule<'a> {
     /// because a delegate takes a weight in another way than an input.
     pub fn is_weight(&self, tensor: usize) -> bool {
         self.weight_makers.contains_key(&tensor)
+    }
+
+    /// Whether a result stays between its node and its reader, so that the two are checked as one.
+    pub fn is_fused(&self, tensor: usize) -> bool {
+        self.fused.contains_key(&tensor)
     }
 
     /// The nodes that compute the weights of `nodes`, in the order of execution.
@@ -96,18 +107,24 @@ impl<'a> Schedule<'a> {
         let mut groups: Vec<Group> = Vec::new();
         let mut used: u64 = 0;
         for index in nodes {
-            let results = self.graph.nodes[index].outputs.iter();
+            let node = &self.graph.nodes[index];
+            if node.outputs.iter().any(|result| self.is_fused(*result)) {
+                continue;
+            }
+            let fused = node.inputs.iter().filter_map(|input| self.fused.get(input));
+            let together = Vec::from_iter(fused.copied().chain([index]));
+            let results = node.outputs.iter();
             let values = results.map(|result| self.graph.tensors[*result].elements().unwrap_or(0));
             let bytes = values.fold(0, u64::saturating_add).saturating_mul(4);
             used = used.saturating_add(bytes);
             match groups.last_mut() {
                 Some(group) if used <= MAX_BYTES && group.nodes.len() < MAX_NODES => {
-                    group.nodes.push(index);
+                    group.nodes.extend(together);
                 }
                 _ => {
                     used = bytes;
                     groups.push(Group {
-                        nodes: vec![index],
+                        nodes: together,
                         is_delegated: true,
                     });
                 }
@@ -121,4 +138,37 @@ impl<'a> Schedule<'a> {
 fn makes_a_handle(graph: &Graph, node: &Node) -> bool {
     let is_handle = |output: &usize| graph.tensors[*output].data_type == DataType::RESOURCE;
     node.outputs.iter().any(is_handle)
+}
+
+/// PyTorch pads with minus infinity before it pools. The GPU delegate fuses the two, and cannot
+/// compile that padding on its own.
+fn infinite_paddings(
+    graph: &Graph,
+    whole: &EditableGraph,
+    is_delegated: &[bool],
+) -> HashMap<usize, usize> {
+    let mut paddings = HashMap::new();
+    for (index, node) in graph.nodes.iter().enumerate() {
+        let ("PADV2", &[_, _, value], &[result]) =
+            (node.name(), &node.inputs[..], &node.outputs[..])
+        else {
+            continue;
+        };
+        if !is_delegated[index]
+            || whole
+                .scalar(value)
+                .is_none_or(|value| value.abs() <= f16::MAX.to_f64())
+        {
+            continue;
+        }
+        let readers = Vec::from_iter(
+            (0..graph.nodes.len()).filter(|at| graph.nodes[*at].inputs.contains(&result)),
+        );
+        if matches!(readers[..], [reader] if is_delegated[reader])
+            && !graph.outputs.contains(&result)
+        {
+            paddings.insert(result, index);
+        }
+    }
+    paddings
 }
