@@ -182,6 +182,10 @@ fn common_scale(results: &[&CellResult]) -> Option<ScoreKind> {
             kinds = &kinds & &kinds_of(result);
         }
     }
+    // Perplexity depends on the tokenizer. Only a reference shows that the models share one.
+    if results.iter().all(|it| it.other_reference().is_none()) {
+        kinds.remove(&ScoreKind::Perplexity);
+    }
     kinds.first().copied()
 }
 

@@ -103,6 +103,20 @@ fn language_models_are_ranked_by_kl_and_not_by_perplexity() {
 }
 
 #[test]
+fn perplexities_of_models_that_may_have_other_tokenizers_are_not_compared() {
+    let models = [("small", 1.0, 90.0), ("other", 2.0, 30.0)];
+    let said = conclusions(models.map(|(name, latency, perplexity)| {
+        let mut model = variant(name, latency);
+        model.audit.quality = Some(Quality {
+            perplexity: Some(perplexity),
+            ..Quality::default()
+        });
+        model
+    }));
+    assert!(said[1].starts_with("Its quality was not compared"));
+}
+
+#[test]
 fn a_slower_twin_is_no_trade_off() {
     let variants = [("fast", 1.0, 0.999_98), ("twin", 2.0, 1.0)];
     let results = variants.map(|(name, ms, value)| scored(name, ms, cosine(value)).into());
