@@ -80,14 +80,6 @@ pub fn estimates(measurement: &Measurement) -> BTreeMap<Metric, Estimate> {
         .collect()
 }
 
-/// The name that a value of one of our plain enums has in JSON.
-pub(crate) fn json_name(value: impl serde::Serialize) -> String {
-    match serde_json::to_value(value) {
-        Ok(serde_json::Value::String(name)) => name,
-        _ => String::new(),
-    }
-}
-
 /// The format has no zero: an unknown figure is null.
 pub(crate) fn published_figure(
     estimates: &BTreeMap<Metric, Estimate>,

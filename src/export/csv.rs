@@ -1,6 +1,6 @@
 //! CSV: one row for each result. An unknown value is an empty cell.
 
-use crate::catalogue::{json_name, without_home_folders};
+use crate::catalogue::without_home_folders;
 use crate::record::display::tidy;
 use crate::record::shapes_in_words;
 use crate::record::{Metric, Shown};
@@ -53,7 +53,7 @@ fn columns(it: &CellResult) -> Vec<(String, Option<String>)> {
     add("threads", plain(conditions.threads));
     add("affinity", conditions.affinity.as_deref().map(mask));
     add("precision", plain(conditions.precision.map(|it| it.name())));
-    add("cache", conditions.cache.map(json_name));
+    add("cache", plain(conditions.cache));
     add("date", text(&it.date));
     add("runtime", text(&setup.runtime));
     add("runtime_version", text(&setup.version));
@@ -74,7 +74,7 @@ fn columns(it: &CellResult) -> Vec<(String, Option<String>)> {
     }
     add("backend", text(&it.backend));
     add("shapes", if_known(&shapes_in_words(&conditions.shapes)));
-    add("gpu_api", conditions.gpu_api.map(json_name));
+    add("gpu_api", plain(conditions.gpu_api));
     add("npu_power_mode", if_known(&conditions.npu_power_mode));
     add("browser", if_known(&setup.browser));
     add("imported_figure", plain(Some(it.is_imported_figure())));

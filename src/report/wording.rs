@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::address;
 use super::hue::hue_of;
 use crate::record::display::capitalized;
-use crate::record::{Estimate, Metric, OutputCheck};
+use crate::record::{Estimate, Metric};
 use crate::result::CellResult;
 
 /// A table names at most this many reasons for refusing nodes.
@@ -121,11 +121,10 @@ impl CellResult {
         if !audit.is_failure() {
             return None;
         }
-        if audit.advice.is_some() {
-            return audit.advice.clone();
-        }
-        if audit.output_check() == OutputCheck::Wrong && audit.output_check_reason.is_some() {
-            return self.output_check_in_words();
+        let reason = self.reason_beside_advice().into_iter();
+        let sentences = Vec::from_iter(reason.chain(audit.advice.as_deref()));
+        if !sentences.is_empty() {
+            return Some(sentences.join(" "));
         }
         let problem = audit.generation.as_ref()?.problem.as_ref()?;
         Some(capitalized(problem))

@@ -206,6 +206,14 @@ impl CellResult {
         Some(words)
     }
 
+    /// The reason for a wrong output, unless the advice gives it already.
+    pub fn reason_beside_advice(&self) -> Option<&str> {
+        let audit = &self.audit;
+        let reason = audit.output_check_reason.as_deref()?;
+        let is_in_advice = audit.advice.iter().any(|advice| advice.contains(reason));
+        (audit.output_check() == OutputCheck::Wrong && !is_in_advice).then_some(reason)
+    }
+
     /// `GPU`, or `software GPU`.
     pub fn backend_label(&self) -> String {
         if self.audit.gpu_adapter.iter().any(|gpu| gpu.software) {

@@ -152,8 +152,11 @@ fn notes(result: &CellResult) -> Vec<String> {
         notes.extend(audit.error.iter().map(|error| format!("error: {error}")));
     }
     // The table has the answer. A right one needs no more words.
-    if audit.output_check() != OutputCheck::Right && audit.output_check_reason.is_some() {
-        notes.extend(result.output_check_in_words());
+    match audit.output_check() {
+        OutputCheck::Right => {}
+        OutputCheck::Wrong => notes.extend(result.reason_beside_advice().map(String::from)),
+        OutputCheck::Unsettled => notes.extend(result.output_check_in_words()),
+        OutputCheck::Unchecked => notes.extend(audit.output_check_reason.clone()),
     }
     if audit.is_failure() || !audit.causes.is_empty() {
         notes.extend(audit.advice.clone());

@@ -28,9 +28,7 @@ pub fn heading(answer: &OutputCheck) -> String {
 
 /// `node 3 (MUL in Head): its result overflows fp16`
 pub fn wrong_node(at: &Divergence) -> String {
-    let module = at.module.as_ref().map(|module| format!(" in {module}"));
-    let module = module.unwrap_or_default();
-    format!("node {} ({}{module}): {}", at.node, at.op, at.detail)
+    format!("{}: {}", at.node_in_words(), at.detail)
 }
 
 pub fn parity_facts(parity: &Parity) -> FactList {
