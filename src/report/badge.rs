@@ -18,12 +18,15 @@ enum Remark {
     Unsettled,
     ExpectedFailure,
     OverBudget,
+    UnlikeBase,
 }
 
 impl CellResult {
     pub(super) fn badge(&self) -> Badge {
         let mut badge = Badge::of(self.verdict(), self.audit.output_check());
-        if !self.broken_budgets().is_empty() {
+        if self.is_unlike_base() {
+            badge.remark = Some(Remark::UnlikeBase);
+        } else if !self.broken_budgets().is_empty() {
             badge.remark = Some(Remark::OverBudget);
         } else if self.expected_failure().is_some() {
             badge.remark = Some(Remark::ExpectedFailure);
@@ -51,7 +54,7 @@ impl Badge {
     /// The CSS class that gives its colour and symbol.
     pub fn class(self) -> String {
         match self.remark {
-            Some(Remark::OverBudget) => "worse".into(),
+            Some(Remark::OverBudget | Remark::UnlikeBase) => "worse".into(),
             Some(Remark::ExpectedFailure) => "neutral".into(),
             Some(Remark::UsualOnCpu) => "ran".into(),
             Some(Remark::Unsettled) => "unsettled".into(),
@@ -76,6 +79,7 @@ impl Badge {
     pub fn meaning(self) -> &'static str {
         match (self.remark, self.verdict) {
             (Some(Remark::OverBudget), _) => "it breaks a limit that was set for it",
+            (Some(Remark::UnlikeBase), _) => "its outputs are too far from those of its base",
             (Some(Remark::ExpectedFailure), _) => "the suite expects this failure",
             (Some(Remark::UsualOnCpu), _) => {
                 "some ops are outside XNNPACK, which is normal on a CPU"
@@ -98,6 +102,7 @@ impl std::fmt::Display for Badge {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let remark = match self.remark {
             Some(Remark::OverBudget) => ", over budget",
+            Some(Remark::UnlikeBase) => ", unlike its base",
             Some(Remark::ExpectedFailure) => ", as expected",
             Some(Remark::UsualOnCpu) => ", as usual",
             Some(Remark::Unsettled) => ", unsettled",

@@ -243,6 +243,12 @@ impl CellResult {
         self.measurement().map_or(&[], |it| &it.broken_budgets)
     }
 
+    /// Whether its outputs are so far from those of its base that they fail the gate.
+    pub fn is_unlike_base(&self) -> bool {
+        let mut agreement = self.audit.quality.iter().flat_map(|it| &it.base);
+        agreement.any(|it| it.breach.is_some())
+    }
+
     /// Whether it should make a command exit with status 1. Imported figures are never judged.
     pub fn is_finding(&self) -> bool {
         match &self.source {

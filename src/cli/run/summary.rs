@@ -101,6 +101,8 @@ fn row(result: &CellResult, siblings: &[&CellResult]) -> [String; HEADS.len()] {
     };
     if result.expected_failure().is_some() {
         verdict += " (expected)";
+    } else if result.is_unlike_base() {
+        verdict += ", unlike its base";
     } else if !result.broken_budgets().is_empty() {
         verdict += ", over budget";
     }

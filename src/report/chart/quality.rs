@@ -86,6 +86,9 @@ pub fn error_along_graph(audit: &Audit, hue: usize) -> Option<Chart> {
     if nodes_per_point > 1 {
         caption += &format!(" Each point is the worst of {nodes_per_point} neighbouring nodes.");
     }
+    if errors.iter().any(|at| at.relative_error == Some(0.0)) {
+        caption += " An exact result is drawn at 1e-8.";
+    }
     if errors.iter().any(is_wrong) {
         caption += " A ring marks a wrong node.";
     }

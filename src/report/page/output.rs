@@ -117,11 +117,13 @@ pub fn agreement(result: &CellResult, base: Option<&CellResult>) -> Option<Strin
             "The outputs were not compared with those of {name}: {why}"
         ));
     }
-    let theirs = format!("those of {name} on the {}", result.backend_label());
+    // Release 0.2 compared with a base's outputs even if they were wrong. Later ones take the CPU's.
+    let is_older_record = result.audit.stated_check.is_none();
     let base_was_wrong = base.is_some_and(|it| it.audit.output_check() == OutputCheck::Wrong);
-    if !agreement.is_within_rounding && base_was_wrong {
+    if is_older_record && base_was_wrong && !agreement.is_within_rounding {
+        let backend = result.backend_label();
         return Some(format!(
-            "The outputs are no longer {theirs}, which were wrong."
+            "The outputs are no longer those of {name} on the {backend}, which were wrong."
         ));
     }
     let verb = if agreement.is_within_rounding {
@@ -130,7 +132,7 @@ pub fn agreement(result: &CellResult, base: Option<&CellResult>) -> Option<Strin
         "differ from"
     };
     let figures = agreement_figures(agreement).join("; ");
-    Some(format!("The outputs {verb} {theirs} ({figures})."))
+    Some(format!("The outputs {verb} those of {name} ({figures})."))
 }
 
 fn agreement_figures(agreement: &BaseAgreement) -> Vec<String> {

@@ -39,9 +39,13 @@ fn against_shows_the_agreement_and_finds_lost_accuracy() {
         .exits(0)
         .says("agree with those of original.tflite (output t5: identical)");
     against("negated.tflite")
+        .exits(1)
+        .says("full, unlike its base")
+        .says("! broken limit: the outputs are unrelated to those of original.tflite");
+    against("negated.tflite --allow-output-change")
         .exits(0)
-        .says("warning: negated on cpu (host): the outputs DIFFER");
-    against("negated.tflite --min-cosine 0.9").exits(1);
+        .says("cosine -1.00000");
+    against("negated.tflite --allow-output-change --min-cosine 0.9").exits(1);
     against("negated.tflite --data data.npz")
         .exits(1)
         .says("accuracy 100.0% before, 0.0% now: 40 samples became wrong");
@@ -76,6 +80,9 @@ fn masked(ran: &Ran) -> String {
     let mut text = ran.stdout.clone();
     for (pattern, mask) in [
         (r"[\d.]+ (ms|MiB)", "N $1"),
+        // Whether this computer is busy, and the heading of a cell that has no other note.
+        (r"  the speed is unreliable.*\n", ""),
+        (r"(?m)^.* on host CPU:\n\n", ""),
         (r"runs/\S+", "runs/ID.html"),
         (r"(?m) +$", ""),
         (r"(?m)(\S)  +", "$1 | "),
@@ -96,7 +103,7 @@ fn what_a_run_of_variants_prints() {
     );
     insta::assert_snapshot!(masked(&ran.exits(1)), @r"
     Model | Device | On | Verdict | Placement | Output | Speed (interval) | Memory | Quality
-    original | host | CPU | full | 2 of 2 | unchecked | N ms | N MiB | cosine 1.00000
+    original | host | CPU | full | 2 of 2 | right | N ms | N MiB | cosine 1.00000
     negated | host | CPU | wrong output | 2 of 2 | wrong | N ms | N MiB | cosine -1.00000
 
     negated on host CPU:
