@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::runner::wire::{Backend, Effort, Job};
+use crate::runner::wire::{Backend, Effort, Job, Task};
 
 /// The mode in which Google's `benchmark_model` runs a vendor's NPU. The default is slower.
 pub struct PowerMode {
@@ -58,6 +58,14 @@ pub fn of(job: &Job) -> Vec<(&str, String)> {
         cpu += &format!("weight_cache_file_path = {weights}\n");
         gpu += &format!("serialization_dir = {folder}\nmodel_cache_key = \"model\"\n");
         gpu += "serialize_program_cache = true\n";
+    }
+    let is_of_bundle = match &job.task {
+        Task::Graph(task) => task.is_bundle_section,
+        Task::Language(_) => true,
+    };
+    if is_of_bundle {
+        // LiteRT-LM's engine sets these, and they change which kernels the GPU uses.
+        gpu += "enable_infinite_float_capping = true\nenable_constant_tensors_sharing = true\n";
     }
     let mut options = vec![("xnnpack", cpu)];
     if job.backend == Backend::Gpu {

@@ -20,6 +20,8 @@ pub struct GraphTask {
     pub nudge: f32,
     /// Asks for the check of each node, in place of running the model.
     pub nodes: Option<NodeTask>,
+    /// The model is a section of a bundle, and is compiled with the options of LiteRT-LM's engine.
+    pub is_bundle_section: bool,
     /// How many samples are run to fill `outputs`. Timed passes all use the first.
     pub samples: u64,
     /// The file for the outputs. For each sample and each output in turn, it holds the number of
@@ -35,6 +37,7 @@ impl Default for GraphTask {
             seeding: Seeding::default(),
             nudge: 0.0,
             nodes: None,
+            is_bundle_section: false,
             samples: 1,
             outputs: None,
         }
