@@ -99,6 +99,9 @@ mod tests {
         ];
         let fits = folders.map(|folder| fit(Path::new(folder), Platform::ANDROID_ARM64));
         use Fit::*;
-        assert_eq!(fits, [ProcessorAndSystem, Processor, Unstated, OtherProcessor]);
+        assert_eq!(
+            fits,
+            [ProcessorAndSystem, Processor, Unstated, OtherProcessor]
+        );
     }
 }

@@ -144,6 +144,9 @@ impl CellFindings {
         audit.quality = earlier.quality;
         audit.generation = earlier.generation;
         audit.profile = earlier.profile;
+        audit.sections = earlier.sections;
+        audit.stated_check = earlier.stated_check;
+        audit.output_check_reason = earlier.output_check_reason;
         audit.gpu_adapter = earlier.gpu_adapter;
         let own_caveats = std::mem::replace(&mut audit.caveats, earlier.caveats);
         own_caveats.into_iter().for_each(|caveat| self.warn(caveat));

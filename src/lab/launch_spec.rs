@@ -136,6 +136,7 @@ impl LaunchSpec<'_> {
                 }),
                 _ => None,
             },
+            is_bundle_section: false,
             nudge: match self.wanted {
                 Wanted::NudgedOutputs(share) => share,
                 _ => 0.0,

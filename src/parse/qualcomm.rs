@@ -238,8 +238,7 @@ impl QnnNode {
         let inputs = self.input_types.join(", ");
         let outputs = self.output_types.join(", ");
         let Some(said) = said else {
-            let reason =
-                format!("the NPU rejects the op on {inputs}, and gives no reason");
+            let reason = format!("the NPU rejects the op on {inputs}, and gives no reason");
             return (CauseKind::Other, reason);
         };
         if let Some(rank) = count_after(said, WRONG_RANK) {

@@ -205,12 +205,16 @@ fn left_on_cpu<'a>(
 
     // Our own lines number the nodes as the file does, which inlining a composite changes.
     let is_inlined = graph.nodes.len() != total_in_file;
-    let listed = npu.left_on_cpu.iter().filter(|(at, _)| *at == subgraph && !is_inlined);
+    let listed = npu
+        .left_on_cpu
+        .iter()
+        .filter(|(at, _)| *at == subgraph && !is_inlined);
     let mut unexplained = BTreeSet::from_iter(listed.map(|(_, node)| *node as usize));
     unexplained.retain(|at| *at < graph.nodes.len() && !reasons.contains_key(at));
     if reasons.len() + unexplained.len() < missing {
         // A reason that names only an op fits if every node of that op is needed for the count.
-        let is_suspect = |at: &usize| !reasons.contains_key(at) && named_by(&graph.nodes[*at]).is_some();
+        let is_suspect =
+            |at: &usize| !reasons.contains_key(at) && named_by(&graph.nodes[*at]).is_some();
         unexplained.extend((0..graph.nodes.len()).filter(is_suspect));
     }
     // The compiler goes through the nodes in order.

@@ -16,11 +16,11 @@ use crate::files::HostFile;
 use crate::files::digest::fingerprint;
 use crate::plan::chips::{self, Chip, Soc, Vendor};
 use crate::plan::profile::Profile;
-use crate::target::{Target, intel, qualcomm};
 use crate::plan::programs::NpuSource;
 use crate::plan::subject::Subject;
 use crate::record::Accelerator;
 use crate::runner::wire::VendorOptions;
+use crate::target::{Target, intel, qualcomm};
 use library::Library;
 
 /// A needed library whose name starts otherwise is the system's.

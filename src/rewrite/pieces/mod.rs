@@ -15,7 +15,7 @@ use super::write::{self, Edits, Extract};
 use super::{RewriteError, load, with_file};
 use crate::model::flat::{Span, corrupt};
 use crate::model::tflite::field;
-use crate::model::{Graph, Model, Signature, Storage};
+use crate::model::{Graph, Model, Signature};
 use crate::runner::wire::{Piece, PieceModel};
 use excerpt::Excerpt;
 use schedule::{Group, Schedule};
@@ -172,12 +172,10 @@ impl Cutting<'_> {
             .nodes
             .iter()
             .flat_map(|node| &self.graph.nodes[*node].inputs);
-        let is_fed = |input: &Id| {
-            self.graph.tensors[*input].storage == Storage::Activation
-                && !schedule.is_weight(*input)
-                && !schedule.is_fused(*input)
-        };
-        inputs.copied().filter(is_fed).collect()
+        inputs
+            .copied()
+            .filter(|input| schedule.is_fed(*input))
+            .collect()
     }
 
     fn prefix(

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use half::f16;
 
-use crate::model::{DataType, Graph, Node};
+use crate::model::{DataType, Graph, Node, Storage};
 use crate::rewrite::graph::EditableGraph;
 
 /// The results of one delegated piece, as floats. The device holds about ten times as much: a copy
@@ -22,6 +22,8 @@ pub struct Group {
 
 pub struct Schedule<'a> {
     graph: &'a Graph,
+    /// The tensors that the caller gives, or that a node computes from those.
+    varying: BTreeSet<usize>,
     /// For each tensor that is computed from constants alone, its node.
     weight_makers: HashMap<usize, usize>,
     /// For each result that must stay fused with its one reader, its node.
@@ -30,10 +32,11 @@ pub struct Schedule<'a> {
 
 impl<'a> Schedule<'a> {
     pub fn new(graph: &'a Graph, whole: &EditableGraph, is_delegated: &[bool]) -> Self {
+        let mut varying = BTreeSet::from_iter(graph.inputs.iter().copied());
         let mut weight_makers = HashMap::new();
         for (index, node) in graph.nodes.iter().enumerate() {
             let is_fixed = |input: &usize| {
-                graph.tensors[*input].is_constant() || weight_makers.contains_key(input)
+                !varying.contains(input) && graph.tensors[*input].storage != Storage::State
             };
             // What the CPU computes for a delegate reaches it as an input, whatever it is made of.
             let travels_with_its_reader = is_delegated[index]
@@ -41,10 +44,13 @@ impl<'a> Schedule<'a> {
                 || makes_a_handle(graph, node);
             if travels_with_its_reader && node.inputs.iter().all(is_fixed) {
                 weight_makers.extend(node.outputs.iter().map(|output| (*output, index)));
+            } else {
+                varying.extend(&node.outputs);
             }
         }
         Self {
             graph,
+            varying,
             weight_makers,
             fused: infinite_paddings(graph, whole, is_delegated),
         }
@@ -54,6 +60,12 @@ impl<'a> Schedule<'a> {
     /// because a delegate takes a weight in another way than an input.
     pub fn is_weight(&self, tensor: usize) -> bool {
         self.weight_makers.contains_key(&tensor)
+    }
+
+    /// Whether a piece that does not compute this tensor must be given it. That is not so for a
+    /// constant, even one that has no bytes because it has no elements.
+    pub fn is_fed(&self, tensor: usize) -> bool {
+        self.varying.contains(&tensor) && !self.is_fused(tensor)
     }
 
     /// Whether a result stays between its node and its reader, so that the two are checked as one.

@@ -72,7 +72,13 @@ impl Interpreter {
                 )?);
             }
             TfLiteSignatureRunnerAllocateTensors(runner)?;
-            Ok(Self { model, delegate, interpreter, runner, inputs })
+            Ok(Self {
+                model,
+                delegate,
+                interpreter,
+                runner,
+                inputs,
+            })
         }
     }
 

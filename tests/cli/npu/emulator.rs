@@ -7,14 +7,19 @@ use crate::logs::holds;
 use crate::support::{Folder, Ran, model};
 
 fn emulate(folder: &Folder, args: &[&str]) -> Ran {
-    bench(folder, &[&["run", "--emulate", "galaxy-s26", "--json"], args].concat())
+    bench(
+        folder,
+        &[&["run", "--emulate", "galaxy-s26", "--json"], args].concat(),
+    )
 }
 
 #[test]
 fn a_cell_has_placement_and_a_checked_output_and_no_figure() {
     let folder = Folder::new();
     let models = ["conv_int8.tflite", "exports/bert.tflite", "conv_f32.onnx"].map(model);
-    let cells = emulate(&folder, &models.each_ref().map(String::as_str)).exits(0).json();
+    let cells = emulate(&folder, &models.each_ref().map(String::as_str))
+        .exits(0)
+        .json();
     let expected = json!([
         {"verdict": "full", "delegated_ops": 6},
         {"verdict": "partial", "delegated_ops": 120, "total_ops": 121,
@@ -43,14 +48,21 @@ fn a_cell_has_placement_and_a_checked_output_and_no_figure() {
 
 #[test]
 fn signatures_that_share_their_weights_each_run() {
-    let cells = emulate(&Folder::new(), &[&model("multi_sig.tflite")]).exits(0).json();
+    let cells = emulate(&Folder::new(), &[&model("multi_sig.tflite")])
+        .exits(0)
+        .json();
     let right = json!({"verdict": "full", "output_check": "right"});
     holds(&cells, &json!([right, right, right]), "signatures");
 }
 
 #[test]
 fn a_wrong_kernel_is_found_and_a_crashing_compiler_costs_only_its_cell() {
-    let models = ["kv_cache_step.tflite", "npu_broadcast_to.tflite", "efficientvit.tflite"].map(fixture);
+    let models = [
+        "kv_cache_step.tflite",
+        "npu_broadcast_to.tflite",
+        "efficientvit.tflite",
+    ]
+    .map(fixture);
     let cells = emulate(&Folder::new(), &models.each_ref().map(String::as_str));
     let cells = cells.exits(1).json();
     let expected = json!([
@@ -61,7 +73,10 @@ fn a_wrong_kernel_is_found_and_a_crashing_compiler_costs_only_its_cell() {
     holds(&cells, &expected, "cells");
     for cell in cells.as_array().unwrap() {
         let advice = cell["advice"].as_str().unwrap();
-        assert!(advice.contains("bench fix") && !advice.contains("GPU"), "{advice}");
+        assert!(
+            advice.contains("bench fix") && !advice.contains("GPU"),
+            "{advice}"
+        );
     }
 }
 
@@ -72,14 +87,32 @@ fn a_precompiled_model_goes_to_the_npu_and_is_checked_against_its_source() {
         (model("gpu_partial.tflite"), 0, "right"),
         (fixture("npu_broadcast_to.tflite"), 1, "wrong"),
     ] {
-        bench(&folder, &["compile", &source, "--for", "SM8850", "-o", "npu.tflite"]).exits(0);
+        bench(
+            &folder,
+            &["compile", &source, "--for", "SM8850", "-o", "npu.tflite"],
+        )
+        .exits(0);
         let cells = emulate(&folder, &["npu.tflite", "--reference", &source]);
-        holds(&cells.exits(status).json(), &json!([{"output_check": answer}]), &source);
+        holds(
+            &cells.exits(status).json(),
+            &json!([{"output_check": answer}]),
+            &source,
+        );
     }
     let alone = emulate(&folder, &["npu.tflite"]).exits(0).json();
-    holds(&alone, &json!([{"runs": true, "output_check": "unchecked"}]), "alone");
+    holds(
+        &alone,
+        &json!([{"runs": true, "output_check": "unchecked"}]),
+        "alone",
+    );
     let plan = folder.bench(&["plan", "npu.tflite", "--device", "galaxy-s26", "--json"]);
-    holds(&plan.exits(0).json(), &json!([{"accelerator": "npu"}]), "plan");
+    holds(
+        &plan.exits(0).json(),
+        &json!([{"accelerator": "npu"}]),
+        "plan",
+    );
     let other_chip = bench(&folder, &["run", "npu.tflite", "--emulate", "SM8650"]);
-    other_chip.exits(2).says("compiled for the NPU of Qualcomm SM8850");
+    other_chip
+        .exits(2)
+        .says("compiled for the NPU of Qualcomm SM8850");
 }

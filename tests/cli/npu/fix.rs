@@ -18,7 +18,14 @@ fn refused_failing_and_wrong_models_become_whole_and_right() {
         fixture("siglip_vision_weights_int8.tflite"),
         fixture("yolov10_topk.tflite"),
     ] {
-        let fix = ["fix", &original, "--emulate", "galaxy-s26", "-o", "fixed.tflite"];
+        let fix = [
+            "fix",
+            &original,
+            "--emulate",
+            "galaxy-s26",
+            "-o",
+            "fixed.tflite",
+        ];
         bench(&folder, &fix).exits(0);
         let run = ["run", "fixed.tflite", "--emulate", "SM8850", "--json"];
         let expected = json!([{"verdict": "full", "output_check": "right"}]);

@@ -16,7 +16,10 @@ fn package(requirement: &str, name: &str) -> Option<PathBuf> {
 }
 
 fn litert(version: &str) -> Option<PathBuf> {
-    package(&format!("ai-edge-litert=={version}"), "ai_edge_litert/vendors")
+    package(
+        &format!("ai-edge-litert=={version}"),
+        "ai_edge_litert/vendors",
+    )
 }
 
 /// A folder whose profile `npu` is this computer, with these libraries.
@@ -39,7 +42,15 @@ fn intels_libraries_compile_and_dispatch_and_their_cpu_device_has_no_speed() {
     let folder = with_profile("Lunar Lake", &[&litert, &openvino], on_cpu);
     let doctor = folder.bench(&["doctor", "--device", "npu"]);
     doctor.says("can compile one on the device");
-    let run = ["run", &model("exports/bert.tflite"), "--device", "npu", "--repeats", "2", "--json"];
+    let run = [
+        "run",
+        &model("exports/bert.tflite"),
+        "--device",
+        "npu",
+        "--repeats",
+        "2",
+        "--json",
+    ];
     let cells = folder.bench(&run).exits(0).says("its CPU device").json();
     let expected = json!([{"accelerator": "npu", "verdict": "full", "delegated_ops": 121,
         "output_check": "right", "latency_p50_ms": null, "peak_mem_mb": null}]);
@@ -68,7 +79,15 @@ fn qualcomms_plugin_gets_the_sdk_and_every_library_that_it_needs() {
         return;
     };
     let folder = with_profile("SM8850", &[&litert, Path::new("sdk")], "");
-    for name in ["System", "Htp", "HtpV81Stub", "HtpV81Skel", "HtpPrepare", "Ir", "Saver"] {
+    for name in [
+        "System",
+        "Htp",
+        "HtpV81Stub",
+        "HtpV81Skel",
+        "HtpPrepare",
+        "Ir",
+        "Saver",
+    ] {
         folder.write(&format!("sdk/libQnn{name}.so"), "invented");
     }
     folder.write("sdk/libLiteRtDispatch_Qualcomm.so", "invented");
@@ -78,5 +97,8 @@ fn qualcomms_plugin_gets_the_sdk_and_every_library_that_it_needs() {
     let too_old = "need QAIRT 2.50, but the folders hold QAIRT 2.47";
     folder.bench(&run).exits(3).says(too_old);
     fs::write(&backend, "invented v2.50.40.260831140417").unwrap();
-    folder.bench(&run).exits(3).says("is linked with libQnnLpai.so");
+    folder
+        .bench(&run)
+        .exits(3)
+        .says("is linked with libQnnLpai.so");
 }

@@ -32,13 +32,18 @@ fn bench(folder: &Folder, args: &[&str]) -> Ran {
 
 /// The numbers of the first graph's nodes that are not on the NPU.
 fn left_on_cpu(result: &Value) -> Vec<usize> {
-    let nodes = result["placement"]["graphs"][0]["nodes"].as_array().unwrap();
-    (0..nodes.len()).filter(|at| nodes[*at]["ran_on"] != "npu").collect()
+    let nodes = result["placement"]["graphs"][0]["nodes"]
+        .as_array()
+        .unwrap();
+    (0..nodes.len())
+        .filter(|at| nodes[*at]["ran_on"] != "npu")
+        .collect()
 }
 
 fn files_in(folder: &Folder) -> Vec<String> {
     let entries = folder.path("").read_dir().unwrap();
-    let mut names = Vec::from_iter(entries.map(|it| it.unwrap().file_name().into_string().unwrap()));
+    let mut names =
+        Vec::from_iter(entries.map(|it| it.unwrap().file_name().into_string().unwrap()));
     names.sort();
     names
 }

@@ -42,6 +42,9 @@ mod tests {
         let (mut graph, x) = with_input(BOOL, &[2, 9]);
         let places = graph.numbers(&[3], &[8, 0, 4]);
         let y = graph.op("GATHER", &[x, places], &[1]);
-        assert_eq!(graph.rewritten(&RULE, y).ops(), ["CAST", "GATHER", "NOT_EQUAL"]);
+        assert_eq!(
+            graph.rewritten(&RULE, y).ops(),
+            ["CAST", "GATHER", "NOT_EQUAL"]
+        );
     }
 }

@@ -71,7 +71,10 @@ fn in_8_bits(
     }
     Some(graph.add(Tensor {
         quantization: Some(quantization),
-        scales: Scales::Made { scales: scales.into(), axis: 0 },
+        scales: Scales::Made {
+            scales: scales.into(),
+            axis: 0,
+        },
         data,
         ..Tensor::new(INT8, &old.shape)
     }))
@@ -80,7 +83,9 @@ fn in_8_bits(
 /// The NPU gathers only from a table with one scale, so each row's own is applied afterwards.
 fn look_up(graph: &mut EditableGraph, ids: Id, packed: Id, scales: &[f32]) -> Option<Id> {
     // Dividing by a power of two is exact, and keeps the factors clear of fp16's smallest numbers.
-    let largest = scales.iter().fold(0.0, |largest, scale| scale.abs().max(largest));
+    let largest = scales
+        .iter()
+        .fold(0.0, |largest, scale| scale.abs().max(largest));
     let scale = largest.log2().ceil().exp2();
     require(scale.is_normal())?;
     let one_scale = Quantization::PerTensor {
