@@ -303,6 +303,17 @@ def convolution(graph: Graph, op: str, batch: int, variant: str) -> int:
     return graph.op(op, x, weights, graph.weights([units]), **settings)
 
 
+def constant_layer(graph: Graph, op: str, stride: int) -> int:
+    """Exporters leave a layer in the graph even if its input is a constant."""
+    if op == "EMBEDDING_LOOKUP":
+        result = graph.op(op, graph.ints([3, 1, 2]), graph.weights([8, 32]), dtype="float32")
+    else:
+        settings = {"strideW": stride, "strideH": 1, "dilationHFactor": 2} if op == "CONV_2D" else {}
+        weights = graph.weights([32, 3, 2, 32] if op == "CONV_2D" else [32, 32])
+        result = graph.op(op, graph.constant(graph.random.random([1, 4, 5, 32])), weights, graph.weights([32]), **settings)
+    return graph.op("ADD", result, graph.input([1, 32]))
+
+
 def convolution_3d(graph: Graph, batch: int, padding: int, stride: int, dilation: int) -> int:
     shape = [batch, 6, 5, 5, 3]
     x = graph.reshape(graph.input([batch, int(np.prod(shape[1:]))]), shape)
@@ -349,6 +360,8 @@ def weighted_cases() -> Iterator[Case]:
         yield case(convolution, op, batch, variant, recipes=WEIGHTS if variant != "live" else [])
     for batch, variant in product([1, 2], ["plain", "strided", "live"]):
         yield case(convolution, "TRANSPOSE_CONV", batch, variant, recipes=WEIGHTS if variant != "live" else [])
+    for op, stride in [("CONV_2D", 1), ("CONV_2D", 2), ("FULLY_CONNECTED", 1), ("EMBEDDING_LOOKUP", 1)]:
+        yield case(constant_layer, op, stride, recipes=WEIGHTS[:3])
     for batch, padding, (stride, dilation) in product([1, 2], [SAME, VALID], [(1, 1), (2, 1), (1, 2)]):
         yield case(convolution_3d, batch, padding, stride, dilation)
 

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_2_PI, SQRT_2};
 
-use super::{Evaluation, Formula, broadcasting, locate};
+use super::{Evaluation, Formula, broadcasting, convolution, locate};
 use crate::rewrite::axes::{product, strides};
 use crate::rewrite::graph::{FLOAT32, INT32, INT64, require};
 use crate::rewrite::values::is_exact;
@@ -18,6 +18,7 @@ pub fn of(task: Evaluation<'_>) -> Option<Formula<'_>> {
         op if ops::is_elementwise(op) => elementwise(task)?,
         op if ops::is_reduction(op) => reduction(task)?,
         "CUMSUM" | "SOFTMAX" | "ARG_MAX" => along_axis(task)?,
+        "CONV_2D" => convolution::of(task)?,
         "FULLY_CONNECTED" => fully_connected(task)?,
         "BATCH_MATMUL" => batch_matmul(task)?,
         "RESIZE_BILINEAR" if graph.data_type(node.output()) == FLOAT32 => resize(task),

@@ -1,6 +1,7 @@
 //! Computes a node whose inputs are constants, as the runtime's CPU kernels would.
 
 mod arithmetic;
+mod convolution;
 mod layout;
 
 use super::axes::{padded, strides};

@@ -101,3 +101,24 @@ fn without_multiplier(graph: &mut EditableGraph, node: &Node) -> Option<Id> {
     options[3] = 1;
     graph.repeat_with(node, &inputs, &options)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn groups_are_merged_until_their_sizes_are_multiples_of_4() {
+        for (channels, depth, units, merged_depth) in
+            [(8, 2, 16, 4), (6, 2, 9, 6), (8, 4, 8, 4), (8, 1, 8, 1)]
+        {
+            let (mut graph, x) = with_input(FLOAT32, &[1, 4, 5, channels]);
+            let filter = graph.weights(FLOAT32, &[units, 3, 2, depth]);
+            let bias = graph.weights(FLOAT32, &[units]);
+            let y = graph.op("CONV_2D", &[x, filter, bias], &[0, 2, 1, 1, 1, 1]);
+            graph.assert_rewritten_if(merged_depth != depth, &RULE, y);
+            if let Some(new) = graph.after(&RULE, y) {
+                assert_eq!(new.shape(new.nodes[0].inputs[1])[3], merged_depth);
+            }
+        }
+    }
+}

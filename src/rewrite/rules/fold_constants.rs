@@ -16,11 +16,33 @@ pub fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
         // The result can share the old bytes.
         "RESHAPE" | "EXPAND_DIMS" | "SQUEEZE" => graph.is_constant(x).then(|| vec![x]),
         _ => {
+            let node = &with_floats(graph, node).unwrap_or_else(|| node.clone());
             let results = evaluate(graph, node)?.into_iter().zip(&node.outputs);
             let store = |(data, id): (_, &Id)| graph.add_with(Like(*id), &graph.shape(*id), data);
             Some(results.map(store).collect())
         }
     }
+}
+
+/// A layer or a lookup of constants, with floats in place of its quantised weights.
+fn with_floats(graph: &mut EditableGraph, node: &Node) -> Option<Node> {
+    let has_weights =
+        ops::is_layer(node.op) || matches!(node.op, "BATCH_MATMUL" | "EMBEDDING_LOOKUP" | "GATHER");
+    require(has_weights && graph.data_type(node.output()) == FLOAT32)?;
+    let is_packed =
+        |graph: &EditableGraph, id: Id| graph.is_packed(id) || graph.packed_source(id).is_some();
+    require(
+        node.inputs
+            .iter()
+            .all(|id| graph.is_constant(*id) || is_packed(graph, *id)),
+    )?;
+    let mut node = node.clone();
+    for input in &mut node.inputs {
+        if is_packed(graph, *input) {
+            *input = graph.float_constant(*input)?;
+        }
+    }
+    Some(node)
 }
 
 #[cfg(test)]

@@ -21,7 +21,9 @@ fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
             let packed = graph.reshape(x, &padded(&shape, GPU_RANK))?;
             graph.repeat(node, &[packed])?
         }
-        "FULLY_CONNECTED" if graph.data_type(x) == FLOAT32 => as_convolution(graph, node)?,
+        "FULLY_CONNECTED" if graph.data_type(x) == FLOAT32 && graph.is_live(x) => {
+            as_convolution(graph, node)?
+        }
         _ => return None,
     };
     Some(vec![result])
