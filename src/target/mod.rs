@@ -13,7 +13,7 @@ pub use gpu::GPU;
 
 use crate::record::Accelerator;
 
-pub static ALL: [&Target; 2] = [&GPU, &qualcomm::QUALCOMM];
+pub static ALL: [&Target; 3] = [&GPU, &qualcomm::QUALCOMM, &intel::INTEL];
 
 /// The usual target for an accelerator of this kind.
 pub fn of(accelerator: Accelerator) -> Option<&'static Target> {

@@ -22,6 +22,7 @@ pub fn of(task: Evaluation<'_>, output: usize) -> Option<Formula<'_>> {
     }
     match node.op {
         "PAD" | "PADV2" => pad(task),
+        "DYNAMIC_UPDATE_SLICE" => update_slice(task),
         "SHAPE" => Some(sizes(task.shape_of(0).to_vec())),
         "RANK" => Some(sizes(vec![task.shape_of(0).len()])),
         "BROADCAST_ARGS" => {
@@ -144,6 +145,28 @@ fn join(task: Evaluation<'_>) -> Option<Formula<'_>> {
         let input = starts.partition_point(|start| *start <= column) - 1;
         let length = starts[input + 1] - starts[input];
         task.inputs[input].get(row * length + column - starts[input])
+    }))
+}
+
+fn update_slice(task: Evaluation<'_>) -> Option<Formula<'_>> {
+    let &[whole, part, _] = task.inputs else {
+        return None;
+    };
+    let sizes = task.shape_of(1);
+    let steps = strides(sizes);
+    let starts = task.graph.list(task.node, 2)?;
+    let offset = move |axis: usize, at: usize| {
+        let start = starts[axis].clamp(0, (task.shape[axis] - sizes[axis]) as i64) as usize;
+        match at.checked_sub(start) {
+            Some(at) if at < sizes[axis] => at * steps[axis],
+            _ => part.len(),
+        }
+    };
+    Some(Box::new(move |index| {
+        match locate(task.shape, index, &offset) {
+            inside if inside < part.len() => part.get(inside),
+            _ => whole.get(index),
+        }
     }))
 }
 

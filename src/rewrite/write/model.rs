@@ -98,8 +98,19 @@ impl ModelWriter {
             self.buffers.push(self.prefix.table([]));
         }
         let mut graphs = Vec::new();
-        self.old_graph_count = root.tables(SUBGRAPHS)?.len();
-        for (index, table) in root.tables(SUBGRAPHS)?.into_iter().enumerate() {
+        let mut tables = root.tables(SUBGRAPHS)?;
+        // Nothing calls these any more, and LiteRT's NPU compiler crashes on a graph without nodes.
+        let is_emptied = |at: usize| {
+            edits
+                .graphs
+                .get(&at)
+                .is_some_and(|graph| graph.nodes.is_empty() && graph.outputs.is_empty())
+        };
+        while tables.len() > 1 && is_emptied(tables.len() - 1) {
+            tables.pop();
+        }
+        self.old_graph_count = tables.len();
+        for (index, table) in tables.into_iter().enumerate() {
             graphs.push(match edits.graphs.get(&index) {
                 Some(graph) => self.edited_subgraph(table, graph, edits.extract.is_some())?,
                 None if edits
