@@ -1,4 +1,4 @@
-//! Where the fixed model goes.
+//! Where a new model goes.
 
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
@@ -28,21 +28,17 @@ pub struct Draft {
 }
 
 impl Destination {
-    /// Without a chosen path, `model.tflite` becomes `model.fixed.tflite`.
-    pub fn new(chosen: Option<&Path>, original: &Subject) -> Result<Self> {
-        let usual = || {
-            let beside = if is_remote(&original.entry.path) {
-                &original.info.artifact
-            } else {
-                &original.entry.path
-            };
-            Path::new(beside).with_extension(if original.is_language_model() {
-                "fixed.litertlm"
-            } else {
-                "fixed.tflite"
-            })
+    /// Without a chosen path, the original's name gets this `extension`, such as `fixed.tflite`.
+    pub fn new(chosen: Option<&Path>, original: &Subject, extension: &str) -> Result<Self> {
+        let beside = if is_remote(&original.entry.path) {
+            &original.info.artifact
+        } else {
+            &original.entry.path
         };
-        let destination = Self(chosen.map_or_else(usual, Path::to_owned));
+        let destination = Self(match chosen {
+            Some(path) => path.to_owned(),
+            None => Path::new(beside).with_extension(extension),
+        });
         let path = &destination.0;
         let shown = destination.0.display();
         let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
@@ -61,6 +57,10 @@ impl Destination {
         );
         destination.remove_abandoned_drafts();
         Ok(destination)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
     }
 
     pub fn draft(&self) -> Result<Draft> {

@@ -49,19 +49,28 @@ fn recipe_with(prover: &Prover, best: &Candidate, rule: &'static Rule) -> Result
         return Ok(None);
     }
     let rewriter = prover.bench.rewriter;
+    let places = |recipe: &Recipe| -> Result<usize> {
+        let changes = rewriter.rewrite(recipe)?.changes;
+        let own = changes.iter().find(|change| change.rule == rule);
+        Ok(own.map_or(0, |change| change.nodes.len()))
+    };
     let mut recipe = best.recipe.clone();
     recipe.rules.push(rule);
-    // A fused kernel may make the rules for fp16 needless, and they hide its pattern.
-    let mut for_fp16 = rewriter.rules(When::Fp16Fails);
-    for_fp16.retain(|rule| !rewriter.is_named_by_user(rule));
-    let plain = pruning::without(&recipe, &for_fp16);
-    for recipe in [recipe, plain] {
-        let changes = rewriter.rewrite(&recipe)?.changes;
-        if changes.iter().any(|change| change.rule == rule) {
-            return Ok(Some(recipe));
+    // A rule for fp16 can hide the pattern, and the fused kernel may not need that rule.
+    let mut for_fp16 = Vec::from_iter(best.changes.iter().map(|change| change.rule));
+    for_fp16.retain(|rule| rule.when == When::Fp16Fails && !rewriter.is_named_by_user(rule));
+    recipe = pruning::without(&recipe, &for_fp16);
+    let most_places = places(&recipe)?;
+    if most_places == 0 {
+        return Ok(None);
+    }
+    for needed in for_fp16 {
+        recipe.rules.push(needed);
+        if places(&recipe)? < most_places {
+            recipe.rules.pop();
         }
     }
-    Ok(None)
+    Ok(Some(recipe))
 }
 
 /// The inner error completes the sentence "The model …".

@@ -6,12 +6,12 @@ use anyhow::{Context, Result, ensure};
 
 use super::destination::Destination;
 use super::grade::Health;
-use super::outcome::{AppliedRule, Conclusion, Outcome, Prediction};
+use super::outcome::{AppliedRule, Conclusion, Obstacle, Outcome, Prediction};
 use super::prover::{Candidate, ModelFile, Prover, Workbench};
 use super::rewriter::Rewriter;
 use super::search::{Findings, Search};
 use super::trials::{Checked, TrialSetup, Trials};
-use super::{baseline, faster, obstacles};
+use super::{baseline, excerpt, faster, obstacles};
 use crate::fault::Fault;
 use crate::files::digest::sha256_of;
 use crate::model::Model;
@@ -47,7 +47,12 @@ pub fn fix(request: &FixRequest, setup: &TrialSetup) -> Result<Outcome> {
 
 fn run(request: &FixRequest, rewriter: &Rewriter, setup: &TrialSetup) -> Result<Outcome> {
     let original = rewriter.original;
-    let destination = Destination::new(request.output, original)?;
+    let extension = if original.is_language_model() {
+        "fixed.litertlm"
+    } else {
+        "fixed.tflite"
+    };
+    let destination = Destination::new(request.output, original, extension)?;
     // This refuses a model that cannot be rewritten, before any device is touched.
     let usual_changes = rewriter.rewrite(&rewriter.usual_recipe())?.changes;
     let trials = Trials::open(setup, request.target, original)?;
@@ -87,7 +92,8 @@ fn run(request: &FixRequest, rewriter: &Rewriter, setup: &TrialSetup) -> Result<
         .iter()
         .any(|it| rewriter.is_named_by_user(it.rule));
     // Without an accelerator nothing shows which rules are needed, so all that apply are wanted.
-    let needs_search = !best.is_cured() || is_asked_for || !request.has_accelerator;
+    let has_fault = !best.is_cured() || best.grade().has_large_tensors();
+    let needs_search = has_fault || is_asked_for || !request.has_accelerator;
     if can_be_proved && needs_search {
         (best, findings) = Search::run(&mut prover, original.entry.data.is_some())?;
     }
@@ -187,6 +193,13 @@ fn conclude(
         }
         outcome.prediction = Some(Prediction { before, after });
     }
+    let model = match &outcome.output {
+        Some(output) => &Model::open(output)?,
+        None => &*original.model,
+    };
+    outcome
+        .caveats
+        .extend(obstacles::large_tensor(model, target));
     let is_moved = !best.recipe.on_cpu.is_empty();
     if is_moved {
         // The delegate's words about the ops that hold those nodes back would only mislead.
@@ -195,9 +208,10 @@ fn conclude(
     }
     outcome.remaining.extend(remaining);
     for fault in &findings.faults {
-        outcome
-            .remaining
-            .extend(obstacles::of_fault(fault, original, target, is_moved));
+        outcome.remaining.push(Obstacle {
+            cut_command: excerpt::command_that_shows(fault, bench.trials, original)?,
+            ..obstacles::of_fault(fault, original, target, is_moved)
+        });
     }
     outcome.dropped_rules = findings.dropped;
     outcome.withheld_rules = findings.withheld.iter().map(Into::into).collect();

@@ -1,11 +1,14 @@
 //! Which of two models does better on the accelerator, and whether one is worse than the original.
 
+use std::cmp::Reverse;
 use std::io;
 
 use super::agreement::Agreement;
 use super::proof::{error_of, how_far_off, reason_of};
 use super::trials::Checked;
+use crate::audit;
 use crate::model::OpFamily;
+use crate::record::display::capitalized;
 use crate::record::{OutputCheck, RanOn, Verdict};
 use crate::result::CellResult;
 use crate::target::Target;
@@ -38,52 +41,66 @@ impl Health {
             OutputCheck::Wrong => Self::Wrong,
             OutputCheck::Unchecked => Self::Unchecked,
             OutputCheck::Unsettled => Self::Unsettled,
-            OutputCheck::Right if cell.broken_budgets().is_empty() => Self::Right,
+            OutputCheck::Right if broken_limits(cell).is_empty() => Self::Right,
             OutputCheck::Right => Self::OverLimit,
         }
     }
+}
+
+/// The user's limits that a cell breaks. In the last measurement the original is the base, and to
+/// differ from a faulty original is the whole point.
+fn broken_limits(cell: &CellResult) -> Vec<String> {
+    let base = cell.audit.quality.as_ref().and_then(|it| it.base.as_ref());
+    let mut limits = cell.broken_budgets().to_vec();
+    limits.retain(|limit| Some(limit) != base.and_then(|base| base.breach.as_ref()));
+    limits
 }
 
 /// Completes the sentence "The model …". `None` if the cell runs and is right.
 pub fn trouble_of(cell: &CellResult, target: &Target) -> Option<String> {
     let audit = &cell.audit;
     let name = target.name;
-    let reason = reason_of(audit);
-    let mut trouble = match Health::of(cell) {
-        Health::Wrong => format!("gives a wrong output on the {name}"),
-        Health::DoesNotRun => format!("does not run on the {name}"),
-        Health::Unchecked => format!("could not be checked on the {name}"),
-        Health::Unsettled => format!("has an output on the {name} that is in doubt"),
-        Health::OverLimit => format!("breaks a limit on the {name}"),
+    let place = match &cell.conditions.signature {
+        Some(signature) => format!(" in signature {signature}"),
+        None => String::new(),
+    };
+    // The check's reason is a whole sentence, which names the accelerator.
+    let reason = capitalized(&reason_of(audit));
+    Some(match Health::of(cell) {
+        Health::Wrong => format!("gives a wrong output{place}. {reason}"),
+        Health::DoesNotRun => format!("does not run on the {name}{place}: {}", error_of(audit)),
+        Health::Unchecked => format!("could not be checked{place}. {reason}"),
+        Health::Unsettled => format!("has an output that is in doubt{place}. {reason}"),
+        Health::OverLimit => format!(
+            "breaks a limit on the {name}{place}: {}",
+            broken_limits(cell).join("; ")
+        ),
         Health::Right => return None,
-    };
-    if let Some(signature) = &cell.conditions.signature {
-        trouble += &format!(" in signature {signature}");
-    }
-    let detail = match Health::of(cell) {
-        Health::DoesNotRun => error_of(audit),
-        Health::OverLimit => cell.broken_budgets().join("; "),
-        _ => reason,
-    };
-    Some(format!("{trouble}: {detail}"))
+    })
 }
 
 /// How well a model does in the chosen signatures. The fields are compared in this order, and more
 /// is better in each.
-#[derive(Clone, Debug, Default, PartialEq, PartialOrd)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Grade {
     /// Sorted, so that the worst cell counts first.
     health: Vec<Health>,
     whole_cells: usize,
-    /// Sums over the cells, of the accelerator's share.
-    arithmetic_share: f64,
-    node_share: f64,
-    fewer_wrong_nodes: std::cmp::Reverse<usize>,
+    /// Tensors that a phone may be unable to hold.
+    fewer_large_tensors: Reverse<usize>,
+    /// The accelerator's share of the arithmetic in whole per cent, summed over the cells.
+    arithmetic_percent: u64,
+    /// Unlike the accelerator's share of the nodes, this does not grow with each node that a rule adds.
+    fewer_nodes_on_cpu: Reverse<u64>,
+    fewer_wrong_nodes: Reverse<usize>,
 }
 
 impl Grade {
-    pub fn of(cells: &[Checked]) -> Self {
+    pub fn of(cells: &[Checked], target: &Target) -> Self {
         let mut grade = Self::default();
+        let model = cells.first().map(|cell| &cell.model);
+        let preflight = model.and_then(|it| audit::preflight_for(target, it, |_, _| Vec::new()));
+        grade.fewer_large_tensors.0 = preflight.map_or(0, |it| it.large_tensors.len());
         for cell in cells.iter().filter(|cell| cell.is_chosen) {
             let audit = &cell.result.audit;
             grade.health.push(Health::of(&cell.result));
@@ -91,20 +108,18 @@ impl Grade {
             grade.fewer_wrong_nodes.0 += wrong_nodes.count();
             if audit.full_delegation == Some(true) {
                 grade.whole_cells += 1;
-                grade.arithmetic_share += 1.0;
-                grade.node_share += 1.0;
+                grade.arithmetic_percent += 100;
                 continue;
             }
-            let node_share = match audit.delegated_ops.zip(audit.total_ops) {
-                Some((taken, total)) if total > 0 => f64::from(taken) / f64::from(total),
-                _ => 0.0,
-            };
+            let (taken, total) = audit
+                .delegated_ops
+                .zip(audit.total_ops)
+                .unwrap_or((0, u32::MAX));
             let placed = audit.placement.as_ref().and_then(|it| it.graphs.first());
-            let arithmetic_share = placed.and_then(|graph| graph.share_by_arithmetic);
-            // To two digits, so that a reshape more or less does not decide.
-            grade.arithmetic_share +=
-                (arithmetic_share.unwrap_or(node_share) * 100.0).floor() / 100.0;
-            grade.node_share += node_share;
+            let node_share = f64::from(taken) / f64::from(total);
+            let share = placed.and_then(|graph| graph.share_by_arithmetic);
+            grade.arithmetic_percent += (share.unwrap_or(node_share) * 100.0) as u64;
+            grade.fewer_nodes_on_cpu.0 += u64::from(total.saturating_sub(taken));
         }
         grade.health.sort();
         grade
@@ -119,23 +134,12 @@ impl Grade {
         self.whole_cells == self.health.len()
     }
 
+    pub fn has_large_tensors(&self) -> bool {
+        self.fewer_large_tensors.0 > 0
+    }
+
     pub fn is_cured(&self) -> bool {
         self.is_whole() && self.worst_health() == Health::Right
-    }
-
-    /// Whether this does as well as `other`. A rule that adds or removes a few nodes moves the share
-    /// of nodes, so a small difference there does not count.
-    pub fn is_as_good_as(&self, other: &Self) -> bool {
-        const SAME_SHARE: f64 = 0.02;
-        let mut own = self.clone();
-        if (self.node_share - other.node_share).abs() < SAME_SHARE {
-            own.node_share = other.node_share;
-        }
-        own >= *other
-    }
-
-    pub fn is_better_than(&self, other: &Self) -> bool {
-        !other.is_as_good_as(self)
     }
 }
 
@@ -191,11 +195,16 @@ fn agreement_with_cpu(cell: &Checked) -> io::Result<Option<Agreement>> {
 
 /// Names the heavy ops if the accelerator runs none of them: the convolutions, or else the matrix
 /// products. Such a model gains nothing from the accelerator, however many small nodes it takes.
-pub fn heavy_ops_left_on_cpu(cells: &[Checked]) -> Option<&'static str> {
-    let kinds = [
-        (OpFamily::Convolution, "convolutions"),
-        (OpFamily::MatMul, "matrix products"),
-    ];
+/// One that is more correct than the `original` is still worth having without its matrix products.
+pub fn heavy_ops_left_on_cpu(
+    cells: &[Checked],
+    grade: &Grade,
+    original: &Grade,
+) -> Option<&'static str> {
+    let mut kinds = vec![(OpFamily::Convolution, "convolutions")];
+    if grade.health <= original.health {
+        kinds.push((OpFamily::MatMul, "matrix products"));
+    }
     for (family, name) in kinds {
         let mut places = Vec::new();
         for cell in cells.iter().filter(|cell| cell.is_chosen) {

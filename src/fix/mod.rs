@@ -3,10 +3,13 @@
 //!
 //! `fixer` has the steps in their order. `search` chooses sets of rules, `prover` tries each set
 //! through `trials`, and `grade` says which of two results is the better.
+//! `cutter` is `bench cut`, which writes the small models that show a fault.
 
 mod agreement;
 mod baseline;
+mod cutter;
 mod destination;
+mod excerpt;
 mod faster;
 mod faulty_nodes;
 mod fixer;
@@ -21,6 +24,7 @@ mod rewriter;
 mod search;
 mod trials;
 
+pub use cutter::{CutOutcome, CutRequest, NoiseCheck, cut};
 pub use fixer::{FixRequest, fix};
 pub use outcome::{Conclusion, Outcome};
 pub use proof::CpuProof;

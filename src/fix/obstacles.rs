@@ -1,7 +1,7 @@
 //! What still keeps a model from running wholly and rightly, with the next step for each thing.
 
 use super::baseline::poor_reply;
-use super::faulty_nodes::{Fault, FaultKind};
+use super::faulty_nodes::{FaultKind, NodeFault};
 use super::grade::{self, Health};
 use super::outcome::{NodeCount, Obstacle};
 use super::proof::{error_of, reason_of};
@@ -9,11 +9,10 @@ use super::trials::Checked;
 use crate::audit;
 use crate::model::Model;
 use crate::plan::subject::Subject;
-use crate::record::display::counted;
+use crate::record::display::{bytes, counted};
 use crate::record::{Accelerator, Precision, Verdict};
 use crate::result::CellResult;
 use crate::target::Target;
-use crate::transport::quote;
 
 /// What a model's cells on the accelerator show.
 pub fn of_cells(cells: &[CellResult], target: &Target) -> Vec<Obstacle> {
@@ -99,13 +98,13 @@ pub fn of_cpu_cell(cell: &Checked) -> Option<Obstacle> {
 
 /// Nodes that no rule cures. `is_moved` says that the new model keeps them on the CPU.
 pub fn of_fault(
-    fault: &Fault,
+    fault: &NodeFault,
     original: &Subject,
     target: &Target,
     is_moved: bool,
-) -> Option<Obstacle> {
+) -> Obstacle {
     let model = &original.model;
-    let first = fault.nodes.first()?;
+    let first = fault.first;
     let graph = &model.graphs()[first.graph];
     let op = graph.nodes[first.node].name();
     let mut signatures = model.signatures().iter();
@@ -115,7 +114,11 @@ pub fn of_fault(
     let mut nodes = format!("node {} ({op})", first.node);
     nodes.extend(signature.map(|it| format!(" of signature {}", it.name)));
     if fault.nodes.len() > 1 {
-        nodes += &format!(" and {}", counted(fault.nodes.len() - 1, "other node"));
+        let others = match fault.kind {
+            FaultKind::WrongResult => "other node",
+            FaultKind::Failure => "similar node",
+        };
+        nodes += &format!(" and {}", counted(fault.nodes.len() - 1, others));
     }
     let name = target.name;
     let mut reason = match fault.kind {
@@ -125,7 +128,7 @@ pub fn of_fault(
     if !fault.is_in_original {
         reason += " after its rewrite";
     }
-    reason += ", and no rule cures that";
+    reason += ", and no rule that was tried cures that";
     reason.extend(
         fault
             .cause
@@ -147,13 +150,19 @@ pub fn of_fault(
     } else {
         "run the model on the CPU, or change the op in the model's source".to_owned()
     });
-    if fault.is_in_original {
-        let path = shlex::try_quote(&original.entry.path).ok()?;
-        let mut command = format!("bench cut {path} --nodes {0}-{0}", first.node);
-        command.extend(signature.map(|it| format!(" --signature {}", quote(&it.name))));
-        obstacle.cut_command = Some(command);
-    }
-    Some(obstacle)
+    obstacle
+}
+
+/// A warning about the model's largest tensor, if a phone may be unable to hold it.
+pub fn large_tensor(model: &Model, target: &Target) -> Option<String> {
+    let preflight = audit::preflight_for(target, model, |_, _| Vec::new())?;
+    let largest = preflight.large_tensors.first()?;
+    Some(format!(
+        "the result of node {} ({}) takes {}, which a phone may be unable to hold, and no rule removes it",
+        largest.node,
+        largest.op,
+        bytes(largest.bytes)
+    ))
 }
 
 /// What the target would take of a model, and what it would refuse.

@@ -36,7 +36,7 @@ pub struct CpuProof {
     pub identical: bool,
     /// The different inputs that were compared, in all signatures together. 0 for a language model.
     pub inputs: usize,
-    /// `None` for a language model.
+    /// `None` if only a perplexity was compared.
     pub max_abs_diff: Option<f64>,
     /// The values that were not compared, because the original is NaN there.
     pub skipped_values: u64,
@@ -94,7 +94,8 @@ pub fn on_cpu(cells: &[Checked], originals: &[Checked]) -> Result<Result<CpuProo
         }
         proof.quality.extend(audit.quality.clone());
     }
-    if proof.max_abs_diff.is_some() && proof.inputs == 0 {
+    let is_graph = cells.iter().any(|cell| cell.outputs.own.is_some());
+    if is_graph && proof.inputs == 0 {
         let why = "the original gives only NaN; give it real inputs with --data";
         return Ok(Err(Rejection::Unchecked(why.to_owned())));
     }
@@ -138,10 +139,26 @@ impl CpuProof {
         limits: &Limits,
     ) -> Result<(), Rejection> {
         let quality = audit.quality.clone().unwrap_or_default();
-        let Some((own, reference)) = quality.perplexity.zip(quality.reference_perplexity) else {
+        let perplexities = quality.perplexity.zip(quality.reference_perplexity);
+        if quality.outputs.is_empty() && perplexities.is_none() {
             return Err(Rejection::Unchecked(audit.caveats.join("; ")));
-        };
-        let change = (own / reference - 1.0).abs();
+        }
+        // A bundle has one entry for each of its signatures.
+        for output in &quality.outputs {
+            let error = match output.sqnr_db {
+                Some(decibels) => 10_f64.powf(-decibels / 20.0),
+                None if output.max_abs_diff == Some(0.0) => 0.0,
+                None => f64::INFINITY,
+            };
+            if error > limits.output {
+                let how = format!("{} is {}", output.name, how_far_off(error));
+                return Err(Rejection::Differs(how));
+            }
+            self.identical &= error == 0.0;
+            let difference = output.max_abs_diff.unwrap_or_default();
+            self.max_abs_diff = Some(difference.max(self.max_abs_diff.unwrap_or_default()));
+        }
+        let change = perplexities.map_or(0.0, |(own, reference)| (own / reference - 1.0).abs());
         if change > limits.perplexity {
             let how = format!("its perplexity is off by {}%", number(change * 100.0));
             return Err(Rejection::Differs(how));

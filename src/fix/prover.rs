@@ -145,7 +145,7 @@ impl Workbench<'_> {
             (self.say)(&format!("{subject} on the {place}: {}", parts.join(", ")));
         }
         Ok(Trial {
-            grade: Grade::of(&cells),
+            grade: Grade::of(&cells, self.trials.target),
             cells,
             ..Trial::default()
         })

@@ -20,7 +20,7 @@ pub fn fewest_rules(prover: &mut Prover, mut best: Candidate) -> Result<Candidat
             }
             if let Ok(smaller) = prover.try_recipe(recipe)?
                 && smaller.trial.regression.is_none()
-                && smaller.grade().is_as_good_as(best.grade())
+                && smaller.grade() >= best.grade()
             {
                 best = smaller;
                 break;
@@ -50,7 +50,7 @@ pub fn with_less_of(change: &Change, recipe: &Recipe) -> Vec<Recipe> {
 fn must_stay(prover: &Prover, best: &Candidate, change: &Change) -> bool {
     let rule = change.rule;
     let is_named = prover.bench.rewriter.is_named_by_user(rule);
-    if is_named || rule.only_supports() || rule.when == When::CpuFails {
+    if is_named || rule.only_supports() || matches!(rule.when, When::CpuFails | When::OnRequest) {
         return true;
     }
     if !rule.cures_output || rule.when != When::Always {

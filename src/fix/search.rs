@@ -32,7 +32,7 @@ pub struct Findings {
     /// Changes that might help, but that hold only for values that nothing vouches for.
     pub withheld: Vec<Change>,
     /// The nodes that the accelerator gets wrong or fails on, and that no rule cures.
-    pub faults: Vec<faulty_nodes::Fault>,
+    pub faults: Vec<faulty_nodes::NodeFault>,
 }
 
 impl<'a, 'b> Search<'a, 'b> {
@@ -164,6 +164,13 @@ impl<'a, 'b> Search<'a, 'b> {
                 Err(_) => break,
             }
         }
+        // The rule that moves the nodes is named as dropped, unless the best model has it.
+        let is_new = |it: &&Change| from.changes.iter().all(|old| old.rule != it.rule);
+        for change in latest.changes.iter().filter(is_new) {
+            if !change.rule.only_supports() {
+                self.drop_rule(change.rule, &self.trouble_of(&latest));
+            }
+        }
         Ok(())
     }
 
@@ -176,15 +183,20 @@ impl<'a, 'b> Search<'a, 'b> {
             std::cmp::Ordering::Greater => true,
             std::cmp::Ordering::Less => false,
             std::cmp::Ordering::Equal => {
-                candidate.grade().is_better_than(self.best.grade())
+                candidate.grade() > self.best.grade()
                     && candidate.grade().worst_health() != Health::DoesNotRun
-                    && grade::heavy_ops_left_on_cpu(&candidate.trial.cells).is_none()
+                    && self.heavy_ops_left_on_cpu(&candidate).is_none()
             }
         };
         if is_better && candidate.trial.regression.is_none() {
             self.best = candidate.clone();
         }
         candidate
+    }
+
+    fn heavy_ops_left_on_cpu(&self, candidate: &Candidate) -> Option<&'static str> {
+        let original = self.prover.baseline.candidate.grade();
+        grade::heavy_ops_left_on_cpu(&candidate.trial.cells, candidate.grade(), original)
     }
 
     /// How many of the rules that the user named have changed the model.
@@ -207,9 +219,9 @@ impl<'a, 'b> Search<'a, 'b> {
             return;
         }
         // Rules that were left out of a result that is as good are simply not needed.
-        let is_usable = latest.trial.regression.is_none()
-            && grade::heavy_ops_left_on_cpu(&latest.trial.cells).is_none();
-        if is_usable && !best.is_original() && latest.grade().is_as_good_as(best.grade()) {
+        let is_usable =
+            latest.trial.regression.is_none() && self.heavy_ops_left_on_cpu(latest).is_none();
+        if is_usable && !best.is_original() && latest.grade() >= best.grade() {
             return;
         }
         let trouble = self.trouble_of(latest);
@@ -229,7 +241,7 @@ impl<'a, 'b> Search<'a, 'b> {
         if let Some(trouble) = trial.regression.clone().or(own_trouble) {
             return trouble;
         }
-        match grade::heavy_ops_left_on_cpu(&trial.cells) {
+        match self.heavy_ops_left_on_cpu(candidate) {
             Some(ops) => format!("still has all its {ops} on the CPU"),
             None => format!("has no more on the {} than the original", target.name),
         }

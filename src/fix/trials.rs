@@ -5,9 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use tempfile::TempDir;
 
+use crate::data::Outputs;
 use crate::engine;
 use crate::fault::{Cancel, Fault};
 use crate::lab::{
@@ -130,21 +131,54 @@ impl<'a> Trials<'a> {
 
     /// Checks every signature on the CPU, against `reference` if there is one.
     pub fn check_on_cpu(&self, model: &Path, reference: Option<&Path>) -> Result<Vec<Checked>> {
-        let mut request = self.request_for(model, Accelerator::Cpu);
-        request.checks.reference = reference.map(|path| path.display().to_string());
-        // A lone cell on the CPU would run one sample. With all, its launch serves as the reference.
-        let inputs = &mut request.inputs;
-        if reference.is_none() && inputs.data.is_none() && inputs.files.is_empty() {
-            inputs.samples = inputs.samples.or(DEFAULT_SAMPLES);
+        let mut request = self.request_on_cpu(model);
+        match reference {
+            Some(path) => request.checks.reference = Some(path.display().to_string()),
+            None => request = with_all_samples(request),
         }
-        // The user's limits are for the accelerator.
-        request.checks.limits = Default::default();
         self.check_every_signature(request)
     }
 
     /// Checks every signature on the target, exactly as `bench run` would check the model alone.
     pub fn check_on_target(&self, model: &Path) -> Result<Vec<Checked>> {
         self.check_every_signature(self.request_for(model, self.target.accelerator))
+    }
+
+    /// Runs a small model that was cut from the original, on `data` or else on seeded inputs.
+    pub fn check_excerpt(
+        &self,
+        model: &Path,
+        data: Option<&Path>,
+        accelerator: Accelerator,
+        skips_verdict: bool,
+    ) -> Result<Vec<Checked>> {
+        let mut request = self.request_for(model, accelerator);
+        request.inputs = InputChoices {
+            data: data.map(Path::to_owned),
+            ..InputChoices::default()
+        };
+        request.checks = CheckChoices {
+            skips_verdict,
+            ..CheckChoices::default()
+        };
+        self.check(&request)
+    }
+
+    /// The values that some tensors of a graph have on the CPU, for the user's inputs.
+    pub fn values_of(&self, model: &Path, graph: usize, tensors: &[usize]) -> Result<Outputs> {
+        let plan = self.plan(&with_all_samples(self.request_on_cpu(model)))?;
+        let is_own = |cell: &&Cell| cell.subject.signature_of(cell.case()).graph == graph;
+        let cell = plan.cells.iter().find(is_own);
+        let cell = cell.context("no chosen signature has that graph")?;
+        let store = Store::at(self.scratch.path());
+        lab::values_in(&self.session, &self.setup.lab(&store), cell, tensors)
+    }
+
+    /// The flags with which the user chose the inputs.
+    pub fn input_flags(&self) -> impl Iterator<Item = &Flag> {
+        let names = ["data", "input", "shape", "samples", "pixel-range"];
+        let flags = self.setup.flags.iter();
+        flags.filter(move |(name, _)| names.contains(&name.as_str()))
     }
 
     /// Times two models in turn, without checking their outputs.
@@ -204,6 +238,13 @@ impl<'a> Trials<'a> {
             ..self.request.clone()
         };
         request.checks.skips_replies = self.skips_replies.get();
+        request
+    }
+
+    fn request_on_cpu(&self, model: &Path) -> Request {
+        let mut request = self.request_for(model, Accelerator::Cpu);
+        // The user's limits are for the accelerator.
+        request.checks.limits = Default::default();
         request
     }
 
@@ -308,6 +349,15 @@ impl TrialSetup<'_> {
             listener: self.listener,
         }
     }
+}
+
+/// A lone cell on the CPU would run only one of the seeded samples that an accelerator gets.
+fn with_all_samples(mut request: Request) -> Request {
+    let inputs = &mut request.inputs;
+    if inputs.data.is_none() && inputs.files.is_empty() {
+        inputs.samples = inputs.samples.or(DEFAULT_SAMPLES);
+    }
+    request
 }
 
 /// Seeded inputs for the signatures that are not chosen, since the user's files are not for them.

@@ -32,5 +32,5 @@ pub use cooling::{describe_caps, unfitness};
 pub use event::{Event, Listener};
 pub use method::Method;
 pub use run::ResumableRun;
-pub use schedule::{CellOutcome, DeviceOutcomes, measure, measure_in};
+pub use schedule::{CellOutcome, DeviceOutcomes, measure, measure_in, values_in};
 pub use session::{CellOutputs, Session};

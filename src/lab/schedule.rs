@@ -11,6 +11,7 @@ use super::held_device::{Gone, HeldDevice};
 use super::launch_spec::Launcher;
 use super::method::Method;
 use super::session::{CellOutputs, MaybeProduced, Session};
+use crate::data::Outputs;
 use crate::fault::Fault;
 use crate::plan::{Cell, DevicePlan, Plan};
 use crate::record::Measurement;
@@ -49,6 +50,15 @@ pub fn measure<'a>(lab: &Lab, plan: &'a Plan) -> Vec<DeviceOutcomes<'a>> {
 /// Like [`measure`], on a device that is open already.
 pub fn measure_in<'a>(session: &Session, lab: &Lab, plan: &'a DevicePlan) -> DeviceOutcomes<'a> {
     measure_device(lab, plan, Some(session))
+}
+
+/// The values that some tensors of a cell's graph have on the CPU, each named by its number.
+pub fn values_in(session: &Session, lab: &Lab, cell: &Cell, tensors: &[usize]) -> Result<Outputs> {
+    let held = HeldDevice::new(lab, session);
+    let values = CellRun::new(&held, cell)?.launcher().values_of(tensors);
+    held.release();
+    held.emit(Event::Done);
+    values
 }
 
 /// Without a `session`, the device is opened if any cell is still to be measured.

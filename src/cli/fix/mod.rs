@@ -91,6 +91,9 @@ pub struct Args {
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
+    /// Without a terminal, print a line of progress for each launch too
+    #[arg(long, env = "BENCH_VERBOSE", value_parser = clap::builder::FalseyValueParser::new())]
+    verbose: bool,
     #[command(flatten)]
     flags: RequestFlags,
     #[command(flatten)]
@@ -133,7 +136,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         ensure_folder("--records", records)?;
     }
     let cancel = cancel_on_signals()?;
-    let progress = Progress::new();
+    let progress = Progress::new().verbose(args.verbose);
     let mut plan = super::plan::make(&measured, &args.flags.device, &cancel, &progress)?;
     let device = plan.devices.remove(0);
     let defaults = Suite {
@@ -196,6 +199,6 @@ pub fn accelerator_of(request: &Request) -> anyhow::Result<Accelerator> {
     }
 }
 
-pub fn target_of(accelerator: Accelerator, _profile: &Profile) -> &'static Target {
-    target::of(accelerator).unwrap_or_else(|| &target::qualcomm::QUALCOMM)
+pub fn target_of(accelerator: Accelerator, profile: &Profile) -> &'static Target {
+    target::of(accelerator).unwrap_or_else(|| crate::engine::npu_target(profile))
 }
