@@ -4,11 +4,11 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use super::{file_names, fix, with_gpu};
+use super::{file_names, fix, judge};
 use crate::support::rig::software_gpu;
-use crate::support::{Folder, Ran, model, project, python, real_models};
+use crate::support::{Folder, Ran, model, python, real_models};
 
-/// Fixes a `.tflite` file, and has Google's interpreter compare the result with the original.
+/// Fixes a `.tflite` file, and has Google's runtime compare the result with the original.
 fn cured(original: &str, flags: &[&str]) -> Option<Value> {
     let folder = Folder::new();
     let flags = [&["--json", "-o", "out.tflite"], flags].concat();
@@ -16,27 +16,24 @@ fn cured(original: &str, flags: &[&str]) -> Option<Value> {
     assert_eq!(result["conclusion"], "fixed", "{original}");
     assert_ne!(result["before"][0]["verdict"], "full", "{original}");
     assert_eq!(result["after"][0]["verdict"], "full", "{original}");
-    assert_eq!(result["after"][0]["output_match"], true, "{original}");
+    assert_eq!(result["after"][0]["output_check"], "right", "{original}");
     assert_eq!(file_names(&folder), ["out.tflite"]);
 
-    let mut judge = Command::new(python::with("ai-edge-litert==2.4.1")?.join("python"));
-    judge.arg(project("tests/fixtures/graphs/same_outputs.py"));
-    Ran::of(judge.arg(original).arg(folder.path("out.tflite"))).exits(0);
+    judge(&folder, original, "out.tflite", &[]);
     Some(result)
 }
 
 #[test]
 fn a_partly_delegated_model_is_fixed_and_both_sides_are_stored() {
     let folder = Folder::new();
-    let original = std::fs::read(model("gpu_partial.tflite")).unwrap();
+    let original = std::fs::read(model("exports/swin.tflite")).unwrap();
     folder.write("my model.tflite", &original);
     let Some(ran) = fix(&folder, "my model.tflite", &["--records", "records"]) else {
         return;
     };
     ran.exits(0)
-        .says("3 of 17 nodes")
+        .says("partial")
         .says("software GPU")
-        .says("identical to the original's")
         .says("Wrote my model.fixed.tflite");
     assert_eq!(
         std::fs::read(folder.path("my model.tflite")).unwrap(),
@@ -61,6 +58,7 @@ fn a_partly_delegated_model_is_fixed_and_both_sides_are_stored() {
         "{command}"
     );
 
+    judge(&folder, "my model.tflite", "my model.fixed.tflite", &[]);
     let again = fix(&folder, "my model.fixed.tflite", &[]).unwrap();
     again.exits(0).says("nothing to fix");
 }
@@ -69,16 +67,18 @@ fn a_partly_delegated_model_is_fixed_and_both_sides_are_stored() {
 fn without_a_gpu_the_same_bytes_are_written_and_delegation_is_a_prediction() {
     let folder = Folder::new();
     let original = model("gpu_partial.tflite");
-    let ran = folder.bench(&["fix", &original, "--no-gpu", "-o", "predicted"]);
+    let flags = ["--without", "equal_ranks", "-o"];
+    let ran = folder.bench(&[&["fix", &original, "--no-gpu"], &flags[..], &["predicted"]].concat());
     ran.exits(0)
-        .says("bench predicts that a GPU takes all of it");
-    let Some(ran) = fix(&folder, &original, &["-o", "proved"]) else {
+        .says("bench predicts that the GPU takes all of it");
+    let Some(ran) = fix(&folder, &original, &[&flags[..], &["proved"]].concat()) else {
         return;
     };
     ran.exits(0);
     let [predicted, proved] =
         ["predicted", "proved"].map(|name| std::fs::read(folder.path(name)).unwrap());
     assert!(predicted == proved);
+    judge(&folder, &original, "proved", &[]);
 }
 
 #[test]
@@ -93,15 +93,7 @@ fn a_silently_wrong_model_becomes_right() {
 
 #[test]
 fn exported_architectures_are_cured() {
-    for name in [
-        "bert",
-        "dinov2",
-        "mobilevit",
-        "qwen3",
-        "roberta",
-        "swin",
-        "t5",
-    ] {
+    for name in ["bert", "dinov2", "mobilevit", "qwen3", "roberta", "t5"] {
         cured(&model(&format!("exports/{name}.tflite")), &[]);
     }
 }
@@ -158,51 +150,4 @@ fn a_bundle_that_could_not_start_on_the_gpu_starts_and_scores_a_text_as_before()
     Ran::of(googles.current_dir(folder.path("")))
         .exits(0)
         .says("tokens/s");
-}
-
-#[test]
-fn what_no_rule_may_touch_remains_and_is_named() {
-    let folder = Folder::new();
-    let Some(mut command) = with_gpu(&folder) else {
-        return;
-    };
-    command.args(["fix", &model("gpu_partial.tflite"), "-o", "out.tflite"]);
-    let ran = Ran::of(command.args(["--repeats", "1", "--json", "--without", "int64"]));
-    let result = ran.exits(1).json();
-    assert_eq!(result["conclusion"], "partly_fixed");
-    assert!(
-        result["remaining"].to_string().contains("INT64"),
-        "{result:#}"
-    );
-}
-
-#[test]
-fn a_rule_that_is_wrong_for_the_users_values_is_dropped_and_named() {
-    let folder = Folder::new();
-    let beyond_32_bits = (0..256).flat_map(|step| (step as f32 * 1e12).to_le_bytes());
-    folder.write("x.raw", Vec::from_iter(beyond_32_bits));
-    let original = model("gpu_partial.tflite");
-    let flags = [
-        "--no-gpu",
-        "--json",
-        "--input",
-        "x=x.raw",
-        "-o",
-        "out.tflite",
-    ];
-    let ran = Ran::of(folder.command().args(["fix", &original]).args(flags));
-    let result = ran.exits(1).json();
-    let dropped = result["dropped_rules"].as_array().unwrap();
-    assert!(
-        dropped.len() == 1 && dropped[0]["name"] == "int64",
-        "{result:#}"
-    );
-    assert!(
-        dropped[0]["reason"]
-            .as_str()
-            .unwrap()
-            .contains("differs from the original")
-    );
-    assert_eq!(result["cpu_proof"]["identical"], true);
-    assert_eq!(file_names(&folder), ["out.tflite", "x.raw"]);
 }

@@ -50,7 +50,12 @@ fn bad_input_gets_one_message_and_changes_nothing() {
         ("a.tflite -o soft", "is the input model"),
         ("a.tflite -o .", "is a folder"),
         ("a.tflite -o missing/b.tflite", "does not exist"),
-        ("a.tflite --accelerator npu", "belongs to `bench run`"),
+        ("a.tflite --against a.tflite", "belongs to `bench run`"),
+        (
+            "a.tflite --accelerator cpu",
+            "takes --accelerator gpu or npu",
+        ),
+        ("a.tflite --faster --repeats 2", "needs --repeats 6"),
         ("cut.tflite", "cut.tflite"),
     ] {
         let ran = Ran::of(folder.command().arg("fix").args(args.split(' ')));
