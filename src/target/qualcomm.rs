@@ -29,6 +29,7 @@ pub static QUALCOMM: Target = Target {
         "could not create op",
         "does not support per-channel",
         "Unsupported quantization type",
+        "a result that nothing reads",
         "the NPU's compiler crashed",
     ],
     rules: &[
@@ -36,6 +37,7 @@ pub static QUALCOMM: Target = Target {
         &npu::booleans::RULE,
         &npu::integers::RULE,
         &npu::pad_values::RULE,
+        &npu::unused_results::RULE,
         &npu::update_slices::RULE,
         &rules::fixed_shapes::RULE,
         &rules::composites::RULE,

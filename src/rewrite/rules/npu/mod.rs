@@ -3,6 +3,7 @@
 pub mod booleans;
 pub mod integers;
 pub mod pad_values;
+pub mod unused_results;
 pub mod update_slices;
 pub mod weights;
 
@@ -14,6 +15,7 @@ pub static RULES: &[&Rule] = &[
     &booleans::RULE,
     &integers::RULE,
     &pad_values::RULE,
+    &unused_results::RULE,
     &update_slices::RULE,
 ];
 
