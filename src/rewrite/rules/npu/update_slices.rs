@@ -64,8 +64,17 @@ mod tests {
                 let new = graph.input(FLOAT32, &part);
                 let starts = graph.input(INT32, &[3]);
                 let starts = graph.apply_number("ADD", starts, shift.into()).unwrap();
+                let mut expected = graph.run(old);
+                let corner = graph.run(starts);
+                let corner =
+                    |axis: usize| (corner[axis] as usize).min([3, 5, 4][axis] - part[axis]);
+                for (at, value) in graph.run(new).into_iter().enumerate() {
+                    let row = corner(0) + at / (part[1] * part[2]);
+                    let column = corner(1) + at / part[2] % part[1];
+                    expected[(row * 5 + column) * 4 + corner(2) + at % part[2]] = value;
+                }
                 let y = graph.op("DYNAMIC_UPDATE_SLICE", &[old, new, starts], &[]);
-                assert_eq!(graph.rewritten(&RULE, y).ops().last(), Some(&"SELECT_V2"));
+                assert_eq!(graph.after(&RULE, y).unwrap().run(y), expected);
             }
         }
     }
