@@ -62,6 +62,23 @@ pub static QUALCOMM: Target = Target {
     ],
 };
 
+/// The ops that the plugin can translate, for some types at least.
+const OPS: &str = "ABS ADD ARG_MAX ARG_MIN AVERAGE_POOL_2D BATCH_MATMUL BATCH_TO_SPACE_ND \
+    BROADCAST_TO CAST CEIL CONCATENATION CONV_2D CONV_3D COS CUMSUM DEPTHWISE_CONV_2D \
+    DEPTH_TO_SPACE DEQUANTIZE DIV DYNAMIC_UPDATE_SLICE ELU EMBEDDING_LOOKUP EQUAL EXP FLOOR \
+    FLOOR_DIV FLOOR_MOD FULLY_CONNECTED GATHER GATHER_ND GELU GREATER GREATER_EQUAL HARD_SWISH \
+    L2_NORMALIZATION LEAKY_RELU LESS LESS_EQUAL LOG LOGICAL_AND LOGICAL_NOT LOGICAL_OR LOGISTIC \
+    LOG_SOFTMAX MAXIMUM MAX_POOL_2D MEAN MINIMUM MIRROR_PAD MUL NEG NOT_EQUAL ONE_HOT PACK PAD \
+    PADV2 POW PRELU QUANTIZE REDUCE_ALL REDUCE_ANY REDUCE_MAX REDUCE_MIN RELU RELU6 RELU_0_TO_1 \
+    RELU_N1_TO_1 RESHAPE RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR REVERSE_V2 ROUND RSQRT \
+    SCATTER_ND SELECT SELECT_V2 SIGN SIN SLICE SOFTMAX SPACE_TO_BATCH_ND SPACE_TO_DEPTH SPLIT \
+    SPLIT_V SQRT SQUARE SQUARED_DIFFERENCE STABLEHLO_COMPOSITE STRIDED_SLICE SUB SUM TANH TILE \
+    TOPK_V2 TRANSPOSE TRANSPOSE_CONV UNPACK";
+const NOT_FOR_INTEGERS: &str = "ARG_MIN FLOOR_DIV MEAN MIRROR_PAD NEG PACK PAD PADV2 POW \
+    REDUCE_MAX SIGN SQUARED_DIFFERENCE UNPACK";
+const NOT_FOR_BOOLEANS: &str = "ARG_MAX ARG_MIN GATHER GATHER_ND MIRROR_PAD PAD PADV2 REVERSE_V2 \
+    SLICE STRIDED_SLICE UNPACK";
+
 static HIGH_RANK: KnownRefusal = KnownRefusal {
     words: &["a tensor of rank"],
     kind: CauseKind::TensorRank,
@@ -81,11 +98,15 @@ static INT64: KnownRefusal = KnownRefusal {
 };
 
 static OTHER_TYPES: KnownRefusal = KnownRefusal {
-    words: &["has no kernel from"],
+    words: &[
+        "has no kernel from",
+        "rejects the op on",
+        "Unsupported input tensor type",
+    ],
     kind: CauseKind::DataType,
     reason: None,
     remedy: "give the op types that the NPU has a kernel for, or use another op",
-    predicts: None,
+    predicts: Some(|_, graph, node| lacks_kernel(graph, node)),
     cures: &[],
 };
 
@@ -103,7 +124,7 @@ static MISSING_OP: KnownRefusal = KnownRefusal {
     kind: CauseKind::UnsupportedOp,
     reason: None,
     remedy: "express it in other ops, or move it out of the model",
-    predicts: None,
+    predicts: Some(|_, _, node| !node.is_custom() && !OPS.split(' ').any(|op| op == node.op)),
     cures: &[],
 };
 
@@ -111,7 +132,7 @@ static ONE_SCALE: KnownRefusal = KnownRefusal {
     words: &["only supports per-channel"],
     kind: CauseKind::Other,
     reason: None,
-    remedy: "quantise the weights with one scale for each output channel",
+    remedy: "quantise the weights to 8 bits, with one scale for each output channel",
     predicts: None,
     cures: &[],
 };
@@ -150,6 +171,15 @@ static WRONG_KERNELS: &[WrongKernel] = &[
         rule: Some(&npu::update_slices::RULE),
     },
 ];
+
+fn lacks_kernel(graph: &Graph, node: &Node) -> bool {
+    let lacking = match graph.tensors_of(node).next().map(|first| first.data_type) {
+        Some(DataType::Int(32)) => NOT_FOR_INTEGERS,
+        Some(DataType::Bool) => NOT_FOR_BOOLEANS,
+        _ => return false,
+    };
+    lacking.split(' ').any(|op| op == node.op)
+}
 
 fn has_rank_5(graph: &Graph, node: &Node) -> bool {
     graph.tensors_of(node).any(|tensor| tensor.rank() == 5)

@@ -56,49 +56,58 @@ struct Division {
 }
 
 impl Division {
-    /// Whichever way the NPU's `DIV` rounds, the sign of what it leaves over shows it.
+    /// Only magnitudes are divided. A negative dividend's is taken one short, since the lowest
+    /// integer has none, and what is left over then shows whether the quotient is one short too.
     fn of(graph: &mut EditableGraph, node: &Node) -> Option<Self> {
         let [dividend, divisor] = node.inputs[..].try_into().ok()?;
-        let rough = graph.apply("DIV", &[dividend, divisor])?;
+        let (divisor_sign, divisor_size) = sign_and_size(graph, divisor)?;
+        let minus_one = graph.constant(INT32, &[], [-1.0])?;
+        let mirrored = graph.apply("SUB", &[minus_one, dividend])?;
+        let size = graph.apply("MAXIMUM", &[dividend, mirrored])?;
+        let quotient_size = graph.apply("DIV", &[size, divisor_size])?;
         graph.nodes.last_mut()?.is_final = true;
-        let rest = remainder(graph, dividend, divisor, rough)?;
+
         let dividend_sign = sign(graph, dividend)?;
-        let overshot = has_other_sign(graph, rest, dividend_sign)?;
-        let divisor_sign = sign_of_divisor(graph, divisor)?;
+        let quotient_sign = graph.apply("MUL", &[dividend_sign, divisor_sign])?;
+        let rough = graph.apply("MUL", &[quotient_size, quotient_sign])?;
+        let rest = remainder(graph, dividend, divisor, rough)?;
+        let rest_size = graph.apply("MUL", &[rest, dividend_sign])?;
+        let is_short = graph.emit("EQUAL", &[rest_size, divisor_size], &[], Plain(BOOL))?;
+        let is_short = graph.cast(is_short, INT32)?;
+        let missing = graph.apply("MUL", &[is_short, quotient_sign])?;
         Some(Self {
             dividend,
             divisor,
             divisor_sign,
-            towards_zero: graph.apply("ADD", &[rough, overshot])?,
+            towards_zero: graph.apply("ADD", &[rough, missing])?,
         })
     }
 
     fn rounded_down(&self, graph: &mut EditableGraph) -> Option<Id> {
         let rest = remainder(graph, self.dividend, self.divisor, self.towards_zero)?;
-        let was_rounded_up = has_other_sign(graph, rest, self.divisor_sign)?;
+        let signed_rest = graph.apply("MUL", &[rest, self.divisor_sign])?;
+        let was_rounded_up = graph.compare("LESS", signed_rest, 0.0)?;
+        let was_rounded_up = graph.cast(was_rounded_up, INT32)?;
         graph.apply("SUB", &[self.towards_zero, was_rounded_up])
     }
 }
 
-/// A constant's sign is computed here, so that no node is left without a live input.
-fn sign_of_divisor(graph: &mut EditableGraph, divisor: Id) -> Option<Id> {
-    let Some(values) = graph.values(divisor) else {
-        return sign(graph, divisor);
+/// A constant's are computed here, so that no node is left without a live input.
+fn sign_and_size(graph: &mut EditableGraph, x: Id) -> Option<(Id, Id)> {
+    let Some(values) = graph.values(x) else {
+        let sign = sign(graph, x)?;
+        return Some((sign, graph.apply("MUL", &[x, sign])?));
     };
-    let signs = Vec::from_iter(values.iter().map(|value| value.clamp(-1.0, 1.0)));
-    graph.constant(INT32, &graph.shape(divisor), signs)
+    let values = Vec::from_iter(values.iter());
+    let shape = graph.shape(x);
+    let signs = graph.constant(INT32, &shape, values.iter().map(|it| it.clamp(-1.0, 1.0)))?;
+    let sizes = graph.constant(INT32, &shape, values.iter().map(|it| it.abs()))?;
+    Some((signs, sizes))
 }
 
 fn remainder(graph: &mut EditableGraph, dividend: Id, divisor: Id, quotient: Id) -> Option<Id> {
     let whole = graph.apply("MUL", &[quotient, divisor])?;
     graph.apply("SUB", &[dividend, whole])
-}
-
-/// 1 where `x` is not zero and has the opposite of `sign`, and otherwise 0.
-fn has_other_sign(graph: &mut EditableGraph, x: Id, sign: Id) -> Option<Id> {
-    let product = graph.apply("MUL", &[x, sign])?;
-    let is_negative = graph.compare("LESS", product, 0.0)?;
-    graph.cast(is_negative, INT32)
 }
 
 fn pack(graph: &mut EditableGraph, node: &Node) -> Option<Id> {
