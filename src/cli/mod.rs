@@ -4,6 +4,7 @@ mod audit;
 mod clean;
 mod compare;
 mod compile;
+mod cut;
 mod devices;
 mod doctor;
 mod export;
@@ -53,6 +54,8 @@ enum Command {
     Fix(Box<fix::Args>),
     /// Compile a model for an NPU on this computer, and show where each node goes
     Compile(compile::Args),
+    /// Write some of a model's nodes as a small model of their own
+    Cut(Box<cut::Args>),
     /// Show what is in a model, or how two differ, without running anything
     Inspect(inspect::Args),
     /// Explain a log or a record: where the ops ran, why, and what to do
@@ -116,6 +119,7 @@ fn dispatch(command: Command) -> anyhow::Result<Status> {
         Command::Run(args) => run::run(*args),
         Command::Fix(args) => fix::run(*args),
         Command::Compile(args) => compile::run(args),
+        Command::Cut(args) => cut::run(*args),
         Command::Plan(args) => plan::run(*args),
         Command::Runtime(args) => runtime::run(args),
         Command::Init(args) => init::run(args),
