@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::quality::{cosine, share};
+use crate::record::display::number;
 use crate::record::{Accelerator, Measurement, Metric};
 use Limit::{AtLeast, AtMost};
 
@@ -25,6 +26,8 @@ pub struct Budget {
     pub device: Option<String>,
     pub min_decode_tokens_per_s: Option<f64>,
     pub min_prefill_tokens_per_s: Option<f64>,
+    /// A language model's time to the first token.
+    pub max_ttft_ms: Option<f64>,
     pub max_latency_p50_ms: Option<f64>,
     pub max_peak_mem_mb: Option<f64>,
     pub full_delegation: bool,
@@ -32,12 +35,29 @@ pub struct Budget {
     pub min_cosine: Option<f64>,
     /// The signal-to-noise ratio of every output to the reference's, in decibels.
     pub min_sqnr: Option<f64>,
-    /// The share of the samples, from 0 to 1, whose top class is the reference's.
+    /// The share of the samples, from 0 to 1, whose top class is the reference's. For a language
+    /// model, the share of the tokens at which its top token is the reference's.
     pub min_agreement: Option<f64>,
     /// On the labels of `data`, from 0 to 1.
     pub min_accuracy: Option<f64>,
     /// On `text`.
     pub max_perplexity: Option<f64>,
+    /// A language model's KL divergence from the reference, in nats.
+    pub max_kl: Option<f64>,
+}
+
+/// A figure of quality that a budget can limit.
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum QualityFigure {
+    Cosine,
+    #[strum(to_string = "SQNR")]
+    Sqnr,
+    Agreement,
+    Accuracy,
+    Perplexity,
+    #[strum(to_string = "KL divergence")]
+    KlDivergence,
 }
 
 #[derive(Clone, Copy)]
@@ -64,7 +84,7 @@ impl Budget {
     pub fn sets_a_limit(&self) -> bool {
         self.full_delegation
             || (self.metric_limits().iter()).any(|(_, limit)| limit.is_some())
-            || self.quality_limits().iter().any(Option::is_some)
+            || !self.quality_limits().is_empty()
     }
 
     /// `profile` is the device's name in the suite.
@@ -72,23 +92,34 @@ impl Budget {
         self.accelerator.is_none_or(|only| only == accelerator) && allows(&self.device, profile)
     }
 
-    /// The limits on the cosine, the SQNR, the agreement, the accuracy and the perplexity.
-    pub fn quality_limits(&self) -> [Option<f64>; 5] {
-        [
-            self.min_cosine,
-            self.min_sqnr,
-            self.min_agreement,
-            self.min_accuracy,
-            self.max_perplexity,
-        ]
+    /// The limits on quality that are set.
+    pub fn quality_limits(&self) -> Vec<(QualityFigure, f64)> {
+        let limits = [
+            (QualityFigure::Cosine, self.min_cosine),
+            (QualityFigure::Sqnr, self.min_sqnr),
+            (QualityFigure::Agreement, self.min_agreement),
+            (QualityFigure::Accuracy, self.min_accuracy),
+            (QualityFigure::Perplexity, self.max_perplexity),
+            (QualityFigure::KlDivergence, self.max_kl),
+        ];
+        let set = limits
+            .into_iter()
+            .filter_map(|(figure, limit)| Some((figure, limit?)));
+        set.collect()
     }
 
-    fn metric_limits(&self) -> [(Metric, Option<Limit>); 4] {
+    /// Whether it says how far a language model's predictions may be from the reference's.
+    pub fn limits_predictions(&self) -> bool {
+        self.max_kl.is_some() || self.min_agreement.is_some()
+    }
+
+    fn metric_limits(&self) -> [(Metric, Option<Limit>); 5] {
         let decode = self.min_decode_tokens_per_s;
         let prefill = self.min_prefill_tokens_per_s;
         [
             (Metric::DecodeTokensPerS, decode.map(AtLeast)),
             (Metric::PrefillTokensPerS, prefill.map(AtLeast)),
+            (Metric::TtftMs, self.max_ttft_ms.map(AtMost)),
             (Metric::LatencyP50Ms, self.max_latency_p50_ms.map(AtMost)),
             (Metric::PeakMemMb, self.max_peak_mem_mb.map(AtMost)),
         ]
@@ -135,7 +166,14 @@ impl Budget {
         let outputs = quality.map_or(&[][..], |quality| &quality.outputs);
         let agreements = outputs.iter().filter_map(|output| output.top1_agreement);
         let limit = self.min_agreement.map(AtLeast);
-        check("top-1 agreement", agreements.reduce(f64::min), limit, share);
+        if measurement.conditions.decode_tokens.is_some() {
+            let agreement = quality.and_then(|quality| quality.top_token_agreement);
+            check("top-token agreement", agreement, limit, share);
+        } else {
+            check("top-1 agreement", agreements.reduce(f64::min), limit, share);
+        }
+        let divergence = quality.and_then(|quality| quality.kl_divergence);
+        check("KL divergence", divergence, self.max_kl.map(AtMost), number);
         let limit = self.min_cosine.map(AtLeast);
         let min_sqnr = self.min_sqnr.map(AtLeast);
         let decibels = |ratio| format!("{ratio:.1} dB");

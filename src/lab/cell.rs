@@ -7,9 +7,10 @@ use super::findings::CellFindings;
 use super::held_device::HeldDevice;
 use super::launch::LaunchResult;
 use super::launch_spec::{Cache, LaunchSpec, Launcher, Wanted};
-use super::{caveats, checks, command};
+use super::{caveats, checks, command, language};
 use crate::audit;
 use crate::engine::Engine;
+use crate::plan::language::{Work, probes_of};
 use crate::plan::{Cell, DevicePlan};
 use crate::record::{
     CacheState, Conditions, FORMAT_VERSION, Measurement, Origin, Provenance, TracePoint,
@@ -40,6 +41,10 @@ pub struct CellRun<'a> {
 impl<'a> CellRun<'a> {
     pub fn new(held: &'a HeldDevice, cell: &'a Cell) -> Result<Self> {
         let engine = held.engine(cell)?;
+        // A note and not a caveat, so that the names of classes stay out of the records.
+        if let Some(text) = &cell.case().samples.class_mapping() {
+            held.emit(Event::Note { cell, text });
+        }
         let cache = if engine.capabilities().caches && held.lab.method.repeats > 1 {
             CacheState::Warm
         } else {
@@ -56,7 +61,7 @@ impl<'a> CellRun<'a> {
             cell,
             held,
             engine,
-            seeding: cell.case().seeding,
+            seeding: Seeding::default(),
             cache_dir: None,
         })
     }
@@ -72,8 +77,14 @@ impl<'a> CellRun<'a> {
         let can = self.engine.capabilities();
         let is_only = self.held.lab.method.repeats == 1 || can.is_untimed;
         let mut spec = self.timed_spec("first launch");
+        let is_bundle = cell.subject.is_language_model();
+        let work = Work::Check(probes_of(cell));
         if cell.subject.is_checked() && can.outputs {
-            spec.wanted = Wanted::Outputs;
+            spec.wanted = if is_bundle {
+                Wanted::Language(&work)
+            } else {
+                Wanted::Outputs
+            };
         }
         if !is_only {
             spec.effort = Effort::Once;
@@ -96,7 +107,9 @@ impl<'a> CellRun<'a> {
             self.found.attach("placement", &mut launch);
             first.audit = launch.audit;
         }
-        if let Some(seeding) = checks::check(self.launcher(), &mut first)? {
+        if is_bundle {
+            language::check(self.launcher(), &mut first)?;
+        } else if let Some(seeding) = checks::check(self.launcher(), &mut first)? {
             self.seeding = seeding;
             return self.first_launch();
         }
@@ -194,6 +207,7 @@ impl<'a> CellRun<'a> {
             model,
             Target::possible_changes,
         );
+        audit::generation::advise(&mut found.audit);
         let case = cell.case();
         let seeded = (case.input_ports.iter()).filter(|port| !case.inputs.contains_key(&port.name));
         audit::suggest_shapes(&mut found.audit, seeded);

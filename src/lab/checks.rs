@@ -1,4 +1,4 @@
-//! Checks a cell's output, with the further launches that this takes.
+//! Checks a graph's output, with the further launches that this takes.
 
 use std::collections::BTreeMap;
 
@@ -10,8 +10,7 @@ use super::launch::LaunchResult;
 use super::launch_spec::Launcher;
 use super::saved_outputs;
 use crate::audit::budget::Budget;
-use crate::audit::generation;
-use crate::audit::quality::{Check, Other, OtherModel, Produced, language};
+use crate::audit::quality::{Check, Other, OtherModel, Produced};
 use crate::plan::{Cell, Counterpart};
 use crate::record::{Audit, FailureClass, GpuApi, OutputCheck};
 use crate::runner::wire::Seeding;
@@ -63,7 +62,7 @@ pub fn check(launcher: Launcher, first: &mut LaunchResult) -> Result<Option<Seed
     }
     let audit = &mut first.audit;
     let gpu_api = first.reading.facts.gpu_api;
-    if seeding != case.seeding {
+    if seeding == Seeding::Positive {
         let caveat =
             "the seeded inputs are all positive, since the model cannot take zero or negative ones";
         audit.caveats.push(caveat.to_owned());
@@ -146,14 +145,9 @@ fn compare(
         other_model,
         has_limit,
         data: case.digest.as_ref(),
-        prompts: &generation::prompts(&entry.prompts),
     };
     check.record_figures(audit);
     if entry.check == Some(false) {
-        return Ok(());
-    }
-    if own.outputs.is_none() {
-        language::judge(&check, audit);
         return Ok(());
     }
     let graph = GraphCheck {
@@ -181,9 +175,7 @@ fn limits(Launcher { held, cell, .. }: Launcher) -> (Option<f64>, bool) {
         .clone()
         .filter_map(|budget| budget.min_cosine)
         .reduce(f64::max);
-    let has_limit = own
-        .flat_map(Budget::quality_limits)
-        .any(|limit| limit.is_some());
+    let has_limit = own.flat_map(Budget::quality_limits).next().is_some();
     (min_cosine, has_limit)
 }
 

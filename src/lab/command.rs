@@ -5,8 +5,9 @@
 
 use std::path::Path;
 
+use crate::plan::subject::{AUDIO, IMAGE};
 use crate::plan::{Cell, DevicePlan};
-use crate::record::EngineInfo;
+use crate::record::{EngineInfo, on_or_off};
 use crate::runtime::remote;
 use crate::transport::quote;
 
@@ -44,6 +45,11 @@ pub fn repeating(
         ("prefill-tokens", count(conditions.prefill_tokens)),
         ("decode-tokens", count(conditions.decode_tokens)),
         ("context-length", count(conditions.context_length)),
+        ("depth", count(conditions.depth)),
+        (
+            "speculative",
+            conditions.speculative.map(|it| on_or_off(it).to_owned()),
+        ),
         ("threads", count(conditions.threads)),
         (
             "precision",
@@ -54,7 +60,8 @@ pub fn repeating(
         ("repeats", count(Some(repeats))),
     ];
     let is_kept = |(name, _): &&Flag| {
-        let is_replaced = name == "device" || own.iter().any(|(own, _)| own == name);
+        let is_replaced = ["device", IMAGE, AUDIO].contains(&name.as_str())
+            || own.iter().any(|(own, _)| own == name);
         !is_replaced && !NOT_REPEATED.contains(&name.as_str())
     };
 
@@ -69,6 +76,14 @@ pub fn repeating(
     for (name, value) in &own {
         if let Some(value) = value {
             command += &format!(" --{name} {}", quote_if_needed(value));
+        }
+    }
+    for flag in [IMAGE, AUDIO] {
+        if let Some(file) = cell.case().attachment(flag) {
+            command += &format!(
+                " --{flag} {}",
+                user.shell_word(&file.path.to_string_lossy())
+            );
         }
     }
     for (name, value) in typed.iter().filter(is_kept) {

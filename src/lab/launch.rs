@@ -20,6 +20,7 @@ use crate::record::{Audit, Exit, FailureClass, Sample};
 use crate::runner::wire::Effort;
 
 const TRACE_EVERY: Duration = Duration::from_secs(2);
+const QUESTIONS_IN_TIME_LIMIT: u32 = 10;
 const MAX_TRIES_IF_WORK_IS_SKIPPED: u32 = 4;
 
 /// What a launch gave.
@@ -28,6 +29,7 @@ pub struct LaunchResult {
     pub audit: Audit,
     pub sample: Sample,
     /// The outputs of every sample, on this computer. The runner's report describes the tensors.
+    /// For a bundle, it holds what the untimed work found.
     pub outputs_file: Option<TempPath>,
     pub cache_dir: Option<String>,
     /// WebGPU's error in an earlier try of this launch, which was dropped.
@@ -152,7 +154,8 @@ impl LaunchSpec<'_> {
         sample.figures = audit::figures(&reading.facts, self.conditions, &audit);
         sample.settled = reading.report.settled;
         let local = held.new_file("bin");
-        let has_outputs = self.wants_outputs() && !reading.report.outputs.is_empty();
+        let has_outputs = self.wants_outputs()
+            && (subject.is_language_model() || !reading.report.outputs.is_empty());
         let outputs_file = (has_outputs && workspace.fetch(&outputs_path, &local)?)
             .then(|| TempPath::try_from_path(local))
             .transpose()?;
@@ -206,13 +209,21 @@ impl LaunchSpec<'_> {
             Effort::Once | Effort::Profiled => 0.0,
             Effort::Timed { seconds } | Effort::Sustained { seconds } => seconds,
         };
+        // The limit is for a usual launch, and a task's questions come on top of that.
+        let questions = self.launcher.cell.case().bundle.questions.len() as u32;
+        let limits = if self.wants_outputs() {
+            1 + questions / QUESTIONS_IN_TIME_LIMIT
+        } else {
+            1
+        };
         Launch {
             program: invocation.program.clone(),
             args: invocation.args.clone(),
             env: invocation.env.clone(),
             cwd: scratch.to_owned(),
             affinity: self.conditions.affinity.clone(),
-            timeout: held.lab.method.timeout + Duration::from_secs_f64(working),
+            timeout: held.lab.method.timeout.saturating_mul(limits)
+                + Duration::from_secs_f64(working),
             trace_every: self.is_timed.then_some(TRACE_EVERY),
             stdout: if invocation.keeps_stdout_apart {
                 held.new_file("stdout")

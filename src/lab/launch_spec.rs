@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use super::event::Event;
 use super::held_device::HeldDevice;
-use crate::audit;
 use crate::engine::Engine;
 use crate::files::HostFile;
 use crate::plan::Cell;
+use crate::plan::language::{self, Work};
 use crate::record::Conditions;
-use crate::runner::wire::{Effort, GraphTask, Input, LanguageTask, NodeTask, Seeding, Task};
+use crate::runner::wire::{Effort, GraphTask, Input, NodeTask, Seeding, Task};
 
 /// A cell as it is launched.
 #[derive(Clone, Copy)]
@@ -38,8 +38,10 @@ pub struct LaunchSpec<'a> {
 #[derive(Clone, Copy)]
 pub enum Wanted<'a> {
     Nothing,
-    /// A graph's outputs for every sample, or a language model's replies and its score of the text.
+    /// A graph's outputs for every sample.
     Outputs,
+    /// What this untimed work on a bundle finds.
+    Language(&'a Work),
     /// A graph's outputs, with each real input moved at random by about this share.
     NudgedOutputs(f32),
     /// The check of each node, and the outputs that its pieces give.
@@ -93,8 +95,8 @@ impl LaunchSpec<'_> {
     pub fn data_files(&self) -> (&BTreeMap<String, HostFile>, Option<&HostFile>) {
         let case = self.launcher.cell.case();
         match self.wanted {
-            Wanted::Nothing | Wanted::NudgedOutputs(_) => (&case.inputs, None),
-            Wanted::Outputs => (&case.inputs, case.text.as_ref()),
+            Wanted::Nothing | Wanted::Outputs | Wanted::NudgedOutputs(_) => (&case.inputs, None),
+            Wanted::Language(_) => (&case.inputs, case.text.as_ref()),
             Wanted::Nodes { prefixes, .. } => (&case.inputs, Some(prefixes)),
         }
     }
@@ -105,18 +107,14 @@ impl LaunchSpec<'_> {
         let conditions = self.conditions;
         let names = self.data_files().0.keys();
         let extra = staged.get(names.len()).cloned();
-        if let Some((prefill_tokens, decode_tokens)) =
-            conditions.prefill_tokens.zip(conditions.decode_tokens)
-        {
-            let prompts = audit::generation::prompts(&cell.subject.entry.prompts);
-            let asked = prompts.into_iter().filter(|_| self.wants_outputs());
-            return Task::Language(LanguageTask {
-                prefill_tokens,
-                decode_tokens,
-                context_length: conditions.context_length,
-                prompts: asked.map(|prompt| prompt.text).collect(),
-                text: extra,
-            });
+        if cell.subject.is_language_model() {
+            let work = match self.wanted {
+                Wanted::Language(work) => Some(work.clone()),
+                _ => None,
+            };
+            let inputs = names.map(String::as_str).zip(staged).collect();
+            let task = language::task(cell, conditions, work, &inputs, extra, outputs_path);
+            return Task::Language(task);
         }
         let mut inputs = BTreeMap::<String, Input>::new();
         for (name, path) in names.zip(staged) {
@@ -136,11 +134,11 @@ impl LaunchSpec<'_> {
                 }),
                 _ => None,
             },
-            is_bundle_section: false,
             nudge: match self.wanted {
                 Wanted::NudgedOutputs(share) => share,
                 _ => 0.0,
             },
+            is_bundle_section: cell.subject.entry.is_bundle_section,
             signature: conditions.signature.clone(),
             inputs,
             seeding: self.launcher.seeding,

@@ -29,8 +29,9 @@ struct OutputKey<'a> {
     samples: u64,
     seeding: Seeding,
     prompts: &'a [Prompt],
+    is_bundle_section: bool,
     engine: &'a EngineInfo,
-    conditions: Conditions,
+    conditions: &'a Conditions,
 }
 
 impl Launcher<'_> {
@@ -60,8 +61,7 @@ impl Launcher<'_> {
         if let Some(known) = self.held.outputs.borrow().get(&self.key(conditions)) {
             return Ok(known.clone());
         }
-        let short = shortest(conditions);
-        let mut launch = self.spec(step, &short, Wanted::Outputs).run()?;
+        let mut launch = self.spec(step, conditions, Wanted::Outputs).run()?;
         self.remember(&mut launch, conditions)
     }
 
@@ -71,19 +71,16 @@ impl Launcher<'_> {
         launch: &mut LaunchResult,
         conditions: &Conditions,
     ) -> Result<MaybeProduced> {
-        let produced = match launch.outputs_file.take() {
-            _ if !launch.audit.runs => {
+        let produced = match (launch.audit.runs, launch.outputs_file.take()) {
+            (false, _) => {
                 let error = launch.audit.error.as_deref().unwrap_or("it gave no reason");
                 nothing(&format!("the model does not run there: {error}"))
             }
-            _ if self.cell.subject.is_language_model() => {
-                Rc::new(Ok(Produced::of_language_model(&launch.reading)))
-            }
-            Some(file) => {
+            (true, Some(file)) => {
                 let tensors = launch.reading.report.outputs.clone();
                 self.read(Outputs::new(tensors, self.cell.case().samples.count, file).into())?
             }
-            None => nothing("it gave no outputs"),
+            (true, None) => nothing("it gave no outputs"),
         };
         let mut known = self.held.outputs.borrow_mut();
         known.insert(self.key(conditions), produced.clone());
@@ -168,8 +165,9 @@ impl Launcher<'_> {
             samples: case.samples.count,
             seeding: self.seeding,
             prompts: &subject.entry.prompts,
+            is_bundle_section: subject.entry.is_bundle_section,
             engine: self.engine.info(),
-            conditions: shortest(conditions),
+            conditions,
         };
         serde_json::json!(key).to_string()
     }
@@ -177,13 +175,4 @@ impl Launcher<'_> {
 
 fn nothing(why: &str) -> MaybeProduced {
     Rc::new(Err(why.to_owned()))
-}
-
-/// Only a language model's replies are wanted, so its timed turn is made as short as it can be.
-fn shortest(conditions: &Conditions) -> Conditions {
-    Conditions {
-        prefill_tokens: conditions.prefill_tokens.map(|_| 1),
-        decode_tokens: conditions.decode_tokens.map(|_| 1),
-        ..conditions.clone()
-    }
 }

@@ -1,6 +1,10 @@
 //! `.litertlm` bundles: a header that lists sections, some of which are `.tflite` models.
 
+mod contents;
+
 use prost::Message;
+
+pub use contents::{Contents, Place};
 
 use super::flat::{Span, Table};
 use super::{Model, Problem, Section, tflite};
@@ -13,6 +17,9 @@ const MOST_SECTIONS: usize = 1024;
 
 const MODEL: &str = "model";
 const LLM_METADATA: &str = "llm_metadata";
+const TOKENIZER: &str = "tokenizer";
+const HUGGING_FACE_TOKENIZER_CODE: u8 = 6;
+const EXECUTOR_METADATA_CODE: u8 = 9;
 
 /// The one field of the language model's metadata that bears on a benchmark.
 #[derive(Message)]
@@ -31,6 +38,10 @@ pub struct ListedSection<'a> {
 impl ListedSection<'_> {
     pub fn is_model(&self) -> bool {
         self.kind == MODEL
+    }
+
+    pub fn is_language_metadata(&self) -> bool {
+        self.kind == LLM_METADATA
     }
 
     /// Where the header stores the section's start and its end.
@@ -119,7 +130,7 @@ fn kind_of(code: u8) -> &'static str {
     match code {
         1 => "binary",
         3 => MODEL,
-        4 | 6 => "tokenizer",
+        4 | HUGGING_FACE_TOKENIZER_CODE => TOKENIZER,
         5 => LLM_METADATA,
         7 => "weights",
         8..=11 => "metadata",

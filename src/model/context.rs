@@ -37,6 +37,29 @@ impl Context {
     pub fn length(self) -> Option<u32> {
         self.cache.or(self.declared)
     }
+
+    /// The context lengths that the model allows, in words. `None` if it does not say.
+    pub fn allowed_lengths(self) -> Option<String> {
+        Some(match (self.length(), self.resizable) {
+            (None, false) => return None,
+            (None, true) => "any context length, and its cache grows as it fills".to_owned(),
+            (Some(most), true) => format!(
+                "a context of up to {most} tokens, and its cache shrinks to the length that is asked for"
+            ),
+            (Some(most), false) => format!(
+                "a context of up to {most} tokens, but its cache always has that size, so a shorter one saves no memory"
+            ),
+        })
+    }
+
+    /// A length that the file stores, as the runtime uses it.
+    pub fn at_run_time(stored: u32) -> u32 {
+        if is_placeholder(stored) {
+            usable_part(stored)
+        } else {
+            stored
+        }
+    }
 }
 
 /// Keys and values are laid out in several ways, but the attention mask always ends with the

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Request;
+use super::counterpart::OutputSource;
 use super::subject::Subject;
 use super::suite::ModelEntry;
-use crate::audit::budget::Budget;
+use crate::audit::budget::{Budget, QualityFigure};
 use crate::record::Accelerator;
 
 /// How a request wants the outputs checked. Each field replaces that of a [`ModelEntry`].
@@ -25,6 +26,7 @@ pub struct CheckChoices {
     /// A language model's replies are recorded, but not judged.
     pub skips_replies: bool,
     pub skips_verdict: bool,
+    pub is_bundle_section: bool,
 }
 
 pub fn apply(mut entry: ModelEntry, request: &Request) -> ModelEntry {
@@ -33,8 +35,15 @@ pub fn apply(mut entry: ModelEntry, request: &Request) -> ModelEntry {
     request.inputs.apply(&mut entry);
     entry.reference = checks.reference.clone().or(entry.reference);
     entry.text = checks.text.clone().or(entry.text);
+    if !request.sweep.images.is_empty() {
+        entry.images.clone_from(&request.sweep.images);
+    }
+    if !request.sweep.audio.is_empty() {
+        entry.audio.clone_from(&request.sweep.audio);
+    }
     entry.save_outputs = checks.save_outputs.clone().or(entry.save_outputs);
     entry.allow_output_change |= checks.allows_output_change;
+    entry.is_bundle_section = checks.is_bundle_section;
     if checks.skips_verdict {
         entry.check = Some(false);
     }
@@ -57,6 +66,13 @@ fn override_limits(budgets: &mut Vec<Budget>, requested: &Budget) {
             (&mut budget.min_agreement, requested.min_agreement),
             (&mut budget.min_accuracy, requested.min_accuracy),
             (&mut budget.max_perplexity, requested.max_perplexity),
+            (&mut budget.max_kl, requested.max_kl),
+            (&mut budget.max_ttft_ms, requested.max_ttft_ms),
+            (
+                &mut budget.min_decode_tokens_per_s,
+                requested.min_decode_tokens_per_s,
+            ),
+            (&mut budget.max_peak_mem_mb, requested.max_peak_mem_mb),
         ] {
             if requested.is_some() {
                 *limit = None;
@@ -74,8 +90,8 @@ pub fn check_inputs(subject: &Subject) -> Result<()> {
     let path = &subject.entry.path;
     if subject.is_language_model() {
         ensure!(
-            entry.inputs.is_empty() && entry.data.is_none() && entry.shapes.is_empty(),
-            "{path} is a language model, which takes prompts and --text, but no input files or shapes"
+            entry.inputs.is_empty() && entry.shapes.is_empty(),
+            "{path} is a language model, which takes prompts, --text and --data, but no input files or shapes"
         );
         ensure!(
             entry.save_outputs.is_none(),
@@ -85,6 +101,10 @@ pub fn check_inputs(subject: &Subject) -> Result<()> {
         bail!(
             "{} is a text for a language model, but {path} is not one; a string input takes its text with --input",
             text.display()
+        );
+    } else if !entry.images.is_empty() || !entry.audio.is_empty() {
+        bail!(
+            "--image and --audio are for a language model, but {path} is not one; give its inputs with --input"
         );
     }
     ensure!(
@@ -102,46 +122,92 @@ fn check_writable(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Refuses a limit on quality that is out of range, or on a figure that will not be measured.
+/// Refuses a limit that is out of range, or on a figure that will not be measured, and a reference
+/// with which no figure can be.
 pub fn check_limits(subject: &Subject, request: &Request) -> Result<()> {
-    let entry = &subject.entry;
     let path = &subject.entry.path;
-    let is_own_reference = request.accelerators == [Accelerator::Cpu]
+    check_vocabulary(subject)?;
+    let requested = &request.checks.limits;
+    ensure!(
+        subject.is_language_model()
+            || (requested.max_ttft_ms.is_none() && requested.min_decode_tokens_per_s.is_none()),
+        "--max-ttft-ms and --min-decode-tokens-per-s are for a language model, but {path} is not one"
+    );
+    for (figure, limit) in subject
+        .entry
+        .budgets
+        .iter()
+        .flat_map(Budget::quality_limits)
+    {
+        let what = format!("the limit on the {figure} of {path}");
+        let (low, high) = range_of(figure);
+        ensure!(
+            (low..=high.unwrap_or(f64::MAX)).contains(&limit),
+            "{what} is {limit}, but must be from {low} {}",
+            high.map_or("up".to_owned(), |high| format!("to {high}"))
+        );
+        if let Some(lacking) = lacking_for(figure, subject, request) {
+            bail!("{what} needs {lacking}");
+        }
+    }
+    Ok(())
+}
+
+fn range_of(figure: QualityFigure) -> (f64, Option<f64>) {
+    match figure {
+        QualityFigure::Cosine => (-1.0, Some(1.0)),
+        QualityFigure::Sqnr => (-100.0, None),
+        QualityFigure::Agreement | QualityFigure::Accuracy => (0.0, Some(1.0)),
+        QualityFigure::Perplexity => (1.0, None),
+        QualityFigure::KlDivergence => (0.0, None),
+    }
+}
+
+/// What the figure needs, if this run lacks it.
+fn lacking_for(
+    figure: QualityFigure,
+    subject: &Subject,
+    request: &Request,
+) -> Option<&'static str> {
+    let entry = &subject.entry;
+    let is_language_model = subject.is_language_model();
+    // A suite's limit may be meant for other runs, so only a typed one must apply to this run.
+    let typed = request.checks.limits.quality_limits();
+    let lacks_reference = typed.iter().any(|(typed, _)| *typed == figure)
+        && request.accelerators == [Accelerator::Cpu]
         && entry.reference.is_none()
         && request.against.is_none();
-    // A suite's limit may be meant for other runs, so only a typed one must apply to this run.
-    let lacks_reference = |typed: Option<f64>| {
-        (subject.is_language_model() || (is_own_reference && typed.is_some()))
-            .then_some("a graph, and --reference, --against or an accelerator other than the CPU")
-    };
-    let requested = &request.checks.limits;
-    let for_cosine = lacks_reference(requested.min_cosine);
-    let for_sqnr = lacks_reference(requested.min_sqnr);
-    let for_agreement = lacks_reference(requested.min_agreement);
-    let for_accuracy = (subject.cases.iter().any(|case| case.labels.is_none()))
-        .then_some("--data with `labels`, or with a sub-folder for each class");
-    let for_perplexity = (entry.text.is_none()).then_some("a language model and --text");
-    // In the order of `quality_limits`: the figure, its range, and what it needs but lacks.
-    let figures = [
-        ("cosine", -1.0, Some(1.0), for_cosine),
-        ("SQNR", -100.0, None, for_sqnr),
-        ("agreement", 0.0, Some(1.0), for_agreement),
-        ("accuracy", 0.0, Some(1.0), for_accuracy),
-        ("perplexity", 1.0, None, for_perplexity),
-    ];
-    for limits in entry.budgets.iter().map(Budget::quality_limits) {
-        for (limit, (figure, low, high, lacking)) in limits.into_iter().zip(figures) {
-            let Some(limit) = limit else { continue };
-            let what = format!("the limit on the {figure} of {path}");
-            ensure!(
-                (low..=high.unwrap_or(f64::MAX)).contains(&limit),
-                "{what} is {limit}, but must be from {low} {}",
-                high.map_or("up".to_owned(), |high| format!("to {high}"))
-            );
-            if let Some(lacking) = lacking {
-                bail!("{what} needs {lacking}");
-            }
+    match figure {
+        QualityFigure::Cosine | QualityFigure::Sqnr | QualityFigure::Agreement => {
+            lacks_reference.then_some("--reference, --against or an accelerator other than the CPU")
         }
+        QualityFigure::KlDivergence => (!is_language_model || lacks_reference).then_some(
+            "a language model, and --reference, --against or an accelerator other than the CPU",
+        ),
+        QualityFigure::Accuracy if is_language_model => {
+            (entry.data.is_none()).then_some("--data with a JSON Lines file of questions")
+        }
+        QualityFigure::Accuracy => (subject.cases.iter().any(|case| case.labels.is_none()))
+            .then_some("--data with `labels`, or with a sub-folder for each class"),
+        QualityFigure::Perplexity => entry
+            .text
+            .is_none()
+            .then_some("a language model and --text"),
+    }
+}
+
+fn check_vocabulary(subject: &Subject) -> Result<()> {
+    let Some(case) = subject.cases.first() else {
+        return Ok(());
+    };
+    if let Some(OutputSource::Model(reference, _)) = case.reference.as_ref().map(|it| &it.source) {
+        let theirs = &reference.cases[0].bundle.contents;
+        ensure!(
+            !case.bundle.contents.has_another_vocabulary_than(theirs),
+            "{} cannot be the reference of {}: they have different tokenizers, so their predictions cannot be compared",
+            reference.entry.path,
+            subject.entry.path
+        );
     }
     Ok(())
 }

@@ -9,15 +9,25 @@ use anyhow::{Result, bail, ensure};
 use super::counterpart::Counterpart;
 use super::suite::ModelEntry;
 use crate::audit::budget::Budget;
+use crate::audit::generation::Question;
 use crate::catalogue::ModelId;
 use crate::data::{Labels, PortSpec, Samples, Scratch};
 use crate::files::HostFile;
+use crate::model::bundle::Contents;
 use crate::model::{Format, Model, Signature};
-use crate::record::{Conditions, DataDigest, ModelInfo};
-use crate::runner::wire::Seeding;
+use crate::record::{Attachment, Conditions, DataDigest, ModelInfo};
 
 /// With the device's name, an id must fit in the name of a run file.
 const LONGEST_ID: usize = 128;
+
+/// A language model's names in [`Case::inputs`].
+pub const IMAGE: &str = "image";
+pub const AUDIO: &str = "audio";
+/// The names of the sections of a bundle that read those inputs.
+pub const VISION_ENCODER: &str = "vision_encoder";
+pub const AUDIO_ENCODER: &str = "audio_encoder_hw";
+/// The section that speculative decoding needs.
+pub const DRAFTER: &str = "mtp_drafter";
 
 #[derive(Clone, Debug)]
 pub struct Subject {
@@ -38,7 +48,7 @@ pub struct Subject {
 pub struct Case {
     /// `None` for a model with one signature, and for language models.
     pub signature: Option<String>,
-    /// Its place in the sweep over shapes.
+    /// Its place in the sweep over shapes, or over a language model's pictures and recordings.
     pub shape_number: usize,
     pub input_ports: Vec<PortSpec>,
     pub output_ports: Vec<PortSpec>,
@@ -46,11 +56,11 @@ pub struct Case {
     pub shapes: BTreeMap<String, Vec<usize>>,
     /// By input name. The runner seeds the other inputs.
     pub inputs: BTreeMap<String, HostFile>,
-    /// The values to try first for the seeded inputs.
-    pub seeding: Seeding,
     pub samples: Arc<Samples>,
     pub labels: Option<Labels>,
     pub text: Option<HostFile>,
+    /// Empty for a graph.
+    pub bundle: Arc<Bundle>,
     /// Of the user's inputs or text.
     pub digest: Option<DataDigest>,
     pub reference: Option<Counterpart>,
@@ -62,13 +72,33 @@ pub struct Case {
     pub(super) _scratch: Arc<Scratch>,
 }
 
+/// What the cases of a language model share.
+#[derive(Debug, Default)]
+pub struct Bundle {
+    pub contents: Contents,
+    /// From `--data`.
+    pub questions: Vec<Question>,
+}
+
 impl Case {
     /// `common` with what tells this case from the model's others.
     pub fn conditions(&self, common: &Conditions) -> Conditions {
         Conditions {
             signature: self.signature.clone(),
             shapes: self.shapes.clone(),
+            image: self.attachment(IMAGE).map(attachment_of),
+            audio: self.attachment(AUDIO).map(attachment_of),
             ..common.clone()
+        }
+    }
+
+    /// A language model's picture or recording. A graph's inputs may have the same names.
+    pub fn attachment(&self, input: &str) -> Option<&HostFile> {
+        let is_graph = self.bundle.contents.sections.is_empty();
+        if is_graph {
+            None
+        } else {
+            self.inputs.get(input)
         }
     }
 
@@ -84,6 +114,13 @@ impl Case {
         digests.extend(self.digest.iter().map(|data| &data.sha256));
         digests.extend(others.map(|other| &other.sha256));
         digests
+    }
+}
+
+fn attachment_of(file: &HostFile) -> Attachment {
+    Attachment {
+        name: file.name.clone(),
+        sha256: file.sha256.clone(),
     }
 }
 
@@ -134,9 +171,7 @@ impl Subject {
 
     /// The case of a cell with these conditions.
     pub fn case(&self, conditions: &Conditions) -> &Case {
-        let is_own = |case: &&Case| {
-            case.signature == conditions.signature && case.shapes == conditions.shapes
-        };
+        let is_own = |case: &&Case| case.conditions(conditions) == *conditions;
         self.cases.iter().find(is_own).unwrap_or(&self.cases[0])
     }
 
@@ -153,7 +188,7 @@ impl Subject {
             || entry.reference.is_some()
             || entry.text.is_some()
             || entry.save_outputs.is_some()
-            || limits.any(|limit| limit.is_some())
+            || limits.next().is_some()
     }
 
     pub fn signature_of(&self, case: &Case) -> &Signature {

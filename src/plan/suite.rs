@@ -55,7 +55,8 @@ pub struct ModelEntry {
     /// By input name: an `.npy` file, a picture, a text for a string, or raw values.
     #[serde(default)]
     pub inputs: BTreeMap<String, PathBuf>,
-    /// Many samples: an `.npz` file, or a folder whose sub-folders are the classes.
+    /// Many samples: an `.npz` file, or a folder whose sub-folders are the classes. For a language
+    /// model, a JSON Lines file of questions and their answers.
     pub data: Option<PathBuf>,
     /// How many seeded samples are checked, if there is no `data`.
     pub samples: Option<NonZeroU32>,
@@ -68,8 +69,14 @@ pub struct ModelEntry {
     pub pixel_range: Option<PixelRange>,
     /// Another model, or golden outputs as `.npz`, to compare the outputs with.
     pub reference: Option<String>,
-    /// A text file on which to measure a language model's perplexity.
+    /// A text file on which to measure a language model's perplexity and KL divergence.
     pub text: Option<PathBuf>,
+    /// PNG or JPEG pictures for a language model's timed prompt. Each has cells of its own.
+    #[serde(default)]
+    pub images: Vec<PathBuf>,
+    /// WAV, FLAC or MP3 recordings for a language model's timed prompt. Each has cells of its own.
+    #[serde(default)]
+    pub audio: Vec<PathBuf>,
     /// A folder for each cell's outputs, as `.npz`.
     pub save_outputs: Option<PathBuf>,
     /// With `--against`, the outputs may be unrelated to the old model's.
@@ -89,6 +96,9 @@ pub struct ModelEntry {
     pub expected_failures: Vec<ExpectedFailure>,
     #[serde(default)]
     pub budgets: Vec<Budget>,
+    /// The file was copied out of a bundle, to be checked as the engine would run it.
+    #[serde(skip)]
+    pub is_bundle_section: bool,
 }
 
 /// One set of conditions. Token counts apply to language models and precision to the GPU.
@@ -98,6 +108,10 @@ pub struct Workload {
     pub prefill_tokens: Option<NonZeroU32>,
     pub decode_tokens: Option<NonZeroU32>,
     pub context_length: Option<NonZeroU32>,
+    /// The tokens that are already in the context when the timed prompt begins.
+    pub depth: Option<u32>,
+    /// Speculative decoding, for a bundle that has a drafter.
+    pub speculative: Option<bool>,
     pub threads: Option<NonZeroU32>,
     pub precision: Option<Precision>,
 }
@@ -150,7 +164,10 @@ impl Suite {
                 }
             }
             let others = [&mut entry.data, &mut entry.text, &mut entry.save_outputs];
-            for path in (entry.inputs.values_mut()).chain(others.into_iter().flatten()) {
+            let lists = (entry.inputs.values_mut())
+                .chain(&mut entry.images)
+                .chain(&mut entry.audio);
+            for path in lists.chain(others.into_iter().flatten()) {
                 *path = resolve(path);
             }
         }

@@ -1,11 +1,12 @@
 //! Turns the suite's workloads and the sweep flags into a cell's conditions.
 
 use std::num::NonZeroU32;
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
 use super::profile::Profile;
-use super::subject::Subject;
+use super::subject::{DRAFTER, Subject};
 use super::suite::Workload;
 use crate::record::{Accelerator, Conditions, Precision};
 
@@ -22,6 +23,11 @@ pub struct Sweep {
     pub prefill_tokens: Vec<NonZeroU32>,
     pub decode_tokens: Vec<NonZeroU32>,
     pub context_length: Vec<NonZeroU32>,
+    pub depth: Vec<u32>,
+    pub speculative: Vec<bool>,
+    /// These two replace the lists in a model's entry.
+    pub images: Vec<PathBuf>,
+    pub audio: Vec<PathBuf>,
     pub threads: Vec<NonZeroU32>,
     pub precision: Vec<Precision>,
 }
@@ -36,6 +42,8 @@ pub fn sweep(base: &[Workload], requested: &Sweep) -> Result<Vec<Workload>> {
     vary(all, &requested.prefill_tokens, |it| &mut it.prefill_tokens)?;
     vary(all, &requested.decode_tokens, |it| &mut it.decode_tokens)?;
     vary(all, &requested.context_length, |it| &mut it.context_length)?;
+    vary(all, &requested.depth, |it| &mut it.depth)?;
+    vary(all, &requested.speculative, |it| &mut it.speculative)?;
     vary(all, &requested.threads, |it| &mut it.threads)?;
     vary(all, &requested.precision, |it| &mut it.precision)?;
     Ok(sweep)
@@ -70,15 +78,22 @@ pub fn conditions(
 ) -> Result<Conditions> {
     let mut conditions = Conditions::on(accelerator);
     conditions.affinity = profile.affinity.clone();
-    conditions.precision = workload
-        .precision
-        .filter(|_| accelerator == Accelerator::Gpu && subject.model.format().is_litert());
+    if accelerator == Accelerator::Gpu && subject.model.format().is_litert() {
+        conditions.precision = workload.precision;
+    }
     // A graph may leave some nodes to the CPU on any accelerator. A language model does not.
     if accelerator == Accelerator::Cpu || !subject.is_language_model() {
         conditions.threads = workload.threads.map(u32::from).or(profile.threads);
     }
     if subject.is_language_model() {
         set_tokens(&mut conditions, subject, workload)?;
+        let contents = &subject.cases[0].bundle.contents;
+        ensure!(
+            workload.speculative != Some(true) || contents.section(DRAFTER).is_some(),
+            "{} has no drafter, so it cannot decode speculatively: leave out --speculative on",
+            subject.entry.path
+        );
+        conditions.speculative = workload.speculative;
     }
     Ok(conditions)
 }
@@ -89,6 +104,7 @@ fn set_tokens(conditions: &mut Conditions, subject: &Subject, workload: Workload
     let prefill = workload.prefill_tokens.map(u32::from);
     let decode = workload.decode_tokens.map_or(DECODE_TOKENS, u32::from);
     let asked = workload.context_length.map(u32::from);
+    let depth = workload.depth.unwrap_or(0);
     let most = own.length();
     if let (Some(asked), Some(most)) = (asked, most) {
         ensure!(
@@ -99,7 +115,10 @@ fn set_tokens(conditions: &mut Conditions, subject: &Subject, workload: Workload
     let usual = match most {
         Some(most) if !own.resizable => most,
         _ => {
-            let needed = prefill.unwrap_or(PREFILL_TOKENS).saturating_add(decode);
+            let needed = prefill
+                .unwrap_or(PREFILL_TOKENS)
+                .saturating_add(decode)
+                .saturating_add(depth);
             let wanted = own.declared.unwrap_or(RESIZABLE_CONTEXT).max(needed);
             wanted.min(most.unwrap_or(u32::MAX))
         }
@@ -111,6 +130,19 @@ fn set_tokens(conditions: &mut Conditions, subject: &Subject, workload: Workload
         "a prompt of {prefill} tokens leaves no room to decode in the {context}-token context of {path}: lower --prefill-tokens to {} or less",
         context.saturating_sub(decode).max(1)
     );
+    if depth > 0 {
+        let entry = &subject.entry;
+        let deepest = context.saturating_sub(prefill).saturating_sub(decode);
+        ensure!(
+            depth <= deepest,
+            "a depth of {depth} tokens, a prompt of {prefill} and a reply of {decode} do not fit in the {context}-token context of {path}: lower --depth to {deepest} or less"
+        );
+        ensure!(
+            entry.images.is_empty() && entry.audio.is_empty(),
+            "the runtime reads a picture or a recording only in a new conversation, so --depth cannot go with --image or --audio"
+        );
+        conditions.depth = Some(depth);
+    }
     conditions.prefill_tokens = Some(prefill);
     conditions.decode_tokens = Some(decode);
     conditions.context_length = Some(context);

@@ -244,23 +244,8 @@ fn the_users_own_input_is_what_runs() {
 }
 
 #[test]
-fn language_models_on_the_gpu() {
+fn a_bundle_that_the_gpu_refuses_does_not_start() {
     let Some(_) = software_gpu() else { return };
-    let learnt = "the quick brown fox jumps over the lazy dog";
-    let flags = [&["--accelerator", "gpu"], &FEW_TOKENS[..]].concat();
-    // On a busy machine the runtime garbles some replies, and bench must then say so.
-    let replied_as_on_the_cpu = (0..8).any(|_| {
-        let ran = run(&Folder::new(), "tiny_trained.litertlm", &flags);
-        let trained = ran.json()[0].take();
-        assert_eq!(trained["full_delegation"], true);
-        let answer = &trained["generation"]["answers"][0];
-        assert_eq!(answer["cpu_reply"], learnt);
-        let is_noted = (trained["caveats"].to_string()).contains("differently from the CPU's");
-        let is_flagged = is_noted || ran.status != Some(0);
-        assert_eq!(is_flagged, answer["reply"] != learnt, "{trained:#}");
-        !is_flagged
-    });
-    assert!(replied_as_on_the_cpu);
     let hybrid = cell("tiny_hybrid.litertlm", "gpu", 1, &FEW_TOKENS);
     assert_eq!(
         (placement(&hybrid), &hybrid["failure_class"]),

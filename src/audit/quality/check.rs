@@ -7,7 +7,6 @@ use super::Produced;
 use super::closeness::{Closeness, Judge};
 use super::distance::{Compared, Distance, distances};
 use super::other_model::{OtherModel, wrong_scale};
-use crate::audit::generation::Prompt;
 use crate::data::Outputs;
 use crate::record::display::{counted, number};
 use crate::record::{Audit, DataDigest, FailureClass, OutputCheck, Parity};
@@ -143,7 +142,6 @@ pub struct Check<'a> {
     pub has_limit: bool,
     /// `None` for seeded inputs.
     pub data: Option<&'a DataDigest>,
-    pub prompts: &'a [Prompt],
 }
 
 impl Check<'_> {

@@ -4,7 +4,7 @@ use statrs::distribution::{Beta, ContinuousCDF};
 
 use super::closeness::Closeness;
 use super::distance::Distance;
-use super::{Check, Other, Produced, language, summary};
+use super::{Check, Other, Produced, summary};
 use crate::record::{Audit, BaseAgreement, Quality};
 
 impl Check<'_> {
@@ -20,8 +20,6 @@ impl Check<'_> {
             scored_output: own.scored_output.clone(),
             accuracy_interval: accuracy_interval(&own.correct),
             reference_accuracy: theirs.and_then(Produced::accuracy),
-            perplexity: own.perplexity(),
-            reference_perplexity: theirs.and_then(Produced::perplexity),
             outputs: (reference.iter().flat_map(|other| &other.distances))
                 .map(Distance::figures)
                 .collect(),
@@ -38,11 +36,6 @@ impl Check<'_> {
                 audit.caveats.push(caveat);
             }
         }
-        if self.data.is_some() && own.outputs.is_none() && quality.perplexity.is_none() {
-            let why = (own.check_failure.as_deref()).unwrap_or("its scores are not finite");
-            let caveat = format!("the text has no perplexity: {why}");
-            audit.caveats.push(caveat);
-        }
         audit.quality = Some(quality);
     }
 
@@ -55,43 +48,38 @@ impl Check<'_> {
             let pairs = old.correct.iter().copied().zip(own.correct.iter().copied());
             pairs.filter(|&pair| pair == wanted).count() as u64
         };
-        let replies = old.replies.iter().zip(&own.replies);
-        let same_replies = replies.clone().filter(|(old, new)| old == new).count();
         let is_close = |output| {
             self.other_model.judge(output) == Closeness::Close
                 && self.other_model.keeps_cosine_limit(output)
         };
-        let is_compared = !outputs.is_empty()
-            || replies.len() > 0
-            || old.perplexity().and(own.perplexity()).is_some();
+        let is_compared = !outputs.is_empty();
         let obstacle = base.produced.err().unwrap_or("one of them gave no output");
         BaseAgreement {
             name: base.name.to_owned(),
             not_compared_because: (!is_compared).then(|| obstacle.to_owned()),
-            is_within_rounding: is_compared
-                && outputs.iter().all(is_close)
-                && same_replies == replies.len()
-                && language::is_as_fluent(own, old)
-                && language::is_as_fluent(old, own),
+            is_within_rounding: is_compared && outputs.iter().all(is_close),
             outputs: outputs.iter().map(Distance::figures).collect(),
             accuracy: old.accuracy(),
             samples_lost: count((true, false)),
             samples_gained: count((false, true)),
-            perplexity: old.perplexity(),
-            same_replies: (replies.len() > 0).then(|| same_replies as f64 / replies.len() as f64),
             ..BaseAgreement::default()
         }
     }
 }
 
-/// The exact (Clopper-Pearson) 95% interval.
 fn accuracy_interval(correct: &[bool]) -> Option<(f64, f64)> {
-    let right = correct.iter().filter(|&&is_right| is_right).count() as f64;
-    let wrong = correct.len() as f64 - right;
+    let right = correct.iter().filter(|&&is_right| is_right).count();
+    share_interval(right as u64, correct.len() as u64)
+}
+
+/// The exact (Clopper-Pearson) 95% interval of the share of `hits` among `all`.
+pub fn share_interval(hits: u64, all: u64) -> Option<(f64, f64)> {
+    let right = hits as f64;
+    let wrong = all.checked_sub(hits)? as f64;
     let quantile = |a, b, share| Beta::new(a, b).ok().map(|beta| beta.inverse_cdf(share));
     let low = quantile(right, wrong + 1.0, 0.025).unwrap_or(0.0);
     let high = quantile(right + 1.0, wrong, 0.975).unwrap_or(1.0);
-    (!correct.is_empty()).then_some((low, high))
+    (all > 0).then_some((low, high))
 }
 
 #[cfg(test)]

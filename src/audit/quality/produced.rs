@@ -8,8 +8,6 @@ use super::kind::{OutputKind, output_kinds};
 use super::values::{ValueSummary, top_class, top_score};
 use crate::data::{Encoding, Labels, Outputs};
 use crate::model::Model;
-use crate::parse::Reading;
-use crate::runner::wire::TextScore;
 
 #[derive(Default)]
 pub struct Produced {
@@ -25,22 +23,9 @@ pub struct Produced {
     pub(super) correct: Vec<bool>,
     /// The output that `correct` is about.
     pub(super) scored_output: Option<String>,
-    pub(super) replies: Vec<String>,
-    pub(super) text_score: Option<TextScore>,
-    /// Why a language model did not finish the text and the prompts.
-    pub(super) check_failure: Option<String>,
 }
 
 impl Produced {
-    pub fn of_language_model(reading: &Reading) -> Self {
-        Self {
-            replies: reading.report.replies.clone(),
-            text_score: reading.report.text_score,
-            check_failure: reading.check_failure.clone(),
-            ..Self::default()
-        }
-    }
-
     pub fn of_graph(
         outputs: Arc<Outputs>,
         model: &Model,
@@ -88,7 +73,6 @@ impl Produced {
             has_nan_or_infinity,
             correct,
             scored_output: labelled.map(|(_, labels)| labels.output.clone()),
-            ..Self::default()
         })
     }
 
@@ -97,14 +81,13 @@ impl Produced {
         self.is_degenerate || self.has_nan_or_infinity
     }
 
+    /// In the first sample.
+    pub fn is_finite(&self) -> bool {
+        !self.has_nan_or_infinity
+    }
+
     pub(super) fn accuracy(&self) -> Option<f64> {
         let right = self.correct.iter().filter(|&&is_right| is_right).count();
         (!self.correct.is_empty()).then(|| right as f64 / self.correct.len() as f64)
-    }
-
-    pub(super) fn perplexity(&self) -> Option<f64> {
-        let score = self.text_score.filter(|score| score.tokens > 0)?;
-        Some((-score.log_probability? / score.tokens as f64).exp())
-            .filter(|value| value.is_finite())
     }
 }

@@ -2,23 +2,28 @@
 
 mod page;
 
+use std::fs::File;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use anyhow::{Context, bail, ensure};
 use serde::Serialize;
 
 use super::Status;
 use super::output::Stdout;
 use crate::audit::{Preflight, preflight_for};
+use crate::model::bundle::Contents;
 use crate::model::summary::Summary;
-use crate::model::{Model, ModelDifference, differences};
+use crate::model::{Format, Model, ModelDifference, differences};
+use crate::record::display::bytes;
 use crate::target::{GPU, Target};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   bench inspect model.tflite
   bench inspect old.litertlm new.litertlm
-  bench inspect encoder.tflite Encoder.mlmodelc --json")]
+  bench inspect encoder.tflite Encoder.mlmodelc --json
+  bench inspect model.litertlm --section vision_encoder --output encoder.tflite")]
 pub struct Args {
     /// .tflite, .litertlm, .onnx, a Core ML model.mil or .mlmodelc, or a Gerbil graph; each is compared
     /// with the first
@@ -30,6 +35,12 @@ pub struct Args {
     /// Print an array with one object for each model
     #[arg(long)]
     json: bool,
+    /// Write this section of a bundle to a file: a model's job, such as prefill_decode, or `tokenizer`
+    #[arg(long, value_name = "NAME", requires = "output", conflicts_with_all = ["nodes", "json"])]
+    section: Option<String>,
+    /// The file for --section
+    #[arg(long, short, value_name = "FILE", requires = "section")]
+    output: Option<PathBuf>,
 }
 
 #[derive(Serialize)]
@@ -45,6 +56,9 @@ struct Inspection<'a> {
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let models = args.models.iter().map(|path| Model::open_any(path));
     let models = models.collect::<Result<Vec<_>, _>>()?;
+    if let (Some(name), Some(output)) = (&args.section, &args.output) {
+        return write_section(&models, name, output);
+    }
     let summaries: Vec<_> = (models.iter())
         .map(|model| Summary::of(model, args.nodes))
         .collect();
@@ -63,6 +77,37 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         pages.collect::<Vec<_>>().join("\n\n")
     };
     writeln!(Stdout, "{text}")?;
+    Ok(Status::AllWell)
+}
+
+fn write_section(models: &[Model], name: &str, output: &Path) -> anyhow::Result<Status> {
+    let [model] = models else {
+        bail!(
+            "--section takes one bundle, but there are {} models",
+            models.len()
+        );
+    };
+    let path = model.path().display();
+    ensure!(
+        model.format() == Format::Litertlm,
+        "{path} is not a .litertlm bundle, so it has no sections"
+    );
+    let contents = Contents::read(model.path())?;
+    let Some(section) = contents.section(name) else {
+        let names = Vec::from_iter(contents.sections.iter().map(|it| it.name.as_str()));
+        bail!(
+            "{path} has no section {name:?}; choose from {}",
+            names.join(", ")
+        );
+    };
+    let target = output.display();
+    let mut file = File::create_new(output)
+        .with_context(|| format!("cannot create {target}; --output must be a new file"))?;
+    if let Err(error) = std::io::copy(&mut contents.open(section)?, &mut file) {
+        let _ = std::fs::remove_file(output);
+        bail!("cannot write {target}: {error}");
+    }
+    writeln!(Stdout, "Wrote {target} ({}).", bytes(section.size()))?;
     Ok(Status::AllWell)
 }
 

@@ -10,7 +10,7 @@ pub struct CheckFlags {
     /// A model, such as the float original, or golden outputs to compare with [default: the model on the CPU]
     #[arg(long, value_name = "MODEL|FILE.npz", help_heading = "Quality")]
     reference: Option<String>,
-    /// Measure a language model's perplexity on this text
+    /// Measure a language model's perplexity and KL divergence on this text
     #[arg(long, value_name = "FILE", help_heading = "Quality")]
     text: Option<PathBuf>,
     /// Write each cell's outputs to an .npz file in this folder
@@ -24,7 +24,7 @@ pub struct CheckFlags {
     #[arg(long, value_name = "DB", allow_negative_numbers = true)]
     #[arg(help_heading = "Quality")]
     min_sqnr: Option<f64>,
-    /// Exit 1 if fewer samples have the reference's top class, such as 0.99 or 99%
+    /// Exit 1 if fewer samples have the reference's top class, or fewer tokens its top token, such as 0.99 or 99%
     #[arg(long, value_name = "SHARE", value_parser = share, help_heading = "Quality")]
     min_agreement: Option<f64>,
     /// Exit 1 if the accuracy on the labels is lower, such as 0.9 or 90%
@@ -33,6 +33,19 @@ pub struct CheckFlags {
     /// Exit 1 if the perplexity on --text is higher
     #[arg(long, value_name = "X", help_heading = "Quality")]
     max_perplexity: Option<f64>,
+    /// Exit 1 if a language model's KL divergence from the reference is higher, such as 0.05
+    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    #[arg(help_heading = "Quality")]
+    max_kl: Option<f64>,
+    /// Exit 1 if a language model's time to the first token is longer
+    #[arg(long, value_name = "MS", value_parser = positive, help_heading = "Budget")]
+    max_ttft_ms: Option<f64>,
+    /// Exit 1 if a language model decodes more slowly
+    #[arg(long, value_name = "RATE", value_parser = positive, help_heading = "Budget")]
+    min_decode_tokens_per_s: Option<f64>,
+    /// Exit 1 if the peak memory is higher, in MiB
+    #[arg(long, value_name = "MIB", value_parser = positive, help_heading = "Budget")]
+    max_peak_mem_mb: Option<f64>,
     /// With --against, pass a new model whose outputs are unrelated to the old one's
     #[arg(long, requires = "against", help_heading = "Quality")]
     allow_output_change: bool,
@@ -59,12 +72,17 @@ impl CheckFlags {
                 min_agreement: self.min_agreement,
                 min_accuracy: self.min_accuracy,
                 max_perplexity: self.max_perplexity,
+                max_kl: self.max_kl,
+                max_ttft_ms: self.max_ttft_ms,
+                min_decode_tokens_per_s: self.min_decode_tokens_per_s,
+                max_peak_mem_mb: self.max_peak_mem_mb,
                 ..Budget::default()
             },
             allows_output_change: self.allow_output_change,
             skips_nodes: self.no_search,
             skips_replies: self.no_reply_check,
             skips_verdict: self.no_check,
+            is_bundle_section: false,
         }
     }
 }
@@ -77,4 +95,11 @@ fn share(text: &str) -> Result<f64, &'static str> {
     value.or(Err(
         "write a share such as 0.95, or a percentage such as 95%",
     ))
+}
+
+fn positive(text: &str) -> Result<f64, &'static str> {
+    match text.trim().parse::<f64>() {
+        Ok(value) if value > 0.0 && value.is_finite() => Ok(value),
+        _ => Err("write a number above 0"),
+    }
 }

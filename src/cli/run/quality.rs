@@ -1,10 +1,13 @@
 //! The quality figures beneath a run's table, for the cells whose user asked about quality.
 
+mod contexts;
+mod sections;
+
 use crate::audit::quality::{agreement_with_base, describe, share};
 use crate::cli::text::{printable, section};
 use crate::plan::Cell;
 use crate::record::Quality;
-use crate::record::display::counted;
+use crate::record::display::{counted, number};
 use crate::result::CellResult;
 
 /// A model with more outputs has the rest in its record.
@@ -16,7 +19,15 @@ pub fn of(cells: &[(&Cell, &CellResult)]) -> String {
         let label = format!("{} ({})", cell.label(), result.device.slug);
         let case = cell.subject.case(&cell.conditions);
         let quality = result.audit.quality.as_ref();
-        let is_asked = case.digest.is_some() || case.reference.is_some();
+        text.extend(sections::of(&label, &result.audit.sections));
+        let is_asked = case.digest.is_some()
+            || case.reference.is_some()
+            || cell
+                .subject
+                .entry
+                .budgets
+                .iter()
+                .any(|it| it.limits_predictions());
         if let Some(quality) = quality.filter(|_| is_asked) {
             let heading = match quality.samples.map(|it| counted(it as usize, "sample")) {
                 Some(samples) => format!("\nQuality of {label}, {samples}:"),
@@ -25,10 +36,12 @@ pub fn of(cells: &[(&Cell, &CellResult)]) -> String {
             text.extend(section(&heading, lines(quality)).map(|section| section + "\n"));
         }
         if case.base.is_some() {
-            let why = match result.audit.runs {
-                true if cell.subject.is_checked() => "this engine gives none",
-                true => "the output checks are turned off",
-                false => "the new side does not run",
+            let why = if !result.audit.runs {
+                "the new side does not run"
+            } else if cell.subject.is_checked() {
+                "this engine gives none"
+            } else {
+                "the output checks are turned off"
             };
             let (sentence, agrees) = (quality.and_then(agreement_with_base))
                 .unwrap_or_else(|| (format!("the outputs were not compared, since {why}"), false));
@@ -36,7 +49,7 @@ pub fn of(cells: &[(&Cell, &CellResult)]) -> String {
             text += &format!("\n{warning}{label}: {}\n", printable(&sentence));
         }
     }
-    text
+    text + &contexts::of(cells)
 }
 
 fn lines(quality: &Quality) -> Vec<String> {
@@ -59,6 +72,25 @@ fn lines(quality: &Quality) -> Vec<String> {
     if let Some(perplexity) = quality.perplexity {
         let theirs = beside(quality.reference_perplexity.map(|it| format!("{it:.2}")));
         lines.push(format!("perplexity {perplexity:.2}{theirs}"));
+    }
+    let tokens = counted(quality.compared_tokens.unwrap_or(0) as usize, "token");
+    let interval = |bounds: Option<(f64, f64)>, show: fn(f64) -> String| {
+        bounds.map_or(String::new(), |(low, high)| {
+            format!(" (95% interval {} to {})", show(low), show(high))
+        })
+    };
+    if let Some(divergence) = quality.kl_divergence {
+        let interval = interval(quality.kl_interval, number);
+        let divergence = number(divergence);
+        lines.push(format!(
+            "KL divergence from {reference} {divergence}{interval}, on {tokens}"
+        ));
+    }
+    if let Some(agreement) = quality.top_token_agreement {
+        let interval = interval(quality.top_token_interval, share);
+        lines.push(format!("same top token {}{interval}", share(agreement)));
+        // The scores of each signature are few, and would only distract from these two.
+        return lines;
     }
     for output in quality.outputs.iter().take(MAX_OUTPUTS) {
         let name = &output.name;

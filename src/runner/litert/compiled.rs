@@ -97,6 +97,51 @@ impl CompiledSession {
             outputs,
         })
     }
+
+    pub fn outputs(&self) -> &[RuntimePort] {
+        &self.outputs.ports
+    }
+
+    /// Starts an inference. On a GPU, only reading an output waits for it.
+    pub fn submit(&self) -> Result {
+        let inputs = &self.inputs.handles;
+        let outputs = &self.outputs.handles;
+        // SAFETY: the buffers were made for this signature, in its order.
+        unsafe {
+            LiteRtRunCompiledModel(
+                self.compiled.handle,
+                self.signature,
+                inputs.len(),
+                inputs.as_ptr(),
+                outputs.len(),
+                outputs.as_ptr(),
+            )
+        }
+    }
+
+    pub fn copy_output(&self, position: usize) -> Result<Vec<u8>> {
+        let mut copy = Vec::new();
+        self.outputs.locked(position, LOCK_READ, |bytes| {
+            copy.extend_from_slice(bytes);
+            Ok(())
+        })?;
+        Ok(copy)
+    }
+
+    /// Makes the last result at `output` the next value of `input`, if the two have one size.
+    pub fn swap_buffers(&mut self, input: usize, output: usize) {
+        if self.inputs.sizes[input] == self.outputs.sizes[output] {
+            let result = &mut self.outputs.handles[output];
+            std::mem::swap(&mut self.inputs.handles[input], result);
+        }
+    }
+
+    /// Makes `output` overwrite `input`, if the two have one size.
+    pub fn share_buffer(&mut self, input: usize, output: usize) {
+        if self.inputs.sizes[input] == self.outputs.sizes[output] {
+            self.outputs.handles[output] = self.inputs.handles[input];
+        }
+    }
 }
 
 impl Drop for CompiledSession {
@@ -218,21 +263,9 @@ impl Session for CompiledSession {
     }
 
     fn infer(&self) -> Result {
-        let inputs = &self.inputs.handles;
-        let outputs = &self.outputs.handles;
-        // SAFETY: the buffers were made for this signature, in its order.
-        unsafe {
-            LiteRtRunCompiledModel(
-                self.compiled.handle,
-                self.signature,
-                inputs.len(),
-                inputs.as_ptr(),
-                outputs.len(),
-                outputs.as_ptr(),
-            )?;
-        }
-        // That only submits the work. On a GPU, reading an output is what waits for it.
-        (0..outputs.len()).try_for_each(|at| self.outputs.locked(at, LOCK_READ, |_| Ok(())))
+        self.submit()?;
+        let mut outputs = 0..self.outputs.handles.len();
+        outputs.try_for_each(|at| self.outputs.locked(at, LOCK_READ, |_| Ok(())))
     }
 
     fn read_outputs(&self, read: &mut dyn FnMut(&RuntimePort, &[u8]) -> Result) -> Result {

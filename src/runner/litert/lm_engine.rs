@@ -3,11 +3,12 @@
 
 use std::ffi::{CString, c_int};
 use std::ptr::{null, null_mut};
+use std::time::Instant;
 
 use super::api::*;
 use crate::runner::Result;
 use crate::runner::ffi::{Handle, owned_text};
-use crate::runner::wire::{Backend, Job, LanguageTask};
+use crate::runner::wire::{Backend, Job, LanguageTask, Media, ScoredTokens};
 
 const TEXT_INPUT: c_int = 0;
 /// With one candidate this sampler is greedy; the runtime's own greedy sampler is unimplemented.
@@ -23,12 +24,63 @@ pub struct Turn {
     pub prefill_tokens_per_s: f64,
     pub decode_tokens: f64,
     pub decode_tokens_per_s: f64,
-    pub seconds_to_first_token: f64,
+    /// By our clock: reading, resizing and encoding the pictures and recordings.
+    pub encoder_seconds: Option<f64>,
+}
+
+impl Turn {
+    /// The last prefill and the decode.
+    ///
+    /// # Safety
+    /// `info` must be live benchmark information. It is deleted.
+    unsafe fn take(info: Handle) -> Result<Self> {
+        // SAFETY: the caller vouches for `info`, and both turns exist.
+        unsafe {
+            let prefill = litert_lm_benchmark_info_get_num_prefill_turns(info)? - 1;
+            if prefill < 0 || litert_lm_benchmark_info_get_num_decode_turns(info)? < 1 {
+                return Err("the runtime decoded nothing".into());
+            }
+            let prompt = litert_lm_benchmark_info_get_prefill_token_count_at(info, prefill)?;
+            let rate = litert_lm_benchmark_info_get_prefill_tokens_per_sec_at(info, prefill)?;
+            let reply = litert_lm_benchmark_info_get_decode_token_count_at(info, 0)?;
+            let turn = Self {
+                prefill_tokens: prompt.into(),
+                prefill_tokens_per_s: rate,
+                decode_tokens: reply.into(),
+                decode_tokens_per_s: litert_lm_benchmark_info_get_decode_tokens_per_sec_at(
+                    info, 0,
+                )?,
+                encoder_seconds: None,
+            };
+            litert_lm_benchmark_info_delete(info)?;
+            Ok(turn)
+        }
+    }
+
+    fn prefill_seconds(&self) -> f64 {
+        self.prefill_tokens / self.prefill_tokens_per_s
+    }
+
+    pub fn decode_seconds(&self) -> f64 {
+        self.decode_tokens / self.decode_tokens_per_s
+    }
+
+    /// The runtime's own figure is the same sum, but leaves out the encoders and any later prefill.
+    pub fn seconds_to_first_token(&self) -> f64 {
+        let encoding = self.encoder_seconds.unwrap_or_default();
+        encoding + self.prefill_seconds() + 1.0 / self.decode_tokens_per_s
+    }
+}
+
+pub struct Reply {
+    pub json: String,
+    /// The prompt's tokens and the reply's.
+    pub tokens_in_context: c_int,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
-    /// Pads every prompt and ignores stop tokens, to reach the task's token counts.
+    /// Ignores stop tokens and pads a plain prompt, to reach the task's token counts.
     Benchmark,
     Chat,
 }
@@ -42,16 +94,26 @@ impl Engine {
             Backend::Gpu => c"gpu",
             Backend::Npu => c"npu",
         };
+        let encoder = |media: &Option<Media>| match (media, mode) {
+            (Some(media), Mode::Benchmark) if media.is_on_cpu => c"cpu".as_ptr(),
+            (Some(_), Mode::Benchmark) => backend.as_ptr(),
+            _ => null(),
+        };
+        let vision = encoder(&task.image);
+        let audio = encoder(&task.audio);
+        let is_plain = task.depth.is_none() && task.image.is_none() && task.audio.is_none();
+        // With 0, each prompt keeps its own length.
+        let padded_length = if is_plain { task.prefill_tokens } else { 0 };
         // SAFETY: the settings are live throughout, and copy the strings they are given.
         unsafe {
             let settings =
-                litert_lm_engine_settings_create(path.as_ptr(), backend.as_ptr(), null(), null())?;
+                litert_lm_engine_settings_create(path.as_ptr(), backend.as_ptr(), vision, audio)?;
             litert_lm_engine_settings_set_cache_dir(settings, cache.as_ptr())?;
             if mode == Mode::Benchmark {
                 litert_lm_engine_settings_enable_benchmark(settings)?;
                 litert_lm_engine_settings_set_num_prefill_tokens(
                     settings,
-                    task.prefill_tokens.try_into()?,
+                    padded_length.try_into()?,
                 )?;
                 litert_lm_engine_settings_set_num_decode_tokens(
                     settings,
@@ -60,6 +122,9 @@ impl Engine {
             }
             if let Some(tokens) = task.context_length {
                 litert_lm_engine_settings_set_max_num_tokens(settings, tokens.try_into()?)?;
+            }
+            if let Some(is_on) = task.speculative {
+                litert_lm_engine_settings_set_enable_speculative_decoding(settings, is_on)?;
             }
             if let (Some(threads), Backend::Cpu) = (job.threads, job.backend) {
                 litert_lm_engine_settings_set_num_threads(settings, threads.try_into()?)?;
@@ -83,33 +148,17 @@ impl Engine {
         }
     }
 
-    /// Prefills and decodes in a fresh session of a [`Mode::Benchmark`] engine.
-    pub fn turn(&self) -> Result<Turn> {
-        let prompt = "How are you";
-        // SAFETY: each object is used between its creation and its deletion, and turn 0 exists.
+    /// Prefills and decodes in a fresh session of a [`Mode::Benchmark`] engine, after `earlier`.
+    pub fn turn(&self, earlier: Option<&str>, prompt: &str) -> Result<Turn> {
+        // SAFETY: each object is used between its creation and its deletion.
         unsafe {
-            let session = litert_lm_engine_create_session(self.engine, null_mut())?;
+            let session = match earlier {
+                Some(earlier) => self.plain_session(Some(earlier))?,
+                None => litert_lm_engine_create_session(self.engine, null_mut())?,
+            };
             let input = litert_lm_input_data_create(TEXT_INPUT, prompt.as_ptr(), prompt.len())?;
             let reply = litert_lm_session_generate_content(session, &input, 1)?;
-            let info = litert_lm_session_get_benchmark_info(session)?;
-            let prefills = litert_lm_benchmark_info_get_num_prefill_turns(info)?;
-            let decodes = litert_lm_benchmark_info_get_num_decode_turns(info)?;
-            if prefills < 1 || decodes < 1 {
-                return Err("the runtime decoded nothing".into());
-            }
-            let turn = Turn {
-                prefill_tokens: litert_lm_benchmark_info_get_prefill_token_count_at(info, 0)?
-                    .into(),
-                prefill_tokens_per_s: litert_lm_benchmark_info_get_prefill_tokens_per_sec_at(
-                    info, 0,
-                )?,
-                decode_tokens: litert_lm_benchmark_info_get_decode_token_count_at(info, 0)?.into(),
-                decode_tokens_per_s: litert_lm_benchmark_info_get_decode_tokens_per_sec_at(
-                    info, 0,
-                )?,
-                seconds_to_first_token: litert_lm_benchmark_info_get_time_to_first_token(info)?,
-            };
-            litert_lm_benchmark_info_delete(info)?;
+            let turn = Turn::take(litert_lm_session_get_benchmark_info(session)?)?;
             litert_lm_responses_delete(reply)?;
             litert_lm_input_data_delete(input)?;
             litert_lm_session_delete(session)?;
@@ -117,10 +166,47 @@ impl Engine {
         }
     }
 
-    /// Sends a JSON message through the chat template, and gives the greedy reply's JSON.
-    pub fn chat(&self, message: &str, most_tokens: c_int) -> Result<String> {
-        let message = CString::new(message)?;
-        // SAFETY: each object is live when used, and the reply is copied before it is deleted.
+    /// Like [`Self::turn`], for a JSON message. The runtime does not time its encoders, so they are
+    /// given the time that neither the prefill nor the decode took.
+    pub fn turn_with_media(&self, message: &str) -> Result<Turn> {
+        // SAFETY: the conversation is live until it is deleted.
+        unsafe {
+            let config = litert_lm_conversation_config_create()?;
+            let conversation = litert_lm_conversation_create(self.engine, config)?;
+            let started = Instant::now();
+            send(conversation, message)?;
+            let seconds = started.elapsed().as_secs_f64();
+            let mut turn = Turn::take(litert_lm_conversation_get_benchmark_info(conversation)?)?;
+            litert_lm_conversation_delete(conversation)?;
+            turn.encoder_seconds = Some(seconds - turn.prefill_seconds() - turn.decode_seconds());
+            Ok(turn)
+        }
+    }
+
+    /// A new session without the chat template, with `prompt` in its context. The caller deletes it.
+    fn plain_session(&self, prompt: Option<&str>) -> Result<Handle> {
+        // SAFETY: each object is used between its creation and its deletion.
+        unsafe {
+            let config = litert_lm_session_config_create()?;
+            litert_lm_session_config_set_apply_prompt_template(config, false)?;
+            let session = litert_lm_engine_create_session(self.engine, config)?;
+            litert_lm_session_config_delete(config)?;
+            if let Some(text) = prompt {
+                let input = litert_lm_input_data_create(TEXT_INPUT, text.as_ptr(), text.len())?;
+                let status = litert_lm_session_run_prefill(session, &input, 1)?;
+                litert_lm_input_data_delete(input)?;
+                if status != 0 {
+                    litert_lm_session_delete(session)?;
+                    return Err("litert_lm_session_run_prefill failed".into());
+                }
+            }
+            Ok(session)
+        }
+    }
+
+    /// A new conversation with greedy replies. The caller deletes it.
+    fn conversation(&self, most_tokens: c_int) -> Result<Handle> {
+        // SAFETY: each object is live when it is used.
         unsafe {
             let sampler = litert_lm_sampler_params_create(TOP_P_SAMPLER)?;
             litert_lm_sampler_params_set_top_k(sampler, 1)?;
@@ -135,51 +221,96 @@ impl Engine {
             let config = litert_lm_conversation_config_create()?;
             litert_lm_conversation_config_set_session_config(config, session)?;
             litert_lm_conversation_config_set_thinking_config(config, thinking)?;
-            let conversation = litert_lm_conversation_create(self.engine, config)?;
-            let reply = litert_lm_conversation_send_message(
-                conversation,
-                message.as_ptr(),
-                c"{}".as_ptr(),
-                null_mut(),
-            )?;
-            let json = owned_text(litert_lm_json_response_get_string(reply)?);
-            litert_lm_json_response_delete(reply)?;
+            litert_lm_conversation_create(self.engine, config)
+        }
+    }
+
+    /// Sends a JSON message through the chat template.
+    pub fn chat(&self, message: &str, most_tokens: c_int) -> Result<Reply> {
+        let conversation = self.conversation(most_tokens)?;
+        // SAFETY: the conversation is live until it is deleted.
+        unsafe {
+            let reply = Reply {
+                json: send(conversation, message)?,
+                tokens_in_context: litert_lm_conversation_get_token_count(conversation)?,
+            };
             litert_lm_conversation_delete(conversation)?;
-            Ok(json)
+            Ok(reply)
+        }
+    }
+
+    /// The prompt that the chat template makes of a JSON message. `None` if the template fails.
+    pub fn render(&self, message: &str) -> Result<Option<String>> {
+        let message = CString::new(message)?;
+        let conversation = self.conversation(1)?;
+        // SAFETY: the conversation owns the text, which is copied before that is deleted.
+        unsafe {
+            let text =
+                litert_lm_conversation_render_message_to_string(conversation, message.as_ptr());
+            let rendered = text.map(|text| (!text.is_null()).then(|| owned_text(text)));
+            litert_lm_conversation_delete(conversation)?;
+            rendered
+        }
+    }
+
+    pub fn tokenize(&self, text: &str) -> Result<Vec<i32>> {
+        let text = CString::new(text)?;
+        // SAFETY: the tokens are copied before their result is deleted.
+        unsafe {
+            let result = litert_lm_engine_tokenize(self.engine, text.as_ptr())?;
+            let count = litert_lm_tokenize_result_get_num_tokens(result)?;
+            let tokens = copied(litert_lm_tokenize_result_get_tokens(result)?.cast(), count);
+            litert_lm_tokenize_result_delete(result)?;
+            Ok(tokens)
         }
     }
 
     pub fn count_tokens(&self, text: &str) -> Result<usize> {
-        let text = CString::new(text)?;
-        // SAFETY: the result is counted before it is deleted.
+        Ok(self.tokenize(text)?.len())
+    }
+
+    /// The token that the runtime puts before every text. A bundle names it by its text or its id.
+    pub fn start_token(&self) -> Result<Option<i32>> {
+        // SAFETY: the token's text and ids are copied before it is deleted.
         unsafe {
-            let tokens = litert_lm_engine_tokenize(self.engine, text.as_ptr())?;
-            let count = litert_lm_tokenize_result_get_num_tokens(tokens)?;
-            litert_lm_tokenize_result_delete(tokens)?;
-            Ok(count)
+            let token = litert_lm_engine_get_start_token(self.engine)?;
+            if token.is_null() {
+                return Ok(None);
+            }
+            let text = owned_text(litert_lm_token_union_get_string(token)?);
+            let mut first = null();
+            let mut count = 0;
+            let ids = if text.is_empty() {
+                litert_lm_token_union_get_ids(token, &mut first, &mut count)?;
+                copied(first, count)
+            } else {
+                self.tokenize(&text)?
+            };
+            litert_lm_token_union_delete(token)?;
+            Ok(ids.last().copied().filter(|id| *id >= 0))
         }
     }
 
-    /// The logarithm of each token's probability, in a fresh session without the chat template.
-    pub fn score(&self, text: &str) -> Result<Vec<f32>> {
+    /// Scores `text` after `prompt`, in a fresh session without the chat template.
+    pub fn score(&self, prompt: Option<&str>, text: &str) -> Result<ScoredTokens> {
+        let tokens = self.tokenize(text)?;
         let text = CString::new(text)?;
+        let session = self.plain_session(prompt)?;
         // SAFETY: each object is live when used, and the scores are copied before they are deleted.
-        unsafe {
-            let config = litert_lm_session_config_create()?;
-            litert_lm_session_config_set_apply_prompt_template(config, false)?;
-            let session = litert_lm_engine_create_session(self.engine, config)?;
-            let scored = litert_lm_session_run_text_scoring(session, &text.as_ptr(), 1, true)?;
-            let count = litert_lm_responses_get_num_token_scores_at(scored, 0)?.try_into()?;
-            let first = litert_lm_responses_get_token_scores_at(scored, 0)?;
-            if first.is_null() {
-                return Err("the runtime scored no token of the text".into());
-            }
-            let scores = std::slice::from_raw_parts(first, count).to_vec();
-            litert_lm_responses_delete(scored)?;
+        let scores = unsafe {
+            let scored = litert_lm_session_run_text_scoring(session, &text.as_ptr(), 1, true);
             litert_lm_session_delete(session)?;
-            litert_lm_session_config_delete(config)?;
-            Ok(scores)
+            let scored = scored?;
+            let count = litert_lm_responses_get_num_token_scores_at(scored, 0)?.try_into()?;
+            let scores = copied(litert_lm_responses_get_token_scores_at(scored, 0)?, count);
+            litert_lm_responses_delete(scored)?;
+            scores
+        };
+        if scores.len() != tokens.len() || tokens.len() < 2 {
+            return Err("the runtime did not score every token of the text".into());
         }
+        // In an empty context, the runtime takes the first score from whatever ran before.
+        Ok(ScoredTokens::new(tokens, scores[1..].to_vec()))
     }
 
     /// Frees the engine's memory, which a phone needs before it can hold another.
@@ -187,4 +318,35 @@ impl Engine {
         // SAFETY: its sessions are gone, and `self` is not used again.
         unsafe { litert_lm_engine_delete(self.engine) }
     }
+}
+
+/// Gives the reply's JSON.
+///
+/// # Safety
+/// `conversation` must be live.
+unsafe fn send(conversation: Handle, message: &str) -> Result<String> {
+    let message = CString::new(message)?;
+    let context = c"{}".as_ptr();
+    // SAFETY: the caller vouches for the conversation, and the reply is copied before it is deleted.
+    unsafe {
+        let reply = litert_lm_conversation_send_message(
+            conversation,
+            message.as_ptr(),
+            context,
+            null_mut(),
+        )?;
+        let json = owned_text(litert_lm_json_response_get_string(reply)?);
+        litert_lm_json_response_delete(reply)?;
+        Ok(json)
+    }
+}
+
+/// # Safety
+/// `first` must be null, or point to `count` values.
+unsafe fn copied<T: Copy>(first: *const T, count: usize) -> Vec<T> {
+    if first.is_null() {
+        return Vec::new();
+    }
+    // SAFETY: the caller vouches for it.
+    unsafe { std::slice::from_raw_parts(first, count) }.to_vec()
 }

@@ -17,17 +17,40 @@ pub fn score(engine: &Engine, text: &str, context_length: Option<u32>) -> Result
     while !rest.is_empty() {
         let window = first_window(rest, room, |text| engine.count_tokens(text))?;
         rest = &rest[window.len()..];
-        // A tokenizer may drop white space, and the runtime refuses to score nothing.
-        if engine.count_tokens(window)? > 0 {
-            let scores = engine.score(window)?;
-            tokens += scores.len() as u64;
-            sum += scores.into_iter().map(f64::from).sum::<f64>();
+        // A tokenizer may drop white space, and the first token of a window has no score.
+        if engine.count_tokens(window)? < 2 {
+            continue;
         }
+        let scored = engine.score(None, window)?;
+        tokens += scored.tokens.len() as u64 - 1;
+        let Some(scores) = scored.scores else {
+            return Ok(TextScore {
+                tokens,
+                log_probability: None,
+            });
+        };
+        sum += scores.into_iter().map(f64::from).sum::<f64>();
     }
     Ok(TextScore {
         tokens,
-        log_probability: Some(sum).filter(|sum| sum.is_finite()),
+        log_probability: Some(sum),
     })
+}
+
+/// The longest start of `text` that has at most `room` tokens. It may end within a word.
+pub fn start_of(text: &str, room: usize, count: impl Fn(&str) -> Result<usize>) -> Result<&str> {
+    let up_to = |end| &text[..text.floor_char_boundary(end)];
+    let mut fits = 0;
+    let mut too_long = text.len() + 1;
+    while fits + 1 < too_long {
+        let middle = fits.midpoint(too_long);
+        if count(up_to(middle))? <= room {
+            fits = middle;
+        } else {
+            too_long = middle;
+        }
+    }
+    Ok(up_to(fits))
 }
 
 /// A start of `text` with at most `room` tokens, which ends before white space where it can.
@@ -61,5 +84,14 @@ mod tests {
         assert_eq!(window("one two three four", 10).unwrap(), "one two");
         assert_eq!(window("日本語の文章です", 3).unwrap(), "日本語");
         assert!(window("one", 0).is_err());
+    }
+
+    #[test]
+    fn a_start_fills_its_room() {
+        let start = |text, room| start_of(text, room, |text| Ok(text.chars().count())).unwrap();
+        assert_eq!(start("one two", 5), "one t");
+        assert_eq!(start("one two", 9), "one two");
+        assert_eq!(start("日本語の文章です", 3), "日本語");
+        assert_eq!(start("one", 0), "");
     }
 }
