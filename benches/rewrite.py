@@ -52,9 +52,9 @@ model.save(Path(sys.argv[1]))
 def is_whole_and_right(model: Path, precision: str, folder: Path) -> bool:
     """The same judge for both tools. Replies are not judged, since the bundle's weights are random."""
     command: Command = [BENCH, "run", model, "--accelerator", "gpu", "--precision", precision]
-    unchecked = ["--no-check"] if model.suffix == ".litertlm" else []
+    unchecked = ["--no-reply-check"] if model.suffix == ".litertlm" else []
     cells = json.loads(output([*command, *unchecked, "--repeats", 1, "--json"], folder))
-    return all(cell["verdict"] == "full" for cell in cells)
+    return all((cell["verdict"], cell["output_check"]) == ("full", "right") for cell in cells)
 
 
 def attempts(tool: str, model: Path, fixed: Path, precision: str) -> list[Command]:

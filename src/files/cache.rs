@@ -28,12 +28,16 @@ pub fn lock_folder(
     let lock = fs::create_dir_all(folder)
         .and_then(|()| File::open(folder))
         .map_err(failed)?;
-    let mut waiting = Some(waiting);
+    let mut has_waited = false;
     loop {
         match lock.try_lock() {
             Ok(()) => return Ok(lock),
-            Err(TryLockError::WouldBlock) => waiting.take().into_iter().for_each(|say| say()),
+            Err(TryLockError::WouldBlock) => {}
             Err(TryLockError::Error(error)) => return Err(failed(error)),
+        }
+        if !has_waited {
+            waiting();
+            has_waited = true;
         }
         cancel.sleep(TICK)?;
     }

@@ -15,7 +15,7 @@ const LEAST_SHARE_OF_USUAL_SIZE: f64 = 0.01;
 
 #[derive(Debug, Default)]
 pub struct Agreement {
-    /// For each input, its worst output. `None` if the reference gave nothing but NaN.
+    /// For each input, its worst output. `None` if the reference gave no finite value.
     pub inputs: Vec<Option<OutputError>>,
     pub max_abs_diff: f64,
     /// The values that were not compared, because the reference is NaN there.
@@ -70,8 +70,10 @@ impl Agreement {
             sums.difference = f64::INFINITY;
             sums.is_compared = true;
         }
+        // Quantised kernels turn a NaN into infinities, and those say as little.
+        let is_meaningless = !reference.iter().any(|expected| expected.is_finite());
         for (&value, &expected) in values.iter().zip(reference) {
-            if expected.is_nan() {
+            if expected.is_nan() || is_meaningless {
                 self.skipped_values += 1;
                 continue;
             }
@@ -135,7 +137,7 @@ mod tests {
         let nan = f32::NAN;
         let found = errors(
             &[&[1.0, 7.0], &[1.0, nan], &[1.0, 2.0]],
-            &[&[1.0, nan], &[1.0, 2.0], &[nan, nan]],
+            &[&[1.0, nan], &[1.0, 2.0], &[nan, f32::INFINITY]],
         );
         assert_eq!(found, [Some(0.0), Some(f64::INFINITY), None]);
     }

@@ -5,9 +5,10 @@ use std::time::Instant;
 
 use anyhow::Result;
 
+use super::checked::Checked;
 use super::proof;
 use super::prover::{Baseline, Candidate, ModelFile, Workbench};
-use super::trials::{Checked, Unplannable};
+use super::trials::Unplannable;
 use crate::record::{Audit, OutputCheck};
 use crate::rewrite::When;
 

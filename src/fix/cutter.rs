@@ -8,7 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::destination::Destination;
 use super::excerpt;
-use super::trials::{TrialSetup, Trials};
+use super::setup::TrialSetup;
+use super::trials::Trials;
 use crate::files::FileWatch;
 use crate::model::Signature;
 use crate::plan::subject::Subject;

@@ -1,6 +1,6 @@
 //! A few nodes of a model as a small model of their own, with the inputs that they had.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 
@@ -9,6 +9,7 @@ use super::grade::Health;
 use super::trials::{Trials, Unplannable};
 use crate::fault::Fault;
 use crate::plan::subject::Subject;
+use crate::record::Verdict;
 use crate::rewrite::cut::{Cut, Weights};
 
 /// How many nodes before and after a faulty one to try, fewest first. A fault may need its
@@ -52,7 +53,7 @@ pub fn fault_of(trials: &Trials, model: &Path, data: Option<&Path>) -> Result<Op
         .iter()
         .find_map(|cell| match Health::of(&cell.result) {
             Health::Wrong => Some(FaultKind::WrongResult),
-            Health::DoesNotRun if cell.result.verdict() == crate::record::Verdict::Failed => {
+            Health::DoesNotRun if cell.result.verdict() == Verdict::Failed => {
                 Some(FaultKind::Failure)
             }
             _ => None,
@@ -80,7 +81,7 @@ pub fn command_that_shows(
             continue;
         };
         std::fs::write(&model, cut.write(Weights::Original)?)?;
-        let data: PathBuf = model.with_extension("npz");
+        let data = model.with_extension("npz");
         let has_data = save_inputs(trials, original, graph, &cut, &data)?.is_ok();
         if fault_of(trials, &model, has_data.then_some(&data))? == Some(fault.kind) {
             return Ok(Some(command(

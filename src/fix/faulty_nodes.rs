@@ -8,9 +8,10 @@ use std::ops::RangeInclusive;
 
 use anyhow::Result;
 
+use super::checked::Checked;
 use super::grade::Health;
 use super::prover::{Candidate, Prover};
-use super::trials::{Checked, Trials, Unplannable};
+use super::trials::{Trials, Unplannable};
 use crate::model::{Format, Graph, Model, Node};
 use crate::record::{Accelerator, FailureClass, Verdict};
 use crate::rewrite::NodeAt;

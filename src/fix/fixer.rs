@@ -4,13 +4,15 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
+use super::checked::Checked;
 use super::destination::Destination;
 use super::grade::Health;
-use super::outcome::{AppliedRule, Conclusion, Obstacle, Outcome, Prediction};
+use super::outcome::{AppliedRule, Conclusion, Outcome, Prediction};
 use super::prover::{Candidate, ModelFile, Prover, Workbench};
 use super::rewriter::Rewriter;
 use super::search::{Findings, Search};
-use super::trials::{Checked, TrialSetup, Trials};
+use super::setup::TrialSetup;
+use super::trials::Trials;
 use super::{baseline, excerpt, faster, obstacles};
 use crate::fault::Fault;
 use crate::files::digest::sha256_of;
@@ -208,10 +210,9 @@ fn conclude(
     }
     outcome.remaining.extend(remaining);
     for fault in &findings.faults {
-        outcome.remaining.push(Obstacle {
-            cut_command: excerpt::command_that_shows(fault, bench.trials, original)?,
-            ..obstacles::of_fault(fault, original, target, is_moved)
-        });
+        let command = excerpt::command_that_shows(fault, bench.trials, original)?;
+        let obstacle = obstacles::of_fault(fault, command, original, target, is_moved);
+        outcome.remaining.push(obstacle);
     }
     outcome.dropped_rules = findings.dropped;
     outcome.withheld_rules = findings.withheld.iter().map(Into::into).collect();

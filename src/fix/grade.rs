@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::io;
 
 use super::agreement::Agreement;
+use super::checked::Checked;
 use super::proof::{error_of, how_far_off, reason_of};
-use super::trials::Checked;
 use crate::audit;
 use crate::model::OpFamily;
 use crate::record::display::capitalized;
@@ -227,4 +227,69 @@ pub fn heavy_ops_left_on_cpu(
         }
     }
     None
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::data::Outputs;
+    use crate::lab::CellOutputs;
+    use crate::model::Model;
+    use crate::record::{FailureClass, invented};
+    use crate::target::GPU;
+
+    /// A cell that gave these values for two inputs, where the CPU gives 1 for each.
+    fn cell(check: OutputCheck, values: [f32; 2]) -> [Checked; 1] {
+        let mut result = CellResult::from(invented::measurement("net", 1, &[1.0]));
+        result.audit.conclude(check, "It is invented.");
+        let path = concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/examples/models/fp16_overflow.tflite"
+        );
+        let outputs =
+            |[first, second]: [f32; 2]| Arc::new(Outputs::of_rows(&[&[first], &[second]]));
+        [Checked {
+            result,
+            outputs: CellOutputs {
+                own: Some(outputs(values)),
+                on_cpu: Some(outputs([1.0, 1.0])),
+                reference: None,
+            },
+            model: Arc::new(Model::open(path.as_ref()).unwrap()),
+            graph: 0,
+            is_chosen: true,
+            has_one_input: false,
+        }]
+    }
+
+    #[test]
+    fn a_fault_that_the_original_has_too_is_no_regression_until_an_input_gets_worse() {
+        let original = cell(OutputCheck::Wrong, [1.0, 3.0]);
+        let loss = |check, values| regression(&cell(check, values), &original, &GPU).unwrap();
+        assert_eq!(loss(OutputCheck::Wrong, [1.005, 3.0]), None);
+        // Better on the whole, and worse on the first input.
+        let worse = loss(OutputCheck::Unsettled, [1.2, 1.0]).unwrap();
+        assert!(worse.contains("on input 1, output y is 20% off"), "{worse}");
+    }
+
+    #[test]
+    fn doubt_does_not_replace_a_right_model_nor_a_wrong_one_a_failure() {
+        let is_worse =
+            |new: &[Checked], old: &[Checked]| regression(new, old, &GPU).unwrap().is_some();
+        let exact = |check| cell(check, [1.0, 1.0]);
+        assert!(is_worse(
+            &exact(OutputCheck::Unsettled),
+            &exact(OutputCheck::Right)
+        ));
+        let mut failed = exact(OutputCheck::Unchecked);
+        failed[0].result.audit.runs = false;
+        failed[0]
+            .result
+            .audit
+            .fail(FailureClass::CompileFailed, None);
+        assert!(is_worse(&exact(OutputCheck::Wrong), &failed));
+        assert!(!is_worse(&exact(OutputCheck::Unsettled), &failed));
+    }
 }

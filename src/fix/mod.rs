@@ -7,6 +7,7 @@
 
 mod agreement;
 mod baseline;
+mod checked;
 mod cutter;
 mod destination;
 mod excerpt;
@@ -22,10 +23,11 @@ mod prover;
 mod pruning;
 mod rewriter;
 mod search;
+mod setup;
 mod trials;
 
 pub use cutter::{CutOutcome, CutRequest, NoiseCheck, cut};
 pub use fixer::{FixRequest, fix};
 pub use outcome::{Conclusion, Outcome};
 pub use proof::CpuProof;
-pub use trials::TrialSetup;
+pub use setup::TrialSetup;

@@ -1,11 +1,11 @@
 //! What still keeps a model from running wholly and rightly, with the next step for each thing.
 
 use super::baseline::poor_reply;
+use super::checked::Checked;
 use super::faulty_nodes::{FaultKind, NodeFault};
 use super::grade::{self, Health};
 use super::outcome::{NodeCount, Obstacle};
 use super::proof::{error_of, reason_of};
-use super::trials::Checked;
 use crate::audit;
 use crate::model::Model;
 use crate::plan::subject::Subject;
@@ -99,6 +99,7 @@ pub fn of_cpu_cell(cell: &Checked) -> Option<Obstacle> {
 /// Nodes that no rule cures. `is_moved` says that the new model keeps them on the CPU.
 pub fn of_fault(
     fault: &NodeFault,
+    cut_command: Option<String>,
     original: &Subject,
     target: &Target,
     is_moved: bool,
@@ -122,20 +123,26 @@ pub fn of_fault(
     }
     let name = target.name;
     let mut reason = match fault.kind {
-        FaultKind::WrongResult => format!("the {name} gives a wrong result at {nodes}"),
-        FaultKind::Failure => format!("the {name} fails on {nodes}"),
+        FaultKind::WrongResult => {
+            format!("no rule that was tried cures the {name}'s wrong result at {nodes}")
+        }
+        FaultKind::Failure => {
+            format!("no rule that was tried cures the {name}'s failure at {nodes}")
+        }
     };
-    if !fault.is_in_original {
-        reason += " after its rewrite";
+    if !fault.is_in_original && cut_command.is_none() {
+        reason += ", as it is rewritten";
     }
-    reason += ", and no rule that was tried cures that";
     reason.extend(
         fault
             .cause
-            .map(|it| format!(". {}", it.trim_end_matches('.'))),
+            .map(|it| format!(" ({})", it.trim_end_matches('.'))),
     );
 
-    let mut obstacle = Obstacle::because(reason);
+    let mut obstacle = Obstacle {
+        cut_command,
+        ..Obstacle::because(reason)
+    };
     for at in &fault.nodes {
         obstacle.nodes.push(at.node);
         let module = graph.module_of(&graph.nodes[at.node]);

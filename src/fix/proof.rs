@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::agreement::Agreement;
-use super::trials::Checked;
+use super::checked::Checked;
 use crate::record::display::{number, percent};
 use crate::record::{Audit, OutputCheck, Quality};
 

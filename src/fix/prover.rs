@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::checked::Checked;
 use super::destination::{Destination, Draft};
 use super::grade::{self, Grade};
 use super::proof::{self, CpuProof, Rejection};
 use super::rewriter::Rewriter;
-use super::trials::{Checked, Trials, Unplannable};
+use super::trials::{Trials, Unplannable};
 use crate::record::display::counted;
 use crate::rewrite::{Change, NodeAt, Recipe, Rewritten};
 

@@ -1,48 +1,26 @@
 //! Runs models through one lab session, as `bench run` would.
 
-use std::num::NonZeroU32;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use tempfile::TempDir;
 
+use super::checked::Checked;
+use super::setup::{TrialSetup, WithoutResults, other_signatures, with_all_samples};
 use crate::data::Outputs;
 use crate::engine;
-use crate::fault::{Cancel, Fault};
-use crate::lab::{
-    self, CellOutcome, CellOutputs, Event, Flag, Lab, Listener, Method, ResumableRun, Session,
-};
-use crate::model::Model;
-use crate::plan::profile::Profile;
+use crate::fault::Fault;
+use crate::lab::{self, CellOutcome, Flag, Lab, Method, Session};
 use crate::plan::subject::Subject;
 use crate::plan::{Cell, CheckChoices, DevicePlan, InputChoices, Plan, Request};
 use crate::record::{Accelerator, Measurement, Side};
 use crate::result::CellResult;
-use crate::runner::seeded;
 use crate::store::Store;
 use crate::target::Target;
 
 /// What a language model scores, unless the user gives a text.
 const SCORED_TEXT: &str = include_str!("scored_text.txt");
-
-const DEFAULT_SAMPLES: Option<NonZeroU32> = NonZeroU32::new(seeded::KINDS as u32);
-
-/// Where and how the trials run.
-pub struct TrialSetup<'a> {
-    /// The user's inputs, shapes and workload.
-    pub request: Request,
-    pub profile: Profile,
-    /// How speeds are measured.
-    pub method: Method,
-    /// The flags that the user typed, for the command that a stored measurement names.
-    pub flags: Vec<Flag>,
-    /// Where the last measurement is kept, if anywhere.
-    pub store: Option<Store>,
-    pub cancel: Cancel,
-    pub listener: &'a dyn Listener,
-}
 
 pub struct Trials<'a> {
     setup: &'a TrialSetup<'a>,
@@ -54,31 +32,6 @@ pub struct Trials<'a> {
     skips_replies: std::cell::Cell<bool>,
     session: Session<'a>,
     scratch: TempDir,
-}
-
-/// One cell of a trial.
-#[derive(Clone)]
-pub struct Checked {
-    pub result: CellResult,
-    pub outputs: CellOutputs,
-    pub model: Arc<Model>,
-    /// The graph of the cell's signature, as an index into the model's graphs.
-    pub graph: usize,
-    /// False for a signature that the user did not ask about, and that must only get no worse.
-    pub is_chosen: bool,
-    /// Every sample has the same values, since the user gave a file for each input.
-    pub has_one_input: bool,
-}
-
-impl Checked {
-    /// `input 2 of signature decode`. `sample` counts from 0.
-    pub fn place_of_input(&self, sample: usize) -> String {
-        let input = format!("input {}", sample + 1);
-        match &self.result.conditions.signature {
-            Some(signature) => format!("{input} of signature {signature}"),
-            None => input,
-        }
-    }
 }
 
 /// Two models that were timed in turn, with one cell for each signature.
@@ -335,63 +288,5 @@ impl<'a> Trials<'a> {
             return Err(Fault::Unusable(fault).into());
         }
         Ok(measured)
-    }
-}
-
-impl TrialSetup<'_> {
-    fn lab<'b>(&'b self, store: &'b Store) -> Lab<'b> {
-        Lab {
-            method: self.method.clone(),
-            run: ResumableRun::new(),
-            flags: self.flags.clone(),
-            store,
-            cancel: self.cancel.clone(),
-            listener: self.listener,
-        }
-    }
-}
-
-/// A lone cell on the CPU would run only one of the seeded samples that an accelerator gets.
-fn with_all_samples(mut request: Request) -> Request {
-    let inputs = &mut request.inputs;
-    if inputs.data.is_none() && inputs.files.is_empty() {
-        inputs.samples = inputs.samples.or(DEFAULT_SAMPLES);
-    }
-    request
-}
-
-/// Seeded inputs for the signatures that are not chosen, since the user's files are not for them.
-fn other_signatures(original: &Subject, chosen: &InputChoices) -> Option<InputChoices> {
-    if chosen.signatures.is_empty() || original.is_language_model() {
-        return None;
-    }
-    let mut others = InputChoices {
-        samples: chosen.samples.or(DEFAULT_SAMPLES),
-        ..InputChoices::default()
-    };
-    for signature in original.model.signatures() {
-        if chosen.signatures.contains(&signature.name) {
-            continue;
-        }
-        others.signatures.push(signature.name.clone());
-        // A shape is fixed in every signature that has an input of that name.
-        for port in &signature.inputs {
-            if let Some(shape) = chosen.shapes.get(&port.name) {
-                others.shapes.insert(port.name.clone(), shape.clone());
-            }
-        }
-    }
-    (!others.signatures.is_empty()).then_some(others)
-}
-
-/// Leaves out a trial's results and notes. One hasty launch gives no speed to quote, and the search
-/// says in its own words what each trial showed.
-struct WithoutResults<'a>(&'a dyn Listener);
-
-impl Listener for WithoutResults<'_> {
-    fn on_event(&self, device: &str, event: Event) {
-        if !matches!(event, Event::Measured { .. } | Event::Note { .. }) {
-            self.0.on_event(device, event);
-        }
     }
 }

@@ -128,3 +128,20 @@ fn a_wrong_kernel_without_a_rule_is_named_with_the_command_that_shows_it() {
     assert_eq!(result["output_check"], "right", "{result:#}");
     judge(&folder, "ranks.tflite", "out.tflite", &["--partly"]);
 }
+
+#[test]
+fn a_failure_without_a_rule_is_narrowed_to_its_node() {
+    let folder = Folder::new();
+    let original = fixture("batched_depth_to_space.tflite");
+    folder.write("blocks.tflite", std::fs::read(original).unwrap());
+    let Some(ran) = fix(&folder, "blocks.tflite", &["--without", "blocks"]) else {
+        return;
+    };
+    insta::assert_snapshot!(without_figures(&ran.exits(1)));
+    judge(
+        &folder,
+        "blocks.tflite",
+        "blocks.fixed.tflite",
+        &["--partly"],
+    );
+}
