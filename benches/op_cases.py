@@ -9,6 +9,8 @@ from ai_edge_litert import schema_py_generated as schema
 from op_graph import REDUCTIONS, Case, Graph
 from tflite_builder import Shape
 
+Settings = dict[str, Any]
+
 STATIC = ["static_int8"]
 WEIGHTS = ["dynamic_int8", "weight_only_int8", "fp16_weights", *STATIC]
 ALL_RECIPES = [*WEIGHTS, "blockwise_int4", "dynamic_int4", "weight_only_int4"]
@@ -17,10 +19,34 @@ TYPES = ["float32", "int32", "bool"]
 SAME, VALID = 0, 1
 RELU = 1
 
-UNARY = """ABS CEIL COS ELU EXP FLOOR GELU HARD_SWISH LEAKY_RELU LOG LOGISTIC NEG RELU RELU6
-    RELU_0_TO_1 RELU_N1_TO_1 ROUND RSQRT SIGN SIN SQRT SQUARE TANH ZEROS_LIKE""".split()
+UNARY = [
+    "ABS",
+    "CEIL",
+    "COS",
+    "ELU",
+    "EXP",
+    "FLOOR",
+    "GELU",
+    "HARD_SWISH",
+    "LEAKY_RELU",
+    "LOG",
+    "LOGISTIC",
+    "NEG",
+    "RELU",
+    "RELU6",
+    "RELU_0_TO_1",
+    "RELU_N1_TO_1",
+    "ROUND",
+    "RSQRT",
+    "SIGN",
+    "SIN",
+    "SQRT",
+    "SQUARE",
+    "TANH",
+    "ZEROS_LIKE",
+]
 ARITHMETIC = "ADD ATAN2 DIV FLOOR_DIV FLOOR_MOD MAXIMUM MINIMUM MUL POW SQUARED_DIFFERENCE SUB"
-COMPARISONS = "EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL NOT_EQUAL".split()
+COMPARISONS = ["EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL", "NOT_EQUAL"]
 BROADCASTS: list[tuple[Shape, Shape]] = [
     ([3, 6], [3, 6]),
     ([3, 6], [6]),
@@ -132,7 +158,9 @@ def along(graph: Graph, op: str, shape: Shape, axis: int, dtype: str) -> int | l
         case "REVERSE_V2":
             return graph.op(op, x, graph.ints([axis]))
         case "CONCATENATION":
-            return graph.op(op, x, graph.input(shape, dtype), graph.weights(shape, dtype), axis=axis)
+            return graph.op(
+                op, x, graph.input(shape, dtype), graph.weights(shape, dtype), axis=axis
+            )
         case "PACK":
             return graph.op(op, x, graph.input(shape, dtype), axis=axis, valuesCount=2)
         case "UNPACK":
@@ -159,7 +187,9 @@ def along(graph: Graph, op: str, shape: Shape, axis: int, dtype: str) -> int | l
             lists = [graph.ints(np.zeros(len(shape))), graph.ints(shape), graph.ints(1 + is_chosen)]
             return graph.op(op, x, *lists)
         case "PADV2":
-            return graph.op(op, x, graph.ints(np.outer(is_chosen, [1, 2])), graph.constant(2, dtype))
+            return graph.op(
+                op, x, graph.ints(np.outer(is_chosen, [1, 2])), graph.constant(2, dtype)
+            )
     return graph.op(op, x, graph.ints(np.outer(is_chosen, [1, 2])))
 
 
@@ -206,7 +236,11 @@ def update_slice(graph: Graph, shape: Shape, axis: int, constant: int) -> int:
     part = [1 if at == axis else size for at, size in enumerate(shape)]
     operands = [graph.operand(constant == 0, shape), graph.operand(constant == 1, part)]
     starts = graph.ints(np.full(len(shape), 2))
-    operands.append(starts if constant == 2 else graph.op("MAXIMUM", graph.input([len(shape)], "int32"), graph.ints(1)))
+    operands.append(
+        starts
+        if constant == 2
+        else graph.op("MAXIMUM", graph.input([len(shape)], "int32"), graph.ints(1))
+    )
     return graph.op("DYNAMIC_UPDATE_SLICE", *operands)
 
 
@@ -218,8 +252,25 @@ def moving_slice(graph: Graph, shape: Shape, axis: int) -> int:
 
 
 def axis_cases() -> Iterator[Case]:
-    ops = """ARG_MAX ARG_MIN CONCATENATION CUMSUM GATHER MIRROR_PAD PACK PAD PADV2 REVERSE_V2 SLICE
-        SPLIT SPLIT_V STRIDED_SLICE TILE UNPACK""".split()
+    shape: Shape
+    ops = [
+        "ARG_MAX",
+        "ARG_MIN",
+        "CONCATENATION",
+        "CUMSUM",
+        "GATHER",
+        "MIRROR_PAD",
+        "PACK",
+        "PAD",
+        "PADV2",
+        "REVERSE_V2",
+        "SLICE",
+        "SPLIT",
+        "SPLIT_V",
+        "STRIDED_SLICE",
+        "TILE",
+        "UNPACK",
+    ]
     for op in ops:
         for shape in [[6], [3, 6], [4, 3, 6], [1, 4, 3, 6], [3, 4, 3, 6]]:
             for axis in range(shape[0] == 1, len(shape)):
@@ -244,7 +295,9 @@ def axis_cases() -> Iterator[Case]:
                 recipes = static_if(len(shape) == 3 and op != "REDUCE_PROD")
                 yield case(reduce, op, shape, axes, keeps, dtype, recipes=recipes)
         yield case(reduce, op, [1, 3, 6], [2], keeps, "int32")
-    for op, shape in product(["SOFTMAX", "LOG_SOFTMAX", "L2_NORMALIZATION", "TOPK_V2", "PRELU"], RANKS):
+    for op, shape in product(
+        ["SOFTMAX", "LOG_SOFTMAX", "L2_NORMALIZATION", "TOPK_V2", "PRELU"], RANKS
+    ):
         yield case(last_axis, op, shape, recipes=static_if(op == "SOFTMAX"))
     orders = [[1, 0], [1, 0, 2], [2, 0, 1], [0, 2, 1], [0, 3, 1, 2], [2, 1, 0, 3], [3, 2, 1, 0]]
     for order, dtype in product(orders, TYPES):
@@ -259,7 +312,7 @@ def axis_cases() -> Iterator[Case]:
             yield case(moving_slice, shape, axis)
 
 
-STEP_1 = {"strideW": 1, "strideH": 1}
+STEP_1: Settings = {"strideW": 1, "strideH": 1}
 
 
 def dense(graph: Graph, shape: Shape, keeps_rank: bool, has_bias: bool) -> int:
@@ -287,7 +340,11 @@ def convolution(graph: Graph, op: str, batch: int, variant: str) -> int:
     x = graph.input([batch, 7, 6, 8])
     size = 1 if variant.startswith("pointwise") else 3
     stride = 2 if variant.endswith("strided") else 1
-    settings = {"strideW": stride, "strideH": stride, "padding": VALID if stride == 2 else SAME}
+    settings: Settings = {
+        "strideW": stride,
+        "strideH": stride,
+        "padding": VALID if stride == 2 else SAME,
+    }
     if variant == "dilated":
         settings |= {"dilationWFactor": 2, "dilationHFactor": 2}
     units = 16 if variant.endswith("grouped") else 8
@@ -308,16 +365,24 @@ def constant_layer(graph: Graph, op: str, stride: int) -> int:
     if op == "EMBEDDING_LOOKUP":
         result = graph.op(op, graph.ints([3, 1, 2]), graph.weights([8, 32]), dtype="float32")
     else:
-        settings = {"strideW": stride, "strideH": 1, "dilationHFactor": 2} if op == "CONV_2D" else {}
+        settings: Settings = (
+            {"strideW": stride, "strideH": 1, "dilationHFactor": 2} if op == "CONV_2D" else {}
+        )
         weights = graph.weights([32, 3, 2, 32] if op == "CONV_2D" else [32, 32])
-        result = graph.op(op, graph.constant(graph.random.random([1, 4, 5, 32])), weights, graph.weights([32]), **settings)
+        result = graph.op(
+            op,
+            graph.constant(graph.random.random([1, 4, 5, 32])),
+            weights,
+            graph.weights([32]),
+            **settings,
+        )
     return graph.op("ADD", result, graph.input([1, 32]))
 
 
 def convolution_3d(graph: Graph, batch: int, padding: int, stride: int, dilation: int) -> int:
     shape = [batch, 6, 5, 5, 3]
     x = graph.reshape(graph.input([batch, int(np.prod(shape[1:]))]), shape)
-    settings = {f"stride{axis}": stride for axis in "DHW"}
+    settings: Settings = {f"stride{axis}": stride for axis in "DHW"}
     settings |= {f"dilation{axis}Factor": dilation for axis in "DHW"}
     inputs = [x, graph.weights([3, 2, 3, 3, 4]), graph.weights([4])]
     result = graph.op("CONV_3D", *inputs, padding=padding, fusedActivationFunction=RELU, **settings)
@@ -325,13 +390,13 @@ def convolution_3d(graph: Graph, batch: int, padding: int, stride: int, dilation
 
 
 def pool(graph: Graph, op: str, batch: int, padding: int, size: int) -> int:
-    sizes = {"strideW": 2, "strideH": 2, "filterWidth": size, "filterHeight": size}
+    sizes: Settings = {"strideW": 2, "strideH": 2, "filterWidth": size, "filterHeight": size}
     return graph.op(op, graph.input([batch, 7, 7, 6]), padding=padding, **sizes)
 
 
 def resize(graph: Graph, op: str, batch: int, size: Shape, mode: str, is_constant: bool) -> int:
     x = graph.operand(is_constant, [batch, 5, 6, 3])
-    modes = {"alignCorners": mode == "corners", "halfPixelCenters": mode == "centres"}
+    modes: Settings = {"alignCorners": mode == "corners", "halfPixelCenters": mode == "centres"}
     result = graph.op(op, x, graph.ints(size), **modes)
     return graph.op("ADD", graph.input([batch, *size, 3]), result) if is_constant else result
 
@@ -344,25 +409,65 @@ def blocks(graph: Graph, op: str, batch: int, channels: int) -> int:
 
 
 def weighted_cases() -> Iterator[Case]:
-    rows: list[Shape] = [[32], [1, 32], [5, 32], [1, 5, 32], [3, 5, 32], [1, 3, 5, 32], [1, 2, 2, 8]]
+    rows: list[Shape] = [
+        [32],
+        [1, 32],
+        [5, 32],
+        [1, 5, 32],
+        [3, 5, 32],
+        [1, 3, 5, 32],
+        [1, 2, 2, 8],
+    ]
     for shape, keeps_rank, has_bias in product(rows, [False, True], [False, True]):
-        yield case(dense, shape, keeps_rank, has_bias, recipes=ALL_RECIPES if has_bias else WEIGHTS[:2])
+        yield case(
+            dense, shape, keeps_rank, has_bias, recipes=ALL_RECIPES if has_bias else WEIGHTS[:2]
+        )
     for shape, has_bias in product(rows[1:-1], [False, True]):
         yield case(live_dense, shape, has_bias)
-    batches: list[list[Shape]] = [[[], []], [[1], []], [[3], []], [[3], [3]], [[3], [1]], [[1, 3], [1, 3]], [[2, 3], [3]]]
+    batches: list[list[Shape]] = [
+        [[], []],
+        [[1], []],
+        [[3], []],
+        [[3], [3]],
+        [[3], [1]],
+        [[1, 3], [1, 3]],
+        [[2, 3], [3]],
+    ]
     sides = ["none", "left", "right"]
     for (left, right), adjoint, constant in product(batches, sides, sides):
         # With a constant, the CPU's static int8 kernel gives zeros, so it cannot judge the GPU's.
         recipes = WEIGHTS[:3] if constant == "right" else static_if(constant == "none")
         yield case(matmul, left, right, adjoint, constant, recipes=recipes)
-    variants = ["plain", "strided", "dilated", "grouped", "live", "pointwise", "pointwise_strided", "pointwise_grouped"]
+    variants = [
+        "plain",
+        "strided",
+        "dilated",
+        "grouped",
+        "live",
+        "pointwise",
+        "pointwise_strided",
+        "pointwise_grouped",
+    ]
     for op, batch, variant in product(["CONV_2D", "DEPTHWISE_CONV_2D"], [1, 2], variants):
         yield case(convolution, op, batch, variant, recipes=WEIGHTS if variant != "live" else [])
     for batch, variant in product([1, 2], ["plain", "strided", "live"]):
-        yield case(convolution, "TRANSPOSE_CONV", batch, variant, recipes=WEIGHTS if variant != "live" else [])
-    for op, stride in [("CONV_2D", 1), ("CONV_2D", 2), ("FULLY_CONNECTED", 1), ("EMBEDDING_LOOKUP", 1)]:
+        yield case(
+            convolution,
+            "TRANSPOSE_CONV",
+            batch,
+            variant,
+            recipes=WEIGHTS if variant != "live" else [],
+        )
+    for op, stride in [
+        ("CONV_2D", 1),
+        ("CONV_2D", 2),
+        ("FULLY_CONNECTED", 1),
+        ("EMBEDDING_LOOKUP", 1),
+    ]:
         yield case(constant_layer, op, stride, recipes=WEIGHTS[:3])
-    for batch, padding, (stride, dilation) in product([1, 2], [SAME, VALID], [(1, 1), (2, 1), (1, 2)]):
+    for batch, padding, (stride, dilation) in product(
+        [1, 2], [SAME, VALID], [(1, 1), (2, 1), (1, 2)]
+    ):
         yield case(convolution_3d, batch, padding, stride, dilation)
 
 
@@ -370,17 +475,43 @@ def image_cases() -> Iterator[Case]:
     for op in ["AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D"]:
         for batch, padding, size in product([1, 2], [SAME, VALID], [3, 7]):
             yield case(pool, op, batch, padding, size, recipes=static_if(batch == 1))
-    for op, mode in product(["RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"], ["plain", "corners", "centres"]):
-        for batch, size in [(1, [10, 12]), (2, [7, 13]), (1, [3, 4]), (1, [1, 1])]:
-            yield case(resize, op, batch, size, mode, False, recipes=static_if(batch == 2))
+    for op, mode in product(
+        ["RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"], ["plain", "corners", "centres"]
+    ):
+        for batch, sizes in [(1, [10, 12]), (2, [7, 13]), (1, [3, 4]), (1, [1, 1])]:
+            yield case(resize, op, batch, sizes, mode, False, recipes=static_if(batch == 2))
         yield case(resize, op, 1, [7, 4], mode, True)
     for op in ["DEPTH_TO_SPACE", "SPACE_TO_DEPTH", "SPACE_TO_BATCH_ND", "BATCH_TO_SPACE_ND"]:
         yield from (case(blocks, op, batch, channels) for batch in [1, 4] for channels in [12, 16])
 
 
-STEPS = """add_constant add_live average_pool conv conv_valid dense depth_to_space depthwise max_pool mean mul_constant
-    mul_live mul_number pad pad_channels pad_value relu reshape same_shape slice softmax sum transpose
-    transpose_conv whole_slice""".split()
+STEPS = [
+    "add_constant",
+    "add_live",
+    "average_pool",
+    "conv",
+    "conv_valid",
+    "dense",
+    "depth_to_space",
+    "depthwise",
+    "max_pool",
+    "mean",
+    "mul_constant",
+    "mul_live",
+    "mul_number",
+    "pad",
+    "pad_channels",
+    "pad_value",
+    "relu",
+    "reshape",
+    "same_shape",
+    "slice",
+    "softmax",
+    "sum",
+    "transpose",
+    "transpose_conv",
+    "whole_slice",
+]
 
 
 def step(graph: Graph, name: str, x: int, shape: Shape) -> tuple[int, Shape]:
@@ -403,7 +534,9 @@ def step(graph: Graph, name: str, x: int, shape: Shape) -> tuple[int, Shape]:
             return result, [batch, height, width - 1, channels]
         case "depthwise":
             weights = graph.weights([1, 3, 3, channels])
-            return graph.op("DEPTHWISE_CONV_2D", x, weights, bias, depthMultiplier=1, **STEP_1), shape
+            return graph.op(
+                "DEPTHWISE_CONV_2D", x, weights, bias, depthMultiplier=1, **STEP_1
+            ), shape
         case "transpose_conv":
             inputs = [graph.ints(shape), graph.weights([channels, 3, 3, channels]), x, bias]
             return graph.op("TRANSPOSE_CONV", *inputs, dtype="float32", **STEP_1), shape
@@ -414,7 +547,9 @@ def step(graph: Graph, name: str, x: int, shape: Shape) -> tuple[int, Shape]:
             result = graph.op("DEPTH_TO_SPACE", x, blockSize=2)
             return result, [batch, 2 * height, 2 * width, channels // 4]
         case "average_pool" | "max_pool":
-            result = graph.op(f"{name.upper()}_2D", x, padding=VALID, filterWidth=2, filterHeight=1, **STEP_1)
+            result = graph.op(
+                f"{name.upper()}_2D", x, padding=VALID, filterWidth=2, filterHeight=1, **STEP_1
+            )
             return result, [batch, height, width - 1, channels]
         case "mean":
             return graph.op("MEAN", x, graph.ints([1, 2]), keepDims=True), [batch, 1, 1, channels]
@@ -425,8 +560,8 @@ def step(graph: Graph, name: str, x: int, shape: Shape) -> tuple[int, Shape]:
             result = graph.op("PAD", x, graph.ints([[0, size] for size in added]))
             return result, list(np.add(shape, added))
         case "pad_value":
-            added = graph.ints([[0, 0], [1, 1], [1, 1], [0, 0]])
-            result = graph.op("PADV2", x, added, graph.constant(1.5))
+            margins = graph.ints([[0, 0], [1, 1], [1, 1], [0, 0]])
+            result = graph.op("PADV2", x, margins, graph.constant(1.5))
             return result, [batch, height + 2, width + 2, channels]
         case "relu":
             return graph.op("RELU", x), shape
@@ -436,7 +571,12 @@ def step(graph: Graph, name: str, x: int, shape: Shape) -> tuple[int, Shape]:
             shape = [batch, width, height, channels] if name == "reshape" else shape
             return graph.reshape(x, shape), shape
         case "transpose":
-            return graph.op("TRANSPOSE", x, graph.ints([0, 2, 1, 3])), [batch, width, height, channels]
+            return graph.op("TRANSPOSE", x, graph.ints([0, 2, 1, 3])), [
+                batch,
+                width,
+                height,
+                channels,
+            ]
     shape = [batch, 1, width, channels] if name == "slice" else shape
     return graph.op("SLICE", x, graph.ints([0] * 4), graph.ints(shape)), shape
 
@@ -486,7 +626,9 @@ def composite(graph: Graph, depth: int) -> int:
             return clipped(graph, x, shape)
         body = graph.body([(shape, "float32")], lambda inner: [call(inner, depth - 1)])
         options = schema.StableHLOCompositeOptionsT(
-            name="example.clip", decompositionSubgraphIndex=body, compositeAttributes=[0, 1, 0, 0, 36, 1]
+            name="example.clip",
+            decompositionSubgraphIndex=body,
+            compositeAttributes=[0, 1, 0, 0, 36, 1],
         )
         return graph.stablehlo("COMPOSITE", [x], shape, options)
 
@@ -504,13 +646,18 @@ def loop(graph: Graph) -> int:
         count = graph.node("ADD", [count, graph.ints([1])], [1], "int32", options="Add")
         return [clipped(graph, x, shape), count]
 
-    calls = {"condSubgraphIndex": graph.body(ports, condition), "bodySubgraphIndex": graph.body(ports, body)}
+    calls: Settings = {
+        "condSubgraphIndex": graph.body(ports, condition),
+        "bodySubgraphIndex": graph.body(ports, body),
+    }
     graph.op("WHILE", graph.input(shape), graph.ints([0]), dtype="float32", **calls)
     return graph.more_results(["int32"])[0]
 
 
 def contraction(graph: Graph, left: Shape, right: Shape, axis: int) -> int:
-    operands = [graph.reshape(graph.input([1, int(np.prod(shape))]), shape) for shape in [left, right]]
+    operands = [
+        graph.reshape(graph.input([1, int(np.prod(shape))]), shape) for shape in [left, right]
+    ]
     sums = graph.op("SUM", graph.op("MUL", *operands), graph.ints([axis]))
     return graph.op("RESHAPE", sums, graph.ints([1, -1]), newShape=[1, -1])
 
@@ -526,5 +673,12 @@ def structured_cases() -> Iterator[Case]:
 
 
 def all_cases() -> list[Case]:
-    cases = [*elementwise_cases(), *axis_cases(), *weighted_cases(), *image_cases(), *fusion_cases(), *structured_cases()]
+    cases = [
+        *elementwise_cases(),
+        *axis_cases(),
+        *weighted_cases(),
+        *image_cases(),
+        *fusion_cases(),
+        *structured_cases(),
+    ]
     return list({case.name: case for case in cases}.values())

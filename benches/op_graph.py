@@ -49,7 +49,7 @@ class Graph(Builder):
         return self.op("ADD", self.op("MUL", source, source), one)
 
     def dtype(self, tensor: int) -> str:
-        return DTYPES[self.graph.tensors[tensor].type]
+        return str(DTYPES[self.graph.tensors[tensor].type])
 
     def op(self, op: str, *inputs: int, dtype: str | None = None, **settings: Any) -> int:
         """The result has the type of the first input, unless `dtype` says otherwise."""

@@ -2,7 +2,7 @@
 
 Google's runtime judges each graph. Where the delegate refuses one, fails or is wrong, the sweep asks
 whether `bench fix` cures it, and otherwise whether `bench inspect` predicts it. It exits with 1 if
-neither does. Needs the ai-edge-litert and ai-edge-quantizer packages, and a GPU or
+neither does. Needs the ai-edge-quantizer package, which brings ai-edge-litert, and a GPU or
 tests/rig/software-gpu.
 """
 
@@ -38,7 +38,9 @@ class Judge:
             command = [sys.executable, "-B", str(Path(__file__).with_name("op_judge.py"))]
             with self.log.open("a") as log:
                 pipe = subprocess.PIPE
-                self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=log, text=True)
+                self.process = subprocess.Popen(
+                    command, stdin=pipe, stdout=pipe, stderr=log, text=True
+                )
         assert self.process.stdin and self.process.stdout
         print(original, model, file=self.process.stdin, flush=True)
         verdict = self.process.stdout.readline().strip()

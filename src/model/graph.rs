@@ -113,8 +113,10 @@ impl Node {
 }
 
 /// What an op does, in words that hold across formats.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum OpFamily {
+    #[strum(serialize = "matmul")]
     MatMul,
     Convolution,
     Attention,
@@ -146,24 +148,7 @@ impl OpFamily {
     }
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::MatMul => "matmul",
-            Self::Convolution => "convolution",
-            Self::Attention => "attention",
-            Self::Recurrent => "recurrent",
-            Self::Normalization => "normalization",
-            Self::Softmax => "softmax",
-            Self::Activation => "activation",
-            Self::Elementwise => "elementwise",
-            Self::Reduction => "reduction",
-            Self::Pooling => "pooling",
-            Self::Resize => "resize",
-            Self::Lookup => "lookup",
-            Self::Layout => "layout",
-            Self::Conversion => "conversion",
-            Self::ControlFlow => "control_flow",
-            Self::Other => "other",
-        }
+        self.into()
     }
 }
 

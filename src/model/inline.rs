@@ -35,7 +35,7 @@ impl Model {
     }
 
     fn body_of(&self, node: &Node) -> Option<&Graph> {
-        let body = node.calls.first().filter(|_| node.is_composite());
-        body.map(|body| &self.graphs()[*body])
+        if !node.is_composite() { return None; }
+ node.calls.first().map(|body| &self.graphs()[*body])
     }
 }

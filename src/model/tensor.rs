@@ -84,12 +84,14 @@ impl DataType {
             ("fp" | "f", Ok(bits)) => Self::Float(bits),
             ("int" | "i", Ok(bits)) => Self::Int(bits),
             ("uint" | "u", Ok(bits)) => Self::UInt(bits),
-            _ if name == "bf16" => Self::BFLOAT16,
-            _ if name == "fp8e4m3fn" => Self::FLOAT8_E4M3FN,
-            _ if name == "fp8e5m2" => Self::FLOAT8_E5M2,
-            ("bool", _) => Self::Bool,
-            ("string", _) => Self::STRING,
-            _ => Self::UNKNOWN,
+            _ => match name {
+                "bf16" => Self::BFLOAT16,
+                "fp8e4m3fn" => Self::FLOAT8_E4M3FN,
+                "fp8e5m2" => Self::FLOAT8_E5M2,
+                "bool" => Self::Bool,
+                "string" => Self::STRING,
+                _ => Self::UNKNOWN,
+            },
         }
     }
 
@@ -162,7 +164,8 @@ impl Dim {
 }
 
 /// How stored values stand for real numbers.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Quantization {
     /// real = scale × (stored − zero point)
     PerTensor {
@@ -180,20 +183,13 @@ pub enum Quantization {
 
 impl Quantization {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::PerTensor { .. } => "per_tensor",
-            Self::PerChannel => "per_channel",
-            Self::Blockwise => "blockwise",
-            Self::Affine => "affine",
-            Self::LookupTable => "lookup_table",
-            Self::Sparse => "sparse",
-            Self::Custom => "custom",
-        }
+        self.into()
     }
 }
 
 /// Where a tensor's value comes from.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Storage {
     /// Given by the caller or computed by a node.
     Activation,
@@ -213,12 +209,7 @@ impl Storage {
     }
 
     pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::Activation => "activation",
-            Self::State => "state",
-            Self::KvCache => "kv_cache",
-            Self::Constant(_) => "constant",
-        }
+        self.into()
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
 use super::axes;
+pub use super::axes::{is_plausible, require};
 use super::ops::OpVersions;
 use super::values::Values;
 use super::work_limit::WorkLimit;
@@ -340,15 +341,3 @@ impl<'a> EditableGraph<'a> {
     }
 }
 
-/// With `?`, gives up unless the condition holds.
-pub fn require(condition: bool) -> Option<()> {
-    condition.then_some(())
-}
-
-/// Whether the runtime could hold a tensor of this shape. Products of its sizes cannot overflow.
-pub fn is_plausible(shape: &[usize]) -> bool {
-    let mut sizes = shape.iter().map(|size| (*size).max(1));
-    let elements = sizes.try_fold(1, usize::checked_mul);
-    shape.len() <= crate::model::Tensor::HIGHEST_RANK
-        && elements.is_some_and(|elements| elements <= i32::MAX as usize)
-}

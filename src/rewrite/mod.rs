@@ -16,6 +16,7 @@ mod error;
 mod evaluate;
 mod graph;
 mod load;
+mod moves;
 mod on_cpu;
 mod ops;
 pub mod pieces;

@@ -200,7 +200,8 @@ fn arithmetic(graph: &EditableGraph, node: &Node, shapes: &[Shape]) -> Option<Sh
         ("BATCH_MATMUL", [left, right]) => {
             let (left_batch, [rows, depth]) = matrices(left, node.option(0))?;
             let (right_batch, [other_depth, columns]) = matrices(right, node.option(1))?;
-            shape = broadcast_shape(left_batch, right_batch).filter(|_| depth == other_depth)?;
+            require(depth == other_depth)?;
+shape = broadcast_shape(left_batch, right_batch)?;
             shape.extend([rows, columns]);
         }
         _ => return None,

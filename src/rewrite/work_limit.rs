@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::graph::{FLOAT32, is_plausible, require};
+use super::axes::{is_plausible, require};
 use crate::model::DataType;
 
 /// Bytes plus multiply-adds.
@@ -44,6 +44,6 @@ impl WorkLimit {
 
     /// Only floats are skipped: an integer may overflow, and then its node has to stay.
     pub fn skips(&self, data_type: DataType, elements: usize) -> bool {
-        self.is_dry_run && data_type == FLOAT32 && elements > MOST_FLOATS_IN_DRY_RUN
+        self.is_dry_run && data_type == DataType::Float(32) && elements > MOST_FLOATS_IN_DRY_RUN
     }
 }

@@ -81,7 +81,10 @@ impl Symptoms {
     fn is_helped_by(&self, rule: &Rule) -> bool {
         match rule.when {
             When::Always => {
-                self.is_refused || self.has_graph_error || (self.is_wrong && rule.cures_output)
+                let mut kernels = self.target.wrong_kernels.iter();
+                let cures_output =
+                    rule.cures_output || kernels.any(|kernel| kernel.rule == Some(rule));
+                self.is_refused || self.has_graph_error || (self.is_wrong && cures_output)
             }
             When::Fp16Fails => self.is_wrong && self.may_be_fp16,
             When::CpuFails | When::Faster | When::OnRequest => false,

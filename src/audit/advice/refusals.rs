@@ -29,10 +29,10 @@ pub fn advice(run: &AuditedRun) -> Option<String> {
         0 => return Some(left + ", and the log does not say why."),
         1 => format!("{left} because of {causes}."),
         // Only the graph shows which reasons are effects of others.
-        _ if audit.placement.is_none() => {
+        2.. if audit.placement.is_none() => {
             format!("{left}. The delegate gives {count} reasons: {causes}.")
         }
-        _ => {
+        2.. => {
             let all = match count {
                 2 => "both".into(),
                 _ => format!("all {count}"),
@@ -75,13 +75,8 @@ fn gain_alone(causes: &[&Cause], place: &str) -> String {
 fn describe(cause: &Cause) -> String {
     let reason = &cause.reason;
     let ops = some_of(&cause.ops);
-    let what = match cause.kind() {
-        CauseKind::TensorRank => reason.clone(),
-        CauseKind::DataType => format!("{reason} ({ops})"),
-        // A whole sentence of the delegate's is quoted.
-        _ if reason.starts_with(char::is_uppercase) => format!("{ops} (“{reason}”)"),
-        _ => format!("{reason} ({ops})"),
-    };
+    let is_delegates_sentence = cause.kind() != CauseKind::DataType && reason.starts_with(char::is_uppercase);
+    let what = if cause.kind() == CauseKind::TensorRank { reason.clone() } else if is_delegates_sentence { format!("{ops} (“{reason}”)") } else { format!("{reason} ({ops})") };
     if cause.modules.is_empty() {
         what
     } else {

@@ -93,7 +93,7 @@ fn check_sizes(model: &Model, facts: &Facts) -> Result<(), String> {
         }
         misfit.get_or_insert(why);
     }
-    misfit.filter(|_| !any_fits).map_or(Ok(()), Err)
+    match misfit { Some(why) if !any_fits => Err(why), _ => Ok(()) }
 }
 
 fn tensor_of(line: &Refusal) -> Option<&str> {

@@ -2,7 +2,7 @@
 
 use super::{Evaluation, Formula, broadcasting, locate};
 use crate::rewrite::axes::{axis, broadcast_shape, product, rows, strides};
-use crate::rewrite::graph::{Id, Node};
+use crate::rewrite::graph::{Id, Node, require};
 use crate::rewrite::slices;
 
 pub fn of(task: Evaluation<'_>, output: usize) -> Option<Formula<'_>> {
@@ -10,7 +10,8 @@ pub fn of(task: Evaluation<'_>, output: usize) -> Option<Formula<'_>> {
     let result = node.outputs[output];
     let moves = |id: Id| graph.is_same_kind(id, result);
     if let Some((source, position)) = selection(task, output) {
-        let values = graph.values(source).filter(|_| moves(source))?;
+        require(moves(source))?;
+let values = graph.values(source)?;
         return Some(Box::new(move |index| values.get(position(index))));
     }
     let sizes = |sizes: Vec<usize>| -> Formula { Box::new(move |index| sizes[index] as f64) };
@@ -129,7 +130,7 @@ fn gather(task: Evaluation, table: usize, first: usize, depth: usize) -> Option<
 fn join(task: Evaluation<'_>) -> Option<Formula<'_>> {
     let along = match task.node.op {
         "PACK" => task.node.option(1),
-        _ if task.node.option(1) == 0 => task.node.option(0),
+        "CONCATENATION" if task.node.option(1) == 0 => task.node.option(0),
         _ => return None,
     };
     let outer = product(&task.shape[..axis(along, task.shape.len())?]);

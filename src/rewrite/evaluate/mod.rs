@@ -12,8 +12,8 @@ use super::values::{Values, encode};
 /// runtime would reject or wrap around.
 pub fn evaluate(graph: &EditableGraph, node: &Node) -> Option<Vec<Data<'static>>> {
     let needs_values = !matches!(node.op, "SHAPE" | "RANK" | "ZEROS_LIKE");
-    let inputs = node.inputs.iter().filter(|_| needs_values);
-    let inputs: Vec<_> = inputs.map(|id| graph.values(*id)).collect::<Option<_>>()?;
+    let read = if needs_values { &node.inputs[..] } else { &[] };
+    let inputs: Vec<_> = read.iter().map(|id| graph.values(*id)).collect::<Option<_>>()?;
     let result = |(at, output): (usize, &Id)| {
         let shape = &graph.tensors[*output].shape;
         graph.work_limit.afford(shape)?;

@@ -1,22 +1,20 @@
-//! The CPU's int8 `BATCH_MATMUL` reads one scale for each operand. The quantiser gives a constant
-//! one scale per column, which that kernel reads as 0, and the whole result is zero.
+//! The quantiser stores any constant operand of a `BATCH_MATMUL` with one scale per column, which
+//! the CPU's kernel reads only on the right, and only beside floats. Elsewhere its results are all
+//! zero, or NaN.
 
 use super::*;
 
 pub static RULE: Rule = Rule {
     name: "matmul_scales",
-    summary: "Runs an int8 BATCH_MATMUL in floats where its constant has a scale per channel.",
+    summary: "Runs a BATCH_MATMUL in floats where the CPU's kernel misreads a constant's scales.",
     when: When::CpuFails,
     ..Rule::new(Action::Node(rewrite))
 };
 
 fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
-    require(node.op == "BATCH_MATMUL" && graph.is_quantized(node.output()))?;
-    require(
-        node.inputs
-            .iter()
-            .any(|id| graph.tensors[*id].has_several_scales()),
-    )?;
+    require(node.op == "BATCH_MATMUL")?;
+    let has_several_scales = |input: usize| graph.tensors[node.inputs[input]].has_several_scales();
+    require(has_several_scales(0) || (has_several_scales(1) && graph.is_quantized(node.output())))?;
     Some(vec![graph.repeat_in_floats(node, &node.inputs)?])
 }
 
