@@ -245,13 +245,19 @@ fn measure(path: &str, rounds: u64, tally: &mut Tally) {
         // The nodes after a fault were recorded with healthy inputs, so they are not counted.
         let mut after_a_fault = BTreeSet::new();
         let mut faults = BTreeMap::new();
-        for &index in &planned.nodes {
-            let node = &graph.nodes[index];
-            if node.inputs.iter().any(|input| faults.contains_key(input)) {
+        let mut spoilt = BTreeSet::new();
+        for (index, node) in graph.nodes.iter().enumerate() {
+            let is_checked = planned.nodes.contains(&index);
+            if node.inputs.iter().any(|input| spoilt.contains(input)) {
                 after_a_fault.insert(index);
-            } else if round > 0 && random.f32() < DENSITY {
+                // A node that is checked together with its reader passes the fault on.
+                if !is_checked {
+                    spoilt.extend(node.outputs.iter().copied());
+                }
+            } else if is_checked && round > 0 && random.f32() < DENSITY {
                 let fault = random.choice(Fault::iter()).unwrap();
                 faults.insert(node.outputs[0], (fault, random.u64(..)));
+                spoilt.insert(node.outputs[0]);
             }
         }
         gpu.faults.replace(faults.clone());

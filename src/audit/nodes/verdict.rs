@@ -143,7 +143,9 @@ impl Findings<'_> {
         let graph = self.arithmetic.graph;
         let node = &graph.nodes[index];
         let mut origins = node.inputs.iter();
-        if let Some(origin) = origins.find_map(|input| self.origin_of_out_of_range(*input)) {
+        if finding.was_given_out_of_range
+            && let Some(origin) = origins.find_map(|input| self.origin_of_out_of_range(*input))
+        {
             let op = node.name();
             let detail = format!("its result overflows, which makes node {index} ({op}) wrong");
             return at_node(graph, origin, detail);

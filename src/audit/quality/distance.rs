@@ -34,7 +34,7 @@ pub struct Distance {
     /// nothing is compared.
     pub values: u64,
     pub unequal_values: u64,
-    /// The samples for which the reference holds NaN.
+    /// The samples for which the reference holds NaN, or no finite value at all.
     pub undefined_samples: BTreeSet<u64>,
     /// Empty unless [`Compared::by_part`] asks for them.
     pub(super) parts: Parts,
@@ -151,15 +151,18 @@ impl Distance {
     fn add(&mut self, sample: u64, values: &[f64], reference: &[f64]) {
         self.summary.add(values);
         self.sizes_differ |= values.len() != reference.len();
+        // A kernel with quantised weights turns NaN into infinities.
+        if !reference.is_empty() && !reference.iter().any(|value| value.is_finite()) {
+            self.undefined_samples.insert(sample);
+            return;
+        }
         let mut dot = 0.0;
         let mut power = 0.0;
         let mut signal = 0.0;
         let mut noise = 0.0;
-        let values_before = self.values;
-        let mut is_undefined = false;
         for (&value, &expected) in values.iter().zip(reference) {
             if expected.is_nan() {
-                is_undefined = true;
+                self.undefined_samples.insert(sample);
                 continue;
             }
             let is_masked = is_masked(value, expected);
@@ -177,12 +180,6 @@ impl Distance {
             noise += error * error;
             self.max_abs = self.max_abs.max(error);
             self.max_rel = self.max_rel.max(error / expected.abs().max(MIN_REFERENCE));
-        }
-        if is_undefined {
-            self.undefined_samples.insert(sample);
-        }
-        if self.values == values_before && is_undefined {
-            return;
         }
         self.cosine_sum += cosine(dot, power, signal, noise);
         if self.is_row || self.is_lone_value {

@@ -43,8 +43,14 @@ impl Reference<'_> {
             let probes = [self.run(all, Some(1.0))?, self.run(all, Some(-1.0))?];
             for (&number, finding) in findings.iter_mut().filter(|(_, it)| it.excess > 1.0) {
                 *finding = self.compare(number, all, &wanted, &probes);
+                if finding.excess <= 1.0 {
+                    continue;
+                }
+                let inputs = self.real_inputs(number, all);
+                finding.was_given_out_of_range =
+                    !inputs.iter().all(|values| self.is_in_range(values));
                 // Kernels differ in what they make of NaN, and the fault lies where it arose.
-                if finding.excess > 1.0 && self.was_given_nan(number, all) {
+                if inputs.iter().copied().flatten().any(|value| value.is_nan()) {
                     *finding = ResultFinding::default();
                 }
             }
@@ -81,15 +87,13 @@ impl Reference<'_> {
         has_changed
     }
 
-    fn was_given_nan(&self, result: usize, all: &Tensors) -> bool {
-        let inputs = self
-            .task
-            .checks
-            .get(&result)
-            .into_iter()
-            .flat_map(|check| &check.inputs);
-        let mut values = inputs.filter_map(|input| all.get(input)?.values.reals());
-        values.any(|values| values.iter().any(|value| value.is_nan()))
+    /// What the accelerator gave the node that computes `result`.
+    fn real_inputs<'t>(&self, result: usize, all: &'t Tensors) -> Vec<&'t [f32]> {
+        let check = self.task.checks.get(&result);
+        let inputs = check.into_iter().flat_map(|check| &check.inputs);
+        inputs
+            .filter_map(|input| all.get(input)?.values.reals())
+            .collect()
     }
 
     /// `nudge` moves every real input away from zero if it is 1, and towards zero if it is -1.

@@ -115,7 +115,9 @@ pub struct ResultFinding {
     pub max_difference: f32,
     /// In that sample, the integers that differ, or the values that are not finite where the CPU's are.
     pub unequal: u64,
-    /// It held NaN, infinity or a value beyond fp16's range.
+    /// In that sample, an input of its node was out of range.
+    pub was_given_out_of_range: bool,
+    /// In any sample, it held NaN, infinity or a value beyond fp16's range.
     pub is_out_of_range: bool,
     /// The piece that computed it did not run wholly on the accelerator.
     pub may_have_run_on_cpu: bool,
