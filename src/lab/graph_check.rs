@@ -110,13 +110,19 @@ impl GraphCheck<'_> {
             seeded::KINDS as usize,
         );
         let checked = self.check_nodes("checking each node", conditions, audit, &samples)?;
+        let verdict;
         let mut copy = None;
         match checked.as_deref() {
             None => {}
             Some(Err(why)) => proof.nodes = Nodes::Skipped(why),
             Some(Ok(checked)) => {
-                proof.nodes = Nodes::Checked(&checked.verdict);
-                proof.judge.nodes_are_right = checked.verdict.is_right();
+                verdict = if proof.own_outputs_pass() {
+                    checked.verdict.clone()
+                } else {
+                    checked.verdict.with_harmful_overflows()
+                };
+                proof.nodes = Nodes::Checked(&verdict);
+                proof.judge.nodes_are_right = verdict.is_right();
                 if let Some(outputs) = &checked.copy {
                     copy = Some(cpu.distances_of_run(outputs, self.check.own, Some(&samples))?);
                 }
@@ -126,7 +132,8 @@ impl GraphCheck<'_> {
         let has_wrong_nodes =
             matches!(proof.nodes, Nodes::Checked(nodes) if !nodes.wrong.is_empty());
         let nudged;
-        if proof.judge.nodes_are_right && copy.is_some() {
+        let is_finite = |copy: &[Distance]| copy.iter().all(Distance::is_finite);
+        if proof.judge.nodes_are_right && proof.copy.is_some_and(is_finite) {
             proof.sensitivity = proof.copy;
         } else if !has_wrong_nodes && !cpu.needs_no_explanation(proof.judge) {
             nudged = self.sensitivity(cpu)?;

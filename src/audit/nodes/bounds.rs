@@ -117,7 +117,7 @@ impl Arithmetic<'_> {
             }
             return squares.sqrt().max(ONE_OP);
         }
-        let own = if is_approximated(node) {
+        let own = if is_approximated(node) || is_gated_activation(self.graph, node) {
             APPROXIMATED
         } else {
             ONE_OP
@@ -144,6 +144,8 @@ impl Arithmetic<'_> {
             f32::MIN_POSITIVE
         };
         match node.name() {
+            // The gate's error is multiplied by its input, which is up to about 4 where the gate is steep.
+            "MUL" if is_gated_activation(self.graph, node) => 4.0 * self.unit(),
             // Kernels may compute either form of GELU for the other. The two differ by this much.
             "GELU" => 5e-4,
             // These pass through a value near 1, and keep that value's error where they are near 0.
@@ -247,6 +249,20 @@ fn is_approximated(node: &Node) -> bool {
                 | "SQRT"
                 | "TANH"
         )
+}
+
+/// `x * sigmoid(x)`. A compiler may give it one approximated kernel, which never reads the sigmoid
+/// that was computed beside it.
+fn is_gated_activation(graph: &Graph, node: &Node) -> bool {
+    let is_its_gate = |gate: &Node| {
+        gate.name() == "LOGISTIC"
+            && gate
+                .inputs
+                .iter()
+                .chain(&gate.outputs)
+                .all(|tensor| node.inputs.contains(tensor))
+    };
+    node.name() == "MUL" && graph.nodes.iter().any(is_its_gate)
 }
 
 fn may_use_winograd(graph: &Graph, node: &Node) -> bool {

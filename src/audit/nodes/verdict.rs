@@ -11,12 +11,15 @@ use crate::runner::wire::{NodeReport, ResultFinding};
 /// A device that rounds worse than we expect stays within this multiple of a bound.
 const MARGINAL_EXCESS: f32 = 4.0;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct NodeVerdict {
     /// Of the nodes that were compared, in their order.
     pub errors: Vec<NodeError>,
     /// In the order of the nodes. A fault that an overflow causes is put at the node that overflows.
     pub wrong: Vec<Divergence>,
+    /// Nodes whose overflow a later node turned into NaN or infinity. Whether that does harm shows
+    /// at the outputs.
+    overflows: Vec<Divergence>,
     /// No wrong node is far beyond its bound, so the precision may be the whole cause.
     pub is_marginal: bool,
     /// Which nodes were not checked, and why.
@@ -56,6 +59,9 @@ impl NodeVerdict {
                 relative_error: finding.relative_error.map(f64::from),
                 share_of_bound: (finding.excess < f32::MAX).then_some(finding.excess.into()),
             });
+            if finding.spreads_overflow {
+                verdict.overflows.extend(findings.overflow_before(node));
+            }
             if finding.excess > 1.0 {
                 verdict.is_marginal &= finding.excess <= MARGINAL_EXCESS;
                 let found = findings.divergence(node, result, finding);
@@ -88,6 +94,16 @@ impl NodeVerdict {
                     .insert(name.clone(), at_node(graph, origin, detail));
             }
         }
+        verdict
+    }
+
+    /// The verdict for a model whose outputs are off, so that its overflows count as faults.
+    pub fn with_harmful_overflows(&self) -> Self {
+        let mut verdict = self.clone();
+        verdict.is_marginal &= self.overflows.is_empty();
+        verdict.wrong.extend_from_slice(&self.overflows);
+        verdict.wrong.sort_by_key(|wrong| wrong.node);
+        verdict.wrong.dedup_by_key(|wrong| wrong.node);
         verdict
     }
 
@@ -139,16 +155,26 @@ impl Findings<'_> {
         }
     }
 
+    /// The node whose overflow reaches this one.
+    fn overflow_before(&self, index: usize) -> Option<Divergence> {
+        let graph = self.arithmetic.graph;
+        let node = &graph.nodes[index];
+        let origin = node
+            .inputs
+            .iter()
+            .find_map(|input| self.origin_of_out_of_range(*input))?;
+        let op = node.name();
+        let detail = format!("its result overflows, which makes node {index} ({op}) wrong");
+        Some(at_node(graph, origin, detail))
+    }
+
     fn divergence(&self, index: usize, result: usize, finding: &ResultFinding) -> Divergence {
         let graph = self.arithmetic.graph;
         let node = &graph.nodes[index];
-        let mut origins = node.inputs.iter();
         if finding.was_given_out_of_range
-            && let Some(origin) = origins.find_map(|input| self.origin_of_out_of_range(*input))
+            && let Some(overflow) = self.overflow_before(index)
         {
-            let op = node.name();
-            let detail = format!("its result overflows, which makes node {index} ({op}) wrong");
-            return at_node(graph, origin, detail);
+            return overflow;
         }
         let tensor = &graph.tensors[result];
         let unequal = counted(finding.unequal as usize, "value");

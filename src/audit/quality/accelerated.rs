@@ -85,6 +85,10 @@ impl Proof<'_> {
             .all(|output| judge.judge(output, None).0 == Closeness::Close)
     }
 
+    pub fn own_outputs_pass(&self) -> bool {
+        self.would_pass(&self.outputs.distances)
+    }
+
     /// For outputs that differ from the CPU's under a delegate that ignores these ports.
     pub fn conclude_ignored_ports(&self, check: &Check, ports: &[String], audit: &mut Audit) {
         let figures = self.worst_output().map(|(_, worst)| worst.in_words());

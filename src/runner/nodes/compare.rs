@@ -15,7 +15,8 @@ const MANY_VALUES: usize = 16;
 
 pub const FP16_MAX: f32 = 65504.0;
 
-/// Compares real values. `row` is the size of the last axis.
+/// Compares real values. `row` is the size of the last axis. Values that are not finite are counted
+/// as `unequal`, and left out of the `excess`.
 pub fn reals(
     found: &[f32],
     wanted: &[f32],
@@ -85,9 +86,7 @@ fn against(found: &[f32], wanted: &[f32], error_at: impl Fn(usize) -> f32) -> Re
     } else {
         (noise / signal).sqrt() as f32
     };
-    if finding.unequal > 0 {
-        excess = f32::MAX;
-    } else if relative_error.is_finite() {
+    if finding.unequal == 0 && relative_error.is_finite() {
         finding.relative_error = Some(relative_error);
     }
     // JSON has no infinity.
@@ -241,10 +240,7 @@ mod tests {
         assert!(excess(|_, value| half::f16::from_f32(value).to_f32()) < 1.0);
         assert!(excess(|at, value| if at == 1004 { value * 1.1 } else { value }) > 1.0);
         assert!(excess(|_, value| value * 1.005) > 1.0);
-        assert_eq!(
-            excess(|at, value| if at == 7 { f32::NAN } else { value }),
-            f32::MAX
-        );
+        assert_eq!(reals(&[f32::NAN], &[1.0], 1, ONE_ROUNDING, &[]).unequal, 1);
     }
 
     #[test]

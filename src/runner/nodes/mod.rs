@@ -233,9 +233,11 @@ impl PieceRun<'_> {
 fn add_sample(so_far: &mut ResultFinding, sample: ResultFinding) {
     let samples = so_far.samples + sample.samples;
     let is_out_of_range = so_far.is_out_of_range || sample.is_out_of_range;
+    let spreads_overflow = so_far.spreads_overflow || sample.spreads_overflow;
     if so_far.samples == 0 || sample.excess > so_far.excess {
         *so_far = sample;
     }
     so_far.samples = samples;
+    so_far.spreads_overflow = spreads_overflow;
     so_far.is_out_of_range = is_out_of_range;
 }

@@ -43,22 +43,33 @@ impl Reference<'_> {
             let probes = [self.run(all, Some(1.0))?, self.run(all, Some(-1.0))?];
             for (&number, finding) in findings.iter_mut().filter(|(_, it)| it.excess > 1.0) {
                 *finding = self.compare(number, all, &wanted, &probes);
-                if finding.excess <= 1.0 {
-                    continue;
-                }
-                let inputs = self.real_inputs(number, all);
-                finding.was_given_out_of_range =
-                    !inputs.iter().all(|values| self.is_in_range(values));
-                // Kernels differ in what they make of NaN, and the fault lies where it arose.
-                if inputs.iter().copied().flatten().any(|value| value.is_nan()) {
-                    *finding = ResultFinding::default();
-                }
+            }
+        }
+        for (&number, finding) in &mut findings {
+            if finding.excess > 1.0 || finding.unequal > 0 {
+                self.allow_for_inputs(number, all, finding);
             }
         }
         for number in out_of_range {
             findings.entry(number).or_default().is_out_of_range = true;
         }
         Ok(findings)
+    }
+
+    /// Completes the finding for a result that differs, by what its node was given.
+    fn allow_for_inputs(&self, result: usize, all: &Tensors, finding: &mut ResultFinding) {
+        let inputs = self.real_inputs(result, all);
+        // Kernels differ in what they make of NaN, and the fault lies where it arose.
+        if inputs.iter().copied().flatten().any(|value| value.is_nan()) {
+            *finding = ResultFinding::default();
+            return;
+        }
+        finding.was_given_out_of_range = !inputs.iter().all(|values| self.is_in_range(values));
+        if finding.unequal > 0 && finding.was_given_out_of_range && finding.excess <= 1.0 {
+            finding.spreads_overflow = true;
+        } else if finding.unequal > 0 {
+            finding.excess = f32::MAX;
+        }
     }
 
     fn is_in_range(&self, values: &[f32]) -> bool {

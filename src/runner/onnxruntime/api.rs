@@ -26,7 +26,7 @@ c_functions! { in_api;
     fn DisableTelemetryEvents(environment: Handle) -> Status = 6;
     fn CreateSession(environment: Handle, path: Text, options: Handle, out: *mut Handle) -> Status = 7;
     fn CreateSessionFromArray(environment: Handle, model: *const u8, bytes: usize, options: Handle, out: *mut Handle) -> Status = 8;
-    fn PublishedRun(session: Handle, options: Handle, input_names: *const Text, inputs: *const Handle, input_count: usize, output_names: *const Text, output_count: usize, outputs: *mut Handle) -> Status = 9;
+    fn Run(session: Handle, options: Handle, input_names: *const Text, inputs: *const Handle, input_count: usize, output_names: *const Text, output_count: usize, outputs: *mut Handle) -> Status = 9;
     fn CreateSessionOptions(out: *mut Handle) -> Status = 10;
     fn SetSessionLogSeverityLevel(options: Handle, level: c_int) -> Status = 22;
     fn SetIntraOpNumThreads(options: Handle, threads: c_int) -> Status = 24;

@@ -166,7 +166,7 @@ impl Session for OnnxSession {
             for output in outputs.iter_mut() {
                 ReleaseValue(std::mem::take(output))?;
             }
-            PublishedRun(
+            Run(
                 self.handle,
                 null_mut(),
                 self.input_names.as_ptr(),

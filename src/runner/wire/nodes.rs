@@ -117,6 +117,9 @@ pub struct ResultFinding {
     pub unequal: u64,
     /// In that sample, an input of its node was out of range.
     pub was_given_out_of_range: bool,
+    /// In any sample, its node made NaN or infinity of such an input, where the CPU's kernel gives a
+    /// number. That does not count in `excess`, since a later node may discard those places.
+    pub spreads_overflow: bool,
     /// In any sample, it held NaN, infinity or a value beyond fp16's range.
     pub is_out_of_range: bool,
     /// The piece that computed it did not run wholly on the accelerator.

@@ -42,7 +42,8 @@ mod tests {
         for wanted in [0, 1] {
             let (mut graph, x) = with_input(FLOAT32, &[2, 9]);
             let count = graph.numbers(&[], &[3]);
-            let results = [FLOAT32, INT32].map(|it| graph.add_with(Plain(it), &[2, 3], Data::Runtime));
+            let results =
+                [FLOAT32, INT32].map(|it| graph.add_with(Plain(it), &[2, 3], Data::Runtime));
             graph.push(Node {
                 outputs: results.to_vec(),
                 ..Node::new("TOPK_V2", &[x, count], results[0])
