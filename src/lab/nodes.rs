@@ -194,6 +194,7 @@ pub fn plan_pieces(
         graph,
         is_delegated,
         may_quantize: &may_quantize,
+        needs_taps: cell.conditions.accelerator == crate::record::Accelerator::Gpu,
         outputs: &BTreeSet::from_iter(outputs.iter().map(|(tensor, _)| *tensor)),
     };
     let cut = cutting.pieces()?;

@@ -72,9 +72,15 @@ pub fn read(
 ) -> Result<(), Problem> {
     let is_meant_as_graph = || text.contains("\"tensors\"") && text.contains("\"storage\"");
     let saved: Saved = serde_json::from_str(text).map_err(|error| {
-        if !is_meant_as_graph() { return other_json(); }
+        if !is_meant_as_graph() {
+            return other_json();
+        }
         let message = error.to_string();
-        let what = if error.is_eof() { "the file is truncated" } else { message.split(" at line ").next().unwrap_or_default() };
+        let what = if error.is_eof() {
+            "the file is truncated"
+        } else {
+            message.split(" at line ").next().unwrap_or_default()
+        };
         let line = error.line();
         let what = what.to_owned();
         Problem::Malformed { line, what }

@@ -113,7 +113,9 @@ impl Node {
 }
 
 /// What an op does, in words that hold across formats.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr,
+)]
 #[strum(serialize_all = "snake_case")]
 pub enum OpFamily {
     #[strum(serialize = "matmul")]

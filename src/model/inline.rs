@@ -35,7 +35,9 @@ impl Model {
     }
 
     fn body_of(&self, node: &Node) -> Option<&Graph> {
-        if !node.is_composite() { return None; }
- node.calls.first().map(|body| &self.graphs()[*body])
+        if !node.is_composite() {
+            return None;
+        }
+        node.calls.first().map(|body| &self.graphs()[*body])
     }
 }

@@ -59,7 +59,13 @@ pub fn model(source: &Source, path: &Path, wanted: Wanted) -> Result<Model, Prob
 }
 
 pub fn runnable_format(bytes: &[u8]) -> Option<Format> {
-    if bytes.starts_with(bundle::MAGIC) { Some(Format::Litertlm) } else if tflite::is_tflite(bytes) { Some(Format::Tflite) } else { onnx::is_onnx(bytes).then_some(Format::Onnx) }
+    if bytes.starts_with(bundle::MAGIC) {
+        Some(Format::Litertlm)
+    } else if tflite::is_tflite(bytes) {
+        Some(Format::Tflite)
+    } else {
+        onnx::is_onnx(bytes).then_some(Format::Onnx)
+    }
 }
 
 fn text_format(bytes: &[u8]) -> Option<Format> {

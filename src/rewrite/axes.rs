@@ -116,4 +116,3 @@ impl View {
         GPU_RANK - self.0.iter().filter(|group| group[0] >= axis).count()
     }
 }
-

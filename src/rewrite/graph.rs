@@ -340,4 +340,3 @@ impl<'a> EditableGraph<'a> {
         self.nodes.push(node);
     }
 }
-

@@ -201,7 +201,7 @@ fn arithmetic(graph: &EditableGraph, node: &Node, shapes: &[Shape]) -> Option<Sh
             let (left_batch, [rows, depth]) = matrices(left, node.option(0))?;
             let (right_batch, [other_depth, columns]) = matrices(right, node.option(1))?;
             require(depth == other_depth)?;
-shape = broadcast_shape(left_batch, right_batch)?;
+            shape = broadcast_shape(left_batch, right_batch)?;
             shape.extend([rows, columns]);
         }
         _ => return None,

@@ -36,7 +36,10 @@ mod tests {
             let listed = row.split('|').nth(2).unwrap_or_default();
             for (target, label) in ALL.into_iter().zip(["GPU", "Qualcomm", "Intel"]) {
                 let is_for_all = listed.trim() == "any";
-                assert!(is_for_all || listed.contains(label) == target.rules.contains(&rule), "{row}");
+                assert!(
+                    is_for_all || listed.contains(label) == target.rules.contains(&rule),
+                    "{row}"
+                );
             }
         }
     }

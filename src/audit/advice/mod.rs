@@ -58,7 +58,11 @@ fn write_advice(audit: &mut Audit, conditions: &Conditions, model: Option<&Model
         run.advice()
     };
     // The earlier advice could not name any rules.
-    let earlier = if audit.fix_rules.is_empty() { audit.advice.clone() } else { None };
+    let earlier = if audit.fix_rules.is_empty() {
+        audit.advice.clone()
+    } else {
+        None
+    };
     audit.advice = (output::advice(audit, conditions, model))
         .or(earlier)
         .or_else(from_the_error_alone);

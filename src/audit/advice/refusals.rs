@@ -75,8 +75,15 @@ fn gain_alone(causes: &[&Cause], place: &str) -> String {
 fn describe(cause: &Cause) -> String {
     let reason = &cause.reason;
     let ops = some_of(&cause.ops);
-    let is_delegates_sentence = cause.kind() != CauseKind::DataType && reason.starts_with(char::is_uppercase);
-    let what = if cause.kind() == CauseKind::TensorRank { reason.clone() } else if is_delegates_sentence { format!("{ops} (“{reason}”)") } else { format!("{reason} ({ops})") };
+    let is_delegates_sentence =
+        cause.kind() != CauseKind::DataType && reason.starts_with(char::is_uppercase);
+    let what = if cause.kind() == CauseKind::TensorRank {
+        reason.clone()
+    } else if is_delegates_sentence {
+        format!("{ops} (“{reason}”)")
+    } else {
+        format!("{reason} ({ops})")
+    };
     if cause.modules.is_empty() {
         what
     } else {

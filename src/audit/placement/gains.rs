@@ -23,7 +23,9 @@ pub fn rank(graph: &Graph, solution: &Solution, causes: &mut Vec<Cause>) -> Vec<
         let is_blocked = |node: &usize| fits.iter().all(|fit| fit.blockers[*node].contains(&at));
         let blocked: Vec<_> = (0..graph.nodes.len()).filter(is_blocked).collect();
         reach[at] = blocked.len();
-        if blocked.is_empty() && let Some(&flaw) = blame.symptoms.get(&at) {
+        if blocked.is_empty()
+            && let Some(&flaw) = blame.symptoms.get(&at)
+        {
             let flaw = &causes[flaw].reason;
             causes[at].remedy = Some(format!("these nodes have {flaw}, so fix that first"));
             causes[at].must_fix = false;

@@ -93,7 +93,10 @@ fn check_sizes(model: &Model, facts: &Facts) -> Result<(), String> {
         }
         misfit.get_or_insert(why);
     }
-    match misfit { Some(why) if !any_fits => Err(why), _ => Ok(()) }
+    match misfit {
+        Some(why) if !any_fits => Err(why),
+        _ => Ok(()),
+    }
 }
 
 fn tensor_of(line: &Refusal) -> Option<&str> {

@@ -107,7 +107,9 @@ impl<'a> GraphLines<'a> {
         let flow = gpu.flow_with(taken);
         let kernels = self.cpu_kernels(&flow, taken);
         let place = |at: usize| {
-if taken[at] { return (RanOn::Gpu, None); }
+            if taken[at] {
+                return (RanOn::Gpu, None);
+            }
             let refusing = fits.iter().filter(|fit| !fit.blockers[at].is_empty());
             match refusing.count() {
                 0 => (kernels[at], Some(LeftOff::OutsidePartition)),

@@ -11,7 +11,7 @@ pub fn of(task: Evaluation<'_>, output: usize) -> Option<Formula<'_>> {
     let moves = |id: Id| graph.is_same_kind(id, result);
     if let Some((source, position)) = selection(task, output) {
         require(moves(source))?;
-let values = graph.values(source)?;
+        let values = graph.values(source)?;
         return Some(Box::new(move |index| values.get(position(index))));
     }
     let sizes = |sizes: Vec<usize>| -> Formula { Box::new(move |index| sizes[index] as f64) };

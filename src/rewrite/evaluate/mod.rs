@@ -13,7 +13,10 @@ use super::values::{Values, encode};
 pub fn evaluate(graph: &EditableGraph, node: &Node) -> Option<Vec<Data<'static>>> {
     let needs_values = !matches!(node.op, "SHAPE" | "RANK" | "ZEROS_LIKE");
     let read = if needs_values { &node.inputs[..] } else { &[] };
-    let inputs: Vec<_> = read.iter().map(|id| graph.values(*id)).collect::<Option<_>>()?;
+    let inputs: Vec<_> = read
+        .iter()
+        .map(|id| graph.values(*id))
+        .collect::<Option<_>>()?;
     let result = |(at, output): (usize, &Id)| {
         let shape = &graph.tensors[*output].shape;
         graph.work_limit.afford(shape)?;

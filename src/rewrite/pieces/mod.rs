@@ -30,6 +30,9 @@ pub struct Cutting<'a> {
     pub may_quantize: &'a BTreeSet<usize>,
     /// The tensors that are wanted at the end.
     pub outputs: &'a BTreeSet<usize>,
+    /// The GPU never writes a result that it has fused away. An NPU does, and may lack the op that
+    /// prevents it.
+    pub needs_taps: bool,
 }
 
 #[derive(Default)]
@@ -157,7 +160,7 @@ impl Cutting<'_> {
             for &result in outputs.filter(|output| results.contains(output)) {
                 // The model's own outputs leave as they do in the model, which some faults need.
                 let is_plain = self.graph.tensors[result].quantization.is_none();
-                if is_plain && self.graph.outputs.contains(&result) {
+                if is_plain && (!self.needs_taps || self.graph.outputs.contains(&result)) {
                     excerpt.add_output(result);
                 } else {
                     excerpt.add_tapped_output(result);
@@ -227,6 +230,7 @@ mod tests {
         let model = Model::open(path.as_ref()).unwrap();
         let graph = &model.graphs()[0];
         let cutting = Cutting {
+            needs_taps: true,
             model: &model,
             graph,
             is_delegated: &Vec::from_iter((0..graph.nodes.len()).map(|at| !on_cpu.contains(&at))),

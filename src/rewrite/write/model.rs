@@ -109,8 +109,21 @@ impl ModelWriter {
         while tables.len() > 1 && is_emptied(tables.len() - 1) {
             tables.pop();
         }
+        let mut tables = Vec::from_iter(tables.into_iter().enumerate());
+        let mut signature = edits.extract.as_ref().map(|it| it.signature.clone());
+        // For the same reason an extract keeps only the graphs that hold a callee's place.
+        if let (Some(extract), Some(signature)) = (&edits.extract, &mut signature) {
+            let own = signature.graph;
+            match extract.called.last() {
+                Some(last) => tables.truncate(own.max(*last) + 1),
+                None => {
+                    tables.retain(|(index, _)| *index == own);
+                    signature.graph = 0;
+                }
+            }
+        }
         self.old_graph_count = tables.len();
-        for (index, table) in tables.into_iter().enumerate() {
+        for (index, table) in tables {
             graphs.push(match edits.graphs.get(&index) {
                 Some(graph) => self.edited_subgraph(table, graph, edits.extract.is_some())?,
                 None if edits
@@ -139,7 +152,7 @@ impl ModelWriter {
             let buffer = Value::Word(self.add_buffer(data));
             metadata.push(self.prefix.table([(NAME, name), (BUFFER, buffer)]));
         }
-        if let Some(Extract { signature, .. }) = &edits.extract {
+        if let Some(signature) = &signature {
             let signature = self.signature(signature);
             fields.insert(SIGNATURES, self.prefix.list(&[signature]));
         }
