@@ -48,6 +48,9 @@ pub fn make(
     progress: &Progress,
 ) -> anyhow::Result<Plan> {
     let plan = plan(request, device_names, cancel, progress)?;
+    for note in crate::plan::language::context_notes(&plan) {
+        progress.say(&note);
+    }
     if request.emulate.is_some() && !plan.devices.is_empty() {
         npu_tools::fetch(&[&LITERT, &QUALCOMM], cancel, progress)?;
     }

@@ -1,6 +1,5 @@
 //! One compiled partition, in a session of ONNX Runtime's QNN provider.
 
-use std::error::Error;
 use std::path::Path;
 
 use super::wrapper;
@@ -56,7 +55,7 @@ impl Partition {
         for (position, input) in inputs.iter().enumerate() {
             session.write(position, &|memory| copy(input.memory, memory))?;
         }
-        session.infer().map_err(explained)?;
+        session.infer()?;
         let mut outputs = outputs.iter_mut();
         session.read_outputs(&mut |_, bytes| {
             let output = outputs.next().ok_or("the partition has too many outputs")?;
@@ -78,12 +77,4 @@ fn copy(from: &[u8], to: &mut [u8]) -> Result {
     }
     to.copy_from_slice(from);
     Ok(())
-}
-
-/// The provider's words for this say nothing about the model.
-fn explained(error: Box<dyn Error>) -> Box<dyn Error> {
-    if error.to_string().contains("Inconsistent output sizes") {
-        return "the compiler made an output of a result that nothing reads, such as the values of a TOPK_V2, and the model has no buffer for it".into();
-    }
-    error
 }

@@ -29,7 +29,7 @@ pub static QUALCOMM: Target = Target {
         "could not create op",
         "does not support per-channel",
         "Unsupported quantization type",
-        "a result that nothing reads",
+        "Inconsistent output sizes",
         "the NPU's compiler crashed",
     ],
     rules: &[
