@@ -2,8 +2,10 @@
 //! It is the only input of `compare`, `report` and `export`.
 
 mod key;
+mod output;
 mod score;
 mod series;
+mod setup;
 mod side_by_side;
 
 use std::collections::BTreeMap;
@@ -11,13 +13,14 @@ use std::collections::BTreeMap;
 pub use key::{Difference, Field, are_comparable, differences};
 pub use score::{Score, ScoreKind};
 pub use series::{latest, series, with_newer_failure_apart};
+pub use setup::Setup;
 pub use side_by_side::{distinguishing, fastest_first, has_several_runtimes};
 
 use crate::catalogue::{Benchmark, BrowserRun, Date, PublishedRun, estimates, version_numbers};
 use crate::record::display::{self, SOFTWARE_GPU};
 use crate::record::{
-    Audit, Conditions, DeviceInfo, Estimate, Measurement, Metric, ModelInfo, Origin, OutputCheck,
-    Pairing, Provenance, Runtime, Side, Verdict,
+    Audit, Conditions, DeviceInfo, Estimate, Measurement, Metric, ModelInfo, Origin, Pairing,
+    Provenance, Runtime, Side, Verdict,
 };
 
 /// The result of one model on one device and accelerator, at one time.
@@ -50,50 +53,6 @@ pub enum Source {
     Benchmark(Box<Benchmark>),
     /// A row of a card's `browser` block.
     BrowserRun(Box<BrowserRun>),
-}
-
-/// The software that ran the model.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Setup {
-    /// The name of a [`Runtime`], or whatever an imported table calls its runtime.
-    pub runtime: String,
-    /// Empty if the source states none.
-    pub version: String,
-    /// Our engine, or the program that took imported figures. A published run names none.
-    pub engine: Option<String>,
-    pub browser: Option<String>,
-    /// What a published run calls its set-up of the device.
-    pub machine_label: Option<String>,
-    pub vendor_sdk: Option<String>,
-}
-
-impl Setup {
-    /// `LiteRT-LM 0.16.0`
-    pub fn runtime_label(&self) -> String {
-        self.with_version(Runtime::label)
-    }
-
-    /// `litert-lm 0.16.0`
-    pub fn runtime_name(&self) -> String {
-        self.with_version(Runtime::name)
-    }
-
-    /// The runtime's name, unless it is LiteRT or LiteRT-LM, which are the default.
-    pub fn other_runtime(&self) -> Option<String> {
-        let usual = [Runtime::Litert, Runtime::LitertLm].map(Runtime::name);
-        (!usual.contains(&&*self.runtime)).then(|| self.runtime.clone())
-    }
-
-    fn with_version(&self, words: fn(Runtime) -> &'static str) -> String {
-        let name = match Runtime::from_name(&self.runtime) {
-            Some(runtime) if runtime.is_inside_litert_lm(&self.version) => {
-                &format!("{} in {}", words(runtime), words(Runtime::LitertLm))
-            }
-            Some(runtime) => words(runtime),
-            None => &self.runtime,
-        };
-        format!("{name} {}", self.version).trim_end().to_owned()
-    }
 }
 
 impl From<Measurement> for CellResult {
@@ -184,36 +143,6 @@ impl CellResult {
         self.audit.verdict()
     }
 
-    /// The answer of the output check. `None` if the cell failed before anything was checked.
-    pub fn output_check(&self) -> Option<OutputCheck> {
-        let answer = self.audit.output_check();
-        (self.verdict().works() || answer != OutputCheck::Unchecked).then_some(answer)
-    }
-
-    pub fn is_unsettled(&self) -> bool {
-        self.audit.output_check() == OutputCheck::Unsettled
-    }
-
-    /// `The output is unsettled.`, and then the reason if the record gives one.
-    pub fn output_check_in_words(&self) -> Option<String> {
-        let mut words = match self.output_check()? {
-            OutputCheck::Unchecked => "The output was not checked.".to_owned(),
-            answer => format!("The output is {}.", answer.name()),
-        };
-        if let Some(reason) = &self.audit.output_check_reason {
-            words += &format!(" {}", display::capitalized(reason));
-        }
-        Some(words)
-    }
-
-    /// The reason for a wrong output, unless the advice gives it already.
-    pub fn reason_beside_advice(&self) -> Option<&str> {
-        let audit = &self.audit;
-        let reason = audit.output_check_reason.as_deref()?;
-        let is_in_advice = audit.advice.iter().any(|advice| advice.contains(reason));
-        (audit.output_check() == OutputCheck::Wrong && !is_in_advice).then_some(reason)
-    }
-
     /// `GPU`, or `software GPU`.
     pub fn backend_label(&self) -> String {
         if self.audit.gpu_adapter.iter().any(|gpu| gpu.software) {
@@ -241,12 +170,6 @@ impl CellResult {
 
     pub fn broken_budgets(&self) -> &[String] {
         self.measurement().map_or(&[], |it| &it.broken_budgets)
-    }
-
-    /// Whether its outputs are so far from those of its base that they fail the gate.
-    pub fn is_unlike_base(&self) -> bool {
-        let mut agreement = self.audit.quality.iter().flat_map(|it| &it.base);
-        agreement.any(|it| it.breach.is_some())
     }
 
     /// Whether it should make a command exit with status 1. Imported figures are never judged.
