@@ -165,5 +165,11 @@ pub fn read(capture: &Capture, runtime: Runtime) -> Result<Reading> {
     let mut reading = parse::builtin::read(&log, report.as_deref(), capture.exit)
         .map_err(|error| Fault::Unusable(error.to_string()))?;
     reading.facts.runtime = Some(runtime.native());
+    if reading.facts.npu.on_cpu_device.is_some() {
+        // The audit drops the figures. These times would pass for the NPU's too.
+        reading.report.init_ms = None;
+        reading.report.rates.clear();
+        reading.report.kernels.clear();
+    }
     Ok(reading)
 }

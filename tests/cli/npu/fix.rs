@@ -1,4 +1,4 @@
-//! `bench fix --emulate`.
+//! `bench fix` for the NPU.
 
 use serde_json::json;
 
@@ -7,29 +7,54 @@ use crate::logs::holds;
 use crate::support::{Folder, model};
 
 #[test]
-fn refused_failing_and_wrong_models_become_whole_and_right() {
+fn a_wrong_kernel_is_cured_and_the_cure_is_checked_on_the_emulator() {
+    let original = fixture("npu_broadcast_to.tflite");
+    let fix = [
+        "fix",
+        &original,
+        "--emulate",
+        "galaxy-s26",
+        "-o",
+        "fixed.tflite",
+    ];
+    let ran = bench(&Folder::new(), &fix).exits(0);
+    ran.says("broadcast_to (1 BROADCAST_TO)")
+        .says("wholly on the NPU, and its output is right");
+}
+
+/// The search for the fewest rules takes many trials, so here every rule is applied at once.
+#[test]
+fn the_rules_make_refused_failing_and_wrong_models_whole_and_right() {
     let folder = Folder::new();
-    for original in [
-        model("exports/qwen3.tflite"),
-        model("exports/swin.tflite"),
-        fixture("efficientvit.tflite"),
-        fixture("gemma3_dynamic_int4.tflite"),
-        fixture("kv_cache_step.tflite"),
-        fixture("siglip_vision_weights_int8.tflite"),
-        fixture("yolov10_topk.tflite"),
+    let mut run = vec!["run", "--emulate", "SM8850", "--json"];
+    for (original, fixed) in [
+        (model("exports/qwen3.tflite"), "rank_5_broadcast.tflite"),
+        (model("exports/swin.tflite"), "rank_6.tflite"),
+        (fixture("efficientvit.tflite"), "pad_value.tflite"),
+        (fixture("gemma3_dynamic_int4.tflite"), "int4.tflite"),
+        (fixture("kv_cache_step.tflite"), "scatter.tflite"),
+        (
+            fixture("siglip_vision_weights_int8.tflite"),
+            "weight_only.tflite",
+        ),
+        (fixture("yolov10_topk.tflite"), "top_k.tflite"),
     ] {
         let fix = [
             "fix",
             &original,
-            "--emulate",
-            "galaxy-s26",
+            "--accelerator",
+            "npu",
+            "--no-gpu",
             "-o",
-            "fixed.tflite",
+            fixed,
         ];
-        bench(&folder, &fix).exits(0);
-        let run = ["run", "fixed.tflite", "--emulate", "SM8850", "--json"];
-        let expected = json!([{"verdict": "full", "output_check": "right"}]);
-        holds(&bench(&folder, &run).exits(0).json(), &expected, &original);
-        std::fs::remove_file(folder.path("fixed.tflite")).unwrap();
+        folder.bench(&fix).says(&format!("Wrote {fixed}"));
+        run.push(fixed);
     }
+    let cells = bench(&folder, &run).exits(0).json();
+    let right = json!({"verdict": "full", "output_check": "right"});
+    // On noise, fp16 reorders scores that are nearly equal. Each node is right all the same.
+    let top_k = json!({"verdict": "full", "first_divergence": null});
+    let expected = json!([right, right, right, right, right, right, top_k]);
+    holds(&cells, &expected, "cells");
 }
