@@ -56,7 +56,9 @@ pub fn collect(
         exit: finished.exit,
     };
     let mut reading = engine.read(&capture)?;
-    if let Some(pid) = finished.pid.filter(|_| !finished.logcat.is_empty()) {
+    if !finished.logcat.is_empty()
+        && let Some(pid) = finished.pid
+    {
         parse::read_logcat(&std::fs::read(logcat)?, pid, &mut reading.facts);
     }
     Ok((reading, files))

@@ -102,9 +102,14 @@ fn model_name<'a>(cell: &'a Cell, typed: &[Flag]) -> &'a str {
     if !has_flag("suite") {
         return &entry.path;
     }
-    let id = entry.id.as_deref().filter(|_| !has_flag("model-id"));
-    id.or_else(|| Path::new(&entry.path).file_stem()?.to_str())
-        .unwrap_or(&entry.path)
+    // The suite does not know an id that came from the flag.
+    if !has_flag("model-id")
+        && let Some(id) = &entry.id
+    {
+        return id;
+    }
+    let stem = Path::new(&entry.path).file_stem();
+    stem.and_then(|stem| stem.to_str()).unwrap_or(&entry.path)
 }
 
 /// Who ran the command, and where. None of this may be published.

@@ -110,8 +110,11 @@ impl LaunchSpec<'_> {
         let (inputs, extra) = self.data_files();
         let mut data = vec![model.as_slice()];
         data.extend(inputs.values().chain(extra).map(std::slice::from_ref));
-        let served = data.iter().copied().flatten().chain(engine.files());
-        let watch = FileWatch::begin(served.filter(|_| can.files_on_host))?;
+        let mut served = Vec::new();
+        if can.files_on_host {
+            served.extend(data.iter().copied().flatten().chain(engine.files()));
+        }
+        let watch = FileWatch::begin(served)?;
         let (engine_dir, staged) = workspace.stage(engine.files(), &data)?;
         let help = engine.help(&engine_dir);
         let help = help.map(|command| held.help(&command)).transpose()?;

@@ -15,10 +15,11 @@ pub struct Context {
 
 impl Context {
     pub(super) fn of(model: &Model) -> Self {
-        let signatures = model.signatures().iter();
-        let width = signatures
-            .filter(|_| model.format().is_litert())
-            .find_map(|signature| cache_width(model, signature));
+        if !model.format().is_litert() {
+            return Self::default();
+        }
+        let mut signatures = model.signatures().iter();
+        let width = signatures.find_map(|signature| cache_width(model, signature));
         let (cache, resizable) = match width {
             Some(Dim::Fixed(width)) => match u32::try_from(*width) {
                 Ok(width) if is_placeholder(width) => (Some(usable_part(width)), true),

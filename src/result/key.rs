@@ -78,14 +78,14 @@ fields! { |it|
     GpuApi: "gpu_api", Observed, it.conditions.gpu_api.map(|api| Text(api.label()));
     NpuPowerMode: "npu_power_mode", Observed, text(&it.conditions.npu_power_mode);
     // Every computer is `host`, so the chip tells them apart. Other sources spell one chip in several ways.
-    Soc: "soc", Observed, text(&it.device.soc).filter(|_| it.is_live());
+    Soc: "soc", Observed, if it.is_live() { text(&it.device.soc) } else { None };
     StandIn: "stand_in", Chosen, Some(Flag(it.device.is_mock));
     SoftwareGpu: "software_gpu", Observed, it.audit.gpu_adapter.as_ref().map(|gpu| Flag(gpu.software));
     // A software GPU's name changes with its compiler's version.
     Gpu: "gpu", Observed, it.audit.gpu_adapter.as_ref().filter(|gpu| it.is_live() && !gpu.software).map(|gpu| Text(&gpu.name));
     MachineLabel: "machine_label", Label, text(&it.setup.machine_label);
     // In a live run, a new SDK continues the history of the cell, as a new runtime version does.
-    VendorSdk: "vendor_sdk", Label, text(&it.setup.vendor_sdk).filter(|_| !it.is_live());
+    VendorSdk: "vendor_sdk", Label, if it.is_live() { None } else { text(&it.setup.vendor_sdk) };
     Example: "example", Label, Some(Flag(it.provenance == Provenance::Example));
 }
 
@@ -111,7 +111,9 @@ impl CellKey<'_> {
 
     fn keeping(mut self, keeps: impl Fn(Field, KeyRule) -> bool) -> Self {
         for (value, &(field, _, rule)) in self.0.iter_mut().zip(FIELDS) {
-            value.take_if(|_| !keeps(field, rule));
+            if !keeps(field, rule) {
+                *value = None;
+            }
         }
         self
     }

@@ -86,6 +86,10 @@ pub fn record_figures(sides: &Sides, measured: &Measured, audit: &mut Audit) {
     if let Some((sentence, false)) = agreement_with_base(&quality) {
         audit.caveats.push(sentence);
     }
+    if own.text_score.is_some() && quality.perplexity.is_none() {
+        let caveat = "the text has no perplexity: it is too short, or its scores are not finite";
+        audit.caveats.push(caveat.to_owned());
+    }
     let tokens = |side: &Observed| side.text_score.map(|score| score.tokens);
     for other in sides.reference.iter().chain(&sides.base) {
         let counts = tokens(own).zip(other.results().and_then(tokens));

@@ -5,7 +5,7 @@ use super::observed::Sides;
 use super::replies::{self, Fork, Prompt};
 use super::template;
 use crate::audit::fix_suggestion;
-use crate::record::display::number;
+use crate::record::display::{capitalized, number};
 use crate::record::{Accelerator, Audit, FailureClass, OutputCheck, SectionCheck, TemplateFault};
 
 /// A perplexity that is this many times the CPU's is wrong.
@@ -59,17 +59,15 @@ pub fn conclude(sides: &Sides, grounds: &Grounds, audit: &mut Audit) {
             .as_deref()
             .unwrap_or("the runner gave no reason");
         audit.fail(FailureClass::RunError, format!("{step}: {why}"));
-        audit
-            .stated_check
-            .take_if(|answer| *answer == OutputCheck::Right);
+        if audit.stated_check == Some(OutputCheck::Right) {
+            audit.stated_check = None;
+            audit.output_check_reason = None;
+        }
     } else if let Some(position) = grounds.not_finite {
         let error = about(&audit.sections[position]);
         audit.fail(FailureClass::DegenerateOutput, error);
     } else if generation.problem.is_some() {
         audit.fail(FailureClass::DegenerateOutput, generation.problem.clone());
-    }
-    if audit.stated_check.is_none() {
-        audit.output_check_reason = None;
     }
     audit.generation = Some(generation);
 }
@@ -79,7 +77,7 @@ fn about(section: &SectionCheck) -> String {
 }
 
 fn sentence(words: &str) -> String {
-    format!("{}.", crate::record::display::capitalized(words))
+    format!("{}.", capitalized(words))
 }
 
 fn conclude_sections(sides: &Sides, audit: &mut Audit) {
@@ -155,7 +153,7 @@ pub fn advise(audit: &mut Audit) {
             sentences.extend(audit.advice.clone());
         } else {
             sentences.push(format!("The signature {}.", about(wrong)));
-            let by_hand = "Check how that signature was exported and quantised.";
+            let by_hand = "Check how that signature was exported and quantised, and that any reference is the same model.";
             sentences.push(fix_suggestion(&audit.fix_rules).unwrap_or(by_hand.to_owned()));
         }
     }

@@ -61,7 +61,10 @@ impl Produced {
             // Class 0, an empty mask and no detections are ordinary answers.
             let kind = kinds.get(&tensor.name).copied().unwrap_or_default();
             let may_be_zero = kind != OutputKind::Continuous || !Encoding::from(tensor).is_real();
-            let oddity = (summary.oddity()).filter(|_| !(may_be_zero && summary.is_finite()));
+            if may_be_zero && summary.is_finite() {
+                continue;
+            }
+            let oddity = summary.oddity();
             oddities.extend(oddity.map(|oddity| format!("output {} {oddity}", tensor.name)));
         }
         let is_all_odd = !oddities.is_empty() && oddities.len() == summaries.len();

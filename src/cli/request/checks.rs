@@ -49,7 +49,7 @@ pub struct CheckFlags {
     /// With --against, pass a new model whose outputs are unrelated to the old one's
     #[arg(long, requires = "against", help_heading = "Quality")]
     allow_output_change: bool,
-    /// Check only the outputs, and not each node. The answer is then `unsettled` at best
+    /// Check only the outputs, and not each node. A graph is then `unsettled` at best
     #[arg(long, help_heading = "Quality")]
     no_search: bool,
     /// Do not judge a language model's replies, as one with random weights needs. Its graphs are still checked

@@ -28,7 +28,7 @@ pub fn of(cells: &[(&Cell, &CellResult)]) -> String {
                 .budgets
                 .iter()
                 .any(|it| it.limits_predictions());
-        if let Some(quality) = quality.filter(|_| is_asked) {
+        if is_asked && let Some(quality) = quality {
             let heading = match quality.samples.map(|it| counted(it as usize, "sample")) {
                 Some(samples) => format!("\nQuality of {label}, {samples}:"),
                 None => format!("\nQuality of {label}:"),

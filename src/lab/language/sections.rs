@@ -38,10 +38,12 @@ pub fn check(
         let signatures = model.signatures().iter();
         for signature in signatures.filter(|it| section.holds(model.graph_of(it))) {
             let probe = probes.iter().position(|it| it.signature == signature.name);
-            let in_engine = match probe {
-                Some(position) if is_main => Some(findings[position].clone()),
-                _ if is_embedder => decode.map(Finding::of_embedder),
-                _ => None,
+            let in_engine = if is_main {
+                probe.map(|position| findings[position].clone())
+            } else if is_embedder {
+                decode.map(Finding::of_embedder)
+            } else {
+                None
             };
             let mut part = Part {
                 section: section.name.clone(),

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::support::rig::Rig;
 
 const TEXT: &str = "The model runs fast on a phone, and the cache is slow. What is the capital of France? A graph of tokens goes in, and another comes out.";
 
@@ -110,4 +111,27 @@ fn a_missed_question_is_a_score_and_no_wrong_output() {
         let text = std::fs::read_to_string(file.path()).unwrap_or_default();
         assert!(!text.contains("private question"), "{file:?}");
     }
+}
+
+#[test]
+fn a_phone_gives_the_hosts_divergence_and_keeps_no_logits() {
+    Rig::of(1).with_runtime().run(|phones| {
+        let folder = folder_with(GRANITE);
+        let int8 = model("bundles/granite_h_int8.litertlm");
+        folder.write("int8.litertlm", std::fs::read(int8).unwrap());
+        let words = "int8.litertlm --reference model.litertlm --no-reply-check";
+        let on_phone = cell(
+            &folder,
+            &format!("{words} --device {}", phones[0].serial()),
+            0,
+        );
+        let on_host = cell(&folder, words, 0);
+        let divergence = &on_phone["quality"]["kl_divergence"];
+        assert!(divergence.is_number(), "{on_phone:#}");
+        assert_eq!(*divergence, on_host["quality"]["kl_divergence"]);
+        let mut files = walkdir::WalkDir::new(phones[0].data(""))
+            .into_iter()
+            .flatten();
+        assert!(!files.any(|file| file.file_name() == "logits"));
+    });
 }
