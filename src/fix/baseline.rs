@@ -10,73 +10,78 @@ use super::proof;
 use super::prover::{Baseline, Candidate, ModelFile, Workbench};
 use super::trials::Unplannable;
 use crate::record::{Audit, OutputCheck};
-use crate::rewrite::When;
+use crate::rewrite::{Change, Recipe, When};
 
-/// The original, with its cells on the CPU and on the accelerator.
-pub fn of_original(bench: Workbench) -> Result<Baseline> {
+/// A model that has run on the CPU, and not yet on the accelerator.
+struct OnCpu {
+    recipe: Recipe,
+    changes: Vec<Change>,
+    file: ModelFile,
+    cells: Vec<Checked>,
+}
+
+/// Returns the original, and its repair if it needs one and the rules give one.
+pub fn establish(bench: Workbench) -> Result<(Baseline, Option<Baseline>)> {
     let path = &bench.rewriter.original.file.path;
-    let on_cpu = bench.trials.check_on_cpu(path, None)?;
-    if poor_reply(&on_cpu).is_some() {
+    let original = OnCpu {
+        recipe: bench.rewriter.recipe(&[]),
+        changes: Vec::new(),
+        file: ModelFile::Original(path.clone()),
+        cells: bench.trials.check_on_cpu(path, None)?,
+    };
+    let repaired = repair(bench, &original)?;
+    if poor_reply(&repaired.as_ref().unwrap_or(&original).cells).is_some() {
         bench.trials.skip_replies();
     }
-    let trial = bench.check_on_target(path, "the original")?;
+    let original = on_target(bench, original, "the original")?;
+    let repaired = repaired.map(|model| on_target(bench, model, "the repaired model"));
+    Ok((original, repaired.transpose()?))
+}
+
+fn on_target(bench: Workbench, model: OnCpu, subject: &str) -> Result<Baseline> {
+    let trial = bench.check_on_target(model.file.path(), subject)?;
     Ok(Baseline {
         candidate: Candidate {
-            recipe: bench.rewriter.recipe(&[]),
-            changes: Vec::new(),
+            recipe: model.recipe,
+            changes: model.changes,
             withheld: Vec::new(),
             trial: Rc::new(trial),
         },
-        on_cpu,
-        file: ModelFile::Original(path.clone()),
+        on_cpu: model.cells,
+        file: model.file,
     })
 }
 
-/// The original after the rules that mend a model for the CPU. `None` if it needs none, or if they
-/// do not help.
-pub fn repaired(bench: Workbench, original: &Baseline) -> Result<Option<Baseline>> {
-    if !original.on_cpu.iter().any(is_broken) {
+fn repair(bench: Workbench, original: &OnCpu) -> Result<Option<OnCpu>> {
+    if !original.cells.iter().any(is_broken) {
         return Ok(None);
     }
     let began = Instant::now();
     let rewriter = bench.rewriter;
     let recipe = rewriter.recipe(&rewriter.rules(When::CpuFails));
     let rewritten = rewriter.rewrite(&recipe)?;
-    if rewritten
-        .changes
-        .iter()
-        .all(|it| it.rule.when != When::CpuFails)
-    {
+    if rewritten.changes.is_empty() {
         return Ok(None);
     }
     let names = Vec::from_iter(rewritten.changes.iter().map(|change| change.rule.name));
     let names = names.join(", ");
     (bench.say)(&format!(
-        "the original is broken on the CPU too; trying {names}"
+        "the original is broken on the CPU; trying {names}"
     ));
     let file = bench.write(&rewritten, began)?;
-    let on_cpu = match check_repair(bench, &file, original) {
-        Ok(Some(on_cpu)) => on_cpu,
-        Err(error) if !error.is::<Unplannable>() => return Err(error),
-        _ => {
-            (bench.say)("that does not mend it");
-            return Ok(None);
-        }
-    };
-    if poor_reply(&on_cpu).is_some() {
-        bench.trials.skip_replies();
-    }
-    let trial = bench.check_on_target(file.path(), "the mended model")?;
-    Ok(Some(Baseline {
-        candidate: Candidate {
+    match check_repair(bench, &file, original) {
+        Ok(Some(cells)) => Ok(Some(OnCpu {
             recipe,
             changes: rewritten.changes,
-            withheld: Vec::new(),
-            trial: Rc::new(trial),
-        },
-        on_cpu,
-        file,
-    }))
+            file,
+            cells,
+        })),
+        Err(error) if !error.is::<Unplannable>() => Err(error),
+        _ => {
+            (bench.say)("that does not repair it");
+            Ok(None)
+        }
+    }
 }
 
 /// What is wrong with a language model's replies on the CPU, if no fault of the file explains it.
@@ -106,25 +111,25 @@ fn is_broken(cell: &Checked) -> bool {
 fn check_repair(
     bench: Workbench,
     file: &ModelFile,
-    original: &Baseline,
+    original: &OnCpu,
 ) -> Result<Option<Vec<Checked>>> {
     // A graph must keep every number that the original does give. A language model's numbers depend
     // on its template, which is one of the things that are repaired.
     let is_graph = !bench.rewriter.original.is_language_model();
     let has_numbers = is_graph
         && original
-            .on_cpu
+            .cells
             .iter()
             .any(|cell| cell.result.verdict().works());
     let reference = has_numbers.then(|| original.file.path());
     let on_cpu = bench.trials.check_on_cpu(file.path(), reference)?;
-    if has_numbers && proof::on_cpu(&on_cpu, &original.on_cpu)?.is_err() {
+    if has_numbers && proof::on_cpu(&on_cpu, &original.cells)?.is_err() {
         return Ok(None);
     }
     let is_no_worse = |(new, old): (&Checked, &Checked)| {
         let runs = new.result.audit.runs || !new.is_chosen;
         runs && (!new.result.audit.is_failure() || old.result.audit.is_failure())
     };
-    let is_mended = on_cpu.iter().zip(&original.on_cpu).all(is_no_worse);
+    let is_mended = on_cpu.iter().zip(&original.cells).all(is_no_worse);
     Ok(is_mended.then_some(on_cpu))
 }

@@ -13,7 +13,7 @@ use super::rewriter::Rewriter;
 use super::search::{Findings, Search};
 use super::setup::TrialSetup;
 use super::trials::Trials;
-use super::{baseline, excerpt, faster, obstacles};
+use super::{baseline, excerpt, faster, obstacles, proof};
 use crate::fault::Fault;
 use crate::files::digest::sha256_of;
 use crate::model::Model;
@@ -70,9 +70,9 @@ fn run(request: &FixRequest, rewriter: &Rewriter, setup: &TrialSetup) -> Result<
         original_sha256: original.file.sha256.clone(),
         ..Outcome::default()
     };
-    let mut start = baseline::of_original(bench)?;
+    let (mut start, repaired) = baseline::establish(bench)?;
     outcome.before = chosen_results(&start.candidate.trial.cells);
-    if let Some(repaired) = baseline::repaired(bench, &start)? {
+    if let Some(repaired) = repaired {
         start = repaired;
         outcome.is_repaired = true;
     }
@@ -147,7 +147,16 @@ fn write_and_measure(prover: &mut Prover, best: &Candidate, outcome: &mut Outcom
             .measure_both(original, &output, !outcome.is_repaired);
         let sides = sides.with_context(is_written)?;
         outcome.before = sides.old;
-        outcome.after = sides.new;
+        let proved = std::mem::replace(&mut outcome.after, sides.new);
+        // The model has now been checked twice. If the two answers differ, the worse one counts.
+        for (measured, proved) in outcome.after.iter_mut().zip(&proved) {
+            let answer = proved.audit.output_check();
+            if answer > measured.audit.output_check() {
+                measured
+                    .audit
+                    .conclude(answer, proof::reason_of(&proved.audit) + ".");
+            }
+        }
     } else if bench.has_accelerator {
         bench
             .trials
@@ -176,10 +185,12 @@ fn conclude(
     let checks = Vec::from_iter(cells.iter().map(|cell| cell.audit.output_check()));
     outcome.output_check = overall_check(&checks);
     if outcome.output.is_some() {
-        // The last measurement also has caveats about its other side, the original.
-        let alone = best.trial.cells.iter();
-        for caveat in alone.flat_map(|cell| &cell.result.audit.caveats) {
-            if !outcome.caveats.contains(caveat) {
+        // Those of only the trial are about its haste, and those of only the last measurement are
+        // about its other side, the original.
+        let trial = best.trial.cells.iter();
+        let of_trial = Vec::from_iter(trial.flat_map(|cell| &cell.result.audit.caveats));
+        for caveat in cells.iter().flat_map(|cell| &cell.audit.caveats) {
+            if of_trial.contains(&caveat) && !outcome.caveats.contains(caveat) {
                 outcome.caveats.push(caveat.clone());
             }
         }

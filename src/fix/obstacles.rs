@@ -9,7 +9,7 @@ use super::proof::{error_of, reason_of};
 use crate::audit;
 use crate::model::Model;
 use crate::plan::subject::Subject;
-use crate::record::display::{bytes, counted};
+use crate::record::display::{bytes, capitalized, counted};
 use crate::record::{Accelerator, Precision, Verdict};
 use crate::result::CellResult;
 use crate::target::Target;
@@ -73,25 +73,24 @@ fn remedy_for_output(cell: &CellResult) -> Option<String> {
 /// A rewrite is proved against the original on the CPU, which must give something to compare.
 pub fn of_cpu_cell(cell: &Checked) -> Option<Obstacle> {
     let audit = &cell.result.audit;
-    let (problem, remedy) = match audit.verdict() {
+    let (problem, detail) = match audit.verdict() {
         Verdict::Full | Verdict::Ran | Verdict::Partial => return None,
         // A model with random weights answers badly everywhere, and still has scores to compare.
         Verdict::WrongOutput if poor_reply(std::slice::from_ref(cell)).is_some() => return None,
-        Verdict::WrongOutput => (
-            format!("gives no useful output on the CPU ({})", reason_of(audit)),
-            match audit.generation {
-                Some(_) => audit.advice.clone(),
-                None => Some("give it real inputs with --data".to_owned()),
-            },
-        ),
-        _ => (
-            format!("does not run on the CPU ({})", error_of(audit)),
-            audit.advice.clone(),
-        ),
+        Verdict::WrongOutput => ("gives no useful output", reason_of(audit)),
+        _ => ("does not run", error_of(audit)),
     };
-    let reason = format!("the model {problem}, so no rewrite can be checked");
+    let remedy = if audit.runs && audit.generation.is_none() {
+        Some("give it real inputs with --data")
+    } else {
+        // The advice may begin with the finding.
+        let advice = audit.advice.as_deref();
+        advice.map(|advice| advice.trim_start_matches(&format!("{detail}. ")))
+    };
+    let detail = capitalized(&detail);
+    let reason = format!("the model {problem} on the CPU, so no rewrite can be checked. {detail}");
     Some(Obstacle {
-        remedy,
+        remedy: remedy.map(str::to_owned),
         ..Obstacle::because(reason)
     })
 }

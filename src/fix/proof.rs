@@ -9,35 +9,21 @@ use super::checked::Checked;
 use crate::record::display::{number, percent};
 use crate::record::{Audit, OutputCheck, Quality};
 
-/// How much a rewrite may change the results on the CPU.
-struct Limits {
-    /// The relative error of each output, for each input.
-    output: f64,
-    /// The relative change of a language model's perplexity.
-    perplexity: f64,
-}
-
-/// Reordered float arithmetic stays far below one part in ten thousand, which is 80 dB.
-const FLOAT_LIMITS: Limits = Limits {
-    output: 1e-4,
-    perplexity: 0.001,
-};
+/// The relative error that a rewrite may cause in each output, for each input. Reordered float
+/// arithmetic stays far below one part in ten thousand, which is 80 dB.
+const MAX_ERROR: f64 = 1e-4;
 /// With quantised weights the CPU rounds activations to 8 bits, so a tiny change can move one by a
-/// whole step. The limit for outputs is 35 dB.
-const QUANTIZED_LIMITS: Limits = Limits {
-    output: 0.018,
-    perplexity: 0.005,
-};
+/// whole step. This is 35 dB.
+const MAX_QUANTIZED_ERROR: f64 = 0.018;
 
 /// How close the new model is to the original, with both on the CPU.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct CpuProof {
-    /// Every value that was compared, or the perplexity, is exactly the original's.
+    /// Every value that was compared is exactly the original's.
     pub identical: bool,
     /// The different inputs that were compared, in all signatures together. 0 for a language model.
     pub inputs: usize,
-    /// `None` if only a perplexity was compared.
-    pub max_abs_diff: Option<f64>,
+    pub max_abs_diff: f64,
     /// The values that were not compared, because the original is NaN there.
     pub skipped_values: u64,
     /// One entry for each signature that was compared.
@@ -73,10 +59,10 @@ pub fn on_cpu(cells: &[Checked], originals: &[Checked]) -> Result<Result<CpuProo
         if !audit.runs {
             return Ok(Err(Rejection::DoesNotRun(error_of(audit))));
         }
-        let limits = if original.model.has_quantized_weights() {
-            &QUANTIZED_LIMITS
+        let max_error = if original.model.has_quantized_weights() {
+            MAX_QUANTIZED_ERROR
         } else {
-            &FLOAT_LIMITS
+            MAX_ERROR
         };
         let added = match cell
             .outputs
@@ -85,9 +71,9 @@ pub fn on_cpu(cells: &[Checked], originals: &[Checked]) -> Result<Result<CpuProo
             .zip(cell.outputs.reference.as_ref())
         {
             Some((own, reference)) => {
-                proof.add_graph(cell, &Agreement::of(own, reference)?, limits)
+                proof.add_graph(cell, &Agreement::of(own, reference)?, max_error)
             }
-            None => proof.add_language_model(audit, &original.result.audit, limits),
+            None => proof.add_language_model(audit, &original.result.audit, max_error),
         };
         if let Err(rejection) = added {
             return Ok(Err(rejection));
@@ -107,10 +93,10 @@ impl CpuProof {
         &mut self,
         cell: &Checked,
         agreement: &Agreement,
-        limits: &Limits,
+        max_error: f64,
     ) -> Result<(), Rejection> {
         if let Some((input, error)) = agreement.worst()
-            && error.relative > limits.output
+            && error.relative > max_error
         {
             let output = &error.output;
             let how = how_far_off(error.relative);
@@ -126,8 +112,7 @@ impl CpuProof {
             compared
         };
         self.identical &= agreement.max_abs_diff == 0.0;
-        let earlier = self.max_abs_diff.unwrap_or_default();
-        self.max_abs_diff = Some(earlier.max(agreement.max_abs_diff));
+        self.max_abs_diff = self.max_abs_diff.max(agreement.max_abs_diff);
         self.skipped_values += agreement.skipped_values;
         Ok(())
     }
@@ -136,12 +121,11 @@ impl CpuProof {
         &mut self,
         audit: &Audit,
         original: &Audit,
-        limits: &Limits,
+        max_error: f64,
     ) -> Result<(), Rejection> {
         let quality = audit.quality.clone().unwrap_or_default();
-        let perplexities = quality.perplexity.zip(quality.reference_perplexity);
-        if quality.outputs.is_empty() && perplexities.is_none() {
-            return Err(Rejection::Unchecked(audit.caveats.join("; ")));
+        if quality.outputs.is_empty() {
+            return Err(Rejection::Unchecked(reason_of(audit)));
         }
         // A bundle has one entry for each of its signatures.
         for output in &quality.outputs {
@@ -150,24 +134,18 @@ impl CpuProof {
                 None if output.max_abs_diff == Some(0.0) => 0.0,
                 None => f64::INFINITY,
             };
-            if error > limits.output {
+            if error > max_error {
                 let how = format!("{} is {}", output.name, how_far_off(error));
                 return Err(Rejection::Differs(how));
             }
             self.identical &= error == 0.0;
             let difference = output.max_abs_diff.unwrap_or_default();
-            self.max_abs_diff = Some(difference.max(self.max_abs_diff.unwrap_or_default()));
-        }
-        let change = perplexities.map_or(0.0, |(own, reference)| (own / reference - 1.0).abs());
-        if change > limits.perplexity {
-            let how = format!("its perplexity is off by {}%", number(change * 100.0));
-            return Err(Rejection::Differs(how));
+            self.max_abs_diff = self.max_abs_diff.max(difference);
         }
         let is_wrong = |audit: &Audit| audit.output_check() == OutputCheck::Wrong;
         if is_wrong(audit) && !is_wrong(original) {
             return Err(Rejection::Differs(reason_of(audit)));
         }
-        self.identical &= change == 0.0;
         Ok(())
     }
 }

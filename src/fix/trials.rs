@@ -19,13 +19,9 @@ use crate::result::CellResult;
 use crate::store::Store;
 use crate::target::Target;
 
-/// What a language model scores, unless the user gives a text.
-const SCORED_TEXT: &str = include_str!("scored_text.txt");
-
 pub struct Trials<'a> {
     setup: &'a TrialSetup<'a>,
     pub target: &'static Target,
-    request: Request,
     /// For the signatures that `--signature` leaves out. A rewrite changes them too.
     other_signatures: Option<InputChoices>,
     /// The model replies poorly on the CPU too, so its replies say nothing about the accelerator.
@@ -53,12 +49,7 @@ impl<'a> Trials<'a> {
         original: &Subject,
     ) -> Result<Self> {
         let scratch = tempfile::tempdir()?;
-        let mut request = setup.request.clone();
-        if original.is_language_model() && request.checks.text.is_none() {
-            let text = scratch.path().join("text.txt");
-            std::fs::write(&text, SCORED_TEXT)?;
-            request.checks.text = Some(text);
-        }
+        let request = &setup.request;
         let store = Store::at(scratch.path());
         let session = Session::open(&setup.lab(&store), &setup.profile)?;
         Ok(Self {
@@ -66,7 +57,6 @@ impl<'a> Trials<'a> {
             target,
             other_signatures: other_signatures(original, &request.inputs),
             skips_replies: std::cell::Cell::new(request.checks.skips_replies),
-            request,
             session,
             scratch,
         })
@@ -158,13 +148,13 @@ impl<'a> Trials<'a> {
         let mut lab = self.setup.lab(store);
         let mut request = self.request_for(fixed, self.target.accelerator);
         // The command names the original as the user did, which may be by its address.
-        let as_typed = self.request.models.first().cloned();
+        let as_typed = self.setup.request.models.first().cloned();
         request.against = Some(original.display().to_string());
         if is_reference {
             request.checks.reference = request.against.clone();
             lab.flags.push(("reference".to_owned(), as_typed.clone()));
         }
-        if request.checks.skips_replies && !self.request.checks.skips_replies {
+        if request.checks.skips_replies && !self.setup.request.checks.skips_replies {
             lab.flags.push(("no-reply-check".to_owned(), None));
         }
         // An original that is wrong on the accelerator has outputs that are unrelated to the right ones.
@@ -188,7 +178,7 @@ impl<'a> Trials<'a> {
         let mut request = Request {
             models: vec![model.display().to_string()],
             accelerators: vec![accelerator],
-            ..self.request.clone()
+            ..self.setup.request.clone()
         };
         request.checks.skips_replies = self.skips_replies.get();
         request

@@ -151,6 +151,10 @@ fn output(cell: &CellResult) -> String {
 fn speed_change(comparison: &Comparison) -> String {
     let mut lines = Vec::new();
     for figure in comparison.cells.iter().flat_map(|cell| &cell.figures) {
+        // One launch of each model cannot even suggest which is faster.
+        if figure.new.samples < 2 {
+            continue;
+        }
         let is_slower = (figure.change > 0.0) == (figure.metric.better() == Some(Better::Lower));
         let speed = if is_slower { "slower" } else { "faster" };
         let finding = match figure.verdict {
@@ -184,24 +188,20 @@ fn cpu_proof(outcome: &Outcome) -> Option<String> {
 }
 
 fn agreement(proof: &CpuProof, original: &str) -> String {
-    let Some(difference) = proof.max_abs_diff else {
-        let how = if proof.identical {
-            "exactly"
-        } else {
-            "within rounding"
-        };
-        return format!("the new model scores a text as {original} does, {how}");
-    };
     let mut text = if proof.identical {
         format!("its outputs are identical to {original}'s")
     } else {
-        let most = number(difference);
+        let most = number(proof.max_abs_diff);
         format!("its outputs differ from {original}'s by at most {most}")
     };
     if proof.inputs > 0 {
         text += &format!(", on {}", counted(proof.inputs, "input"));
+    } else {
+        let outputs = proof.quality.iter().flat_map(|quality| &quality.outputs);
+        let names = Vec::from_iter(outputs.map(|output| output.name.clone()));
+        text += &format!(", in {}", some_of(&names));
     }
-    if proof.quality.len() > 1 {
+    if proof.inputs > 0 && proof.quality.len() > 1 {
         text += &format!(" over {} signatures", proof.quality.len());
     }
     if proof.skipped_values > 0 {

@@ -8,11 +8,9 @@ const JSON: [&str; 3] = ["--json", "-o", "out.tflite"];
 /// The summary without its figures, which depend on the driver and the load.
 fn without_figures(ran: &Ran) -> String {
     let figures = regex::Regex::new(r"\d+\.\d+(e-?\d+)?|\d+%").unwrap();
-    let speed = regex::Regex::new(r"seems \w+|[+−-]N").unwrap();
     let gaps = regex::Regex::new(r"(\S)  +").unwrap();
     let text = figures.replace_all(&ran.stdout, "N");
-    gaps.replace_all(&speed.replace_all(&text, "…"), "$1 | ")
-        .into_owned()
+    gaps.replace_all(&text, "$1 | ").into_owned()
 }
 
 #[test]

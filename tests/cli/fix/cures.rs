@@ -113,7 +113,7 @@ fn production_models_are_cured() {
 }
 
 #[test]
-fn a_bundle_that_could_not_start_on_the_gpu_starts_and_scores_a_text_as_before() {
+fn a_bundle_that_could_not_start_on_the_gpu_starts_and_computes_as_before() {
     let folder = Folder::new();
     let original = model("tiny_hybrid.litertlm");
     let few_tokens = ["--prefill-tokens", "8", "--decode-tokens", "2"];
@@ -124,13 +124,12 @@ fn a_bundle_that_could_not_start_on_the_gpu_starts_and_scores_a_text_as_before()
     let result = ran.exits(0).json();
     assert_eq!(result["before"][0]["failure_class"], "engine_create_failed");
     assert_eq!(result["after"][0]["full_delegation"], true);
-    // On a busy software GPU the perplexity varies from run to run, for any bundle, so only the
-    // CPU's is compared exactly.
-    assert_eq!(result["after"][0]["verdict"], "full");
-    assert!(result["after"][0]["quality"]["perplexity"].is_number());
-    let on_cpu = &result["cpu_proof"]["quality"][0];
-    assert!(on_cpu["perplexity"].is_number());
-    assert_eq!(on_cpu["perplexity"], on_cpu["reference_perplexity"]);
+    assert_eq!(result["output_check"], "right");
+    let compared = result["cpu_proof"]["quality"][0]["outputs"].to_string();
+    assert!(
+        compared.contains("decode") && compared.contains("prefill"),
+        "{compared}"
+    );
 
     let Some(bin) = python::with("litert-lm==0.18.1") else {
         return;
@@ -150,4 +149,32 @@ fn a_bundle_that_could_not_start_on_the_gpu_starts_and_scores_a_text_as_before()
     Ran::of(googles.current_dir(folder.path("")))
         .exits(0)
         .says("tokens/s");
+}
+
+#[test]
+fn a_bundle_that_fails_only_on_the_cpu_is_repaired() {
+    let folder = Folder::new();
+    let original = super::fixture("zero_scales.litertlm");
+    let few_tokens = ["--prefill-tokens", "8", "--decode-tokens", "2"];
+    let fix = ["fix", &original, "--no-gpu", "--json", "-o", "out.litertlm"];
+    let result = folder
+        .bench(&[&fix[..], &few_tokens].concat())
+        .exits(0)
+        .json();
+    assert_eq!(super::names(&result, "rules"), ["zero_scales"]);
+    assert_eq!(result["is_repaired"], true);
+    let run = |bundle: &str| {
+        let run = [
+            "run",
+            bundle,
+            "--accelerator",
+            "cpu",
+            "--no-reply-check",
+            "--repeats",
+            "1",
+        ];
+        folder.bench(&[&run[..], &few_tokens].concat())
+    };
+    run(&original).exits(1);
+    run("out.litertlm").exits(0);
 }

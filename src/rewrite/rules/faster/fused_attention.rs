@@ -147,7 +147,8 @@ mod tests {
     #[test]
     fn weights_that_are_read_elsewhere_would_be_computed_twice() {
         let (mut graph, y, weights) = attention();
-        graph.op("TANH", &[weights], &[]);
+        let total = graph.reduce("SUM", weights, &[1, 2, 3]).unwrap();
+        let y = graph.op("ADD", &[y, total], &[]);
         assert!(graph.after(&RULE, y).is_none());
     }
 }
