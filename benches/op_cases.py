@@ -197,9 +197,10 @@ def reduce(graph: Graph, op: str, shape: Shape, axes: list[int], keeps: bool, dt
     return graph.op(op, graph.input(shape, dtype), graph.ints(axes), keepDims=keeps)
 
 
-def one_sign(graph: Graph, op: str, channels: int, offset: int, dtype: str) -> int | list[int]:
+def one_sign(graph: Graph, op: str, channels: int, factor: int, dtype: str) -> int | list[int]:
     """The delegate fills channels up to a multiple of 4, and the filler must not win."""
-    x = graph.op("ADD", graph.input([1, 2, 3, channels], dtype), graph.constant(offset, dtype))
+    magnitudes = graph.op("ABS", graph.input([1, 2, 3, channels], dtype))
+    x = graph.op("MUL", magnitudes, graph.constant(factor, dtype))
     if op.startswith("ARG_"):
         return graph.op(op, x, graph.ints([3]), dtype="int32", outputType=2)
     if op == "TOPK_V2":
@@ -280,8 +281,8 @@ def axis_cases() -> Iterator[Case]:
         yield from (case(along, op, [1, 4, 3, 6], 2, dtype) for dtype in TYPES[1:])
         yield from (case(along, op, [1, 4, 3, 8], 3, dtype) for dtype in TYPES)
     extremes = ["ARG_MAX", "ARG_MIN", "REDUCE_MAX", "REDUCE_MIN", "TOPK_V2"]
-    for op, channels, offset, dtype in product(extremes, [6, 8], [-3, 2], TYPES[:2]):
-        yield case(one_sign, op, channels, offset, dtype)
+    for op, channels, factor, dtype in product(extremes, [5, 6, 8], [-4, 2], TYPES[:2]):
+        yield case(one_sign, op, channels, factor, dtype)
     yield from (case(symmetric_pad, shape) for shape in RANKS[1:])
     for shape in [[8], [3, 8], [4, 3, 8], [1, 4, 3, 8], [2, 4, 3, 8]]:
         yield case(last_axis, "TOPK_V2", shape)

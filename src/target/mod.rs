@@ -37,7 +37,7 @@ mod tests {
             for (target, label) in ALL.into_iter().zip(["GPU", "Qualcomm", "Intel"]) {
                 let is_for_all = listed.trim() == "any";
                 assert!(
-                    is_for_all || listed.contains(label) == target.rules.contains(&rule),
+                    is_for_all || listed.contains(label) == target.rules.contains(rule),
                     "{row}"
                 );
             }

@@ -13,7 +13,6 @@ pub use audited_run::some_of;
 pub use failure::missing_opencl;
 pub use fix::suggestion as fix_suggestion;
 
-use super::title;
 use crate::data::{PortSpec, Shape};
 use crate::model::Model;
 use crate::parse::{self};

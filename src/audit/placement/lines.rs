@@ -9,7 +9,7 @@ use super::solve::{self, Fit, Solution};
 use super::{blame, identity, nodes, xnnpack};
 use crate::audit::scope::Scope;
 use crate::model::{Graph, Model, Node};
-use crate::parse::{Claim, DISPATCH, Refusals};
+use crate::parse::{Claim, Refusals};
 use crate::record::{Accelerator, Cause, GraphPlacement, LeftOff, RanOn};
 
 /// `None` where the log says nothing of a graph; an error where the graph contradicts it.

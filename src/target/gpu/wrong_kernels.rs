@@ -79,7 +79,7 @@ pub static ALL: &[WrongKernel] = &[
     },
     WrongKernel {
         cause: "The GPU gets this op wrong if its last axis is not a multiple of 4.",
-        suspects: |_, node| is_one_of(node, &["REVERSE_V2", "TOPK_V2"]),
+        suspects: |_, node| is_one_of(node, &["ARG_MAX", "REVERSE_V2", "TOPK_V2"]),
         rule: Some(&rules::odd_channels::RULE),
     },
     WrongKernel {
