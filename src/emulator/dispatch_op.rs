@@ -93,7 +93,7 @@ impl DispatchOp {
             }
             let mut start = Handle::default();
             let bytes = written(|out| TfLiteOpaqueNodeGetCustomInitialData(node, &mut start, out))?;
-            std::slice::from_raw_parts(start.cast::<u8>(), bytes.try_into()?).to_vec()
+            memory(start, bytes.try_into()?).to_vec()
         };
         let mut partitions = self.partitions.borrow_mut();
         let partition = match partitions.entry(options) {

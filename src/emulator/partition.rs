@@ -28,7 +28,8 @@ impl Partition {
         inputs: &[Port],
         outputs: &[Port],
     ) -> Result<Self> {
-        let options = flexbuffers::Reader::get_root(options)?.get_map()?;
+        let options = flexbuffers::Reader::get_root(options).and_then(|root| root.get_map());
+        let options = options.or(Err("a DISPATCH_OP does not say where its code is"))?;
         let name = options.index("name")?.get_str()?;
         let offset = usize::try_from(options.index("bytecode_offset")?.as_u64())?;
         let size = usize::try_from(options.index("bytecode_size")?.as_u64())?;

@@ -102,7 +102,7 @@ impl Reader {
             op_code: count_after(text, "(code=")?,
             result: None,
         };
-        let reason = "the compiler does not have this op";
+        let reason = "an op that the compiler does not have";
         let invalid = self.invalid.take();
         self.add(
             Some(node),
@@ -205,7 +205,7 @@ impl Reader {
             return Some(());
         }
         if message.text.starts_with("No custom package registered") {
-            let reason = "the compiler has no package for this custom op";
+            let reason = "a custom op for which the compiler has no package";
             self.add(None, CauseKind::UnsupportedOp, reason, message, None);
             return Some(());
         }
@@ -238,15 +238,15 @@ impl QnnNode {
         let inputs = self.input_types.join(", ");
         let outputs = self.output_types.join(", ");
         let Some(said) = said else {
-            let reason = format!("the NPU rejects the op on {inputs}, and gives no reason");
+            let reason = format!("an op on {inputs} that the NPU rejects without a reason");
             return (CauseKind::Other, reason);
         };
         if let Some(rank) = count_after(said, WRONG_RANK) {
-            let reason = format!("the NPU's kernel does not take a tensor of rank {rank}");
+            let reason = format!("a tensor of rank {rank}, which the NPU's kernel does not take");
             return (CauseKind::TensorRank, reason);
         }
         if said.starts_with(WRONG_TYPES) {
-            let reason = format!("the NPU has no kernel from {inputs} to {outputs}");
+            let reason = format!("no NPU kernel from {inputs} to {outputs}");
             return (CauseKind::DataType, reason);
         }
         (CauseKind::Other, said.trim_end_matches('.').to_owned())

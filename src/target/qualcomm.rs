@@ -30,6 +30,7 @@ pub static QUALCOMM: Target = Target {
         "does not support per-channel",
         "Unsupported quantization type",
         "Inconsistent output sizes",
+        "required_bytes <= bytes",
         "the NPU's compiler crashed",
     ],
     rules: &[
@@ -99,8 +100,8 @@ static INT64: KnownRefusal = KnownRefusal {
 
 static OTHER_TYPES: KnownRefusal = KnownRefusal {
     words: &[
-        "has no kernel from",
-        "rejects the op on",
+        "no NPU kernel from",
+        "that the NPU rejects",
         "Unsupported input tensor type",
     ],
     kind: CauseKind::DataType,
@@ -120,7 +121,7 @@ static CUSTOM_OP: KnownRefusal = KnownRefusal {
 };
 
 static MISSING_OP: KnownRefusal = KnownRefusal {
-    words: &["does not have this op"],
+    words: &["an op that the compiler does not have"],
     kind: CauseKind::UnsupportedOp,
     reason: None,
     remedy: "express it in other ops, or move it out of the model",
@@ -170,6 +171,11 @@ static WRONG_KERNELS: &[WrongKernel] = &[
         suspects: |_, node| node.op == "DYNAMIC_UPDATE_SLICE",
         rule: Some(&npu::update_slices::RULE),
     },
+    WrongKernel {
+        cause: "One of its inputs is computed from constants alone, which the NPU can get wrong.",
+        suspects: reads_computed_constant,
+        rule: Some(&rules::fold_constants::RULE),
+    },
 ];
 
 fn lacks_kernel(graph: &Graph, node: &Node) -> bool {
@@ -179,6 +185,23 @@ fn lacks_kernel(graph: &Graph, node: &Node) -> bool {
         _ => return false,
     };
     lacking.split(' ').any(|op| op == node.op)
+}
+
+/// Unpacked weights do not count.
+fn reads_computed_constant(graph: &Graph, node: &Node) -> bool {
+    let mut is_fixed = Vec::from_iter(graph.tensors.iter().map(|tensor| tensor.is_constant()));
+    for other in &graph.nodes {
+        if other.inputs.iter().all(|input| is_fixed[*input]) {
+            let is_read = other.outputs.iter().any(|it| node.inputs.contains(it));
+            if is_read && other.op != "DEQUANTIZE" {
+                return true;
+            }
+            for output in &other.outputs {
+                is_fixed[*output] = true;
+            }
+        }
+    }
+    false
 }
 
 fn has_rank_5(graph: &Graph, node: &Node) -> bool {

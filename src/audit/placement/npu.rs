@@ -163,7 +163,7 @@ fn place_compiled(
     Ok(placed)
 }
 
-const NO_REASON: &str = "the compiler gives no reason";
+const NO_REASON: &str = "a refusal for which the compiler gives no reason";
 
 fn position_of(reason: &str, causes: &mut Vec<Cause>) -> usize {
     let known = causes.iter().position(|cause| cause.reason == reason);

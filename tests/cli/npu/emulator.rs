@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{bench, fixture, left_on_cpu};
 use crate::logs::holds;
-use crate::support::{Folder, Ran, model};
+use crate::support::{Folder, Ran, model, project};
 
 fn emulate(folder: &Folder, args: &[&str]) -> Ran {
     bench(
@@ -78,6 +78,14 @@ fn a_wrong_kernel_is_found_and_a_crashing_compiler_costs_only_its_cell() {
             "{advice}"
         );
     }
+}
+
+#[test]
+fn a_partition_without_code_is_an_error_and_no_crash() {
+    let broken = project("tests/fixtures/graphs/invented_precompiled.tflite");
+    let cells = emulate(&Folder::new(), &[broken.to_str().unwrap()]);
+    let expected = json!([{"failure_class": "invoke_failed"}]);
+    holds(&cells.exits(1).json(), &expected, "cells");
 }
 
 #[test]
