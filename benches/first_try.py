@@ -10,10 +10,9 @@ import os
 import subprocess
 import tempfile
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from enum import Enum
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -54,10 +53,10 @@ def describe(outcome: dict[str, Any]) -> str:
     return "; ".join(parts)
 
 
-def try_to_fix(bench: Path, model: Path) -> Attempt:
+def try_to_fix(bench: Path, model: Path, keep: Path | None) -> Attempt:
     # The host's lock is in TMPDIR, so jobs that shared one would wait for each other.
     with tempfile.TemporaryDirectory() as folder:
-        fixed = Path(folder) / model.name
+        fixed = (keep or Path(folder)) / model.name
         done = subprocess.run(
             [bench, "fix", model, "--json", "--repeats", "1", "-o", fixed],
             env=os.environ | {"TMPDIR": folder},
@@ -94,6 +93,7 @@ def main() -> None:
     parser.add_argument("bench", type=Path)
     parser.add_argument("folder", type=Path)
     parser.add_argument("jobs", type=int)
+    parser.add_argument("--keep", type=Path, help="an existing folder for the fixed models")
     arguments = parser.parse_args()
     models = sorted(arguments.folder.glob("*.tflite"))
     if not arguments.bench.is_file():
@@ -105,7 +105,10 @@ def main() -> None:
 
     attempts = []
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        for attempt in pool.map(partial(try_to_fix, arguments.bench.resolve()), models):
+        bench = arguments.bench.resolve()
+        started = [pool.submit(try_to_fix, bench, model, arguments.keep) for model in models]
+        for finished in as_completed(started):
+            attempt = finished.result()
             one_line = " ".join(attempt.detail.split())
             print(f"{attempt.model.stem}: {attempt.answer.value}: {one_line}", flush=True)
             attempts.append(attempt)

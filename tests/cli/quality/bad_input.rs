@@ -28,7 +28,7 @@ open.tflite --shape t0=2x8 | has the shape 1x?, where only ? is open
 open.tflite --shape t0=1x0 | "1x0" is not a shape
 original.tflite --text notes/a.txt | is a text for a language model
 tiny_llama.litertlm --text cut.png | cut.png is not UTF-8 text
-tiny_llama.litertlm --data data.npz | is a language model
+tiny_llama.litertlm --data data.npz | a JSON Lines file of questions
 original.tflite --min-accuracy 90% | needs --data with `labels`
 original.tflite --data data.npz --min-accuracy 90 | must be from 0 to 1
 original.tflite --min-cosine 0.9 | --reference, --against or an accelerator other than the CPU
