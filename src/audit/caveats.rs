@@ -23,7 +23,9 @@ pub fn gather(scope: &Scope, audit: &Audit) -> Vec<String> {
             "no line shows that the {name} ran it; a verbose log would"
         ));
     }
-    if let Some(claim) = scope.working().find(|claim| claim.counts_partitions()) {
+    if facts.compiled.is_empty()
+        && let Some(claim) = scope.working().find(|claim| claim.counts_partitions())
+    {
         let name = &claim.delegate;
         caveats.push(format!(
             "the {name} lines count compiled partitions, not ops"

@@ -14,7 +14,7 @@ use super::{Status, text};
 use crate::fault::Cancel;
 use crate::lab::{Event, Listener};
 use crate::runner::wire::RuntimeFamily;
-use crate::runtime::runner_build::{self, Target};
+use crate::runtime::runner_build::{self, RunnerPlatform};
 use crate::runtime::{builds, library};
 
 #[derive(clap::Args)]
@@ -40,19 +40,19 @@ enum Action {
     Fetch {
         /// [default: this computer]
         #[arg(long)]
-        target: Option<Target>,
+        target: Option<RunnerPlatform>,
     },
     /// Put a litert-lm-api or onnxruntime wheel or its library into the cache; with --target, a released bench-runner
     Add {
         file: PathBuf,
         /// The platform that the bench-runner was built for
         #[arg(long)]
-        target: Option<Target>,
+        target: Option<RunnerPlatform>,
     },
     /// Build the built-in runner for a platform with cargo, and fetch the runtime for it
     Build {
         #[arg(long)]
-        target: Target,
+        target: RunnerPlatform,
         /// Link with the Android NDK in this folder [default: Rust's own linker]
         #[arg(long, value_name = "DIR", env = "ANDROID_NDK_HOME")]
         ndk: Option<PathBuf>,
@@ -89,7 +89,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     Ok(Status::AllWell)
 }
 
-fn fetch(version: &str, target: Option<Target>, cancel: &Cancel) -> anyhow::Result<String> {
+fn fetch(version: &str, target: Option<RunnerPlatform>, cancel: &Cancel) -> anyhow::Result<String> {
     let platform = target.map_or_else(runner_build::own_platform, |it| it.platform().to_owned());
     let build = Progress::new().download(&platform, &format!("runtime {version}"), |show| {
         library::fetch(version, &platform, cancel, show)

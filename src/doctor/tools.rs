@@ -4,7 +4,7 @@ use super::finding::{Finding, Level};
 use crate::device::Platform;
 use crate::engine::LOST_WITHOUT_RUNNER;
 use crate::plan::profile::Profile;
-use crate::runtime::runner_build::{self, Target};
+use crate::runtime::runner_build::{self, RunnerPlatform};
 use crate::runtime::{builds, library};
 
 pub fn runtime(platform: Platform) -> Finding {
@@ -34,7 +34,7 @@ pub fn runner(profile: &Profile, platform: Platform) -> Finding {
     if runner_build::find(&platform, profile.is_host()).is_some() {
         return Level::Ok.because("the built-in runner is ready");
     }
-    match Target::android(&platform).map(runner_build::check_toolchain) {
+    match RunnerPlatform::android(&platform).map(runner_build::check_toolchain) {
         Some(Ok(())) => Level::Ok.because("the built-in runner will be built on first use"),
         Some(Err(error)) => Level::Note.because(format!("{error}. {LOST_WITHOUT_RUNNER}")),
         None => Level::Fail.because(format!(

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use super::interface::Need;
 use crate::fault::Fault;
-use crate::runtime::runner_build::{self, Target};
+use crate::runtime::runner_build::{self, RunnerPlatform};
 use crate::transport::lock;
 
 pub const LOST_WITHOUT_RUNNER: &str = "Until then Google's programs are used, which only time a model: its outputs are not checked, and there is no search for a wrong node, no input data, --profile or --sustained";
@@ -16,7 +16,7 @@ pub fn runner(need: &Need) -> Result<PathBuf, Fault> {
     if let Some(runner) = runner_build::find(&platform, need.profile.is_host()) {
         return Ok(runner);
     }
-    let target = Target::android(&platform).ok_or_else(|| {
+    let target = RunnerPlatform::android(&platform).ok_or_else(|| {
         Fault::Unusable(format!(
             "there is no built-in runner for {platform}: build one with `bench runtime build --target {platform}`, or give a released one to `bench runtime add --target {platform}`"
         ))

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::launch_spec::{Launcher, Wanted};
 use super::nodes::{self, MaybeChecked};
-use crate::audit::quality::{Check, Distance, Judge, Nodes, Other, Proof};
+use crate::audit::quality::{Check, Distance, Judge, Nodes, Other, Proof, computes_with_choices};
 use crate::audit::title;
 use crate::data::Outputs;
 use crate::plan::OutputSource;
@@ -78,8 +78,10 @@ impl GraphCheck<'_> {
 
     fn judge(&self) -> Judge {
         let cell = self.launcher.cell;
-        let in_8_bits = nodes::arithmetic(cell, &cell.conditions).rounding_to_8_bits();
+        let arithmetic = nodes::arithmetic(cell, &cell.conditions);
+        let in_8_bits = arithmetic.rounding_to_8_bits();
         let mut judge = Judge::new(self.check.other_model.min_cosine, in_8_bits.into());
+        judge.has_choices = computes_with_choices(arithmetic.graph);
         judge.has_real_inputs = self.check.data.is_some();
         judge
     }

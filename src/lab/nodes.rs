@@ -12,7 +12,7 @@ use crate::data::Outputs;
 use crate::files::{FileWatch, HostFile};
 use crate::model::Format;
 use crate::plan::Cell;
-use crate::record::{Audit, Conditions, Precision, RanOn};
+use crate::record::{Accelerator, Audit, Conditions, Precision, RanOn};
 use crate::rewrite::pieces::Cutting;
 use crate::runner::wire::{NodeTask, RuntimePort};
 
@@ -194,7 +194,7 @@ pub fn plan_pieces(
         graph,
         is_delegated,
         may_quantize: &may_quantize,
-        needs_taps: cell.conditions.accelerator == crate::record::Accelerator::Gpu,
+        needs_taps: cell.conditions.accelerator == Accelerator::Gpu,
         outputs: &BTreeSet::from_iter(outputs.iter().map(|(tensor, _)| *tensor)),
     };
     let cut = cutting.pieces()?;

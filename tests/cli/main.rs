@@ -1,6 +1,7 @@
 //! Drives the built `bench` as a user would. One binary, since linking dominates the build.
 
 mod android;
+mod architecture;
 mod audit;
 mod browser;
 mod computed_shapes;

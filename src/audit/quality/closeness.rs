@@ -42,6 +42,9 @@ pub struct Judge {
     pub nodes_are_right: bool,
     /// The inputs are the user's own, so an unrelated output is wrong whatever the cause.
     pub has_real_inputs: bool,
+    /// The graph goes on computing with a top-k or an arg max. A near tie there may fall one way in
+    /// one run and the other way in the next, so no run shows what rounding can do.
+    pub has_choices: bool,
 }
 
 /// A judgement, and the part that led to it if that was not the whole output.
@@ -58,6 +61,7 @@ impl Judge {
             noticeable: NOTICEABLE.max(3.0 * in_8_bits).min(UNRELATED).max(allowed),
             nodes_are_right: false,
             has_real_inputs: false,
+            has_choices: false,
         }
     }
 
@@ -86,6 +90,13 @@ impl Judge {
                     worst = (closeness, Some(part));
                 }
             }
+        }
+        let may_be_a_tie = self.has_choices
+            && self.nodes_are_right
+            && output.is_finite()
+            && output.summary.has_number;
+        if may_be_a_tie {
+            worst.0 = worst.0.min(Closeness::Doubtful);
         }
         worst
     }
@@ -228,6 +239,17 @@ mod tests {
         assert_eq!(judge(None, |_, value| -value).0, Wrong);
         assert_eq!(judge(Some(0.001), |_, value| value * 1.005).0, Close);
         assert_eq!(judge(Some(0.001), |_, value| value * 1.03).0, Doubtful);
+    }
+
+    #[test]
+    fn right_nodes_after_a_choice_leave_only_doubt() {
+        let mut judge = Judge::new(None, 0.0);
+        let off = distance(Continuous, 1.0, |_, value| value * 1.2);
+        let sensitivity = distance(Continuous, 1.0, |_, value| value * 1.001);
+        judge.has_choices = true;
+        assert_eq!(judge.judge(&off, Some(&sensitivity)).0, Wrong);
+        judge.nodes_are_right = true;
+        assert_eq!(judge.judge(&off, Some(&sensitivity)).0, Doubtful);
     }
 
     #[test]

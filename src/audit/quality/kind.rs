@@ -28,6 +28,21 @@ pub fn output_kinds(model: &Model, signature: Option<&str>) -> BTreeMap<String, 
     (outputs.map(|port| (port.name.clone(), of_tensor(graph, &producers, port.tensor)))).collect()
 }
 
+/// Whether the graph may look something up at the positions that a top-k or an arg max chose.
+pub fn computes_with_choices(graph: &Graph) -> bool {
+    let choosing = graph
+        .nodes
+        .iter()
+        .filter(|node| matches!(node.name(), "TOPK_V2" | "ARG_MAX" | "ARG_MIN"));
+    let choices: HashSet<_> = choosing.filter_map(|node| node.outputs.last()).collect();
+    let mut lookups = graph
+        .nodes
+        .iter()
+        .filter(|node| node.family == OpFamily::Lookup);
+    let mut inputs = graph.nodes.iter().flat_map(|node| &node.inputs);
+    lookups.next().is_some() && inputs.any(|input| choices.contains(input))
+}
+
 /// Looks through the ops that only move or convert values.
 fn of_tensor(graph: &Graph, producers: &HashMap<usize, usize>, output: usize) -> OutputKind {
     let mut pending = vec![output];

@@ -18,7 +18,7 @@ pub use check::{Check, Other};
 pub use closeness::Judge;
 pub use distance::Distance;
 pub use figures::share_interval;
-pub use kind::{OutputKind, output_kinds};
+pub use kind::{OutputKind, computes_with_choices, output_kinds};
 pub use other_model::OtherModel;
 pub use produced::Produced;
 pub use summary::{agreement_with_base, cosine, describe, share};

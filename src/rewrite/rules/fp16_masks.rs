@@ -6,6 +6,10 @@ use super::*;
 
 /// A constant this low is a mask. It is close to the lowest finite fp16 number.
 const MASK: f64 = -60000.0;
+/// Adding a score to a constant this low leaves it as it is, so all masked scores are equal.
+const ABSORBING: f64 = -1e30;
+/// How many cheap ops may lie between a mask's constant and its softmax.
+const DEPTH: usize = 8;
 /// The exponential of anything lower is zero, in fp32 too.
 const LOWEST_SCORE: f64 = -1000.0;
 
@@ -20,14 +24,24 @@ pub static RULE: Rule = Rule {
 fn rewrite(graph: &mut EditableGraph, node: &Node) -> Option<Vec<Id>> {
     require(graph.data_type(node.output()) == FLOAT32)?;
     let result = match node.op {
-        "SOFTMAX" if is_masked(graph, node.inputs[0], 8) => softmax(graph, node)?,
+        "SOFTMAX" if has_one_absorbing_mask(graph, node.inputs[0], DEPTH) => limited(graph, node)?,
+        "SOFTMAX" if is_masked(graph, node.inputs[0], DEPTH) => softmax(graph, node)?,
         "MUL" if !graph.is_read_only_by("SELECT_V2", node.output()) => product(graph, node)?,
         _ => return None,
     };
     Some(vec![result])
 }
 
+/// Masked scores that are all equal stay so at the limit, and keep their weight: zero, or an equal
+/// share of a row that is wholly masked.
+fn limited(graph: &mut EditableGraph, node: &Node) -> Option<Id> {
+    require(f32::from_bits(node.option(0) as u32) >= 1.0)?;
+    let scores = graph.apply_number("MAXIMUM", node.inputs[0], MASK)?;
+    graph.repeat(node, &[scores])
+}
+
 /// Scores are taken relative to the highest of their row, so that a limit changes no result.
+/// This takes more nodes, and on NVIDIA's GPUs the `REDUCE_MAX` is wrong beside minus infinity.
 fn softmax(graph: &mut EditableGraph, node: &Node) -> Option<Id> {
     require(f32::from_bits(node.option(0) as u32) >= 1.0)?;
     let x = node.inputs[0];
@@ -70,6 +84,21 @@ fn is_masked(graph: &EditableGraph, x: Id, depth: usize) -> bool {
     depth > 0 && keeps_masks && node.inputs.iter().any(has_mask)
 }
 
+/// Whether exactly one mask reaches `x`, and gives all the scores that it hides the same value.
+fn has_one_absorbing_mask(graph: &EditableGraph, x: Id, depth: usize) -> bool {
+    if !is_masked(graph, x, depth) {
+        return false;
+    }
+    if let Some(values) = graph.values(x) {
+        let mut masked = values.iter().filter(|value| *value <= MASK);
+        let first = masked.next().unwrap_or(0.0);
+        return first <= ABSORBING && masked.all(|value| value == first);
+    }
+    let inputs = graph.producer(x).into_iter().flat_map(|node| &node.inputs);
+    let masked = Vec::from_iter(inputs.filter(|input| is_masked(graph, **input, depth - 1)));
+    matches!(masked[..], [&only] if has_one_absorbing_mask(graph, only, depth - 1))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -93,6 +122,18 @@ mod tests {
         let new = graph.rewritten(&RULE, y);
         let mut pairs = new.run_in_fp16(y).into_iter().zip(graph.run(y));
         assert!(pairs.all(|(found, expected)| (found - expected).abs() < 0.01));
+    }
+
+    #[test]
+    fn one_absorbing_mask_needs_only_a_limit_and_any_other_the_highest_score() {
+        for (mask_value, needs_highest) in [(f32::MIN.into(), false), (-1e5, true)] {
+            let (graph, y) = attention(mask_value);
+            let new = graph.rewritten(&RULE, y);
+            assert_eq!(
+                new.nodes.iter().any(|node| node.op == "REDUCE_MAX"),
+                needs_highest
+            );
+        }
     }
 
     #[test]

@@ -264,6 +264,10 @@ impl Session for CompiledSession {
 
     fn infer(&self) -> Result {
         self.submit()?;
+        // A piece is never timed, and its many outputs are read next in any case.
+        if self.owned.is_some() {
+            return Ok(());
+        }
         let mut outputs = 0..self.outputs.handles.len();
         outputs.try_for_each(|at| self.outputs.locked(at, LOCK_READ, |_| Ok(())))
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::package;
-use super::target::Target;
+use super::target::RunnerPlatform;
 use crate::fault::Cancel;
 use crate::fault::Fault;
 use crate::runtime::tool::{self, ToolEnd};
@@ -45,7 +45,7 @@ pub enum BuildError {
 
 /// One build, in a folder that no other build is using.
 pub struct Build<'a> {
-    pub target: Target,
+    pub target: RunnerPlatform,
     pub folder: &'a Path,
     pub cancel: &'a Cancel,
     /// Is called with cargo's latest line, such as `Compiling serde v1.0.230`.
@@ -124,7 +124,7 @@ impl Build<'_> {
 }
 
 /// Whether there is a Rust that has the target's standard library.
-pub fn check_toolchain(target: Target) -> Result<(), BuildError> {
+pub fn check_toolchain(target: RunnerPlatform) -> Result<(), BuildError> {
     let triple = target.triple();
     let mut rustc = Command::new("rustc");
     // The working folder may choose a toolchain of its own, which the build would not use.

@@ -8,7 +8,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use cargo::{BuildError, check_toolchain};
-pub use target::Target;
+pub use target::RunnerPlatform;
 
 use crate::fault::Cancel;
 use crate::files::cache;
@@ -41,7 +41,7 @@ fn path_in(root: &Path, platform: &str) -> PathBuf {
 }
 
 /// Copies a runner into the cache.
-pub fn add(target: Target, program: &Path) -> io::Result<PathBuf> {
+pub fn add(target: RunnerPlatform, program: &Path) -> io::Result<PathBuf> {
     let cached = path_in(&cache::root(), target.platform());
     std::fs::create_dir_all(cached.with_file_name(""))?;
     let partial = cached.with_extension("partial");
@@ -52,7 +52,7 @@ pub fn add(target: Target, program: &Path) -> io::Result<PathBuf> {
 
 /// Builds the runner and puts it into the cache. `progress` gets cargo's latest line.
 pub fn build(
-    target: Target,
+    target: RunnerPlatform,
     ndk: Option<&Path>,
     cancel: &Cancel,
     progress: &dyn Fn(&str),

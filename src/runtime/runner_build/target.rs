@@ -1,26 +1,26 @@
 //! The platforms that the runner can be built for.
 
-use clap::ValueEnum;
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
 /// A platform for which Google publishes the runtime.
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
-pub enum Target {
-    #[value(name = "android-arm64", alias = "android")]
+#[derive(Clone, Copy, Debug, PartialEq, EnumString, IntoStaticStr, VariantArray)]
+pub enum RunnerPlatform {
+    #[strum(serialize = "android-arm64")]
     AndroidArm64,
-    #[value(name = "android-x86_64")]
+    #[strum(serialize = "android-x86_64")]
     AndroidX86_64,
-    #[value(name = "linux-arm64")]
+    #[strum(serialize = "linux-arm64")]
     LinuxArm64,
-    #[value(name = "linux-x86_64")]
+    #[strum(serialize = "linux-x86_64")]
     LinuxX86_64,
-    #[value(name = "macos-arm64", alias = "macos")]
+    #[strum(serialize = "macos-arm64")]
     MacosArm64,
 }
 
-impl Target {
+impl RunnerPlatform {
     /// The Android target for a device's platform. Only these need no linker but Rust's own.
     pub fn android(platform: &str) -> Option<Self> {
-        let target = Self::from_str(platform, false).ok();
+        let target = platform.parse::<Self>().ok();
         target.filter(|target| target.is_android())
     }
 
@@ -30,13 +30,7 @@ impl Target {
 
     /// As a device's platform prints.
     pub fn platform(self) -> &'static str {
-        match self {
-            Self::AndroidArm64 => "android-arm64",
-            Self::AndroidX86_64 => "android-x86_64",
-            Self::LinuxArm64 => "linux-arm64",
-            Self::LinuxX86_64 => "linux-x86_64",
-            Self::MacosArm64 => "macos-arm64",
-        }
+        self.into()
     }
 
     /// As Rust names it.

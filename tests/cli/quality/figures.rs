@@ -99,7 +99,10 @@ fn the_perplexity_is_that_of_googles_python_api() {
     python.arg(project("tests/fixtures/quality/perplexity.py"));
     let expected = Ran::of(python.args(["tiny_trained.litertlm", "text.txt"])).exits(0);
     let words = "tiny_trained.litertlm --text text.txt --prefill-tokens 8 --decode-tokens 2";
-    let found = quality(&folder, &format!("{words} --reference tiny_llama.litertlm --no-check"));
+    let found = quality(
+        &folder,
+        &format!("{words} --reference tiny_llama.litertlm --no-check"),
+    );
     assert_close(
         &found["perplexity"],
         expected.stdout.trim().parse().unwrap(),
