@@ -83,13 +83,16 @@ pub fn trouble_of(cell: &CellResult, target: &Target) -> Option<String> {
 /// is better in each.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Grade {
-    /// Sorted, so that the worst cell counts first.
-    health: Vec<Health>,
+    /// Like `health`, with doubt counted as right. Leaving most of a model on the CPU would remove
+    /// the doubt about fp16's rounding, but that is no cure.
+    health_without_doubt: Vec<Health>,
     whole_cells: usize,
     /// Tensors that a phone may be unable to hold.
     fewer_large_tensors: Reverse<usize>,
     /// The accelerator's share of the arithmetic in whole per cent, summed over the cells.
     arithmetic_percent: u64,
+    /// Sorted, so that the worst cell counts first.
+    health: Vec<Health>,
     /// Unlike the accelerator's share of the nodes, this does not grow with each node that a rule adds.
     fewer_nodes_on_cpu: Reverse<u64>,
     fewer_wrong_nodes: Reverse<usize>,
@@ -122,6 +125,13 @@ impl Grade {
             grade.fewer_nodes_on_cpu.0 += u64::from(total.saturating_sub(taken));
         }
         grade.health.sort();
+        for &health in &grade.health {
+            grade.health_without_doubt.push(match health {
+                Health::Unsettled => Health::Right,
+                other => other,
+            });
+        }
+        grade.health_without_doubt.sort();
         grade
     }
 
@@ -202,7 +212,7 @@ pub fn heavy_ops_left_on_cpu(
     original: &Grade,
 ) -> Option<&'static str> {
     let mut kinds = vec![(OpFamily::Convolution, "convolutions")];
-    if grade.health <= original.health {
+    if grade.health_without_doubt <= original.health_without_doubt {
         kinds.push((OpFamily::MatMul, "matrix products"));
     }
     for (family, name) in kinds {

@@ -116,6 +116,11 @@ impl<'a, 'b> Search<'a, 'b> {
             if change.rule.only_supports() || change.rule.when == When::CpuFails {
                 continue;
             }
+            // Without a rule that only removes a refusal, the doubt would move to the CPU with the node.
+            let is_only_in_doubt = health == Health::Unsettled && latest.trial.regression.is_none();
+            if is_only_in_doubt && !change.rule.cures_output && change.unproven == 0 {
+                continue;
+            }
             for recipe in pruning::with_less_of(change, &latest.recipe) {
                 let Ok(smaller) = self.prover.try_recipe(recipe)? else {
                     continue;

@@ -103,13 +103,37 @@ fn production_models_are_cured() {
     let Some(folder) = real_models() else {
         return;
     };
-    for name in [
-        "basic_pitch",
-        "pose_detection",
-        "face_detection_full_range_sparse",
-    ] {
+    for name in ["pose_detection", "face_detection_full_range_sparse"] {
         cured(&format!("{}/{name}.tflite", folder.display()), &[]);
     }
+}
+
+#[test]
+fn a_model_that_amplifies_rounding_is_written_whole_with_its_doubt() {
+    let Some(models) = real_models() else {
+        return;
+    };
+    let folder = Folder::new();
+    let original = format!("{}/basic_pitch.tflite", models.display());
+    let Some(ran) = fix(&folder, &original, &["--json", "-o", "out.tflite"]) else {
+        return;
+    };
+    let result = ran.exits(1).says("fp16_norms").json();
+    assert_eq!(result["after"][0]["verdict"], "full");
+    assert_eq!(result["output_check"], "unsettled");
+    assert!(
+        result["remaining"][0]["reason"]
+            .to_string()
+            .contains("in doubt")
+    );
+    // The rules for fp16 were tried, and did not remove the doubt.
+    assert!(!result["rules"].to_string().contains("fp16_"), "{result:#}");
+    judge(
+        &folder,
+        &original,
+        "out.tflite",
+        &["--max-gpu-error", "0.15"],
+    );
 }
 
 #[test]
