@@ -81,7 +81,7 @@ fn description(Survey { identity, .. }: &Survey) -> Finding {
         info.os_build.clone(),
         Some(identity.platform.to_string()),
         (info.is_mock)
-            .then(|| "a mock (an emulator, or not the model that its profile names)".into()),
+            .then(|| "a stand-in (an emulator, or not the model that its profile names)".into()),
     ]))
 }
 

@@ -107,9 +107,12 @@ impl<'a, 'b> Search<'a, 'b> {
     fn leave_out_harmful_rules(&mut self, mut latest: Candidate) -> Result<Candidate> {
         for change in latest.changes.clone().iter().rev() {
             let health = latest.grade().worst_health();
-            // No rule is to blame for a failure that the original has too.
+            // No rule is to blame for a failure that the original has too, or for rounding.
             let may_be_harmed = latest.trial.regression.is_some()
-                || !matches!(health, Health::Right | Health::DoesNotRun);
+                || !matches!(
+                    health,
+                    Health::Right | Health::Unsettled | Health::DoesNotRun
+                );
             if !may_be_harmed {
                 break;
             }

@@ -16,7 +16,10 @@ pub struct Context {
 impl Context {
     pub(super) fn of(model: &Model) -> Self {
         if !model.format().is_litert() {
-            return Self::default();
+            return Self {
+                declared: model.declared_context,
+                ..Self::default()
+            };
         }
         let mut signatures = model.signatures().iter();
         let width = signatures.find_map(|signature| cache_width(model, signature));

@@ -17,10 +17,12 @@ pub struct GraphTask {
     pub inputs: BTreeMap<String, Input>,
     pub seeding: Seeding,
     /// Each real input is moved at random by about this share of its value.
+    #[serde(default)]
     pub nudge: f32,
     /// Asks for the check of each node, in place of running the model.
     pub nodes: Option<NodeTask>,
     /// The model is a section of a bundle, and is compiled with the options of LiteRT-LM's engine.
+    #[serde(default)]
     pub is_bundle_section: bool,
     /// How many samples are run to fill `outputs`. Timed passes all use the first.
     pub samples: u64,

@@ -99,7 +99,7 @@ fn the_page_times_with_the_runners_constants() {
         (&counts, "src/runner/graph.rs", "web/page/graph.js"),
         (
             &counts,
-            "src/runner/litert/language.rs",
+            "src/runner/litert/language/turns.rs",
             "web/page/language.js",
         ),
     ] {

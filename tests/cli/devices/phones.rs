@@ -44,12 +44,7 @@ fn a_galaxy_s26_runs_the_suite_and_is_sent_nothing_twice() {
             Ran::of(command.args(args)).exits(0)
         };
         let suite = project("bench.toml").display().to_string();
-        // The runtime garbles some GPU replies on a busy machine, so only the CPU's are checked.
-        let unchecked = (std::fs::read_to_string(&suite).unwrap())
-            .replace("examples/models/", &model(""))
-            .replace("prompts = ", "check = false # ");
-        folder.write("unchecked.toml", unchecked);
-        let first = run(&["--suite", "unchecked.toml"]).says("stand-in");
+        let first = run(&["--suite", &suite, "--no-search"]).says("stand-in");
         assert!(pushed(&first).contains(&"tiny_trained.litertlm"));
         let again = run(&[
             "--suite",

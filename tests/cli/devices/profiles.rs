@@ -154,7 +154,7 @@ fn real_phones_sensors_and_properties_are_read() {
         assert_eq!(device, expected);
         let expected = json!({"thermal_status": 0, "skin_c": 31.4255, "cpu_c": 43.000004, "battery_c": 31.7,
             "battery_percent": 100, "plugged": false, "voltage_mv": 4318, "charge_uah": 3140000, "cpu_capped": false,
-            "cpu_caps": {"policy0": 1.0}});
+            "cpu_caps": {"policy0": 1.0}, "awake": true});
         assert_eq!(health, expected);
 
         let (device, health) = measure("getprop_mediatek_no_soc_key.txt", "dumpsys_battery_absent.txt");
