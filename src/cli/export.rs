@@ -1,6 +1,5 @@
 //! `bench export`
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::bail;
@@ -51,7 +50,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     match (found.results.len(), found.unreadable.len()) {
         (0, 0) => bail!(no_records(&args.records)),
         (0, _) => bail!("no record in {} can be read", args.records.display()),
-        _ => Stdout.write_all(export(args.format, &found.results)?.as_bytes())?,
+        _ => Stdout.write_data(export(args.format, &found.results)?.as_bytes())?,
     }
     Ok(Status::Finding.when(!found.unreadable.is_empty()))
 }

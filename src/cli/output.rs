@@ -1,7 +1,7 @@
 //! The two streams. A reader that leaves early, as `head` does, changes no exit status.
 
 use std::borrow::Cow;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -10,16 +10,32 @@ use regex::bytes::{Captures, Regex};
 /// Standard output. Any other failure to write, such as a full disk, is an error.
 pub struct Stdout;
 
-impl Write for Stdout {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+impl Stdout {
+    /// Writes a file's contents. They reach a pipe or a file exactly, and a terminal defused.
+    pub fn write_data(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if io::stdout().is_terminal() {
+            self.write_all(bytes)
+        } else {
+            Self::write_exactly(bytes)
+        }
+    }
+
+    fn write_exactly(bytes: &[u8]) -> io::Result<()> {
         let mut out = io::stdout().lock();
-        match out.write_all(&defused(bytes)).and_then(|()| out.flush()) {
+        match out.write_all(bytes).and_then(|()| out.flush()) {
             Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(io::Error::new(
                 error.kind(),
                 format!("cannot write to standard output: {error}"),
             )),
-            _ => Ok(bytes.len()),
+            _ => Ok(()),
         }
+    }
+}
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        Self::write_exactly(&defused(bytes))?;
+        Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

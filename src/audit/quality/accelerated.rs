@@ -213,6 +213,9 @@ impl Proof<'_> {
             (Closeness::Close, Some(gap)) => {
                 format!("The outputs agree with the CPU's on {inputs}, but {gap}.")
             }
+            (Closeness::Close, None) if self.outputs.distances.iter().all(Distance::is_blank) => {
+                "The outputs are all zeros on the CPU too, which proves little. Give --data with inputs that the model responds to.".to_owned()
+            }
             (Closeness::Close, None) => match self.nodes {
                 Nodes::Checked(nodes) => {
                     let nodes = counted(nodes.errors.len(), "node");
@@ -220,9 +223,6 @@ impl Proof<'_> {
                         "The {nodes} on the {place} and the outputs agree with the CPU's, on {inputs}."
                     );
                     return (OutputCheck::Right, reason);
-                }
-                _ if self.outputs.distances.iter().all(Distance::is_blank) => {
-                    "The outputs are all zeros on the CPU too, which proves little. Give --data with inputs that the model responds to.".to_owned()
                 }
                 _ => {
                     let reason = format!(

@@ -208,6 +208,13 @@ impl Check<'_> {
                 OutputCheck::Wrong,
                 "Every output holds only NaN, infinity or zeros.",
             );
+        } else if is_wrong
+            && own.degenerate_first_sample.is_some()
+            && cpu.is_some_and(|cpu| cpu.degenerate_first_sample.is_none())
+        {
+            // An overflow may spare the quieter samples.
+            let oddity = own.degenerate_first_sample.clone();
+            audit.fail(FailureClass::DegenerateOutput, oddity);
         }
         let answer = audit.stated_check.unwrap_or_default();
         if let Some(parity) = &mut audit.parity {

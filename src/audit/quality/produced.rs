@@ -17,12 +17,38 @@ pub struct Produced {
     pub(super) oddities: Vec<String>,
     /// Every output holds only NaN, infinity or zero.
     pub(super) is_degenerate: bool,
+    /// What the first sample's outputs hold, if that is true of them, whatever the others hold.
+    pub(super) degenerate_first_sample: Option<String>,
     /// In the first sample. A later one may be padded, and rightly give NaN.
     has_nan_or_infinity: bool,
     /// For each labelled sample, whether its top class is the label.
     pub(super) correct: Vec<bool>,
     /// The output that `correct` is about.
     pub(super) scored_output: Option<String>,
+}
+
+fn oddities_of(
+    outputs: &Outputs,
+    kinds: &BTreeMap<String, OutputKind>,
+    summaries: &[ValueSummary],
+) -> Vec<String> {
+    let mut oddities = Vec::new();
+    for (tensor, summary) in outputs.tensors.iter().zip(summaries) {
+        // Class 0, an empty mask and no detections are ordinary answers.
+        let kind = kinds.get(&tensor.name).copied().unwrap_or_default();
+        let may_be_zero = kind != OutputKind::Continuous || !Encoding::from(tensor).is_real();
+        if may_be_zero && summary.is_finite() {
+            continue;
+        }
+        let oddity = summary.oddity();
+        oddities.extend(oddity.map(|oddity| format!("output {} {oddity}", tensor.name)));
+    }
+    oddities
+}
+
+fn holds_no_number(oddities: &[String], summaries: &[ValueSummary]) -> bool {
+    let is_all_odd = !oddities.is_empty() && oddities.len() == summaries.len();
+    is_all_odd && !summaries.iter().any(|summary| summary.has_number)
 }
 
 impl Produced {
@@ -35,7 +61,7 @@ impl Produced {
         let mut summaries = vec![ValueSummary::default(); outputs.tensors.len()];
         let labelled = labels.and_then(|labels| Some((outputs.position(&labels.output)?, labels)));
         let mut correct = Vec::new();
-        let mut has_nan_or_infinity = false;
+        let mut first_summaries = Vec::new();
         for (number, sample) in outputs.read()?.enumerate() {
             let sample = sample?;
             for (position, summary) in summaries.iter_mut().enumerate() {
@@ -52,28 +78,22 @@ impl Produced {
                 }
             }
             if number == 0 {
-                has_nan_or_infinity = !summaries.iter().all(|summary| summary.is_finite());
+                first_summaries.clone_from(&summaries);
             }
         }
         let kinds = output_kinds(model, signature);
-        let mut oddities = Vec::new();
-        for (tensor, summary) in outputs.tensors.iter().zip(&summaries) {
-            // Class 0, an empty mask and no detections are ordinary answers.
-            let kind = kinds.get(&tensor.name).copied().unwrap_or_default();
-            let may_be_zero = kind != OutputKind::Continuous || !Encoding::from(tensor).is_real();
-            if may_be_zero && summary.is_finite() {
-                continue;
-            }
-            let oddity = summary.oddity();
-            oddities.extend(oddity.map(|oddity| format!("output {} {oddity}", tensor.name)));
-        }
-        let is_all_odd = !oddities.is_empty() && oddities.len() == summaries.len();
+        let oddities = oddities_of(&outputs, &kinds, &summaries);
+        let first_oddities = oddities_of(&outputs, &kinds, &first_summaries);
         Ok(Self {
             outputs: Some(outputs),
             kinds,
+            is_degenerate: holds_no_number(&oddities, &summaries),
             oddities,
-            is_degenerate: is_all_odd && !summaries.iter().any(|summary| summary.has_number),
-            has_nan_or_infinity,
+            degenerate_first_sample: first_oddities
+                .first()
+                .filter(|_| holds_no_number(&first_oddities, &first_summaries))
+                .cloned(),
+            has_nan_or_infinity: !first_summaries.iter().all(|summary| summary.is_finite()),
             correct,
             scored_output: labelled.map(|(_, labels)| labels.output.clone()),
         })
