@@ -52,11 +52,11 @@ function make(tag, properties, children = []) {
 }
 
 /**
- * Text as the search compares it: in lower case, without hyphens, underscores or spaces.
+ * Text as the search compares it: in lower case, without hyphens, underscores, dots or spaces.
  * @param {string} text
  */
 function searchable(text) {
-  return text.toLowerCase().replace(/[\p{Pd}_ ]/gu, "");
+  return text.toLowerCase().replace(/[\p{Pd}_. ]/gu, "");
 }
 
 const form = one(".controls", HTMLFormElement);
@@ -87,11 +87,9 @@ const models = all("tbody tr", HTMLTableRowElement, matrix).map((row) => ({
   ),
 }));
 
-const asked = new URLSearchParams(location.search);
-const picked = new Set(
-  asked.getAll("pick").flatMap((id) => models.filter((model) => model.id === id)),
-);
-let showsPicked = asked.get("view") === "side-by-side";
+/** @type {Set<Model>} */
+const picked = new Set();
+let showsPicked = false;
 
 /** @returns {Choices} */
 function choices() {
@@ -117,10 +115,12 @@ function isChosen(column, { device, accelerator }) {
 function keepsLimits({ data }, choices) {
   const limits = LIMITS.filter((name) => choices[name]);
   if (limits.length === 0) return "yes";
-  // A language model has a token rate and any other a latency, so a limit on one selects that kind.
-  const [speed, otherSpeed] = data.kind === "language" ? ["rate", "latency"] : ["latency", "rate"];
-  if (!data.verdicts?.split(" ").includes("works") || (choices[otherSpeed] && !choices[speed]))
-    return "no";
+  // A result has a token rate or a latency, so a limit on one of them leaves out those with the other.
+  const [speed, otherSpeed] = data.speed === "rate" ? ["rate", "latency"] : ["latency", "rate"];
+  if (choices[otherSpeed] && !choices[speed]) return "no";
+  // A model that fails has a file size, but keeps no limit on how it runs.
+  const works = data.verdicts?.split(" ").includes("works");
+  if (!works && limits.some((name) => name !== "size")) return "no";
   const own = limits.filter((name) => name !== otherSpeed);
   const excess = own.map(
     (name) => (Number(data[name]) - Number(choices[name])) * (name === "rate" ? -1 : 1),
@@ -345,19 +345,61 @@ function render() {
   renderPickBar();
 }
 
-function saveInAddress() {
+/** The address that stands for the current choices. */
+function address() {
   const query = new URLSearchParams(Object.entries(choices()).filter(([, value]) => value));
   for (const { id } of picked) query.append("pick", id);
   if (showsPicked) query.set("view", "side-by-side");
-  const address = new URL(location.href);
-  address.search = query.toString();
-  history.replaceState(null, "", address);
+  const url = new URL(location.href);
+  url.search = query.toString();
+  return url;
+}
+
+/** Notes the scroll positions in the browser's history. It does not restore those of the table. */
+function savePosition() {
+  history.replaceState({ page: scrollY, top: matrix.scrollTop, left: matrix.scrollLeft }, "");
+}
+
+/**
+ * Shows the current choices from their first row.
+ * @param {boolean} isStep Whether Back should return to the view that this one replaces.
+ */
+function showNewView(isStep) {
+  if (isStep) savePosition();
+  render();
+  history[isStep ? "pushState" : "replaceState"](null, "", address());
+  matrix.scrollTo(0, 0);
+  matrix.querySelector(".sorted")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  if (form.getBoundingClientRect().bottom < 0) form.scrollIntoView();
+}
+
+/** Shows the view that the address names, where the reader left it. */
+function showAddress() {
+  const asked = new URLSearchParams(location.search);
+  for (const field of fields) {
+    field.value = asked.get(field.name) ?? "";
+    if (field instanceof HTMLSelectElement && field.selectedIndex < 0) field.selectedIndex = 0;
+  }
+  picked.clear();
+  for (const id of asked.getAll("pick")) {
+    for (const model of models.filter((model) => model.id === id)) picked.add(model);
+  }
+  showsPicked = asked.get("view") === "side-by-side";
+  one("details", HTMLDetailsElement, form).open = LIMITS.some((name) => choices()[name]);
+  render();
+  if (history.state) {
+    const { page, top, left } = history.state;
+    matrix.scrollTo(left, top);
+    scrollTo(0, page);
+  }
 }
 
 form.addEventListener("submit", (event) => event.preventDefault());
-form.addEventListener("input", () => {
-  render();
-  saveInAddress();
+// A choice from a list is a step of the history. A key that is typed is not.
+form.addEventListener("input", ({ target }) => showNewView(target instanceof HTMLSelectElement));
+addEventListener("popstate", showAddress);
+addEventListener("click", ({ target }) => {
+  if (target instanceof Element && target.closest("a")) savePosition();
 });
 matrix.addEventListener("change", ({ target }) => {
   if (!(target instanceof HTMLInputElement)) return;
@@ -367,14 +409,13 @@ matrix.addEventListener("change", ({ target }) => {
   for (const box of all("input", HTMLInputElement, matrix))
     if (box.value === target.value) box.checked = target.checked;
   renderPickBar();
-  saveInAddress();
+  history.replaceState(history.state, "", address());
 });
 pickBar.addEventListener("click", ({ target }) => {
   if (!(target instanceof HTMLButtonElement)) return;
   if (target.name === "clear") picked.clear();
   showsPicked = !showsPicked;
-  render();
-  saveInAddress();
+  showNewView(true);
   (showsPicked ? sideBySide : matrix).focus({ preventScroll: true });
   form.scrollIntoView();
 });
@@ -388,11 +429,6 @@ new ResizeObserver(() => matrix.style.setProperty("--head", `${tableHead.offsetH
   tableHead,
 );
 
-for (const field of fields) {
-  field.value = asked.get(field.name) ?? "";
-  if (field instanceof HTMLSelectElement && field.selectedIndex < 0) field.selectedIndex = 0;
-}
-one("details", HTMLDetailsElement, form).open = LIMITS.some((name) => choices()[name]);
 form.hidden = false;
-render();
-if (location.search && !location.hash) form.scrollIntoView();
+showAddress();
+if (location.search && !location.hash && !history.state) form.scrollIntoView();
