@@ -57,7 +57,7 @@ impl Workshop {
 
     fn compare_on_cpu(&self, name: &str, most_error: f64) -> Value {
         let models = [format!("{name}.tflite"), format!("{name}.fixed.tflite")];
-        let found = self.fixture("judge.py", &[&models[0], &models[1]]).json();
+        let found = self.fixture("compare.py", &[&models[0], &models[1]]).json();
         let is_close = found["max_error"].as_f64().unwrap() < most_error;
         assert!(is_close && found["same_ports"] == true, "{name}: {found}");
         found

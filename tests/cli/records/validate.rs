@@ -157,13 +157,32 @@ fn a_store_of_the_first_release_opens_whole() {
 /// comparisons, a fixed model, ONNX Runtime and a browser.
 #[test]
 fn a_store_of_the_second_release_opens_whole() {
+    assert_opens_whole(
+        "store-0.2.0",
+        "7 cards, 9 measurements, 7 run files, all valid",
+        "9 results of 7 models",
+    );
+}
+
+/// Written by release 0.3.0 and never to be edited. It has checked nodes, an NPU emulator and a
+/// bundle's signatures.
+#[test]
+fn a_store_of_the_third_release_opens_whole() {
+    assert_opens_whole(
+        "store-0.3.0",
+        "2 cards, 3 measurements, 2 run files, all valid",
+        "3 results of 2 models",
+    );
+}
+
+fn assert_opens_whole(store: &str, files: &str, results: &str) {
     let folder = Folder::new();
-    let frozen = project("tests/fixtures/records/store-0.2.0");
+    let frozen = project("tests/fixtures/records").join(store);
     let frozen_path = frozen.to_str().unwrap();
     let validated = folder.bench(&["validate", frozen_path]).exits(0);
-    validated.says("7 cards, 9 measurements, 7 run files, all valid");
+    validated.says(files);
     let site = folder.bench(&["report", "--records", frozen_path]).exits(0);
-    site.says("9 results of 7 models");
+    site.says(results);
     for measurement in frozen.join("measurements").read_dir().unwrap() {
         let stored = read(measurement.unwrap().path().join("measurement.json"));
         let opened: bench::record::Measurement = serde_json::from_value(stored.clone()).unwrap();
