@@ -56,11 +56,12 @@ impl Observed {
     }
 
     /// Takes each result from a second launch of the same work, if it is closer to the CPU's.
-    /// A wrong model cannot come close by chance.
+    /// A wrong model cannot come close by chance. Scores that were not finite stay so.
     pub fn take_better(&mut self, again: &Self, cpu: &Self) {
         for position in 0..self.findings.probes.len() {
             let error = |side: &Self| side.gap(cpu, position).map_or(f64::INFINITY, Gap::error);
-            if error(again) < error(self) {
+            let is_not_finite = self.probe(position).is_some_and(|it| it.scores.is_none());
+            if !is_not_finite && error(again) < error(self) {
                 self.findings.probes[position] = again.findings.probes[position].clone();
             }
         }

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::launch::LaunchResult;
 use super::launch_spec::Launcher;
-use crate::audit::generation::{self, Grounds, Measured, Observed, Sides};
+use crate::audit::generation::{self, Finding, Grounds, Measured, Observed, Sides};
 use crate::plan::language::probes_of;
 use crate::record::{Audit, GpuApi, OutputCheck};
 use crate::runner::wire::Probe;
@@ -113,17 +113,22 @@ fn confirm(
             ..peers.sides(launcher, probes, own)
         };
         let findings = generation::judge_probes(&sides, false);
-        if let Some(position) = findings
-            .iter()
-            .position(|it| it.answer > OutputCheck::Right)
-        {
+        // Scores that are not finite are believed at once. Those of `decode` hide every other.
+        if findings.first().is_some_and(|decode| decode.is_not_finite) {
+            return Ok(None);
+        }
+        let differs = |it: &Finding| it.answer > OutputCheck::Right && !it.is_not_finite;
+        if let Some(position) = findings.iter().position(differs) {
             let signature = &probes[position].signature;
             return Ok(Some(format!("{signature} {}", findings[position].reason)));
+        }
+        if !own.has_finite_scores() {
+            return Ok(None);
         }
         let is_rounding = (observe::forks(launcher, &sides)?.iter()).all(|it| it.is_rounding());
         Ok((!is_rounding).then(|| "a reply differs from the CPU's".to_owned()))
     };
-    if !own.has_finite_scores() || own.failure.is_some() {
+    if own.failure.is_some() {
         return Ok(());
     }
     let Some(difference) = first_difference(own)? else {
