@@ -148,6 +148,8 @@ fn a_shelf_of_faulty_phones_finishes_all_that_it_can_and_blames_no_model() {
             assert_nothing_is_left_running();
 
             eventually("the disk has room", || {
+                // A server that was killed after bench had left this phone no longer knows it.
+                Ran::of(Command::new("adb").args(["connect", &phones[3].serial()]));
                 phones[3].shell("rm /data/local/small/filler").status == Some(0)
             });
             let resumed = Ran::of(run().arg("--resume")).exits(0);

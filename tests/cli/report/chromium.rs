@@ -134,7 +134,8 @@ impl Chromium {
 
     /// Presses Back, to return from another page.
     pub fn back_to_page(&mut self) {
-        self.until_loaded(|browser| drop(browser.eval("history.back()")));
+        // The script must have answered before its page goes away.
+        self.until_loaded(|browser| drop(browser.eval("setTimeout(() => history.back(), 50)")));
     }
 
     /// Presses Back, to return to an earlier view of this page.
