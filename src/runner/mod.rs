@@ -15,6 +15,8 @@ pub mod seeded;
 mod timing;
 pub(crate) mod values;
 #[doc(hidden)]
+pub mod webgpu_race;
+#[doc(hidden)]
 pub mod wire;
 
 use std::error::Error;

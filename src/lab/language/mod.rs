@@ -95,7 +95,8 @@ fn limits_predictions(Launcher { held, cell, .. }: Launcher) -> bool {
 }
 
 /// On WebGPU the runtime now and then loses a part of the context, above all when the CPU is busy.
-/// That is no fault of the model, so a difference from the CPU counts only if every launch has it.
+/// The runner prevents that only on Linux. It is no fault of the model, so a difference from the CPU
+/// counts only if every launch has it.
 fn confirm(
     launcher: Launcher,
     probes: &[Probe],

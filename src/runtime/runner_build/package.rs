@@ -19,6 +19,8 @@ mod android_start;
 #[allow(dead_code)]
 mod runner;
 
+supply_pthread_create!();
+
 fn main() {
     runner::serve_if_asked();
 }

@@ -35,6 +35,10 @@ fn script(folder: &Folder, requirement: &str, name: &str, args: &[&str]) -> Opti
 
 /// `bench run` with one quick sample of each cell, on the CPU unless `words` name the GPU.
 fn run(folder: &Folder, words: &str) -> Ran {
+    Ran::of(&mut command(folder, words))
+}
+
+fn command(folder: &Folder, words: &str) -> Command {
     let mut command = folder.command();
     command.args(["run", "--repeats", "1", "--sample-time", "0"]);
     if !words.contains("--decode-tokens") {
@@ -45,7 +49,8 @@ fn run(folder: &Folder, words: &str) -> Ran {
     } else {
         command.args(["--accelerator", "cpu"]);
     }
-    Ran::of(command.args(words.split(' ')))
+    command.args(words.split(' '));
+    command
 }
 
 /// The last cell of a run that exits with `status`.

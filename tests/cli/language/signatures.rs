@@ -141,6 +141,32 @@ fn a_healthy_bundle_is_right_on_the_gpu_in_every_signature() {
 }
 
 #[test]
+fn threads_that_start_late_do_not_change_the_scores_on_webgpu() {
+    let Some(_) = software_gpu() else { return };
+    let folder = folder_with(TRAINED);
+    let library = folder.path("late_threads.so");
+    let mut compiler = Command::new("gcc");
+    compiler.args(["-shared", "-fPIC", "-o"]).arg(&library);
+    Ran::of(compiler.arg(project("tests/fixtures/language/late_threads.c"))).exits(0);
+
+    let words = "model.litertlm --accelerator gpu --no-search";
+    let on_time = cell(&folder, words, 0);
+    let mut command = command(&folder, words);
+    command.arg("--json").env("LD_PRELOAD", library);
+    let late = &Ran::of(&mut command).exits(0).json()[0];
+    assert_eq!(late["output_check"], "right", "{late:#}");
+    assert_eq!(late["sections"], on_time["sections"]);
+    assert_eq!(
+        late["generation"]["answers"],
+        on_time["generation"]["answers"]
+    );
+    assert!(
+        !late["caveats"].to_string().contains("later one"),
+        "{late:#}"
+    );
+}
+
+#[test]
 fn a_prefill_that_overflows_on_the_gpu_is_named_with_its_node() {
     let Some(_) = software_gpu() else { return };
     let folder = folder_with(TRAINED);
