@@ -38,7 +38,7 @@ mod fault;
 mod files;
 #[cfg(feature = "host")]
 mod fix;
-#[cfg(all(feature = "host", fuzzing))]
+#[cfg(all(feature = "host", any(test, fuzzing)))]
 pub mod fuzzing;
 #[cfg(feature = "host")]
 mod ingest;
