@@ -82,9 +82,13 @@ impl Limit {
 
 impl Budget {
     pub fn sets_a_limit(&self) -> bool {
-        self.full_delegation
-            || (self.metric_limits().iter()).any(|(_, limit)| limit.is_some())
-            || !self.quality_limits().is_empty()
+        self.full_delegation || self.limits_speed_or_memory() || !self.quality_limits().is_empty()
+    }
+
+    pub fn limits_speed_or_memory(&self) -> bool {
+        self.metric_limits()
+            .iter()
+            .any(|(_, limit)| limit.is_some())
     }
 
     /// `profile` is the device's name in the suite.

@@ -8,6 +8,7 @@ use tempfile::TempDir;
 
 use super::checked::Checked;
 use super::setup::{TrialSetup, WithoutResults, other_signatures, with_all_samples};
+use crate::audit::budget::Budget;
 use crate::data::Outputs;
 use crate::engine;
 use crate::fault::Fault;
@@ -204,12 +205,14 @@ impl<'a> Trials<'a> {
         Ok(cells)
     }
 
-    /// Finds each cell's verdict with one launch. The speed is not used, so heat does not matter.
+    /// Finds each cell's verdict with one launch, which is timed only if a limit needs its figures.
     fn check(&self, request: &Request) -> Result<Vec<Checked>> {
         let plan = self.plan(request)?;
         let store = Store::at(self.scratch.path());
+        let mut budgets = plan.cells.iter().flat_map(|it| &it.subject.entry.budgets);
         let lab = Lab {
             method: Method {
+                only_checks: !budgets.any(Budget::limits_speed_or_memory),
                 repeats: 1,
                 patience: None,
                 sample_time: Duration::ZERO,

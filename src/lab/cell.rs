@@ -86,13 +86,14 @@ impl<'a> CellRun<'a> {
                 Wanted::Outputs
             };
         }
-        if !is_only {
+        let is_sample = is_only && !self.held.lab.method.only_checks;
+        if !is_sample {
             spec.effort = Effort::Once;
-            if can.caches {
-                spec.cache = Cache::Empty(&self.id);
-            }
         }
-        let (mut first, discarded) = self.take(&spec, is_only)?;
+        if !is_only && can.caches {
+            spec.cache = Cache::Empty(&self.id);
+        }
+        let (mut first, discarded) = self.take(&spec, is_sample)?;
         let unavailable = &first.reading.facts.unavailable;
         if let Some(line) = unavailable.get(&cell.conditions.accelerator)
             && !cell.is_insisted
@@ -113,7 +114,7 @@ impl<'a> CellRun<'a> {
             self.seeding = seeding;
             return self.first_launch();
         }
-        if !is_only {
+        if !is_sample {
             // It did not warm up, and building the caches took memory.
             first.sample.figures.clear();
         }

@@ -79,6 +79,7 @@ impl Flags {
         };
         let suite_timeout = suite.timeout.map(|it| Duration::from_secs(it.get().into()));
         Method {
+            only_checks: false,
             repeats,
             patience,
             sample_time: self.sample_time.unwrap_or(sample_time),
