@@ -62,7 +62,7 @@ const LARGE_BYTES: u64 = 256 << 20;
 
 /// `None` for a model that is not meant for LiteRT's delegates.
 ///
-/// `find_changes` tries the target's rules, as [`Target::possible_changes`] does. That takes longer
+/// `find_changes` tries the target's rules, as [`Target::usual_changes`] does. That takes longer
 /// than all the rest, so it is called only if there is some sign of a fault.
 pub fn preflight_for(
     target: &Target,

@@ -172,7 +172,9 @@ impl<'a> Span<'a> {
     /// The span as text, counted against the budget.
     pub fn text(&self) -> Result<String, Problem> {
         self.spend(self.len())?;
-        Ok(String::from_utf8_lossy(self.bytes()).into_owned())
+        // A graph has thousands of names, and this is several times as fast as `from_utf8_lossy`.
+        let (text, _) = encoding_rs::UTF_8.decode_without_bom_handling(self.bytes());
+        Ok(text.into_owned())
     }
 
     /// Counts memory that the caller is about to take against the budget.

@@ -1,6 +1,6 @@
 //! The lines with which the runtime, in any program, says who took which nodes.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::delegates::{accelerator_of, gpu_api_named};
 use super::message::{Message, clipped, find_words};
@@ -39,8 +39,11 @@ pub fn sentence(text: &str) -> Option<&str> {
             Some(&text[..text.floor_char_boundary(1024)])
         }
         None => {
-            let words = text.strip_suffix('.').unwrap_or(text);
-            let may_be = words.ends_with(" partitions") || words.ends_with(" nodes");
+            let words = text
+                .as_bytes()
+                .strip_suffix(b".")
+                .unwrap_or(text.as_bytes());
+            let may_be = words.ends_with(b" partitions") || words.ends_with(b" nodes");
             (may_be && text.contains(" nodes delegated out of ")).then_some(text)
         }
     }

@@ -45,11 +45,15 @@ impl<R: Read> Lines<R> {
     }
 
     /// The next line that is not empty, and its number. After an error, the rest of that line.
+    #[inline(always)]
     pub fn next(&mut self) -> Result<Option<(u64, &str)>, LogError> {
         loop {
             let next = self.block.as_bytes().get(self.position).copied();
             match next {
-                Some(b'\n') => (self.newlines, self.returns) = (self.newlines + 1, 0),
+                Some(b'\n') => {
+                    self.newlines += 1;
+                    self.returns = 0;
+                }
                 Some(b'\r') => self.returns += 1,
                 Some(_) => break,
                 None if self.refill()? => continue,
@@ -103,6 +107,9 @@ fn make_plain(text: &mut String) {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;?]*[A-Za-z]"));
     static COLUMNS: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?mR)^[^\t\r\n]+\t[^\t\r\n]+\t(\x{feff}?[0-9-]{10}T)"));
+    if memchr::memchr3(0x1b, 0xc2, b'\t', text.as_bytes()).is_none() {
+        return;
+    }
     if memchr::memchr2(0x1b, 0xc2, text.as_bytes()).is_some() {
         *text = ESCAPE.replace_all(text, "").replace('\u{a0}', " ");
     }

@@ -213,7 +213,7 @@ fn may_open_a_run(message: &Message) -> bool {
     !message.is_foreign()
         || message.pid.is_none()
         || matches!(message.tag, Some("AndroidRuntime" | "System.err" | "DEBUG"))
-        || message.text.starts_with("BenchmarkInfo:")
+        || message.after("BenchmarkInfo:").is_some()
         || delegation::sentence(message.text).is_some()
         || (message.level == Some(Level::Error) && is_an_apps_report(message))
 }

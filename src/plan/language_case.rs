@@ -13,10 +13,10 @@ use crate::data::{self, Scratch};
 use crate::files::HostFile;
 use crate::model::bundle::Contents;
 
-pub fn all(subject: &Subject, scratch: &Arc<Scratch>) -> Result<Vec<Case>> {
+pub fn all(subject: &Subject, is_compared: bool, scratch: &Arc<Scratch>) -> Result<Vec<Case>> {
     let entry = &subject.entry;
     let path = &entry.path;
-    let common = common_part(subject, scratch)?;
+    let common = common_part(subject, is_compared, scratch)?;
     let has_section = |name| common.bundle.contents.section(name).is_some();
     ensure!(
         entry.images.is_empty() || has_section(VISION_ENCODER),
@@ -47,7 +47,7 @@ pub fn all(subject: &Subject, scratch: &Arc<Scratch>) -> Result<Vec<Case>> {
     Ok(cases)
 }
 
-fn common_part(subject: &Subject, scratch: &Arc<Scratch>) -> Result<Case> {
+fn common_part(subject: &Subject, is_compared: bool, scratch: &Arc<Scratch>) -> Result<Case> {
     let entry = &subject.entry;
     let mut case = Case {
         _scratch: scratch.clone(),
@@ -56,6 +56,7 @@ fn common_part(subject: &Subject, scratch: &Arc<Scratch>) -> Result<Case> {
     let mut bundle = Bundle {
         contents: Contents::read(&subject.file.path)?,
         questions: Vec::new(),
+        is_compared,
     };
     let mut sources = Vec::new();
     if let Some(path) = &entry.text {

@@ -75,6 +75,8 @@ pub struct Case {
 /// What the cases of a language model share.
 #[derive(Debug, Default)]
 pub struct Bundle {
+    /// The run compares its scores with another model's, or with another accelerator's.
+    pub is_compared: bool,
     pub contents: Contents,
     /// From `--data`.
     pub questions: Vec<Question>,

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Lines, Write};
 use std::path::{Component, Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use askama::Template;
 use serde_json::Value;
@@ -32,10 +33,14 @@ pub enum WriteError {
     Json(#[from] serde_json::Error),
 }
 
-/// An output folder, locked against other writers.
+/// An output folder, locked against other programs. Several threads may write different files in it.
 pub struct Folder {
     root: PathBuf,
     list: File,
+    names: Mutex<Names>,
+}
+
+struct Names {
     /// The list is read lazily, so that a large site does not slow down the pages of one run.
     unread: Lines<BufReader<File>>,
     listed: BTreeSet<String>,
@@ -52,9 +57,11 @@ impl Folder {
             Ok(Self {
                 root: root.to_owned(),
                 list,
-                unread: BufReader::new(File::open(path)?).lines(),
-                listed: BTreeSet::new(),
-                written: BTreeSet::new(),
+                names: Mutex::new(Names {
+                    unread: BufReader::new(File::open(path)?).lines(),
+                    listed: BTreeSet::new(),
+                    written: BTreeSet::new(),
+                }),
             })
         };
         open().map_err(at(root))
@@ -65,42 +72,42 @@ impl Folder {
     }
 
     /// The text of a file that an earlier build wrote.
-    pub fn read_own(&mut self, name: &str) -> Option<String> {
+    pub fn read_own(&self, name: &str) -> Option<String> {
         let text = fs::read_to_string(self.root.join(name)).ok()?;
         self.owns(name).then_some(text)
     }
 
     pub fn has_written(&self, name: &str) -> bool {
-        self.written.contains(name)
+        self.names().written.contains(name)
     }
 
-    pub fn write_page(&mut self, name: &str, page: &impl Template) -> Result<(), WriteError> {
+    pub fn write_page(&self, name: &str, page: &impl Template) -> Result<(), WriteError> {
         self.write(name, &page.render()?)
     }
 
     /// A `Value` sorts its keys, as the published format asks.
-    pub fn write_json(&mut self, name: &str, value: &Value) -> Result<(), WriteError> {
+    pub fn write_json(&self, name: &str, value: &Value) -> Result<(), WriteError> {
         self.write(name, &(serde_json::to_string_pretty(value)? + "\n"))
     }
 
     /// Writes `name`, a relative path with forward slashes, unless it already holds `text`.
-    pub fn write(&mut self, name: &str, text: &str) -> Result<(), WriteError> {
+    pub fn write(&self, name: &str, text: &str) -> Result<(), WriteError> {
         let path = self.root.join(name);
         match fs::symlink_metadata(&path) {
             Err(_) => {
                 // Listed first, so that a crash leaves no page that nobody owns.
                 let line = format!("{name}\n");
-                self.list.write_all(line.as_bytes()).map_err(at(&path))?;
+                (&self.list).write_all(line.as_bytes()).map_err(at(&path))?;
             }
             Ok(_) if fs::read(&path).is_ok_and(|old| old == text.as_bytes()) => {
-                self.written.insert(name.to_owned());
+                self.names().written.insert(name.to_owned());
                 return Ok(());
             }
             // Overwriting would follow a symbolic link, so the file is removed first.
             Ok(_) if self.owns(name) => fs::remove_file(&path).map_err(at(&path))?,
             Ok(_) => return Err(WriteError::NotOurs(path)),
         }
-        self.written.insert(name.to_owned());
+        self.names().written.insert(name.to_owned());
         let write = || File::create_new(&path)?.write_all(text.as_bytes());
         match (write(), path.parent()) {
             (Err(error), Some(parent)) if error.kind() == ErrorKind::NotFound => {
@@ -111,28 +118,36 @@ impl Folder {
         .map_err(at(&path))
     }
 
-    fn owns(&mut self, name: &str) -> bool {
-        while !self.listed.contains(name) {
-            let Some(Ok(line)) = self.unread.next() else {
+    fn names(&self) -> MutexGuard<'_, Names> {
+        self.names.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn owns(&self, name: &str) -> bool {
+        let mut names = self.names();
+        while !names.listed.contains(name) {
+            let Some(Ok(line)) = names.unread.next() else {
                 return false;
             };
-            self.listed.insert(line);
+            names.listed.insert(line);
         }
         true
     }
 
     /// Removes the files of earlier builds that this one has not written.
-    pub fn remove_stale(mut self) -> Result<(), WriteError> {
-        self.listed.extend(self.unread.map_while(Result::ok));
+    pub fn remove_stale(self) -> Result<(), WriteError> {
+        let names = &mut *self.names();
+        names
+            .listed
+            .extend(names.unread.by_ref().map_while(Result::ok));
         let real_root = self.root.canonicalize().map_err(at(&self.root))?;
-        for name in self.listed.difference(&self.written) {
+        for name in names.listed.difference(&names.written) {
             remove_within(&real_root, Path::new(name)).map_err(at(&self.root.join(name)))?;
         }
-        let kept = self.listed.intersection(&self.written);
+        let kept = names.listed.intersection(&names.written);
         let list: String = kept.flat_map(|name| [name, "\n"]).collect();
-        let mut rewrite = || {
+        let rewrite = || {
             self.list.set_len(0)?;
-            self.list.write_all(list.as_bytes())
+            (&self.list).write_all(list.as_bytes())
         };
         rewrite().map_err(at(&self.root.join(LIST)))
     }
@@ -185,7 +200,7 @@ mod tests {
     fn a_file_of_the_users_that_equals_ours_stays_theirs() {
         let site = tempfile::tempdir().unwrap();
         fs::write(site.path().join("card.json"), "{}").unwrap();
-        let mut folder = Folder::open(site.path()).unwrap();
+        let folder = Folder::open(site.path()).unwrap();
         folder.write("card.json", "{}").unwrap();
         folder.write("deep/ours.html", "page").unwrap();
         folder.remove_stale().unwrap();

@@ -21,7 +21,7 @@ struct Fallback {
 }
 
 pub fn write(
-    folder: &mut Folder,
+    folder: &Folder,
     frame: Frame,
     compared: &Compared,
     results: &[CellResult],
@@ -37,7 +37,7 @@ pub fn write(
 }
 
 /// Keeps the page of an earlier build, if there is one. All other pages must have been written.
-pub fn keep(folder: &mut Folder) -> Result<(), WriteError> {
+pub fn keep(folder: &Folder) -> Result<(), WriteError> {
     let Some(mut page) = folder.read_own(address::COMPARISON) else {
         return Ok(());
     };

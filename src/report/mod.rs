@@ -22,6 +22,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use askama::Template;
+use rayon::prelude::*;
 
 pub use folder::WriteError;
 pub use page::comparison::Compared;
@@ -59,7 +60,7 @@ pub fn build(
     title: &str,
     compared: Option<&Compared>,
 ) -> Result<Built, WriteError> {
-    let mut folder = open(out)?;
+    let folder = open(out)?;
     // A mistyped `--records` must not empty a site.
     if !store.exists() && folder.has(address::MEASUREMENTS) {
         return Err(WriteError::NoRecords {
@@ -76,16 +77,10 @@ pub fn build(
     let has_runs = !site.runs.is_empty();
     let top = Frame::top(title, Reach::WholeSite { has_runs });
     let frame = top.in_folder();
-    write_results(&mut folder, frame, store, results)?;
-    for model in &site.models {
-        let page = ModelPage::new(frame, model, &site);
-        folder.write_page(&address::model(model.id), &page)?;
-        let markdown = MarkdownCard::of(&page);
-        folder.write_page(&address::markdown_card(model.id), &markdown)?;
-        if let Some(card) = model.card {
-            folder.write_json(&address::card(model.id), &serde_json::to_value(card)?)?;
-        }
-    }
+    write_results(&folder, frame, store, results)?;
+    site.models
+        .par_iter()
+        .try_for_each(|model| write_model(&folder, frame, model, &site))?;
     for device in &site.devices {
         let page = DevicePage::new(frame, device);
         folder.write_page(&address::device(device.slug), &page)?;
@@ -100,8 +95,8 @@ pub fn build(
         folder.write_page(address::RUNS, &RunList { frame, runs })?;
     }
     match compared {
-        Some(compared) => kept_comparison::write(&mut folder, top, compared, results)?,
-        None => kept_comparison::keep(&mut folder)?,
+        Some(compared) => kept_comparison::write(&folder, top, compared, results)?,
+        None => kept_comparison::keep(&folder)?,
     }
     let overview = Overview::new(top, &site, folder.has_written(address::COMPARISON));
     folder.write_page(address::OVERVIEW, &overview)?;
@@ -119,13 +114,13 @@ pub fn build(
 /// Writes only the pages of one `bench run`, at the addresses that they have in the whole site,
 /// and returns the first to open. Reads nothing of the store but these measurements' logs.
 pub fn build_run(store: &Store, results: &[CellResult], out: &Path) -> Result<PathBuf, WriteError> {
-    let mut folder = open(out)?;
+    let folder = open(out)?;
     let mut results = results.to_vec();
     device::tell_names_apart(&mut results);
     let results = &results[..];
     let has_overview = folder.has(address::INDEX);
     let top = Frame::top(DEFAULT_TITLE, Reach::Run { has_overview });
-    write_results(&mut folder, top.in_folder(), store, results)?;
+    write_results(&folder, top.in_folder(), store, results)?;
     let Some(run) = run::runs(results).into_iter().next() else {
         let first = results.first().map(CellResult::page);
         return Ok(out.join(first.as_deref().unwrap_or(address::OVERVIEW)));
@@ -149,21 +144,38 @@ pub fn comparison_page(compared: &Compared) -> Result<String, WriteError> {
 }
 
 fn open(out: &Path) -> Result<Folder, WriteError> {
-    let mut folder = Folder::open(out)?;
+    let folder = Folder::open(out)?;
     folder.write("site.css", page::STYLE)?;
     Ok(folder)
 }
 
+/// A model's page and its cards.
+fn write_model(
+    folder: &Folder,
+    frame: Frame,
+    model: &model::Model,
+    site: &Site,
+) -> Result<(), WriteError> {
+    let page = ModelPage::new(frame, model, site);
+    folder.write_page(&address::model(model.id), &page)?;
+    let markdown = MarkdownCard::of(&page);
+    folder.write_page(&address::markdown_card(model.id), &markdown)?;
+    if let Some(card) = model.card {
+        folder.write_json(&address::card(model.id), &serde_json::to_value(card)?)?;
+    }
+    Ok(())
+}
+
 /// The page of each result, and that of its log.
 fn write_results(
-    folder: &mut Folder,
+    folder: &Folder,
     frame: Frame,
     store: &Store,
     results: &[CellResult],
 ) -> Result<(), WriteError> {
     let bases = results.iter().filter(|result| result.is_base());
     let bases = BTreeMap::from_iter(bases.map(|base| (pair_of(base), base)));
-    for result in results {
+    results.par_iter().try_for_each(|result| {
         let logs = &logs_of(result, store);
         if !logs.is_empty() {
             let page = LogPage {
@@ -175,9 +187,8 @@ fn write_results(
         }
         let base = bases.get(&pair_of(result)).copied();
         let page = MeasurementPage::new(frame, result, base, logs);
-        folder.write_page(&result.page(), &page)?;
-    }
-    Ok(())
+        folder.write_page(&result.page(), &page)
+    })
 }
 
 fn pair_of(result: &CellResult) -> Option<&str> {

@@ -1,6 +1,6 @@
 //! The loop that offers each node to the rules.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use super::change::RuleUse;
 use super::graph::{Data, EditableGraph, INT64, Id, Node, require};
@@ -79,7 +79,7 @@ pub fn sweep(graph: &mut EditableGraph, rules: &[&'static Rule], assumed: &[&Rul
     let mut sweep = Sweep {
         ports: graph.outputs.iter().copied().collect(),
         defined: graph.inputs.iter().copied().collect(),
-        replaced: HashMap::new(),
+        replaced: HashMap::default(),
         assumed,
         applied: Applied::default(),
     };

@@ -1,6 +1,8 @@
 //! The editable graph. A tensor keeps its number from the file, and new tensors come after those.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::axes;

@@ -1,6 +1,6 @@
 //! Interval analysis: bounds that a tensor's values keep, whatever the model's inputs are.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use super::graph::{BOOL, EditableGraph, INT32, Id, Node};
 use super::ops;
@@ -103,7 +103,7 @@ impl<'g> Analysis<'g> {
     fn of(graph: &'g EditableGraph<'g>) -> Self {
         Self {
             graph,
-            known: HashMap::new(),
+            known: HashMap::default(),
         }
     }
 
@@ -235,7 +235,7 @@ pub fn is_index(node: &Node, input: usize) -> bool {
 /// The tensors of which the model's outputs depend on the low 32 bits only.
 pub fn read_in_32_bits(graph: &EditableGraph, nodes: &[Node]) -> HashSet<Id> {
     let mut read_whole: HashSet<Id> = graph.outputs.iter().copied().collect();
-    let mut found = HashSet::new();
+    let mut found = HashSet::default();
     for node in nodes.iter().rev() {
         let is_whole = node.outputs.iter().any(|id| read_whole.contains(id));
         if !is_whole {

@@ -45,6 +45,7 @@ macro_rules! supply_pthread_create {
 pub mod glibc {
     use std::ffi::{c_int, c_void};
     use std::ptr::null_mut;
+    use std::sync::OnceLock;
     use std::sync::atomic::Ordering;
     use std::sync::mpsc::{Sender, channel};
 
@@ -118,17 +119,27 @@ pub mod glibc {
     }
 
     fn is_called_by_starter() -> bool {
+        /// Finding a name among the runtime's symbols takes milliseconds, so the place is remembered.
+        static PLACE_IN_STARTER: OnceLock<usize> = OnceLock::new();
         let mut frames = [null_mut(); FRAMES];
         // SAFETY: the array has room for that many addresses.
         unsafe { libc::backtrace(frames.as_mut_ptr(), FRAMES as c_int) };
-        frames.into_iter().any(|address| {
-            // SAFETY: all zeros is a valid `Dl_info`, and its name is then null or a live C string.
-            let name = unsafe {
-                let mut place: libc::Dl_info = std::mem::zeroed();
-                libc::dladdr(address, &mut place);
-                owned_text(place.dli_sname)
-            };
-            name.contains(STARTER)
-        })
+        if let Some(place) = PLACE_IN_STARTER.get() {
+            return frames.iter().any(|frame| frame.addr() == *place);
+        }
+        let Some(frame) = frames.iter().find(|it| name_at(**it).contains(STARTER)) else {
+            return false;
+        };
+        PLACE_IN_STARTER.get_or_init(|| frame.addr());
+        true
+    }
+
+    fn name_at(address: *const c_void) -> String {
+        // SAFETY: all zeros is a valid `Dl_info`, and its name is then null or a live C string.
+        unsafe {
+            let mut symbol: libc::Dl_info = std::mem::zeroed();
+            libc::dladdr(address, &mut symbol);
+            owned_text(symbol.dli_sname)
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::model::{DataType, Graph, Model, Node};
 use crate::record::{Accelerator, CauseKind};
-use crate::rewrite::{self, Change, OpVersions, Recipe, Rule};
+use crate::rewrite::{self, Change, OpVersions, Recipe, Rule, When};
 
 /// What one accelerator takes, and which rules help it.
 pub struct Target {
@@ -108,5 +108,12 @@ impl Target {
     /// What this target's rules would change. It opens the model's file, and writes nothing.
     pub fn possible_changes(&self, model: &Model) -> Vec<Change> {
         rewrite::possible_changes(model, &self.recipe(self.rules))
+    }
+
+    /// The same for only the usual rules, which is quicker.
+    pub fn usual_changes(&self, model: &Model) -> Vec<Change> {
+        let mut rules = self.rules.to_vec();
+        rules.retain(|rule| rule.when != When::Fp16Fails);
+        rewrite::possible_changes(model, &self.recipe(&rules))
     }
 }

@@ -188,7 +188,7 @@ impl Auditor<'_> {
         names.extend(result.disclaimers().into_iter().map(String::from));
         let figure = |metric| Some(result.figures.get(&metric)?.show(metric));
         let words = || summary::of(&names, audit, conditions.accelerator, figure);
-        self.print(result.is_finding(), object, words);
+        self.print(result.is_finding(), || object, words);
     }
 
     fn process(&mut self, facts: &Facts) -> anyhow::Result<()> {
@@ -205,14 +205,19 @@ impl Auditor<'_> {
         let audit = &log.audit;
         let conditions = &log.conditions;
         let accelerator = log.accelerator();
-        let mut object =
-            CellJson::of_log(audit, conditions, accelerator, &log.figures, log.runtime)
-                .allowing_no_outcome(facts.loaded);
-        object.artifact = facts.stated.artifact();
-        object.runner = facts.program.map(parse::Program::name);
-        object.env.runtime_version = facts.stated.runtime_version.clone();
+        let artifact = facts.stated.artifact();
+        let runner = facts.program.map(parse::Program::name);
+        let object = || {
+            let mut object =
+                CellJson::of_log(audit, conditions, accelerator, &log.figures, log.runtime)
+                    .allowing_no_outcome(facts.loaded);
+            object.artifact = artifact;
+            object.runner = runner;
+            object.env.runtime_version = facts.stated.runtime_version.clone();
+            object
+        };
 
-        let known = object.artifact.into_iter().chain(object.runner);
+        let known = artifact.into_iter().chain(runner);
         let mut names = Vec::from_iter(known.map(String::from));
         names.extend(accelerator.map(|it| it.to_string()));
         names.extend(conditions.workload());
@@ -234,13 +239,18 @@ impl Auditor<'_> {
             .map_err(|why| anyhow!("it is about another model than {path}: {why}"))
     }
 
-    fn print(&mut self, is_finding: bool, object: CellJson, words: impl FnOnce() -> String) {
+    fn print<'a>(
+        &mut self,
+        is_finding: bool,
+        object: impl FnOnce() -> CellJson<'a>,
+        words: impl FnOnce() -> String,
+    ) {
         if is_finding {
             self.status = Status::Finding;
         }
         let text = match (self.args.json, self.printed) {
-            (true, 0) => format!("[\n{:#}", json!(object)),
-            (true, _) => format!(",\n{:#}", json!(object)),
+            (true, 0) => format!("[\n{:#}", json!(object())),
+            (true, _) => format!(",\n{:#}", json!(object())),
             (false, 0) => words(),
             (false, _) => format!("\n{}", words()),
         };

@@ -65,7 +65,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let inspections: Vec<_> = (models.iter().zip(&summaries).enumerate())
         .map(|(position, (model, summary))| Inspection {
             summary,
-            preflight: preflight_for(&GPU, model, Target::possible_changes),
+            preflight: preflight_for(&GPU, model, Target::usual_changes),
             differences: (position > 0).then(|| differences(&summaries[0], summary)),
             notes: notes(model),
         })

@@ -50,7 +50,9 @@ impl Converter {
     ) -> Result<Vec<Case>> {
         let entry = &subject.entry;
         if subject.is_language_model() {
-            return language_case::all(subject, &self.scratch);
+            // `bench fix` asks for samples when it will compare the original later.
+            let is_compared = usual_samples > 1 || entry.samples.is_some();
+            return language_case::all(subject, is_compared, &self.scratch);
         }
         let each_signature = signatures.iter().map(|signature| Inputs {
             subject,

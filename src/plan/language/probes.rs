@@ -8,6 +8,8 @@ pub const DECODE: &str = "decode";
 pub const OWN_TEXT: &str = include_str!("text.txt");
 
 const SCORED_TOKENS: u32 = 32;
+/// With nothing to compare, a probe shows only whether its scores are finite.
+const UNCOMPARED_SCORED_TOKENS: u32 = 4;
 const FEWEST_SCORED_TOKENS: u32 = 8;
 /// The runtime stops a little before the context is full.
 const SPARE_TOKENS: u32 = 2;
@@ -16,12 +18,17 @@ const ANY_LENGTH: u32 = 64;
 
 /// `decode` first, and then the prefill signatures from the shortest up. The runtime uses a prefill
 /// signature for a prompt that is longer than the next shorter one, so a small context leaves some out.
-pub fn probes(model: &Model, context: u32) -> Vec<Probe> {
+pub fn probes(model: &Model, context: u32, is_compared: bool) -> Vec<Probe> {
+    let scored_tokens = if is_compared {
+        SCORED_TOKENS
+    } else {
+        UNCOMPARED_SCORED_TOKENS
+    };
     let room = context.saturating_sub(SPARE_TOKENS);
     let probe = |signature: &str, prompt_tokens| Probe {
         signature: signature.to_owned(),
         prompt_tokens,
-        scored_tokens: SCORED_TOKENS.min(room - prompt_tokens),
+        scored_tokens: scored_tokens.min(room - prompt_tokens),
     };
     let Some(longest_prompt) = room.checked_sub(FEWEST_SCORED_TOKENS) else {
         return Vec::new();
@@ -89,7 +96,7 @@ mod tests {
         let path = "examples/models/tiny_llama.litertlm";
         let model = Model::open(&Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap();
         let tokens = |context| {
-            let probes = probes(&model, context).into_iter();
+            let probes = probes(&model, context, true).into_iter();
             Vec::from_iter(probes.map(|probe| (probe.prompt_tokens, probe.scored_tokens)))
         };
         assert_eq!(tokens(1024), [(0, 32), (8, 32), (32, 32), (128, 32)]);

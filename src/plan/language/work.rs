@@ -32,7 +32,7 @@ pub enum Work {
 /// The probes of a cell's first launch.
 pub fn probes_of(cell: &Cell) -> Vec<Probe> {
     let context = cell.conditions.context_length.unwrap_or(u32::MAX);
-    probes::probes(&cell.subject.model, context)
+    probes::probes(&cell.subject.model, context, cell.case().bundle.is_compared)
 }
 
 /// `inputs` and `text` are the paths of the case's files on the device, and `findings` the path that
@@ -75,6 +75,7 @@ pub fn task(
                 text: OWN_TEXT.to_owned(),
                 probes,
                 keeps_state: probes::keeps_state(&subject.model),
+                wants_text_tokens: bundle.is_compared,
                 passages: Vec::new(),
                 questions: bundle.questions.iter().map(|it| it.as_asked()).collect(),
                 findings,

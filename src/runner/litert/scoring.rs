@@ -1,5 +1,7 @@
 //! Scores a text of any length, in windows that fit the model's context.
 
+use std::cmp::Ordering;
+
 use super::lm_engine::Engine;
 use crate::runner::Result;
 use crate::runner::wire::TextScore;
@@ -37,18 +39,22 @@ pub fn score(engine: &Engine, text: &str, context_length: Option<u32>) -> Result
     })
 }
 
-/// The longest start of `text` that has at most `room` tokens. It may end within a word.
+/// A start of `text` with `room` tokens, or else the longest that has fewer. It may end within a word.
 pub fn start_of(text: &str, room: usize, count: impl Fn(&str) -> Result<usize>) -> Result<&str> {
     let up_to = |end| &text[..text.floor_char_boundary(end)];
     let mut fits = 0;
     let mut too_long = text.len() + 1;
+    let mut end = text.len();
     while fits + 1 < too_long {
-        let middle = fits.midpoint(too_long);
-        if count(up_to(middle))? <= room {
-            fits = middle;
-        } else {
-            too_long = middle;
+        end = end.clamp(fits + 1, too_long - 1);
+        let tokens = count(up_to(end))?;
+        match tokens.cmp(&room) {
+            Ordering::Equal => return Ok(up_to(end)),
+            Ordering::Less => fits = end,
+            Ordering::Greater => too_long = end,
         }
+        // Tokens are of similar length, so this needs far fewer counts than halving does.
+        end = end * room / tokens.max(1);
     }
     Ok(up_to(fits))
 }

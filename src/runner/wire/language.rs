@@ -44,6 +44,8 @@ pub struct BundleCheck {
     pub probes: Vec<Probe>,
     /// The model has a recurrent state, which the runtime carries from one session into the next.
     pub keeps_state: bool,
+    /// The tokens of the task's text, or else of this one, are wanted for a comparison.
+    pub wants_text_tokens: bool,
     /// Short texts whose every token is scored.
     pub passages: Vec<String>,
     /// Answered like the prompts, but the answers are not kept with the measurement.

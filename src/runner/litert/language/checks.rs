@@ -47,9 +47,11 @@ pub fn run(job: &Job, task: &LanguageTask, check: &BundleCheck, journal: &mut Jo
         .as_ref()
         .map(std::fs::read_to_string)
         .transpose()?;
-    let engine = &checker.engine;
-    checker.findings.text_tokens = engine.tokenize(text.as_ref().unwrap_or(&check.text))?;
-    checker.save()?;
+    if check.wants_text_tokens {
+        let engine = &checker.engine;
+        checker.findings.text_tokens = engine.tokenize(text.as_ref().unwrap_or(&check.text))?;
+        checker.save()?;
+    }
     if let Some(text) = &text {
         checker = checker.without_state()?;
         let score = scoring::score(&checker.engine, text, task.context_length)?;

@@ -7,7 +7,7 @@ mod turns;
 
 use super::lm_engine::{Engine, Mode};
 use crate::runner::journal::Journal;
-use crate::runner::wire::{CHECK_BEGINS, Job, LanguageTask, Stage};
+use crate::runner::wire::{Backend, CHECK_BEGINS, Job, LanguageTask, Stage};
 use crate::runner::{Result, webgpu_race};
 
 pub fn run(job: &Job, task: &LanguageTask, journal: &mut Journal) -> Result {
@@ -30,6 +30,8 @@ pub fn run(job: &Job, task: &LanguageTask, journal: &mut Journal) -> Result {
     journal.enter(Stage::Check)?;
     eprintln!("\n{CHECK_BEGINS}");
     engine.close()?;
-    webgpu_race::prevent_from_now_on();
+    if job.backend == Backend::Gpu {
+        webgpu_race::prevent_from_now_on();
+    }
     checks::run(job, task, check, journal)
 }
