@@ -4,6 +4,7 @@
 
 use std::io;
 
+use crate::audit::quality::mark_undefined_rows;
 use crate::data::Outputs;
 
 /// A reference value at or below this is an attention mask. Any value below [`MASKED`] does its job.
@@ -46,7 +47,9 @@ impl Agreement {
             let expected = expected?;
             for (position, tensor) in reference.tensors.iter().enumerate() {
                 let values = outputs.position(&tensor.name).map(|own| found.values(own));
-                let sums = agreement.add(&values.unwrap_or_default(), &expected.values(position));
+                let mut expected = expected.values(position);
+                mark_undefined_rows(&mut expected, &tensor.shape);
+                let sums = agreement.add(&values.unwrap_or_default(), &expected);
                 sums_by_output[position].push(sums);
             }
             agreement.inputs.push(None);
@@ -70,10 +73,8 @@ impl Agreement {
             sums.difference = f64::INFINITY;
             sums.is_compared = true;
         }
-        // Quantised kernels turn a NaN into infinities, and those say as little.
-        let is_meaningless = !reference.iter().any(|expected| expected.is_finite());
         for (&value, &expected) in values.iter().zip(reference) {
-            if expected.is_nan() || is_meaningless {
+            if expected.is_nan() {
                 self.skipped_values += 1;
                 continue;
             }
@@ -140,6 +141,16 @@ mod tests {
             &[&[1.0, nan], &[1.0, 2.0], &[nan, f32::INFINITY]],
         );
         assert_eq!(found, [Some(0.0), Some(f64::INFINITY), None]);
+    }
+
+    #[test]
+    fn a_row_that_the_original_fills_with_infinities_may_be_mended() {
+        let mut original = Outputs::of_rows(&[&[f32::NEG_INFINITY, f32::NEG_INFINITY, 1.0, 2.0]]);
+        original.tensors[0].shape = vec![2, 2];
+        let mended = Outputs::of_rows(&[&[0.5, 0.7, 1.0, 2.0]]);
+        let agreement = Agreement::of(&mended, &original).unwrap();
+        assert_eq!(agreement.worst().unwrap().1.relative, 0.0);
+        assert_eq!(agreement.skipped_values, 2);
     }
 
     #[test]

@@ -125,6 +125,21 @@ fn faults_from_the_op_sweep_are_cured_on_the_gpu() {
 }
 
 #[test]
+fn a_folded_layer_with_int8_weights_rounds_its_input_as_the_cpu_does() {
+    let Some(workshop) = Workshop::new() else {
+        return;
+    };
+    workshop.fixture("faulty_ops.py", &["layers.tflite", "constant_inputs"]);
+    let ran = workshop
+        .folder
+        .bench(&["fix", "layers.tflite", "--no-gpu", "--json"]);
+    let result = ran.exits(0).json();
+    assert_eq!(result["rules"][0]["name"], "fold_constants");
+    let difference = result["cpu_proof"]["max_abs_diff"].as_f64().unwrap();
+    assert!(difference < 1e-5, "{difference}");
+}
+
+#[test]
 fn a_block_with_the_scale_zero_is_repaired() {
     let Some(workshop) = Workshop::new() else {
         return;

@@ -6,7 +6,7 @@ use std::io;
 use super::kind::OutputKind;
 use super::parts::{Parts, Sums};
 use super::summary::describe;
-use super::values::{ValueSummary, top_score};
+use super::values::{ValueSummary, mark_undefined_rows, top_score};
 use crate::data::{Outputs, Transposition};
 use crate::record::OutputQuality;
 
@@ -34,7 +34,7 @@ pub struct Distance {
     /// nothing is compared.
     pub values: u64,
     pub unequal_values: u64,
-    /// The samples for which the reference holds NaN, or no finite value at all.
+    /// The samples for which the reference holds NaN, or a row with no finite value.
     pub undefined_samples: BTreeSet<u64>,
     /// Empty unless [`Compared::by_part`] asks for them.
     pub(super) parts: Parts,
@@ -112,6 +112,7 @@ parts: Parts::of_shape(if compared.by_part { &tensor.shape } else { &[] }),
             if let Some(other) = counterparts[position] {
                 let values = ours.values(position);
                 let mut expected = theirs.values(other);
+                mark_undefined_rows(&mut expected, &reference.tensors[other].shape);
                 if let Some(transposition) = &transpositions[position] {
                     expected = transposition.apply(&expected, 1);
                 }
@@ -151,7 +152,6 @@ impl Distance {
     fn add(&mut self, sample: u64, values: &[f64], reference: &[f64]) {
         self.summary.add(values);
         self.sizes_differ |= values.len() != reference.len();
-        // A kernel with quantised weights turns NaN into infinities.
         if !reference.is_empty() && !reference.iter().any(|value| value.is_finite()) {
             self.undefined_samples.insert(sample);
             return;
@@ -338,6 +338,19 @@ mod tests {
                 (None, None, None)
             );
         }
+    }
+
+    #[test]
+    fn a_row_of_infinities_is_skipped_like_one_of_nan() {
+        let infinity = f32::NEG_INFINITY;
+        let against = |reference: &[f32]| {
+            let mut reference = Outputs::of_rows(&[reference]);
+            reference.tensors[0].shape = vec![2, 2];
+            let ours = Outputs::of_rows(&[&[f32::NAN, 7.0, 1.0, 2.0]]);
+            Distance::between(&ours, &reference).relative_error()
+        };
+        assert_eq!(against(&[infinity, infinity, 1.0, 2.0]), 0.0);
+        assert!(!against(&[infinity, 7.0, 1.0, 2.0]).is_finite());
     }
 
     #[test]

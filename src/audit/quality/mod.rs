@@ -22,3 +22,4 @@ pub use kind::{OutputKind, computes_with_choices, output_kinds};
 pub use other_model::OtherModel;
 pub use produced::Produced;
 pub use summary::{agreement_with_base, cosine, describe, share};
+pub use values::mark_undefined_rows;

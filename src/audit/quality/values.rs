@@ -36,6 +36,21 @@ impl ValueSummary {
     }
 }
 
+/// Turns each row of a reference that has no finite value into NaN, so that it is not compared.
+/// A kernel with quantised weights gives such a row for an input with NaN: as NaN on some CPUs, and
+/// as infinities on others.
+pub fn mark_undefined_rows(reference: &mut [f64], shape: &[usize]) {
+    let row = match shape.last() {
+        Some(&length) if length > 1 => length,
+        _ => reference.len().max(1),
+    };
+    for row in reference.chunks_mut(row) {
+        if !row.iter().any(|value| value.is_finite()) {
+            row.fill(f64::NAN);
+        }
+    }
+}
+
 /// The first of the highest scores, as numpy's `argmax` gives it. A single value is itself a class.
 pub fn top_class(values: &[f64]) -> Option<usize> {
     match values {

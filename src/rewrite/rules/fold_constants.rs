@@ -37,12 +37,50 @@ fn with_floats(graph: &mut EditableGraph, node: &Node) -> Option<Node> {
             .all(|id| graph.is_constant(*id) || is_packed(graph, *id)),
     )?;
     let mut node = node.clone();
+    if rounds_its_input(graph, &node) {
+        node.inputs[0] = in_8_bits(graph, &node)?;
+    }
     for input in &mut node.inputs {
         if is_packed(graph, *input) {
             *input = graph.float_constant(*input)?;
         }
     }
     Some(node)
+}
+
+/// On the CPU, XNNPACK's kernel for int8 weights rounds its float input to 8 bits too.
+fn rounds_its_input(graph: &EditableGraph, node: &Node) -> bool {
+    let is_product = matches!(node.op, "FULLY_CONNECTED" | "BATCH_MATMUL" | "CONV_2D");
+    is_product && !graph.is_packed(node.inputs[0]) && graph.is_quantized(node.inputs[1])
+}
+
+/// The node's input as that kernel sees it, so that folding changes no result on the CPU. It spreads 256
+/// steps over a range that includes zero: that of each row, or of each picture if a convolution is more
+/// than a matrix product.
+fn in_8_bits(graph: &mut EditableGraph, node: &Node) -> Option<Id> {
+    let shape = graph.shape(node.inputs[0]);
+    let weights = graph.shape(node.inputs[1]);
+    let keeps_size = graph.shape(node.output()).get(..3) == shape.get(..3);
+    let is_pointwise = keeps_size && weights.get(1..) == Some(&[1, 1, *shape.last()?]);
+    let group = match node.op {
+        "CONV_2D" if !is_pointwise => shape[1..].iter().product(),
+        "FULLY_CONNECTED" => *weights.last()?,
+        _ => *shape.last()?,
+    };
+    let mut values = Vec::from_iter(graph.values(node.inputs[0])?.iter());
+    for values in values.chunks_mut(group.max(1)) {
+        let lowest = values.iter().copied().fold(0.0, f64::min);
+        let highest = values.iter().copied().fold(0.0, f64::max);
+        let step = (highest - lowest) / 255.0;
+        if step > 0.0 {
+            let steps_below_zero = (lowest / step).round();
+            for value in values {
+                let steps = (*value / step).round_ties_even();
+                *value = steps.clamp(steps_below_zero, steps_below_zero + 255.0) * step;
+            }
+        }
+    }
+    graph.constant(FLOAT32, &shape, values)
 }
 
 #[cfg(test)]
