@@ -247,7 +247,12 @@ impl Cell {
         };
         let on = format!("{model}{side} on {}", self.conditions.accelerator);
         let engine = self.engine.as_ref().map(|name| format!("engine {name}"));
-        let parts = [Some(on), self.conditions.workload(), engine];
+        let parts = [
+            Some(on),
+            self.conditions.workload(),
+            self.conditions.speculation(),
+            engine,
+        ];
         Vec::from_iter(parts.into_iter().flatten()).join(", ")
     }
 }

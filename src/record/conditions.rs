@@ -115,6 +115,11 @@ impl Conditions {
         (!parts.is_empty()).then(|| parts.join(", "))
     }
 
+    /// `speculative decoding on`, if that was chosen either way.
+    pub(crate) fn speculation(&self) -> Option<String> {
+        (self.speculative).map(|is_on| format!("speculative decoding {}", on_or_off(is_on)))
+    }
+
     /// One phrase for each known condition except the accelerator.
     pub fn phrases(&self) -> Vec<String> {
         let cache = self.cache.map(|cache| match cache {
@@ -126,7 +131,7 @@ impl Conditions {
         let phrases = [
             self.workload(),
             self.context_length.map(|size| format!("context {size}")),
-            (self.speculative).map(|is_on| format!("speculative decoding {}", on_or_off(is_on))),
+            self.speculation(),
             self.threads.map(|count| counted(count as usize, "thread")),
             affinity.map(|mask| format!("CPU mask {mask}")),
             self.precision.map(|precision| precision.name().to_owned()),

@@ -9,6 +9,50 @@ fn write_picture(folder: &Folder, name: &str, size: u32) {
     picture.save(folder.path(name)).unwrap();
 }
 
+/// Silence, as 16-bit samples at 16 kHz.
+fn write_recording(folder: &Folder, name: &str, seconds: u32) {
+    let bytes = seconds * 32_000;
+    let mut file = Vec::from(b"RIFF");
+    file.extend((36 + bytes).to_le_bytes());
+    file.extend(b"WAVEfmt \x10\0\0\0\x01\0\x01\0\x80\x3e\0\0\0\x7d\0\0\x02\0\x10\0data");
+    file.extend(bytes.to_le_bytes());
+    file.resize(file.len() + bytes as usize, 0);
+    folder.write(name, file);
+}
+
+#[test]
+fn a_longer_recording_adds_more_tokens_and_its_encoder_is_checked() {
+    let folder = folder_with("bundles/gemma4_audio_int8.litertlm");
+    write_recording(&folder, "short.wav", 1);
+    write_recording(&folder, "long.wav", 6);
+    let words = "model.litertlm --audio short.wav,long.wav --no-reply-check --json";
+    let cells = run(&folder, words).exits(0).json();
+    let [short, long] = [&cells[0], &cells[1]];
+    assert_eq!(long["conditions"]["audio"]["name"], "long.wav");
+    let figure = |cell: &Value, name: &str| cell["metrics"][name].as_f64().unwrap();
+    assert!(figure(short, "prefill_tokens") < figure(long, "prefill_tokens"));
+    assert!(figure(long, "encoder_ms") > 0.0);
+    assert!(signatures_that_are("unchecked", long).contains(&"audio_204".to_owned()));
+}
+
+#[test]
+fn speculative_decoding_counts_the_tokens_and_not_the_steps() {
+    // Its drafter always guesses right, so each step after the first gives five tokens.
+    let folder = folder_with("bundles/qwen3_drafter_f32.litertlm");
+    let words = "model.litertlm --speculative on,off --prefill-tokens 8 --decode-tokens 18";
+    let ran = run(&folder, &format!("{words} --no-reply-check --json"));
+    let cells = ran
+        .exits(0)
+        .says("18 tokens, speculative decoding on")
+        .json();
+    let decoded = |cell: &Value| cell["metrics"]["decode_tokens"].as_f64();
+    assert_eq!(
+        [decoded(&cells[0]), decoded(&cells[1])],
+        [Some(21.0), Some(18.0)]
+    );
+    assert!(signatures_that_are("unchecked", &cells[0]).contains(&"mtp_drafter".to_owned()));
+}
+
 #[test]
 fn each_depth_is_a_cell_whose_prompt_alone_is_timed() {
     let words = "model.litertlm --depth 0,900 --prefill-tokens 20 --decode-tokens 100 --json";
