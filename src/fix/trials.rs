@@ -68,9 +68,9 @@ impl<'a> Trials<'a> {
         self.skips_replies.set(true);
     }
 
-    /// An emulator has no speed.
+    /// An emulator has no speed, and `--repeats 0` asks for none.
     pub fn can_time(&self) -> bool {
-        self.setup.profile.emulator.is_none()
+        self.setup.profile.emulator.is_none() && self.setup.method.repeats > 0
     }
 
     /// Checks every signature on the CPU, against `reference` if there is one.
@@ -210,10 +210,10 @@ impl<'a> Trials<'a> {
         let plan = self.plan(request)?;
         let store = Store::at(self.scratch.path());
         let mut budgets = plan.cells.iter().flat_map(|it| &it.subject.entry.budgets);
+        let needs_figures = budgets.any(Budget::limits_speed_or_memory);
         let lab = Lab {
             method: Method {
-                only_checks: !budgets.any(Budget::limits_speed_or_memory),
-                repeats: 1,
+                repeats: u32::from(needs_figures),
                 patience: None,
                 sample_time: Duration::ZERO,
                 cool_limit: Duration::ZERO,

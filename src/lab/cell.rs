@@ -75,7 +75,8 @@ impl<'a> CellRun<'a> {
     pub fn first_launch(&mut self) -> Result<()> {
         let cell = self.cell;
         let can = self.engine.capabilities();
-        let is_only = self.held.lab.method.repeats == 1 || can.is_untimed;
+        let repeats = self.held.lab.method.repeats;
+        let is_only = repeats <= 1 || can.is_untimed;
         let mut spec = self.timed_spec("first launch");
         let is_bundle = cell.subject.is_language_model();
         let work = Work::Check(probes_of(cell));
@@ -86,9 +87,12 @@ impl<'a> CellRun<'a> {
                 Wanted::Outputs
             };
         }
-        let is_sample = is_only && !self.held.lab.method.only_checks;
+        let is_sample = is_only && repeats > 0;
         if !is_sample {
             spec.effort = Effort::Once;
+        }
+        if repeats == 0 {
+            spec.is_timed = false;
         }
         if !is_only && can.caches {
             spec.cache = Cache::Empty(&self.id);

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 #[derive(Clone, Debug)]
 pub struct Method {
-    /// Only the verdict is wanted. The first launch then neither warms up nor times, and has no figures.
-    pub only_checks: bool,
+    /// With 0, only the verdict is wanted, and the cell has no figures.
     pub repeats: u32,
     /// Once a batch has taken this long, this many rounds are enough.
     pub patience: Option<(Duration, u32)>,

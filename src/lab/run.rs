@@ -89,7 +89,6 @@ impl ResumableRun {
 
 fn describe_method(method: &Method) -> Value {
     let Method {
-        only_checks,
         repeats,
         patience,
         sample_time,
@@ -103,7 +102,6 @@ fn describe_method(method: &Method) -> Value {
     } = method;
     let cools = !cool_limit.is_zero();
     json!([
-        only_checks,
         repeats,
         patience,
         sample_time,

@@ -61,7 +61,7 @@ const OWN_FLAGS: [&str; 5] = ["output", "no-gpu", "faster", "with", "without"];
 #[command(
     after_help = EXAMPLES,
     mut_arg("models", |model| model.required(true).num_args(1).help("A .tflite or .litertlm file, hf://repo/file@revision or a URL")),
-    mut_arg("repeats", |flag| flag.help("Timed launches of each of the two models [default: 8; with --faster 12]")),
+    mut_arg("repeats", |flag| flag.help("Timed launches of each of the two models; 0 leaves the speed out [default: 8; with --faster 12]")),
     mut_arg("sample_time", |flag| flag.help("The minimum time to measure in each launch [default: 10ms]")),
     mut_arg("accelerator", |flag| flag.help("gpu or npu [default: gpu]")),
     mut_args(|flag| match flag.get_long() {

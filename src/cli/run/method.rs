@@ -3,7 +3,6 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use crate::cli::request::count;
 use crate::lab::Method;
 use crate::plan::suite::Suite;
 
@@ -24,9 +23,9 @@ const LONGEST_TIME: Duration = Duration::from_secs(7 * 24 * 3600);
 #[derive(clap::Args)]
 #[command(next_help_heading = "Method")]
 pub struct Flags {
-    /// Timed launches of each cell [default: 6; with --against, as many as fit in two minutes, from 12 to 60]
-    #[arg(long, value_name = "N", value_parser = count)]
-    repeats: Option<NonZeroU32>,
+    /// Timed launches of each cell; 0 only checks it [default: 6; with --against, as many as fit in two minutes, from 12 to 60]
+    #[arg(long, value_name = "N")]
+    repeats: Option<u32>,
     /// The minimum time to measure in each launch [default: 100ms; with --against 10ms]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     sample_time: Option<Duration>,
@@ -70,7 +69,7 @@ fn positive_duration(text: &str) -> Result<Duration, &'static str> {
 
 impl Flags {
     pub fn method(&self, suite: &Suite, is_paired: bool) -> Method {
-        let asked = self.repeats.or(suite.repeats).map(NonZeroU32::get);
+        let asked = self.repeats.or(suite.repeats.map(NonZeroU32::get));
         let (repeats, patience, sample_time) = match (asked, is_paired) {
             (Some(1), _) => (1, None, ONLY_SAMPLE_TIME),
             (Some(repeats), true) => (repeats, None, PAIR_SAMPLE_TIME),
@@ -79,7 +78,6 @@ impl Flags {
         };
         let suite_timeout = suite.timeout.map(|it| Duration::from_secs(it.get().into()));
         Method {
-            only_checks: false,
             repeats,
             patience,
             sample_time: self.sample_time.unwrap_or(sample_time),

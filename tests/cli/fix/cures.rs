@@ -8,6 +8,9 @@ use super::{file_names, fix, judge};
 use crate::support::rig::software_gpu;
 use crate::support::{Folder, Ran, model, python, real_models};
 
+/// Timing a larger model on the software GPU takes seconds, and shows nothing.
+const UNTIMED: [&str; 2] = ["--repeats", "0"];
+
 /// Fixes a `.tflite` file, and has Google's runtime compare the result with the original.
 fn cured(original: &str, flags: &[&str]) -> Option<Value> {
     let folder = Folder::new();
@@ -94,7 +97,7 @@ fn a_silently_wrong_model_becomes_right() {
 #[test]
 fn exported_architectures_are_cured() {
     for name in ["bert", "dinov2", "mobilevit", "qwen3", "roberta", "t5"] {
-        cured(&model(&format!("exports/{name}.tflite")), &[]);
+        cured(&model(&format!("exports/{name}.tflite")), &UNTIMED);
     }
 }
 
@@ -104,7 +107,7 @@ fn production_models_are_cured() {
         return;
     };
     for name in ["pose_detection", "face_detection_full_range_sparse"] {
-        cured(&format!("{}/{name}.tflite", folder.display()), &[]);
+        cured(&format!("{}/{name}.tflite", folder.display()), &UNTIMED);
     }
 }
 
@@ -115,7 +118,8 @@ fn a_model_that_amplifies_rounding_is_written_whole_with_its_doubt() {
     };
     let folder = Folder::new();
     let original = format!("{}/basic_pitch.tflite", models.display());
-    let Some(ran) = fix(&folder, &original, &["--json", "-o", "out.tflite"]) else {
+    let flags = [&["--json", "-o", "out.tflite"], &UNTIMED[..]].concat();
+    let Some(ran) = fix(&folder, &original, &flags) else {
         return;
     };
     let result = ran.exits(1).says("fp16_norms").json();

@@ -21,10 +21,13 @@ fn with_gpu(folder: &Folder) -> Option<Command> {
     Some(command)
 }
 
-/// Fixes a model, with one launch on each side for its speed.
+/// Fixes a model, with one launch on each side for its speed, unless `flags` say otherwise.
 fn fix(folder: &Folder, model: &str, flags: &[&str]) -> Option<Ran> {
     let mut command = with_gpu(folder)?;
-    command.args(["fix", model, "--repeats", "1"]).args(flags);
+    command.args(["fix", model]).args(flags);
+    if !flags.contains(&"--repeats") {
+        command.args(["--repeats", "1"]);
+    }
     Some(Ran::of(&mut command))
 }
 
@@ -47,6 +50,7 @@ fn judge(folder: &Folder, original: &str, fixed: &str, flags: &[&str]) {
         .args(flags);
     judge
         .current_dir(folder.path(""))
+        .env("LP_NUM_THREADS", "0")
         .env("VK_ICD_FILENAMES", gpu);
     Ran::of(&mut judge).exits(0);
 }

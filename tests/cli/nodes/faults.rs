@@ -148,3 +148,17 @@ fn a_phone_compares_the_nodes_itself_and_is_sent_only_prefixes() {
         );
     });
 }
+
+#[test]
+fn a_check_without_repeats_has_a_verdict_and_no_figure() {
+    let path = crate::support::model("exports/mixed_rank.tflite");
+    let Some(ran) = on_gpu(path.as_ref(), &[]) else {
+        return;
+    };
+    assert_eq!(cell(&ran)["output_check"], "wrong");
+
+    let path = crate::support::model("conv_f32.tflite");
+    let healthy = cell(&on_gpu(path.as_ref(), &[]).unwrap());
+    assert_eq!(healthy["output_check"], "right");
+    assert!(healthy["latency_p50_ms"].is_null() && healthy["peak_mem_mb"].is_null());
+}

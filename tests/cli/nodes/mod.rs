@@ -22,7 +22,7 @@ fn with_models() -> Option<Folder> {
     Some(folder)
 }
 
-/// One launch of a model on the GPU, with its checks. `None`: the test was skipped.
+/// One untimed launch of a model on the GPU, with its checks. `None`: the test was skipped.
 fn on_gpu(model: &Path, flags: &[&str]) -> Option<Ran> {
     let folder = Folder::new();
     let mut command = folder.command();
@@ -32,7 +32,7 @@ fn on_gpu(model: &Path, flags: &[&str]) -> Option<Ran> {
         "--accelerator",
         "gpu",
         "--repeats",
-        "1",
+        "0",
         "--json",
         "--verbose",
     ]);
