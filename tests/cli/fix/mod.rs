@@ -50,7 +50,6 @@ fn judge(folder: &Folder, original: &str, fixed: &str, flags: &[&str]) {
         .args(flags);
     judge
         .current_dir(folder.path(""))
-        .env("LP_NUM_THREADS", "0")
         .env("VK_ICD_FILENAMES", gpu);
     Ran::of(&mut judge).exits(0);
 }

@@ -88,8 +88,6 @@ impl Folder {
         command.env("TMPDIR", self.1.path());
         // Tests keep the computer busy, and compare what bench prints.
         command.env("BENCH_IGNORE_LOAD", "1");
-        // The tests run side by side, so the software GPU's own threads would only get in the way.
-        command.env("LP_NUM_THREADS", "0");
         command
     }
 
