@@ -58,7 +58,7 @@ def try_to_fix(bench: Path, model: Path, keep: Path | None) -> Attempt:
     with tempfile.TemporaryDirectory() as folder:
         fixed = (keep or Path(folder)) / model.name
         done = subprocess.run(
-            [bench, "fix", model, "--json", "--repeats", "1", "-o", fixed],
+            [bench, "fix", model, "--json", "--repeats", "0", "-o", fixed],
             env=os.environ | {"TMPDIR": folder},
             capture_output=True,
             text=True,

@@ -20,8 +20,14 @@ pub fn with(requirement: &str) -> Option<PathBuf> {
         return Some(bin);
     }
     let mut create = Command::new("python3");
-    let mut install = Command::new(bin.join("pip"));
-    create.args(["-m", "venv", "--clear"]).arg(&folder);
+    let mut install = Command::new("python3");
+    // Giving each environment a pip of its own takes seconds.
+    create
+        .args(["-m", "venv", "--clear", "--without-pip"])
+        .arg(&folder);
+    install
+        .args(["-m", "pip", "--python"])
+        .arg(bin.join("python"));
     install.args(["install", "--quiet", "--no-compile", requirement]);
     for mut step in [create, install] {
         let why = match step.output() {
