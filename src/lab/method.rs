@@ -4,7 +4,7 @@ use std::time::Duration;
 
 #[derive(Clone, Debug)]
 pub struct Method {
-    /// With 0, only the verdict is wanted, and the cell has no figures.
+    /// With 0, only the verdict is wanted, and the cell has no speed or memory figure.
     pub repeats: u32,
     /// Once a batch has taken this long, this many rounds are enough.
     pub patience: Option<(Duration, u32)>,

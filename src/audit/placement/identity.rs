@@ -16,7 +16,7 @@ pub fn names(claim: &Claim, graph: &Graph) -> bool {
 }
 
 /// Whether `total` is the graph's number of nodes, before or after its composites are inlined.
-fn has_size(model: &Model, graph: &Graph, total: u32) -> bool {
+pub fn has_size(model: &Model, graph: &Graph, total: u32) -> bool {
     [graph.nodes.len(), model.inlined_size(graph)].contains(&(total as usize))
 }
 

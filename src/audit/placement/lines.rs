@@ -21,6 +21,8 @@ pub struct GraphLines<'a> {
     graph: &'a Graph,
     claims: Vec<&'a Claim>,
     list: Option<&'a Refusals>,
+    /// Another graph has its name and its size, so the lines may be about that one.
+    is_ambiguous: bool,
 }
 
 impl<'a> GraphLines<'a> {
@@ -31,13 +33,28 @@ impl<'a> GraphLines<'a> {
         scope: &Scope<'a>,
         unclaimed: &mut Vec<&'a Refusals>,
     ) -> Self {
+        // Each model of a bundle calls its graph `main`, so only their sizes tell them apart.
+        let is_namesake = |other: &&Graph| {
+            !std::ptr::eq(*other, graph) && other.index == graph.index && other.name == graph.name
+        };
+        let namesakes = Vec::from_iter(model.graphs().iter().filter(is_namesake));
+        let fits_a_namesake = |total| {
+            namesakes
+                .iter()
+                .any(|it| identity::has_size(model, it, total))
+        };
+        let is_of_another =
+            |total| !identity::has_size(model, graph, total) && fits_a_namesake(total);
         let mut claims = scope.claims.clone();
-        claims.retain(|claim| identity::names(claim, graph));
+        claims.retain(|claim| {
+            identity::names(claim, graph) && !claim.total.is_some_and(is_of_another)
+        });
         let mut lines = Self {
             model,
             graph,
             claims,
             list: None,
+            is_ambiguous: fits_a_namesake(graph.nodes.len() as u32),
         };
         lines.list = match lines.last_of(Accelerator::Gpu) {
             Some(claim) => (scope.refusals.iter().copied())
@@ -72,12 +89,17 @@ impl<'a> GraphLines<'a> {
         let flow = Flow::of(&graph);
         let taken = match xnnpack::nodes(&graph, &flow, &vec![false; flow.len()], logged) {
             Ok(taken) => taken,
+            Err(_) if self.is_ambiguous => return None,
             Err(ours) => return Some(Err(logged.against(ours))),
         };
-        let place = |at: usize| match taken[at] {
-            true => (RanOn::Xnnpack, None),
-            false if graph.nodes[at].is_composite() => (RanOn::Cpu, None),
-            false => (RanOn::PlainKernel, None),
+        let place = |at: usize| {
+            if taken[at] {
+                (RanOn::Xnnpack, None)
+            } else if graph.nodes[at].is_composite() {
+                (RanOn::Cpu, None)
+            } else {
+                (RanOn::PlainKernel, None)
+            }
         };
         Some(Ok(GraphPlacement {
             crossing_bytes: None,

@@ -32,6 +32,9 @@ fn a_longer_recording_adds_more_tokens_and_its_encoder_is_checked() {
     let figure = |cell: &Value, name: &str| cell["metrics"][name].as_f64().unwrap();
     assert!(figure(short, "prefill_tokens") < figure(long, "prefill_tokens"));
     assert!(figure(long, "encoder_ms") > 0.0);
+    // Its embedders and encoders all call their graphs `main`.
+    let disagreements = long["placement"]["disagreements"].to_string();
+    assert!(!disagreements.contains("embedder"), "{disagreements}");
     assert!(signatures_that_are("unchecked", long).contains(&"audio_204".to_owned()));
 }
 
