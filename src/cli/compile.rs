@@ -99,7 +99,7 @@ fn open(path: &Path) -> Result<Model> {
     let name = path.display();
     ensure!(
         model.format() == Format::Tflite,
-        "only a .tflite model can be compiled, and {name} is a {}",
+        "only a .tflite model can be compiled, and {name} is not one ({})",
         model.format().label()
     );
     ensure!(

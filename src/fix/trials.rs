@@ -8,7 +8,6 @@ use tempfile::TempDir;
 
 use super::checked::Checked;
 use super::setup::{TrialSetup, WithoutResults, other_signatures, with_all_samples};
-use crate::audit::budget::Budget;
 use crate::data::Outputs;
 use crate::engine;
 use crate::fault::Fault;
@@ -209,11 +208,9 @@ impl<'a> Trials<'a> {
     fn check(&self, request: &Request) -> Result<Vec<Checked>> {
         let plan = self.plan(request)?;
         let store = Store::at(self.scratch.path());
-        let mut budgets = plan.cells.iter().flat_map(|it| &it.subject.entry.budgets);
-        let needs_figures = budgets.any(Budget::limits_speed_or_memory);
         let lab = Lab {
             method: Method {
-                repeats: u32::from(needs_figures),
+                repeats: u32::from(plan.cells.iter().any(Cell::needs_figures)),
                 patience: None,
                 sample_time: Duration::ZERO,
                 cool_limit: Duration::ZERO,

@@ -2,6 +2,10 @@
 
 use std::time::Duration;
 
+use anyhow::{Result, ensure};
+
+use crate::plan::Cell;
+
 #[derive(Clone, Debug)]
 pub struct Method {
     /// With 0, only the verdict is wanted, and the cell has no speed or memory figure.
@@ -21,4 +25,15 @@ pub struct Method {
     pub profile: bool,
     /// Decides the order of the launches.
     pub seed: u64,
+}
+
+impl Method {
+    /// Refuses a budget whose figure this method would not measure.
+    pub fn check_suits(&self, cells: &[Cell]) -> Result<()> {
+        ensure!(
+            self.repeats > 0 || !cells.iter().any(Cell::needs_figures),
+            "a budget on speed or memory needs --repeats 1 or more"
+        );
+        Ok(())
+    }
 }

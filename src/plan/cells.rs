@@ -235,6 +235,12 @@ impl Cell {
         }
     }
 
+    /// Whether its model has a budget that only a timed launch can judge.
+    pub fn needs_figures(&self) -> bool {
+        let budgets = &self.subject.entry.budgets;
+        budgets.iter().any(|it| it.limits_speed_or_memory())
+    }
+
     /// `conv_f32 on gpu, signature decode`
     pub fn label(&self) -> String {
         let side = if self.is_base { " (base)" } else { "" };
@@ -247,10 +253,18 @@ impl Cell {
         };
         let on = format!("{model}{side} on {}", self.conditions.accelerator);
         let engine = self.engine.as_ref().map(|name| format!("engine {name}"));
+        let conditions = &self.conditions;
+        let mut context = None;
+        if conditions.context_length != self.subject.model.context_length() {
+            context = conditions
+                .context_length
+                .map(|tokens| format!("context {tokens}"));
+        }
         let parts = [
             Some(on),
-            self.conditions.workload(),
-            self.conditions.speculation(),
+            conditions.workload(),
+            context,
+            conditions.speculation(),
             engine,
         ];
         Vec::from_iter(parts.into_iter().flatten()).join(", ")

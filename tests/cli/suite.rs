@@ -73,6 +73,10 @@ fn bad_flags_are_named_with_their_remedy() {
             "at most 1024",
         ),
         (&["conv.tflite", "--device", "galaxy-s62"], "galaxy-s26"),
+        (
+            &["conv.tflite", "--repeats", "0", "--max-peak-mem-mb", "9"],
+            "needs --repeats 1",
+        ),
         (&["conv.tflite", "--samples", "0"], "a whole number from 1"),
         (&["conv.tflite", "--accelerator", "tpu"], "cpu, gpu, npu]"),
         (&["conv.tflite", "--model-id", "My Net"], "my-net would do"),

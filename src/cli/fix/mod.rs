@@ -148,6 +148,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         !args.faster || method.repeats >= FEWEST_PAIRS,
         "--faster needs --repeats {FEWEST_PAIRS} or more, since fewer launches cannot show a gain"
     );
+    method.check_suits(&device.cells)?;
     let request = FixRequest {
         cells: &device.cells,
         target: target_of(accelerator, &device.profile),

@@ -71,6 +71,9 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     }
     let store = Store::at(&args.records);
     let method = (args.method).method(&plan.suite, request.against.is_some());
+    for device in &plan.devices {
+        method.check_suits(&device.cells)?;
+    }
     let run = ResumableRun::begin(&plan, &method, &store, args.resume)
         .context("cannot write to the cache folder; BENCH_CACHE chooses another")?;
     if args.resume {

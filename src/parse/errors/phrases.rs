@@ -97,6 +97,7 @@ pub const PHRASES: &[Phrase] = &[
     cause("Transport layer setup failed").fails(Compile).notes(&[Unavailable(Npu)]),
     cause("Failed to create device_handle").fails(Compile).notes(&[Unavailable(Npu)]),
     cause("QNN Unsupported data type").fails(Compile).notes(&[NpuCompileFailed]),
+    cause("unsupported scale value").fails(Compile),
     cause("No graph inputs present for graph").fails(Compile).notes(&[NpuCompileFailed]),
     cause("could not create op: ").fails(Compile).notes(&[NpuCompileFailed]),
     cause("Op creation failure").fails(Compile).notes(&[NpuCompileFailed]),
