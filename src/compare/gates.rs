@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{
     CellComparison, Change, ComparedResult, Finding, FindingKind, Improvement, Pair, quality,
 };
-use crate::record::{Accelerator, Audit, OutputCheck, Verdict};
+use crate::record::{Audit, OutputCheck, Verdict};
 use crate::result::{CellResult, differences};
 
 /// A cell's comparison, without its speeds.
@@ -55,16 +55,6 @@ pub fn cell(pair: Pair) -> CellComparison {
         cell.findings.push(Finding { kind, detail });
     }
     cell
-}
-
-/// Ops outside XNNPACK are normal, as in most int8 models. They do no harm if the model got faster.
-pub fn excuse_a_faster_cpu(cell: &mut CellComparison) {
-    if cell.accelerator == Accelerator::Cpu && cell.verdict == Change::Faster {
-        let is_about_nodes = |it: &mut Finding| it.kind == FindingKind::LostDelegation;
-        for finding in cell.findings.extract_if(.., is_about_nodes) {
-            cell.notes.push(format!("XNNPACK took {}", finding.detail));
-        }
-    }
 }
 
 fn improvement(before: Verdict, now: Verdict) -> Option<Improvement> {

@@ -72,6 +72,5 @@ impl<'a> Pair<'a> {
 fn judge(pairs: &[Pair], past: &[&CellResult]) -> Comparison {
     let mut cells = Vec::from_iter(pairs.iter().map(|&pair| gates::cell(pair)));
     speed::judge(&mut cells, pairs, past);
-    cells.iter_mut().for_each(gates::excuse_a_faster_cpu);
     Comparison { cells }
 }

@@ -266,22 +266,6 @@ fn another_gpu_in_the_same_computer_is_refused() {
 }
 
 #[test]
-fn ops_outside_xnnpack_are_no_finding_in_a_model_that_got_faster() {
-    for (accelerator, expected) in [
-        (Accelerator::Cpu, vec![]),
-        (Accelerator::Gpu, vec![LostDelegation]),
-    ] {
-        let mut base = scaled("net", 1, 1.0);
-        let mut new = scaled("net", 1, 0.5);
-        base.conditions.accelerator = accelerator;
-        new.conditions.accelerator = accelerator;
-        new.audit.full_delegation = Some(false);
-        let cell = only_cell(&base, &new, &[]);
-        assert_eq!((cell.verdict, kinds(&cell)), (Faster, expected));
-    }
-}
-
-#[test]
 fn some_findings_need_no_statistics() {
     fn fail(side: &mut Measurement, class: &str) {
         side.audit.runs = false;

@@ -175,7 +175,9 @@ fn write_results(
 ) -> Result<(), WriteError> {
     let bases = results.iter().filter(|result| result.is_base());
     let bases = BTreeMap::from_iter(bases.map(|base| (pair_of(base), base)));
-    results.par_iter().try_for_each(|result| {
+    // A card may repeat a figure, and two threads must not write one file.
+    let by_id = BTreeMap::from_iter(results.iter().map(|result| (&result.id, result)));
+    by_id.into_par_iter().try_for_each(|(_, result)| {
         let logs = &logs_of(result, store);
         if !logs.is_empty() {
             let page = LogPage {

@@ -78,11 +78,7 @@ pub mod glibc {
         routine: Routine,
         argument: *mut c_void,
     ) -> c_int {
-        // SAFETY: the next definition is the C library's, which has this type.
-        let create: Option<Create> = unsafe {
-            std::mem::transmute(libc::dlsym(libc::RTLD_NEXT, c"pthread_create".as_ptr()))
-        };
-        let Some(create) = create else {
+        let Some(create) = create_of_libc() else {
             return libc::ENOSYS;
         };
         if !super::IS_PREVENTED.load(Ordering::Relaxed) || !is_called_by_starter() {
@@ -106,6 +102,16 @@ pub mod glibc {
         };
         let _ = receiver.recv();
         status
+    }
+
+    /// It is looked up once, since that takes the loader's lock.
+    fn create_of_libc() -> Option<Create> {
+        static CREATE: OnceLock<Option<Create>> = OnceLock::new();
+        // SAFETY: the next definition is the C library's, which has this type.
+        *CREATE.get_or_init(|| unsafe {
+            let address = libc::dlsym(libc::RTLD_NEXT, c"pthread_create".as_ptr());
+            std::mem::transmute::<*mut c_void, Option<Create>>(address)
+        })
     }
 
     /// # Safety
