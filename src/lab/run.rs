@@ -59,6 +59,8 @@ impl ResumableRun {
             run.id = id;
         } else {
             std::fs::create_dir_all(markers)?;
+            // Writing over the old marker would make ext4 wait for the disk.
+            let _ = std::fs::remove_file(&marker);
             std::fs::write(marker, &run.id)?;
         }
         Ok(run)

@@ -1,6 +1,6 @@
 //! The report, saved at every stage so that a crash or a hang still shows how far the job came.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use super::wire::{FIGURES_BEGIN, Report, Stage};
@@ -55,8 +55,15 @@ impl Journal {
     }
 
     pub fn save(&self) -> Result {
-        let partial = self.path.with_extension("partial");
-        std::fs::write(&partial, serde_json::to_vec_pretty(&self.report)?)?;
-        Ok(std::fs::rename(partial, &self.path)?)
+        replace_file(&self.path, &serde_json::to_vec_pretty(&self.report)?)
     }
+}
+
+/// Replaces a file, so that a crash never leaves half of it.
+pub fn replace_file(path: &Path, contents: &[u8]) -> Result {
+    let partial = path.with_extension("partial");
+    std::fs::write(&partial, contents)?;
+    // ext4 writes a file to the disk at once if it takes the place of another.
+    let _ = std::fs::remove_file(path);
+    Ok(std::fs::rename(partial, path)?)
 }

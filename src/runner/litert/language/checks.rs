@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::super::lm_engine::{Engine, Mode};
 use super::super::scoring::{self, start_of};
 use crate::runner::Result;
-use crate::runner::journal::Journal;
+use crate::runner::journal::{Journal, replace_file};
 use crate::runner::wire::{BundleCheck, BundleFindings, Job, LanguageTask, Probe, ScoredTokens};
 
 const REPLY_TOKENS: i32 = 96;
@@ -77,7 +77,7 @@ pub fn run(job: &Job, task: &LanguageTask, check: &BundleCheck, journal: &mut Jo
 impl Checker<'_> {
     fn save(&self) -> Result {
         let json = serde_json::to_vec(&self.findings)?;
-        Ok(std::fs::write(&self.check.findings, json)?)
+        replace_file(self.check.findings.as_ref(), &json)
     }
 
     fn with_new_engine(self) -> Result<Self> {
