@@ -1,7 +1,7 @@
 //! Gets a pinned runtime library into the cache: with pip, or from a file that the user has.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufWriter, Read};
 use std::path::{Path, PathBuf};
 
 use super::builds::{self, Build};
@@ -11,6 +11,10 @@ use crate::fault::Cancel;
 use crate::fault::Fault;
 use crate::files::cache::lock_folder;
 use crate::files::digest::sha256_of;
+
+/// Linux caches a file in pages as large as the writes were. With smaller ones the library loads
+/// more slowly, and larger ones would add unused parts of it to a launch's peak memory.
+const WRITE_BYTES: usize = 64 << 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LocalFileError {
@@ -105,8 +109,9 @@ fn unpack(build: &Build, wheel: &Path) -> io::Result<()> {
 
 fn keep(build: &Build, library: &mut dyn Read) -> io::Result<()> {
     std::fs::create_dir_all(build.folder())?;
-    let mut partial = tempfile::NamedTempFile::new_in(build.folder())?;
-    io::copy(library, &mut partial)?;
-    partial.persist(build.path())?;
+    let partial = tempfile::NamedTempFile::new_in(build.folder())?;
+    let mut writer = BufWriter::with_capacity(WRITE_BYTES, partial);
+    io::copy(library, &mut writer)?;
+    writer.into_inner()?.persist(build.path())?;
     Ok(())
 }

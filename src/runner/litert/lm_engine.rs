@@ -13,6 +13,8 @@ use crate::runner::wire::{Backend, Job, LanguageTask, Media, ScoredTokens};
 const TEXT_INPUT: c_int = 0;
 /// With one candidate this sampler is greedy; the runtime's own greedy sampler is unimplemented.
 const TOP_P_SAMPLER: c_int = 2;
+/// The runtime starts this many threads on the CPU, however few cores there are.
+const DEFAULT_THREADS: usize = 4;
 
 pub struct Engine {
     engine: Handle,
@@ -126,7 +128,7 @@ impl Engine {
             if let Some(is_on) = task.speculative {
                 litert_lm_engine_settings_set_enable_speculative_decoding(settings, is_on)?;
             }
-            if let (Some(threads), Backend::Cpu) = (job.threads, job.backend) {
+            if let (Some(threads), Backend::Cpu) = (threads(job, mode), job.backend) {
                 litert_lm_engine_settings_set_num_threads(settings, threads.try_into()?)?;
             }
             if let Some(fp32) = job.fp32 {
@@ -318,6 +320,16 @@ impl Engine {
         // SAFETY: its sessions are gone, and `self` is not used again.
         unsafe { litert_lm_engine_delete(self.engine) }
     }
+}
+
+/// `None` leaves the choice to the runtime, as an app does. Threads beyond the cores only wait for
+/// each other, so untimed work goes without them.
+fn threads(job: &Job, mode: Mode) -> Option<u32> {
+    if job.threads.is_some() || mode == Mode::Benchmark {
+        return job.threads;
+    }
+    let cores = std::thread::available_parallelism().ok()?.get();
+    (cores < DEFAULT_THREADS).then_some(cores as u32)
 }
 
 /// Gives the reply's JSON.
