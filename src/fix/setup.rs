@@ -1,16 +1,11 @@
 //! Where and how the trials run, and the inputs that they get.
 
-use std::num::NonZeroU32;
-
 use crate::fault::Cancel;
 use crate::lab::{Event, Flag, Lab, Listener, Method, ResumableRun};
 use crate::plan::profile::Profile;
 use crate::plan::subject::Subject;
 use crate::plan::{InputChoices, Request};
-use crate::runner::seeded;
 use crate::store::Store;
-
-const DEFAULT_SAMPLES: Option<NonZeroU32> = NonZeroU32::new(seeded::KINDS as u32);
 
 pub struct TrialSetup<'a> {
     /// The user's inputs, shapes and workload.
@@ -39,22 +34,13 @@ impl TrialSetup<'_> {
     }
 }
 
-/// A lone cell on the CPU would run only one of the seeded samples that an accelerator gets.
-pub fn with_all_samples(mut request: Request) -> Request {
-    let inputs = &mut request.inputs;
-    if inputs.data.is_none() && inputs.files.is_empty() {
-        inputs.samples = inputs.samples.or(DEFAULT_SAMPLES);
-    }
-    request
-}
-
 /// Seeded inputs for the signatures that are not chosen, since the user's files are not for them.
 pub fn other_signatures(original: &Subject, chosen: &InputChoices) -> Option<InputChoices> {
     if chosen.signatures.is_empty() || original.is_language_model() {
         return None;
     }
     let mut others = InputChoices {
-        samples: chosen.samples.or(DEFAULT_SAMPLES),
+        samples: chosen.samples,
         ..InputChoices::default()
     };
     for signature in original.model.signatures() {

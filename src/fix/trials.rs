@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow};
 use tempfile::TempDir;
 
 use super::checked::Checked;
-use super::setup::{TrialSetup, WithoutResults, other_signatures, with_all_samples};
+use super::setup::{TrialSetup, WithoutResults, other_signatures};
 use crate::data::Outputs;
 use crate::engine;
 use crate::fault::Fault;
@@ -75,10 +75,7 @@ impl<'a> Trials<'a> {
     /// Checks every signature on the CPU, against `reference` if there is one.
     pub fn check_on_cpu(&self, model: &Path, reference: Option<&Path>) -> Result<Vec<Checked>> {
         let mut request = self.request_on_cpu(model);
-        match reference {
-            Some(path) => request.checks.reference = Some(path.display().to_string()),
-            None => request = with_all_samples(request),
-        }
+        request.checks.reference = reference.map(|path| path.display().to_string());
         self.check_every_signature(request)
     }
 
@@ -109,7 +106,7 @@ impl<'a> Trials<'a> {
 
     /// The values that some tensors of a graph have on the CPU, for the user's inputs.
     pub fn values_of(&self, model: &Path, graph: usize, tensors: &[usize]) -> Result<Outputs> {
-        let plan = self.plan(&with_all_samples(self.request_on_cpu(model)))?;
+        let plan = self.plan(&self.request_on_cpu(model))?;
         let is_own = |cell: &&Cell| cell.subject.signature_of(cell.case()).graph == graph;
         let cell = plan.cells.iter().find(is_own);
         let cell = cell.context("no chosen signature has that graph")?;
@@ -188,6 +185,7 @@ impl<'a> Trials<'a> {
         let mut request = self.request_for(model, Accelerator::Cpu);
         // The user's limits are for the accelerator.
         request.checks.limits = Default::default();
+        request.checks.is_compared_later = true;
         request
     }
 

@@ -67,6 +67,12 @@ impl Plan {
         }
         entries.iter().try_for_each(check_budgets)?;
         let groups = sides::of(entries, request, version, download)?;
+        let has_language_model = groups.iter().any(|sides| sides.new.is_language_model());
+        ensure!(
+            has_language_model
+                || (request.sweep.depth.is_empty() && request.sweep.speculative.is_empty()),
+            "--depth and --speculative are for a language model, but no model of this run is one"
+        );
 
         let mut devices = Vec::new();
         for (number, mut profile) in profiles.into_iter().enumerate() {
@@ -166,6 +172,7 @@ fn cells_of(
         let has_npu = profile.emulator.is_some() || !profile.npu.folders.is_empty();
         let is_set_up = accelerator == Accelerator::Npu && has_npu;
         for (number, &workload) in workloads.iter().enumerate() {
+            let workload = workload::for_both_sides(workload, sides)?;
             for (subject, is_base) in each_side.clone() {
                 let common = workload::conditions(subject, profile, accelerator, workload)?;
                 for case in &subject.cases {
@@ -256,9 +263,7 @@ impl Cell {
         let conditions = &self.conditions;
         let mut context = None;
         if conditions.context_length != self.subject.model.context_length() {
-            context = conditions
-                .context_length
-                .map(|tokens| format!("context {tokens}"));
+            context = conditions.context();
         }
         let parts = [
             Some(on),

@@ -10,6 +10,7 @@ use super::subject::Subject;
 use super::suite::ModelEntry;
 use crate::audit::budget::{Budget, QualityFigure};
 use crate::record::Accelerator;
+use crate::record::display::tidy;
 
 /// How a request wants the outputs checked. Each field replaces that of a [`ModelEntry`].
 #[derive(Clone, Debug, Default)]
@@ -26,6 +27,8 @@ pub struct CheckChoices {
     /// A language model's replies are recorded, but not judged.
     pub skips_replies: bool,
     pub skips_verdict: bool,
+    /// A later request of the same session compares its outputs with these.
+    pub is_compared_later: bool,
     pub is_bundle_section: bool,
 }
 
@@ -141,6 +144,12 @@ pub fn check_limits(subject: &Subject, request: &Request) -> Result<()> {
     {
         let what = format!("the limit on the {figure} of {path}");
         let (low, high) = range_of(figure);
+        let is_share = matches!(figure, QualityFigure::Agreement | QualityFigure::Accuracy);
+        ensure!(
+            !(is_share && limit > 1.0 && limit <= 100.0),
+            "{what} is {limit}, but must be from 0 to 1: write {} for {limit}%",
+            tidy(limit / 100.0)
+        );
         ensure!(
             (low..=high.unwrap_or(f64::MAX)).contains(&limit),
             "{what} is {limit}, but must be from {low} {}",

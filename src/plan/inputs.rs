@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use super::subject::Subject;
 use crate::data::{self, Outputs, PixelRange, PortSpec, SeededInput, Sources, match_ports, roles};
 use crate::model::Signature;
+use crate::runner::seeded;
 use crate::runner::wire::Role;
 
 /// Models whose outputs are compared, or that share an id. They get the same values as inputs,
@@ -20,8 +21,8 @@ pub struct Inputs<'a> {
     pub subject: &'a Subject,
     pub signature: &'a Signature,
     pub peers: Peers<'a>,
-    /// How many seeded samples are run, unless the user says.
-    pub usual_samples: u64,
+    /// The outputs are compared with others, so every kind of seeded sample is run.
+    pub is_compared: bool,
 }
 
 /// An input of a peer that does the job of one of ours.
@@ -127,16 +128,15 @@ impl<'a> Inputs<'a> {
             return 1;
         }
         // Golden outputs were saved from as many samples as they hold.
-        match entry.reference.as_ref().map(Path::new) {
-            Some(path) if Outputs::is_golden(path) => {
-                let outputs = PortSpec::outputs(&self.subject.model, self.signature);
-                let count = outputs
-                    .iter()
-                    .find_map(|it| Outputs::golden_samples(path, it));
-                count.unwrap_or(1)
-            }
-            _ => self.usual_samples,
+        let reference = entry.reference.as_ref().map(Path::new);
+        if let Some(golden) = reference.filter(|path| Outputs::is_golden(path)) {
+            let outputs = PortSpec::outputs(&self.subject.model, self.signature);
+            let mut counts = outputs
+                .iter()
+                .filter_map(|it| Outputs::golden_samples(golden, it));
+            return counts.next().unwrap_or(1);
         }
+        if self.is_compared { seeded::KINDS } else { 1 }
     }
 
     /// For each of `ports`, its twins that hold the same kind of numbers. The one that chooses the

@@ -15,7 +15,6 @@ use super::suite::{self, ModelEntry};
 use crate::data::Outputs;
 use crate::model::ModelError;
 use crate::record::Accelerator;
-use crate::runner::seeded;
 use crate::runtime::{builds, remote};
 
 /// Brings a remote model to this computer.
@@ -58,9 +57,16 @@ pub fn of(
             .transpose()?;
         let same_id = models.iter().filter(|other| other.info.id == new.info.id);
         let peers: Vec<_> = same_id.chain(&base).chain(&reference).collect();
-        let samples = usual_samples(new, request);
-        let mut prepare =
-            |subject| with_cases(subject, reference.as_ref(), &peers, samples, &mut converter);
+        let is_compared = is_compared(new, request);
+        let mut prepare = |subject| {
+            with_cases(
+                subject,
+                reference.as_ref(),
+                &peers,
+                is_compared,
+                &mut converter,
+            )
+        };
 
         let mut new = prepare(new)?;
         let mut prepared_base = None;
@@ -84,18 +90,18 @@ pub fn of(
     Ok(all)
 }
 
-/// Further seeded samples are worth their time only if the outputs are compared with others.
-fn usual_samples(subject: &Subject, request: &Request) -> u64 {
+/// Whether the outputs are compared with others. Otherwise fewer of them are worth their time.
+fn is_compared(subject: &Subject, request: &Request) -> bool {
     let entry = &subject.entry;
     let accelerators = if request.accelerators.is_empty() {
         &entry.accelerators
     } else {
         &request.accelerators
     };
-    let is_compared = *accelerators != [Accelerator::Cpu]
+    *accelerators != [Accelerator::Cpu]
         || entry.reference.is_some()
-        || request.against.is_some();
-    if is_compared { seeded::KINDS } else { 1 }
+        || request.against.is_some()
+        || request.checks.is_compared_later
 }
 
 /// Refuses a model that the records could not tell from one of the `others`.
@@ -120,18 +126,18 @@ fn with_cases(
     subject: &Subject,
     reference: Option<&Subject>,
     peers: Peers,
-    usual_samples: u64,
+    is_compared: bool,
     converter: &mut Converter,
 ) -> Result<Subject> {
     let signatures = subject.chosen_signatures();
-    let mut cases = converter.cases(subject, &signatures, peers, usual_samples)?;
+    let mut cases = converter.cases(subject, &signatures, peers, is_compared)?;
     if let Some(reference) = reference {
         let ours = &subject.entry.path;
         let theirs = &reference.entry.path;
         let unfit = format!("{theirs} cannot be the reference of {ours}");
         let like = |signature| reference.signature_like(signature);
         let its_signatures = Vec::from_iter(signatures.iter().copied().filter_map(like));
-        let its_cases = converter.cases(reference, &its_signatures, peers, usual_samples);
+        let its_cases = converter.cases(reference, &its_signatures, peers, is_compared);
         let reference = Arc::new(Subject {
             cases: its_cases.context(unfit.clone())?,
             ..reference.clone()

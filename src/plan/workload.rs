@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::profile::Profile;
+use super::sides::Sides;
 use super::subject::{DRAFTER, Subject};
 use super::suite::Workload;
 use crate::record::{Accelerator, Conditions, Precision};
@@ -69,6 +70,18 @@ fn vary<T: Copy>(
     Ok(())
 }
 
+/// Speeds are comparable only in contexts of one length. So unless one is asked for, the two bundles
+/// of `--against` both get the shorter of their usual ones.
+pub fn for_both_sides(mut workload: Workload, sides: &Sides) -> Result<Workload> {
+    if let Some(base) = &sides.base
+        && base.is_language_model()
+    {
+        let shorter = context_of(base, workload)?.min(context_of(&sides.new, workload)?);
+        workload.context_length = NonZeroU32::new(shorter);
+    }
+    Ok(workload)
+}
+
 /// Leaves out what does not apply to this model or accelerator, so that like cells are equal.
 pub fn conditions(
     subject: &Subject,
@@ -98,32 +111,34 @@ pub fn conditions(
     Ok(conditions)
 }
 
-fn set_tokens(conditions: &mut Conditions, subject: &Subject, workload: Workload) -> Result<()> {
-    let path = &subject.entry.path;
+/// The context that is asked for, or else the bundle's usual one.
+fn context_of(subject: &Subject, workload: Workload) -> Result<u32> {
     let own = subject.model.context();
-    let prefill = workload.prefill_tokens.map(u32::from);
-    let decode = workload.decode_tokens.map_or(DECODE_TOKENS, u32::from);
-    let asked = workload.context_length.map(u32::from);
-    let depth = workload.depth.unwrap_or(0);
-    let most = own.length();
-    if let (Some(asked), Some(most)) = (asked, most) {
+    let most = own.length().unwrap_or(u32::MAX);
+    if let Some(asked) = workload.context_length.map(u32::from) {
         ensure!(
             asked <= most,
-            "{path} has a context of at most {most} tokens: lower --context-length from {asked}, or export it with a longer cache"
+            "{} has a context of at most {most} tokens: lower --context-length from {asked}, or export it with a longer cache",
+            subject.entry.path
         );
+        return Ok(asked);
     }
-    let usual = match most {
-        Some(most) if !own.resizable => most,
-        _ => {
-            let needed = prefill
-                .unwrap_or(PREFILL_TOKENS)
-                .saturating_add(decode)
-                .saturating_add(depth);
-            let wanted = own.declared.unwrap_or(RESIZABLE_CONTEXT).max(needed);
-            wanted.min(most.unwrap_or(u32::MAX))
-        }
-    };
-    let context = asked.unwrap_or(usual);
+    if own.length().is_some() && !own.resizable {
+        return Ok(most);
+    }
+    let needed = (workload.prefill_tokens.map_or(PREFILL_TOKENS, u32::from))
+        .saturating_add(workload.decode_tokens.map_or(DECODE_TOKENS, u32::from))
+        .saturating_add(workload.depth.unwrap_or(0));
+    let wanted = own.declared.unwrap_or(RESIZABLE_CONTEXT).max(needed);
+    Ok(wanted.min(most))
+}
+
+fn set_tokens(conditions: &mut Conditions, subject: &Subject, workload: Workload) -> Result<()> {
+    let path = &subject.entry.path;
+    let context = context_of(subject, workload)?;
+    let decode = workload.decode_tokens.map_or(DECODE_TOKENS, u32::from);
+    let depth = workload.depth.unwrap_or(0);
+    let prefill = workload.prefill_tokens.map(u32::from);
     let prefill = prefill.unwrap_or(PREFILL_TOKENS.min(context / 2).max(1));
     ensure!(
         prefill < context,

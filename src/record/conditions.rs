@@ -115,6 +115,11 @@ impl Conditions {
         (!parts.is_empty()).then(|| parts.join(", "))
     }
 
+    /// `context 1024`
+    pub(crate) fn context(&self) -> Option<String> {
+        self.context_length.map(|size| format!("context {size}"))
+    }
+
     /// `speculative decoding on`, if that was chosen either way.
     pub(crate) fn speculation(&self) -> Option<String> {
         (self.speculative).map(|is_on| format!("speculative decoding {}", on_or_off(is_on)))
@@ -130,7 +135,7 @@ impl Conditions {
         let power_mode = self.npu_power_mode.as_ref();
         let phrases = [
             self.workload(),
-            self.context_length.map(|size| format!("context {size}")),
+            self.context(),
             self.speculation(),
             self.threads.map(|count| counted(count as usize, "thread")),
             affinity.map(|mask| format!("CPU mask {mask}")),

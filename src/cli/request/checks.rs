@@ -82,6 +82,7 @@ impl CheckFlags {
             skips_nodes: self.no_search,
             skips_replies: self.no_reply_check,
             skips_verdict: self.no_check,
+            is_compared_later: false,
             is_bundle_section: false,
         }
     }

@@ -46,19 +46,17 @@ impl Converter {
         subject: &Subject,
         signatures: &[&Signature],
         peers: Peers,
-        usual_samples: u64,
+        is_compared: bool,
     ) -> Result<Vec<Case>> {
         let entry = &subject.entry;
         if subject.is_language_model() {
-            // `bench fix` asks for samples when it will compare the original later.
-            let is_compared = usual_samples > 1 || entry.samples.is_some();
             return language_case::all(subject, is_compared, &self.scratch);
         }
         let each_signature = signatures.iter().map(|signature| Inputs {
             subject,
             signature,
             peers,
-            usual_samples,
+            is_compared,
         });
         let ports = each_signature.clone().flat_map(Inputs::declared);
         inputs::check_names(subject, &Vec::from_iter(ports))?;

@@ -108,6 +108,25 @@ fn a_sweep_of_contexts_names_the_longest_that_fits() {
 }
 
 #[test]
+fn two_bundles_are_compared_in_the_shorter_of_their_contexts() {
+    let folder = folder_with(TRAINED);
+    folder.write(
+        "new.litertlm",
+        std::fs::read(model(super::GRANITE)).unwrap(),
+    );
+    let ran = run(
+        &folder,
+        "new.litertlm --against model.litertlm --no-check --json",
+    );
+    assert!(!ran.stderr.contains("refused"), "{}", ran.stderr);
+    let cells = ran.json();
+    assert_eq!(
+        [&cells[0], &cells[1]].map(|it| &it["context_length"]),
+        [256, 256]
+    );
+}
+
+#[test]
 fn a_section_is_written_as_a_model_of_its_own() {
     let folder = folder_with(VISION);
     let write =
@@ -126,6 +145,8 @@ fn a_section_is_written_as_a_model_of_its_own() {
 }
 
 const MISTAKES: &str = r#"
+graph.tflite --depth 100 | --depth and --speculative are for a language model
+model.litertlm --min-accuracy 80 | write 0.8 for 80%
 model.litertlm --image a.png | has no vision encoder
 vision.litertlm --audio a.png | has no audio encoder
 vision.litertlm --image cut.png | cut.png is not a PNG or JPEG picture
