@@ -72,6 +72,9 @@ fn checks<'a>(
         if new.device.is_npu_emulator() {
             cell.notes
                 .push("an emulator has no speed to compare".to_owned());
+        } else if figures.is_empty() && have_comparable_speeds(base, new) {
+            let note = "no speed to compare: the sides were not both timed";
+            cell.notes.push(note.to_owned());
         } else if figures.is_empty() {
             let before = base.verdict();
             let now = new.verdict();

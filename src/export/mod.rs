@@ -116,5 +116,8 @@ fn failure_message(result: &CellResult) -> String {
         );
     }
     sentences.extend_from_slice(result.broken_budgets());
-    without_home_folders(&sentences.join("; "))
+    let joined = sentences
+        .into_iter()
+        .reduce(|so_far, next| format!("{}; {next}", so_far.trim_end_matches('.')));
+    without_home_folders(&joined.unwrap_or_default())
 }

@@ -391,3 +391,24 @@ fn against_takes_a_runtime_version() {
     );
     assert_eq!(cells[1]["comparison"]["verdict"], "inconclusive");
 }
+
+#[test]
+fn an_untimed_comparison_says_once_what_it_could_not_compare() {
+    let new = model("gpu_partial.tflite");
+    let old = model("conv_f32.tflite");
+    let run = [
+        "run",
+        &new,
+        "--against",
+        &old,
+        "--accelerator",
+        "cpu",
+        "--repeats",
+        "0",
+    ];
+    let ran = Folder::new()
+        .bench(&run)
+        .says("the sides were not both timed");
+    let warnings = ran.stdout.matches("the outputs were not compared");
+    assert_eq!(warnings.count(), 1, "{}", ran.stdout);
+}

@@ -17,6 +17,7 @@ pub struct Symptoms {
     has_graph_error: bool,
     is_wrong: bool,
     may_be_fp16: bool,
+    is_not_finite: bool,
     has_unfilled_ports: bool,
 }
 
@@ -43,6 +44,7 @@ impl Symptoms {
                 && mismatch.is_none_or(|parity| parity.reference.is_none()),
             may_be_fp16: conditions.precision != Some(Precision::Fp32)
                 && mismatch.is_none_or(|parity| parity.fp32_cures != Some(false)),
+            is_not_finite: mismatch.is_some_and(|parity| parity.max_abs_diff.is_none()),
             has_unfilled_ports: mismatch.is_some_and(|parity| !parity.quantized_ports.is_empty()),
         })
     }
@@ -86,7 +88,11 @@ impl Symptoms {
                     rule.cures_output || kernels.any(|kernel| kernel.rule == Some(rule));
                 self.is_refused || self.has_graph_error || (self.is_wrong && cures_output)
             }
-            When::Fp16Fails => self.is_wrong && self.may_be_fp16,
+            When::Fp16Fails => {
+                // The delegate's SOFTMAX turns a mask into NaN in fp32 too.
+                let may_be_mask = *rule == rules::fp16_masks::RULE && self.is_not_finite;
+                self.is_wrong && (self.may_be_fp16 || may_be_mask)
+            }
             When::CpuFails | When::Faster | When::OnRequest => false,
         }
     }

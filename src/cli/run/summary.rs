@@ -3,6 +3,7 @@
 use comfy_table::{ColumnConstraint, ContentArrangement, Width};
 
 use super::measured;
+use crate::audit::quality::agreement_with_base;
 use crate::audit::some_of;
 use crate::cli::audit::summary::slowest;
 use crate::cli::text;
@@ -164,7 +165,14 @@ fn notes(result: &CellResult) -> Vec<String> {
         notes.extend(audit.advice.clone());
     }
     notes.extend_from_slice(result.broken_budgets());
-    notes.extend_from_slice(&audit.caveats);
+    // The agreement with a base has a line of its own, further down.
+    let agreement = audit.quality.as_ref().and_then(agreement_with_base);
+    let agreement = agreement.map(|(sentence, _)| sentence);
+    let caveats = audit
+        .caveats
+        .iter()
+        .filter(|it| Some(*it) != agreement.as_ref());
+    notes.extend(caveats.cloned());
     if let Some(profile) = &audit.profile {
         notes.extend(slowest(&profile.by_op).map(|rows| format!("by op: {rows}")));
         notes.extend(slowest(&profile.by_module).map(|rows| format!("by module: {rows}")));
