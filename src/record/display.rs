@@ -66,6 +66,8 @@ pub fn number(value: f64) -> String {
     if value == 0.0 || !value.is_finite() {
         return value.to_string();
     }
+    // The exports hold the tidy value, and a tie must be rounded as their readers would round it.
+    let value = tidy(value);
     // Rounding comes first, so that 9.996 is 10.0 and not 10.00.
     let scientific = format!("{value:.2e}");
     let exponent = scientific.rsplit('e').next().and_then(|e| e.parse().ok());
@@ -117,6 +119,14 @@ pub fn capitalized(words: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_tie_is_rounded_alike_with_and_without_binary_noise() {
+        let tie = 0.006995_f64;
+        for noisy in [tie.next_down(), tie.next_up()] {
+            assert_eq!(number(noisy), number(tie));
+        }
+    }
 
     #[test]
     fn numbers_keep_three_digits_and_never_round_to_zero() {

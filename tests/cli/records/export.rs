@@ -83,7 +83,7 @@ fn for_github_action_benchmark_smaller_is_always_better() {
         told,
         json!([
             [40.0, "ms/token", "20.0 to 50.0"],
-            [10.025, "ms", "10.0 to 10.0"]
+            [10.025, "ms", "10.0 to 10.1"]
         ])
     );
     assert_eq!(
