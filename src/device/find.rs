@@ -1,6 +1,6 @@
 //! From a profile to the device that it means.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::identity::{Identity, PROBE};
@@ -10,7 +10,7 @@ use crate::fault::Fault;
 use crate::plan::profile::{Profile, Route};
 use crate::transport::adb::Adb;
 use crate::transport::ssh::Ssh;
-use crate::transport::{Session, Transport, local};
+use crate::transport::{Session, Transport, local, lock};
 
 const PROBE_LIMIT: Duration = Duration::from_secs(25);
 
@@ -28,9 +28,33 @@ pub fn reach(profile: &Profile, cancel: &Cancel) -> Result<(Identity, OptionalTr
         }
         _ => (None, None),
     };
-    let answers = start(&transport, PROBE)?.finish(PROBE_LIMIT, &|| cancel.check())?;
-    let identity = Identity::read(&answers.stdout, profile, serial.as_deref())?;
+    let answers = match transport {
+        Some(_) => probe(&transport, cancel)?,
+        None => probe_host(cancel)?,
+    };
+    let identity = Identity::read(&answers, profile, serial.as_deref())?;
     Ok((identity, transport))
+}
+
+/// Begins to ask this computer what it is, so that the answers are ready when it is opened.
+pub fn probe_host_early(cancel: &Cancel) {
+    let cancel = cancel.clone();
+    std::thread::spawn(move || probe_host(&cancel));
+}
+
+/// This computer is asked only once.
+fn probe_host(cancel: &Cancel) -> Result<String, Fault> {
+    static ANSWERS: Mutex<String> = Mutex::new(String::new());
+    let mut answers = lock(&ANSWERS);
+    if answers.is_empty() {
+        *answers = probe(&None, cancel)?;
+    }
+    Ok(answers.clone())
+}
+
+fn probe(transport: &OptionalTransport, cancel: &Cancel) -> Result<String, Fault> {
+    let output = start(transport, PROBE)?.finish(PROBE_LIMIT, &|| cancel.check())?;
+    Ok(output.stdout)
 }
 
 /// Starts a script on the device.

@@ -16,6 +16,7 @@ use std::path::Path;
 use std::time::Duration;
 
 pub use disk::remove_counting;
+pub use find::probe_host_early;
 pub use identity::Identity;
 pub use phones::{Phone, phones, profile_named};
 pub use place::{Finished, Launch, StageEvent};

@@ -18,7 +18,7 @@ pub enum Values {
 impl Values {
     pub fn read(port: &RuntimePort, bytes: &[u8]) -> Self {
         let whole = match port.element {
-            Element::Float32 => return Self::Real(decode(bytes, f32::from_le_bytes)),
+            Element::Float32 => return Self::Real(bytemuck::pod_collect_to_vec(bytes)),
             Element::Float16 => {
                 return Self::Real(decode(bytes, |word| f16::from_le_bytes(word).to_f32()));
             }
@@ -43,7 +43,7 @@ impl Values {
         match self {
             Self::Real(values) => write_reals(values, port, bytes),
             Self::Whole(values) => write_integers(values, port, bytes),
-            Self::Raw(values) => encode(values, bytes, |byte| [byte]),
+            Self::Raw(values) => copy(values, bytes),
         }
     }
 
@@ -78,7 +78,7 @@ pub fn write_reals(values: &[f32], port: &RuntimePort, bytes: &mut [u8]) -> Resu
     }
     match port.element {
         Element::Float16 => encode(values, bytes, |value| f16::from_f32(value).to_le_bytes()),
-        _ => encode(values, bytes, f32::to_le_bytes),
+        _ => copy(bytemuck::cast_slice(values), bytes),
     }
 }
 
@@ -111,11 +111,22 @@ fn encode<T: Copy, const WIDTH: usize>(
     bytes: &mut [u8],
     word: impl Fn(T) -> [u8; WIDTH],
 ) -> Result {
-    if bytes.len() != values.len() * WIDTH {
-        return Err("a tensor has another size than the input that it feeds".into());
-    }
+    check_size(values.len() * WIDTH, bytes)?;
     for (place, value) in bytes.as_chunks_mut().0.iter_mut().zip(values) {
         *place = word(*value);
+    }
+    Ok(())
+}
+
+fn copy(values: &[u8], bytes: &mut [u8]) -> Result {
+    check_size(values.len(), bytes)?;
+    bytes.copy_from_slice(values);
+    Ok(())
+}
+
+fn check_size(needed: usize, bytes: &[u8]) -> Result {
+    if bytes.len() != needed {
+        return Err("a tensor has another size than the input that it feeds".into());
     }
     Ok(())
 }

@@ -84,16 +84,20 @@ impl Store {
         if new.finished_at.is_none() && new.imported_at.is_none() {
             new.imported_at = Some(format!("{:.6}", Timestamp::now()));
         }
-        new.checked_json(&measurement_folder(&new.id))?;
+        let mut json = new.checked_json(&measurement_folder(&new.id))?;
         self.write(|writer| {
             if writer.holds(&new.id)? {
                 return Ok(false);
             }
             let affected = AffectedFiles::read(self, &new);
             if let Ok(files) = &affected {
-                new.ordered_at = time_after(&files.cited, &new);
+                let ordered_at = time_after(&files.cited, &new);
+                if ordered_at != new.ordered_at {
+                    new.ordered_at = ordered_at;
+                    json = new.json();
+                }
             }
-            writer.put_measurement(&new.id, &new.json(), logs, Flush::Now)?;
+            writer.put_measurement(&new.id, &json, logs, Flush::Now)?;
             match affected {
                 Err(it) if matches!(it.problem, Problem::Newer { .. }) => return Err(it.into()),
                 Ok(it) if !refresh::lacks_published_files(self, &new) => it.update(writer, &new)?,

@@ -18,6 +18,7 @@ use super::request::RequestFlags;
 use super::signals::cancel_on_signals;
 use super::{Status, ensure_folder};
 use crate::compare::{self, Comparison};
+use crate::device;
 use crate::export::CellJson;
 use crate::lab::{self, CellOutcome, DeviceOutcomes, Lab, ResumableRun};
 use crate::plan::{Cell, suite};
@@ -61,6 +62,9 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let cancel = cancel_on_signals()?;
+    if args.flags.device.is_empty() {
+        device::probe_host_early(&cancel);
+    }
     let progress = Progress::new().verbose(args.verbose);
     let request = args.flags.request();
     let plan = super::plan::make(&request, &args.flags.device, &cancel, &progress)?;

@@ -25,13 +25,17 @@ const USUAL_PROGRAMS: [&str; 6] = [
     "/Applications/Chromium.app/Contents/MacOS/Chromium",
 ];
 /// These keep the browser from doing anything else during a measurement.
-const QUIET_FLAGS: [&str; 9] = [
+const QUIET_FLAGS: [&str; 12] = [
     "--headless",
     "--no-first-run",
     "--no-default-browser-check",
     "--disable-background-networking",
     "--disable-component-update",
+    "--disable-component-extensions-with-background-pages",
+    "--disable-default-apps",
     "--disable-extensions",
+    // Even a headless browser would load its own toolbar's pages, in processes of their own.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,PreloadTopChromeWebUI,SpareRendererForSitePerProcess",
     "--disable-sync",
     "--password-store=basic",
     "--use-mock-keychain",

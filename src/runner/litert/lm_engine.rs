@@ -74,12 +74,6 @@ impl Turn {
     }
 }
 
-pub struct Reply {
-    pub json: String,
-    /// The prompt's tokens and the reply's.
-    pub tokens_in_context: c_int,
-}
-
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
     /// Ignores stop tokens and pads a plain prompt, to reach the task's token counts.
@@ -171,15 +165,15 @@ impl Engine {
     /// Like [`Self::turn`], for a JSON message. The runtime does not time its encoders, so they are
     /// given the time that neither the prefill nor the decode took.
     pub fn turn_with_media(&self, message: &str) -> Result<Turn> {
-        // SAFETY: the conversation is live until it is deleted.
+        // SAFETY: the configuration and the conversation are live.
         unsafe {
-            let config = litert_lm_conversation_config_create()?;
-            let conversation = litert_lm_conversation_create(self.engine, config)?;
+            let conversation = Conversation::create(self, litert_lm_conversation_config_create()?)?;
             let started = Instant::now();
-            send(conversation, message)?;
+            conversation.send(message)?;
             let seconds = started.elapsed().as_secs_f64();
-            let mut turn = Turn::take(litert_lm_conversation_get_benchmark_info(conversation)?)?;
-            litert_lm_conversation_delete(conversation)?;
+            let mut turn = Turn::take(litert_lm_conversation_get_benchmark_info(
+                conversation.handle,
+            )?)?;
             turn.encoder_seconds = Some(seconds - turn.prefill_seconds() - turn.decode_seconds());
             Ok(turn)
         }
@@ -206,8 +200,8 @@ impl Engine {
         }
     }
 
-    /// A new conversation with greedy replies. The caller deletes it.
-    fn conversation(&self, most_tokens: c_int) -> Result<Handle> {
+    /// A new conversation with greedy replies.
+    pub fn conversation(&self, most_tokens: c_int) -> Result<Conversation<'_>> {
         // SAFETY: each object is live when it is used.
         unsafe {
             let sampler = litert_lm_sampler_params_create(TOP_P_SAMPLER)?;
@@ -223,35 +217,7 @@ impl Engine {
             let config = litert_lm_conversation_config_create()?;
             litert_lm_conversation_config_set_session_config(config, session)?;
             litert_lm_conversation_config_set_thinking_config(config, thinking)?;
-            litert_lm_conversation_create(self.engine, config)
-        }
-    }
-
-    /// Sends a JSON message through the chat template.
-    pub fn chat(&self, message: &str, most_tokens: c_int) -> Result<Reply> {
-        let conversation = self.conversation(most_tokens)?;
-        // SAFETY: the conversation is live until it is deleted.
-        unsafe {
-            let reply = Reply {
-                json: send(conversation, message)?,
-                tokens_in_context: litert_lm_conversation_get_token_count(conversation)?,
-            };
-            litert_lm_conversation_delete(conversation)?;
-            Ok(reply)
-        }
-    }
-
-    /// The prompt that the chat template makes of a JSON message. `None` if the template fails.
-    pub fn render(&self, message: &str) -> Result<Option<String>> {
-        let message = CString::new(message)?;
-        let conversation = self.conversation(1)?;
-        // SAFETY: the conversation owns the text, which is copied before that is deleted.
-        unsafe {
-            let text =
-                litert_lm_conversation_render_message_to_string(conversation, message.as_ptr());
-            let rendered = text.map(|text| (!text.is_null()).then(|| owned_text(text)));
-            litert_lm_conversation_delete(conversation)?;
-            rendered
+            Conversation::create(self, config)
         }
     }
 
@@ -332,24 +298,63 @@ fn threads(job: &Job, mode: Mode) -> Option<u32> {
     (cores < DEFAULT_THREADS).then_some(cores as u32)
 }
 
-/// Gives the reply's JSON.
-///
-/// # Safety
-/// `conversation` must be live.
-unsafe fn send(conversation: Handle, message: &str) -> Result<String> {
-    let message = CString::new(message)?;
-    let context = c"{}".as_ptr();
-    // SAFETY: the caller vouches for the conversation, and the reply is copied before it is deleted.
-    unsafe {
-        let reply = litert_lm_conversation_send_message(
-            conversation,
-            message.as_ptr(),
-            context,
-            null_mut(),
-        )?;
-        let json = owned_text(litert_lm_json_response_get_string(reply)?);
-        litert_lm_json_response_delete(reply)?;
-        Ok(json)
+/// Messages in JSON, which go through the chat template.
+pub struct Conversation<'a> {
+    handle: Handle,
+    _engine: &'a Engine,
+}
+
+impl<'a> Conversation<'a> {
+    /// # Safety
+    /// `config` must be a live configuration of a conversation.
+    unsafe fn create(engine: &'a Engine, config: Handle) -> Result<Self> {
+        Ok(Self {
+            // SAFETY: the caller vouches for it.
+            handle: unsafe { litert_lm_conversation_create(engine.engine, config)? },
+            _engine: engine,
+        })
+    }
+
+    /// The prompt that the template would make of a message. `None` if the template fails.
+    pub fn render(&self, message: &str) -> Result<Option<String>> {
+        let message = CString::new(message)?;
+        // SAFETY: the conversation owns the text, which is copied at once.
+        unsafe {
+            let text =
+                litert_lm_conversation_render_message_to_string(self.handle, message.as_ptr())?;
+            Ok((!text.is_null()).then(|| owned_text(text)))
+        }
+    }
+
+    /// Gives the reply.
+    pub fn send(&self, message: &str) -> Result<String> {
+        let message = CString::new(message)?;
+        let context = c"{}".as_ptr();
+        // SAFETY: the conversation is live, and the reply is copied before it is deleted.
+        unsafe {
+            let reply = litert_lm_conversation_send_message(
+                self.handle,
+                message.as_ptr(),
+                context,
+                null_mut(),
+            )?;
+            let json = owned_text(litert_lm_json_response_get_string(reply)?);
+            litert_lm_json_response_delete(reply)?;
+            Ok(json)
+        }
+    }
+
+    /// The tokens of the prompts and the replies so far.
+    pub fn tokens_in_context(&self) -> Result<c_int> {
+        // SAFETY: the conversation is live.
+        unsafe { litert_lm_conversation_get_token_count(self.handle) }
+    }
+}
+
+impl Drop for Conversation<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the conversation is live, and is not used again.
+        let _ = unsafe { litert_lm_conversation_delete(self.handle) };
     }
 }
 

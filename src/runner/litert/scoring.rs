@@ -41,10 +41,11 @@ pub fn score(engine: &Engine, text: &str, context_length: Option<u32>) -> Result
 
 /// A start of `text` with `room` tokens, or else the longest that has fewer. It may end within a word.
 pub fn start_of(text: &str, room: usize, count: impl Fn(&str) -> Result<usize>) -> Result<&str> {
+    const USUAL_BYTES_PER_TOKEN: usize = 4;
     let up_to = |end| &text[..text.floor_char_boundary(end)];
     let mut fits = 0;
     let mut too_long = text.len() + 1;
-    let mut end = text.len();
+    let mut end = room * USUAL_BYTES_PER_TOKEN;
     while fits + 1 < too_long {
         end = end.clamp(fits + 1, too_long - 1);
         let tokens = count(up_to(end))?;

@@ -34,6 +34,7 @@ edition = "2024"
 no-ndk = []
 
 [dependencies]
+bytemuck = { version = "1", features = ["extern_crate_alloc"] }
 fastrand = "2"
 half = "2"
 libc = "0.2"

@@ -61,8 +61,8 @@ pub fn run(job: &Job, task: &LanguageTask, check: &BundleCheck, journal: &mut Jo
 
     checker = checker.without_state()?;
     for prompt in &task.prompts {
-        checker.render(prompt)?;
-        journal.report.replies.push(checker.reply_to(prompt)?);
+        let reply = checker.render_and_reply(prompt)?;
+        journal.report.replies.push(reply);
         journal.save()?;
     }
     checker.findings.repeats_start_token = checker.repeats_start_token()?;
@@ -109,17 +109,20 @@ impl Checker<'_> {
         self.engine.score(prompt, scored)
     }
 
-    fn render(&mut self, prompt: &str) -> Result {
+    fn render_and_reply(&mut self, prompt: &str) -> Result<String> {
+        let message = message_of(prompt);
+        let conversation = self.engine.conversation(REPLY_TOKENS)?;
         // An error here means that the runtime is too old to show what it renders.
-        if let Ok(rendered) = self.engine.render(&message_of(prompt)) {
+        if let Ok(rendered) = conversation.render(&message) {
             self.findings.rendered.push(rendered);
         }
-        self.save()
+        self.save()?;
+        text_of(&conversation.send(&message)?)
     }
 
     fn reply_to(&self, prompt: &str) -> Result<String> {
-        let reply = self.engine.chat(&message_of(prompt), REPLY_TOKENS)?;
-        Ok(text_of(&serde_json::from_str(&reply.json)?))
+        let conversation = self.engine.conversation(REPLY_TOKENS)?;
+        text_of(&conversation.send(&message_of(prompt))?)
     }
 
     /// Whether the context holds a token more than a prompt that begins with the start token.
@@ -133,8 +136,9 @@ impl Checker<'_> {
             return Ok(false);
         }
         let reply_tokens = 1;
-        let reply = self.engine.chat(&message_of(prompt), reply_tokens)?;
-        Ok(reply.tokens_in_context > i32::try_from(tokens.len())? + reply_tokens)
+        let conversation = self.engine.conversation(reply_tokens)?;
+        conversation.send(&message_of(prompt))?;
+        Ok(conversation.tokens_in_context()? > i32::try_from(tokens.len())? + reply_tokens)
     }
 }
 
@@ -143,7 +147,8 @@ fn message_of(prompt: &str) -> String {
 }
 
 /// What a model says on side channels, such as its thoughts, comes before its answer.
-fn text_of(message: &Value) -> String {
+fn text_of(reply: &str) -> Result<String> {
+    let message: Value = serde_json::from_str(reply)?;
     let channels = message["channels"]
         .as_object()
         .into_iter()
@@ -153,9 +158,6 @@ fn text_of(message: &Value) -> String {
         .into_iter()
         .flatten()
         .map(|part| &part["text"]);
-    channels
-        .chain(parts)
-        .chain([&message["content"]])
-        .filter_map(Value::as_str)
-        .collect()
+    let all = channels.chain(parts).chain([&message["content"]]);
+    Ok(all.filter_map(Value::as_str).collect())
 }
