@@ -84,7 +84,13 @@ fn every_command_is_accepted_and_those_on_shipped_files_work() {
                 // Every argument before it is still parsed.
                 arguments.push("--help".into());
             } else if is_timed && !arguments.iter().any(|word| word == "--repeats") {
-                arguments.extend(["--repeats".into(), "1".into()]);
+                // Timing takes seconds on the software GPU, and other tests do it.
+                let repeats = if arguments.iter().any(|word| word == "cpu") {
+                    "1"
+                } else {
+                    "0"
+                };
+                arguments.extend(["--repeats".into(), repeats.into()]);
             }
             let ran = Ran::of(
                 folder

@@ -250,8 +250,7 @@ fn places_sparse_weights_and_counts_every_equal_partition() {
     };
     let folder = Folder::new();
     let mut make = Command::new(tools.join("python"));
-    make.arg("-B")
-        .arg(project("tests/fixtures/graphs/make_placement_models.py"));
+    make.arg(project("tests/fixtures/graphs/make_placement_models.py"));
     Ran::of(
         make.env("PYTHONPATH", project("benches"))
             .current_dir(folder.path("")),
@@ -283,7 +282,9 @@ fn agrees_with_the_profiler(first_seed: u32, graphs: u32) {
     let folder = Folder::new();
     let script = |name: &str| {
         let mut command = Command::new(tools.join("python"));
-        command.args(["-B".into(), project("tests/fixtures/graphs").join(name)]);
+        command.arg(project("tests/fixtures/graphs").join(name));
+        // The profiler takes 100 MB for each model, which is then reused and not mapped anew.
+        command.envs([("MALLOC_MMAP_MAX_", "0"), ("MALLOC_TRIM_THRESHOLD_", "-1")]);
         command
             .env("PYTHONPATH", project("benches"))
             .env("VK_ICD_FILENAMES", &driver);

@@ -29,7 +29,7 @@ impl Workshop {
 
     fn command(&self, script: &str) -> Command {
         let mut command = Command::new(&self.python);
-        command.arg("-B").arg(project(script));
+        command.arg(project(script));
         command.env("PYTHONPATH", project("benches"));
         command.current_dir(self.folder.path(""));
         command

@@ -34,8 +34,6 @@ fn a_galaxy_s26_runs_the_suite_and_is_sent_nothing_twice() {
                 "run",
                 "--device",
                 "galaxy-s26",
-                "--repeats",
-                "1",
                 "--prefill-tokens",
                 "8",
                 "--decode-tokens",
@@ -44,7 +42,7 @@ fn a_galaxy_s26_runs_the_suite_and_is_sent_nothing_twice() {
             Ran::of(command.args(args)).exits(0)
         };
         let suite = project("bench.toml").display().to_string();
-        let first = run(&["--suite", &suite, "--no-search"]).says("stand-in");
+        let first = run(&["--suite", &suite, "--no-search", "--repeats", "0"]).says("stand-in");
         assert!(pushed(&first).contains(&"tiny_trained.litertlm"));
         let again = run(&[
             "--suite",
@@ -53,6 +51,8 @@ fn a_galaxy_s26_runs_the_suite_and_is_sent_nothing_twice() {
             "cpu",
             "--records",
             "again",
+            "--repeats",
+            "1",
         ]);
         assert_eq!(pushed(&again), [""; 0]);
         assert!(!phones[0].data("bench-lab").exists());
@@ -60,6 +60,8 @@ fn a_galaxy_s26_runs_the_suite_and_is_sent_nothing_twice() {
             &model("tiny_llama.litertlm"),
             &model("tiny_composite.litertlm"),
             "--no-check",
+            "--repeats",
+            "1",
         ]);
 
         let stored = measurements(&folder.path("records"));

@@ -17,7 +17,7 @@ fn without_figures(ran: &Ran) -> String {
 fn a_cure_is_summed_up() {
     let folder = Folder::new();
     let original = model("gpu_partial.tflite");
-    let Some(ran) = fix(&folder, &original, &["-o", "out.tflite"]) else {
+    let Some(ran) = fix(&folder, &original, &["-o", "out.tflite", "--repeats", "1"]) else {
         return;
     };
     insta::assert_snapshot!(without_figures(&ran.exits(0)));
@@ -132,7 +132,11 @@ fn a_failure_without_a_rule_is_narrowed_to_its_node() {
     let folder = Folder::new();
     let original = fixture("batched_depth_to_space.tflite");
     folder.write("blocks.tflite", std::fs::read(original).unwrap());
-    let Some(ran) = fix(&folder, "blocks.tflite", &["--without", "blocks"]) else {
+    let Some(ran) = fix(
+        &folder,
+        "blocks.tflite",
+        &["--without", "blocks", "--repeats", "1"],
+    ) else {
         return;
     };
     insta::assert_snapshot!(without_figures(&ran.exits(1)));

@@ -8,8 +8,8 @@ use super::{file_names, fix, judge};
 use crate::support::rig::software_gpu;
 use crate::support::{Folder, Ran, model, python, real_models};
 
-/// Timing a larger model on the software GPU takes seconds, and shows nothing.
-const UNTIMED: [&str; 2] = ["--repeats", "0"];
+/// Two kinds of input are enough for a production model, and halve its time on a software GPU.
+const LARGE: [&str; 2] = ["--samples", "2"];
 
 /// Fixes a `.tflite` file, and has Google's runtime compare the result with the original.
 fn cured(original: &str, flags: &[&str]) -> Option<Value> {
@@ -31,7 +31,11 @@ fn a_partly_delegated_model_is_fixed_and_both_sides_are_stored() {
     let folder = Folder::new();
     let original = std::fs::read(model("exports/swin.tflite")).unwrap();
     folder.write("my model.tflite", &original);
-    let Some(ran) = fix(&folder, "my model.tflite", &["--records", "records"]) else {
+    let Some(ran) = fix(
+        &folder,
+        "my model.tflite",
+        &["--records", "records", "--repeats", "1"],
+    ) else {
         return;
     };
     ran.exits(0)
@@ -97,17 +101,25 @@ fn a_silently_wrong_model_becomes_right() {
 #[test]
 fn exported_architectures_are_cured() {
     for name in ["bert", "dinov2", "mobilevit", "qwen3", "roberta", "t5"] {
-        cured(&model(&format!("exports/{name}.tflite")), &UNTIMED);
+        let result = cured(&model(&format!("exports/{name}.tflite")), &[]);
+        // fp32 does not cure its mask, and the advice must name the rule all the same.
+        if let (Some(result), "bert") = (result, name) {
+            let advice = result["before"][0]["advice"].as_str().unwrap();
+            assert!(advice.contains("fp16_masks"), "{advice}");
+        }
     }
 }
 
 #[test]
-fn production_models_are_cured() {
+fn the_sparse_detectors_are_wrong_and_are_cured() {
     let Some(folder) = real_models() else {
         return;
     };
     for name in ["pose_detection", "face_detection_full_range_sparse"] {
-        cured(&format!("{}/{name}.tflite", folder.display()), &UNTIMED);
+        let original = format!("{}/{name}.tflite", folder.display());
+        if let Some(result) = cured(&original, &LARGE) {
+            assert_eq!(result["before"][0]["output_check"], "wrong", "{name}");
+        }
     }
 }
 
@@ -118,7 +130,7 @@ fn a_model_that_amplifies_rounding_is_written_whole_with_its_doubt() {
     };
     let folder = Folder::new();
     let original = format!("{}/basic_pitch.tflite", models.display());
-    let flags = [&["--json", "-o", "out.tflite"], &UNTIMED[..]].concat();
+    let flags = [&["--json", "-o", "out.tflite"], &LARGE[..]].concat();
     let Some(ran) = fix(&folder, &original, &flags) else {
         return;
     };

@@ -14,7 +14,7 @@ fn judge_fused(folder: &Folder, original: &str) {
         "--accelerator",
         "gpu",
         "--repeats",
-        "1",
+        "0",
         "--json",
     ]);
     run.args([

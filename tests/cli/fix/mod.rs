@@ -21,12 +21,12 @@ fn with_gpu(folder: &Folder) -> Option<Command> {
     Some(command)
 }
 
-/// Fixes a model, with one launch on each side for its speed, unless `flags` say otherwise.
+/// Fixes a model, without timing it, unless `flags` say otherwise.
 fn fix(folder: &Folder, model: &str, flags: &[&str]) -> Option<Ran> {
     let mut command = with_gpu(folder)?;
     command.args(["fix", model]).args(flags);
     if !flags.contains(&"--repeats") {
-        command.args(["--repeats", "1"]);
+        command.args(["--repeats", "0"]);
     }
     Some(Ran::of(&mut command))
 }

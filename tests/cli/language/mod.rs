@@ -28,7 +28,7 @@ fn folder_with(example: &str) -> Folder {
 /// What a script in `tests/fixtures/language` prints. `None`: the test was skipped.
 fn script(folder: &Folder, requirement: &str, name: &str, args: &[&str]) -> Option<String> {
     let mut python = Command::new(python::with(requirement)?.join("python"));
-    python.current_dir(folder.path("")).arg("-B");
+    python.current_dir(folder.path(""));
     python.arg(project("tests/fixtures/language").join(name));
     Some(Ran::of(python.args(args)).exits(0).stdout)
 }

@@ -27,14 +27,13 @@ fn assert_answers(folder: &Path, truths: &[(&str, &str)]) {
     }
 }
 
+/// The two that are wrong are judged in `fix::cures`.
 #[test]
 fn the_packaged_models_that_are_hard_to_judge() {
     let Some(folder) = real_models() else { return };
     let truths = [
         ("selfie_segmentation", "right"),
         ("pose_landmark_full", "unsettled"),
-        ("pose_detection", "wrong"),
-        ("face_detection_full_range_sparse", "wrong"),
         ("face_landmark_with_attention", "failed"),
         ("basic_pitch", "failed"),
     ];
@@ -88,7 +87,7 @@ fn on_the_cpu_they_all_work_but_those_with_custom_ops() {
         if path.ends_with(".tflite") {
             let has_custom_ops = path.contains("with_attention") || path.contains("_flex");
             let ran =
-                Folder::new().bench(&["run", &path, "--accelerator", "cpu", "--repeats", "1"]);
+                Folder::new().bench(&["run", &path, "--accelerator", "cpu", "--repeats", "0"]);
             ran.exits(i32::from(has_custom_ops));
         }
     }

@@ -10,6 +10,8 @@ use crate::support::{self, Folder};
 
 const FLAGS: &str = "--headless --remote-debugging-pipe --disable-gpu --disable-quic --no-first-run \
     --disable-background-networking --disable-component-update --disable-sync \
+    --disable-component-extensions-with-background-pages --disable-default-apps \
+    --disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,PreloadTopChromeWebUI \
     --disable-back-forward-cache --window-size=1280,800";
 
 /// A browser with one tab.

@@ -89,6 +89,7 @@ pub struct Rig {
     gpu: bool,
     android: Option<Android>,
     opencl: bool,
+    host_cksum: bool,
     small_disk: &'static str,
 }
 
@@ -99,6 +100,7 @@ impl Rig {
             gpu: false,
             android: None,
             opencl: false,
+            host_cksum: false,
             small_disk: "4m",
         }
     }
@@ -128,8 +130,10 @@ impl Rig {
         Self { small_disk, ..self }
     }
 
-    /// With the default runtime in the cache.
-    pub fn with_runtime(self) -> Self {
+    /// With the default runtime in the cache. toybox would take a second to verify each copy of it,
+    /// so only the tests without it use toybox's `cksum`.
+    pub fn with_runtime(mut self) -> Self {
+        self.host_cksum = true;
         self.after(|| drop(Folder::new().bench(&["runtime", "fetch"]).exits(0)))
     }
 
@@ -161,6 +165,9 @@ impl Rig {
             rig.env("PHONE_RIG_OPENCL", rig_script("software-opencl", &[]));
         }
         rig.env("PHONE_RIG_SMALL_DISK", self.small_disk);
+        if self.host_cksum {
+            rig.env("PHONE_RIG_HOST_CKSUM", "1");
+        }
         if self.gpu {
             let Some(folder) = software_gpu_folder() else {
                 return;
