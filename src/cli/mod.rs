@@ -113,6 +113,7 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(command: Command) -> anyhow::Result<Status> {
+    signals::explain_shortened_files()?;
     match command {
         Command::Clean(args) => clean::run(args),
         Command::Doctor(args) => doctor::run(args),

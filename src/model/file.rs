@@ -28,7 +28,7 @@ impl Mapped {
         let file = File::open(path).map_err(Problem::Unreadable)?;
         #[allow(unsafe_code)]
         // SAFETY: the map lives only while the graph is read, and every offset taken from it is
-        // checked before use. Like the runtime, we trust that nobody shortens the file meanwhile.
+        // checked before use. If the file is shortened meanwhile, `cli::signals` ends the program.
         let map = unsafe { Mmap::map(&file) }.map_err(Problem::Unreadable)?;
         Ok(Self(map))
     }

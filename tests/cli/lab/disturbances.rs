@@ -193,3 +193,16 @@ fn the_search_for_a_wrong_node_never_looks_at_another_file() {
     };
     scenario.assert_withstands(&ON_ANY_DEVICE[..5]);
 }
+
+/// A copy over the model raises this signal only if it meets the moment in which bench reads the graph.
+#[test]
+fn a_model_that_shrinks_while_it_is_read_is_a_lab_fault() {
+    let folder = Folder::new();
+    let mut command = folder.command();
+    command.args(["run", &model("conv_f32.tflite"), "--accelerator", "cpu"]);
+    let mut bench = Running::start(command.args(["--repeats", "20"]));
+    bench.until("sample 1");
+    bench.signal("BUS");
+    bench.finish().exits(3).says("a file was shortened");
+    assert!(stored(&folder).is_empty());
+}
