@@ -148,7 +148,7 @@ impl CellResult {
 
     /// Its caveats. The pages word the agreement with a base themselves, and say what it is against.
     pub(super) fn caveats(&self) -> Vec<&str> {
-        // Release 0.2 stored that agreement among the caveats too, even where the base was wrong.
+        // A record has that agreement among its caveats too, in 0.2 even where the base was wrong.
         const STORED_AGREEMENT: &str = "the outputs DIFFER from ";
         let caveats = self.audit.caveats.iter().map(String::as_str);
         Vec::from_iter(caveats.filter(|it| !it.starts_with(STORED_AGREEMENT)))
