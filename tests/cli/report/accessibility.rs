@@ -150,3 +150,23 @@ fn on_a_phone_every_page_fits_and_a_shared_link_opens_on_its_results() {
         );
     }
 }
+
+/// A device's card lists its verdicts only in a lab with fewer devices than the showcase has.
+#[test]
+fn on_a_phone_long_verdicts_stay_inside_a_devices_card() {
+    let Some(mut browser) = Chromium::start() else {
+        return;
+    };
+    let folder = Folder::new();
+    let records = concat!(env!("CARGO_MANIFEST_DIR"), "/records");
+    folder.bench(&["report", "--records", records]).exits(0);
+    browser.become_phone();
+    browser.visit(&folder, "index.html");
+    let verdicts = browser.texts(".devices .verdict");
+    assert!(verdicts.iter().any(|it| it == "wrong output, as expected"));
+
+    let overflowing = "[...document.querySelectorAll('.devices .card')]
+        .filter(card => card.scrollWidth > card.clientWidth)
+        .map(card => card.textContent)";
+    assert_eq!(browser.eval(overflowing), json!([]));
+}
