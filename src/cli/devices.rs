@@ -13,7 +13,7 @@ use super::{Status, text};
 use crate::device::{self, Phone};
 use crate::fault::Cancel;
 use crate::fault::Fault;
-use crate::plan::profile::{self, COOL_SKIN_C, Profile, Route};
+use crate::plan::profile::{self, COOL_SKIN_C, HOST, Profile, Route};
 
 #[derive(clap::Args)]
 #[command(
@@ -148,7 +148,7 @@ fn add(name: Option<String>, serial: Option<String>) -> anyhow::Result<Status> {
     let name = profile::slug(name.as_deref().or(phone.model()).unwrap_or_default());
     match &*name {
         "" => bail!("give the profile a name of letters and digits: bench devices add NAME"),
-        "host" => bail!("`host` means this computer; choose another name"),
+        HOST => bail!("`host` means this computer; choose another name"),
         _ => {}
     }
 
@@ -215,7 +215,7 @@ pub(super) fn named_or_attached(names: &[String]) -> anyhow::Result<(Vec<Profile
     if !names.is_empty() {
         return Ok((named(names)?, None));
     }
-    let mut profiles = vec![Profile::find("host")?];
+    let mut profiles = vec![Profile::find(HOST)?];
     let phones = attached();
     for phone in phones.iter().flatten() {
         profiles.push(Profile::of_serial(&phone.serial));

@@ -12,7 +12,7 @@ use super::{Status, devices, npu_tools};
 use crate::compile::{LITERT, QUALCOMM};
 use crate::engine;
 use crate::fault::Cancel;
-use crate::plan::profile::Profile;
+use crate::plan::profile::{HOST, Profile};
 use crate::plan::{Cell, NpuChoice, Plan, Request};
 use crate::record::display::counted;
 use crate::runtime::remote;
@@ -62,7 +62,7 @@ fn profiles(request: &Request, device_names: &[String]) -> anyhow::Result<Vec<Pr
         return devices::named(device_names);
     };
     let emulator = NpuChoice::named(chip)?.emulator()?;
-    let is_here = |name: &String| name.eq_ignore_ascii_case("host") || *name == emulator.name;
+    let is_here = |name: &String| name.eq_ignore_ascii_case(HOST) || *name == emulator.name;
     ensure!(
         device_names.iter().all(is_here),
         "--emulate runs on this computer, so leave --device out"

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+use crate::plan::profile::HOST;
 use crate::plan::{Request, RuntimeChoice, Shard};
 use crate::record::Accelerator;
 use checks::CheckFlags;
@@ -24,7 +25,7 @@ pub struct RequestFlags {
     models: Vec<String>,
     /// A profile's name, `host`, or an adb serial
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
-    #[arg(default_value = "host")]
+    #[arg(default_value = HOST)]
     pub device: Vec<String>,
     /// cpu, gpu or npu [default: what the device has]
     #[arg(
@@ -73,6 +74,11 @@ pub struct RequestFlags {
 }
 
 impl RequestFlags {
+    pub fn names_host(&self) -> bool {
+        let mut names = self.device.iter();
+        names.any(|name| name.trim().eq_ignore_ascii_case(HOST))
+    }
+
     pub fn request(&self) -> Request {
         Request {
             models: self.models.clone(),
@@ -97,4 +103,24 @@ impl RequestFlags {
 pub fn count(text: &str) -> Result<NonZeroU32, &'static str> {
     let count = text.trim().parse();
     count.or(Err("write a whole number from 1 up"))
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args, Command, FromArgMatches};
+
+    use super::*;
+
+    #[test]
+    fn the_host_is_named_by_default() {
+        let names_host = |line: &str| {
+            let command = RequestFlags::augment_args(Command::new("run"));
+            let matches = command.get_matches_from(line.split(' '));
+            let flags = RequestFlags::from_arg_matches(&matches).unwrap();
+            flags.names_host()
+        };
+        assert!(names_host("run model.tflite"));
+        assert!(names_host("run --device pixel-8a,Host"));
+        assert!(!names_host("run --device pixel-8a"));
+    }
 }

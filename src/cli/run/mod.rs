@@ -62,7 +62,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let cancel = cancel_on_signals()?;
-    if args.flags.device.is_empty() {
+    if args.flags.names_host() {
         device::probe_host_early(&cancel);
     }
     let progress = Progress::new().verbose(args.verbose);

@@ -8,13 +8,15 @@ use crate::plan::spelling::nearest;
 
 /// Where a project keeps its own profiles. One of these replaces a built-in of the same name.
 pub const FOLDER: &str = "devices";
+/// The profile of this computer.
+pub const HOST: &str = "host";
 
 const BUILT_IN: [(&str, &str); 5] = [
     (
         "galaxy-s26",
         include_str!("../../../devices/galaxy-s26.toml"),
     ),
-    ("host", include_str!("../../../devices/host.toml")),
+    (HOST, include_str!("../../../devices/host.toml")),
     (
         "mac-studio-m4-max",
         include_str!("../../../devices/mac-studio-m4-max.toml"),

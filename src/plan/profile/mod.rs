@@ -13,7 +13,7 @@ use super::home;
 use super::programs::{NpuSource, ProgramSource};
 use super::spelling::explain;
 use crate::record::{Accelerator, DeviceInfo};
-pub use files::{FOLDER, ProfileError};
+pub use files::{FOLDER, HOST, ProfileError};
 
 /// The skin temperature that a phone without a profile of its own must cool to.
 pub const COOL_SKIN_C: f64 = 37.0;
