@@ -61,7 +61,9 @@ pub(super) trait Record: Serialize + DeserializeOwned {
     fn json(&self) -> Vec<u8> {
         let mut value = serde_json::json!(self);
         value.sort_all_objects();
-        format!("{value:#}\n").into_bytes()
+        let mut json = serde_json::to_vec_pretty(&value).expect("any `Value` can be written");
+        json.push(b'\n');
+        json
     }
 
     /// [`Self::json`], unless we could not read it back.
