@@ -47,7 +47,7 @@ pub use builtin::Reading;
 pub use delegates::DISPATCH;
 pub use delegation::{is_composite_body, is_language_step};
 pub use ending::killed_for_memory_line;
-pub use errors::{gives_only_places, names_a_cause};
+pub use errors::{gives_only_places, names_a_cause, prepare_searches};
 pub use excerpt::cut;
 pub use facts::*;
 pub use json_log::unwrap_json_log;

@@ -40,7 +40,7 @@ pub use exception::is_frame;
 pub use form::{carries_status, continues, is_status_code};
 pub use rank::{gives_only_places, names_a_cause};
 pub use reader::{Reader, is_harmless};
-pub use search::{is_about_the_runtime, runtime_names};
+pub use search::{is_about_the_runtime, prepare_searches, runtime_names};
 
 #[cfg(test)]
 mod tests {

@@ -9,6 +9,17 @@ use super::phrase::Phrase;
 use super::phrases::PHRASES;
 use crate::record::Accelerator;
 
+static PHRASE_SEARCH: LazyLock<AhoCorasick> =
+    LazyLock::new(|| searcher(PHRASES.iter().map(|phrase| phrase.words), false));
+static NAME_SEARCH: LazyLock<AhoCorasick> =
+    LazyLock::new(|| searcher(NAMES.iter().map(|(name, _)| *name), true));
+
+/// Does now what the reading of the first log would otherwise wait for.
+pub fn prepare_searches() {
+    LazyLock::force(&PHRASE_SEARCH);
+    LazyLock::force(&NAME_SEARCH);
+}
+
 /// A known phrase in a line.
 pub struct Found<'a> {
     pub phrase: &'static Phrase,
@@ -17,9 +28,7 @@ pub struct Found<'a> {
 }
 
 pub fn phrases(text: &str) -> impl Iterator<Item = Found<'_>> {
-    static SEARCH: LazyLock<AhoCorasick> =
-        LazyLock::new(|| searcher(PHRASES.iter().map(|phrase| phrase.words), false));
-    SEARCH.find_iter(text).map(|found| Found {
+    PHRASE_SEARCH.find_iter(text).map(|found| Found {
         phrase: &PHRASES[found.pattern().as_usize()],
         after: &text[found.end()..],
     })
@@ -27,9 +36,7 @@ pub fn phrases(text: &str) -> impl Iterator<Item = Found<'_>> {
 
 /// One item for each name of the runtime in a line: the accelerator that it points to, if any.
 pub fn runtime_names(text: &str) -> impl Iterator<Item = Option<Accelerator>> {
-    static SEARCH: LazyLock<AhoCorasick> =
-        LazyLock::new(|| searcher(NAMES.iter().map(|(name, _)| *name), true));
-    SEARCH.find_iter(text).map(|found| {
+    NAME_SEARCH.find_iter(text).map(|found| {
         let (_, accelerator) = NAMES[found.pattern().as_usize()];
         accelerator
     })
