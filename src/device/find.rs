@@ -1,5 +1,6 @@
 //! From a profile to the device that it means.
 
+use std::ffi::CStr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use crate::transport::ssh::Ssh;
 use crate::transport::{Session, Transport, local, lock};
 
 const PROBE_LIMIT: Duration = Duration::from_secs(25);
+const ASK_UNAME: &str = r#"echo "[bench.uname]: [$(LC_ALL=C uname -s -m -r -n)]""#;
 
 /// `None` for this computer, which needs no transport.
 type OptionalTransport = Option<Arc<dyn Transport>>;
@@ -29,7 +31,7 @@ pub fn reach(profile: &Profile, cancel: &Cancel) -> Result<(Identity, OptionalTr
         _ => (None, None),
     };
     let answers = match transport {
-        Some(_) => probe(&transport, cancel)?,
+        Some(_) => probe(&transport, &format!("{ASK_UNAME}\n{PROBE}"), cancel)?,
         None => probe_host(cancel)?,
     };
     let identity = Identity::read(&answers, profile, serial.as_deref())?;
@@ -47,13 +49,26 @@ fn probe_host(cancel: &Cancel) -> Result<String, Fault> {
     static ANSWERS: Mutex<String> = Mutex::new(String::new());
     let mut answers = lock(&ANSWERS);
     if answers.is_empty() {
-        *answers = probe(&None, cancel)?;
+        *answers = host_uname() + &probe(&None, PROBE, cancel)?;
     }
     Ok(answers.clone())
 }
 
-fn probe(transport: &OptionalTransport, cancel: &Cancel) -> Result<String, Fault> {
-    let output = start(transport, PROBE)?.finish(PROBE_LIMIT, &|| cancel.check())?;
+/// What [`ASK_UNAME`] prints. Starting `uname` would take as long as all the rest of the probe.
+fn host_uname() -> String {
+    let name = rustix::system::uname();
+    let words = [
+        name.sysname(),
+        name.nodename(),
+        name.release(),
+        name.machine(),
+    ];
+    let words = words.map(CStr::to_string_lossy).join(" ");
+    format!("[bench.uname]: [{words}]\n")
+}
+
+fn probe(transport: &OptionalTransport, script: &str, cancel: &Cancel) -> Result<String, Fault> {
+    let output = start(transport, script)?.finish(PROBE_LIMIT, &|| cancel.check())?;
     Ok(output.stdout)
 }
 
@@ -62,5 +77,16 @@ pub fn start(transport: &OptionalTransport, script: &str) -> Result<Session, Fau
     match transport {
         Some(transport) => transport.start(script),
         None => local::start(script),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn this_computer_names_itself_as_uname_does() {
+        let printed = probe(&None, ASK_UNAME, &Cancel::default()).unwrap();
+        assert_eq!(host_uname(), printed);
     }
 }

@@ -1,11 +1,11 @@
 # Prints what a device is, in getprop's form. Shell built-ins where possible: the host runs it too.
+# `find.rs` adds the line of `uname`.
 say() { echo "[bench.$1]: [$2]"; }
 # file KEY PATH: the file's first line.
 file() { line=; [ -r "$2" ] && read -r line <"$2"; say "$1" "$line"; }
 # any KEY PATH...: the first path that exists.
 any() { key=$1; shift; for path; do [ -e "$path" ] && say "$key" "$path" && return; done; }
 
-say uname "$(LC_ALL=C uname -s -m -r -n)"
 say user "${USER:-$LOGNAME}"
 say home "$HOME"
 [ -x /system/bin/getprop ] && /system/bin/getprop
