@@ -177,7 +177,7 @@ fn write_results(
     let bases = BTreeMap::from_iter(bases.map(|base| (pair_of(base), base)));
     // A card may repeat a figure, and two threads must not write one file.
     let by_id = BTreeMap::from_iter(results.iter().map(|result| (&result.id, result)));
-    by_id.into_par_iter().try_for_each(|(_, result)| {
+    let write = |result: &CellResult| {
         let logs = &logs_of(result, store);
         if !logs.is_empty() {
             let page = LogPage {
@@ -190,7 +190,14 @@ fn write_results(
         let base = bases.get(&pair_of(result)).copied();
         let page = MeasurementPage::new(frame, result, base, logs);
         folder.write_page(&result.page(), &page)
-    })
+    };
+    // Starting the threads takes longer than writing one result.
+    if let [only] = results {
+        return write(only);
+    }
+    by_id
+        .into_par_iter()
+        .try_for_each(|(_, result)| write(result))
 }
 
 fn pair_of(result: &CellResult) -> Option<&str> {
