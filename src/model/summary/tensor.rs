@@ -1,7 +1,8 @@
 //! One tensor, and the weights of a whole model.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use foldhash::{HashMap, HashMapExt};
 use serde::Serialize;
 
 use crate::model::arithmetic::sum;
@@ -84,7 +85,7 @@ impl WeightGroup {
 
 /// Largest first. Bytes that several constants share count once.
 pub fn weight_groups(model: &Model) -> Vec<WeightGroup> {
-    let mut stored = HashMap::new();
+    let mut stored = HashMap::with_capacity(model.tensors().count());
     for tensor in model.tensors() {
         if let Storage::Constant(weight) = tensor.storage
             && weight.bytes != Some(0)
