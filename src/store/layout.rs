@@ -40,9 +40,10 @@ pub fn imports(kind: &str, model_id: &str) -> PathBuf {
 
 /// Whether a file is one that a store has kept from an import.
 pub fn is_kept_import(path: &Path) -> bool {
-    let lies_in = |depth, kind| {
-        let folder = path.ancestors().nth(depth);
-        folder.is_some_and(|folder| folder.ends_with(Path::new(IMPORTED).join(kind)))
+    let names = Vec::from_iter(path.iter().rev());
+    let lies_in = |depth: usize, kind: &str| match names.get(depth..depth + 2) {
+        Some([folder, parent]) => *folder == kind && *parent == IMPORTED,
+        _ => false,
     };
     lies_in(4, DEVICE_RUNS) || lies_in(2, CARDS) || lies_in(2, CROSS_RUNTIME)
 }

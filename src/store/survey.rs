@@ -1,7 +1,7 @@
 //! Every record in a tree of any shape, and every way in which the tree breaks the format's layout.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use walkdir::DirEntry;
 
@@ -147,11 +147,12 @@ impl Survey {
 fn misplacement(
     path: &Path,
     file: &RunFile,
-    runtimes: &mut BTreeMap<PathBuf, Runtime>,
+    runtimes: &mut BTreeMap<(String, String), Runtime>,
 ) -> Option<Problem> {
     let place = RunFilePlace::in_path(path)?;
     let own = file.results[0].env.runtime;
-    let held = *runtimes.entry(place.folder()).or_insert(own);
+    let folder = (place.version.clone(), place.date.clone());
+    let held = *runtimes.entry(folder).or_insert(own);
     place.allows(file).err().or((held != own).then(|| {
         let own = own.label();
         let held = held.label();
