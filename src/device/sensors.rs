@@ -1,7 +1,7 @@
 //! Where a device's sensors are read, and the trace of them during a launch.
 
 use std::fmt::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
@@ -16,14 +16,49 @@ use crate::transport::{Event, Session};
 const READING_LIMIT: Duration = Duration::from_secs(5);
 const CPU_LIMITS: &str = "/sys/devices/system/cpu/cpufreq/policy*/*_max_freq";
 /// On Android `dumpsys` says the same, and most of these are closed to the shell.
-const LINUX_ONLY: [&str; 6] = [
-    "/sys/class/thermal/thermal_zone*/type",
-    "/sys/class/thermal/thermal_zone*/temp",
-    "/sys/class/power_supply/*/type",
-    "/sys/class/power_supply/*/scope",
-    "/sys/class/power_supply/*/status",
-    "/sys/class/power_supply/*/capacity",
+const LINUX_ONLY: [Sensors; 2] = [
+    Sensors {
+        folders: "/sys/class/thermal/thermal_zone*",
+        files: &["type", "temp"],
+    },
+    Sensors {
+        folders: "/sys/class/power_supply/*",
+        files: &["type", "scope", "status", "capacity"],
+    },
 ];
+
+/// The sensors of one kind, each of which has a folder.
+struct Sensors {
+    /// A pattern with wildcards.
+    folders: &'static str,
+    files: &'static [&'static str],
+}
+
+impl Sensors {
+    /// The files, as patterns for a shell.
+    fn patterns(&self) -> String {
+        let pattern = |file| format!("{}/{file}", self.folders);
+        Vec::from_iter(self.files.iter().map(pattern)).join(" ")
+    }
+
+    /// The files on this computer, in the order of [`Self::patterns`]. Some may not exist.
+    fn paths_here(&self) -> Vec<PathBuf> {
+        let folders = matching(self.folders);
+        let mut paths = Vec::new();
+        for file in self.files {
+            paths.extend(folders.iter().map(|folder| folder.join(file)));
+        }
+        paths
+    }
+}
+
+fn matching(pattern: &str) -> Vec<PathBuf> {
+    glob::glob(pattern)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .collect()
+}
 
 /// The part of [`script`] that asks no service, and so cannot hang.
 pub fn cpu_limits_script() -> String {
@@ -38,7 +73,7 @@ pub fn script() -> String {
           dumpsys power | grep -m 1 mWakefulness=
         else grep -H . {}; vcgencmd get_throttled; fi 2>/dev/null </dev/null",
         cpu_limits_script(),
-        LINUX_ONLY.join(" ")
+        LINUX_ONLY.map(|sensors| sensors.patterns()).join(" ")
     )
 }
 
@@ -75,8 +110,8 @@ pub fn collect(
 /// The same readings of this computer, without the cost of starting a shell.
 pub fn read_here() -> String {
     let mut text = String::new();
-    let patterns = LINUX_ONLY.into_iter().chain([CPU_LIMITS]);
-    for path in patterns.flat_map(glob::glob).flatten().flatten() {
+    let paths = LINUX_ONLY.iter().flat_map(Sensors::paths_here);
+    for path in paths.chain(matching(CPU_LIMITS)) {
         if let Ok(value) = std::fs::read_to_string(&path) {
             let _ = writeln!(text, "{}:{}", path.display(), value.trim());
         }
@@ -117,4 +152,30 @@ pub fn traced<T>(
         drop(working);
         (result, tracer.join().unwrap_or_default())
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn this_computer_reads_the_files_that_a_shell_would() {
+        let class = tempfile::tempdir().unwrap();
+        for file in ["zone0/type", "zone0/temp", "zone1/type", "fan/type"] {
+            let path = class.path().join(file);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, "1").unwrap();
+        }
+        let sensors = Sensors {
+            folders: format!("{}/zone*", class.path().display()).leak(),
+            files: &["type", "temp"],
+        };
+        let listing = format!("printf '%s\\n' {}", sensors.patterns());
+        let listed = Command::new("sh").args(["-c", &listing]).output().unwrap();
+        let listed = String::from_utf8(listed.stdout).unwrap();
+        let mut paths = sensors.paths_here();
+        paths.retain(|path| path.exists());
+        assert_eq!(paths.len(), 3);
+        assert_eq!(paths, Vec::from_iter(listed.lines().map(PathBuf::from)));
+    }
 }
