@@ -13,7 +13,6 @@ use super::method::Method;
 use super::session::{CellOutputs, MaybeProduced, Session};
 use crate::data::Outputs;
 use crate::fault::Fault;
-use crate::parse;
 use crate::plan::{Cell, DevicePlan, Plan};
 use crate::record::Measurement;
 
@@ -41,8 +40,6 @@ pub fn measure<'a>(lab: &Lab, plan: &'a Plan) -> Vec<DeviceOutcomes<'a>> {
         let threads: Vec<_> = (plan.devices.iter())
             .map(|device| scope.spawn(move || measure_device(lab, device, None)))
             .collect();
-        // This thread has nothing else to do while the devices are opened.
-        parse::prepare_searches();
         let joined = threads.into_iter().map(|thread| thread.join());
         joined
             .map(|outcomes| outcomes.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))

@@ -9,7 +9,7 @@ use crate::device::{out_of_memory, sensors};
 use crate::fault::Cancel;
 use crate::fault::Fault;
 use crate::fault::TICK;
-use crate::parse::killed_for_memory_line;
+use crate::parse::{killed_for_memory_line, prepare_searches};
 use crate::record::Exit;
 use crate::transport::local::Tethered;
 
@@ -22,6 +22,8 @@ pub fn launch(launch: &Launch, cancel: &Cancel) -> Result<Finished, Fault> {
     let earlier_kills = out_of_memory::kills_here();
     let child = Tethered::spawn(&mut command)
         .map_err(|error| Fault::on_host(format_args!("start {}", launch.program), error))?;
+    // This ends long before the program has loaded its runtime, so nothing timed is disturbed.
+    prepare_searches();
     let status_file = format!("/proc/{}/status", child.pid());
     let status = || std::fs::read_to_string(&status_file).unwrap_or_default();
     let read = || Some(sensors::read_here() + &status());
