@@ -36,6 +36,10 @@ pub type DeviceOutcomes<'a> = Vec<(&'a Cell, CellOutcome)>;
 
 /// Runs the devices side by side, and stores each cell as it is finished.
 pub fn measure<'a>(lab: &Lab, plan: &'a Plan) -> Vec<DeviceOutcomes<'a>> {
+    // A new thread must first grow a heap of its own, which shows in a short run.
+    if let [only] = plan.devices.as_slice() {
+        return vec![measure_device(lab, only, None)];
+    }
     std::thread::scope(|scope| {
         let threads: Vec<_> = (plan.devices.iter())
             .map(|device| scope.spawn(move || measure_device(lab, device, None)))
